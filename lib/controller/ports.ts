@@ -1,0 +1,63 @@
+import type { InstanceFacts, InstanceState, Placement } from '../core/cloud.ts';
+import type { GuardReply, NodeCommand } from '../core/command.ts';
+import type { Host } from '../core/deployment.ts';
+import type { Reading } from '../core/reading.ts';
+import type { AddressSpec, ProbeSpec } from '../core/spec.ts';
+import type { Alarm, GroupEvent } from '../core/state.ts';
+import type { Clock, Random } from '../core/time.ts';
+import type { Store } from '../election/store.ts';
+
+/** Every call on a cloud port has a deadline and throws CloudError. No change is ever retried unseen. */
+export interface Ports {
+  clock: Clock;
+  random: Random;
+  store: Store;
+  prober: Prober;
+  commands: Commands;
+  instances: Instances;
+  addresses: Addresses;
+  telemetry: Telemetry;
+}
+
+export interface Prober {
+  /** Never rejects. `answerMs` counts from the start of the probe. */
+  probe(ip: string, probe: ProbeSpec, limits: { connectMs: number; answerMs: number }): Promise<Reading>;
+}
+
+export interface Commands {
+  /**
+   * Sends once, and waits up to `waitMs` for the guard's reply; the guard refuses to begin after that.
+   * Stops waiting, with an `unknown` outcome, when `abandoned` returns true.
+   */
+  run(command: NodeCommand, waitMs: number, abandoned: () => boolean): Promise<GuardReply>;
+}
+
+export interface Instances {
+  describe(instanceId: string): Promise<InstanceFacts>;
+  setGroups(interfaceId: string, groupIds: string[]): Promise<void>;
+  /** A forced stop that skips the OS shutdown. Returns the state in EC2's reply to this very call. */
+  stop(instanceId: string): Promise<InstanceState>;
+  start(instanceId: string): Promise<void>;
+}
+
+export interface Addresses {
+  locate(address: AddressSpec, hosts: Record<string, Host>): Promise<Placement>;
+  /** Takes the address only from where it was `seen`, so that a late call cannot steal it back. */
+  move(address: AddressSpec, seen: Placement, to: Host): Promise<void>;
+}
+
+export interface Telemetry {
+  /** An entry of a group's history, once it is stored. */
+  event(group: string, event: GroupEvent): void;
+  /** The watcher's own trouble. */
+  trouble(what: string, error: unknown): void;
+  /** Called every few seconds while the watcher's session is being renewed. */
+  pulse(pulse: Pulse): void;
+}
+
+export interface Pulse {
+  /** Groups in which this watcher cannot tell how some node is. */
+  abstaining: string[];
+  /** The groups whose lock it holds. */
+  groups: { name: string; active?: string; since?: number; reason: string; alarms: Alarm[] }[];
+}

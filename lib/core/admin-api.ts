@@ -1,0 +1,80 @@
+import { z } from 'zod';
+import { name } from './fields.ts';
+import type { GroupSpec } from './spec.ts';
+import type { Alarm, Cause, GroupEvent, Step } from './state.ts';
+import { type Answer, type Wishes, wishSchema } from './wishes.ts';
+
+const requestId = z.string().regex(/^[\w-]{1,64}$/);
+
+/** The admin Lambda's payload. Only `request` needs the right to operate. */
+export const adminCallSchema = z.discriminatedUnion('call', [
+  z.strictObject({ call: z.literal('status'), group: name.optional() }),
+  z.strictObject({ call: z.literal('history'), group: name, limit: z.int().min(1).max(1000).default(50) }),
+  /** The caller chooses the id. Sent again with the same id, a request acts once. */
+  z.strictObject({
+    call: z.literal('request'),
+    group: name,
+    id: requestId,
+    by: z.string().min(1).max(128),
+    wish: wishSchema,
+  }),
+  z.strictObject({ call: z.literal('progress'), group: name, id: requestId }),
+]);
+
+export type AdminCall = z.input<typeof adminCallSchema>;
+
+export interface AdminResults {
+  status: Status;
+  /** Oldest first. */
+  history: { events: GroupEvent[] };
+  request: Progress;
+  progress: Progress;
+}
+
+/** `usage` is the caller's mistake, such as an unknown group or node. */
+export type AdminReply<Result> =
+  { result: Result } | { error: { kind: 'usage' | 'failed'; message: string } };
+
+export interface Progress {
+  outcome: Answer['outcome'] | 'pending' | 'scheduled';
+  /** The answer, or while pending, what is going on. */
+  reason: string;
+  active: string | null;
+  epoch: number;
+}
+
+export interface Status {
+  /** Milliseconds since 1970, as are all times here. */
+  at: number;
+  /** No watcher has written lately, so the groups' health is old news. */
+  stale: boolean;
+  watchers: Record<string, { live: boolean; seenAt: number }>;
+  groups: Record<string, GroupStatus>;
+}
+
+export interface GroupStatus {
+  /** Null until a promoted node has been seen working and its addresses are on it. */
+  active: string | null;
+  since: number | null;
+  epoch: number;
+  reason: string;
+  mode: GroupSpec['mode'];
+  alarms: Alarm[];
+  /** The watcher that holds the lock. */
+  holder: string | null;
+  takeover: { to: string; cause: Cause; step: Step } | null;
+  paused: NonNullable<Wishes['paused']> | null;
+  scheduled: { at: number; to: string | null; by: string } | null;
+  nodes: Record<string, NodeStatus>;
+}
+
+export interface NodeStatus {
+  instanceId: string;
+  role: 'active' | 'promoting' | 'standby' | 'fenced' | 'rejoining';
+  health: 'healthy' | 'unhealthy' | 'not-responding' | 'initializing' | 'unknown';
+  /** Whether it could take over now. False on the active. */
+  ready: boolean;
+  drained: boolean;
+  /** Why it could not take over, as a clause: "it is drained". */
+  obstacle: string | null;
+}

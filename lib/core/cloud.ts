@@ -1,0 +1,39 @@
+/** What the controller knows of the cloud, in its own words. */
+
+export type InstanceState = 'pending' | 'running' | 'stopping' | 'stopped' | 'shutting-down' | 'terminated';
+
+export interface InstanceFacts {
+  state: InstanceState;
+  /** Security group ids by interface id, for every interface. */
+  groups: Record<string, string[]>;
+  /** What a stop would destroy, as a clause: "it has instance storage". */
+  stopHazard?: string;
+}
+
+/** Where an address was seen. With neither `node` nor `stranger`, it is nowhere, or not wholly on one node. */
+export interface Placement {
+  node?: string;
+  /** Its holder, when that is none of the group's nodes. */
+  stranger?: string;
+  /** What a guarded move must name, such as the association id. */
+  token?: string;
+}
+
+export type FailureKind =
+  /** AWS said no, so nothing happened. */
+  | 'rejected'
+  /** Nothing happened, and that says nothing about the node: throttled, or the request never left. */
+  | 'unavailable'
+  /** No verdict came back. The call may have landed, or may yet. */
+  | 'unknown'
+  /** SSM works, but the node's agent is away or has not replied in time. The command may yet run. */
+  | 'unanswered';
+
+export class CloudError extends Error {
+  readonly kind: FailureKind;
+
+  constructor(kind: FailureKind, message: string, options?: ErrorOptions) {
+    super(message, options);
+    this.kind = kind;
+  }
+}

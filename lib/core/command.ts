@@ -1,0 +1,59 @@
+/** What the controller and the guard on a node say to each other. */
+
+export type GuardAction =
+  /** Changes nothing and ignores epoch and deadline: reports the guard's state. */
+  | 'inspect'
+  /** Restarts a warm service as a standby, or clears away what is left of a cold one. Precedes `promote`. */
+  | 'restart'
+  | 'promote'
+  /** The service's own step-down. */
+  | 'demote'
+  /** The step-down, and the kill if that fails or runs out of time. */
+  | 'fence'
+  | 'kill'
+  | 'rejoin';
+
+export interface NodeCommand {
+  document: string;
+  instanceId: string;
+  group: string;
+  node: string;
+  action: GuardAction;
+  epoch: number;
+  /** How long the service's own command may run. */
+  timeoutMs: number;
+  /** For `promote` and `restart`: the boot that the command is meant for, from an earlier reply. */
+  boot?: string;
+  /** The active node's private address, which `rejoin` sees as UNDERSTUDY_ACTIVE_IP. */
+  activeIp?: string;
+}
+
+export type GuardOutcome =
+  | 'done'
+  /** The kill command ran and exited 0. */
+  | 'killed'
+  /** The kill command exited 1, which is how kill, pkill and killall say that nothing was running. */
+  | 'nothing-to-kill'
+  | 'failed'
+  /** A command that this one may not interrupt is still running. Ask again. */
+  | 'busy'
+  /** The guard has obeyed a later command. */
+  | 'stale'
+  | 'expired'
+  /** The node has booted since the command was issued or begun. */
+  | 'rebooted';
+
+export interface GuardReply {
+  outcome: GuardOutcome;
+  /** The highest epoch that the guard has obeyed; 0 if none. */
+  epoch: number;
+  /** Differs after every boot. */
+  boot: string;
+  /** The node's wall clock, in milliseconds since 1970, to the second. */
+  time: number;
+  /** From `inspect`, for systemd: whether any unit is running, and whether any starts at boot. */
+  running?: boolean;
+  enabled?: boolean;
+  /** One line on why it failed, from the end of the command's output. */
+  detail?: string;
+}

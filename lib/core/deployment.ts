@@ -1,0 +1,34 @@
+import type { GroupConfig, GroupSpec } from './spec.ts';
+
+/** What the setup Lambda learned about an instance, so that no failover has to look it up. */
+export interface Host {
+  instanceId: string;
+  zone: string;
+  /** Primary interface and its primary address: where probes go, and addresses by default. */
+  interfaceId: string;
+  privateIp: string;
+  /** Moving an Elastic IP here could cut the node's path to SSM. */
+  hasPublicIp: boolean;
+}
+
+/** A group's spec item. */
+export interface Deployment {
+  config: GroupConfig;
+  hosts: Record<string, Host>;
+  /** The SSM document that holds the group's commands. Absent in a group without roles. */
+  document?: string;
+  quarantineGroupId: string;
+}
+
+/** A deployment as the controller reads it. */
+export interface Group extends Omit<Deployment, 'config'> {
+  name: string;
+  spec: GroupSpec;
+  /** Changes with every write of the spec item. */
+  version: string;
+}
+
+/** The admin Lambda is deployed twice, so that viewing and operating are separate IAM grants. */
+export function adminFunctionName(controller: string, access: 'view' | 'operate'): string {
+  return `understudy-${controller}-${access}`;
+}

@@ -1,0 +1,14 @@
+/** What one probe, on one new connection, learned. */
+export type Reading =
+  /** Connected (TCP), or answered 2xx (HTTP). */
+  | { kind: 'yes' }
+  /** Answered with any other status. */
+  | { kind: 'no' }
+  /** The connection was refused, or reset or closed before an answer. */
+  | { kind: 'refused' }
+  /** The connection attempt went unanswered, or the network said that the host is unreachable. */
+  | { kind: 'silent' }
+  /** Connected, and no answer came. */
+  | { kind: 'hung' }
+  /** The watcher's own trouble, or an answer that it cannot trust or read. No evidence about the node. */
+  | { kind: 'error'; detail: string };

@@ -1,0 +1,164 @@
+import type { InstanceFacts } from './cloud.ts';
+import type { Failure } from './detector.ts';
+import type { Request, Wishes } from './wishes.ts';
+
+/** A time on the clock that the watchers share through their sessions. It never outruns real time. */
+export type Stamp = number;
+
+/**
+ * A group's state item. Lock, breadcrumb and wishes share one item, so a single conditional write takes
+ * the lock and records a step, and no step is recorded in ignorance of what an operator has asked.
+ */
+export interface GroupState {
+  lock?: Lock;
+  breadcrumb: Breadcrumb;
+  wishes: Wishes;
+  checkups: Record<string, Checkup>;
+  /** What the lock's holder last did or declined to do, and why. */
+  reason: string;
+  alarms: Alarm[];
+  /** Events not yet known to be in the history partition. The newest always stays. */
+  outbox: GroupEvent[];
+}
+
+/** ZooKeeper's ephemeral node: it counts only while its session lives. */
+export interface Lock {
+  session: string;
+  /** The invocation that last acted under it. */
+  invocation?: string;
+}
+
+/** ZooKeeper's persistent node: everything that safety rests on. */
+export interface Breadcrumb {
+  /** The table in which this was established. In any other, it is a restored backup and proves nothing. */
+  table?: string;
+  /** The highest epoch promised. */
+  epoch: number;
+  /** Raised whenever a node's expected role changes. Reports from an earlier round do not count. */
+  round: number;
+  /** The last node told to be active. Every other node is inactive, or has an entry in `fences`. */
+  active?: Member & { since: number };
+  takeover?: Takeover;
+  fences: Record<string, Fence>;
+  /** The probe settings under which an active, and a standby, have been seen behaving as one. */
+  proven: { active?: string; standby?: string };
+  failovers: Stamp[];
+  restarts: Stamp[];
+  failedPromotions: Record<string, { count: number; at: Stamp }>;
+}
+
+export interface Member {
+  node: string;
+  instanceId: string;
+}
+
+export type Cause = 'election' | 'failure' | 'repair' | 'restart' | 'switchover' | 'failover' | 'rollback';
+export type Step = 'fencing' | 'restarting' | 'promoting' | 'verifying' | 'placing';
+
+export interface Takeover {
+  candidate: Member;
+  /** The node that was active when it began. */
+  from?: string;
+  cause: Cause;
+  step: Step;
+  stepAt: Stamp;
+  startedAt: Stamp;
+  /** Milliseconds that each finished step took. */
+  took: Partial<Record<Step, number>>;
+  /** Why it cannot succeed. */
+  failed?: string;
+  request?: Pick<Request, 'id' | 'by'>;
+  /** Whether the candidate must say again that it is ready, once the old active has stepped down. */
+  recheck?: boolean;
+}
+
+/** What was sent to a node to make it harmless, what that proved, and how to undo it. */
+export interface Fence {
+  instanceId: string;
+  at: Stamp;
+  /** `planned` fences are for nodes that work, so silence from SSM does not escalate them. */
+  cause: Failure | 'planned' | 'rogue' | 'doubt' | 'operator';
+  proof?: 'isolated' | 'inactive';
+  demotion?: 'skipped' | 'failed' | 'done' | 'killed';
+  /** Its facts as described just before the first hard fence. The security groups are written once. */
+  before?: InstanceFacts;
+  isolation?: 'sent' | 'done' | 'undone';
+  stop?: 'sent' | 'accepted' | 'seen' | 'done' | 'undone';
+  /** EC2 changes that were recorded and have no verdict yet, by call id. */
+  calls: Record<string, Stamp>;
+  /** Until then, a call whose outcome is unknown may still land. */
+  doubtUntil?: Stamp;
+  /** Another node has served since, so this one's data may be behind. */
+  superseded?: boolean;
+  /** Rejoin waits for an operator, or was asked for by one. */
+  rejoin?: 'held' | 'asked';
+  /** When rejoin began or started the instance. From then on the fence is being lifted, not tightened. */
+  liftedAt?: Stamp;
+  /** Set once the node's guard holds a demotion that came after the hard fence. */
+  standing?: 'demoted' | 'rejoined';
+}
+
+/** The latest routine look at a node, through EC2 and SSM. */
+export interface Checkup {
+  instanceId: string;
+  at: Stamp;
+  /** When its guard last replied. Cleared when it fails to. */
+  answeredAt?: Stamp;
+  boot?: string;
+  running?: boolean;
+  stopped?: boolean;
+  quarantined?: boolean;
+  /** Its own security groups as last seen, by interface. Never the quarantine group. */
+  groups?: Record<string, string[]>;
+}
+
+export const ALARMS = ['no-active', 'no-standby', 'stuck', 'two-actives', 'flapping', 'paused'] as const;
+export type Alarm = (typeof ALARMS)[number];
+
+export interface GroupEvent {
+  /** Milliseconds since 1970; rises strictly within a group. */
+  at: number;
+  kind:
+    | 'adopted'
+    | 'takeover'
+    | 'fence'
+    | 'promotion'
+    | 'settled'
+    | 'abandoned'
+    | 'rejoin'
+    | 'repair'
+    | 'request'
+    | 'refusal'
+    | 'notice';
+  reason: string;
+  /** The operator who asked, or the watcher that decided. */
+  by: string;
+  epoch: number;
+  node?: string;
+  /** On `settled`: milliseconds spent in each step. */
+  took?: Partial<Record<Step, number>>;
+}
+
+export function emptyState(): GroupState {
+  return {
+    breadcrumb: {
+      epoch: 0,
+      round: 0,
+      fences: {},
+      proven: {},
+      failovers: [],
+      restarts: [],
+      failedPromotions: {},
+    },
+    wishes: { drained: {}, answers: [] },
+    checkups: {},
+    reason: 'No watcher has looked at this group yet.',
+    alarms: [],
+    outbox: [],
+  };
+}
+
+export function addEvent(state: GroupState, event: Omit<GroupEvent, 'epoch'>): void {
+  const at = Math.max(Math.round(event.at), (state.outbox.at(-1)?.at ?? 0) + 1);
+  state.outbox.push({ ...event, at, epoch: state.breadcrumb.epoch });
+}

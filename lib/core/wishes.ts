@@ -1,0 +1,68 @@
+import { z } from 'zod';
+import { name } from './fields.ts';
+
+const wallTime = z.int().positive();
+
+/** Things that an operator can ask of a group. Times are milliseconds since 1970. */
+export const wishSchema = z.discriminatedUnion('verb', [
+  z.strictObject({
+    verb: z.literal('switchover'),
+    to: name.optional(),
+    from: name.optional(),
+    at: wallTime.optional(),
+    dryRun: z.boolean().optional(),
+  }),
+  z.strictObject({
+    verb: z.literal('failover'),
+    to: name.optional(),
+    from: name.optional(),
+    allowNotReady: z.boolean().optional(),
+  }),
+  /** Cancels the scheduled switchover. */
+  z.strictObject({ verb: z.literal('cancel') }),
+  z.strictObject({ verb: z.literal('pause'), until: wallTime.optional() }),
+  z.strictObject({ verb: z.literal('resume') }),
+  z.strictObject({ verb: z.literal('release') }),
+  z.strictObject({
+    verb: z.enum(['drain', 'undrain', 'fence', 'confirm-fenced', 'rejoin', 'forget']),
+    node: name,
+  }),
+]);
+
+export type Wish = z.infer<typeof wishSchema>;
+
+/** A wish that a watcher has to carry out. */
+export interface Request {
+  id: string;
+  by: string;
+  wish: Wish;
+  /** If no watcher has taken it up by then, it is refused rather than sprung on the group later. */
+  expiresAt: number;
+  /** When a watcher took it up, on the shared clock. */
+  acceptedAt?: number;
+}
+
+export interface Answer {
+  id: string;
+  outcome: 'done' | 'refused' | 'failed';
+  reason: string;
+}
+
+export interface Wishes {
+  paused?: { by: string; until?: number };
+  /** Understudy has let go of the group, until it is resumed. */
+  released?: boolean;
+  /** Who drained each drained node. */
+  drained: Record<string, string>;
+  request?: Request;
+  scheduled?: Request;
+  /** The latest few, so that a repeated request finds its answer and acts once. */
+  answers: Answer[];
+}
+
+const ANSWERS_KEPT = 8;
+
+export function addAnswer(wishes: Wishes, answer: Answer): void {
+  wishes.answers = [...wishes.answers, answer].slice(-ANSWERS_KEPT);
+  if (wishes.request?.id === answer.id) delete wishes.request;
+}

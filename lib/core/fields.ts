@@ -1,3 +1,4 @@
+import { X509Certificate } from 'node:crypto';
 import ms, { type StringValue } from 'ms';
 import { z } from 'zod';
 
@@ -6,8 +7,16 @@ export const NAME_PATTERN = /^[A-Za-z0-9][A-Za-z0-9_-]{0,31}$/;
 /** Names are keys of plain objects, so one that every object already has would be misread. */
 export const name = z
   .string()
-  .regex(NAME_PATTERN, 'use 1 to 32 letters, digits, "-" or "_", starting with a letter or digit')
+  .regex(NAME_PATTERN, 'not a name; use 1 to 32 letters, digits, "-" or "_", starting with a letter or digit')
   .refine((text) => !(text in Object.prototype), 'this name is reserved; choose another');
+
+/** It becomes part of a stack's name, which allows no "_", and of functions' names. */
+export const controllerName = z
+  .string()
+  .regex(
+    /^[A-Za-z][A-Za-z0-9-]{0,31}$/,
+    'not a controller name; use 1 to 32 letters, digits or "-", starting with a letter',
+  );
 
 export function awsId(prefix: string, what: string) {
   const error = `not ${what}; write "${prefix}-" and 8 or 17 hex digits`;
@@ -19,8 +28,8 @@ export function duration(least: StringValue, most: StringValue) {
   const error = 'not a duration; write a number and a unit, such as 5s or 500ms';
   return z
     .string({ error })
-    .regex(/^\d*\.?\d+ *[A-Za-z]+$/, error)
-    .transform((text) => ms(text as StringValue))
+    .regex(/^\d{0,9}\.?\d{1,9} *[A-Za-z]+$/, error)
+    .transform((text) => Math.round(ms(text as StringValue)))
     .pipe(
       z
         .number({ error })
@@ -34,8 +43,39 @@ export function exactlyOne<Shape extends z.ZodRawShape>(shape: Shape) {
   return z
     .strictObject(shape)
     .partial()
-    .refine(
-      (value) => Object.values(value).filter((member) => member !== undefined).length === 1,
-      `give exactly one of ${Object.keys(shape).join(', ')}`,
-    );
+    .refine((value) => Object.values(value).filter((member) => member !== undefined).length === 1, {
+      message: `give exactly one of ${Object.keys(shape).join(', ')}`,
+      params: { lacksKey: true },
+    });
+}
+
+/** A refinement for lists in which nothing may come twice. */
+export function distinct<Item>(identify: (item: Item) => string | undefined) {
+  return (items: Item[], context: z.RefinementCtx): void => {
+    const seen = new Set<string | undefined>();
+    for (const [index, id] of items.map(identify).entries()) {
+      if (id !== undefined && seen.has(id)) {
+        context.addIssue({ code: 'custom', path: [index], message: `${id} is listed twice; remove one` });
+      }
+      seen.add(id);
+    }
+  };
+}
+
+export const certificates = z
+  .string()
+  .max(16_384)
+  .refine((text) => !text.includes('PRIVATE KEY'), 'holds a private key; give the certificates alone')
+  .refine(
+    isPem,
+    'not a PEM certificate; give its text, not its path, with its line breaks kept (in YAML, "ca: |")',
+  );
+
+function isPem(text: string): boolean {
+  const blocks = text.split(/^(?=-----BEGIN CERTIFICATE-----)/m).filter((block) => block.includes('-----'));
+  try {
+    return blocks.map((block) => new X509Certificate(block)).length > 0;
+  } catch {
+    return false;
+  }
 }

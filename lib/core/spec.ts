@@ -1,13 +1,16 @@
 import { z } from 'zod';
-import { awsId, duration, exactlyOne, name } from './fields.ts';
+import { awsId, certificates, distinct, duration, exactlyOne, name } from './fields.ts';
+import { GROUP_RULES } from './spec-rules.ts';
 import { MINUTE, SECOND } from './time.ts';
+
+export { isCold } from './spec-rules.ts';
 
 export const MAX_NODES = 9;
 
 const port = z.int().min(1).max(65535);
 const path = z
   .string()
-  .regex(/^\/[!-~]{0,1023}$/, 'start it with "/", and percent-encode spaces and non-ASCII');
+  .regex(/^\/[!-~]{0,1023}$/, 'not a path; start it with "/", and percent-encode spaces and non-ASCII');
 
 const probe = exactlyOne({
   tcp: z.strictObject({ port }),
@@ -15,15 +18,15 @@ const probe = exactlyOne({
   https: z.strictObject({
     port,
     path: path.default('/'),
-    ca: z.string().max(16_384).includes('-----BEGIN CERTIFICATE-----', 'give the PEM text').optional(),
-    serverName: z.hostname().optional(),
+    ca: certificates.optional(),
+    serverName: z.hostname('not a host name; give one that the certificate names').optional(),
   }),
 });
 
 const command = z
   .string()
   .max(4096)
-  .regex(/\S/, 'empty; give a shell command')
+  .regex(/\S/, 'blank; give a shell command')
   .refine((text) => !text.includes('\0'), 'remove the NUL character');
 
 const service = exactlyOne({
@@ -35,9 +38,17 @@ const service = exactlyOne({
     restart: command.optional(),
   }),
   systemd: z
-    .array(z.string().regex(/^[A-Za-z0-9_][A-Za-z0-9:_.@\\-]{0,254}$/, 'not a systemd unit name'))
+    .array(
+      z
+        .string()
+        .regex(
+          /^[A-Za-z0-9_][A-Za-z0-9:_.@\\-]{0,254}$/,
+          'not a systemd unit name; list each unit by itself',
+        ),
+    )
     .min(1)
-    .max(16),
+    .max(16)
+    .superRefine(distinct((unit) => unit)),
 });
 
 const address = exactlyOne({ elasticIp: awsId('eipalloc', 'an Elastic IP allocation id') });
@@ -47,20 +58,49 @@ const node = z.strictObject({
   priority: z.int().min(0).max(1000).default(1),
 });
 
+const nodes = z.record(name, node).superRefine((members, context) => {
+  const report = (message: string, ...path: string[]) => context.addIssue({ code: 'custom', path, message });
+  const entries = Object.entries(members);
+  if (entries.length < 2 || entries.length > MAX_NODES) {
+    report(`has ${entries.length}; give a group 2 to ${MAX_NODES} nodes`);
+  } else if (entries.filter(([, { priority }]) => priority !== 0).length < 2) {
+    report('priority 0 is never promoted, so nothing could take over; give two nodes a priority above 0');
+  }
+  const owners = new Map<string, string>();
+  for (const [key, { instanceId }] of entries) {
+    const owner = owners.get(instanceId);
+    if (owner === undefined) owners.set(instanceId, key);
+    else report(`${instanceId} is already node ${owner}; give each node its own instance`, key, 'instanceId');
+  }
+});
+
 const requirement = z.enum(['inactive', 'isolated', 'address']);
 const fenceMethod = z.enum(['demote', 'isolate', 'stop']);
 
+const fenceMethods = z
+  .array(fenceMethod)
+  .superRefine(distinct((method) => method))
+  .refine(
+    (methods) =>
+      [...new Set(methods)].join() === fenceMethod.options.filter((one) => methods.includes(one)).join(),
+    `out of order; list them as they are tried: ${fenceMethod.options.join(', ')}`,
+  );
+
 const groupFields = z.strictObject({
-  nodes: z.record(name, node),
+  nodes,
   health: probe,
   role: probe.optional(),
   ready: probe.optional(),
   service: service.optional(),
-  addresses: z.array(address).max(8).default([]),
+  addresses: z
+    .array(address)
+    .max(8)
+    .superRefine(distinct(({ elasticIp }) => elasticIp))
+    .default([]),
   fencing: z
     .strictObject({
       require: requirement.optional(),
-      methods: z.array(fenceMethod).optional(),
+      methods: fenceMethods.optional(),
       allowDestructiveStop: z.boolean().default(false),
       isolationDelay: duration('0s', '1m').default(2 * SECOND),
     })
@@ -134,10 +174,22 @@ export type ProbeSpec = z.output<typeof probe>;
 export type ServiceSpec = z.output<typeof service>;
 export type AddressSpec = z.output<typeof address>;
 
-/** The one definition of a group, for the YAML file, the constructs and the table. */
-export const groupSchema = groupFields.transform(resolve);
-
-/** A cold service runs on the active only, so an open health port is what shows its role. */
-export function isCold(spec: GroupSpec): boolean {
-  return spec.service !== undefined && (spec.service.systemd !== undefined || spec.role === undefined);
+/** Applies each rule whose fields are valid, so that one mistake does not hide another. */
+function applyRules(group: z.output<typeof groupFields>, context: z.RefinementCtx): void {
+  const wrong = new Set(context.issues.map(({ path }) => path?.[0]));
+  const { fencing, failAfter, timeouts } = groupFields.shape;
+  const standIns = Object.entries({ fencing, failAfter, timeouts })
+    .filter(([key]) => wrong.has(key))
+    .map(([key, field]) => [key, field.parse({})] as const);
+  const spec = resolve({ ...group, ...Object.fromEntries(standIns) });
+  for (const rule of GROUP_RULES.filter(({ reads }) => !reads.some((key) => wrong.has(key)))) {
+    for (const violation of rule.check(spec)) context.addIssue({ code: 'custom', ...violation });
+  }
 }
+
+/** The one definition of a group, for the YAML file, the constructs and the table. */
+export const groupSchema = groupFields
+  .superRefine(applyRules, {
+    when: ({ issues }) => !issues.some(({ code, path }) => code === 'invalid_type' && !path?.length),
+  })
+  .transform(resolve);

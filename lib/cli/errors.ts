@@ -1,0 +1,8 @@
+/** Wrong usage or configuration. Any other error exits 1. */
+export class UsageError extends Error {
+  readonly exitCode = 2;
+}
+
+export function messageOf(error: unknown): string {
+  return error instanceof Error ? error.message : String(error);
+}

@@ -1,0 +1,127 @@
+import { closestMatch } from 'leven';
+import { z } from 'zod';
+import { type Problem, quote, shorten } from './problems.ts';
+import { nearest, type Tree } from './tree.ts';
+
+type Path = readonly PropertyKey[];
+
+const BOOLEANS = new Map([
+  ...['true', 'yes', 'on'].map((word) => [word, true] as const),
+  ...['false', 'no', 'off'].map((word) => [word, false] as const),
+]);
+
+const KINDS: Record<string, string> = {
+  string: 'text, in \'single quotes\' if it starts with a bracket or has ": " in it',
+  number: 'a whole number',
+  int: 'a whole number',
+  boolean: 'true or false',
+  array: 'a list, as in [one, two] or lines that start with "- "',
+  record: 'names, each with a colon and its settings',
+};
+
+/** Plain data from a tree, with numbers and booleans where the schema wants them. */
+export function toData(tree: Tree, schema: z.ZodType): unknown {
+  const typed = new Map<string, unknown>();
+  const build = ({ value }: Tree, path: string): unknown => {
+    if (Array.isArray(value)) return value.map((item, index) => build(item, `${path}\0${index}`));
+    if (!(value instanceof Map)) return typed.get(path) ?? value;
+    return Object.fromEntries([...value].map(([key, child]) => [key, build(child, `${path}\0${key}`)]));
+  };
+  for (const issue of schema.safeParse(build(tree, '')).error?.issues ?? []) {
+    const { value } = nearest(tree, issue.path);
+    if (issue.code !== 'invalid_type' || typeof value !== 'string') continue;
+    const path = ['', ...issue.path].join('\0');
+    if (issue.expected === 'boolean') typed.set(path, BOOLEANS.get(value.toLowerCase()));
+    if (issue.expected === 'number' && /^[-+]?\d{1,15}$/.test(value)) typed.set(path, Number(value));
+  }
+  return build(tree, '');
+}
+
+/** Parses the data, and says of each issue where it is, what is wrong and what to do. */
+export function check<Output>(
+  schema: z.ZodType<Output>,
+  data: unknown,
+  tree: Tree,
+): { output?: Output; problems: Problem[] } {
+  const result = schema.safeParse(data, { error: defaultMessage, reportInput: true });
+  if (result.success) return { output: result.data, problems: [] };
+  const issues = withoutEchoes(result.error.issues);
+  const misspelt = new Set<string>();
+  const unknownKeys = issues.flatMap((issue) => {
+    if (issue.code !== 'unrecognized_keys') return [];
+    return issue.keys.map((key) => {
+      const meant = suggest(key, issue.message.split(', '));
+      if (meant) misspelt.add(keyOf([...issue.path, meant])).add(keyOf(issue.path));
+      const remedy = meant ? `did you mean "${meant}"?` : `remove it, or use one of ${issue.message}`;
+      return problemAt(tree, [...issue.path, key], `unknown key ${quote(key)}; ${remedy}`);
+    });
+  });
+  const others = issues
+    .filter((issue) => issue.code !== 'unrecognized_keys' && !followsFromTypo(issue, misspelt))
+    .map((issue) => problemAt(tree, issue.path, describe(issue)));
+  return { problems: [...unknownKeys, ...others] };
+}
+
+/** Text where a list belongs is also measured as one, which tells the user nothing. */
+function withoutEchoes(issues: z.core.$ZodIssue[]): z.core.$ZodIssue[] {
+  const mistyped = new Set(
+    issues.filter(({ code }) => code === 'invalid_type').map(({ path }) => keyOf(path)),
+  );
+  return issues.filter(({ code, path }) => code === 'invalid_type' || !mistyped.has(keyOf(path)));
+}
+
+export function problemAt(tree: Tree, path: Path, message: string): Problem {
+  return { line: nearest(tree, path).line, key: keyOf(path), message };
+}
+
+function keyOf(path: Path): string {
+  return z.core.toDotPath(path.map((step) => (typeof step === 'string' ? shorten(step) : step)));
+}
+
+function suggest(key: string, known: string[]): string | undefined {
+  const typed = shorten(key).toLowerCase();
+  const lower = known.map((name) => name.toLowerCase());
+  const match = closestMatch(typed, lower, { maxDistance: typed.length > 8 ? 3 : 2 });
+  return match === undefined ? undefined : known[lower.indexOf(match)];
+}
+
+/** With `helth` reported, "health is missing" is no second problem. */
+function followsFromTypo(issue: z.core.$ZodIssue, misspelt: Set<string>): boolean {
+  const lacksKey = issue.code === 'custom' ? issue.params?.lacksKey === true : issue.input === undefined;
+  return lacksKey && misspelt.has(keyOf(issue.path));
+}
+
+function describe(issue: z.core.$ZodIssue): string {
+  if (issue.code === 'invalid_key') return issue.issues.map(({ message }) => message).join('; ');
+  if (issue.code === 'custom') return issue.message;
+  if (issue.input === undefined) return `missing; add "${String(issue.path.at(-1))}:" and its value`;
+  if (issue.input === null) return 'empty; give it a value, or remove the line';
+  return issue.code === 'invalid_format' && typeof issue.input === 'string'
+    ? `${quote(issue.input)} is ${issue.message}`
+    : issue.message;
+}
+
+/** For issues that the schema has no words of its own for. */
+function defaultMessage(issue: z.core.$ZodRawIssue): string | undefined {
+  const keys = issue.inst instanceof z.ZodObject ? Object.keys(issue.inst.shape).join(', ') : '';
+  switch (issue.code) {
+    case 'unrecognized_keys':
+      return keys;
+    case 'invalid_type':
+      return `cannot be ${show(issue.input)}; write ${KINDS[issue.expected] ?? `keys with values: ${keys}`}`;
+    case 'invalid_value':
+      return `cannot be ${show(issue.input)}; use one of ${issue.values.join(', ')}`;
+    case 'too_small':
+      return `${issue.origin === 'array' ? 'too few; give' : 'too small; use'} ${issue.minimum} or more`;
+    case 'too_big':
+      if (issue.origin === 'string') return `too long; use at most ${issue.maximum} characters`;
+      return `${issue.origin === 'array' ? 'too many; give' : 'too large; use'} at most ${issue.maximum}`;
+    default:
+      return undefined;
+  }
+}
+
+function show(value: unknown): string {
+  if (typeof value === 'string') return quote(value);
+  return Array.isArray(value) ? 'a list' : 'a set of keys';
+}

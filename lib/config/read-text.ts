@@ -1,0 +1,29 @@
+import { readFileSync, statSync } from 'node:fs';
+import { messageOf } from '../cli/errors.ts';
+import { ConfigError } from './problems.ts';
+
+export const MAX_FILE_BYTES = 1024 * 1024;
+
+export function readText(file: string): string {
+  const text = new TextDecoder().decode(readBytes(file)).replaceAll(/\r\n?/g, '\n');
+  const line = text.split('\n').findIndex((row) => row.includes('\uFFFD') || row.includes('\0')) + 1;
+  if (line === 0) return text;
+  const message = 'not UTF-8 text, perhaps UTF-16 or a Windows code page; save the file as UTF-8';
+  throw new ConfigError(file, [{ line, message }]);
+}
+
+function readBytes(file: string): Buffer {
+  let message;
+  try {
+    const stats = statSync(file, { throwIfNoEntry: false });
+    if (!stats) message = 'no such file; create it, or give the path of your understudy.yaml';
+    else if (stats.isDirectory()) message = 'is a directory; name the YAML file itself';
+    else if (!stats.isFile()) message = 'is not a regular file; save the text to one';
+    else if (stats.size > MAX_FILE_BYTES)
+      message = 'larger than 1 MiB; share settings with anchors, or split it';
+    else return readFileSync(file);
+  } catch (error) {
+    message = `cannot be read (${messageOf(error)}); check its path and permissions`;
+  }
+  throw new ConfigError(file, [{ message }]);
+}

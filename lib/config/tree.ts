@@ -1,0 +1,158 @@
+import {
+  type Alias,
+  type ErrorCode,
+  isAlias,
+  isMap,
+  isScalar,
+  LineCounter,
+  type ParsedNode,
+  parseDocument,
+  type Scalar,
+  type YAMLMap,
+} from 'yaml';
+import { ConfigError, type Problem, quote, shorten } from './problems.ts';
+
+/**
+ * A YAML value with aliases and merge keys resolved, which remembers where it was written. Every scalar is
+ * text, so `no`, `007` and `true` stay as typed until the schema asks for a number or a boolean.
+ */
+export interface Tree {
+  line: number;
+  value: string | null | Tree[] | Map<string, Tree>;
+  /** Roughly the bytes that it takes once its aliases are written out. */
+  weight: number;
+}
+
+const VALUE_WEIGHT = 32;
+const MAX_WEIGHT = 16 * 1024 * 1024;
+
+const QUOTE_IT = "put the whole value in 'single quotes'";
+const SYNTAX_ERRORS: Partial<Record<ErrorCode, string>> = {
+  MULTIPLE_DOCS: 'a second YAML document starts here; remove the "---", or give each controller its own file',
+  TAB_AS_INDENT: 'indented with a tab; use spaces',
+  BLOCK_AS_IMPLICIT_KEY: `a key inside a value; check the indentation, or if the value has ": " in it, ${QUOTE_IT}`,
+  NON_STRING_KEY: 'a key must be plain text; check the braces and brackets',
+  RESOURCE_EXHAUSTION: 'nested too deeply; check the braces and brackets',
+};
+
+/** Throws if the text is not YAML. Problems that leave the rest readable are returned. */
+export function parseTree(file: string, text: string): { tree: Tree; problems: Problem[] } {
+  const lineCounter = new LineCounter();
+  const { contents, errors } = parseDocument(text, {
+    schema: 'failsafe',
+    customTags: ['null'],
+    stringKeys: true,
+    uniqueKeys: false,
+    prettyErrors: false,
+    lineCounter,
+  });
+  const lineAt = (offset: number) => lineCounter.linePos(Math.min(offset, text.length - 1)).line;
+  if (errors.length > 0) {
+    // The parser's further complaints about a line follow from its first.
+    const firsts = new Map(errors.toReversed().map((error) => [lineAt(error.pos[0]), error]));
+    const problems = [...firsts].map(([line, { code, message }]) => ({
+      line,
+      message:
+        SYNTAX_ERRORS[code] ?? `not YAML (${shorten(message)}); check indentation, quotes and brackets`,
+    }));
+    throw new ConfigError(file, problems);
+  }
+  const builder = new TreeBuilder(file, lineAt);
+  return { tree: builder.build(contents, 1), problems: builder.problems };
+}
+
+/** The tree at a path, or the deepest part of the path that exists. */
+export function nearest(tree: Tree, [step, ...rest]: readonly PropertyKey[]): Tree {
+  if (step === undefined || tree.value === null || typeof tree.value === 'string') return tree;
+  const child = Array.isArray(tree.value) ? tree.value[Number(step)] : tree.value.get(String(step));
+  return child ? nearest(child, rest) : tree;
+}
+
+class TreeBuilder {
+  readonly problems: Problem[] = [];
+  readonly #anchors = new Map<string, Tree>();
+  readonly #file: string;
+  readonly #lineAt: (offset: number) => number;
+
+  constructor(file: string, lineAt: (offset: number) => number) {
+    this.#file = file;
+    this.#lineAt = lineAt;
+  }
+
+  build(node: ParsedNode | null, line: number): Tree {
+    if (node === null) return { line, value: null, weight: VALUE_WEIGHT };
+    if (isAlias(node)) return { ...this.#follow(node, line), line };
+    if (node.tag !== undefined && node.tag !== 'tag:yaml.org,2002:str') {
+      const message = `${quote(node.tag)} reads as a YAML tag, and none is supported; remove it, or ${QUOTE_IT}`;
+      this.problems.push({ line, message });
+    }
+    let tree;
+    if (isScalar(node)) tree = this.#scalar(node, line);
+    else if (isMap(node)) tree = this.#map(node, line);
+    else {
+      const items = node.items.map((item) => this.build(item, this.#lineAt(item.range[0])));
+      tree = { line, value: items, weight: this.#weigh(items, line) };
+    }
+    if (node.anchor !== undefined) this.#anchors.set(node.anchor, tree);
+    return tree;
+  }
+
+  #follow({ source }: Alias, line: number): Tree {
+    const cause = `no anchor ${quote(`&${source}`)} is complete before this line`;
+    return this.#anchors.get(source) ?? this.#giveUp(line, `${cause}; define it above, or ${QUOTE_IT}`);
+  }
+
+  #scalar(node: Scalar.Parsed, line: number): Tree {
+    const value = node.value === null ? null : node.source;
+    if (node.type === 'PLAIN' && node.comment !== undefined && hasOpenQuote(node.source)) {
+      const message = `" #" starts a YAML comment, which cuts this value short; ${QUOTE_IT}`;
+      this.problems.push({ line, message });
+    }
+    return { line, value, weight: VALUE_WEIGHT + node.source.length };
+  }
+
+  #map(node: YAMLMap.Parsed, line: number): Tree {
+    const own = new Map<string, Tree>();
+    for (const pair of node.items) {
+      const key = isScalar(pair.key) ? pair.key.source : '';
+      const child = this.build(pair.value, this.#lineAt(pair.key.range[0]));
+      const first = own.get(key);
+      if (first)
+        this.#report(child, `${quote(key)} is already given on line ${first.line}; keep one of them`);
+      else if (key === '__proto__') this.#report(child, '"__proto__" is reserved; choose another name');
+      else own.set(key, child);
+    }
+    const weight = this.#weigh([...own.values()], line) + [...own.keys()].join('').length;
+    return { line, value: this.#merge(own), weight };
+  }
+
+  #merge(own: Map<string, Tree>): Map<string, Tree> {
+    const merged = own.get('<<');
+    if (!merged) return own;
+    own.delete('<<');
+    for (const { value } of Array.isArray(merged.value) ? merged.value : [merged]) {
+      if (value instanceof Map) value.forEach((child, key) => own.set(key, own.get(key) ?? child));
+      else this.#report(merged, 'only keys can be merged; write "<<: *anchor" or "<<: [*one, *other]"');
+    }
+    return own;
+  }
+
+  #weigh(children: Tree[], line: number): number {
+    const weight = children.reduce((sum, child) => sum + child.weight, VALUE_WEIGHT);
+    if (weight > MAX_WEIGHT) this.#giveUp(line, 'aliases expand to more than 16 MiB; nest or repeat fewer');
+    return weight;
+  }
+
+  #report({ line }: Tree, message: string): void {
+    this.problems.push({ line, message });
+  }
+
+  #giveUp(line: number, message: string): never {
+    throw new ConfigError(this.#file, [...this.problems, { line, message }]);
+  }
+}
+
+/** Outside quotes a shell would drop ` #...` too, so only a cut inside them changes a command. */
+function hasOpenQuote(command: string): boolean {
+  return /["']/.test(command.replaceAll(/\\.|'[^']*'|"(?:\\.|[^"\\])*"/g, ''));
+}

@@ -1,0 +1,148 @@
+import { isDeepStrictEqual } from 'node:util';
+import { z } from 'zod';
+
+/** What the rules read of a group whose fields are each valid, and whose defaults are filled in. */
+interface Settings {
+  health: Probe;
+  role?: Probe;
+  ready?: Probe;
+  service?: { systemd?: string[]; commands?: { restart?: string } };
+  addresses: unknown[];
+  fencing: { require: 'inactive' | 'isolated' | 'address'; methods: string[] };
+  probeEvery: number;
+  failAfter: Record<'unhealthy' | 'silent' | 'hung', number>;
+}
+
+type Probe = Partial<Record<'tcp' | 'http' | 'https', { port: number }>>;
+
+/** The message gives the cause, then the remedy. */
+export interface Violation {
+  path: (string | number)[];
+  message: string;
+}
+
+interface Rule {
+  /** A rule is skipped while one of these is itself wrong. */
+  reads: (keyof Settings)[];
+  check(group: Settings): Iterable<Violation>;
+}
+
+/** A cold service runs on the active only, so an open health port is what shows its role. */
+export function isCold(spec: Pick<Settings, 'service' | 'role'>): boolean {
+  return spec.service !== undefined && (spec.service.systemd !== undefined || spec.role === undefined);
+}
+
+export const GROUP_RULES: Rule[] = [
+  { reads: ['service', 'fencing'], check: fencingGivesProof },
+  { reads: ['service', 'health', 'role'], check: roleIsMeaningful },
+  { reads: ['service', 'role', 'ready'], check: standbyRuns },
+  { reads: ['service', 'addresses'], check: somethingMoves },
+  { reads: ['service', 'probeEvery', 'failAfter'], check: thresholdsAllowTwoProbes },
+];
+
+function at(key: string, message: string): Violation {
+  return { path: key.split('.'), message };
+}
+
+function* fencingGivesProof({ service, fencing: { require, methods } }: Settings) {
+  if (!service && methods.includes('demote')) {
+    yield at('fencing.methods', 'demote needs a service to demote; add one, or remove demote');
+  }
+  if (require === 'inactive' && !methods.includes('demote') && !methods.includes('stop')) {
+    const cause = methods.length === 0 ? 'no method is given' : 'isolate leaves open connections alive';
+    const remedy = service ? 'add demote or stop' : 'add stop';
+    yield at('fencing.methods', `too weak to prove a node inactive, as ${cause}; ${remedy}`);
+  }
+  if (require === 'isolated' && methods.length === 0) {
+    yield at('fencing.methods', 'no method is given to prove a node isolated; add isolate');
+  }
+}
+
+function* roleIsMeaningful({ service, health, role }: Settings) {
+  if (!role) return;
+  const healthPort = (health.tcp ?? health.http ?? health.https)?.port;
+  if (!service) {
+    yield at('role', 'a group without a service has no roles; add a service, or remove role');
+  } else if (service.systemd) {
+    yield at('role', 'systemd units run on the active only, so health already shows the role; remove role');
+  } else if (isDeepStrictEqual(role, health) || (role.tcp && role.tcp.port === healthPort)) {
+    const cause = 'passes whenever health does, so every healthy node would look active';
+    yield at('role', `${cause}; probe something that only the active passes`);
+  }
+}
+
+function* standbyRuns(group: Settings) {
+  if (!isCold(group)) {
+    if (group.ready && isDeepStrictEqual(group.ready, group.role)) {
+      yield at('ready', 'the same as role, so no standby could be ready; probe whether it has caught up');
+    }
+    return;
+  }
+  const orWarm = group.service?.systemd ? '' : ', or add a role probe if the service runs on standbys too';
+  if (group.ready) yield at('ready', `a cold standby runs nothing that could answer; remove ready${orWarm}`);
+  if (group.service?.commands?.restart !== undefined) {
+    const cause = 'a cold service is restarted by demote and promote';
+    yield at('service.commands.restart', `${cause}; remove restart${orWarm}`);
+  }
+}
+
+function* somethingMoves({ service, addresses }: Settings) {
+  if (!service && addresses.length === 0) {
+    yield at('addresses', 'with no service and no address, a failover would change nothing; add either');
+  }
+}
+
+function* thresholdsAllowTwoProbes({ probeEvery, failAfter }: Settings) {
+  for (const [evidence, threshold] of Object.entries(failAfter)) {
+    if (threshold >= 2 * probeEvery) continue;
+    const cause = `${threshold}ms does not allow two probes ${probeEvery}ms apart`;
+    yield at(`failAfter.${evidence}`, `${cause}; use ${2 * probeEvery}ms or more, or lower probeEvery`);
+  }
+}
+
+/** What a group lays claim to, read leniently so that its other mistakes do not hide a conflict. */
+const claims = z
+  .object({
+    nodes: z.record(z.string(), z.object({ instanceId: z.string() }).optional().catch(undefined)).catch({}),
+    addresses: z.array(z.object({ elasticIp: z.string() }).optional().catch(undefined)).catch([]),
+    fencing: z.object({ require: z.string() }).optional().catch(undefined),
+  })
+  .catch({ nodes: {}, addresses: [] });
+
+/** The rules between one controller's groups, given as configs or specs. Paths start with the group. */
+export function conflictsBetween(groups: Record<string, unknown>): Violation[] {
+  const claimed = Object.entries(groups).map(([group, config]) => ({ group, ...claims.parse(config) }));
+  return [...sharedAddresses(claimed), ...sharedInstances(claimed)];
+}
+
+type Claims = z.output<typeof claims> & { group: string };
+
+function* sharedAddresses(groups: Claims[]): Iterable<Violation> {
+  const owners = new Map<string, string>();
+  for (const { group, addresses } of groups) {
+    for (const [index, address] of addresses.entries()) {
+      if (!address) continue;
+      const owner = owners.get(address.elasticIp) ?? group;
+      owners.set(address.elasticIp, owner);
+      if (owner === group) continue;
+      const message = `${address.elasticIp} already belongs to group ${owner}; give each group its own address`;
+      yield { path: [group, 'addresses', index], message };
+    }
+  }
+}
+
+function* sharedInstances(groups: Claims[]): Iterable<Violation> {
+  const owners = new Map<string, Claims>();
+  for (const claim of groups) {
+    for (const [name, node] of Object.entries(claim.nodes)) {
+      if (!node) continue;
+      const owner = owners.get(node.instanceId) ?? claim;
+      owners.set(node.instanceId, owner);
+      const isolating = [owner, claim].find(({ fencing }) => fencing?.require === 'isolated');
+      if (owner === claim || !isolating) continue;
+      const cause = `${node.instanceId} is also in group ${owner.group}, and one group's rejoin could undo the isolation that ${isolating.group} requires`;
+      const message = `${cause}; use separate instances, or require inactive`;
+      yield { path: [claim.group, 'nodes', name, 'instanceId'], message };
+    }
+  }
+}

@@ -1,0 +1,70 @@
+import type { Clock, Random } from '../../core/time.ts';
+import { Context, type Hazards, mildHazards } from './context.ts';
+import { Ec2Model } from './ec2.ts';
+import { AwsError } from './errors.ts';
+import type { Machines } from './machines.ts';
+import { SsmModel } from './ssm.ts';
+
+/** The behaviour of EC2 and SSM, shared by the local cloud and the simulator. */
+export class CloudModel {
+  readonly ec2: Ec2Model;
+  readonly ssm: SsmModel;
+  readonly hazards: Hazards;
+  readonly #context: Context;
+
+  constructor(clock: Clock, random: Random, machines: Machines, hazards: Partial<Hazards> = {}) {
+    this.hazards = { ...mildHazards(), ...hazards };
+    this.#context = new Context(clock, random, this.hazards);
+    const withAgents: Machines = {
+      powerOff: (id) => {
+        this.ssm.agentStopped(id);
+        return machines.powerOff(id);
+      },
+      boot: (id) => {
+        machines.boot(id);
+        this.ssm.agentStarted(id);
+      },
+      agentReachable: (id) => machines.agentReachable(id),
+      runDocument: (id, run) => machines.runDocument(id, run),
+      associationChanged: (allocationId, id) => machines.associationChanged?.(allocationId, id),
+      securityGroupsChanged: (id) => machines.securityGroupsChanged?.(id),
+      publicIpChanged: (id) => machines.publicIpChanged?.(id),
+    };
+    this.ec2 = new Ec2Model(this.#context, withAgents);
+    this.ssm = new SsmModel(this.#context, this.ec2.fleet, withAgents);
+  }
+
+  /** Makes a call by the action's name on the wire, such as `StopInstances`. Throws AwsError. */
+  call(service: keyof typeof ACTIONS, action: string, input: object): object {
+    const method = ACTIONS[service].find((name) => name === action.charAt(0).toLowerCase() + action.slice(1));
+    if (!method)
+      throw new AwsError('InvalidAction', `The action ${action} is not valid for this web service.`);
+    const api: unknown = this[service];
+    return (api as Record<typeof method, (input: object) => object>)[method](input);
+  }
+
+  /** Cancels every timer. */
+  close(): void {
+    this.#context.close();
+  }
+}
+
+const ACTIONS = {
+  ec2: [
+    'associateAddress',
+    'authorizeSecurityGroupIngress',
+    'describeAddresses',
+    'describeInstanceAttribute',
+    'describeInstances',
+    'describeInstanceTypes',
+    'describeSecurityGroupRules',
+    'describeSecurityGroups',
+    'describeSpotInstanceRequests',
+    'disassociateAddress',
+    'modifyNetworkInterfaceAttribute',
+    'revokeSecurityGroupIngress',
+    'startInstances',
+    'stopInstances',
+  ] satisfies (keyof Ec2Model)[],
+  ssm: ['getCommandInvocation', 'sendCommand'] satisfies (keyof SsmModel)[],
+};

@@ -1,0 +1,107 @@
+import type { Clock, Random } from '../../core/time.ts';
+
+/** Milliseconds, drawn evenly from a range. */
+export type Delay = readonly [least: number, most: number];
+
+/** How awkward the cloud is. It is read at each use, so it may be changed at any time. Chances are in [0, 1]. */
+export interface Hazards {
+  /** From StopInstances until the machine loses power, and from then until EC2 says `stopped`. */
+  powerOff: Delay;
+  confirmStop: Delay;
+  /** What a stop without SkipOsShutdown adds. */
+  osShutdown: Delay;
+  start: Delay;
+  /** From `stopped` until Auto Scaling terminates its member. */
+  replacement: Delay;
+  /** From a change of security groups until it applies to new connections. */
+  groupChange: Delay;
+  staleReadChance: number;
+  staleReadAge: Delay;
+  /** The chance that others in the account have emptied a request bucket. */
+  throttleChance: number;
+  /** The chance that disassociating a stale association id succeeds, rather than being NotFound. */
+  staleAssociationSucceeds: number;
+  /** Zones about whose instances EC2 fails every call. */
+  failedZones: Set<string>;
+
+  /** How long GetCommandInvocation says InvocationDoesNotExist after SendCommand. */
+  invocationUnseen: Delay;
+  delivery: Delay;
+  /** How often an agent that is away is tried again. */
+  redelivery: Delay;
+  lateChance: number;
+  repeatChance: number;
+  /** How late a late or repeated command arrives. */
+  lateness: Delay;
+  /** The chance that an agent that starts runs again a command that it had not reported finished. */
+  replayChance: number;
+  /** The chance that SendCommand refuses an agent that is away, rather than queueing for it. */
+  refuseAbsentAgentChance: number;
+}
+
+export function mildHazards(): Hazards {
+  return {
+    powerOff: [50, 100],
+    confirmStop: [200, 250],
+    osShutdown: [1000, 2000],
+    start: [200, 300],
+    replacement: [1000, 2000],
+    groupChange: [0, 0],
+    staleReadChance: 0.1,
+    staleReadAge: [0, 50],
+    throttleChance: 0,
+    staleAssociationSucceeds: 0.5,
+    failedZones: new Set(),
+    invocationUnseen: [10, 30],
+    delivery: [0, 0],
+    redelivery: [250, 500],
+    lateChance: 0,
+    repeatChance: 0,
+    lateness: [1000, 60_000],
+    replayChance: 1,
+    refuseAbsentAgentChance: 0,
+  };
+}
+
+/** What every part of the model needs: time, luck and hazards. */
+export class Context {
+  readonly clock: Clock;
+  readonly hazards: Hazards;
+  readonly #random: Random;
+  readonly #timers = new Set<() => void>();
+  #closed = false;
+
+  constructor(clock: Clock, random: Random, hazards: Hazards) {
+    this.clock = clock;
+    this.#random = random;
+    this.hazards = hazards;
+  }
+
+  happens(chance: number): boolean {
+    return chance > 0 && this.#random.fraction() < chance;
+  }
+
+  draw([least, most]: Delay): number {
+    return least + (most - least) * this.#random.fraction();
+  }
+
+  hex(digits: number): string {
+    let text = '';
+    while (text.length < digits) text += Math.floor(this.#random.fraction() * 16).toString(16);
+    return text;
+  }
+
+  after(delay: Delay, callback: () => void): void {
+    if (this.#closed) return;
+    const cancel = this.clock.after(this.draw(delay), () => {
+      this.#timers.delete(cancel);
+      callback();
+    });
+    this.#timers.add(cancel);
+  }
+
+  close(): void {
+    this.#closed = true;
+    for (const cancel of this.#timers) cancel();
+  }
+}

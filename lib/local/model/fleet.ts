@@ -1,0 +1,217 @@
+import type { Instance, InstanceStateChange, InstanceStateName, _InstanceType } from '@aws-sdk/client-ec2';
+import type { Context } from './context.ts';
+import { AwsError, find } from './errors.ts';
+import { Eventual } from './eventual.ts';
+import type { Machines } from './machines.ts';
+
+export interface InstanceOptions {
+  instanceId: string;
+  zone: string;
+  vpcId?: string;
+  /** The first is the primary. */
+  interfaces: { interfaceId: string; privateIp: string; groups: string[]; subnetId?: string }[];
+  /** Whether its subnet gives it a public IP of its own. */
+  autoPublicIp?: boolean;
+  stopProtection?: boolean;
+  instanceStore?: 'volumes' | 'root';
+  autoScalingGroup?: string;
+  spot?: 'one-time' | 'persistent';
+}
+
+export interface ModelInterface {
+  interfaceId: string;
+  privateIp: string;
+  subnetId?: string;
+  instance: ModelInstance;
+  groups: string[];
+  /** What new connections meet, which follows `groups` after a delay. */
+  groupsInForce: string[];
+  publicIp?: { address: string; owner: string };
+}
+
+export interface ModelInstance extends Omit<InstanceOptions, 'interfaces'> {
+  state: InstanceStateName;
+  interfaces: ModelInterface[];
+}
+
+export const ACCOUNT = '123456789012';
+export const TYPE_WITH_STORAGE: _InstanceType = 'm6id.large';
+export const TYPE_WITHOUT_STORAGE: _InstanceType = 'm6i.large';
+
+const STATE_CODES: Record<InstanceStateName, number> = {
+  pending: 0,
+  running: 16,
+  'shutting-down': 32,
+  terminated: 48,
+  stopping: 64,
+  stopped: 80,
+};
+
+/** The instances as they really are, and their life cycle. Reading and changing them here is not an API call. */
+export class Fleet {
+  readonly instances = new Map<string, ModelInstance>();
+  readonly interfaces = new Map<string, ModelInterface>();
+  readonly #views = new Map<string, Eventual<Instance>>();
+  readonly #context: Context;
+  readonly #machines: Machines;
+
+  constructor(context: Context, machines: Machines) {
+    this.#context = context;
+    this.#machines = machines;
+  }
+
+  /** Adds a running instance. Its machine is taken to have booted. */
+  add(options: InstanceOptions): void {
+    const instance: ModelInstance = { ...options, state: 'running', interfaces: [] };
+    instance.interfaces = options.interfaces.map((eni) => ({ ...eni, instance, groupsInForce: eni.groups }));
+    for (const eni of instance.interfaces) this.interfaces.set(eni.interfaceId, eni);
+    this.instances.set(instance.instanceId, instance);
+    this.#assignPublicIp(instance);
+    this.#views.set(instance.instanceId, new Eventual(this.#context, view(instance)));
+  }
+
+  instance(id: string): ModelInstance {
+    return find(this.instances, id, 'InvalidInstanceID', 'instance ID');
+  }
+
+  interface(id: string): ModelInterface {
+    return find(this.interfaces, id, 'InvalidNetworkInterfaceID', 'networkInterface ID');
+  }
+
+  read(id: string): Instance {
+    return find(this.#views, id, 'InvalidInstanceID', 'instance ID').read();
+  }
+
+  setGroups(eni: ModelInterface, groups: string[]): void {
+    eni.groups = groups;
+    this.#publish(eni.instance);
+    this.#context.after(this.#context.hazards.groupChange, () => {
+      eni.groupsInForce = eni.groups;
+      this.#machines.securityGroupsChanged?.(eni.instance.instanceId);
+    });
+  }
+
+  setElasticIp(eni: ModelInterface, address: string | undefined): void {
+    const hadOwn = eni.publicIp?.owner === 'amazon';
+    eni.publicIp = address === undefined ? undefined : { address, owner: ACCOUNT };
+    const hasOwn = this.#assignPublicIp(eni.instance);
+    this.#publish(eni.instance);
+    if (hadOwn || hasOwn) this.#machines.publicIpChanged?.(eni.instance.instanceId);
+  }
+
+  stop(instance: ModelInstance, skipOsShutdown: boolean): InstanceStateChange {
+    const before = instance.state;
+    if (before === 'running') {
+      this.#enter(instance, 'stopping');
+      const { osShutdown } = this.#context.hazards;
+      this.#context.after(skipOsShutdown ? [0, 0] : osShutdown, () => this.#powerOff(instance));
+    } else if (before !== 'stopping' && before !== 'stopped') throw incorrectState(instance, 'stopped');
+    return change(instance, before);
+  }
+
+  start(instance: ModelInstance): InstanceStateChange {
+    const before = instance.state;
+    if (before === 'stopped') {
+      this.#enter(instance, 'pending');
+      this.#context.after(this.#context.hazards.start, () => {
+        if (instance.state !== 'pending') return;
+        this.#enter(instance, 'running');
+        this.#machines.boot(instance.instanceId);
+      });
+    } else if (before !== 'pending' && before !== 'running') throw incorrectState(instance, 'started');
+    return change(instance, before);
+  }
+
+  terminate(instance: ModelInstance): void {
+    if (instance.state === 'terminated' || instance.state === 'shutting-down') return;
+    this.#enter(instance, 'shutting-down');
+    this.#powerOff(instance);
+  }
+
+  #powerOff(instance: ModelInstance): void {
+    const { hazards } = this.#context;
+    const confirm = () => this.#context.after(hazards.confirmStop, () => this.#confirm(instance));
+    this.#context.after(hazards.powerOff, () => {
+      void Promise.resolve(this.#machines.powerOff(instance.instanceId)).then(confirm);
+    });
+  }
+
+  #confirm(instance: ModelInstance): void {
+    if (instance.state === 'shutting-down') this.#enter(instance, 'terminated');
+    if (instance.state !== 'stopping') return;
+    this.#enter(instance, 'stopped');
+    if (instance.autoScalingGroup === undefined) return;
+    this.#context.after(this.#context.hazards.replacement, () => this.terminate(instance));
+  }
+
+  #enter(instance: ModelInstance, state: InstanceStateName): void {
+    instance.state = state;
+    const [primary] = instance.interfaces;
+    if (state === 'stopped' && primary?.publicIp?.owner === 'amazon') primary.publicIp = undefined;
+    this.#assignPublicIp(instance);
+    this.#publish(instance);
+  }
+
+  /** EC2 hands out a new public IP only to a running instance with one interface and no Elastic IP. */
+  #assignPublicIp({ autoPublicIp, state, interfaces: [primary, ...others] }: ModelInstance): boolean {
+    if (!autoPublicIp || state !== 'running' || !primary || primary.publicIp || others.length > 0)
+      return false;
+    primary.publicIp = { address: `198.51.100.${Math.floor(this.#context.draw([1, 255]))}`, owner: 'amazon' };
+    return true;
+  }
+
+  #publish(instance: ModelInstance): void {
+    this.#views.get(instance.instanceId)?.publish(view(instance));
+  }
+}
+
+function incorrectState({ instanceId }: ModelInstance, verb: string): AwsError {
+  const message = `The instance '${instanceId}' is not in a state from which it can be ${verb}.`;
+  return new AwsError('IncorrectInstanceState', message);
+}
+
+function stateOf(name: InstanceStateName) {
+  return { Name: name, Code: STATE_CODES[name] };
+}
+
+function change({ instanceId, state }: ModelInstance, before: InstanceStateName): InstanceStateChange {
+  return { InstanceId: instanceId, PreviousState: stateOf(before), CurrentState: stateOf(state) };
+}
+
+function view(instance: ModelInstance): Instance {
+  const interfaces = instance.state === 'terminated' ? [] : instance.interfaces;
+  const [primary] = interfaces;
+  const { autoScalingGroup, spot } = instance;
+  return {
+    InstanceId: instance.instanceId,
+    InstanceType: instance.instanceStore ? TYPE_WITH_STORAGE : TYPE_WITHOUT_STORAGE,
+    State: stateOf(instance.state),
+    Placement: { AvailabilityZone: instance.zone },
+    VpcId: instance.vpcId,
+    SubnetId: primary?.subnetId,
+    PrivateIpAddress: primary?.privateIp,
+    PublicIpAddress: primary?.publicIp?.address,
+    SecurityGroups: primary?.groups.map((GroupId) => ({ GroupId })) ?? [],
+    RootDeviceType: instance.instanceStore === 'root' ? 'instance-store' : 'ebs',
+    InstanceLifecycle: spot && 'spot',
+    SpotInstanceRequestId: spot && spotRequestId(instance),
+    Tags: autoScalingGroup ? [{ Key: 'aws:autoscaling:groupName', Value: autoScalingGroup }] : [],
+    // EC2 promises no order, so the primary comes last.
+    NetworkInterfaces: interfaces
+      .map((eni, DeviceIndex) => ({
+        NetworkInterfaceId: eni.interfaceId,
+        Attachment: { DeviceIndex },
+        SubnetId: eni.subnetId,
+        VpcId: instance.vpcId,
+        PrivateIpAddress: eni.privateIp,
+        PrivateIpAddresses: [{ PrivateIpAddress: eni.privateIp, Primary: true }],
+        Groups: eni.groups.map((GroupId) => ({ GroupId })),
+        Association: eni.publicIp && { PublicIp: eni.publicIp.address, IpOwnerId: eni.publicIp.owner },
+      }))
+      .reverse(),
+  };
+}
+
+export function spotRequestId({ instanceId }: ModelInstance): string {
+  return `sir-${instanceId.slice('i-'.length)}`;
+}

@@ -1,0 +1,39 @@
+/** The parts of an SSM command document (schema 2.2) that SSM itself acts on. */
+export interface CommandDocument {
+  parameters?: Record<string, { default?: string; allowedPattern?: string; allowedValues?: string[] }>;
+  mainSteps: { inputs: { timeoutSeconds?: string | number; runCommand?: string[] } }[];
+}
+
+export interface DocumentRun {
+  commandId: string;
+  documentName: string;
+  /** With the document's defaults filled in. */
+  parameters: Record<string, string>;
+  /** The first step's `runCommand`, with the parameters substituted. */
+  script(): string;
+  /** When the agent kills the script's process group. */
+  timeoutMs: number;
+}
+
+export interface DocumentResult {
+  exitCode: number;
+  stdout: string;
+  stderr: string;
+  timedOut?: boolean;
+}
+
+/** What lies behind the instances: real processes on the local cloud, models in the simulator. */
+export interface Machines {
+  /** The instance is not reported `stopped` until this has finished. */
+  powerOff(instanceId: string): void | Promise<void>;
+  boot(instanceId: string): void;
+  agentReachable(instanceId: string): boolean;
+  /** Must not reject. If the machine loses power first, the result is ignored and need never come. */
+  runDocument(instanceId: string, run: DocumentRun): Promise<DocumentResult>;
+  /** An Elastic IP has moved to an instance, or to none. */
+  associationChanged?(allocationId: string, instanceId: string | undefined): void;
+  /** The rules that new connections to or from the instance meet have changed. */
+  securityGroupsChanged?(instanceId: string): void;
+  /** The instance's auto-assigned public IP was released or replaced, which breaks connections that used it. */
+  publicIpChanged?(instanceId: string): void;
+}

@@ -6,3 +6,6 @@ export class UsageError extends Error {
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+/** The controller gave no answer this time. Asking again may work, and a request may have landed. */
+export class UnavailableError extends Error {}

@@ -1,0 +1,96 @@
+import { once } from 'node:events';
+import { existsSync } from 'node:fs';
+import { InvokeCommand, type InvokeCommandOutput, LambdaClient } from '@aws-sdk/client-lambda';
+import type { AdminCall, AdminReply, AdminResults } from '../core/admin-api.ts';
+import { adminFunctionName } from '../core/deployment.ts';
+import { controllerName } from '../core/fields.ts';
+import { SECOND } from '../core/time.ts';
+import { read } from './arguments.ts';
+import { explainAwsError } from './aws-errors.ts';
+import { DEFAULT_CONFIG, type Options } from './context.ts';
+import { UnavailableError, UsageError } from './errors.ts';
+
+/** For one call, with its retries and the search for credentials. */
+const CALL_DEADLINE = 25 * SECOND;
+
+export interface Admin {
+  call<Call extends AdminCall>(call: Call, deadlineMs?: number): Promise<AdminResults[Call['call']]>;
+}
+
+export async function connect(options: Options): Promise<Admin> {
+  const controller = await findController(options);
+  const client = new LambdaClient({
+    profile: options.profile,
+    ...(options.region === undefined ? {} : { region: options.region }),
+    requestHandler: {
+      connectionTimeout: 3 * SECOND,
+      requestTimeout: 10 * SECOND,
+      throwOnRequestTimeout: true,
+    },
+  });
+  return {
+    async call(call, deadlineMs = CALL_DEADLINE) {
+      const functionName = adminFunctionName(controller, call.call === 'request' ? 'operate' : 'view');
+      const command = new InvokeCommand({ FunctionName: functionName, Payload: JSON.stringify(call) });
+      const send = (abortSignal: AbortSignal) => client.send(command, { abortSignal });
+      const output = await withDeadline(send, Math.min(deadlineMs, CALL_DEADLINE)).catch(
+        async (error: unknown) => {
+          const region = await client.config.region().catch(() => undefined);
+          const profile = options.profile ?? process.env.AWS_PROFILE;
+          throw explainAwsError(error, { controller, functionName, region, profile });
+        },
+      );
+      return unwrap(output, functionName);
+    },
+  };
+}
+
+async function findController({ controller, config }: Options): Promise<string> {
+  if (controller !== undefined) return read('--controller', controllerName, controller);
+  const { UNDERSTUDY_CONTROLLER } = process.env;
+  if (UNDERSTUDY_CONTROLLER) return read('UNDERSTUDY_CONTROLLER', controllerName, UNDERSTUDY_CONTROLLER);
+  if (config === undefined && !existsSync(DEFAULT_CONFIG)) {
+    throw new UsageError(
+      `No controller is named; give --controller NAME, set UNDERSTUDY_CONTROLLER, or run beside ${DEFAULT_CONFIG}.`,
+    );
+  }
+  const { loadControllerName } = await import('../config/load.ts');
+  return loadControllerName(config ?? DEFAULT_CONFIG);
+}
+
+/** The SDK heeds its signal only once it has credentials, so the wait is ended here as well. */
+async function withDeadline<Result>(
+  send: (signal: AbortSignal) => Promise<Result>,
+  deadlineMs: number,
+): Promise<Result> {
+  const deadline = new AbortController();
+  const expiry = once(deadline.signal, 'abort').then(() => Promise.reject(deadline.signal.reason));
+  const timer = setTimeout(() => deadline.abort(), deadlineMs);
+  try {
+    return await Promise.race([send(deadline.signal), expiry]);
+  } finally {
+    clearTimeout(timer);
+  }
+}
+
+function unwrap<Result>({ FunctionError, Payload }: InvokeCommandOutput, functionName: string): Result {
+  const reply = parse(Payload?.transformToString() ?? '') as
+    AdminReply<Result> | { errorMessage?: string } | null | undefined;
+  if (reply instanceof Object && 'result' in reply) return reply.result;
+  if (reply instanceof Object && 'error' in reply) {
+    throw new (reply.error.kind === 'usage' ? UsageError : UnavailableError)(reply.error.message);
+  }
+  if (!FunctionError)
+    throw new Error(`${functionName} did not answer as Understudy does; check the controller's name.`);
+  throw new UnavailableError(
+    `${functionName} failed (${reply?.errorMessage ?? FunctionError}); see its logs.`,
+  );
+}
+
+function parse(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}

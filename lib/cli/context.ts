@@ -1,0 +1,34 @@
+import type { Terminal } from './terminal.ts';
+
+export const DEFAULT_CONFIG = 'understudy.yaml';
+
+/** Every option of every verb, as commander hands them over. */
+export interface Options {
+  controller?: string;
+  config?: string;
+  profile?: string;
+  region?: string;
+  yes?: boolean;
+  timeout?: string;
+  requestId?: string;
+  watch?: boolean;
+  limit?: string;
+  to?: string;
+  from?: string;
+  at?: string;
+  cancel?: boolean;
+  dryRun?: boolean;
+  allowNotReady?: boolean;
+  for?: string;
+  wait?: boolean;
+}
+
+export interface Invocation {
+  verb: string;
+  args: string[];
+  options: Options;
+  terminal: Terminal;
+}
+
+/** Resolves to the exit code. */
+export type Handler = (invocation: Invocation) => Promise<number>;

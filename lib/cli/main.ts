@@ -1,0 +1,84 @@
+import { createRequire } from 'node:module';
+import { Command, CommanderError } from 'commander';
+import { ConfigError } from '../config/problems.ts';
+import { DEFAULT_CONFIG, type Options } from './context.ts';
+import { messageOf, UsageError } from './errors.ts';
+import { oneLine, type Streams, Terminal } from './terminal.ts';
+import { type Verb, verbs } from './verbs.ts';
+
+/** Runs one command line, and resolves to its exit code. */
+export async function main(argv: string[], streams: Streams): Promise<number> {
+  // Known before parsing, so that a line that does not parse is answered in JSON too.
+  const terminal = new Terminal(streams, argv.includes('--json'));
+  let exitCode = 0;
+
+  function add(parent: Command, verb: Verb): void {
+    const command = parent.command(verb.signature).summary(verb.summary);
+    const sentence = `${verb.summary.charAt(0).toUpperCase()}${verb.summary.slice(1)}.`;
+    command.description([sentence, verb.details].filter(Boolean).join(' '));
+    if (verb.usage) command.usage(verb.usage);
+    verb.options?.forEach((option) => command.addOption(option));
+    verb.subverbs?.forEach((subverb) => add(command, subverb));
+    command.addHelpText(
+      'after',
+      ['\nExample:', ...verb.examples.map((line) => `  understudy ${line}`)].join('\n'),
+    );
+    command.action(async () => {
+      const options = command.optsWithGlobals<Options>();
+      exitCode = await verb.run({ verb: command.name(), args: command.args, options, terminal });
+    });
+  }
+
+  const program = createProgram(streams);
+  for (const [heading, members] of Object.entries(verbs())) {
+    program.commandsGroup(heading);
+    members.forEach((verb) => add(program, verb));
+  }
+  program.commandsGroup('Help:').helpCommand('help [verb]', "show a verb's options and an example");
+  try {
+    await program.parseAsync(argv, { from: 'user' });
+    return exitCode;
+  } catch (error) {
+    if (!(error instanceof CommanderError)) return fail(error, terminal);
+    return error.exitCode === 0 ? 0 : fail(asUsageError(error), terminal);
+  }
+}
+
+function createProgram({ stdout, stderr }: Streams): Command {
+  const { version } = createRequire(import.meta.url)('cdk-understudy/package.json') as { version: string };
+  return new Command('understudy')
+    .description('Automatic active/standby failover for services on EC2.')
+    .option('--controller <name>', 'default: $UNDERSTUDY_CONTROLLER, or the name in the file')
+    .option('--config <file>', `default: ./${DEFAULT_CONFIG}`)
+    .option('--profile <name>', 'default: $AWS_PROFILE')
+    .option('--region <name>', "default: $AWS_REGION, or the profile's")
+    .option('--json', 'print one JSON document on stdout, errors too')
+    .option('-y, --yes', 'do not ask for confirmation')
+    .version(version)
+    .exitOverride()
+    .configureHelp({ showGlobalOptions: true, subcommandTerm: shortTerm })
+    .configureOutput({
+      writeOut: (text) => stdout.write(text),
+      writeErr: (text) => stderr.write(text),
+      outputError: () => undefined,
+    });
+}
+
+function shortTerm(command: Command): string {
+  return `${command.name()} ${command.usage().replaceAll(/\[(options|command)\] ?/g, '')}`.trim();
+}
+
+function asUsageError({ code, message }: CommanderError): UsageError {
+  const cause =
+    code === 'commander.help' ? 'name one of the verbs' : oneLine(message.replace(/^error: /, ''));
+  return new UsageError(`${cause.replace(/\.$/, '')}; see --help`);
+}
+
+function fail(error: unknown, terminal: Terminal): number {
+  const kind = error instanceof UsageError ? 'usage' : 'failed';
+  const message = messageOf(error);
+  const place = error instanceof ConfigError ? { file: error.file, problems: error.problems } : undefined;
+  if (terminal.json) terminal.result({ error: { kind, message, ...place } }, () => []);
+  terminal.note(place ? message : `error: ${oneLine(message)}`);
+  return error instanceof UsageError ? error.exitCode : 1;
+}

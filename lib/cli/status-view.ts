@@ -1,0 +1,119 @@
+import type { GroupStatus, NodeStatus, Status } from '../core/admin-api.ts';
+import type { Alarm } from '../core/state.ts';
+import { formatDuration, formatTime } from './format.ts';
+import { oneLine, type Style, type Terminal } from './terminal.ts';
+
+type Cell = [text: string, style?: Style];
+
+const ALARM_TEXT: Partial<Record<Alarm, string>> = {
+  'no-active': 'no node is serving',
+  'no-standby': 'no standby could take over',
+  stuck: 'a takeover is not making progress',
+  'two-actives': 'more than one node acts as active',
+  flapping: 'failovers keep coming',
+  paused: 'the group has been left paused',
+};
+
+const MODE_TEXT: Record<GroupStatus['mode'], string | undefined> = {
+  automatic: undefined,
+  manual: 'Manual mode: it moves only on request.',
+  observe: 'Observe mode: it records what it would do, and touches nothing.',
+};
+
+const STYLES: Partial<Record<NodeStatus['role'] | NodeStatus['health'], Style>> = {
+  active: 'green',
+  promoting: 'yellow',
+  rejoining: 'yellow',
+  fenced: 'red',
+  healthy: 'green',
+  initializing: 'yellow',
+  unknown: 'yellow',
+  unhealthy: 'red',
+  'not-responding': 'red',
+};
+
+export function statusLines(status: Status, terminal: Terminal): string[] {
+  const stale = staleWarning(status);
+  return [
+    ...(stale ? [...terminal.paragraph(stale, 0, 'red'), ''] : []),
+    ...Object.entries(status.groups).flatMap(([name, group]) => [
+      ...groupLines(name, group, status.at, terminal),
+      '',
+    ]),
+    ...watcherLines(status, terminal),
+  ];
+}
+
+export function staleWarning({ stale, watchers, at }: Status): string | undefined {
+  if (!stale) return undefined;
+  const seen = Object.values(watchers).map(({ seenAt }) => seenAt);
+  const when = seen.length === 0 ? 'yet' : `for ${formatDuration(at - Math.max(...seen))}`;
+  return `STALE: no watcher has reported ${when}. Roles and health may have changed, and nothing fails over.`;
+}
+
+function groupLines(name: string, group: GroupStatus, now: number, terminal: Terminal): string[] {
+  const since = group.since === null ? '' : ` for ${formatDuration(now - group.since)}`;
+  const headline = group.active === null ? 'no active node' : `${group.active} active${since}`;
+  const alarms = group.alarms.map((alarm) =>
+    [`ALARM ${alarm}`, ALARM_TEXT[alarm]].filter(Boolean).join(': '),
+  );
+  const nodes = Object.entries(group.nodes);
+  const obstacles = nodes
+    .filter(([, { role, obstacle }]) => obstacle !== null && role !== 'active' && role !== 'promoting')
+    .map(([node, { obstacle }]) => `${node} cannot take over: ${obstacle}.`);
+  const header = ['NODE', 'INSTANCE', 'ROLE', 'HEALTH', 'READY'].map((title): Cell => [title, 'dim']);
+  return [
+    ...terminal.paragraph(`${name}: ${headline}, epoch ${group.epoch}`, 0, 'bold'),
+    ...terminal.paragraph(group.reason, 2),
+    ...alarms.flatMap((alarm) => terminal.paragraph(alarm, 2, 'red')),
+    ...notices(group).flatMap((notice) => terminal.paragraph(notice, 2, 'yellow')),
+    '',
+    ...table([header, ...nodes.map(([node, facts]) => row(node, facts))], terminal),
+    ...(obstacles.length > 0 ? [''] : []),
+    ...obstacles.flatMap((obstacle) => terminal.paragraph(obstacle, 2)),
+  ];
+}
+
+function notices({ mode, takeover, paused, scheduled }: GroupStatus): string[] {
+  const until = paused?.until === undefined ? 'resumed' : formatTime(paused.until);
+  return [
+    takeover && `Takeover by ${takeover.to} (${takeover.cause}): ${takeover.step}.`,
+    paused && `Paused by ${paused.by} until ${until}.`,
+    scheduled &&
+      `Switchover to ${scheduled.to ?? 'the best standby'} at ${formatTime(scheduled.at)}, set by ${scheduled.by}.`,
+    MODE_TEXT[mode],
+  ].filter((notice) => typeof notice === 'string');
+}
+
+function row(name: string, node: NodeStatus): Cell[] {
+  return [
+    [name],
+    [node.instanceId],
+    [node.role, STYLES[node.role]],
+    [node.health, STYLES[node.health]],
+    readiness(node),
+  ];
+}
+
+function readiness({ role, ready, drained }: NodeStatus): Cell {
+  if (drained) return ['drained', 'yellow'];
+  if (role === 'active' || role === 'promoting') return ['-'];
+  return ready ? ['yes', 'green'] : ['no', 'yellow'];
+}
+
+/** Cells hold names and ids, which are ASCII, so their length is their width. */
+function table(rows: Cell[][], terminal: Terminal): string[] {
+  const width = (column: number) => Math.max(...rows.map((cells) => cells[column]?.[0].length ?? 0));
+  const draw = ([text, style]: Cell, column: number) =>
+    terminal.paint(style, oneLine(text)) + ' '.repeat(width(column) - text.length);
+  return rows.map((cells) => `  ${cells.map(draw).join('  ')}`.trimEnd());
+}
+
+function watcherLines({ watchers, at }: Status, terminal: Terminal): string[] {
+  const all = Object.entries(watchers);
+  const words = all.map(([name, { live, seenAt }]) =>
+    live ? `${name} live` : `${name} silent for ${formatDuration(at - seenAt)}`,
+  );
+  const style = all.every(([, { live }]) => live) ? 'dim' : 'yellow';
+  return terminal.paragraph(`Watchers: ${words.join(', ') || 'none yet'}`, 0, style);
+}

@@ -1,0 +1,51 @@
+import prettyMs from 'pretty-ms';
+import { Document, visit } from 'yaml';
+import { loadConfig } from '../config/load.ts';
+import { DEFAULT_CONFIG, type Invocation } from './context.ts';
+import { inert } from './terminal.ts';
+
+/** Every other number in a spec is a duration. */
+const COUNTS = /\.(port|priority|attempts|flapping\.after)$/;
+
+export async function validate({ options, terminal }: Invocation): Promise<number> {
+  const file = options.config ?? DEFAULT_CONFIG;
+  const config = loadConfig(file);
+  const specs = Object.entries(config.groups).map(([name, { spec }]) => [name, spec] as const);
+  const resolved = { ...config, groups: Object.fromEntries(specs) };
+  terminal.result(resolved, () => [
+    ...terminal.paragraph('# Valid. With its defaults filled in, it reads:', 0, 'green'),
+    inert(toYaml(resolved)).trimEnd(),
+  ]);
+  return 0;
+}
+
+/** Text that is itself a valid file, with the same meaning. */
+function toYaml(resolved: object): string {
+  const document = new Document(withDurations(resolved, ''), { aliasDuplicateObjects: false });
+  visit(document, {
+    Collection(_, node) {
+      const text = JSON.stringify(node);
+      node.flow = text.length <= 62 && !/[[{]/.test(text.slice(1)) && !text.includes(' ');
+    },
+    // Escaped inside double quotes, a tab or other control character keeps its meaning.
+    Scalar(_, node) {
+      if (typeof node.value === 'string' && inert(node.value) !== node.value) node.type = 'QUOTE_DOUBLE';
+    },
+  });
+  return document.toString({ lineWidth: 0 });
+}
+
+function withDurations(value: unknown, path: string): unknown {
+  if (typeof value === 'number' && !COUNTS.test(path)) return exactly(value);
+  if (typeof value !== 'object' || value === null) return value;
+  if (Array.isArray(value)) return value.map((item) => withDurations(item, path));
+  return Object.fromEntries(
+    Object.entries(value).map(([key, child]) => [key, withDurations(child, `${path}.${key}`)]),
+  );
+}
+
+/** In one unit, as the file takes it: 90s rather than 1m 30s. */
+function exactly(milliseconds: number): string {
+  const text = prettyMs(milliseconds, { secondsDecimalDigits: 3 });
+  return /^\d+[a-z]+$/.test(text) ? text : `${milliseconds / 1000}s`;
+}

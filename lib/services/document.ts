@@ -1,0 +1,100 @@
+import { readFileSync } from 'node:fs';
+import { NAME_PATTERN } from '../core/fields.ts';
+import { type GroupSpec, isCold } from '../core/spec.ts';
+import { commandScripts } from './commands.ts';
+import { ABSENT, GUARD_ACTIONS, type GuardParameter } from './guard-protocol.ts';
+import type { ServiceScripts } from './kind.ts';
+import { quote } from './shell.ts';
+import { systemdScripts } from './systemd.ts';
+
+/** Systems Manager's limit is 64 KiB. The rest is left for the way CloudFormation lays the JSON out. */
+export const MAX_DOCUMENT_BYTES = 62_000;
+
+export interface CommandDocument {
+  schemaVersion: '2.2';
+  description: string;
+  parameters: Record<GuardParameter, { type: 'String'; description: string; allowedPattern: string }>;
+  mainSteps: [
+    { action: 'aws:runShellScript'; name: string; inputs: { timeoutSeconds: string; runCommand: string[] } },
+  ];
+}
+
+const NUMBER = '^(0|[1-9][0-9]{0,15})$';
+
+/** No pattern admits a quote, so a value cannot leave the quotes that the script puts around it. */
+const PARAMETERS: CommandDocument['parameters'] = {
+  group: parameter('The group.', NAME_PATTERN.source),
+  node: parameter('The name of this node in the group.', NAME_PATTERN.source),
+  action: parameter('What to do.', `^(${GUARD_ACTIONS.join('|')})$`),
+  epoch: parameter('The epoch of the takeover.', NUMBER),
+  deadline: parameter('The last second, counted from 1970, in which to begin.', NUMBER),
+  timeout: parameter('Seconds that the command of the service may run.', '^[1-9][0-9]{0,4}$'),
+  boot: parameter(`The boot that a promotion is meant for, or ${ABSENT}.`, '^[A-Za-z0-9-]{1,64}$'),
+  activeIp: parameter(`The address of the active node, or ${ABSENT}.`, `^(${ABSENT}|[0-9A-Fa-f.:]{2,45})$`),
+  // The agent silently turns a value under 5 or over 172800 into an hour.
+  executionTimeout: parameter('Seconds until the agent kills the guard.', '^([5-9]|[1-9][0-9]{1,4})$'),
+};
+
+/** The content of a group's Command document. Whoever may send it can run these commands and no others. */
+export function guardDocument(spec: GroupSpec): CommandDocument {
+  const runCommand = ['#!/bin/sh', ...settings(spec), guardSource()];
+  const document: CommandDocument = {
+    schemaVersion: '2.2',
+    description: 'Promotes and demotes one service for Understudy, refusing late and repeated commands.',
+    parameters: PARAMETERS,
+    mainSteps: [
+      {
+        action: 'aws:runShellScript',
+        name: 'guard',
+        inputs: { timeoutSeconds: '{{ executionTimeout }}', runCommand },
+      },
+    ],
+  };
+  const excess = Buffer.byteLength(JSON.stringify(document)) - MAX_DOCUMENT_BYTES;
+  if (excess > 0) {
+    throw new RangeError(
+      `the service's commands are ${excess} bytes too long for a Systems Manager document; ` +
+        'move the longest into a script on the nodes',
+    );
+  }
+  return document;
+}
+
+function parameter(description: string, allowedPattern: string) {
+  return { type: 'String', description, allowedPattern } as const;
+}
+
+function scriptsOf({ service }: GroupSpec): ServiceScripts {
+  if (service?.commands) return commandScripts(service.commands);
+  if (service?.systemd) return systemdScripts(service.systemd);
+  throw new TypeError('a group without a service has no commands, and so no document');
+}
+
+/** The variables that guard.sh expects. */
+function settings(spec: GroupSpec): string[] {
+  const scripts = scriptsOf(spec);
+  const baked = {
+    cold: isCold(spec) ? 'yes' : 'no',
+    on_promote: scripts.promote,
+    on_demote: scripts.demote,
+    on_kill: scripts.kill,
+    on_rejoin: scripts.rejoin,
+    on_restart: scripts.restart,
+    is_running: scripts.inspect?.running,
+    is_enabled: scripts.inspect?.enabled,
+  };
+  return [
+    "group='{{ group }}' node='{{ node }}' action='{{ action }}' epoch='{{ epoch }}'",
+    "deadline='{{ deadline }}' timeout='{{ timeout }}' meant_boot='{{ boot }}' active_ip='{{ activeIp }}'",
+    ...Object.entries(baked).map(([variable, text]) => `${variable}=${quote(text ?? '')}`),
+  ];
+}
+
+/** Without comments and indentation, which would take room from the commands and from the template. */
+function guardSource(): string {
+  return readFileSync(new URL('./guard.sh', import.meta.url), 'utf8')
+    .split('\n')
+    .map((line) => line.trim())
+    .filter((line) => line !== '' && !line.startsWith('#'))
+    .join('\n');
+}

@@ -1,0 +1,69 @@
+/** The guard's wire format: SendCommand's parameters in, one line of standard output back. */
+import type { GuardAction, GuardOutcome, GuardReply, NodeCommand } from '../core/command.ts';
+import { SECOND } from '../core/time.ts';
+
+export const GUARD_ACTIONS: readonly GuardAction[] = [
+  'inspect',
+  'restart',
+  'promote',
+  'demote',
+  'fence',
+  'kill',
+  'rejoin',
+];
+
+const OUTCOMES: readonly GuardOutcome[] = [
+  'done',
+  'killed',
+  'nothing-to-kill',
+  'failed',
+  'busy',
+  'stale',
+  'expired',
+  'rebooted',
+];
+
+/** Stands for an optional parameter that is not given. */
+export const ABSENT = 'none';
+
+/** Time beyond the service's own for the lock, the disk, ending an older command, and the kill. */
+const GUARD_ALLOWANCE_SECONDS = 30;
+
+export type GuardParameter =
+  'group' | 'node' | 'action' | 'epoch' | 'deadline' | 'timeout' | 'boot' | 'activeIp' | 'executionTimeout';
+
+/** The guard refuses to begin once its clock is past the second in which `deadlineWallMs` falls. */
+export function guardParameters(command: NodeCommand, deadlineWallMs: number): Record<string, string[]> {
+  const timeout = Math.max(1, Math.ceil(command.timeoutMs / SECOND));
+  return {
+    group: [command.group],
+    node: [command.node],
+    action: [command.action],
+    epoch: [String(command.epoch)],
+    deadline: [String(Math.floor(deadlineWallMs / SECOND))],
+    timeout: [String(timeout)],
+    boot: [command.boot || ABSENT],
+    activeIp: [command.activeIp || ABSENT],
+    executionTimeout: [String(timeout + GUARD_ALLOWANCE_SECONDS)],
+  } satisfies Record<GuardParameter, string[]>;
+}
+
+const REPLY =
+  /^understudy\/1 (?<outcome>\S+) epoch=(?<epoch>\d+) boot=(?<boot>\S+) time=(?<time>\d+)(?: running=(?<running>yes|no) enabled=(?<enabled>yes|no))?(?: detail=(?<detail>.*))?$/s;
+
+/** The guard prints one reply and keeps commands' output apart, so two replies are as good as none. */
+export function parseGuardReply(stdout: string): GuardReply | undefined {
+  const replies = stdout.split(/\r?\n/).filter((line) => REPLY.test(line));
+  const fields = REPLY.exec(replies[0] ?? '')?.groups;
+  const outcome = OUTCOMES.find((known) => known === fields?.outcome);
+  if (!outcome || !fields?.boot || replies.length > 1) return undefined;
+  const detail = fields.detail?.replace(/[\p{C}\s]+/gu, ' ').trim();
+  return {
+    outcome,
+    epoch: Number(fields.epoch),
+    boot: fields.boot,
+    time: Number(fields.time) * SECOND,
+    ...(fields.running && { running: fields.running === 'yes', enabled: fields.enabled === 'yes' }),
+    ...(detail && { detail }),
+  };
+}

@@ -1,0 +1,436 @@
+# shellcheck shell=sh disable=SC2015,SC2030,SC2031,SC2154
+#
+# The guard: runs one of a service's commands, unless it comes too late, twice or out of order.
+# docs/services.md states its rules and files. The document that holds it has already set:
+#
+#   group node action epoch deadline timeout meant_boot active_ip    what is asked
+#   on_promote on_demote on_kill on_rejoin on_restart                the service's commands, or empty
+#   is_running is_enabled                                            its answers to `inspect`, or empty
+#   cold                                                             "yes" if it runs on the active only
+#
+# This is on the failover path, so functions answer in variables: $(...) would cost a fork.
+
+set -u
+
+state_dir=${UNDERSTUDY_STATE_DIR:-/var/lib/understudy}
+run_root=${UNDERSTUDY_RUN_DIR:-/run/understudy}
+run_dir=$run_root/$group.run
+stored=$state_dir/$group
+log=$stored.$action.log
+kill_timeout=5
+held_epoch=0 held_rank=0 boot=unknown claim='' damage='' facts=''
+
+# reply OUTCOME [DETAIL]
+reply() {
+  [ -z "$claim" ] || unlock
+  printf 'understudy/1 %s epoch=%s boot=%s time=%s%s\n' \
+    "$1" "$held_epoch" "$boot" "$(date +%s)" "$facts${2:+ detail=$2}"
+  exit 0
+}
+
+is_number() {
+  case $1 in '' | *[!0-9]* | 0?* | ?????????????????*) return 1 ;; esac
+}
+
+# read_line FILE NAME...: fails unless the file holds a whole line.
+read_line() {
+  [ -f "$1" ] && { line_file=$1 && shift && read -r "$@" <"$line_file"; } 2>/dev/null
+}
+
+nap() {
+  sleep 0.02 2>/dev/null || sleep 1
+}
+
+# --- Processes. Each is known as PID-START, since a pid alone is used again. ---
+
+has_proc() {
+  [ -r /proc/self/stat ]
+}
+
+# identify PID: sets $identity, or fails if the process has exited.
+# shellcheck disable=SC2046,SC2086
+identify() {
+  if has_proc; then
+    read_line "/proc/$1/stat" stat || return 1
+    set -- "$1" ${stat##*) }
+    identity=$1-${21}
+  else
+    set -- "$1" $(LC_ALL=C TZ=UTC0 ps -o stat= -o lstart= -p "$1")
+    [ $# -gt 1 ] || return 1
+    identity=$1-$5$4$6
+  fi
+  case $2 in Z*) return 1 ;; esac
+}
+
+is_alive() {
+  identify "${1%%-*}" && [ "$identity" = "$1" ]
+}
+
+# list_processes JOB: prints "process PID PARENT IDENTITY" for all that live, and "marked PID" for
+# those with the job in their environment, which finds the ones whose parent has exited.
+list_processes() {
+  if has_proc; then
+    cat /proc/[0-9]*/stat 2>/dev/null |
+      awk '{ pid = $1; sub(/.*\) /, "") } $1 != "Z" || $18 > 1 { print "process", pid, $2, pid "-" $20 }'
+    grep -lsF "UNDERSTUDY_JOB=$1" /proc/[0-9]*/environ | awk -F/ '{ print "marked", $3 }'
+  else
+    LC_ALL=C TZ=UTC0 ps axeww -o pid= -o ppid= -o stat= -o lstart= -o command= | LC_ALL=C awk -v job="$1" '
+      $3 !~ /^Z/ { print "process", $1, $2, $1 "-" $6 $5 $7 }
+      index($0, "UNDERSTUDY_JOB=" job) { print "marked", $1 }'
+  fi
+}
+
+# list_tree FILE: prints what lives of the processes in the file, the marked ones, and their descendants.
+list_tree() {
+  list_processes "${1##*/}" | awk '
+    $1 == "process" { order[++count] = $2; parent[$2] = $3; identity[$2] = $4; next }
+    $1 == "marked" { member[$2] = 1; next }
+    { listed[$1] = 1 }
+    END {
+      do {
+        grew = 0
+        for (pid in parent)
+          if (!(pid in member) && (identity[pid] in listed || parent[pid] in member)) grew = member[pid] = 1
+      } while (grew)
+      for (i = 1; i <= count; i++) if (order[i] in member) print identity[order[i]]
+      exit !count
+    }' "$1" -
+}
+
+# end_tree FILE: succeeds once all are gone. They are stopped first, so that none can fork out of sight.
+end_tree() {
+  stopped='' rounds=0
+  while tree=$(list_tree "$1") && [ $((rounds += 1)) -le 100 ]; do
+    [ -n "$tree" ] || return 0
+    if [ "$tree" = "$stopped" ]; then signal=KILL; else signal=STOP; fi
+    printf '%s\n' "$tree" >>"$1"
+    for member in $tree; do kill -s "$signal" "${member%%-*}" 2>/dev/null; done
+    [ "$signal" = STOP ] || nap
+    stopped=$tree
+  done
+  return 1
+}
+
+# --- The lock, held while deciding and never while a service's command runs. ---
+#
+# A guard holds it when it has made its claim and then seen no other living guard's. A dead guard's
+# claim counts for nothing, so there is no lock to break. Among rivals the higher pid steps back.
+
+lock() {
+  claim=$run_dir/claim.$self
+  while :; do
+    true >"$claim" || reply failed "cannot write in $run_dir"
+    rivals='' yield=''
+    for other in "$run_dir"/claim.*; do
+      rival=${other##*/claim.}
+      if [ "$rival" = "$self" ]; then
+        continue
+      elif is_alive "$rival"; then
+        rivals=yes
+        [ "${rival%%-*}" -gt $$ ] || yield=yes
+      else
+        rm -f "$other"
+      fi
+    done
+    [ -n "$rivals" ] || return 0
+    [ -z "$yield" ] || rm -f "$claim"
+    check_deadline
+    nap
+  done
+}
+
+unlock() {
+  rm -f "$claim"
+  claim=''
+}
+
+check_deadline() {
+  [ "$(date +%s)" -le "$deadline" ] || reply expired
+}
+
+# --- What the guard remembers. ---
+
+load_boot() {
+  [ -d "$run_dir" ] || make_directory "$run_dir" || reply failed "cannot create $run_dir"
+  if [ ! -e "$run_root/boot" ]; then
+    # The link appears whole, and only the first of several succeeds.
+    token=$(od -An -N16 -tx1 /dev/urandom | tr -d ' \n')
+    [ -n "$token" ] && echo "$token" >"$run_root/boot.$$" && ln "$run_root/boot.$$" "$run_root/boot" 2>/dev/null
+    rm -f "$run_root/boot.$$"
+  fi
+  read_line "$run_root/boot" token && [ -n "$token" ] || reply failed "cannot read $run_root/boot"
+  boot=$token
+}
+
+# Private, because the output of commands is kept there.
+make_directory() {
+  (umask 077 && mkdir -p "$1")
+}
+
+rank_of() {
+  case $1 in
+    restart) rank=1 ;;
+    promote) rank=2 ;;
+    demote | fence | kill) rank=3 ;;
+    *) return 1 ;;
+  esac
+}
+
+# is_behind EPOCH RANK: whether that comes before what the guard holds.
+is_behind() {
+  [ "$1" -lt "$held_epoch" ] || { [ "$1" -eq "$held_epoch" ] && [ "$2" -lt "$held_rank" ]; }
+}
+
+load_state() {
+  for file in "$stored.state" "$run_dir/unsaved"; do
+    [ -e "$file" ] || continue
+    format='' file_epoch='' file_action=''
+    if read_line "$file" format file_epoch file_action &&
+      [ "$format" = 1 ] && is_number "$file_epoch" && rank_of "$file_action"; then
+      is_behind "$file_epoch" "$rank" || held_epoch=$file_epoch held_rank=$rank
+    elif is_number "$format" && [ "$format" -gt 1 ]; then
+      damage="$file is in format $format, from a newer Understudy; deploy that version again"
+    else
+      damage="$file is corrupt; make sure that this node is a standby, then delete the file"
+    fi
+  done
+}
+
+# Syncs one file or directory. `sync FILE` would sync the whole machine before coreutils 8.24.
+# Older macOS has nothing finer.
+flush() {
+  dd if=/dev/null conv=fsync 1<"$1" 2>/dev/null || { ! has_proc && sync; }
+}
+
+save_state() {
+  [ -d "$state_dir" ] || { make_directory "$state_dir" && flush "$state_dir/.."; } || return 1
+  echo "1 $epoch $action" >"$stored.new" && flush "$stored.new" &&
+    mv -f "$stored.new" "$stored.state" && flush "$state_dir"
+}
+
+# A demotion goes ahead on a full or damaged disk. It is then remembered until the next boot, which
+# voids the promotions that are on their way.
+hold_epoch() {
+  if [ -n "$damage" ] || ! save_state; then
+    is_demotion || reply failed "cannot write $stored.state"
+    echo "1 $epoch $action" >"$run_dir/unsaved.new" && mv -f "$run_dir/unsaved.new" "$run_dir/unsaved" ||
+      reply failed "cannot write in $state_dir or $run_dir"
+    log=$run_dir/$action.log
+  fi
+  held_epoch=$epoch
+}
+
+# --- Admission: whether this command may run. ---
+
+is_demotion() {
+  case $action in demote | fence | kill) ;; *) return 1 ;; esac
+}
+
+refuse_if_late() {
+  if [ "$action" = rejoin ]; then
+    [ "$epoch" -ge "$held_epoch" ] || reply stale
+  else
+    rank_of "$action"
+    ! is_behind "$epoch" "$rank" || reply stale
+  fi
+  check_deadline
+  case $action in promote | restart) [ "$meant_boot" = "$boot" ] || reply rebooted ;; esac
+  [ -z "$damage" ] || is_demotion || reply failed "$damage"
+}
+
+repeat_if_finished() {
+  if read_line "$run_dir/$action.outcome" past_epoch outcome detail && [ "$past_epoch" = "$epoch" ]; then
+    reply "$outcome" "$detail"
+  fi
+}
+
+# The last job runs while its guard lives, or its command does: a killed guard leaves an orphan.
+job_is_running() {
+  read_line "$run_dir/job" job_guard job_epoch job_action || return 1
+  ! is_alive "$job_guard" || return 0
+  for file in "$run_dir/job.$job_guard".*.pids; do
+    ! { read_line "$file" first && is_alive "$first"; } || return 0
+  done
+  return 1
+}
+
+may_interrupt() {
+  is_demotion || return 1
+  case $job_action in
+    promote | restart) true ;;
+    rejoin) [ "$job_epoch" -lt "$epoch" ] ;;
+    demote | fence) [ "$job_epoch" -lt "$epoch" ] || { [ "$action" = kill ] && [ -n "$on_kill" ]; } ;;
+    *) false ;;
+  esac
+}
+
+# The permit is withdrawn before looking for commands, and a command lists itself before looking at
+# the permit. So one that is just starting is either seen here or never starts.
+take_over() {
+  true >"$run_dir/permit"
+  for file in "$run_dir"/job.*.pids; do
+    [ ! -s "$file" ] || end_tree "$file" || reply failed "an earlier command survived SIGKILL"
+  done
+  if is_demotion; then
+    rm -f "$run_dir"/job.* "$run_dir/rejoin.outcome" "$stored.demoted"
+  else
+    rm -f "$run_dir"/job.*
+  fi
+  echo "$self $epoch $action" >"$run_dir/job" && echo "$self" >"$run_dir/permit" ||
+    reply failed "cannot write in $run_dir"
+}
+
+is_permitted() {
+  [ "$action" = inspect ] || { read_line "$run_dir/permit" permit && [ "$permit" = "$self" ]; }
+}
+
+admit() {
+  lock
+  load_state
+  refuse_if_late
+  if job_is_running && ! may_interrupt; then reply busy "$job_action of epoch $job_epoch is running"; fi
+  repeat_if_finished
+  if [ "$action" = rejoin ]; then
+    read_line "$stored.demoted" demoted && [ "$demoted" = "$epoch" ] ||
+      reply stale "no demotion has succeeded in epoch $epoch"
+  else
+    hold_epoch
+  fi
+  take_over
+  unlock
+}
+
+# --- Running the service's commands. ---
+
+# The text travels in the environment: in an argument, `pkill -f` would find it and kill its own shell.
+# It runs in the foreground, since a background command would inherit SIGINT and SIGQUIT as ignored.
+launch() (
+  identify "$(exec sh -c 'echo $PPID')" && echo "$identity" >"$pids" && is_permitted || exit 125
+  export UNDERSTUDY_GROUP="$group" UNDERSTUDY_NODE="$node" UNDERSTUDY_EPOCH="$epoch"
+  export UNDERSTUDY_JOB="${pids##*/}" _U="$1"
+  if [ "$active_ip" = none ]; then unset UNDERSTUDY_ACTIVE_IP; else export UNDERSTUDY_ACTIVE_IP="$active_ip"; fi
+  exec sh -c 'eval "unset _U; $_U"' </dev/null >>"$log" 2>&1
+)
+
+# Prints the pid of a timer. Unless that is killed in time, the command is.
+start_timer() {
+  {
+    sleep "$1" >/dev/null &
+    echo $!
+    exec >/dev/null
+    wait $! && true >"$pids.late" && read_line "$pids" first && is_alive "$first" && end_tree "$pids"
+  } </dev/null 2>/dev/null &
+}
+
+# attempt NAME SECONDS COMMAND: sets $status, and $problem unless that is 0.
+attempt() {
+  status=none problem="there is no $1 command"
+  [ -n "$3" ] || return 1
+  pids=$job_files.$1.pids
+  true 2>/dev/null >"$log" || log=/dev/null
+  timer=$(start_timer "$2")
+  launch "$3" 2>/dev/null
+  status=$? problem="$1 exited with $status"
+  if [ -e "$pids.late" ]; then
+    status=late problem="$1 ran out of time after $2 s"
+  else
+    kill -s KILL "$timer" 2>/dev/null
+  fi
+  is_permitted || { load_state && reply stale "a later command ended this $action"; }
+  [ "$status" != late ] || end_tree "$pids" || finish failed "$problem, and survived SIGKILL"
+  # From here on, what the command left running belongs to the service.
+  true >"$pids"
+  [ "$status" != 0 ] || return 0
+  output=$(tail -c 200 "$log" | LC_ALL=C tr '\000-\037\177' '[ *]')
+  problem=$problem${output:+: $output}
+  return 1
+}
+
+# finish OUTCOME [DETAIL]
+finish() {
+  if is_demotion; then
+    [ "$1" = failed ] || echo "$epoch" 2>/dev/null >"$stored.demoted"
+  elif [ "$action" != inspect ]; then
+    printf '%s\n' "$epoch $1 ${2:-}" >"$run_dir/$action.outcome"
+  fi
+  reply "$@"
+}
+
+# Each of these sets $outcome and $detail.
+run() {
+  if attempt "$1" "$timeout" "$2"; then outcome='done' detail=''; else outcome=failed detail=$problem; fi
+}
+
+run_kill() {
+  attempt kill "$kill_timeout" "$on_kill"
+  case $status in
+    0) outcome=killed ;;
+    1) outcome=nothing-to-kill ;;
+    *) outcome=failed detail=${detail:+$detail; }$problem ;;
+  esac
+}
+
+run_fence() {
+  run demote "$on_demote"
+  [ "$outcome" = 'done' ] || run_kill
+}
+
+run_restart() {
+  if [ "$cold" = yes ]; then
+    run_fence
+    [ "$outcome" = failed ] || outcome='done' detail=''
+  else
+    run restart "$on_restart"
+  fi
+}
+
+# A subshell, so that the outcome is recorded even if the guard alone is killed.
+perform() (
+  job_files=$run_dir/job.$self outcome='done' detail=''
+  case $action in
+    restart) run_restart ;;
+    promote) run promote "$on_promote" ;;
+    demote) run demote "$on_demote" ;;
+    fence) run_fence ;;
+    kill) run_kill ;;
+    rejoin) [ -z "$on_rejoin" ] || run rejoin "$on_rejoin" ;;
+  esac
+  finish "$outcome" "$detail"
+)
+
+# ask NAME COMMAND: adds NAME=yes or NAME=no to $answers.
+ask() {
+  attempt "$1" "$timeout" "$2"
+  rm -f "$job_files".*
+  case $status in
+    0) answers="$answers $1=yes" ;;
+    1) answers="$answers $1=no" ;;
+    *) reply failed "$problem" ;;
+  esac
+}
+
+inspect() {
+  load_state
+  if [ -n "$is_running" ]; then
+    job_files=$run_dir/inspect.$self log=$run_dir/inspect.$self.log answers=''
+    ask running "$is_running"
+    ask enabled "$is_enabled"
+    facts=$answers
+  fi
+  [ -z "$damage" ] || reply failed "$damage"
+  reply 'done'
+}
+
+# Systems Manager has checked these, but to Java's patterns a trailing newline is invisible.
+check_request() {
+  case $group$node$action$meant_boot$active_ip in *[!A-Za-z0-9_.:-]*) return 1 ;; esac
+  is_number "$epoch" && is_number "$deadline" && is_number "$timeout"
+}
+
+check_request || reply failed 'a parameter is malformed'
+load_boot
+identify $$ || reply failed 'cannot list processes'
+self=$identity
+[ "$action" != inspect ] || inspect
+admit
+perform

@@ -1,0 +1,13 @@
+/** What a kind of service gives the guard: shell text, each run by `sh -c`. */
+export interface ServiceScripts {
+  promote: string;
+  /** Exits 0 only once the node has stepped down. */
+  demote: string;
+  /** Exits 0 if it killed the service, and 1 if nothing was running. */
+  kill?: string;
+  rejoin?: string;
+  /** Restarts a warm service as a standby. A cold one is stepped down or killed instead. */
+  restart?: string;
+  /** Each exits 0 for yes, 1 for no, and otherwise if it cannot tell. */
+  inspect?: { running: string; enabled: string };
+}

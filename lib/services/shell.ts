@@ -1,0 +1,10 @@
+/**
+ * The places where text would be taken for something else on its way to the node: `{{` by Systems
+ * Manager and CloudFormation, `{Token[` and a huge negative number by CDK.
+ */
+const PLACEHOLDER_SEAMS = /(?<=\{)(?=\{|Token\[)|(?<=\de)(?=\+289)/g;
+
+/** One shell word that stands for exactly this text, and in which no placeholder can be seen. */
+export function quote(text: string): string {
+  return `'${text.replace(/'+/g, `'"$&"'`).replace(PLACEHOLDER_SEAMS, "''")}'`;
+}

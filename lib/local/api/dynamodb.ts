@@ -1,0 +1,43 @@
+import { once } from 'node:events';
+import { Agent, type IncomingMessage, request } from 'node:http';
+import { json } from 'node:stream/consumers';
+import dynalite from 'dynalite';
+import { AwsError } from '../model/errors.ts';
+import { listen, LOOPBACK } from '../os/loopback.ts';
+
+export interface DynamoDb {
+  /** Throws AwsError. */
+  call(action: string, input: object): Promise<object>;
+  close(): void;
+}
+
+/** dynalite wants a signature to be there, and does not check it. */
+const HEADERS = {
+  'content-type': 'application/x-amz-json-1.0',
+  authorization: 'AWS4-HMAC-SHA256 Credential=local, SignedHeaders=host, Signature=local',
+  'x-amz-date': '20000101T000000Z',
+};
+
+/** DynamoDB, in memory. */
+export async function startDynamoDb(): Promise<DynamoDb> {
+  const server = dynalite({ createTableMs: 0, deleteTableMs: 0 });
+  server.keepAliveTimeout = 0;
+  const listener = await listen(server);
+  const target = {
+    host: LOOPBACK,
+    port: listener.port,
+    method: 'POST',
+    agent: new Agent({ keepAlive: true }),
+  };
+  return {
+    async call(action, input) {
+      const headers = { ...HEADERS, 'x-amz-target': `DynamoDB_20120810.${action}` };
+      const sent = request({ ...target, headers }).end(JSON.stringify(input));
+      const [response] = (await once(sent, 'response')) as [IncomingMessage];
+      const output = (await json(response)) as { __type?: string; message?: string };
+      if (output.__type === undefined) return output;
+      throw new AwsError(output.__type.replace(/.*#/, ''), output.message ?? '', response.statusCode);
+    },
+    close: () => listener.close(),
+  };
+}

@@ -1,0 +1,67 @@
+import type { IncomingHttpHeaders } from 'node:http';
+import type { Outcome } from '../lambda/messages.ts';
+import { AwsError } from '../model/errors.ts';
+
+export interface WireRequest {
+  url: string;
+  headers: IncomingHttpHeaders;
+  body: string;
+}
+
+export interface WireReply {
+  headers: Record<string, string>;
+  body: string;
+}
+
+/** How a service's calls and answers look in HTTP. */
+export interface Protocol {
+  decode(request: WireRequest): { action: string; input: object };
+  encode(action: string, output: object): WireReply;
+  encodeError(error: AwsError): WireReply;
+}
+
+/** DynamoDB speaks version 1.0, and SSM 1.1. */
+export function jsonProtocol(version: '1.0' | '1.1'): Protocol {
+  const reply = (value: object) => ({
+    headers: { 'content-type': `application/x-amz-json-${version}` },
+    body: JSON.stringify(value, datesAsSeconds),
+  });
+  return {
+    decode: ({ headers, body }) => ({
+      action: String(headers['x-amz-target']).replace(/.*\./, ''),
+      input: JSON.parse(body) as object,
+    }),
+    encode: (_action, output) => reply(output),
+    encodeError: ({ name, message }) => reply({ __type: name, message }),
+  };
+}
+
+function datesAsSeconds(this: Record<string, unknown>, key: string, value: unknown): unknown {
+  const original = this[key];
+  return original instanceof Date ? original.getTime() / 1000 : value;
+}
+
+export interface InvokeInput {
+  FunctionName: string;
+  Payload: unknown;
+}
+
+/** Of Lambda's API, only a synchronous Invoke. */
+export const lambdaProtocol: Protocol = {
+  decode({ url, body }) {
+    const [, name] = /^\/2015-03-31\/functions\/([^/]+)\/invocations/.exec(url) ?? [];
+    if (!name) throw new AwsError('UnknownOperationException', 'The local cloud knows only Invoke.', 404);
+    const input: InvokeInput = { FunctionName: decodeURIComponent(name), Payload: JSON.parse(body || '{}') };
+    return { action: 'Invoke', input };
+  },
+  encode(_action, output): WireReply {
+    const outcome = output as Outcome;
+    return 'error' in outcome
+      ? { headers: { 'x-amz-function-error': 'Unhandled' }, body: JSON.stringify(outcome.error) }
+      : { headers: {}, body: JSON.stringify(outcome.result) };
+  },
+  encodeError: ({ name, message }) => ({
+    headers: { 'x-amzn-errortype': name },
+    body: JSON.stringify({ message }),
+  }),
+};

@@ -1,0 +1,128 @@
+import { mkdirSync } from 'node:fs';
+import { dirname, join, resolve } from 'node:path';
+import { type Config, loadConfig } from '../config/load.ts';
+import { MINUTE } from '../core/time.ts';
+import { Calls, type Service } from './api/calls.ts';
+import { startDynamoDb } from './api/dynamodb.ts';
+import { type Backend, startEndpoint } from './api/endpoint.ts';
+import type { InvokeInput } from './api/protocols.ts';
+import { type Fault, FAULT_URL_VARIABLE, faultRequest } from './faults.ts';
+import type { HostKind } from './hosts/host.ts';
+import { processHost } from './hosts/process-host.ts';
+import type { CloudModel } from './model/cloud.ts';
+import type { Hazards } from './model/context.ts';
+import { AwsError } from './model/errors.ts';
+import { offlineEnvironment } from './offline.ts';
+import { createWorkspace } from './os/workspace.ts';
+import { planInstances } from './plan.ts';
+import { Stack } from './stack.ts';
+import { Vpc } from './vpc.ts';
+
+export interface LocalCloudOptions {
+  configFile: string;
+  /** How often each watcher is invoked: once a minute by default, as on AWS. */
+  scheduleMs?: number;
+  /** Added to each call, half on the way there and half on the way back. */
+  delayMs?: Partial<Record<Service, number>>;
+  hazards?: Partial<Hazards>;
+  hostKind?: HostKind;
+  /** Told when a node's boot command fails. */
+  warn?: (message: string) => void;
+  /** Abandons the start. */
+  signal?: AbortSignal;
+}
+
+export interface LocalCloud {
+  /** Points the CLI and the SDK at this cloud. */
+  env: Record<string, string>;
+  /** Each group's first address, as `host:port`. */
+  addresses: Record<string, string>;
+  /** A directory that every node sees, as UNDERSTUDY_SHARED_DIR. */
+  sharedDirectory: string;
+  calls: Calls;
+  model: CloudModel;
+  stack: Stack;
+  fault(group: string, node: string, fault: Fault): Promise<void>;
+  /** Resolves once no process or file is left. */
+  close(): Promise<void>;
+}
+
+type Defer = (cleanUp: () => void | Promise<void>) => void;
+
+/** Boots the file's nodes, deploys its groups and starts the watchers. It does not wait for an active. */
+export async function startLocalCloud(options: LocalCloudOptions): Promise<LocalCloud> {
+  const config = loadConfig(options.configFile);
+  const cleanUps: Parameters<Defer>[0][] = [];
+  async function close(): Promise<void> {
+    for (const cleanUp of cleanUps.splice(0)) await cleanUp();
+  }
+  try {
+    return { ...(await assemble(config, options, (cleanUp) => cleanUps.unshift(cleanUp))), close };
+  } catch (error) {
+    await close();
+    throw error;
+  }
+}
+
+async function assemble(config: Config, options: LocalCloudOptions, defer: Defer) {
+  const { hostKind = processHost, warn = () => {}, signal } = options;
+  const instances = planInstances(config);
+  const workspace = createWorkspace();
+  defer(() => workspace.remove());
+  const sharedDirectory = join(workspace.path, 'shared');
+  mkdirSync(sharedDirectory);
+
+  const vpc = new Vpc(config, options.hazards);
+  defer(() => vpc.close());
+  const dynamoDb = await startDynamoDb();
+  defer(() => dynamoDb.close());
+  const calls = new Calls(options.delayMs);
+  const endpoint = await startEndpoint(calls, {
+    dynamodb: (action, input) => dynamoDb.call(action, input),
+    ec2: (action, input) => vpc.model.call('ec2', action, input),
+    ssm: (action, input) => vpc.model.call('ssm', action, input),
+    lambda: (_action, input): ReturnType<Backend> => invoke(stack, input as InvokeInput),
+  });
+  defer(() => endpoint.close());
+  const stack = new Stack({ config, vpc, dynamoDb, endpoint, directory: join(workspace.path, 'functions') });
+  defer(() => stack.close());
+
+  const env = {
+    ...clientEnvironment(endpoint.url),
+    UNDERSTUDY_CONTROLLER: config.name,
+    [FAULT_URL_VARIABLE]: endpoint.open((message) => {
+      const { group, node, fault } = faultRequest.parse(message);
+      return vpc.fault(group, node, fault);
+    }),
+  };
+  const hostPlan = {
+    directory: join(workspace.path, 'hosts'),
+    cwd: dirname(resolve(options.configFile)),
+    env: { ...process.env, ...env, UNDERSTUDY_SHARED_DIR: sharedDirectory },
+    warn,
+  };
+  for (const instance of instances) {
+    signal?.throwIfAborted();
+    await vpc.launch(instance, hostKind, hostPlan);
+  }
+  await vpc.allocateAddresses();
+  await stack.deploy(signal);
+  stack.schedule(options.scheduleMs ?? MINUTE);
+  const { addresses, model } = vpc;
+  return { env, addresses, sharedDirectory, calls, model, stack, fault: vpc.fault.bind(vpc) };
+}
+
+/** Overrides whatever in a user's own settings could send the CLI's calls to a real account. */
+function clientEnvironment(url: string): Record<string, string> {
+  return {
+    ...offlineEnvironment(url),
+    AWS_ENDPOINT_URL_LAMBDA: url,
+    AWS_IGNORE_CONFIGURED_ENDPOINT_URLS: 'false',
+  };
+}
+
+function invoke({ functions }: Stack, { FunctionName, Payload }: InvokeInput): Promise<object> {
+  const lambda = functions.get(FunctionName);
+  if (!lambda) throw new AwsError('ResourceNotFoundException', `Function not found: ${FunctionName}`, 404);
+  return lambda.invoke(Payload);
+}

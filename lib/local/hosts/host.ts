@@ -1,0 +1,42 @@
+import type { DocumentResult } from '../model/machines.ts';
+
+/** What one group runs on a host. */
+export interface HostedService {
+  group: string;
+  node: string;
+  /** The group's `local.boot`. */
+  boot?: string;
+  /** With units, the last of them runs `boot`. Without, it runs when the host boots. */
+  units?: string[];
+  /** The ports that the group's probes name, the health probe's first. */
+  ports: number[];
+}
+
+export interface HostPlan {
+  services: HostedService[];
+  /** For the host's own files. It owns the host's processes. */
+  directory: string;
+  /** Where commands run, and with what environment. */
+  cwd: string;
+  env: NodeJS.ProcessEnv;
+  /** Told when a service's boot command fails by itself. */
+  warn(message: string): void;
+}
+
+/** The machine behind an instance. It is created switched off. */
+export interface Host {
+  boot(): void;
+  /** Ends everything on it without warning. */
+  powerOff(): Promise<void>;
+  /** The loopback port that stands for one of its own. */
+  portFor(port: number): number | undefined;
+  /** Runs a script as the SSM agent does. Never rejects. */
+  run(group: string, script: string, timeoutMs: number): Promise<DocumentResult>;
+  crash(group: string): Promise<void>;
+  freeze(group: string): void;
+  /** Thaws the group's service, or runs its boot command again if it is gone. */
+  revive(group: string): Promise<void>;
+  close(): void;
+}
+
+export type HostKind = (plan: HostPlan) => Promise<Host>;

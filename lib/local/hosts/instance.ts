@@ -1,0 +1,87 @@
+import type { Fault } from '../faults.ts';
+import type { DocumentResult, DocumentRun } from '../model/machines.ts';
+import type { Host } from './host.ts';
+
+export interface InstanceObserver {
+  /** The host has begun or ceased to run. */
+  running(isRunning: boolean): void;
+  /** Whether it can be reached may have changed. */
+  changed(): void;
+}
+
+/**
+ * A host, as EC2's power switch and the injected faults leave it. A lost host and a partition outlast a stop
+ * and a start: EC2 reports both as usual, and the host stays silent until it is healed.
+ */
+export class Instance {
+  readonly host: Host;
+  /** Rises with each boot. */
+  boots = 0;
+  readonly #observer: InstanceObserver;
+  #powered = false;
+  #lost = false;
+  #partitioned = false;
+  #running = false;
+  #closed = false;
+  /** Changes wait for one another, so that no boot begins while a kill is under way. */
+  #changes = Promise.resolve();
+
+  constructor(host: Host, observer: InstanceObserver) {
+    this.host = host;
+    this.#observer = observer;
+  }
+
+  get reachable(): boolean {
+    return this.#running && !this.#partitioned;
+  }
+
+  /** A host that is not running never answers. Its agent takes the command up again when it boots. */
+  run(run: DocumentRun): Promise<DocumentResult> {
+    if (!this.#running || this.#closed) return new Promise(() => {});
+    return this.host.run(run.parameters.group ?? '', run.script(), run.timeoutMs);
+  }
+
+  setPower(powered: boolean): Promise<void> {
+    return this.#change(() => void (this.#powered = powered));
+  }
+
+  inject(group: string, fault: Fault): Promise<void> {
+    return this.#change(async () => {
+      if (fault === 'crash') await this.host.crash(group);
+      else if (fault === 'freeze') this.host.freeze(group);
+      else if (fault === 'host-loss') this.#lost = true;
+      else if (fault === 'partition') this.#partitioned = true;
+      else {
+        this.#lost = this.#partitioned = false;
+        if (this.#running) await this.host.revive(group);
+      }
+    });
+  }
+
+  /** No change takes effect after this, so nothing boots while the workspace is being removed. */
+  async close(): Promise<void> {
+    this.#closed = true;
+    await this.#changes;
+    this.host.close();
+  }
+
+  #change(apply: () => void | Promise<void>): Promise<void> {
+    if (this.#closed) return Promise.resolve();
+    const done = this.#changes.then(apply).then(() => this.#follow());
+    this.#changes = done.catch(() => {});
+    return done;
+  }
+
+  async #follow(): Promise<void> {
+    const wasRunning = this.#running;
+    this.#running = this.#powered && !this.#lost;
+    if (this.#running && !wasRunning) {
+      this.boots++;
+      this.host.boot();
+    }
+    // The network goes first, or clients would see the processes' sockets close.
+    this.#observer.changed();
+    if (this.#running !== wasRunning) this.#observer.running(this.#running);
+    if (wasRunning && !this.#running) await this.host.powerOff();
+  }
+}

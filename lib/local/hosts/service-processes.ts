@@ -1,0 +1,106 @@
+import { randomUUID } from 'node:crypto';
+import { once } from 'node:events';
+import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { delimiter, dirname, join } from 'node:path';
+import type { DocumentResult } from '../model/machines.ts';
+import { built } from '../os/built.ts';
+import { isListening, LOOPBACK } from '../os/loopback.ts';
+import { killOwned, ownedBy, signalAll, spawnOwned } from '../os/processes.ts';
+import type { HostedService, HostPlan } from './host.ts';
+import type { Unit } from './unit.ts';
+
+/** One group's processes on a host: its boot command, its SSM commands, and whatever those start. */
+export class ServiceProcesses {
+  readonly #service: HostedService;
+  readonly #plan: HostPlan;
+  readonly #directory: string;
+  readonly #bootOwner: string;
+  readonly #log: string;
+  readonly #env: NodeJS.ProcessEnv;
+  /** The shells of SSM commands. They are the agent's, so a fault of the service spares them. */
+  readonly #commands = new Set<number>();
+
+  constructor(service: HostedService, plan: HostPlan) {
+    this.#service = service;
+    this.#plan = plan;
+    this.#directory = join(plan.directory, 'services', service.group);
+    this.#bootOwner = join(this.#directory, 'boot');
+    this.#log = join(this.#directory, `${service.node}.log`);
+    const bin = join(this.#directory, 'bin');
+    mkdirSync(bin, { recursive: true });
+    // Every node gets it, so that no command meant for a node reaches this machine's own systemd.
+    writeFileSync(join(bin, 'systemctl'), readFileSync(built('lib/local/hosts/systemctl.sh')), {
+      mode: 0o755,
+    });
+    const unit: Unit = { command: service.boot ?? '', cwd: plan.cwd, owner: this.#bootOwner, log: this.#log };
+    this.#env = {
+      ...plan.env,
+      PATH: [bin, plan.env.PATH, dirname(process.execPath)].filter(Boolean).join(delimiter),
+      HOST: LOOPBACK,
+      PORT: plan.env[`PORT_${service.ports[0]}`],
+      UNDERSTUDY_GROUP: service.group,
+      UNDERSTUDY_NODE: service.node,
+      UNDERSTUDY_LOCAL_NODEJS: process.execPath,
+      UNDERSTUDY_LOCAL_UNIT_PROGRAM: built('lib/local/hosts/unit.js'),
+      UNDERSTUDY_LOCAL_UNIT: JSON.stringify(unit),
+      UNDERSTUDY_LOCAL_UNITS: service.units?.join(' ') ?? '',
+    };
+  }
+
+  boot(): void {
+    const { group, node, boot, units } = this.#service;
+    if (boot === undefined || units) return;
+    const warn = (what: string) => this.#plan.warn(`local.boot of node ${node} in ${group} ${what}`);
+    spawnOwned(this.#bootOwner, '/bin/sh', ['-c', boot], this.#launch(this.#log, this.#log))
+      .on('error', (error) => warn(`could not run: ${error.message}`))
+      .on('exit', (code) => {
+        if (code) warn(`exited with ${code}.\n${tail(this.#log)}`.trimEnd());
+      });
+  }
+
+  /** Output goes to files, since a daemon that the script starts would hold a pipe open. */
+  async run(script: string, timeoutMs: number): Promise<DocumentResult> {
+    const scratch = join(this.#directory, randomUUID());
+    const [file, stdout, stderr] = [`${scratch}.sh`, `${scratch}.out`, `${scratch}.err`];
+    writeFileSync(file, `${script}\n`);
+    const shell = spawnOwned(this.#directory, '/bin/sh', [file], this.#launch(stdout, stderr));
+    const exit = once(shell, 'exit') as Promise<[number | null]>;
+    const { pid } = shell;
+    if (pid === undefined) return exit.then(() => ({ exitCode: 1, stdout: '', stderr: '' }));
+    let timedOut = false;
+    const timer = setTimeout(() => (timedOut = signalAll([-pid], 'SIGKILL') > 0), timeoutMs);
+    this.#commands.add(pid);
+    try {
+      const [code] = await exit;
+      const read = (path: string) => readFileSync(path, 'utf8');
+      return { exitCode: code ?? 137, stdout: read(stdout), stderr: read(stderr), timedOut };
+    } finally {
+      clearTimeout(timer);
+      this.#commands.delete(pid);
+      for (const path of [file, stdout, stderr]) rmSync(path, { force: true });
+    }
+  }
+
+  crash(): Promise<void> {
+    return killOwned(this.#directory, this.#commands);
+  }
+
+  freeze(): void {
+    signalAll(ownedBy(this.#directory, this.#commands), 'SIGSTOP');
+  }
+
+  async revive(): Promise<void> {
+    signalAll(ownedBy(this.#directory), 'SIGCONT');
+    // A command may have started the service since, and then only its port shows it.
+    if (await isListening(Number(this.#env.PORT))) return;
+    if (ownedBy(this.#bootOwner).length === 0) this.boot();
+  }
+
+  #launch(stdout: string, stderr: string) {
+    return { cwd: this.#plan.cwd, env: this.#env, output: { stdout, stderr } };
+  }
+}
+
+function tail(log: string): string {
+  return existsSync(log) ? readFileSync(log, 'utf8').slice(-1000) : '';
+}

@@ -1,0 +1,52 @@
+/** Works out what the local cloud must create for a file. */
+import { probePorts } from '../aws/setup/probe-rules.ts';
+import { UsageError } from '../cli/errors.ts';
+import type { Config } from '../config/load.ts';
+import { type GroupSpec, isCold } from '../core/spec.ts';
+import type { HostedService } from './hosts/host.ts';
+
+export interface PlannedInstance {
+  instanceId: string;
+  zone: string;
+  subnetId: string | undefined;
+  privateIp: string;
+  services: HostedService[];
+}
+
+export function planInstances({ groups, subnetIds }: Config): PlannedInstance[] {
+  const instances = new Map<string, PlannedInstance>();
+  for (const [group, { spec }] of Object.entries(groups)) {
+    checkBootable(group, spec);
+    for (const [position, [node, { instanceId }]] of Object.entries(spec.nodes).entries()) {
+      const subnet = position % subnetIds.length;
+      const serial = instances.size + 10;
+      const instance = instances.get(instanceId) ?? {
+        instanceId,
+        zone: `us-east-1${zoneLetter(subnet)}`,
+        subnetId: subnetIds[subnet],
+        privateIp: `10.${subnet}.${Math.floor(serial / 256)}.${serial % 256}`,
+        services: [],
+      };
+      instance.services.push(serviceOf(group, node, spec));
+      instances.set(instanceId, instance);
+    }
+  }
+  return [...instances.values()];
+}
+
+export function zoneLetter(subnet: number): string {
+  return String.fromCodePoint('a'.charCodeAt(0) + subnet);
+}
+
+function serviceOf(group: string, node: string, spec: GroupSpec): HostedService {
+  return { group, node, boot: spec.local?.boot, units: spec.service?.systemd, ports: probePorts(spec) };
+}
+
+/** Only a cold service that its own promote command starts can do without. */
+function checkBootable(group: string, spec: GroupSpec): void {
+  if (spec.local || (isCold(spec) && spec.service?.commands)) return;
+  throw new UsageError(
+    `The group ${group} has no local.boot, so its nodes would run nothing. ` +
+      'Add "local: { boot: COMMAND }" with a command that starts the service on $HOST:$PORT.',
+  );
+}

@@ -1,0 +1,95 @@
+import { once } from 'node:events';
+import { setTimeout as delay } from 'node:timers/promises';
+import { formatTime } from '../cli/format.ts';
+import { oneLine, Terminal } from '../cli/terminal.ts';
+import type { GroupStatus } from '../core/admin-api.ts';
+import { SECOND } from '../core/time.ts';
+import { type LocalCloud, startLocalCloud } from './cloud.ts';
+import { FAULTS } from './faults.ts';
+import { followHistory } from './history.ts';
+
+const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+const EXPLAIN_WAIT_AFTER = 10 * SECOND;
+/** A fault may follow the ready line at once, so it waits a little for standbys too. Some groups never have one. */
+const STANDBY_PATIENCE = 5 * SECOND;
+
+/** `understudy local`: runs the local cloud until a signal ends it. */
+export async function runLocal({ configFile, json }: { configFile: string; json: boolean }): Promise<void> {
+  const terminal = new Terminal(process, json);
+  const ending = new AbortController();
+  const { signal } = ending;
+  const end = () => ending.abort();
+  for (const name of SIGNALS) process.on(name, end);
+  let cloud: LocalCloud | undefined;
+  try {
+    cloud = await startLocalCloud({ configFile, signal, warn: (message) => terminal.note(message) });
+    await serve(cloud, terminal, signal);
+  } catch (error) {
+    if (!signal.aborted) throw error;
+  } finally {
+    await cloud?.close();
+    for (const name of SIGNALS) process.off(name, end);
+  }
+}
+
+async function serve(cloud: LocalCloud, terminal: Terminal, signal: AbortSignal): Promise<void> {
+  const { env, addresses } = cloud;
+  const groups = await untilReady(cloud, terminal, signal);
+  terminal.result({ ready: true, env, addresses }, () => welcome(cloud, groups));
+  if (terminal.json) await once(signal, 'abort');
+  else await printHistory(cloud, Object.keys(groups), terminal, signal);
+}
+
+async function printHistory(
+  { stack }: LocalCloud,
+  groups: string[],
+  terminal: Terminal,
+  signal: AbortSignal,
+) {
+  for await (const { group, at, reason } of followHistory(stack, groups, signal)) {
+    terminal.result(undefined, () => [`${formatTime(at)}  ${group}: ${oneLine(reason)}`]);
+  }
+}
+
+async function untilReady({ stack }: LocalCloud, terminal: Terminal, signal: AbortSignal) {
+  const explainFrom = performance.now() + EXPLAIN_WAIT_AFTER;
+  const explained = new Set<string>();
+  for (let patienceEnds = Infinity; ; await delay(100, undefined, { signal })) {
+    const { groups } = await stack.admin({ call: 'status' });
+    signal.throwIfAborted();
+    const now = performance.now();
+    const waiting = Object.entries(groups).filter(([, { active }]) => active === null);
+    if (waiting.length === 0) {
+      patienceEnds = Math.min(patienceEnds, now + STANDBY_PATIENCE);
+      if (now >= patienceEnds || Object.values(groups).every(hasReadyStandby)) return groups;
+    }
+    for (const [name, { reason }] of now < explainFrom ? [] : waiting) {
+      const line = `Waiting for ${name} to have an active. ${oneLine(reason)}`;
+      if (!explained.has(line)) terminal.note(line);
+      explained.add(line);
+    }
+  }
+}
+
+function hasReadyStandby({ nodes }: GroupStatus): boolean {
+  return Object.values(nodes).some(({ ready }) => ready);
+}
+
+function welcome({ env, addresses }: LocalCloud, groups: Record<string, GroupStatus>): string[] {
+  const [example] = Object.entries(groups).map(([name, { active }]) => `${name} ${active}`);
+  return [
+    'The local cloud is running, on this machine only. Ctrl-C stops it.',
+    '',
+    ...Object.entries(groups).map(
+      ([name, { active }]) =>
+        `  ${name}: ${active} is active${addresses[name] ? `, at ${addresses[name]}` : ''}`,
+    ),
+    '',
+    'To talk to it from another shell:',
+    '',
+    ...Object.entries(env).map(([name, value]) => `  export ${name}=${value}`),
+    '  understudy status',
+    `  understudy local fault ${example} crash    # ${FAULTS.join(', ')}`,
+    '',
+  ];
+}

@@ -1,0 +1,150 @@
+import { randomUUID } from 'node:crypto';
+import { join } from 'node:path';
+import { GROUP_RESOURCE, type GroupProperties } from '../aws/setup/resources.ts';
+import { UsageError } from '../cli/errors.ts';
+import type { Config } from '../config/load.ts';
+import type { AdminCall, AdminReply, AdminResults } from '../core/admin-api.ts';
+import { adminFunctionName } from '../core/deployment.ts';
+import { MINUTE, SECOND } from '../core/time.ts';
+import { guardDocument } from '../services/document.ts';
+import type { DynamoDb } from './api/dynamodb.ts';
+import type { Endpoint } from './api/endpoint.ts';
+import { type FunctionDefinition, LocalFunction } from './lambda/function.ts';
+import type { Outcome } from './lambda/messages.ts';
+import { offlineEnvironment } from './offline.ts';
+import { built } from './os/built.ts';
+import { zoneLetter } from './plan.ts';
+import { QUARANTINE_GROUP, type Vpc, WATCHER_GROUP } from './vpc.ts';
+
+export interface StackSite {
+  config: Config;
+  vpc: Vpc;
+  dynamoDb: DynamoDb;
+  endpoint: Endpoint;
+  /** Owns the functions' processes. */
+  directory: string;
+}
+
+interface SetupAnswer {
+  Status: 'SUCCESS' | 'FAILED';
+  Reason?: string;
+}
+
+/** What `cdk deploy` would create: the table, the documents, the functions and the watchers' schedule. */
+export class Stack {
+  readonly tableName: string;
+  readonly functions = new Map<string, LocalFunction>();
+  /** By the watcher's name: one for each subnet. */
+  readonly watchers: Record<string, LocalFunction> = {};
+  readonly #site: StackSite;
+  readonly #setup: LocalFunction;
+  readonly #admin: Record<'view' | 'operate', LocalFunction>;
+  #schedule: NodeJS.Timeout | undefined;
+
+  constructor(site: StackSite) {
+    const { name, subnetIds } = site.config;
+    this.#site = site;
+    this.tableName = `understudy-${name}`;
+    this.#setup = this.#define('setup', { name: `understudy-${name}-setup`, timeoutMs: 2 * MINUTE, env: {} });
+    this.#admin = { view: this.#defineAdmin('view'), operate: this.#defineAdmin('operate') };
+    for (const watcher of subnetIds.map((_, subnet) => zoneLetter(subnet))) {
+      this.watchers[watcher] = this.#define('watcher', {
+        name: `understudy-${name}-watcher-${watcher}`,
+        timeoutMs: 5 * MINUTE,
+        env: { UNDERSTUDY_WATCHER: watcher },
+        route: (ip, port) => site.vpc.routeFromWatcher(ip, port),
+      });
+    }
+  }
+
+  async deploy(signal?: AbortSignal): Promise<void> {
+    await this.#site.dynamoDb.call('CreateTable', {
+      TableName: this.tableName,
+      BillingMode: 'PAY_PER_REQUEST',
+      AttributeDefinitions: ['pk', 'sk'].map((AttributeName) => ({ AttributeName, AttributeType: 'S' })),
+      KeySchema: [
+        { AttributeName: 'pk', KeyType: 'HASH' },
+        { AttributeName: 'sk', KeyType: 'RANGE' },
+      ],
+    });
+    for (const [name, group] of Object.entries(this.#site.config.groups)) {
+      signal?.throwIfAborted();
+      await this.#createGroup(name, group);
+    }
+  }
+
+  /** Invokes every watcher now, and then once in each period. */
+  schedule(periodMs: number): void {
+    const tick = () => {
+      for (const watcher of Object.values(this.watchers)) void watcher.invoke({});
+    };
+    this.#schedule = setInterval(tick, periodMs);
+    tick();
+  }
+
+  async admin<Call extends AdminCall>(call: Call): Promise<AdminResults[Call['call']]> {
+    const outcome = await this.#admin[call.call === 'request' ? 'operate' : 'view'].invoke(call);
+    const reply = resultOf(outcome) as AdminReply<AdminResults[Call['call']]>;
+    if ('error' in reply) throw new Error(reply.error.message);
+    return reply.result;
+  }
+
+  close(): void {
+    clearInterval(this.#schedule);
+    for (const lambda of this.functions.values()) lambda.close();
+  }
+
+  async #createGroup(name: string, { config, spec }: Config['groups'][string]): Promise<void> {
+    const { vpc, endpoint } = this.#site;
+    const document = spec.service && `${this.tableName}-${name}`;
+    if (document) vpc.model.ssm.documents.set(document, guardDocument(spec));
+    let answer: SetupAnswer = { Status: 'FAILED', Reason: 'Setup gave no answer.' };
+    const outcome = await this.#setup.invoke({
+      RequestType: 'Create',
+      RequestId: randomUUID(),
+      StackId: this.tableName,
+      LogicalResourceId: name,
+      ResourceType: GROUP_RESOURCE,
+      ResponseURL: endpoint.open((sent) => void (answer = sent as SetupAnswer)),
+      ResourceProperties: {
+        Group: name,
+        Config: JSON.stringify(config),
+        Document: document,
+        QuarantineGroupId: QUARANTINE_GROUP,
+        WatcherGroupId: WATCHER_GROUP,
+      } satisfies GroupProperties,
+    });
+    resultOf(outcome);
+    if (answer.Status === 'FAILED')
+      throw new UsageError(`The group ${name} did not deploy: ${answer.Reason}`);
+  }
+
+  #defineAdmin(access: 'view' | 'operate'): LocalFunction {
+    const name = adminFunctionName(this.#site.config.name, access);
+    return this.#define('admin', { name, timeoutMs: 30 * SECOND, env: { UNDERSTUDY_ACCESS: access } });
+  }
+
+  #define(bundle: string, definition: Omit<FunctionDefinition, 'bundle' | 'owner'>): LocalFunction {
+    const { config, endpoint, directory } = this.#site;
+    const lambda = new LocalFunction({
+      ...definition,
+      bundle: built(`lambdas/${bundle}/index.cjs`),
+      owner: join(directory, definition.name),
+      env: {
+        ...offlineEnvironment(endpoint.url),
+        // Keeps the SDK from this user's own AWS settings.
+        HOME: directory,
+        UNDERSTUDY_TABLE: this.tableName,
+        UNDERSTUDY_CONTROLLER: config.name,
+        ...definition.env,
+      },
+    });
+    this.functions.set(lambda.name, lambda);
+    return lambda;
+  }
+}
+
+function resultOf(outcome: Outcome): unknown {
+  if ('error' in outcome) throw new Error(outcome.error.errorMessage);
+  return outcome.result;
+}

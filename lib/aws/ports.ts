@@ -1,0 +1,48 @@
+import type { Ports } from '../controller/ports.ts';
+import { networkProber } from '../services/prober.ts';
+import { AwsAddresses } from './addresses/index.ts';
+import { type SsmClient, SsmCommands, ssmClient } from './commands.ts';
+import { type Ec2Client, ec2Client } from './ec2.ts';
+import { type Environment, setting } from './environment.ts';
+import { Ec2Instances } from './instances.ts';
+import { systemClock, systemRandom } from './system.ts';
+import { DynamoStore, type TableClient, tableClient } from './table.ts';
+import { CloudWatchTelemetry } from './telemetry.ts';
+
+/** What the watcher's ports are built on. */
+export interface Platform extends Pick<Ports, 'clock' | 'random' | 'prober' | 'telemetry'> {
+  table: TableClient;
+  ec2: Ec2Client;
+  ssm: SsmClient;
+}
+
+/** The watcher's ports. Make them once, outside the handler, so that connections and caches are kept. */
+export function awsPorts(env: Environment, platform = lambdaPlatform(env)): Ports {
+  const { clock, random, prober, telemetry, table, ec2, ssm } = platform;
+  return {
+    clock,
+    random,
+    prober,
+    telemetry,
+    store: new DynamoStore(table, setting(env, 'UNDERSTUDY_TABLE'), clock),
+    commands: new SsmCommands(ssm, clock, random),
+    instances: new Ec2Instances(ec2, clock),
+    addresses: new AwsAddresses(ec2, clock),
+  };
+}
+
+function lambdaPlatform(env: Environment): Platform {
+  const source = {
+    controller: setting(env, 'UNDERSTUDY_CONTROLLER'),
+    watcher: setting(env, 'UNDERSTUDY_WATCHER'),
+  };
+  return {
+    clock: systemClock,
+    random: systemRandom,
+    prober: networkProber(),
+    telemetry: new CloudWatchTelemetry(source, systemClock),
+    table: tableClient(),
+    ec2: ec2Client(),
+    ssm: ssmClient(),
+  };
+}

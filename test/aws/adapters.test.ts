@@ -1,0 +1,195 @@
+import { describe, expect, test, vi } from 'vitest';
+import { awsPorts } from '../../lib/aws/ports.ts';
+import { CloudWatchTelemetry } from '../../lib/aws/telemetry.ts';
+import { CloudError } from '../../lib/core/cloud.ts';
+import { groupSchema } from '../../lib/core/spec.ts';
+import { HOUR, MINUTE, SECOND } from '../../lib/core/time.ts';
+import { CloudModel } from '../../lib/local/model/cloud.ts';
+import { guardDocument } from '../../lib/services/document.ts';
+import { Dice } from '../sim/engine/dice.ts';
+import { Link } from '../sim/engine/link.ts';
+import { VirtualTime } from '../sim/engine/time.ts';
+
+const hostOf = (name) => ({
+  instanceId: `i-0000000${name}`,
+  interfaceId: `eni-${name}`,
+  privateIp: `ip-${name}`,
+});
+const hosts = { a: hostOf('a'), b: hostOf('b') };
+const REPLY = 'understudy/1 done epoch=2 boot=one time=5\n';
+
+/** The adapters on the model of EC2 and SSM, in virtual time. */
+function cloud(traitsOfA = {}, hazards = {}) {
+  const time = new VirtualTime();
+  const dice = new Dice(1);
+  const agent = { reachable: true, takesMs: 100, result: { exitCode: 0, stdout: REPLY, stderr: '' } };
+  const machines = {
+    powerOff() {},
+    boot() {},
+    agentReachable: () => agent.reachable,
+    runDocument: () => new Promise((resolve) => time.after(agent.takesMs, () => resolve(agent.result))),
+  };
+  const model = new CloudModel(time, dice, machines, { staleReadChance: 0, ...hazards });
+  for (const name of ['a', 'b', 'c']) {
+    const { instanceId, ...eni } = hostOf(name);
+    const interfaces = [{ ...eni, groups: ['sg-1'] }];
+    model.ec2.fleet.add({ instanceId, zone: name, interfaces, ...(name === 'a' && traitsOfA) });
+  }
+  model.ec2.elasticIps.add('eip');
+  const commands = { promote: 'true', demote: 'true' };
+  const nodes = { a: { instanceId: hosts.a.instanceId }, b: { instanceId: hosts.b.instanceId } };
+  const spec = groupSchema.parse({ nodes, health: { tcp: { port: 1 } }, service: { commands } });
+  model.ssm.documents.set('guard', guardDocument(spec));
+
+  const calls = [];
+  const link = new Link(time, dice, (service, action, input) => {
+    calls.push(action);
+    return model.call(service, action, input);
+  });
+  const clients = { ec2: link.client('ec2', 'test', time), ssm: link.client('ssm', 'test', time) };
+  const ports = awsPorts({ UNDERSTUDY_TABLE: 'table' }, { clock: time, random: dice, ...clients });
+  async function settle(promise) {
+    let settled = false;
+    const finish = () => (settled = true);
+    promise.then(finish, finish);
+    await time.run(HOUR, () => settled);
+    return promise;
+  }
+  return { ...ports, model, link, time, agent, calls, settle };
+}
+
+describe('instances', () => {
+  test.each([
+    [{}, undefined],
+    [{ spot: 'persistent' }, undefined],
+    [{ spot: 'one-time' }, 'it is a one-time Spot Instance'],
+    [{ instanceStore: 'volumes' }, 'it has instance storage'],
+    [{ instanceStore: 'root' }, 'it has instance storage'],
+    [{ autoScalingGroup: 'web' }, 'its Auto Scaling group would terminate it'],
+  ])('the hazard of stopping %o is: %s', async (traits, hazard) => {
+    const { instances, settle } = cloud(traits);
+    expect((await settle(instances.describe(hosts.a.instanceId))).stopHazard).toBe(hazard);
+  });
+
+  test('every interface is described, and an instance type is looked up once', async () => {
+    const interfaces = [1, 2].map((n) => ({ interfaceId: `eni-${n}`, privateIp: 'ip', groups: [`sg-${n}`] }));
+    const { instances, settle, calls } = cloud({ interfaces });
+    await settle(instances.describe(hosts.b.instanceId));
+    const facts = await settle(instances.describe(hosts.a.instanceId));
+    expect(facts).toEqual({ state: 'running', groups: { 'eni-1': ['sg-1'], 'eni-2': ['sg-2'] } });
+    expect(calls).toEqual(['DescribeInstances', 'DescribeInstanceTypes', 'DescribeInstances']);
+  });
+
+  test("a failed zone does not hide another zone's instance", async () => {
+    const { instances, settle } = cloud({}, { failedZones: new Set(['a']) });
+    await expect(settle(instances.stop(hosts.a.instanceId))).rejects.toMatchObject({ kind: 'unknown' });
+    expect(await settle(instances.describe(hosts.b.instanceId))).toMatchObject({ state: 'running' });
+  });
+});
+
+describe.each([0, 1])('an Elastic IP, when a stale association id succeeds with chance %i', (chance) => {
+  const address = { elasticIp: 'eip' };
+  async function onA() {
+    const world = cloud({}, { staleAssociationSucceeds: chance });
+    const move = (seen, to) => world.settle(world.addresses.move(address, seen, to));
+    const locate = () => world.settle(world.addresses.locate(address, hosts));
+    await move(await locate(), hosts.a);
+    return { move, locate, seenOnA: await locate(), elasticIps: world.model.ec2.elasticIps };
+  }
+
+  test('moves, and is not associated again where it already is', async () => {
+    const { move, locate, seenOnA, elasticIps } = await onA();
+    await move(seenOnA, hosts.b);
+    await move(await locate(), hosts.b);
+    expect(await locate()).toMatchObject({ node: 'b' });
+    expect(elasticIps.remaps).toBe(2);
+  });
+
+  test('is attached by a move that another began', async () => {
+    const { move, locate, seenOnA, elasticIps } = await onA();
+    elasticIps.disassociate(elasticIps.get('eip'));
+    await move(seenOnA, hosts.b);
+    expect(await locate()).toMatchObject({ node: 'b' });
+  });
+
+  test('is not stolen by a move that comes late', async () => {
+    const { move, locate, seenOnA } = await onA();
+    await move(seenOnA, hostOf('c'));
+    await expect(move(seenOnA, hosts.b)).rejects.toMatchObject({ kind: 'rejected' });
+    expect(await locate()).toMatchObject({ stranger: hostOf('c').instanceId });
+  });
+});
+
+describe('a command', () => {
+  const command = {
+    document: 'guard',
+    ...hosts.a,
+    group: 'g',
+    node: 'a',
+    action: 'demote',
+    epoch: 2,
+    timeoutMs: HOUR,
+  };
+  const run = (world, abandoned = () => false) =>
+    world.settle(world.commands.run(command, MINUTE, abandoned));
+
+  test('that is quick is seen quickly', async () => {
+    const world = cloud();
+    expect(await run(world)).toEqual({ outcome: 'done', epoch: 2, boot: 'one', time: 5000 });
+    expect(world.time.now()).toBeLessThan(400);
+  });
+
+  test('that is slow costs few polls, is sent once, and outlasts errors', async () => {
+    const world = cloud();
+    world.agent.takesMs = 40 * SECOND;
+    world.link.weather.add({ action: 'GetCommandInvocation', throttled: 0.3, replyLost: 0.2 });
+    expect(await run(world)).toMatchObject({ outcome: 'done' });
+    expect(world.calls.filter((action) => action === 'SendCommand')).toHaveLength(1);
+    expect(world.calls.length).toBeLessThan(50);
+  });
+
+  test('is unanswered when the agent is away', async () => {
+    const world = cloud();
+    world.agent.reachable = false;
+    await expect(run(world)).rejects.toMatchObject({ kind: 'unanswered' });
+    expect(world.time.now()).toBeLessThan(MINUTE + 2 * SECOND);
+  });
+
+  test("is unknown, and not the node's fault, when SSM stops answering", async () => {
+    const world = cloud();
+    world.agent.takesMs = 10 * SECOND;
+    world.time.after(5 * SECOND, () => world.link.weather.add({ throttled: 1 }));
+    await expect(run(world)).rejects.toMatchObject({ kind: 'unknown' });
+  });
+
+  test('is unknown when it is abandoned', async () => {
+    await expect(run(cloud(), () => true)).rejects.toMatchObject({ kind: 'unknown' });
+  });
+
+  test('is unknown, with its last words, when the guard did not reply', async () => {
+    const world = cloud();
+    world.agent.result = { exitCode: 127, stdout: '', stderr: 'sh: not found\n' };
+    await expect(run(world)).rejects.toMatchObject({
+      kind: 'unknown',
+      message: expect.stringContaining('not found'),
+    });
+  });
+});
+
+test('repeated trouble and pulses are logged sparingly', async () => {
+  const lines = [];
+  const capture = (line) => lines.push(JSON.parse(line)) > 0;
+  const spies = [process.stdout, process.stderr].map((stream) =>
+    vi.spyOn(stream, 'write').mockImplementation(capture),
+  );
+  const time = new VirtualTime();
+  const telemetry = new CloudWatchTelemetry({ controller: 'prod', watcher: 'a' }, time);
+  for (let second = 0; second <= 60; second++) {
+    telemetry.trouble('Renewing the session', new CloudError('unavailable', 'throttled'));
+    telemetry.pulse({ abstaining: [], groups: [] });
+    await time.run(SECOND, () => false);
+  }
+  for (const spy of spies) spy.mockRestore();
+  expect(lines.filter(({ level }) => level === 'WARN').map(({ repeats }) => repeats)).toEqual([0, 59]);
+  expect(lines.filter(({ Heartbeat }) => Heartbeat === 1)).toHaveLength(5);
+});

@@ -1,0 +1,135 @@
+import { execFile } from 'node:child_process';
+import { existsSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { promisify } from 'node:util';
+import { expect, onTestFinished, test, vi } from 'vitest';
+import { systemClock } from '../../lib/aws/system.ts';
+import { groupSchema } from '../../lib/core/spec.ts';
+import { HOUR } from '../../lib/core/time.ts';
+import { guardDocument } from '../../lib/services/document.ts';
+import { GUARD_ACTIONS, guardParameters, parseGuardReply } from '../../lib/services/guard-protocol.ts';
+import { Dice } from './engine/dice.ts';
+import { GuardModel } from './world/guard.ts';
+
+// The same random commands go to the real guard and to the simulator's model of it. Each of the service's
+// commands exits with the status that the test has planned for it, or hangs.
+const STEPS = 40;
+
+function realGuard(scripts, cold) {
+  const home = mkdtempSync(join(tmpdir(), 'guard-model-'));
+  onTestFinished(() => rmSync(home, { recursive: true }));
+  const script = (name) =>
+    `read plan <plan.${name}; if [ $plan = hang ]; then true >hanging; exec sleep 60; fi; exit $plan`;
+  const spec = groupSchema.parse({
+    nodes: { a: { instanceId: 'i-0000000a' }, b: { instanceId: 'i-0000000b' } },
+    health: { http: { port: 1 } },
+    ...(!cold && { role: { http: { port: 2 } } }),
+    service: { commands: Object.fromEntries(scripts.map((name) => [name, script(name)])) },
+  });
+  const source = guardDocument(spec).mainSteps[0].inputs.runCommand.join('\n');
+  const env = {
+    ...process.env,
+    UNDERSTUDY_STATE_DIR: join(home, 'state'),
+    UNDERSTUDY_RUN_DIR: join(home, 'run'),
+  };
+  return {
+    async run(parameters, plans) {
+      rmSync(join(home, 'hanging'), { force: true });
+      for (const name of scripts) writeFileSync(join(home, `plan.${name}`), `${plans[name]}\n`);
+      const text = source.replace(/\{\{ (\w+) \}\}/g, (_, name) => parameters[name]);
+      return (await promisify(execFile)('sh', ['-c', text], { cwd: home, env })).stdout;
+    },
+    hanging: () => vi.waitUntil(() => existsSync(join(home, 'hanging')), { timeout: 30_000, interval: 5 }),
+    reboot: () => rmSync(join(home, 'run'), { recursive: true, force: true }),
+  };
+}
+
+function modelGuard(scripts, cold) {
+  const disk = { epoch: 0, rank: 0 };
+  let plans, guard, hung;
+  const service = {
+    cold,
+    has: (name) => scripts.includes(name),
+    inspect: () => undefined,
+    start(name, _epoch, exit) {
+      if (plans[name] === 'hang') hung();
+      else queueMicrotask(() => exit(plans[name]));
+      return () => {};
+    },
+  };
+  const reboot = (boot) => (guard = new GuardModel(service, systemClock, disk, boot));
+  return {
+    reboot,
+    run(parameters, planned) {
+      plans = planned;
+      const hanging = new Promise((resolve) => (hung = () => resolve('hanging')));
+      const reply = guard.run(parameters);
+      return { reply, first: Promise.race([reply, hanging]) };
+    },
+  };
+}
+
+function parametersOf(action, epoch, boot, deadline = Date.now() + HOUR) {
+  const command = { group: 'g', node: 'a', action, epoch, boot, timeoutMs: 60_000 };
+  return Object.fromEntries(
+    Object.entries(guardParameters(command, deadline)).map(([name, [value]]) => [name, value]),
+  );
+}
+
+const gist = (stdout) => ({
+  outcome: parseGuardReply(stdout)?.outcome,
+  epoch: parseGuardReply(stdout)?.epoch,
+});
+
+test.each([
+  { seed: 1, cold: false, extras: ['kill', 'rejoin', 'restart'] },
+  { seed: 2, cold: false, extras: ['kill', 'rejoin'] },
+  { seed: 3, cold: false, extras: [] },
+  { seed: 4, cold: true, extras: ['kill'] },
+])('the model answers as the real guard does: $seed', async ({ seed, cold, extras }) => {
+  const dice = new Dice(seed);
+  const scripts = ['promote', 'demote', ...extras];
+  const real = realGuard(scripts, cold);
+  const model = modelGuard(scripts, cold);
+  const succeed = Object.fromEntries(scripts.map((name) => [name, 0]));
+  const interrupted = [];
+  let epoch = 2;
+  let boot = 'never';
+
+  async function both(parameters, plans) {
+    const modelled = model.run(parameters, plans);
+    const actual = real.run(parameters, plans);
+    if ((await modelled.first) === 'hanging') {
+      await real.hanging();
+      interrupted.push([modelled.reply, actual]);
+    } else expect(gist(await actual), JSON.stringify(parameters)).toEqual(gist(await modelled.reply));
+  }
+
+  async function endHangingCommands() {
+    await both(parametersOf('demote', (epoch += 2)), succeed);
+    for (const [modelled, actual] of interrupted.splice(0)) {
+      expect(gist(await actual).outcome).toBe(gist(await modelled).outcome);
+    }
+  }
+
+  for (let step = 0; step < STEPS; step++) {
+    const lastBoot = boot;
+    if (step === 0 || dice.chance(0.1)) {
+      if (step > 0) await endHangingCommands();
+      real.reboot();
+      boot = parseGuardReply(await real.run(parametersOf('inspect', 0), succeed)).boot;
+      model.reboot(boot);
+    }
+    if (dice.chance(0.4)) epoch++;
+    const plans = Object.fromEntries(
+      scripts.map((name) => [name, dice.pick(name === 'kill' ? [0, 1, 2] : [0, 0, 0, 1, 'hang'])]),
+    );
+    const deadline = Date.now() + (dice.chance(0.1) ? -HOUR : HOUR);
+    await both(
+      parametersOf(dice.pick(GUARD_ACTIONS), epoch - dice.pick([0, 0, 0, 1]), lastBoot, deadline),
+      plans,
+    );
+  }
+  await endHangingCommands();
+});

@@ -1,0 +1,139 @@
+import type { GuardAction, GuardOutcome } from '../../../lib/core/command.ts';
+import { type Clock, SECOND } from '../../../lib/core/time.ts';
+
+export type Script = 'promote' | 'demote' | 'kill' | 'rejoin' | 'restart';
+
+/** The service's own commands, as the guard sees them. */
+export interface Scripts {
+  cold: boolean;
+  has(script: Script): boolean;
+  /** Calls `exit` later, if ever. Returns a function that kills the command. */
+  start(script: Script, epoch: number, exit: (status: number) => void): () => void;
+  inspect(): { running: boolean; enabled: boolean } | undefined;
+}
+
+/** What survives a reboot. */
+export interface GuardDisk {
+  epoch: number;
+  rank: number;
+  demotedIn?: number;
+}
+
+interface Job {
+  action: GuardAction;
+  epoch: number;
+  timeoutMs: number;
+  interrupt?: () => void;
+}
+
+const RANK = { restart: 1, promote: 2, demote: 3, fence: 3, kill: 3 };
+const KILL_TIMEOUT = 5 * SECOND;
+const isDemotion = (action: GuardAction) => action === 'demote' || action === 'fence' || action === 'kill';
+
+/** lib/services/guard.sh, for one boot of a machine. guard.test.ts holds the two together. */
+export class GuardModel {
+  readonly #scripts: Scripts;
+  readonly #clock: Clock;
+  readonly #disk: GuardDisk;
+  readonly #boot: string;
+  readonly #finished = new Map<GuardAction, { epoch: number; outcome: GuardOutcome }>();
+  #job?: Job;
+
+  constructor(scripts: Scripts, clock: Clock, disk: GuardDisk, boot: string) {
+    this.#scripts = scripts;
+    this.#clock = clock;
+    this.#disk = disk;
+    this.#boot = boot;
+  }
+
+  /** Takes the document's parameters, and gives its standard output. */
+  async run(parameters: Record<string, string>): Promise<string> {
+    const action = parameters.action as GuardAction;
+    if (action === 'inspect') return this.#reply('done', this.#scripts.inspect());
+    const job: Job = {
+      action,
+      epoch: Number(parameters.epoch),
+      timeoutMs: Number(parameters.timeout) * SECOND,
+    };
+    const refusal = this.#refusal(job, Number(parameters.deadline), parameters.boot);
+    if (refusal) return this.#reply(refusal);
+    this.#takeOver(job);
+    const outcome = await this.#perform(job);
+    if (this.#job !== job) return this.#reply('stale');
+    this.#job = undefined;
+    if (!isDemotion(action)) this.#finished.set(action, { epoch: job.epoch, outcome });
+    else if (outcome !== 'failed') this.#disk.demotedIn = job.epoch;
+    return this.#reply(outcome);
+  }
+
+  #refusal({ action, epoch }: Job, deadline: number, boot: string): GuardOutcome | undefined {
+    const held = this.#disk;
+    if (epoch < held.epoch || (epoch === held.epoch && action !== 'rejoin' && RANK[action] < held.rank))
+      return 'stale';
+    if (this.#seconds() > deadline) return 'expired';
+    if ((action === 'promote' || action === 'restart') && boot !== this.#boot) return 'rebooted';
+    const past = this.#finished.get(action);
+    if (past?.epoch === epoch) return past.outcome;
+    if (this.#job && !this.#mayInterrupt(action, epoch, this.#job)) return 'busy';
+    if (action === 'rejoin' && held.demotedIn !== epoch) return 'stale';
+    return undefined;
+  }
+
+  #mayInterrupt(action: GuardAction, epoch: number, running: Job): boolean {
+    if (!isDemotion(action) || running.action === 'kill') return false;
+    if (running.action === 'promote' || running.action === 'restart' || running.epoch < epoch) return true;
+    return running.action !== 'rejoin' && action === 'kill' && this.#scripts.has('kill');
+  }
+
+  #takeOver(job: Job): void {
+    if (job.action !== 'rejoin') Object.assign(this.#disk, { epoch: job.epoch, rank: RANK[job.action] });
+    this.#job?.interrupt?.();
+    this.#job = job;
+    if (!isDemotion(job.action)) return;
+    this.#finished.delete('rejoin');
+    delete this.#disk.demotedIn;
+  }
+
+  async #perform(job: Job): Promise<GuardOutcome> {
+    if (job.action === 'kill') return this.#kill(job);
+    if (job.action === 'fence') return this.#fence(job);
+    if (job.action === 'rejoin' && !this.#scripts.has('rejoin')) return 'done';
+    if (job.action === 'restart' && this.#scripts.cold)
+      return (await this.#fence(job)) === 'failed' ? 'failed' : 'done';
+    return (await this.#attempt(job, job.action as Script, job.timeoutMs)) === 0 ? 'done' : 'failed';
+  }
+
+  async #fence(job: Job): Promise<GuardOutcome> {
+    return (await this.#attempt(job, 'demote', job.timeoutMs)) === 0 ? 'done' : this.#kill(job);
+  }
+
+  async #kill(job: Job): Promise<GuardOutcome> {
+    const status = await this.#attempt(job, 'kill', KILL_TIMEOUT);
+    return status === 0 ? 'killed' : status === 1 ? 'nothing-to-kill' : 'failed';
+  }
+
+  /** The exit status, or nothing if the command is missing, was interrupted or ran out of time. */
+  #attempt(job: Job, script: Script, timeoutMs: number): Promise<number | undefined> {
+    if (this.#job !== job || !this.#scripts.has(script)) return Promise.resolve(undefined);
+    return new Promise((resolve) => {
+      const end = (status?: number) => {
+        kill();
+        cancel();
+        resolve(status);
+      };
+      const kill = this.#scripts.start(script, job.epoch, end);
+      const cancel = this.#clock.after(timeoutMs, end);
+      job.interrupt = end;
+    });
+  }
+
+  #seconds(): number {
+    return Math.floor(this.#clock.wallTime() / SECOND);
+  }
+
+  #reply(outcome: GuardOutcome, facts?: { running: boolean; enabled: boolean }): string {
+    const word = (fact: boolean) => (fact ? 'yes' : 'no');
+    const more = facts ? ` running=${word(facts.running)} enabled=${word(facts.enabled)}` : '';
+    return `understudy/1 ${outcome} epoch=${this.#disk.epoch} boot=${this.#boot} time=${this.#seconds()}${more}\n`;
+  }
+}

@@ -1,0 +1,143 @@
+import type { Reading } from '../../../lib/core/reading.ts';
+import type { Clock } from '../../../lib/core/time.ts';
+import type { Dice } from '../engine/dice.ts';
+import type { Script, Scripts } from './guard.ts';
+
+export type ServiceKind = 'warm' | 'cold' | 'systemd' | 'no-roles';
+
+export interface ServiceTraits {
+  kind: ServiceKind;
+  /** Its optional commands. */
+  scripts: Script[];
+  /** How long a promotion takes, and a cold service takes to open its port. */
+  promoteMs: number;
+  /** Like a replica, it calls itself ready only while it has an active to follow. */
+  readyNeedsActive: boolean;
+}
+
+/** What the service needs of the machine and the world around it. */
+export interface Surroundings {
+  clock(): Clock;
+  dice: Dice;
+  hasActivePeer(): boolean;
+  /** Called as a command takes effect. */
+  obeying(script: Script, epoch: number): void;
+  changed(what: string): void;
+}
+
+/** The user's service on one node: it knows nothing of epochs but the token that it was given. */
+export class ServiceModel implements Scripts {
+  readonly cold: boolean;
+  /** Without roles, a running service is a `standby`. */
+  state: 'down' | 'standby' | 'active';
+  /** The fencing token of its last promotion. */
+  epoch = 0;
+  hung = false;
+  sick = false;
+  lagging = false;
+  /** It holds writes that its successor never had, and only `rejoin` undoes that. */
+  diverged = false;
+  promotion: 'works' | 'fails' | 'hangs' | 'does-nothing' | 'works-then-fails' | 'works-then-hangs' = 'works';
+  demotion: 'works' | 'fails' | 'hangs' = 'works';
+  readonly #traits: ServiceTraits;
+  readonly #around: Surroundings;
+  #listensAt = 0;
+
+  constructor(traits: ServiceTraits, around: Surroundings) {
+    this.#traits = traits;
+    this.#around = around;
+    this.cold = traits.kind === 'cold' || traits.kind === 'systemd';
+    this.state = this.cold ? 'down' : 'standby';
+  }
+
+  get works(): boolean {
+    return this.state !== 'down' && !this.hung && !this.sick && this.#listening;
+  }
+
+  /** Whether it holds all the data, whatever its probe says. */
+  get caughtUp(): boolean {
+    return !this.lagging && !this.diverged;
+  }
+
+  get #listening(): boolean {
+    return this.#around.clock().now() >= this.#listensAt;
+  }
+
+  /** `path` is absent for a TCP probe, which the kernel answers even for a hung process. */
+  answer(path: string | undefined): Exclude<Reading['kind'], 'error'> {
+    if (this.state === 'down' || !this.#listening) return 'refused';
+    if (path === undefined) return 'yes';
+    if (this.hung) return 'hung';
+    return this.#passes(path) ? 'yes' : 'no';
+  }
+
+  #passes(path: string): boolean {
+    if (path.startsWith('/health')) return !this.sick;
+    if (path === '/active') return this.state === 'active';
+    if (path !== '/ready' || this.state !== 'standby') return false;
+    return this.caughtUp && (!this.#traits.readyNeedsActive || this.#around.hasActivePeer());
+  }
+
+  become(state: ServiceModel['state'], why: string): void {
+    if (state === this.state) return;
+    if (state === 'down') this.hung = this.sick = false;
+    const starting = this.cold && state === 'active';
+    this.#listensAt = starting ? this.#around.clock().now() + this.#traits.promoteMs : 0;
+    this.state = state;
+    this.#around.changed(`is ${state} (${why})`);
+  }
+
+  /** Makes it the active with its port already open, as a service is that was running before. */
+  runAsActive(why: string): void {
+    this.become('active', why);
+    this.#listensAt = 0;
+  }
+
+  has(script: Script): boolean {
+    return script === 'promote' || script === 'demote' || this.#traits.scripts.includes(script);
+  }
+
+  inspect() {
+    return this.#traits.kind === 'systemd' ? { running: this.state !== 'down', enabled: false } : undefined;
+  }
+
+  start(script: Script, epoch: number, exit: (status: number) => void): () => void {
+    const typicalMs = script === 'promote' ? this.#traits.promoteMs : 50;
+    return this.#around.clock().after(typicalMs * this.#around.dice.between(0.5, 1.5), () => {
+      const status = this.#run(script, epoch);
+      if (status !== 'hangs') exit(status);
+    });
+  }
+
+  #run(script: Script, epoch: number): number | 'hangs' {
+    if (script === 'promote') return this.#promote(epoch);
+    this.#around.obeying(script, epoch);
+    if (script === 'demote') return this.#demote();
+    if (script === 'rejoin') {
+      this.diverged = false;
+      return 0;
+    }
+    const wasDown = this.state === 'down';
+    this.become('down', script);
+    if (script === 'restart') this.become('standby', script);
+    return script === 'kill' && wasDown ? 1 : 0;
+  }
+
+  #promote(epoch: number): number | 'hangs' {
+    if (this.hung || this.promotion === 'hangs') return 'hangs';
+    if (this.promotion === 'fails' || (!this.cold && this.state === 'down')) return 1;
+    if (this.promotion === 'does-nothing') return 0;
+    this.epoch = epoch;
+    this.#around.obeying('promote', epoch);
+    this.become('active', `promoted in epoch ${epoch}`);
+    return this.promotion === 'works' ? 0 : this.promotion === 'works-then-fails' ? 1 : 'hangs';
+  }
+
+  #demote(): number | 'hangs' {
+    if (this.state === 'down') return this.cold ? 0 : 1;
+    if (this.hung || this.demotion === 'hangs') return 'hangs';
+    if (this.demotion === 'fails') return 1;
+    this.become(this.cold ? 'down' : 'standby', 'demoted');
+    return 0;
+  }
+}

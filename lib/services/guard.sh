@@ -305,7 +305,8 @@ admit() {
 # The text travels in the environment: in an argument, `pkill -f` would find it and kill its own shell.
 # It runs in the foreground, since a background command would inherit SIGINT and SIGQUIT as ignored.
 launch() (
-  identify "$(exec sh -c 'echo $PPID')" && echo "$identity" >"$pids" && is_permitted || exit 125
+  identify "$(exec sh -c 'echo $PPID')" && echo "$identity" >"$pids" || exit 125
+  is_permitted && [ ! -e "$pids.late" ] || exit 125
   export UNDERSTUDY_GROUP="$group" UNDERSTUDY_NODE="$node" UNDERSTUDY_EPOCH="$epoch"
   export UNDERSTUDY_JOB="${pids##*/}" _U="$1"
   if [ "$active_ip" = none ]; then unset UNDERSTUDY_ACTIVE_IP; else export UNDERSTUDY_ACTIVE_IP="$active_ip"; fi
@@ -341,7 +342,7 @@ attempt() {
   # From here on, what the command left running belongs to the service.
   true >"$pids"
   [ "$status" != 0 ] || return 0
-  output=$(tail -c 200 "$log" | LC_ALL=C tr '\000-\037\177' '[ *]')
+  output=$(tail -c 200 "$log" | LC_ALL=C tr '\000-\037\177' ' ')
   problem=$problem${output:+: $output}
   return 1
 }
@@ -356,7 +357,7 @@ finish() {
   reply "$@"
 }
 
-# Each of these sets $outcome and $detail.
+# This and the three below set $outcome and $detail.
 run() {
   if attempt "$1" "$timeout" "$2"; then outcome='done' detail=''; else outcome=failed detail=$problem; fi
 }

@@ -26,10 +26,14 @@ const STOP = `${ANY_RUNNING}
 for unit; do systemctl stop "$unit"; done
 ! any_running "$@"`;
 
-/** The stop is queued before the signal, because Restart= does not revive a unit that is being stopped. */
+/**
+ * Restart= revives a killed unit unless a stop is queued. The second signal is for one that was revived
+ * in between, and for an ExecStop= that hangs.
+ */
 const KILL = `${ANY_RUNNING}
 if any_running "$@" >/dev/null; then verdict=0; else verdict=1; fi
 for unit; do
+  systemctl kill --signal=KILL "$unit" 2>/dev/null
   systemctl stop --no-block "$unit"
   systemctl kill --signal=KILL "$unit" 2>/dev/null
 done

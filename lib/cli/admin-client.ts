@@ -12,6 +12,11 @@ import { UnavailableError, UsageError } from './errors.ts';
 
 /** For one call, with its retries and the search for credentials. */
 const CALL_DEADLINE = 25 * SECOND;
+/** However little time the caller has left, a cold start must fit. */
+const SHORTEST_DEADLINE = 4 * SECOND;
+
+/** Left to itself, the SDK prints paragraphs of advice, such as when a profile overrides keys in the environment. */
+const SILENT = { debug() {}, info() {}, warn() {}, error() {} };
 
 export interface Admin {
   call<Call extends AdminCall>(call: Call, deadlineMs?: number): Promise<AdminResults[Call['call']]>;
@@ -21,6 +26,7 @@ export async function connect(options: Options): Promise<Admin> {
   const controller = await findController(options);
   const client = new LambdaClient({
     profile: options.profile,
+    logger: SILENT,
     ...(options.region === undefined ? {} : { region: options.region }),
     requestHandler: {
       connectionTimeout: 3 * SECOND,
@@ -32,14 +38,13 @@ export async function connect(options: Options): Promise<Admin> {
     async call(call, deadlineMs = CALL_DEADLINE) {
       const functionName = adminFunctionName(controller, call.call === 'request' ? 'operate' : 'view');
       const command = new InvokeCommand({ FunctionName: functionName, Payload: JSON.stringify(call) });
+      const allowance = Math.min(Math.max(deadlineMs, SHORTEST_DEADLINE), CALL_DEADLINE);
       const send = (abortSignal: AbortSignal) => client.send(command, { abortSignal });
-      const output = await withDeadline(send, Math.min(deadlineMs, CALL_DEADLINE)).catch(
-        async (error: unknown) => {
-          const region = await client.config.region().catch(() => undefined);
-          const profile = options.profile ?? process.env.AWS_PROFILE;
-          throw explainAwsError(error, { controller, functionName, region, profile });
-        },
-      );
+      const output = await withDeadline(send, allowance).catch(async (error: unknown) => {
+        const region = await client.config.region().catch(() => undefined);
+        const profile = options.profile ?? process.env.AWS_PROFILE;
+        throw explainAwsError(error, { controller, functionName, region, profile });
+      });
       return unwrap(output, functionName);
     },
   };

@@ -18,7 +18,9 @@ export interface Plan {
 
 const NODE_CONSEQUENCES: Record<NodeVerb, (node: string, isActive: boolean) => string | undefined> = {
   drain: (node, isActive) =>
-    isActive ? `This drains ${node}, which is active: clients will be interrupted.` : undefined,
+    isActive
+      ? `This drains ${node}, which is active, by a switchover. Clients will be interrupted.`
+      : undefined,
   undrain: () => undefined,
   rejoin: () => undefined,
   fence: (node, isActive) =>
@@ -98,7 +100,7 @@ function planForGroup(verb: string, options: Options, subject: Subject): Omit<Pl
     case 'resume':
       return { wish: { verb } };
     case 'release': {
-      const consequence = `This lets go of ${subject.group}: its nodes are handed back, and nothing fails over until it is resumed.`;
+      const consequence = `This lets go of ${subject.group}: its fenced nodes rejoin, and nothing fails over until it is resumed.`;
       return { wish: { verb }, consequence };
     }
     default:

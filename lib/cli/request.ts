@@ -124,7 +124,7 @@ class Wait {
       this.#tell(news);
       await sleep(delay);
       try {
-        progress = await poll(Math.max(this.#left(), SECOND));
+        progress = await poll(this.#left());
         news = progress.reason;
       } catch (error) {
         if (!(error instanceof UnavailableError)) throw error;

@@ -96,7 +96,7 @@ function onGroups(): Verb[] {
     { signature: 'resume <group>', summary: 'end a pause or a release', examples: ['resume ledger'] },
     {
       signature: 'release <group>',
-      summary: 'hand the nodes back before a teardown',
+      summary: 'rejoin fenced nodes and let go, for a teardown',
       details: 'The active keeps serving. Nothing fails over until the group is resumed.',
       examples: ['release ledger'],
     },
@@ -116,12 +116,12 @@ function onNode(name: string, summary: string, more: Partial<Verb> = {}): Verb {
 
 function onNodes(): Verb[] {
   return [
-    onNode('drain', 'keep a node out of service, for maintenance'),
+    onNode('drain', 'move service off a node, and keep it off'),
     onNode('undrain', 'let a drained node take over again', {
       options: [new Option('--wait', 'return only once it is ready to take over')],
       examples: ['undrain ledger b --wait'],
     }),
-    onNode('fence', "make a node harmless by its group's methods"),
+    onNode('fence', 'fence a standby, and hold it until rejoin'),
     onNode('confirm-fenced', 'vouch that a node is down, when nothing can prove it'),
     onNode('rejoin', 'bring a fenced node back as a standby'),
     onNode('forget', 'drop the record of a node that is gone for good'),

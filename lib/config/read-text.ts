@@ -4,12 +4,23 @@ import { ConfigError } from './problems.ts';
 
 export const MAX_FILE_BYTES = 1024 * 1024;
 
+/** As pasted from a web page: it looks like the space that YAML needs there, and is not. */
+const MISPLACED_NO_BREAK_SPACE = /^[ -]*(?:\w[\w-]*: *)?\u00A0/;
+
 export function readText(file: string): string {
   const text = new TextDecoder().decode(readBytes(file)).replaceAll(/\r\n?/g, '\n');
-  const line = text.split('\n').findIndex((row) => row.includes('\uFFFD') || row.includes('\0')) + 1;
-  if (line === 0) return text;
-  const message = 'not UTF-8 text, perhaps UTF-16 or a Windows code page; save the file as UTF-8';
-  throw new ConfigError(file, [{ line, message }]);
+  const rows = text.split('\n');
+  const garbled = rows.findIndex((row) => row.includes('\uFFFD') || row.includes('\0'));
+  if (garbled >= 0) {
+    const message = 'not UTF-8 text, perhaps UTF-16 or a Windows code page; save the file as UTF-8';
+    throw new ConfigError(file, [{ line: garbled + 1, message }]);
+  }
+  const message = 'has a no-break space (U+00A0); replace it with a plain space';
+  const problems = rows.flatMap((row, index) =>
+    MISPLACED_NO_BREAK_SPACE.test(row) ? [{ line: index + 1, message }] : [],
+  );
+  if (problems.length > 0) throw new ConfigError(file, problems);
+  return text;
 }
 
 function readBytes(file: string): Buffer {

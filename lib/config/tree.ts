@@ -8,6 +8,7 @@ import {
   type ParsedNode,
   parseDocument,
   type Scalar,
+  type YAMLError,
   type YAMLMap,
 } from 'yaml';
 import { ConfigError, type Problem, quote, shorten } from './problems.ts';
@@ -27,9 +28,10 @@ const VALUE_WEIGHT = 32;
 const MAX_WEIGHT = 16 * 1024 * 1024;
 
 const QUOTE_IT = "put the whole value in 'single quotes'";
+const TABBED = 'indented with a tab; use spaces';
 const SYNTAX_ERRORS: Partial<Record<ErrorCode, string>> = {
+  TAB_AS_INDENT: TABBED,
   MULTIPLE_DOCS: 'a second YAML document starts here; remove the "---", or give each controller its own file',
-  TAB_AS_INDENT: 'indented with a tab; use spaces',
   BLOCK_AS_IMPLICIT_KEY: `a key inside a value; check the indentation, or if the value has ": " in it, ${QUOTE_IT}`,
   NON_STRING_KEY: 'a key must be plain text; check the braces and brackets',
   RESOURCE_EXHAUSTION: 'nested too deeply; check the braces and brackets',
@@ -47,18 +49,23 @@ export function parseTree(file: string, text: string): { tree: Tree; problems: P
     lineCounter,
   });
   const lineAt = (offset: number) => lineCounter.linePos(Math.min(offset, text.length - 1)).line;
-  if (errors.length > 0) {
-    // The parser's further complaints about a line follow from its first.
-    const firsts = new Map(errors.toReversed().map((error) => [lineAt(error.pos[0]), error]));
-    const problems = [...firsts].map(([line, { code, message }]) => ({
-      line,
-      message:
-        SYNTAX_ERRORS[code] ?? `not YAML (${shorten(message)}); check indentation, quotes and brackets`,
-    }));
-    throw new ConfigError(file, problems);
-  }
+  if (errors.length > 0) throw new ConfigError(file, syntaxProblems(errors, text, lineAt));
   const builder = new TreeBuilder(file, lineAt);
   return { tree: builder.build(contents, 1), problems: builder.problems };
+}
+
+function syntaxProblems(errors: YAMLError[], text: string, lineAt: (offset: number) => number): Problem[] {
+  // A tab upsets the lines around it, and the parser often blames those instead.
+  const tabs = [...text.matchAll(/^\t+ *[\w-]/gm)];
+  if (tabs.length > 0) {
+    return tabs.map(({ index }) => ({ line: lineAt(index), message: TABBED }));
+  }
+  // Its further complaints about a line follow from its first.
+  const firsts = new Map(errors.toReversed().map((error) => [lineAt(error.pos[0]), error]));
+  return [...firsts].map(([line, { code, message }]) => ({
+    line,
+    message: SYNTAX_ERRORS[code] ?? `not YAML (${shorten(message)}); check indentation, quotes and brackets`,
+  }));
 }
 
 /** The tree at a path, or the deepest part of the path that exists. */

@@ -1,0 +1,61 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { readFileSync } from 'node:fs';
+import { dirname, resolve } from 'node:path';
+import { createInterface } from 'node:readline';
+import { text } from 'node:stream/consumers';
+import { expect, onTestFinished, test } from 'vitest';
+import { example, save, scratchDirectory } from '../config/files.ts';
+import { controller, group, replyWith, setEnv, status, understudy } from './harness.ts';
+
+const bin = resolve(JSON.parse(readFileSync('package.json', 'utf8')).bin.understudy);
+
+function start(args, cwd) {
+  const child = spawn(process.execPath, [bin, ...args], { cwd });
+  onTestFinished(() => void child.kill());
+  return {
+    child,
+    ended: Promise.all([once(child, 'close'), text(child.stderr)]).then(([[code], err]) => ({ code, err })),
+  };
+}
+
+test('the built command finds the file beside it, and adds nothing to stderr', async () => {
+  await controller();
+  setEnv({ UNDERSTUDY_CONTROLLER: undefined });
+  const { child, ended } = start(['status', '--json'], dirname(save(example)));
+  expect(JSON.parse(await text(child.stdout))).toEqual(status());
+  expect(await ended).toEqual({ code: 0, err: '' });
+  expect(await start(['status'], scratchDirectory()).ended).toEqual({
+    code: 2,
+    err: expect.stringContaining('No controller is named'),
+  });
+});
+
+test('--watch outlasts trouble, and ends quietly when its reader leaves', async () => {
+  let epoch = 3;
+  const busy = { error: { kind: 'failed', message: 'The table is busy.' } };
+  const changing = (response) =>
+    replyWith({ result: status({ ledger: group({ epoch: ++epoch }) }) })(response);
+  await controller({ status: [status(), replyWith(busy), changing] });
+  const { child, ended } = start(['status', '--watch', '--json']);
+  const seen = [];
+  for await (const line of createInterface({ input: child.stdout })) {
+    if (seen.push(JSON.parse(line)) === 2) break;
+  }
+  child.stdout.destroy();
+  expect(seen).toEqual([status(), busy]);
+  expect(await ended).toEqual({ code: 0, err: '' });
+});
+
+test("every verb's help has an example and fits 80 columns", async () => {
+  const { out } = await understudy('--help');
+  const verbs = [...out.matchAll(/^ {2}([a-z][a-z-]+)/gm)]
+    .map(([, verb]) => verb)
+    .filter((verb) => verb !== 'help');
+  expect(verbs).toContain('confirm-fenced');
+  for (const verb of [...verbs, 'local fault']) {
+    const help = await understudy(`${verb} --help`);
+    expect(help).toMatchObject({ code: 0, out: expect.stringContaining(`Example:\n  understudy ${verb}`) });
+    expect(help.out).not.toMatch(/.{81}/);
+  }
+});

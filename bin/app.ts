@@ -1,0 +1,3 @@
+import { synthesize } from '../lib/cdk/app.ts';
+
+process.exitCode = synthesize();

@@ -1,0 +1,37 @@
+import { Annotations, Fn, Stack } from 'aws-cdk-lib';
+import { Subnet, Vpc } from 'aws-cdk-lib/aws-ec2';
+import { Construct } from 'constructs';
+import type { Config } from '../config/load.ts';
+import { FailoverController } from './controller.ts';
+import { RawFailoverGroup } from './raw-group.ts';
+
+/** What understudy.yaml describes. It looks nothing up, so it synthesizes without credentials. */
+export class ConfigStack extends Stack {
+  constructor(scope: Construct, { name, vpcId, subnetIds, alarmEmail, groups }: Config) {
+    super(scope, `understudy-${name}`, { description: `Understudy controller ${name}` });
+    const controller = new FailoverController(this, 'Controller', {
+      controllerName: name,
+      vpc: Vpc.fromVpcAttributes(this, 'Vpc', { vpcId, availabilityZones: [Fn.select(0, Fn.getAzs())] }),
+      vpcSubnets: { subnets: subnetIds.map((id) => this.#subnet(id)) },
+    });
+    const parent = new Construct(this, 'Groups');
+    for (const [group, { config }] of Object.entries(groups)) {
+      new RawFailoverGroup(parent, group, { controller, config });
+    }
+    if (alarmEmail) {
+      Annotations.of(this).addWarningV2(
+        'cdk-understudy:alarmEmail',
+        `No alarm is sent to ${alarmEmail}: this stack has none.`,
+      );
+    }
+  }
+
+  #subnet(id: string) {
+    const subnet = Subnet.fromSubnetId(this, id, id);
+    Annotations.of(subnet).acknowledgeWarning(
+      '@aws-cdk/aws-ec2:noSubnetRouteTableId',
+      'No route is changed.',
+    );
+    return subnet;
+  }
+}

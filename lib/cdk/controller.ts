@@ -1,0 +1,161 @@
+import { Duration, RemovalPolicy } from 'aws-cdk-lib';
+import { AttributeType, BillingMode, type ITable, Table } from 'aws-cdk-lib/aws-dynamodb';
+import * as ec2 from 'aws-cdk-lib/aws-ec2';
+import { Grant, type IGrantable, type IRole, PolicyStatement } from 'aws-cdk-lib/aws-iam';
+import type { IFunction } from 'aws-cdk-lib/aws-lambda';
+import { type ILogGroup, LogGroup, RetentionDays } from 'aws-cdk-lib/aws-logs';
+import { Construct } from 'constructs';
+import { z } from 'zod';
+import { adminFunctionName } from '../core/deployment.ts';
+import { controllerName } from '../core/fields.ts';
+import { bundledFunction, functionRole, SETUP_TIMEOUT, type Surroundings } from './functions.ts';
+import { ec2Arn, GroupPermissions, onSecurityGroups } from './permissions.ts';
+import { Roster } from './roster.ts';
+import { watcherSubnets } from './subnets.ts';
+import { checked } from './validation.ts';
+import { Watchers } from './watchers.ts';
+
+export interface FailoverControllerProps {
+  /** The name by which the CLI finds the controller. It must be unique in the account and region. */
+  readonly controllerName: string;
+  /** The VPC of the nodes. */
+  readonly vpc: ec2.IVpc;
+  /**
+   * One to four subnets in different zones, each of which gets a watcher. They must reach DynamoDB, EC2 and
+   * SSM, by a path that does not run through a node.
+   * @default - two private subnets in different zones
+   */
+  readonly vpcSubnets?: ec2.SubnetSelection;
+  /**
+   * The VPC endpoints through which nodes reach SSM. A node in quarantine may connect to these alone, and
+   * they are opened to it.
+   * @default - a node in quarantine may connect to port 443 of any IPv4 address
+   */
+  readonly ssmEndpoints?: ec2.IConnectable[];
+  /**
+   * How long logs are kept.
+   * @default RetentionDays.THREE_MONTHS
+   */
+  readonly logRetention?: RetentionDays;
+  /**
+   * What becomes of the table and the logs when the controller is removed. They say how to release a node
+   * that was left fenced.
+   * @default RemovalPolicy.RETAIN
+   */
+  readonly removalPolicy?: RemovalPolicy;
+}
+
+/** The watchers, table and functions that serve some FailoverGroups in one VPC. */
+export class FailoverController extends Construct implements ec2.IConnectable {
+  readonly controllerName: string;
+  readonly table: ITable;
+  /** The watchers' logs. */
+  readonly logGroup: ILogGroup;
+  /** The watchers' role. */
+  readonly role: IRole;
+  /** The watchers' connections. Probes need no rule here: a group makes its own. */
+  readonly connections: ec2.Connections;
+  /** The security group into which a node is isolated. */
+  readonly quarantine: ec2.ISecurityGroup;
+
+  /** @internal */
+  readonly _roster = new Roster();
+  /** @internal */
+  readonly _permissions: GroupPermissions;
+  /** @internal */
+  readonly _setup: IFunction;
+  /** @internal */
+  readonly _watcherGroup: ec2.ISecurityGroup;
+
+  readonly #view: IFunction;
+  readonly #operate: IFunction;
+
+  constructor(scope: Construct, id: string, props: FailoverControllerProps) {
+    super(scope, id);
+    this.controllerName = checked(this, z.object({ controllerName }), props).controllerName;
+    const { vpc, vpcSubnets, ssmEndpoints } = props;
+    const { logRetention: retention = RetentionDays.THREE_MONTHS, removalPolicy = RemovalPolicy.RETAIN } =
+      props;
+
+    this.table = new Table(this, 'Table', {
+      partitionKey: { name: 'pk', type: AttributeType.STRING },
+      sortKey: { name: 'sk', type: AttributeType.STRING },
+      billingMode: BillingMode.PAY_PER_REQUEST,
+      timeToLiveAttribute: 'expiresAt',
+      pointInTimeRecoverySpecification: { pointInTimeRecoveryEnabled: true },
+      removalPolicy,
+    });
+    const loggingTo = (logs: string): Surroundings => ({
+      controllerName: this.controllerName,
+      table: this.table,
+      logGroup: new LogGroup(this, logs, { retention, removalPolicy }),
+    });
+
+    const watching = loggingTo('WatcherLogs');
+    const watchers = new Watchers(this, 'Watchers', watching, vpc, watcherSubnets(this, vpc, vpcSubnets));
+    this.logGroup = watching.logGroup;
+    this.role = watchers.role;
+    this.connections = watchers.securityGroup.connections;
+    this._watcherGroup = watchers.securityGroup;
+    this._permissions = new GroupPermissions(this, 'Permissions', watchers.role, vpc);
+    this.quarantine = this.#quarantine(vpc, ssmEndpoints);
+
+    const administering = loggingTo('AdminLogs');
+    this.#view = this.#admin('View', 'view', administering);
+    this.#operate = this.#admin('Operate', 'operate', administering);
+    this._setup = this.#setup(loggingTo('SetupLogs'), vpc);
+  }
+
+  /** Permits `understudy status` and `history`. */
+  grantView(grantee: IGrantable): Grant {
+    return invoke(grantee, this.#view);
+  }
+
+  /** Permits viewing, and every command that changes a group. */
+  grantOperate(grantee: IGrantable): Grant {
+    return invoke(grantee, this.#view, this.#operate);
+  }
+
+  /** The setup Lambda lets the probes in, so that a port stays open until no watcher uses it. */
+  #quarantine(vpc: ec2.IVpc, ssmEndpoints: ec2.IConnectable[] = []): ec2.SecurityGroup {
+    const description = 'Understudy quarantine: probes in, SSM out';
+    const group = new ec2.SecurityGroup(this, 'Quarantine', { vpc, description, allowAllOutbound: false });
+    for (const peer of ssmEndpoints.length > 0 ? ssmEndpoints : [ec2.Peer.anyIpv4()]) {
+      group.connections.allowTo(peer, ec2.Port.HTTPS, 'SSM from quarantine');
+    }
+    return group;
+  }
+
+  #admin(id: string, access: 'view' | 'operate', surroundings: Surroundings): IFunction {
+    return bundledFunction(this, id, 'admin', surroundings, {
+      functionName: adminFunctionName(this.controllerName, access),
+      description: `Understudy ${this.controllerName}: lets the CLI ${access}`,
+      role: functionRole(this, `${id}Role`, surroundings, access === 'view' ? 'read' : 'put'),
+      timeout: Duration.seconds(30),
+      environment: { UNDERSTUDY_ACCESS: access },
+    });
+  }
+
+  #setup(surroundings: Surroundings, vpc: ec2.IVpc): IFunction {
+    const authorize = 'ec2:AuthorizeSecurityGroupIngress';
+    const role = functionRole(this, 'SetupRole', surroundings, 'write', [
+      new PolicyStatement({
+        actions: ['ec2:DescribeInstances', 'ec2:DescribeSecurityGroups'],
+        resources: ['*'],
+      }),
+      onSecurityGroups(vpc, this, authorize, 'ec2:RevokeSecurityGroupIngress'),
+      new PolicyStatement({ actions: [authorize], resources: [ec2Arn(this, 'security-group-rule', '*')] }),
+    ]);
+    const description = `Understudy ${this.controllerName}: deploys groups for CloudFormation`;
+    return bundledFunction(this, 'Setup', 'setup', surroundings, {
+      description,
+      role,
+      timeout: SETUP_TIMEOUT,
+    });
+  }
+}
+
+function invoke(grantee: IGrantable, ...functions: IFunction[]): Grant {
+  const resourceArns = functions.map(({ functionArn }) => functionArn);
+  return Grant.addToPrincipal({ grantee, actions: ['lambda:InvokeFunction'], resourceArns });
+}

@@ -1,0 +1,79 @@
+import { existsSync } from 'node:fs';
+import { fileURLToPath } from 'node:url';
+import { Duration } from 'aws-cdk-lib';
+import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
+import { PolicyDocument, PolicyStatement, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
+import * as lambda from 'aws-cdk-lib/aws-lambda';
+import type { ILogGroup } from 'aws-cdk-lib/aws-logs';
+import type { Construct } from 'constructs';
+
+export const SETUP_TIMEOUT = Duration.minutes(5);
+
+/** This file runs from lib/ in a checkout, and from dist/lib/ once it is compiled. */
+const BUNDLES = new URL(
+  import.meta.url.endsWith('.ts') ? '../../dist/lambdas/' : '../../lambdas/',
+  import.meta.url,
+);
+
+const TABLE_ACTIONS = {
+  read: ['DescribeTable', 'GetItem', 'Query'],
+  put: ['DescribeTable', 'GetItem', 'Query', 'PutItem'],
+  write: ['DescribeTable', 'GetItem', 'Query', 'PutItem', 'DeleteItem'],
+};
+
+/** What every function of a controller is given. */
+export interface Surroundings {
+  controllerName: string;
+  table: ITable;
+  logGroup: ILogGroup;
+}
+
+/** The statements are part of the role itself, so they exist from its creation until its deletion. */
+export function functionRole(
+  scope: Construct,
+  id: string,
+  { table, logGroup }: Surroundings,
+  access: keyof typeof TABLE_ACTIONS,
+  more: PolicyStatement[] = [],
+): Role {
+  const statements = [
+    new PolicyStatement({
+      actions: TABLE_ACTIONS[access].map((action) => `dynamodb:${action}`),
+      resources: [table.tableArn],
+    }),
+    new PolicyStatement({
+      actions: ['logs:CreateLogStream', 'logs:PutLogEvents'],
+      resources: [logGroup.logGroupArn],
+    }),
+    ...more,
+  ];
+  return new Role(scope, id, {
+    assumedBy: new ServicePrincipal('lambda.amazonaws.com'),
+    inlinePolicies: { Understudy: new PolicyDocument({ statements }) },
+  });
+}
+
+export function bundledFunction(
+  scope: Construct,
+  id: string,
+  bundle: 'watcher' | 'admin' | 'setup',
+  { controllerName, table, logGroup }: Surroundings,
+  options: lambda.FunctionOptions,
+): lambda.Function {
+  const directory = fileURLToPath(new URL(bundle, BUNDLES));
+  if (!existsSync(directory)) throw new Error(`${directory} is missing; run "npm run build" first`);
+  return new lambda.Function(scope, id, {
+    runtime: lambda.Runtime.NODEJS_24_X,
+    architecture: lambda.Architecture.ARM_64,
+    memorySize: 256,
+    code: lambda.Code.fromAsset(directory),
+    handler: 'index.handler',
+    logGroup,
+    ...options,
+    environment: {
+      UNDERSTUDY_TABLE: table.tableName,
+      UNDERSTUDY_CONTROLLER: controllerName,
+      ...options.environment,
+    },
+  });
+}

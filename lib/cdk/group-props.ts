@@ -1,0 +1,237 @@
+import type { Duration } from 'aws-cdk-lib';
+import type { Address } from './address.ts';
+import type { FailoverController } from './controller.ts';
+import type { Probe } from './probe.ts';
+import type { Service } from './service.ts';
+
+export interface FailoverGroupOptions {
+  /** The controller that watches the group. It must be in the same stack. */
+  readonly controller: FailoverController;
+  /**
+   * The name by which the CLI and the nodes' commands know the group.
+   * @default - the construct's id
+   */
+  readonly groupName?: string;
+}
+
+/** The names are those of understudy.yaml. */
+export interface FailoverGroupProps extends FailoverGroupOptions {
+  /** Two to nine instances, by name. */
+  readonly nodes: { readonly [name: string]: FailoverNode };
+  /** Passes on a node that works. */
+  readonly health: Probe;
+  /**
+   * Passes on the active only.
+   * @default - the service is cold: an open health port shows the active
+   */
+  readonly role?: Probe;
+  /**
+   * Passes on a standby that has caught up.
+   * @default - every healthy standby is ready
+   */
+  readonly ready?: Probe;
+  /**
+   * How a node is told its role.
+   * @default - the group has no roles, and only its addresses move
+   */
+  readonly service?: Service;
+  /**
+   * Addresses that follow the active.
+   * @default - none
+   */
+  readonly addresses?: Address[];
+  /**
+   * What must be proven of the last active before another is promoted.
+   * @default - with a service, that it is inactive; without, nothing
+   */
+  readonly fencing?: Fencing;
+  /**
+   * How often the active is probed.
+   * @default Duration.millis(200)
+   */
+  readonly probeEvery?: Duration;
+  /**
+   * How long each kind of trouble may last.
+   * @default - see FailAfter
+   */
+  readonly failAfter?: FailAfter;
+  /**
+   * How long the service's commands may take.
+   * @default - see Timeouts
+   */
+  readonly timeouts?: Timeouts;
+  /**
+   * When automatic failovers stop, because they keep coming.
+   * @default - after 3 within 10 minutes
+   */
+  readonly flapping?: Flapping;
+  /**
+   * How far Understudy acts by itself.
+   * @default FailoverMode.AUTOMATIC
+   */
+  readonly mode?: FailoverMode;
+  /**
+   * Whether a fenced node becomes a standby again by itself.
+   * @default RejoinMode.AUTO
+   */
+  readonly rejoin?: RejoinMode;
+  /**
+   * When to return to the node of highest priority.
+   * @default - never
+   */
+  readonly failback?: Failback;
+  /**
+   * When a failed service is restarted where it is.
+   * @default - only when no standby is ready, 3 times at most
+   */
+  readonly restart?: Restart;
+  /**
+   * How the local cloud runs a node. It has no effect on AWS.
+   * @default - none
+   */
+  readonly local?: LocalOptions;
+}
+
+export interface FailoverNode {
+  /** The id of an instance in the controller's VPC. It may be a token. */
+  readonly instanceId: string;
+  /**
+   * Higher is preferred; 0 is never promoted.
+   * @default 1
+   */
+  readonly priority?: number;
+}
+
+export interface Fencing {
+  /**
+   * The proof that a promotion waits for.
+   * @default - INACTIVE with a service, ADDRESS without
+   */
+  readonly require?: FenceRequirement;
+  /**
+   * The methods, in the order demote, isolate, stop. The watchers are permitted these and no others.
+   * @default - all three for INACTIVE, the first two for ISOLATED, the first for ADDRESS; DEMOTE needs a service
+   */
+  readonly methods?: FenceMethod[];
+  /**
+   * Stops a node even where that erases instance storage or ends the instance.
+   * @default false
+   */
+  readonly allowDestructiveStop?: boolean;
+  /**
+   * How long a change of security groups is given to take effect.
+   * @default Duration.seconds(2)
+   */
+  readonly isolationDelay?: Duration;
+}
+
+export enum FenceRequirement {
+  /** The node no longer acts as active. */
+  INACTIVE = 'inactive',
+  /** The node makes and takes no new connections. Open ones live on. */
+  ISOLATED = 'isolated',
+  /** Taking its addresses away is enough. */
+  ADDRESS = 'address',
+}
+
+export enum FenceMethod {
+  /** The service's own step-down, or else its kill. */
+  DEMOTE = 'demote',
+  /** Swaps every interface into the quarantine security group. */
+  ISOLATE = 'isolate',
+  /** Forces the instance to stop, and isolates it so that it boots in quarantine. */
+  STOP = 'stop',
+}
+
+export interface FailAfter {
+  /**
+   * The node answers that it is sick.
+   * @default Duration.seconds(1)
+   */
+  readonly unhealthy?: Duration;
+  /**
+   * Attempts to connect go unanswered.
+   * @default - 3 seconds with a service, 1.2 without
+   */
+  readonly silent?: Duration;
+  /**
+   * The node accepts connections, but does not answer.
+   * @default - 5 seconds with a service, 1.2 without
+   */
+  readonly hung?: Duration;
+}
+
+export interface Timeouts {
+  /**
+   * For the promote command.
+   * @default Duration.minutes(1)
+   */
+  readonly promote?: Duration;
+  /**
+   * For the demote command.
+   * @default - 10 seconds; 1 minute for systemd units
+   */
+  readonly demote?: Duration;
+  /**
+   * For the rejoin command.
+   * @default Duration.minutes(10)
+   */
+  readonly rejoin?: Duration;
+  /**
+   * For a promoted node to become healthy.
+   * @default Duration.minutes(1)
+   */
+  readonly start?: Duration;
+}
+
+export interface Flapping {
+  /**
+   * The number of failovers.
+   * @default 3
+   */
+  readonly after?: number;
+  /**
+   * The time in which they are counted.
+   * @default Duration.minutes(10)
+   */
+  readonly within?: Duration;
+}
+
+export enum FailoverMode {
+  /** Fails over by itself. */
+  AUTOMATIC = 'automatic',
+  /** Watches and alarms, and moves only on request. */
+  MANUAL = 'manual',
+  /** Touches nothing, and records what it would have done. */
+  OBSERVE = 'observe',
+}
+
+export enum RejoinMode {
+  /** As soon as it is safe. */
+  AUTO = 'auto',
+  /** When an operator asks. */
+  MANUAL = 'manual',
+}
+
+export interface Failback {
+  /** How long the preferred node must have been ready. */
+  readonly after: Duration;
+}
+
+export interface Restart {
+  /**
+   * Tries a restart before a failover, even when a standby is ready.
+   * @default false
+   */
+  readonly first?: boolean;
+  /**
+   * The most restarts to try.
+   * @default 3
+   */
+  readonly attempts?: number;
+}
+
+export interface LocalOptions {
+  /** The shell command that starts the service on $HOST and $PORT. */
+  readonly boot: string;
+}

@@ -1,0 +1,173 @@
+import { createHash } from 'node:crypto';
+import { Aws, Stack } from 'aws-cdk-lib';
+import type { IVpc } from 'aws-cdk-lib/aws-ec2';
+import { CfnManagedPolicy, type IRole, Policy, PolicyStatement } from 'aws-cdk-lib/aws-iam';
+import { Construct } from 'constructs';
+import type { FenceMethod } from '../core/spec.ts';
+import { PropsError } from './validation.ts';
+
+/** A role takes ten managed policies by default. One is left for the user. */
+const POLICIES = 9;
+const POLICY_CHARACTERS = 6144 - '{"Version":"2012-10-17","Statement":[]}'.length;
+/** Interfaces are counted only at deployment, so this much room is kept for them. */
+const INTERFACES_PER_NODE = 4;
+/** With the longest partition and region that are in common use. */
+const ARN_PREFIX = 'arn:aws-us-gov:ec2:ap-southeast-1:123456789012:';
+const LONGEST_DOCUMENT_NAME = 85;
+const ID = '-0123456789abcdef0';
+
+/** What a group lets the watchers act on. */
+export interface Reach {
+  group: string;
+  methods: FenceMethod[];
+  document: string | undefined;
+  instanceIds: string[];
+  allocationIds: string[];
+  /** Called only if some action needs them. */
+  interfaceArns(): string[];
+}
+
+export function ec2Arn(scope: Construct, resource: string, resourceName: string): string {
+  return Stack.of(scope).formatArn({ service: 'ec2', resource, resourceName });
+}
+
+/** Nodes' security groups are not known at synthesis, and may change without a deploy. */
+export function onSecurityGroups(vpc: IVpc, scope: Construct, ...actions: string[]): PolicyStatement {
+  // A shared VPC belongs to another account.
+  const vpcArn = Stack.of(scope).formatArn({
+    service: 'ec2',
+    account: '*',
+    resource: 'vpc',
+    resourceName: vpc.vpcId,
+  });
+  const resources = [ec2Arn(scope, 'security-group', '*')];
+  return new PolicyStatement({ actions, resources, conditions: { ArnLike: { 'ec2:Vpc': vpcArn } } });
+}
+
+/** What the watchers may do to the groups, packed into as many policies as IAM allows. */
+export class GroupPermissions extends Construct {
+  readonly #role: IRole;
+  readonly #vpc: IVpc;
+  readonly #common: Policy;
+  readonly #granted = new Set<string>();
+  readonly #policies = new Map<number, { resource: CfnManagedPolicy; statements: object[]; size: number }>();
+
+  constructor(scope: Construct, id: string, role: IRole, vpc: IVpc) {
+    super(scope, id);
+    this.#role = role;
+    this.#vpc = vpc;
+    this.#common = new Policy(this, 'Common', { roles: [role] });
+  }
+
+  /** Returns what must exist before the watchers learn of the group. */
+  allow(scope: Construct, reach: Reach): Construct[] {
+    const { document, instanceIds, allocationIds, methods } = reach;
+    const stops = methods.includes('stop');
+    const onInterfaces = [
+      ...(stops || methods.includes('isolate') ? ['ec2:ModifyNetworkInterfaceAttribute'] : []),
+      ...(allocationIds.length > 0 ? ['ec2:AssociateAddress', 'ec2:DisassociateAddress'] : []),
+    ];
+    const actions = [
+      ...onInterfaces,
+      ...(stops ? ['ec2:StopInstances', 'ec2:StartInstances'] : []),
+      ...(document ? ['ssm:SendCommand'] : []),
+    ];
+    // Each action applies only to its own types of resource, so one statement serves for all.
+    const resources = [
+      ...instanceIds.map((id) => ec2Arn(this, 'instance', id)),
+      ...allocationIds.map((id) => ec2Arn(this, 'elastic-ip', id)),
+      ...(document
+        ? [Stack.of(this).formatArn({ service: 'ssm', resource: 'document', resourceName: document })]
+        : []),
+    ];
+    const policy = this.#withRoom(scope, reach.group, sizeOf(reach, actions, onInterfaces));
+    policy.statements.push(allow(actions, resources));
+    if (onInterfaces.length > 0) policy.statements.push(allow(onInterfaces, reach.interfaceArns()));
+    for (const action of ['ec2:DescribeInstances', ...actions]) this.#grantCompanions(action);
+    return [policy.resource, this.#common];
+  }
+
+  /** A group's name chooses its policy, so that adding or removing one seldom moves another. */
+  #withRoom(scope: Construct, group: string, size: number) {
+    const first = createHash('sha256').update(group).digest().readUInt32BE();
+    const slot = Array.from({ length: POLICIES }, (_, step) => (first + step) % POLICIES).find(
+      (index) => (this.#policies.get(index)?.size ?? 0) + size <= POLICY_CHARACTERS,
+    );
+    if (slot === undefined) {
+      throw new PropsError(
+        scope,
+        "the watchers' IAM policies are full; give this group to another controller",
+      );
+    }
+    const policy = this.#policies.get(slot) ?? this.#newPolicy(slot);
+    policy.size += size;
+    this.#policies.set(slot, policy);
+    return policy;
+  }
+
+  #newPolicy(slot: number) {
+    const statements: object[] = [];
+    const resource = new CfnManagedPolicy(this, `Groups${slot}`, {
+      roles: [this.#role.roleName],
+      policyDocument: { Version: '2012-10-17', Statement: statements },
+    });
+    return { resource, statements, size: 0 };
+  }
+
+  #grantCompanions(action: string): void {
+    if (this.#granted.has(action)) return;
+    this.#granted.add(action);
+    this.#common.addStatements(...this.#companions(action));
+  }
+
+  /** What an action needs besides, which cannot be narrowed to a group. */
+  #companions(action: string): PolicyStatement[] {
+    const anywhere = (...actions: string[]) => [new PolicyStatement({ actions, resources: ['*'] })];
+    switch (action) {
+      case 'ec2:DescribeInstances':
+        return anywhere(action, 'ec2:DescribeInstanceTypes', 'ec2:DescribeSpotInstanceRequests');
+      case 'ec2:AssociateAddress':
+        return anywhere('ec2:DescribeAddresses');
+      case 'ssm:SendCommand':
+        return anywhere('ssm:GetCommandInvocation');
+      case 'ec2:ModifyNetworkInterfaceAttribute':
+        return [onSecurityGroups(this.#vpc, this, action)];
+      case 'ec2:StartInstances':
+        return [volumeGrants(this)];
+      default:
+        return [];
+    }
+  }
+}
+
+/** Without this, an instance whose volume has a customer managed key stops again as soon as it is started. */
+function volumeGrants(scope: Construct): PolicyStatement {
+  return new PolicyStatement({
+    actions: ['kms:CreateGrant'],
+    resources: [
+      Stack.of(scope).formatArn({ service: 'kms', account: '*', resource: 'key', resourceName: '*' }),
+    ],
+    conditions: {
+      Bool: { 'kms:GrantIsForAWSResource': 'true' },
+      StringEquals: { 'kms:ViaService': `ec2.${Aws.REGION}.amazonaws.com` },
+    },
+  });
+}
+
+function allow(Action: string[], Resource: string[]) {
+  return { Effect: 'Allow', Action, Resource };
+}
+
+/** The most characters that a group's statements take, once CloudFormation has filled them in. */
+function sizeOf({ document, instanceIds, allocationIds }: Reach, actions: string[], onInterfaces: string[]) {
+  const arns = (count: number, resource: string) => Array<string>(count).fill(ARN_PREFIX + resource);
+  const statements = [
+    allow(actions, [
+      ...arns(instanceIds.length, `instance/i${ID}`),
+      ...arns(allocationIds.length, `elastic-ip/eipalloc${ID}`),
+      ...arns(document ? 1 : 0, `document/${'x'.repeat(LONGEST_DOCUMENT_NAME)}`),
+    ]),
+    allow(onInterfaces, arns(instanceIds.length * INTERFACES_PER_NODE, `network-interface/eni${ID}`)),
+  ];
+  return JSON.stringify(statements).length;
+}

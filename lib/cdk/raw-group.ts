@@ -1,0 +1,105 @@
+import { CustomResource, Fn, Stack } from 'aws-cdk-lib';
+import { CfnDocument } from 'aws-cdk-lib/aws-ssm';
+import { Construct } from 'constructs';
+import {
+  GROUP_RESOURCE,
+  type GroupProperties,
+  INTERFACES_RESOURCE,
+  type InterfacesProperties,
+} from '../aws/setup/resources.ts';
+import type { GroupConfig, GroupSpec } from '../core/spec.ts';
+import { guardDocument } from '../services/document.ts';
+import type { FailoverController } from './controller.ts';
+import { SETUP_TIMEOUT } from './functions.ts';
+import type { FailoverGroupOptions } from './group-props.ts';
+import { ec2Arn } from './permissions.ts';
+import { PropsError } from './validation.ts';
+
+export interface RawFailoverGroupProps extends FailoverGroupOptions {
+  /** The keys of a group in understudy.yaml, as plain data. Ids may be tokens. */
+  readonly config: { readonly [key: string]: unknown };
+}
+
+/** A group given as understudy.yaml has it. FailoverGroup is this with typed props. */
+export class RawFailoverGroup extends Construct {
+  readonly groupName: string;
+  readonly controller: FailoverController;
+
+  constructor(scope: Construct, id: string, props: RawFailoverGroupProps) {
+    super(scope, id);
+    const { controller, groupName = id } = props;
+    this.controller = controller;
+    this.groupName = groupName;
+    if (Stack.of(this) !== Stack.of(controller)) {
+      throw new PropsError(
+        this,
+        "the watchers' policy must name this group; put it in its controller's stack",
+      );
+    }
+    const spec = controller._roster.admit(this, groupName, props.config);
+    const config = props.config as GroupConfig;
+    const instanceIds = Object.values(config.nodes).map(({ instanceId }) => instanceId);
+    const document = spec.service && this.#document(spec).ref;
+
+    const policies = controller._permissions.allow(this, {
+      group: groupName,
+      methods: spec.fencing.methods,
+      document,
+      instanceIds,
+      allocationIds: (config.addresses ?? []).flatMap(({ elasticIp }) => elasticIp ?? []),
+      interfaceArns: () => this.#interfaceArns(instanceIds, config),
+    });
+    const deployment = this.#resource('Deployment', GROUP_RESOURCE, {
+      Group: groupName,
+      Config: asText(config),
+      Document: document,
+      QuarantineGroupId: controller.quarantine.securityGroupId,
+      WatcherGroupId: controller._watcherGroup.securityGroupId,
+    } satisfies GroupProperties);
+    deployment.node.addDependency(...policies);
+  }
+
+  /** A new version under the same name, so that the watchers' permission never lapses. */
+  #document(spec: GroupSpec): CfnDocument {
+    return new CfnDocument(this, 'Document', {
+      name: `understudy-${this.controller.controllerName}-${this.groupName}-${this.node.addr.slice(-8)}`,
+      documentType: 'Command',
+      targetType: '/AWS::EC2::Instance',
+      updateMethod: 'NewVersion',
+      content: this.#content(spec),
+    });
+  }
+
+  #content(spec: GroupSpec): object {
+    try {
+      return guardDocument(spec);
+    } catch (error) {
+      throw error instanceof RangeError ? new PropsError(this, `service: ${error.message}`) : error;
+    }
+  }
+
+  #interfaceArns(InstanceIds: string[], config: GroupConfig): string[] {
+    const properties: InterfacesProperties = {
+      InstanceIds,
+      ArnPrefix: ec2Arn(this, 'network-interface', ''),
+    };
+    // CloudFormation asks again only when a property changes, so let any change to the group be one.
+    const lookup = this.#resource('Interfaces', INTERFACES_RESOURCE, {
+      ...properties,
+      Config: asText(config),
+    });
+    return Fn.split(',', lookup.getAttString('Arns'));
+  }
+
+  #resource(id: string, resourceType: string, properties: Record<string, unknown>): CustomResource {
+    const serviceToken = this.controller._setup.functionArn;
+    const serviceTimeout = SETUP_TIMEOUT.plus(SETUP_TIMEOUT);
+    return new CustomResource(this, id, { resourceType, serviceToken, serviceTimeout, properties });
+  }
+}
+
+/** JSON in ASCII, in which CloudFormation finds no `{{resolve:...}}` to expand. */
+function asText(config: GroupConfig): string {
+  const escape = (character: string) => `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+  return JSON.stringify(config).replace(/(?<=\{)\{|[^ -~]/g, escape);
+}

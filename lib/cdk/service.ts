@@ -1,0 +1,44 @@
+import type { GroupConfig } from '../core/spec.ts';
+
+/** Shell commands that run as root on a node, and see UNDERSTUDY_GROUP, UNDERSTUDY_NODE and UNDERSTUDY_EPOCH. */
+export interface ServiceCommands {
+  /** Makes the service active. */
+  readonly promote: string;
+  /** Makes the service a standby. */
+  readonly demote: string;
+  /**
+   * Ends the service when `demote` fails or hangs.
+   * @default - the next fencing method is used
+   */
+  readonly kill?: string;
+  /**
+   * Makes a former active fit to be a standby, such as by rewinding its data.
+   * @default - demotion is enough
+   */
+  readonly rejoin?: string;
+  /**
+   * Restarts a warm service as a standby.
+   * @default - the service is not restarted in place
+   */
+  readonly restart?: string;
+}
+
+/** How a node is told its role. */
+export class Service {
+  /** A service with commands of its own. With a `role` probe it is warm: it runs on the standbys too. */
+  static commands(commands: ServiceCommands): Service {
+    return new Service({ commands });
+  }
+
+  /** Units that run on the active only, started in order and stopped in reverse. They must not be enabled. */
+  static systemd(...units: string[]): Service {
+    return new Service({ systemd: units });
+  }
+
+  /** @internal */
+  readonly _config: GroupConfig['service'];
+
+  private constructor(config: GroupConfig['service']) {
+    this._config = config;
+  }
+}

@@ -1,0 +1,43 @@
+import { Annotations } from 'aws-cdk-lib';
+import type { ISubnet, IVpc, SubnetSelection } from 'aws-cdk-lib/aws-ec2';
+import type { Construct } from 'constructs';
+import { MAX_SUBNETS } from '../config/load.ts';
+import { PropsError } from './validation.ts';
+import { watcherName } from './watchers.ts';
+
+const DEFAULT_WATCHERS = 2;
+
+/** The subnets that get a watcher each. */
+export function watcherSubnets(
+  scope: Construct,
+  vpc: IVpc,
+  selection: SubnetSelection | undefined,
+): ISubnet[] {
+  const subnets = selection
+    ? vpc.selectSubnets(selection).subnets
+    : vpc.selectSubnets({ onePerAz: true }).subnets.slice(0, DEFAULT_WATCHERS);
+  const refuse = (problem: string) => new PropsError(scope, `vpcSubnets: ${problem}`);
+  if (subnets.length === 0 || subnets.length > MAX_SUBNETS) {
+    throw refuse(`selects ${subnets.length} subnets; select 1 to ${MAX_SUBNETS}, in different zones`);
+  }
+  if (new Set(subnets.map(watcherName)).size < subnets.length) throw refuse('has a subnet twice; remove one');
+  if (subnets.some(({ subnetId }) => vpc.publicSubnets.some((one) => one.subnetId === subnetId))) {
+    throw refuse(
+      'a Lambda function gets no public address; select private subnets, with NAT or VPC endpoints',
+    );
+  }
+  if (new Set(subnets.map(zoneOf)).size < 2) {
+    const message = 'Every watcher is in one zone, so its loss would go unseen; add a subnet in another.';
+    Annotations.of(scope).addWarningV2('cdk-understudy:oneZone', message);
+  }
+  return subnets;
+}
+
+/** A subnet imported by its id alone throws when asked for its zone, and is taken to have one to itself. */
+function zoneOf(subnet: ISubnet): string {
+  try {
+    return subnet.availabilityZone;
+  } catch {
+    return subnet.subnetId;
+  }
+}

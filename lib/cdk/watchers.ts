@@ -1,0 +1,95 @@
+import { createHash } from 'node:crypto';
+import { Aws, Duration, Token } from 'aws-cdk-lib';
+import { type ISubnet, type IVpc, SecurityGroup } from 'aws-cdk-lib/aws-ec2';
+import { PolicyDocument, PolicyStatement, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
+import type { IFunction } from 'aws-cdk-lib/aws-lambda';
+import { CfnSchedule } from 'aws-cdk-lib/aws-scheduler';
+import { Construct } from 'constructs';
+import { bundledFunction, functionRole, type Surroundings } from './functions.ts';
+
+/** A tick that is later than this has been overtaken by the next. */
+const TICK = Duration.minutes(1);
+
+/** It follows the subnet and not its place in a list, so that no deploy hands a live watcher's name to another. */
+export function watcherName({ subnetId, node }: ISubnet): string {
+  const identity = Token.isUnresolved(subnetId) ? node.path : subnetId;
+  return `w-${createHash('sha256').update(identity).digest('hex').slice(0, 6)}`;
+}
+
+/** One function in each subnet, with their role, security group and schedules. */
+export class Watchers extends Construct {
+  readonly role: Role;
+  readonly securityGroup: SecurityGroup;
+  readonly functions: IFunction[];
+
+  constructor(scope: Construct, id: string, surroundings: Surroundings, vpc: IVpc, subnets: ISubnet[]) {
+    super(scope, id);
+    this.role = functionRole(this, 'Role', surroundings, 'write', [lambdaInterfaces()]);
+    // Outbound rules that followed the probes' ports would change before the spec does, and blind the watchers.
+    this.securityGroup = new SecurityGroup(this, 'SecurityGroup', {
+      vpc,
+      description: 'Understudy watchers',
+      allowAllOutbound: true,
+    });
+    // Lambda deletes its interfaces under this role, and the group cannot go until they have.
+    this.securityGroup.node.addDependency(this.role);
+
+    this.functions = subnets.map((subnet) => this.#watcher(surroundings, vpc, subnet));
+    const scheduler = this.#schedulerRole();
+    for (const watcher of this.functions) schedule(watcher, scheduler);
+  }
+
+  #watcher(surroundings: Surroundings, vpc: IVpc, subnet: ISubnet): IFunction {
+    const name = watcherName(subnet);
+    return bundledFunction(this, name, 'watcher', surroundings, {
+      description: `Understudy ${surroundings.controllerName}: watcher ${name}, in ${subnet.subnetId}`,
+      role: this.role,
+      vpc,
+      vpcSubnets: { subnets: [subnet] },
+      securityGroups: [this.securityGroup],
+      timeout: Duration.minutes(5),
+      retryAttempts: 0,
+      maxEventAge: TICK,
+      environment: { UNDERSTUDY_WATCHER: name },
+    });
+  }
+
+  #schedulerRole(): Role {
+    const resources = this.functions.map(({ functionArn }) => functionArn);
+    const statements = [new PolicyStatement({ actions: ['lambda:InvokeFunction'], resources })];
+    const conditions = { StringEquals: { 'aws:SourceAccount': Aws.ACCOUNT_ID } };
+    return new Role(this, 'SchedulerRole', {
+      assumedBy: new ServicePrincipal('scheduler.amazonaws.com', { conditions }),
+      inlinePolicies: { Understudy: new PolicyDocument({ statements }) },
+    });
+  }
+}
+
+/** A rate with no start date fires as soon as it is made, so the first watcher does not wait for a tick. */
+function schedule(watcher: IFunction, role: Role): void {
+  new CfnSchedule(watcher, 'Schedule', {
+    scheduleExpression: 'rate(1 minute)',
+    flexibleTimeWindow: { mode: 'OFF' },
+    target: {
+      arn: watcher.functionArn,
+      roleArn: role.roleArn,
+      retryPolicy: { maximumRetryAttempts: 0, maximumEventAgeInSeconds: TICK.toSeconds() },
+    },
+  });
+}
+
+/** What Lambda needs to join a VPC. Only calls from a function's code carry the key, so those are left out. */
+function lambdaInterfaces(): PolicyStatement {
+  return new PolicyStatement({
+    actions: [
+      'ec2:CreateNetworkInterface',
+      'ec2:DeleteNetworkInterface',
+      'ec2:DescribeNetworkInterfaces',
+      'ec2:DescribeSubnets',
+      'ec2:AssignPrivateIpAddresses',
+      'ec2:UnassignPrivateIpAddresses',
+    ],
+    resources: ['*'],
+    conditions: { Null: { 'lambda:SourceFunctionArn': 'true' } },
+  });
+}

@@ -1,0 +1,194 @@
+import { readFileSync } from 'node:fs';
+import { CfnParameter, Duration, Stack, Token } from 'aws-cdk-lib';
+import { beforeAll, describe, expect, test } from 'vitest';
+import { z } from 'zod';
+import * as understudy from '../../lib/cdk/index.ts';
+import { groupSchema } from '../../lib/core/spec.ts';
+import { arn, evaluate, functionWith, id, ofType, permissionsOf, withController } from './harness.ts';
+
+const { Address, FailoverGroup, FenceMethod, FenceRequirement, Probe, Service } = understudy;
+const configOf = (template) => evaluate(template, ofType(template, 'Custom::UnderstudyGroup')[0].Config);
+
+test('every key of the schema can be set', () => {
+  const { group, template } = withController();
+  const seconds = Duration.seconds(7);
+  group('all', 1, {
+    nodes: { a: { instanceId: id('i', 1), priority: 2 }, b: { instanceId: id('i', 2) } },
+    health: Probe.https(443, {
+      path: '/up',
+      serverName: 'db.example.com',
+      ca: readFileSync('test/config/ca.crt', 'utf8'),
+    }),
+    role: Probe.tcp(81),
+    ready: Probe.http(82, { path: '/ready' }),
+    service: Service.commands({ promote: 'p', demote: 'd', kill: 'k', rejoin: 'j', restart: 'r' }),
+    fencing: {
+      require: FenceRequirement.ISOLATED,
+      methods: [FenceMethod.ISOLATE],
+      allowDestructiveStop: true,
+      isolationDelay: Duration.seconds(1.5),
+    },
+    probeEvery: Duration.millis(250),
+    failAfter: { unhealthy: seconds, silent: seconds, hung: seconds },
+    timeouts: { promote: seconds, demote: seconds, rejoin: seconds, start: seconds },
+    flapping: { after: 2, within: Duration.hours(1) },
+    mode: understudy.FailoverMode.OBSERVE,
+    rejoin: understudy.RejoinMode.MANUAL,
+    failback: { after: seconds },
+    restart: { first: true, attempts: 1 },
+    local: { boot: 'b' },
+  });
+  const text = configOf(template());
+  expect(groupSchema.parse(JSON.parse(text))).toMatchObject({
+    probeEvery: 250,
+    fencing: { isolationDelay: 1500 },
+    flapping: { within: 3_600_000 },
+  });
+  const keys = new Set<string>();
+  JSON.stringify(z.toJSONSchema(groupSchema, { io: 'input' }), (key, value) => {
+    if (key === 'properties') for (const name of Object.keys(value)) keys.add(name);
+    return value;
+  });
+  // The other tests' groups are of this kind.
+  expect([...keys].filter((key) => !text.includes(`"${key}":`))).toEqual(['systemd']);
+});
+
+test('ids may be tokens, and commands stay text', () => {
+  const { stack, group, template } = withController();
+  const [a, b, address] = ['A', 'B', 'Eip'].map((name) => new CfnParameter(stack, name).valueAsString);
+  const promote = `echo "{{{resolve:secretsmanager:key}} \${HOME} é 🎭"`;
+  group('db', 1, {
+    nodes: { a: { instanceId: a }, b: { instanceId: b } },
+    service: Service.commands({ promote, demote: 'true' }),
+    addresses: [Address.elasticIp(address)],
+  });
+  const made = template();
+  expect(JSON.stringify(made)).not.toContain('{{resolve');
+  const parts = ofType(made, 'Custom::UnderstudyGroup')[0].Config['Fn::Join'][1];
+  const text = parts.map((part) => part.Ref ?? part).join('');
+  expect(text).toMatch(/^[ -~]+$/);
+  expect(JSON.parse(text)).toMatchObject({
+    nodes: { a: { instanceId: 'A' }, b: { instanceId: 'B' } },
+    service: { commands: { promote } },
+    addresses: [{ elasticIp: 'Eip' }],
+  });
+});
+
+describe('refuses', () => {
+  let made;
+  let token;
+  beforeAll(() => {
+    made = withController();
+    made.group('first', 1);
+    token = new CfnParameter(made.stack, 'Token').valueAsString;
+  });
+  const twice = (instanceId) => ({ nodes: { a: { instanceId }, b: { instanceId } } });
+
+  test.each([
+    ['one instance twice', () => twice(id('i', 5)), /nodes.b.instanceId: i-0+5 is already node a/],
+    ['one token twice', () => twice(token), /nodes.b.instanceId: that id is already node a/],
+    ['a bad id', () => twice('db-1'), /"db-1" is not an instance id/],
+    ['weak fencing', () => ({ fencing: { methods: [FenceMethod.ISOLATE] } }), /too weak.*add demote or stop/],
+    ['a short time', () => ({ probeEvery: Duration.millis(1) }), /probeEvery: too short; use 50ms/],
+    ['an unknown prop', () => ({ failafter: {} }), /did you mean "failAfter"/],
+    [
+      'a token for a command',
+      () => ({ service: Service.commands({ promote: token, demote: 'd' }) }),
+      /promote: only ids/,
+    ],
+    [
+      'a token for a time',
+      () => ({ probeEvery: Duration.seconds(Token.asNumber(token)) }),
+      /probeEvery: only ids/,
+    ],
+    [
+      "another group's address",
+      () => ({ addresses: [Address.elasticIp(id('eipalloc', 1))] }),
+      /belongs to group first/,
+    ],
+    ["another group's name", () => ({ groupName: 'first' }), /already has a group first/],
+    ['a bad name', () => ({ groupName: 'a b' }), /groupName: "a b" is not a name/],
+  ])('%s', (title, props, error) => {
+    expect(() => made.group(title, 2, { groupName: 'second', ...props() })).toThrow(error);
+  });
+
+  test('a stack other than its controller has', () => {
+    const props = { controller: made.controller, nodes: {}, health: Probe.tcp(1) };
+    expect(() => new FailoverGroup(new Stack(), 'far', props)).toThrow(/put it in its controller's stack/);
+  });
+});
+
+describe("the watchers' permissions", () => {
+  let template;
+  let permissions;
+  beforeAll(() => {
+    const made = withController();
+    made.group('stops', 1, { fencing: { methods: [FenceMethod.STOP] }, addresses: [] });
+    made.group('isolates', 2, { fencing: { require: FenceRequirement.ISOLATED } });
+    made.group('demotes', 3, { fencing: { methods: [FenceMethod.DEMOTE] }, addresses: [] });
+    made.group('moves', 4, { service: undefined });
+    template = made.template();
+    permissions = permissionsOf(template, functionWith(template, { UNDERSTUDY_WATCHER: true })[0]);
+  });
+  const reach = (action, type) => permissions[action].filter((one) => one.includes(`:${type}/`)).sort();
+  const arns = (type, prefix, numbers) => numbers.map((number) => arn(`${type}/${id(prefix, number)}`));
+
+  test('name only what each group uses', () => {
+    expect(reach('ec2:StopInstances', 'instance')).toEqual(arns('instance', 'i', [11, 12]));
+    expect(reach('ec2:StartInstances', 'instance')).toEqual(arns('instance', 'i', [11, 12]));
+    expect(reach('ec2:ModifyNetworkInterfaceAttribute', 'network-interface')).toEqual(
+      arns('network-interface', 'eni', [11, 12, 21, 22]),
+    );
+    for (const action of ['ec2:AssociateAddress', 'ec2:DisassociateAddress']) {
+      expect(reach(action, 'elastic-ip')).toEqual(arns('elastic-ip', 'eipalloc', [2, 4]));
+      expect(reach(action, 'network-interface')).toEqual(arns('network-interface', 'eni', [21, 22, 41, 42]));
+    }
+    expect(reach('ssm:SendCommand', 'instance')).toEqual(arns('instance', 'i', [11, 12, 21, 22, 31, 32]));
+    const documents = ofType(template, 'AWS::SSM::Document').map(({ Name }) =>
+      arn(`document/${Name}`, 'ssm'),
+    );
+    expect(documents).toHaveLength(3);
+    expect(reach('ssm:SendCommand', 'document')).toEqual(documents.sort());
+  });
+
+  test('have wildcards only for reading, or under a condition', () => {
+    const policies = [
+      ...ofType(template, 'AWS::IAM::Policy'),
+      ...ofType(template, 'AWS::IAM::ManagedPolicy'),
+    ];
+    const open = policies
+      .flatMap(({ PolicyDocument }) => evaluate(template, PolicyDocument).Statement)
+      .filter(({ Resource, Condition }) => !Condition && String(Resource).includes('*'))
+      .flatMap(({ Action }) => Action);
+    expect(open.map(String).sort()).toEqual([
+      'ec2:DescribeAddresses',
+      'ec2:DescribeInstanceTypes',
+      'ec2:DescribeInstances',
+      'ec2:DescribeSpotInstanceRequests',
+      'ssm:GetCommandInvocation',
+    ]);
+  });
+
+  test("exist before a group's spec is written", () => {
+    for (const { Config, DependsOn } of ofType(template, 'Custom::UnderstudyGroup')) {
+      const policies = JSON.stringify(DependsOn.map((logicalId) => template.Resources[logicalId]));
+      expect(policies).toContain(JSON.parse(Config).nodes.a.instanceId);
+      expect(policies).toContain('ec2:DescribeInstances');
+    }
+  });
+});
+
+test('36 groups fit the limits of IAM and CloudFormation, and the next is refused', () => {
+  const full = withController({ controllerName: 'c'.repeat(32) });
+  const name = (number) => String(number).padStart(32, 'g');
+  for (let number = 1; number <= 36; number++) full.group(name(number), number);
+  const template = full.template();
+  const policies = ofType(template, 'AWS::IAM::ManagedPolicy');
+  expect(policies.length).toBeLessThan(10);
+  for (const { PolicyDocument } of policies) {
+    expect(JSON.stringify(evaluate(template, PolicyDocument, 4)).length).toBeLessThanOrEqual(6144);
+  }
+  expect(Object.keys(template.Resources).length).toBeLessThan(500);
+  expect(JSON.stringify(template, null, 1).length).toBeLessThan(1_000_000);
+  expect(() => full.group(name(37), 37)).toThrow(/give this group to another controller/);
+});

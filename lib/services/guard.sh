@@ -72,7 +72,8 @@ list_processes() {
   if has_proc; then
     cat /proc/[0-9]*/stat 2>/dev/null |
       awk '{ pid = $1; sub(/.*\) /, "") } $1 != "Z" || $18 > 1 { print "process", pid, $2, pid "-" $20 }'
-    grep -lsF "UNDERSTUDY_JOB=$1" /proc/[0-9]*/environ | awk -F/ '{ print "marked", $3 }'
+    # Not -F: that makes busybox stop at the first NUL.
+    grep -ls "UNDERSTUDY_JOB=$1" /proc/[0-9]*/environ | awk -F/ '{ print "marked", $3 }'
   else
     LC_ALL=C TZ=UTC0 ps axeww -o pid= -o ppid= -o stat= -o lstart= -o command= | LC_ALL=C awk -v job="$1" '
       $3 !~ /^Z/ { print "process", $1, $2, $1 "-" $6 $5 $7 }

@@ -8,6 +8,8 @@ export interface InstanceFacts {
   groups: Record<string, string[]>;
   /** What a stop would destroy, as a clause: "it has instance storage". */
   stopHazard?: string;
+  /** That EC2 is about to take it away, completing "node a …". */
+  notice?: string;
 }
 
 /** Where an address was seen. With neither `node` nor `stranger`, it is nowhere, or not wholly on one node. */

@@ -1,6 +1,6 @@
 import type { InstanceFacts } from './cloud.ts';
 import type { Failure } from './detector.ts';
-import type { Request, Wishes } from './wishes.ts';
+import { addAnswer, type Request, type Wishes } from './wishes.ts';
 
 /** A time on the clock that the watchers share through their sessions. It never outruns real time. */
 export type Stamp = number;
@@ -38,7 +38,12 @@ export interface Breadcrumb {
   round: number;
   /** The last node told to be active. Every other node is inactive, or has an entry in `fences`. */
   active?: Member & { since: number };
+  /** The last node whose promotion succeeded, and so the one with the newest data. */
+  served?: string;
   takeover?: Takeover;
+  settledAt?: Stamp;
+  /** Since when a failback or an evacuation has been possible, and when it was last tried. */
+  plannedMove?: { since: Stamp; askedAt?: Stamp };
   fences: Record<string, Fence>;
   /** The probe settings under which an active, and a standby, have been seen behaving as one. */
   proven: { active?: string; standby?: string };
@@ -67,35 +72,54 @@ export interface Takeover {
   took: Partial<Record<Step, number>>;
   /** Why it cannot succeed. */
   failed?: string;
-  request?: Pick<Request, 'id' | 'by'>;
+  /** `drain` names a node to mark drained on success; `failure` says what a rollback is undoing. */
+  request?: Pick<Request, 'id' | 'by'> & { drain?: string; failure?: string };
+  restartedAt?: Stamp;
   /** Whether the candidate must say again that it is ready, once the old active has stepped down. */
   recheck?: boolean;
 }
 
 /** What was sent to a node to make it harmless, what that proved, and how to undo it. */
 export interface Fence {
+  id: string;
   instanceId: string;
   at: Stamp;
-  /** `planned` fences are for nodes that work, so silence from SSM does not escalate them. */
-  cause: Failure | 'planned' | 'rogue' | 'doubt' | 'operator';
+  /**
+   * `planned` and `gentle` fences are for an active that works, so silence from SSM does not harden them.
+   * Nobody asked for a `gentle` one, so it never goes beyond the step-down.
+   */
+  cause: Failure | 'demoted' | 'planned' | 'gentle' | 'rogue' | 'doubt' | 'operator';
   proof?: 'isolated' | 'inactive';
-  demotion?: 'skipped' | 'failed' | 'done' | 'killed';
-  /** Its facts as described just before the first hard fence. The security groups are written once. */
+  demotion?: 'sent' | 'unsent' | 'unanswered' | 'skipped' | 'failed' | 'done';
+  /** The last error, for reasons. */
+  trouble?: string;
+  /** A hard fence is waiting for another group's active to leave the instance. */
+  evicting?: boolean;
+
+  /** The instance just before its first hard fence. Present until that has been seen undone. */
   before?: InstanceFacts;
   isolation?: 'sent' | 'done' | 'undone';
   stop?: 'sent' | 'accepted' | 'seen' | 'done' | 'undone';
+  terminated?: boolean;
   /** EC2 changes that were recorded and have no verdict yet, by call id. */
   calls: Record<string, Stamp>;
   /** Until then, a call whose outcome is unknown may still land. */
   doubtUntil?: Stamp;
-  /** Another node has served since, so this one's data may be behind. */
-  superseded?: boolean;
+
   /** Rejoin waits for an operator, or was asked for by one. */
   rejoin?: 'held' | 'asked';
-  /** When rejoin began or started the instance. From then on the fence is being lifted, not tightened. */
+  request?: Pick<Request, 'id' | 'by'>;
+  /** From then on the fence is being lifted, not tightened. */
   liftedAt?: Stamp;
-  /** Set once the node's guard holds a demotion that came after the hard fence. */
+  /** When it first failed to step down while rejoining. */
+  balkedAt?: Stamp;
+  /** Set once the node's guard holds a demotion that came after any stop. */
   standing?: 'demoted' | 'rejoined';
+  demotedIn?: number;
+  /** Its security groups have been sent back, and that call could undo a new isolation. */
+  restoring?: boolean;
+  /** Its `rejoin` command has been sent, so its data may be half replaced. */
+  rewriting?: boolean;
 }
 
 /** The latest routine look at a node, through EC2 and SSM. */
@@ -108,6 +132,7 @@ export interface Checkup {
   running?: boolean;
   stopped?: boolean;
   quarantined?: boolean;
+  notice?: InstanceFacts['notice'];
   /** Its own security groups as last seen, by interface. Never the quarantine group. */
   groups?: Record<string, string[]>;
 }
@@ -161,4 +186,31 @@ export function emptyState(): GroupState {
 export function addEvent(state: GroupState, event: Omit<GroupEvent, 'epoch'>): void {
   const at = Math.max(Math.round(event.at), (state.outbox.at(-1)?.at ?? 0) + 1);
   state.outbox.push({ ...event, at, epoch: state.breadcrumb.epoch });
+}
+
+export function enterStep(takeover: Takeover, step: Step, now: Stamp): void {
+  takeover.took[takeover.step] = Math.max(0, now - takeover.stepAt);
+  takeover.step = step;
+  takeover.stepAt = now;
+}
+
+/** Forgets who is active and what was proved, but not how to undo a fence. The nodes must be asked again. */
+export function distrust(state: GroupState): void {
+  const { breadcrumb } = state;
+  const request = breadcrumb.takeover?.request;
+  if (request)
+    addAnswer(state.wishes, { id: request.id, outcome: 'failed', reason: 'The table was out of date.' });
+  delete breadcrumb.table;
+  delete breadcrumb.active;
+  delete breadcrumb.takeover;
+  // Some node has served, but which is not known.
+  if (breadcrumb.served !== undefined) breadcrumb.served = '';
+  for (const fence of Object.values(breadcrumb.fences)) {
+    delete fence.proof;
+    delete fence.standing;
+  }
+  for (const checkup of Object.values(state.checkups)) {
+    checkup.at = 0;
+    delete checkup.stopped;
+  }
 }

@@ -36,6 +36,8 @@ export interface Request {
   id: string;
   by: string;
   wish: Wish;
+  /** Set when a watcher itself asks: the start of a sentence. */
+  why?: string;
   /** If no watcher has taken it up by then, it is refused rather than sprung on the group later. */
   expiresAt: number;
   /** When a watcher took it up, on the shared clock. */

@@ -1,0 +1,10 @@
+import { setting } from '../lib/aws/environment.ts';
+import { storePorts } from '../lib/aws/store-ports.ts';
+import { handleAdminCall } from '../lib/controller/admin.ts';
+
+const ports = storePorts(process.env);
+const access = setting(process.env, 'UNDERSTUDY_ACCESS') === 'operate' ? 'operate' : 'view';
+
+export function handler(payload: unknown): Promise<unknown> {
+  return handleAdminCall(ports, payload, access);
+}

@@ -1,0 +1,96 @@
+import { z } from 'zod';
+import { adminCallSchema, type AdminReply, type AdminResults, type Progress } from '../core/admin-api.ts';
+import type { Deployment } from '../core/deployment.ts';
+import { groupOf } from '../core/lifecycle.ts';
+import type { GroupEvent } from '../core/state.ts';
+import { progressOf, submit } from '../core/submit.ts';
+import { listed } from '../core/words.ts';
+import { hint } from '../election/hints.ts';
+import { keys, Table } from '../election/table.ts';
+import type { Ports } from './ports.ts';
+import { readStatus } from './status.ts';
+
+type Call = z.output<typeof adminCallSchema>;
+export type Access = 'view' | 'operate';
+
+class Misuse extends Error {}
+
+/** Reads state and records wishes. It acts on no node: watchers do, by the same code as for automatic moves. */
+export async function handleAdminCall(
+  { store, clock, random }: Pick<Ports, 'store' | 'clock' | 'random'>,
+  payload: unknown,
+  access: Access,
+): Promise<AdminReply<AdminResults[keyof AdminResults]>> {
+  try {
+    const parsed = adminCallSchema.safeParse(payload);
+    if (!parsed.success) throw new Misuse(z.prettifyError(parsed.error));
+    return { result: await answer(new Table(store, clock, random), parsed.data, access) };
+  } catch (error) {
+    const message = error instanceof Error ? error.message : String(error);
+    return { error: { kind: error instanceof Misuse ? 'usage' : 'failed', message } };
+  }
+}
+
+async function answer(table: Table, call: Call, access: Access): Promise<AdminResults[keyof AdminResults]> {
+  if (call.call === 'status') {
+    if (call.group !== undefined) await deploymentOf(table, call.group);
+    return readStatus(table, call.group);
+  }
+  const deployment = await deploymentOf(table, call.group);
+  switch (call.call) {
+    case 'history':
+      return { events: await history(table, call.group, call.limit) };
+    case 'progress': {
+      const progress = progressOf((await table.readState(call.group)).value, call.id);
+      if (!progress)
+        throw new Error(`The request is no longer on record; see \`understudy history ${call.group}\`.`);
+      return progress;
+    }
+    case 'request':
+      if (access !== 'operate')
+        throw new Error('This function only views; requests go to the one that operates.');
+      return request(table, call, deployment);
+  }
+}
+
+async function deploymentOf(table: Table, group: string): Promise<Deployment> {
+  const stored = await table.read<Deployment>(keys.spec(group));
+  if (stored) return stored.value;
+  const names = (await table.listDeployments()).map(({ key }) => key.sort);
+  throw new Misuse(
+    `There is no group ${group}; ${names.length > 0 ? `try ${names.slice(0, 10).join(', ')}` : 'none is deployed'}.`,
+  );
+}
+
+/** The newest events may not have left the state item yet. */
+async function history(table: Table, group: string, limit: number): Promise<GroupEvent[]> {
+  const { outbox } = (await table.readState(group)).value;
+  const events = new Map(
+    [...(await table.listEvents(group, limit)), ...outbox].map((event) => [event.at, event]),
+  );
+  return [...events.values()].sort((left, right) => left.at - right.at).slice(-limit);
+}
+
+async function request(
+  table: Table,
+  { group, id, by, wish }: Call & { call: 'request' },
+  deployment: Deployment,
+): Promise<Progress> {
+  const nodes = Object.keys(groupOf(group, deployment, '').spec.nodes);
+  const named =
+    'node' in wish
+      ? [wish.node]
+      : [('to' in wish && wish.to) || [], ('from' in wish && wish.from) || []].flat();
+  const progress = await table.updateState(group, (state) => {
+    // A node that has left the spec can still be on record.
+    const { active, fences } = state.breadcrumb;
+    const known = 'node' in wish ? [...nodes, ...Object.keys(fences), active?.node] : nodes;
+    const unknown = named.find((node) => !known.includes(node));
+    if (unknown !== undefined)
+      throw new Misuse(`Group ${group} has no node ${unknown}; its nodes are ${listed(nodes)}.`);
+    return submit(state, { id, by, wish }, table.clock.wallTime());
+  });
+  // The wish is recorded, and the watchers' sweep finds it even without the hint.
+  await hint(table, [group]).catch(() => undefined);
+  return progress;
+}

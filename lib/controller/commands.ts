@@ -1,0 +1,107 @@
+import { CloudError } from '../core/cloud.ts';
+import type { GuardAction, GuardOutcome, GuardReply, NodeCommand } from '../core/command.ts';
+import { DELIVERY_MS, type EffectOf, type Findings } from '../core/effects.ts';
+import type { Reading } from '../core/reading.ts';
+import { isCold, type ProbeSpec } from '../core/spec.ts';
+import type { Member } from '../core/state.ts';
+import { SECOND } from '../core/time.ts';
+import { quoted } from '../core/words.ts';
+import { type Job, pollUntil } from './job.ts';
+
+const KILL_MS = 5 * SECOND;
+/** How long a service may take to show that it has stepped down, once its command has returned. */
+const CHECK_MS = SECOND;
+
+type Target = Member & Partial<Pick<NodeCommand, 'epoch' | 'boot' | 'activeIp'>>;
+
+const COMPLAINTS: Partial<Record<GuardOutcome, string>> = {
+  failed: 'the command failed',
+  busy: 'an earlier command is still running',
+  stale: 'the guard has obeyed a later command',
+  expired: "the command arrived after its deadline, or the node's clock is wrong",
+  rebooted: 'the node has rebooted',
+};
+
+function send(
+  { ports, group, abandoned }: Job,
+  target: Target,
+  action: GuardAction,
+  timeoutMs: number,
+): Promise<GuardReply> {
+  const { document } = group;
+  if (document === undefined) throw new CloudError('rejected', 'the group has no SSM document');
+  const { node, instanceId, epoch = 0, boot, activeIp } = target;
+  const command = { document, instanceId, group: group.name, node, action, epoch, timeoutMs, boot, activeIp };
+  return ports.commands.run(command, timeoutMs + (action === 'fence' ? KILL_MS : 0) + DELIVERY_MS, abandoned);
+}
+
+export function inspect(job: Job, member: Member): Promise<GuardReply> {
+  return send(job, member, 'inspect', SECOND);
+}
+
+export async function runCommand(
+  job: Job,
+  target: Target,
+  action: GuardAction,
+  timeoutMs: number,
+): Promise<Findings> {
+  const reply = await send(job, target, action, timeoutMs);
+  const complaint = COMPLAINTS[reply.outcome];
+  if (complaint === undefined) return { reply };
+  return {
+    reply,
+    problem: {
+      kind: reply.outcome === 'busy' ? 'pending' : 'failed',
+      message: quoted(reply.detail ?? complaint),
+    },
+  };
+}
+
+/** The `demote` fence: the step-down, else the kill, each checked from outside. No problem means proof. */
+export async function demote(job: Job, effect: EffectOf<'demote'>): Promise<Findings> {
+  const first = await checked(
+    job,
+    effect,
+    await runCommand(job, effect, effect.mayKill ? 'fence' : 'demote', effect.timeoutMs),
+  );
+  const onlySeemedTo = first.problem && first.reply?.outcome === 'done';
+  if (!onlySeemedTo || !effect.mayKill) return first;
+  // The step-down was delivered, so whatever befalls the kill, the demotion has been tried and has failed.
+  const killed = await runCommand(job, effect, 'kill', KILL_MS).catch(() => first);
+  return checked(job, effect, killed);
+}
+
+async function checked(job: Job, { node }: Member, findings: Findings): Promise<Findings> {
+  if (findings.problem) return findings;
+  const { spec } = job.group;
+  const showsInactive = ({ kind }: Reading) => kind === 'refused' || (kind === 'no' && !isCold(spec));
+  // Where the probe cannot reach, the command's word is taken, unless all it said was that it found nothing.
+  const isUnreachable = ({ kind }: Reading) => kind === 'silent' || kind === 'error';
+  const isClear = (reading: Reading) =>
+    showsInactive(reading) || (isUnreachable(reading) && findings.reply?.outcome !== 'nothing-to-kill');
+  const reading = await pollUntil(job, CHECK_MS, () => probe(job, node, spec.role ?? spec.health), isClear);
+  if (isClear(reading)) return findings;
+  return {
+    ...findings,
+    problem: { kind: 'failed', message: 'the command returned, but the service has not stepped down' },
+  };
+}
+
+export async function recheck(job: Job, { node }: Member): Promise<Findings> {
+  const { ready, timeouts } = job.group.spec;
+  if (!ready) return {};
+  const reading = await pollUntil(
+    job,
+    timeouts.demote,
+    () => probe(job, node, ready),
+    ({ kind }) => kind === 'yes',
+  );
+  if (reading.kind === 'yes') return {};
+  return { problem: { kind: job.abandoned() ? 'pending' : 'failed', message: 'it is not caught up' } };
+}
+
+async function probe({ ports, group }: Job, node: string, spec: ProbeSpec): Promise<Reading> {
+  const host = group.hosts[node];
+  if (!host) return { kind: 'error', detail: `${node} has left the spec` };
+  return ports.prober.probe(host.privateIp, spec, { connectMs: 300, answerMs: CHECK_MS });
+}

@@ -1,0 +1,51 @@
+import type { Deployment } from '../core/deployment.ts';
+import { groupOf, leftovers, objectionToDeploy } from '../core/lifecycle.ts';
+import { distrust } from '../core/state.ts';
+import { SECOND, sleep } from '../core/time.ts';
+import { hint } from '../election/hints.ts';
+import { keys, type Table } from '../election/table.ts';
+
+const TAKEOVER_GRACE_MS = 30 * SECOND;
+
+/** Writes a group's spec and keeps its state. Throws, with the steps to take, if the change is unsafe. */
+export async function deployGroup(table: Table, name: string, deployment: Deployment): Promise<void> {
+  const key = keys.spec(name);
+  const previous = await table.read<Deployment>(key);
+  if (previous?.body === JSON.stringify(deployment)) return;
+
+  if (previous) {
+    const { value: state } = await table.readState(name);
+    const objection = objectionToDeploy(groupOf(name, deployment, ''), previous.value.hosts, state);
+    if (objection) throw new Error(objection);
+  } else {
+    // Whatever is on record is from an earlier life of the group.
+    await table.updateState(name, (state) => {
+      distrust(state);
+      if (state.wishes.released) state.wishes = { drained: {}, answers: [] };
+    });
+  }
+  const { written } = await table.replace({ key, writeId: previous?.writeId }, deployment);
+  if (!written) throw new Error(`Another deploy has just changed group ${name}; deploy again.`);
+  await hint(table, [name]);
+}
+
+/** Stops watching a group and leaves its nodes as they are. Returns sentences on what that leaves. */
+export async function retireGroup(table: Table, name: string): Promise<string[]> {
+  const stored = await table.read<Deployment>(keys.spec(name));
+  if (stored?.writeId === undefined) return [];
+
+  const deadline = table.clock.now() + TAKEOVER_GRACE_MS;
+  let notes: string[] | undefined;
+  for (;;) {
+    notes = await table.updateState(name, (state) => {
+      if (state.breadcrumb.takeover && table.clock.now() < deadline) return undefined;
+      state.wishes.released = true;
+      return leftovers(state);
+    });
+    if (notes) break;
+    await sleep(table.clock, SECOND / 2);
+  }
+  if ((await table.store.delete(stored.key, stored.writeId)) === 'conflict') return retireGroup(table, name);
+  await hint(table, [name]);
+  return notes;
+}

@@ -1,0 +1,267 @@
+import { absorb } from '../core/absorb.ts';
+import { decide } from '../core/decide/decide.ts';
+import type { Group } from '../core/deployment.ts';
+import { changesTheWorld, type Effect } from '../core/effects.ts';
+import { type Report, verdicts, type Voice } from '../core/report.ts';
+import { noteNewRound, servingNode } from '../core/roles.ts';
+import type { GroupState } from '../core/state.ts';
+import { SECOND } from '../core/time.ts';
+import type { Neighbours, Situation } from '../core/view.ts';
+import { mayHold, nextHolder } from '../election/lock.ts';
+import { LEASE_MS, type Roster } from '../election/roster.ts';
+import type { Session } from '../election/session.ts';
+import type { Stored, Table } from '../election/table.ts';
+import { Chronicle } from './chronicle.ts';
+import { Monitor } from './monitor.ts';
+import { Poller, WHEN_ASKED } from './poller.ts';
+import type { Ports } from './ports.ts';
+import { Workbench } from './workbench.ts';
+
+/** A write that took longer shows a stall, after which its decision may no longer stand. */
+const FRESH_WRITE_MS = 3 * SECOND;
+const RETRY_MS = 250;
+
+/** A session's payload: its watcher's reports on the groups that are not as expected. */
+export type Reports = Record<string, Report>;
+
+/** What the groups of one invocation share. */
+export interface Watch {
+  ports: Ports;
+  table: Table;
+  tableIdentity: string;
+  roster: Roster<Reports>;
+  session: Session<Reports>;
+  neighbours(group: string, instanceId: string): Neighbours;
+  /** This watcher's report on a group has changed. */
+  publish(hasSuspicion: boolean): void;
+  /** Other watchers should read the group again. */
+  announce(group: string): void;
+}
+
+/** Runs one group in one invocation: gathers a view, has it decided, records the decision, then acts on it. */
+export class Driver {
+  group: Group;
+  monitor: Monitor;
+  private stored: Stored<GroupState>;
+  private readonly watch: Watch;
+  private readonly workbench: Workbench;
+  private readonly chronicle: Chronicle;
+  private readonly stepper: Poller;
+  private isOutdated = false;
+  private healthSeen = '';
+
+  constructor(watch: Watch, group: Group, stored: Stored<GroupState>) {
+    this.watch = watch;
+    this.group = group;
+    this.stored = stored;
+    this.stepper = new Poller(watch.ports.clock, () => this.stepOrRetry());
+    this.workbench = new Workbench(
+      watch.ports,
+      () => watch.roster.now(),
+      () => this.wake(),
+    );
+    this.chronicle = new Chronicle(watch, group.name);
+    this.monitor = this.newMonitor();
+  }
+
+  get state(): GroupState {
+    return this.stored.value;
+  }
+
+  get holdsLock(): boolean {
+    return this.state.lock?.session === this.watch.session.name;
+  }
+
+  begin(): void {
+    this.monitor.follow(this.state);
+  }
+
+  wake(): void {
+    this.stepper.hurry();
+  }
+
+  /** Someone else has written the group's state. */
+  refresh(): void {
+    this.isOutdated = true;
+    this.wake();
+  }
+
+  redeploy(group: Group): void {
+    const previous = this.monitor;
+    const isSameHosts =
+      JSON.stringify([group.hosts, group.spec.ready]) ===
+      JSON.stringify([this.group.hosts, this.group.spec.ready]);
+    this.group = group;
+    this.monitor = this.newMonitor();
+    this.monitor.follow(this.state);
+    if (isSameHosts) this.monitor.inherit(previous.report());
+    this.workbench.forgetPlacements();
+    void previous.stop();
+  }
+
+  situation(state = this.state): Situation {
+    const { watch, group } = this;
+    return {
+      group,
+      state,
+      nodes: verdicts(group, state, this.voices()),
+      now: watch.roster.now(),
+      wallTime: watch.ports.clock.wallTime(),
+      neighbours: (instanceId) => watch.neighbours(group.name, instanceId),
+    };
+  }
+
+  /** Waits for the calls under way and records how they ended, so that none is left in doubt. */
+  async close(): Promise<void> {
+    await this.stepper.stop();
+    await Promise.all([this.monitor.stop(), this.workbench.close()]);
+    for (let tries = 0; tries < 5 && this.workbench.results.length > 0; tries++)
+      await this.stepOrRetry(false);
+    await this.chronicle.close();
+  }
+
+  private newMonitor(): Monitor {
+    return new Monitor(this.watch.ports, this.group, () => {
+      this.watch.publish(this.monitor.hasSuspicion);
+      this.wake();
+    });
+  }
+
+  private voices(): Voice[] {
+    const { roster, session } = this.watch;
+    const voices: Voice[] = [this.monitor.report()];
+    for (const [name, { standing, stored }] of roster.sessions) {
+      if (name === session.name || standing === 'expired') continue;
+      voices.push(standing === 'live' ? (stored.value.payload[this.group.name] ?? 'quiet') : 'absent');
+    }
+    return voices;
+  }
+
+  private async stepOrRetry(mayDecide = true): Promise<number> {
+    // Lets whatever woke the driver finish first.
+    await Promise.resolve();
+    try {
+      if (this.isOutdated) {
+        this.isOutdated = false;
+        this.accept(await this.watch.table.readState(this.group.name));
+      }
+      await this.step(mayDecide);
+      return WHEN_ASKED;
+    } catch (error) {
+      this.watch.ports.telemetry.trouble(`Cannot look after ${this.group.name}`, error);
+      this.isOutdated = true;
+      return RETRY_MS;
+    }
+  }
+
+  private async step(mayDecide: boolean): Promise<void> {
+    const { watch, workbench, group } = this;
+    const isHolder = mayDecide && mayHold(this.state.lock, watch.session, watch.roster);
+    if (!this.holdsLock) workbench.forgetPlacements();
+    if (this.monitor.hasSuspicion) this.learnFromPeers();
+    if (!isHolder && workbench.results.length === 0) return;
+
+    const state = JSON.parse(this.stored.body) as GroupState;
+    const absorbed = workbench.results.length;
+    const ledger = {
+      group,
+      state,
+      now: watch.roster.now(),
+      wallTime: watch.ports.clock.wallTime(),
+      watcher: watch.session.name,
+    };
+    if (absorbed > 0)
+      noteNewRound(state, () => workbench.results.forEach((result) => absorb(ledger, result)));
+    const effects = isHolder ? this.decide(state) : [];
+
+    const mustRecord = effects.some(changesTheWorld) || JSON.stringify(state) !== this.stored.body;
+    if (mustRecord && !(await this.record(state, effects, isHolder))) return;
+    workbench.results.splice(0, absorbed);
+    for (const effect of effects) workbench.start(group, effect);
+    if (isHolder) this.chronicle.copy(state.outbox);
+  }
+
+  private decide(state: GroupState): Effect[] {
+    const { watch, workbench } = this;
+    const successor = workbench.isHelpless ? nextHolder(watch.session, watch.roster) : undefined;
+    if (successor !== undefined || !this.holdsLock) {
+      workbench.setbacks.clear();
+      state.lock = { session: successor ?? watch.session.name };
+      if (successor !== undefined) return [];
+    }
+
+    const situation = this.situation(state);
+    const health = `${state.breadcrumb.epoch} ${Object.values(situation.nodes)
+      .map((node) => node.health === 'healthy' || node.health === 'suspect' || node.health)
+      .join()}`;
+    if (health !== this.healthSeen) workbench.retryAtOnce();
+    this.healthSeen = health;
+
+    const { running, setbacks, placements } = workbench;
+    const newId = () => watch.ports.random.id();
+    const view = {
+      ...situation,
+      watcher: watch.session.name,
+      table: watch.tableIdentity,
+      running,
+      setbacks,
+      placements,
+      newId,
+    };
+    return noteNewRound(state, () => decide(view)).effects;
+  }
+
+  /** Returns whether the write landed, and recently enough to act on. */
+  private async record(state: GroupState, effects: Effect[], isHolder: boolean): Promise<boolean> {
+    const { table, session, ports } = this.watch;
+    const before = this.state;
+    const startedAt = ports.clock.now();
+    if (isHolder && state.lock?.session === session.name) state.lock.invocation = session.invocation;
+    state.outbox = this.chronicle.uncopied(state.outbox);
+
+    let mayAct = false;
+    try {
+      const { written, current } = await table.replace(this.stored, state);
+      this.accept(current ?? (await table.readState(this.group.name)));
+      if (written && matters(before) !== matters(state)) this.watch.announce(this.group.name);
+      mayAct = written && ports.clock.now() - startedAt < FRESH_WRITE_MS;
+      return mayAct;
+    } finally {
+      if (!mayAct) for (const effect of effects) this.workbench.withdraw(effect);
+    }
+  }
+
+  private accept(stored: Stored<GroupState>): void {
+    if (stored.writeId === this.stored.writeId) return;
+    const { session } = this.watch;
+    const previous = this.state;
+    this.stored = stored;
+    const { lock, breadcrumb } = this.state;
+    // Another invocation has written under this session's lock: find out at once which of the two is current.
+    if (
+      previous.lock?.invocation === session.invocation &&
+      this.holdsLock &&
+      lock?.invocation !== session.invocation
+    ) {
+      session.doubt();
+      this.watch.publish(false);
+    }
+    if (breadcrumb.epoch !== previous.breadcrumb.epoch) this.workbench.setbacks.clear();
+    this.monitor.follow(this.state);
+    this.wake();
+  }
+
+  /** A watcher that cannot see the active must still learn that it worked after a standby fell behind. */
+  private learnFromPeers(): void {
+    const { roster, ports } = this.watch;
+    const serving = servingNode(this.state);
+    if (serving === undefined || !roster.isFresh || this.situation().nodes[serving]?.health !== 'healthy')
+      return;
+    this.monitor.activeWorkedAt(ports.clock.now() - LEASE_MS - 2 * SECOND - this.group.spec.failAfter.hung);
+  }
+}
+
+/** The part of the state that other watchers go by. */
+function matters({ lock, breadcrumb }: GroupState): string {
+  return JSON.stringify([lock?.session, breadcrumb]);
+}

@@ -1,0 +1,93 @@
+import type { Group } from '../core/deployment.ts';
+import { quietReport, type Report, reportTag } from '../core/report.ts';
+import { expectedRole, servingNode } from '../core/roles.ts';
+import type { GroupState } from '../core/state.ts';
+import { NodeMonitor } from './node-monitor.ts';
+import type { Ports } from './ports.ts';
+
+/** One watcher's probing of one group, under one version of its spec. */
+export class Monitor {
+  tag = '';
+  private readonly group: Group;
+  private readonly nodes = new Map<string, NodeMonitor>();
+  private readonly onChange: () => void;
+  private serving: NodeMonitor | undefined;
+  private quiet: Report | undefined;
+  private quietText: string | undefined;
+  private wasAnxious = false;
+
+  constructor(ports: Ports, group: Group, onChange: () => void) {
+    this.group = group;
+    this.onChange = onChange;
+    const observer = {
+      changed: () => this.changed(),
+      activeWorkedAt: (time: number) => this.activeWorkedAt(time),
+      isAnxious: () => this.wasAnxious,
+    };
+    for (const [node, host] of Object.entries(group.hosts)) {
+      this.nodes.set(node, new NodeMonitor(ports, group, node, host, observer));
+    }
+  }
+
+  /** Keeps up with what the state expects of each node. */
+  follow(state: GroupState): void {
+    this.quiet = quietReport(this.group, state);
+    this.quietText = JSON.stringify(this.quiet);
+    const tag = reportTag(this.group, state);
+    if (tag === this.tag) return;
+    this.tag = tag;
+    const { active, takeover } = state.breadcrumb;
+    const serving = servingNode(state);
+    this.serving = serving === undefined ? undefined : this.nodes.get(serving);
+    for (const [node, monitor] of this.nodes) {
+      const isPrincipal = node === active?.node || node === takeover?.candidate.node;
+      monitor.assign({ role: expectedRole(state, node), isPrincipal });
+    }
+    this.changed();
+  }
+
+  report(): Report {
+    const nodes: Report['nodes'] = {};
+    for (const [node, monitor] of this.nodes) nodes[node] = monitor.report();
+    return { tag: this.tag, nodes };
+  }
+
+  /** The report, unless it goes without saying. */
+  news(): Report | undefined {
+    const report = this.report();
+    return JSON.stringify(report) === this.quietText ? undefined : report;
+  }
+
+  /** Whether the serving node is anything but healthy in this watcher's eyes. */
+  get hasSuspicion(): boolean {
+    const report = this.serving?.report();
+    return report !== undefined && (report.health !== 'healthy' || report.role === 'standby');
+  }
+
+  /** Takes over from a predecessor that was watching until now. It said nothing if all was as expected. */
+  inherit(report: Report | undefined): void {
+    for (const [node, monitor] of this.nodes)
+      monitor.readiness.inherit((report ?? this.quiet)?.nodes[node]?.ready);
+  }
+
+  activeWorkedAt(time: number): void {
+    let changed = false;
+    for (const monitor of this.nodes.values()) changed = monitor.readiness.activeWorkedAt(time) || changed;
+    if (changed) this.onChange();
+  }
+
+  async stop(): Promise<void> {
+    await Promise.all([...this.nodes.values()].map((monitor) => monitor.stop()));
+  }
+
+  /** Whatever hides the active may hide the standbys too, and that must show before the active is failed. */
+  private changed(): void {
+    const health = this.serving?.report().health;
+    const isAnxious = health === 'suspect' || health === 'pending';
+    if (isAnxious && !this.wasAnxious) {
+      for (const monitor of this.nodes.values()) if (monitor !== this.serving) monitor.hurry();
+    }
+    this.wasAnxious = isAnxious;
+    this.onChange();
+  }
+}

@@ -1,0 +1,133 @@
+import { CloudError, type InstanceFacts } from '../core/cloud.ts';
+import type { Effect, EffectOf, Findings } from '../core/effects.ts';
+import { SECOND, sleep } from '../core/time.ts';
+import { demote, inspect, recheck, runCommand } from './commands.ts';
+import { type Job, pollUntil, problemIn } from './job.ts';
+
+const READ_BACK_MS = 5 * SECOND;
+
+/** Carries out one effect and says what it found. Decides nothing, and never rejects. */
+export async function perform(job: Job, effect: Effect): Promise<Findings> {
+  try {
+    return await dispatch(job, effect);
+  } catch (error) {
+    return { problem: problemIn(error) };
+  }
+}
+
+async function dispatch(job: Job, effect: Effect): Promise<Findings> {
+  const { instances } = job.ports;
+  switch (effect.kind) {
+    case 'checkup':
+      return checkUp(job, effect);
+    case 'demote':
+      return demote(job, effect);
+    case 'restart':
+      return runCommand(job, effect, 'restart', job.group.spec.timeouts.start);
+    case 'promote':
+      return runCommand(job, effect, 'promote', job.group.spec.timeouts.promote);
+    case 'rejoin':
+      return runCommand(job, effect, 'rejoin', job.group.spec.timeouts.rejoin);
+    case 'recheck':
+      return recheck(job, effect);
+    case 'describe':
+      return { facts: await instances.describe(effect.instanceId) };
+    case 'await-stop':
+      return awaitFacts(job, effect, 'stopped', ({ state }) => state === 'stopped');
+    case 'verify':
+      return awaitFacts(job, effect, 'running and out of quarantine', (facts) => isBack(job, facts));
+    case 'isolate':
+      return isolate(job, effect);
+    case 'restore':
+      return setGroups(job, effect);
+    case 'stop':
+      return { state: await instances.stop(effect.instanceId) };
+    case 'start':
+      await instances.start(effect.instanceId);
+      return {};
+    case 'locate':
+    case 'move':
+      return locateOrMove(job, effect);
+  }
+}
+
+async function checkUp(job: Job, effect: EffectOf<'checkup'>): Promise<Findings> {
+  const [described, inspected] = await Promise.allSettled([
+    job.ports.instances.describe(effect.instanceId),
+    job.group.spec.service && inspect(job, effect),
+  ]);
+  if (described.status === 'rejected')
+    job.ports.telemetry.trouble(`Cannot describe ${effect.instanceId}`, described.reason);
+  return {
+    facts: described.status === 'fulfilled' ? described.value : undefined,
+    ...(inspected.status === 'fulfilled'
+      ? { reply: inspected.value }
+      : { problem: problemIn(inspected.reason) }),
+  };
+}
+
+async function awaitFacts(
+  job: Job,
+  { instanceId }: { instanceId: string },
+  wanted: string,
+  isWanted: (facts: InstanceFacts) => boolean,
+): Promise<Findings> {
+  const isFinal = (facts: InstanceFacts) => facts.state === 'terminated' || isWanted(facts);
+  const facts = await pollUntil(job, READ_BACK_MS, () => job.ports.instances.describe(instanceId), isFinal);
+  return {
+    facts,
+    problem: isFinal(facts) ? undefined : { kind: 'pending', message: `it is not yet ${wanted}` },
+  };
+}
+
+function isBack({ group }: Job, { state, groups }: InstanceFacts): boolean {
+  return state === 'running' && !Object.values(groups).flat().includes(group.quarantineGroupId);
+}
+
+/** Waits for every call, and lets an unknown outcome outrank any other. */
+async function setGroups({ ports }: Job, { groups }: EffectOf<'isolate' | 'restore'>): Promise<Findings> {
+  const calls = Object.entries(groups).map(([interfaceId, ids]) =>
+    ports.instances.setGroups(interfaceId, ids),
+  );
+  const problems = (await Promise.allSettled(calls)).flatMap((call) =>
+    call.status === 'rejected' ? problemIn(call.reason) : [],
+  );
+  return { problem: problems.find(({ kind }) => kind === 'unknown') ?? problems[0] };
+}
+
+async function isolate(job: Job, effect: EffectOf<'isolate'>): Promise<Findings> {
+  const { spec, quarantineGroupId } = job.group;
+  const sent = await setGroups(job, effect);
+  if (sent.problem) return sent;
+
+  const isIsolated = ({ groups }: InstanceFacts) =>
+    Object.values(groups).every((ids) => ids.length === 1 && ids[0] === quarantineGroupId);
+  // The changes were acknowledged, so a failure to read them back leaves nothing in doubt.
+  const seen = await awaitFacts(job, effect, 'in quarantine', isIsolated).catch(
+    (error: unknown): Findings => ({ problem: { ...problemIn(error), kind: 'unavailable' } }),
+  );
+  if (!seen.problem && spec.fencing.require === 'isolated')
+    await sleep(job.ports.clock, spec.fencing.isolationDelay);
+  return seen;
+}
+
+async function locateOrMove(job: Job, effect: EffectOf<'locate' | 'move'>): Promise<Findings> {
+  const { addresses } = job.ports;
+  const { spec, hosts } = job.group;
+  const address = spec.addresses[effect.address];
+  if (!address) throw new CloudError('rejected', 'the address has left the spec');
+  const locate = () => addresses.locate(address, hosts);
+  if (effect.kind === 'locate') return { placement: await locate() };
+
+  const host = hosts[effect.node];
+  if (!host) throw new CloudError('rejected', `${effect.node} has left the spec`);
+  await addresses.move(address, effect.seen, host);
+  const placement = await pollUntil(job, READ_BACK_MS, locate, ({ node }) => node === effect.node);
+  return {
+    placement,
+    problem:
+      placement.node === effect.node
+        ? undefined
+        : { kind: 'pending', message: 'it has not been seen to arrive' },
+  };
+}

@@ -1,0 +1,249 @@
+import { servingNode } from '../core/roles.ts';
+import { MINUTE, SECOND, sleep } from '../core/time.ts';
+import type { Neighbours } from '../core/view.ts';
+import { hint, hintedSince, type Hints } from '../election/hints.ts';
+import { Roster } from '../election/roster.ts';
+import { HEARTBEAT_MS, Session } from '../election/session.ts';
+import { Table } from '../election/table.ts';
+import type { Reports, Watch } from './driver.ts';
+import { Groups } from './groups.ts';
+import { Poller, WHEN_ASKED } from './poller.ts';
+import type { Ports } from './ports.ts';
+
+/** Time kept back at the end of an invocation for its calls to return and be recorded. */
+const CLOSING_MS = 15 * SECOND;
+/** By then the next invocation is due, and can try instead. */
+const OPENING_MS = MINUTE;
+const RETRY_MS = 250;
+const SWEEP_MS = 30 * SECOND;
+const PULSE_MS = 10 * SECOND;
+/** How long a successor leaves a busy predecessor to finish what it is doing. */
+const COURTESY_MS = 10 * SECOND;
+const SUSPICIOUS_READ_MS = 25;
+
+export interface Invocation {
+  /** The watcher's name, which is also its session's. */
+  name: string;
+  remainingMs: number;
+}
+
+/** One invocation of a watcher: it watches until the next relieves it, or its time runs out. */
+export async function runWatcher(ports: Ports, { name, remainingMs }: Invocation): Promise<void> {
+  const watcher = new Watcher(ports, name, ports.clock.now() + remainingMs - CLOSING_MS);
+  try {
+    if (await watcher.open()) await watcher.watch();
+  } finally {
+    await watcher.close();
+  }
+}
+
+class Watcher implements Watch {
+  readonly ports: Ports;
+  readonly table: Table;
+  readonly roster: Roster<Reports>;
+  readonly session: Session<Reports>;
+  tableIdentity = '';
+  private readonly groups = new Groups(this);
+  private readonly endsAt: number;
+  private readonly heartbeat: Poller;
+  private readonly reader: Poller;
+  private readonly loader: Poller;
+  private readonly announcer: Poller;
+  private readonly unannounced = new Set<string>();
+  private readonly peerTags = new Map<string, string>();
+  private hints: Hints;
+  private sweptAt = -Infinity;
+  private pulsedAt = -Infinity;
+  private suspiciousAt = -Infinity;
+  private end = () => {};
+
+  constructor(ports: Ports, name: string, endsAt: number) {
+    const { store, clock, random } = ports;
+    this.ports = ports;
+    this.endsAt = endsAt;
+    this.table = new Table(store, clock, random);
+    this.roster = new Roster(this.table);
+    this.session = new Session(this.table, this.roster, name, random.id());
+    this.hints = this.roster.hints;
+    const poller = (what: string, task: () => Promise<number>) =>
+      new Poller(clock, () => task().catch((error: unknown) => this.retryAfter(what, error)));
+    this.heartbeat = poller('Cannot renew the session', () => this.beat());
+    this.reader = poller('Cannot read the sessions', () => this.read());
+    this.loader = poller('Cannot read the groups', () => this.load());
+    this.announcer = poller('Cannot write a hint', () => this.writeHints());
+  }
+
+  /** Probes alongside the predecessor until it has opinions of its own, so that watching has no gap. */
+  async open(): Promise<boolean> {
+    const { clock } = this.ports;
+    const openedAt = clock.now();
+    let predecessor: string | undefined;
+    while (this.session.tenure === 'waiting' && clock.now() < this.endsAt) {
+      try {
+        this.tableIdentity ||= await this.table.store.identity();
+        await this.roster.read(true);
+        await this.load();
+        const invocation = this.roster.sessions.get(this.session.name)?.stored.value.invocation;
+        const isOvertaken =
+          predecessor !== undefined && invocation !== predecessor && invocation !== this.session.invocation;
+        if (isOvertaken) return false;
+        predecessor = invocation;
+        if (this.isReadyToRelieve(clock.now() - openedAt)) await this.relieve();
+        else await sleep(clock, RETRY_MS);
+      } catch (error) {
+        await sleep(clock, 2 * this.retryAfter('Cannot open the session', error));
+        if (clock.now() > openedAt + OPENING_MS) return false;
+      }
+    }
+    return this.session.tenure === 'current';
+  }
+
+  watch(): Promise<void> {
+    return new Promise((resolve) => {
+      const cancel = this.ports.clock.after(Math.max(0, this.endsAt - this.ports.clock.now()), resolve);
+      this.end = () => {
+        cancel();
+        resolve();
+      };
+      this.heartbeat.hurry();
+      this.reader.hurry();
+    });
+  }
+
+  async close(): Promise<void> {
+    this.session.tenure = 'relieved';
+    await Promise.all([this.heartbeat.stop(), this.reader.stop(), this.loader.stop()]);
+    await this.groups.close();
+    await this.announcer.stop();
+    await this.writeHints().catch((error: unknown) => this.retryAfter('Cannot write a hint', error));
+  }
+
+  neighbours(group: string, instanceId: string): Neighbours {
+    return this.groups.neighbours(group, instanceId);
+  }
+
+  publish(hasSuspicion: boolean): void {
+    if (this.session.tenure !== 'current') return;
+    this.heartbeat.hurry();
+    if (!hasSuspicion) return;
+    this.suspiciousAt = this.ports.clock.now();
+    this.reader.hurry();
+  }
+
+  announce(group: string): void {
+    this.unannounced.add(group);
+    this.announcer.hurry();
+  }
+
+  private isReadyToRelieve(waitedMs: number): boolean {
+    const own = this.roster.sessions.get(this.session.name);
+    if (!own || this.ports.clock.now() > own.stillSince + 1.5 * HEARTBEAT_MS) return true;
+    if (own.standing !== 'live') return false;
+    return [...this.groups.drivers.values()].every(({ monitor, state, holdsLock }) => {
+      const healths = Object.values(monitor.report().nodes).map(({ health }) => health);
+      const isBusy = healths.includes('suspect') || (holdsLock && state.breadcrumb.takeover !== undefined);
+      return !healths.includes('pending') && (!isBusy || waitedMs > COURTESY_MS);
+    });
+  }
+
+  private async relieve(): Promise<void> {
+    const own = this.roster.sessions.get(this.session.name);
+    if (own?.standing === 'live') {
+      for (const [name, { monitor }] of this.groups.drivers) monitor.inherit(own.stored.value.payload[name]);
+    }
+    await this.session.takeOver(this.reports());
+  }
+
+  private reports(): Reports {
+    const reports: Reports = {};
+    for (const name of this.groups.unreadable) reports[name] = { tag: 'unreadable', nodes: {} };
+    for (const [name, { monitor }] of this.groups.drivers) {
+      const news = monitor.news();
+      if (news) reports[name] = news;
+    }
+    return reports;
+  }
+
+  private async beat(): Promise<number> {
+    const wasBeating = this.session.isBeating;
+    await this.session.renew(this.reports());
+    if (this.session.tenure === 'relieved') this.end();
+    else if (!wasBeating) this.wakeAll();
+    if (this.session.isBeating && this.ports.clock.now() >= this.pulsedAt + PULSE_MS) this.pulse();
+    return HEARTBEAT_MS;
+  }
+
+  private async read(): Promise<number> {
+    const { clock } = this.ports;
+    await this.roster.read(this.session.isBeating);
+    if (this.roster.hints !== this.hints || clock.now() >= this.sweptAt + SWEEP_MS) this.loader.hurry();
+    this.followPeers();
+    this.wakeAll();
+
+    // Agreement costs milliseconds when it is needed, and nothing at rest.
+    const sinceSuspicionMs = clock.now() - this.suspiciousAt;
+    const usualMs = this.roster.hasStraggler ? HEARTBEAT_MS / 4 : HEARTBEAT_MS;
+    return Math.min(Math.max(sinceSuspicionMs / 8, SUSPICIOUS_READ_MS), usualMs);
+  }
+
+  private async load(): Promise<number> {
+    const { clock } = this.ports;
+    const { hints } = this.roster;
+    const hinted = clock.now() < this.sweptAt + SWEEP_MS ? hintedSince(this.hints, hints) : undefined;
+    if (hinted) await Promise.all(hinted.map((name) => this.groups.reload(name)));
+    else await this.groups.reloadAll();
+    if (!hinted) this.sweptAt = clock.now();
+    if (this.groups.unreadable.size > 0)
+      this.sweptAt = Math.min(this.sweptAt, clock.now() - SWEEP_MS + 2 * SECOND);
+    this.hints = hints;
+    return WHEN_ASKED;
+  }
+
+  /** A peer's report from another round is as good as a hint, and comes sooner. */
+  private followPeers(): void {
+    for (const [peer, { standing, stored }] of this.roster.sessions) {
+      if (peer === this.session.name || standing !== 'live') continue;
+      for (const [name, { tag }] of Object.entries(stored.value.payload)) {
+        const driver = this.groups.drivers.get(name);
+        if (tag !== this.peerTags.get(`${peer} ${name}`) && tag !== driver?.monitor.tag) driver?.refresh();
+        this.peerTags.set(`${peer} ${name}`, tag);
+      }
+    }
+  }
+
+  private async writeHints(): Promise<number> {
+    const groups = [...this.unannounced];
+    this.unannounced.clear();
+    if (groups.length > 0) await hint(this.table, groups);
+    return WHEN_ASKED;
+  }
+
+  private wakeAll(): void {
+    for (const driver of this.groups.drivers.values()) driver.wake();
+  }
+
+  private pulse(): void {
+    this.pulsedAt = this.ports.clock.now();
+    const drivers = [...this.groups.drivers.values()];
+    const abstaining = drivers
+      .filter(({ monitor }) =>
+        Object.values(monitor.report().nodes).some(({ health }) => health === 'unknown'),
+      )
+      .map(({ group }) => group.name);
+    this.ports.telemetry.pulse({
+      abstaining: [...abstaining, ...this.groups.unreadable],
+      groups: drivers
+        .filter(({ holdsLock }) => holdsLock)
+        .map(({ group: { name }, state }) => {
+          const active = servingNode(state);
+          const since = active === undefined ? undefined : state.breadcrumb.active?.since;
+          return { name, active, since, reason: state.reason, alarms: state.alarms };
+        }),
+    });
+  }
+
+  private retryAfter(what: string, error: unknown): number {
+    this.ports.telemetry.trouble(what, error);
+    return RETRY_MS;
+  }
+}

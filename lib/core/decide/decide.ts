@@ -1,0 +1,48 @@
+import { servingNode } from '../roles.ts';
+import type { View } from '../view.ts';
+import { raiseAlarms } from './alarms.ts';
+import { scheduleCheckups } from './checkups.ts';
+import { elect } from './elect.ts';
+import { dropReplacedFences } from './fencing.ts';
+import { locateAddresses } from './placement.ts';
+import { Plan } from './plan.ts';
+import { tendFencedNodes } from './rejoin.ts';
+import { serveRequests } from './requests.ts';
+import { distrustRestoredBreadcrumb, survey } from './survey.ts';
+import { advanceTakeover } from './takeover.ts';
+import { tendActive } from './tend.ts';
+
+/**
+ * What the holder of a group's lock should do now. Does no I/O and reads no clock; `view.state` becomes the
+ * plan's state. It is called again whenever anything changes, so each step need only name the next.
+ */
+export function decide(view: View): Plan {
+  const plan = new Plan(view);
+  distrustRestoredBreadcrumb(plan);
+  dropReplacedFences(plan);
+  serveRequests(plan);
+  if (plan.state.wishes.released) {
+    plan.say('The group is released: Understudy leaves it alone until it is resumed.');
+    plan.state.alarms = [];
+    return plan;
+  }
+
+  steer(plan);
+  if (plan.breadcrumb.takeover) advanceTakeover(plan);
+  tendFencedNodes(plan);
+  scheduleCheckups(plan);
+  locateAddresses(plan);
+  raiseAlarms(plan);
+  return plan;
+}
+
+/** Begins a takeover if one is called for. */
+function steer(plan: Plan): void {
+  const { table, takeover } = plan.breadcrumb;
+  // An active whose addresses are slow to move must still be replaced if it fails.
+  if (takeover && takeover.step !== 'placing') return;
+  const serving = servingNode(plan.state);
+  if (table === undefined) survey(plan);
+  else if (serving === undefined) elect(plan);
+  else tendActive(plan, serving);
+}

@@ -1,0 +1,91 @@
+import { candidates, checkupOf, obstacles } from '../candidates.ts';
+import { distrust } from '../state.ts';
+import { nodeNames, verdictOf } from '../view.ts';
+import { listed } from '../words.ts';
+import { addressHolder } from './placement.ts';
+import type { Plan } from './plan.ts';
+import { beginTakeover } from './takeover.ts';
+
+export function distrustRestoredBreadcrumb(plan: Plan): void {
+  const { table } = plan.breadcrumb;
+  if (table === undefined || table === plan.view.table) return;
+  distrust(plan.state);
+  plan.record('notice', 'The table was restored from a backup, so the nodes are being asked who is active.');
+}
+
+/** With no breadcrumb to go by, asks the world: adopts the one active, or elects if there is surely none. */
+export function survey(plan: Plan): void {
+  const { view, spec } = plan;
+  const nodes = nodeNames(view);
+  const unheard = nodes.filter(
+    (node) => verdictOf(view, node).health === 'pending' || !checkupOf(view, node)?.at,
+  );
+  if (unheard.length > 0) return plan.say(`Taking a first look at ${listed(unheard)}.`);
+  if (spec.addresses.some((_, index) => !view.placements[index]))
+    return plan.say('Looking up the addresses.');
+
+  const remedy = `name the active with \`understudy failover ${plan.group.name} --to NODE\``;
+  const stranger = view.placements.find((placement) => placement?.stranger)?.stranger;
+  if (stranger)
+    return plan.askOperator(`An address is in use by ${stranger}, which is not in the group; ${remedy}.`);
+
+  const unsure = nodes.filter((node) => observedRole(plan, node) === undefined);
+  if (unsure.length > 0) {
+    const reason = `Cannot tell whether ${listed(unsure)} is active`;
+    const justAsked = unsure.every((node) => verdictOf(view, node).health === 'healthy');
+    return justAsked
+      ? plan.say(`${reason}; check the role probe.`)
+      : plan.askOperator(`${reason}; ${remedy}.`);
+  }
+  const actives = nodes.filter((node) => observedRole(plan, node) === 'active');
+  if (actives.length > 1) return plan.askOperator(`${listed(actives)} all act as active; ${remedy}.`);
+
+  const [active] = actives;
+  if (active === undefined) return electFirst(plan);
+  if (checkupOf(view, active)?.quarantined) {
+    return plan.askOperator(`${active} is active but in quarantine; give it back its security groups.`);
+  }
+  trustSurvey(plan);
+  adopt(plan, active);
+}
+
+/** The role that a node is known to have, going by the world alone. */
+export function observedRole(plan: Plan, node: string): 'active' | 'standby' | undefined {
+  if (!plan.spec.service) return addressHolder(plan) === node ? 'active' : 'standby';
+  const { health, role } = verdictOf(plan.view, node);
+  const checkup = checkupOf(plan.view, node);
+  // Units that run behind a closed port suggest a mistyped probe, not a standby.
+  if (role === 'standby') return checkup?.running ? undefined : role;
+  const isDown = health === 'refused' || (health === 'silent' && checkup?.stopped);
+  return role ?? (isDown ? 'standby' : undefined);
+}
+
+/** Records a node as the active without sending it anything. */
+export function adopt(plan: Plan, node: string): void {
+  const { breadcrumb } = plan;
+  breadcrumb.epoch += 1;
+  breadcrumb.active = { ...plan.member(node), since: plan.view.wallTime };
+  breadcrumb.served = node;
+  breadcrumb.proven = {};
+  delete breadcrumb.fences[node];
+  plan.record('adopted', `${node} is already active, so it was adopted as it is.`, { node });
+  plan.say(`${node} is active.`);
+}
+
+function electFirst(plan: Plan): void {
+  const eligible = candidates(plan.view);
+  const holder = addressHolder(plan);
+  const candidate = eligible.find((node) => node === holder) ?? eligible[0];
+  if (candidate === undefined) {
+    return plan.hold(`No node is active and none can be promoted (${obstacles(plan.view)}).`);
+  }
+  if (!plan.mayAct('No node is active', `promote ${candidate}`)) return;
+  trustSurvey(plan);
+  beginTakeover(plan, { candidate, cause: 'election', why: 'No node is active' });
+}
+
+/** Every node that is not adopted has just been seen inactive, which renews its fence's proof. */
+function trustSurvey(plan: Plan): void {
+  plan.breadcrumb.table = plan.view.table;
+  for (const fence of Object.values(plan.breadcrumb.fences)) fence.proof = 'inactive';
+}

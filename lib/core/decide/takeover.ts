@@ -1,0 +1,271 @@
+import { checkupOf } from '../candidates.ts';
+import { isFailure } from '../detector.ts';
+import { DELIVERY_MS } from '../effects.ts';
+import { hasHardMethod, isProven } from '../fence.ts';
+import { probeSettings } from '../roles.ts';
+import { isCold } from '../spec.ts';
+import { type Cause, enterStep, type Fence, type Takeover } from '../state.ts';
+import { isCurrent, nodeNames, verdictOf } from '../view.ts';
+import { HEALTH_WORDS } from '../words.ts';
+import { openFence, tighten } from './fencing.ts';
+import { addressTrouble, placeAddresses } from './placement.ts';
+import type { Plan } from './plan.ts';
+
+interface Opening {
+  candidate: string;
+  cause: Cause;
+  /** The start of a sentence. */
+  why: string;
+  fenceCause?: Fence['cause'];
+  request?: Takeover['request'];
+}
+
+/** Promises a new epoch, and records the intent to fence every other node that might be active. */
+export function beginTakeover(
+  plan: Plan,
+  { candidate, cause, why, fenceCause = 'doubt', request }: Opening,
+): void {
+  const { breadcrumb, spec, view, now } = plan;
+  const { active, takeover: superseded } = breadcrumb;
+  if (superseded?.request) plan.answer(superseded.request, 'failed', `${why}, which overtook the request.`);
+
+  breadcrumb.epoch += 1;
+  breadcrumb.takeover = {
+    candidate: plan.member(candidate),
+    from: active?.node,
+    cause,
+    step: 'fencing',
+    stepAt: now,
+    startedAt: now,
+    took: {},
+    request,
+    recheck: cause === 'switchover' && spec.ready !== undefined,
+  };
+  delete breadcrumb.plannedMove;
+
+  if (active && active.node !== candidate && !breadcrumb.fences[active.node])
+    openFence(plan, active, fenceCause);
+  // Where no standby has ever looked like one, the role probe may say "active" of anything.
+  const rolesAreReliable = breadcrumb.proven.standby === probeSettings(spec);
+  for (const node of nodeNames(view)) {
+    const fence = breadcrumb.fences[node];
+    const isAccountedFor = node === candidate || (fence !== undefined && fence.proof !== 'inactive');
+    if (isAccountedFor || !verdictOf(view, node).seenActive) continue;
+    openFence(plan, plan.member(node), rolesAreReliable ? 'rogue' : 'doubt');
+  }
+  const action = cause === 'restart' ? 'it is being restarted' : `${candidate} is being made active`;
+  plan.record('takeover', `${why}, so ${action}.`, { node: candidate, by: request?.by });
+}
+
+/** Each step returns true if it has finished, so that the next can share its write. */
+const STEPS: Record<Takeover['step'], (plan: Plan, takeover: Takeover) => boolean> = {
+  fencing: fenceOthers,
+  restarting: restart,
+  promoting: promote,
+  verifying: verify,
+  placing: place,
+};
+
+export function advanceTakeover(plan: Plan): void {
+  for (let takeover; (takeover = plan.breadcrumb.takeover);) {
+    takeover.failed ??= candidateLoss(plan, takeover);
+    if (takeover.failed !== undefined) abandon(plan, takeover, takeover.failed);
+    else if (!STEPS[takeover.step](plan, takeover) && takeover.failed === undefined) return;
+  }
+}
+
+function candidateLoss(plan: Plan, { candidate, step, cause }: Takeover): string | undefined {
+  if (!isCurrent(plan.view, candidate.node, candidate)) return `${candidate.node} was replaced by a deploy`;
+  const { health, ssm } = verdictOf(plan.view, candidate.node);
+  if (!isFailure(health) || step === 'placing') return undefined;
+  // A service may well be down or busy while it changes role, but its host may not be gone.
+  const mustBeWell = step === 'fencing' && cause !== 'restart' && cause !== 'rollback';
+  const isGone = health === 'silent' && (ssm === 'mute' || step === 'fencing' || !plan.spec.service);
+  return mustBeWell || isGone ? `${candidate.node} ${HEALTH_WORDS[health]}` : undefined;
+}
+
+function fenceOthers(plan: Plan, takeover: Takeover): boolean {
+  const { breadcrumb, spec } = plan;
+  const { candidate } = takeover;
+  let fenced = true;
+  for (const [node, fence] of Object.entries(breadcrumb.fences)) {
+    if (node === candidate.node) continue;
+    if (fence.liftedAt === undefined || !isProven(spec, fence)) tighten(plan, node, fence);
+    if (isProven(spec, fence)) continue;
+    fenced = false;
+    takeover.failed ??= plannedFenceFailure(plan, takeover, node, fence);
+  }
+  if (!fenced) return false;
+  if (takeover.recheck) {
+    plan.start({ kind: 'recheck', ...candidate, epoch: breadcrumb.epoch });
+    plan.say(`Waiting for ${candidate.node} to catch up before it is promoted.`);
+    return false;
+  }
+
+  breadcrumb.active = { ...candidate, since: plan.view.wallTime };
+  delete breadcrumb.fences[candidate.node];
+  enterStep(takeover, takeover.cause === 'restart' ? 'restarting' : 'promoting', plan.now);
+  if (spec.service && takeover.cause !== 'restart') {
+    plan.record('promotion', `No other node can be active, so ${candidate.node} is being promoted.`, {
+      node: candidate.node,
+    });
+  }
+  return true;
+}
+
+/** A planned move is called off, rather than forced, when it cannot reach an active that works. */
+function plannedFenceFailure(plan: Plan, takeover: Takeover, node: string, fence: Fence): string | undefined {
+  if (takeover.cause !== 'switchover' || node !== takeover.from || fence.before) return undefined;
+  const isDeadEnd = fence.demotion === 'failed' && (fence.cause === 'gentle' || !hasHardMethod(plan.spec));
+  const isUnreachable = fence.demotion === 'unsent' || fence.demotion === 'unanswered';
+  return isDeadEnd || isUnreachable
+    ? `${node} could not be demoted (${fence.trouble ?? 'no answer came'})`
+    : undefined;
+}
+
+function restart(plan: Plan, takeover: Takeover): boolean {
+  const { node } = takeover.candidate;
+  plan.say(`Restarting the service on ${node}.`);
+  if (takeover.restartedAt === undefined) return command(plan, takeover, 'restart');
+  if (isCold(plan.spec) || verdictOf(plan.view, node).health === 'healthy') {
+    enterStep(takeover, 'promoting', plan.now);
+    return true;
+  }
+  if (plan.now > takeover.restartedAt + plan.spec.timeouts.start)
+    takeover.failed = `${node} did not come up again`;
+  return false;
+}
+
+function promote(plan: Plan, takeover: Takeover): boolean {
+  const { node } = takeover.candidate;
+  if (!plan.spec.service) return markPromoted(plan, takeover);
+  plan.say(`Promoting ${node}.`);
+  if (!plan.group.hosts[node]?.hasPublicIp) placeAddresses(plan, node, takeover.startedAt);
+  return command(plan, takeover, 'promote');
+}
+
+/** Sends the command, and again after each error: the guard runs it once. */
+function command(plan: Plan, takeover: Takeover, kind: 'restart' | 'promote'): boolean {
+  const { node } = takeover.candidate;
+  const effect = {
+    kind,
+    ...takeover.candidate,
+    epoch: plan.breadcrumb.epoch,
+    boot: checkupOf(plan.view, node)?.boot,
+  };
+  const setback = plan.setback(effect);
+  const isUnanswered = setback?.kind === 'unanswered';
+  const deadline =
+    takeover.stepAt +
+    DELIVERY_MS +
+    (isUnanswered ? 0 : plan.spec.timeouts[kind === 'promote' ? kind : 'start']);
+
+  if (plan.isOverdue(effect, deadline)) {
+    const { health, role } = verdictOf(plan.view, node);
+    if (kind === 'promote' && health === 'healthy' && role === 'active') return markPromoted(plan, takeover);
+    // While SSM itself is out of reach, no other node could be promoted either.
+    if (!setback || isUnanswered || setback.kind === 'pending') {
+      takeover.failed = `${node} did not answer the ${kind} command`;
+      return false;
+    }
+  }
+  if (setback && setback.kind !== 'pending') plan.hold(`Cannot ${kind} ${node} yet (${setback.message}).`);
+  plan.start(effect);
+  return false;
+}
+
+function markPromoted(plan: Plan, takeover: Takeover): true {
+  plan.breadcrumb.served = takeover.candidate.node;
+  enterStep(takeover, 'verifying', plan.now);
+  return true;
+}
+
+function verify(plan: Plan, takeover: Takeover): boolean {
+  const { spec, breadcrumb } = plan;
+  const { node } = takeover.candidate;
+  const { health, role, attested } = verdictOf(plan.view, node);
+  placeAddresses(plan, node, takeover.startedAt);
+  if (attested && (role === 'active' || !spec.service)) {
+    breadcrumb.proven.active = probeSettings(spec);
+    enterStep(takeover, 'placing', plan.now);
+    return true;
+  }
+
+  plan.say(`Waiting for ${node} to show that it is active and healthy.`);
+  const allowance = spec.service ? spec.timeouts.start : 0;
+  if (plan.now < takeover.stepAt + allowance || (!isFailure(health) && role !== 'standby')) return false;
+  const finding = `${node} was promoted but ${isFailure(health) ? HEALTH_WORDS[health] : 'does not act as active'}`;
+  if (breadcrumb.proven.active === probeSettings(spec) || !spec.service) takeover.failed = finding;
+  else
+    plan.askOperator(
+      `${finding}; no node has ever passed these probes, so it is left alone; check their settings.`,
+    );
+  return false;
+}
+
+function place(plan: Plan, takeover: Takeover): boolean {
+  const { breadcrumb, now } = plan;
+  const { node } = takeover.candidate;
+  if (!placeAddresses(plan, node, takeover.startedAt)) {
+    const trouble = addressTrouble(plan);
+    if (trouble) plan.hold(`${node} is active, but an address has not moved there yet (${trouble}).`);
+    else plan.say(`Moving the addresses to ${node}.`);
+    return false;
+  }
+
+  enterStep(takeover, 'placing', now);
+  delete breadcrumb.takeover;
+  delete breadcrumb.failedPromotions[node];
+  breadcrumb.settledAt = now;
+  const reason = `${node} is active.`;
+  plan.record('settled', reason, { node, took: takeover.took, by: takeover.request?.by });
+  plan.say(reason);
+  answerRequest(plan, takeover);
+  return true;
+}
+
+function answerRequest(plan: Plan, { request, candidate }: Takeover): void {
+  if (!request) return;
+  if (request.failure !== undefined) {
+    return plan.answer(request, 'failed', `${request.failure}, so ${candidate.node} is active again.`);
+  }
+  if (request.drain !== undefined) plan.state.wishes.drained[request.drain] = request.by;
+  const drained = request.drain === undefined ? '' : `, and ${request.drain} is drained`;
+  plan.answer(request, 'done', `${candidate.node} is now active${drained}.`);
+}
+
+/** A candidate that was told to be active might be, so whoever comes next must fence it. */
+function abandon(plan: Plan, takeover: Takeover, failure: string): void {
+  const { breadcrumb, now } = plan;
+  const { candidate, cause, from, request, step } = takeover;
+  delete breadcrumb.takeover;
+  plan.record('abandoned', `${failure}, so making ${candidate.node} active is given up.`, {
+    node: candidate.node,
+  });
+  plan.say(`${failure}.`);
+  if (cause === 'restart' && step !== 'fencing') return;
+
+  const count = (breadcrumb.failedPromotions[candidate.node]?.count ?? 0) + 1;
+  breadcrumb.failedPromotions[candidate.node] = { count, at: now };
+  if (step !== 'fencing') openFence(plan, candidate, 'doubt');
+
+  const fence = from === undefined ? undefined : breadcrumb.fences[from];
+  if (from !== undefined && fence?.demotion === 'unsent') {
+    delete breadcrumb.fences[from];
+    if (request) plan.answer(request, 'failed', `${failure}, so it stays active.`);
+  } else if (from !== undefined && cause === 'switchover' && !fence?.before && plan.spec.nodes[from]) {
+    const why = `The switchover to ${candidate.node} failed`;
+    beginTakeover(plan, {
+      candidate: from,
+      cause: 'rollback',
+      why,
+      request: request && { ...request, failure },
+    });
+  } else if (request) {
+    plan.answer(
+      request,
+      'failed',
+      `${request.failure === undefined ? '' : `${request.failure}; then `}${failure}.`,
+    );
+  }
+}

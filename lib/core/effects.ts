@@ -1,0 +1,65 @@
+import type { FailureKind, InstanceFacts, InstanceState, Placement } from './cloud.ts';
+import type { GuardReply } from './command.ts';
+import type { Member, Stamp } from './state.ts';
+import { SECOND } from './time.ts';
+
+/** What SSM may add to a command's own running time. */
+export const DELIVERY_MS = 10 * SECOND;
+
+/** Something that a decision wants done to, or learned about, the world. */
+export type Effect =
+  | ({ kind: 'checkup' } & Member)
+  | ({
+      kind: 'demote';
+      fenceId: string;
+      epoch: number;
+      timeoutMs: number;
+      mayKill: boolean;
+      first: boolean;
+    } & Member)
+  | ({ kind: 'restart' | 'promote'; epoch: number; boot: string | undefined } & Member)
+  | ({ kind: 'rejoin'; fenceId: string; epoch: number; activeIp: string } & Member)
+  | ({ kind: 'recheck'; epoch: number } & Member)
+  | ({ kind: 'describe' | 'await-stop' | 'verify'; fenceId: string } & Member)
+  | ({ kind: 'isolate' | 'restore'; callId: string; groups: Record<string, string[]> } & Member)
+  | ({ kind: 'stop' | 'start'; callId: string } & Member)
+  | { kind: 'locate'; address: number }
+  | { kind: 'move'; address: number; seen: Placement; node: string };
+
+export type EffectOf<Kind extends Effect['kind']> = Effect & { kind: Kind };
+
+/** `failed` and `pending`: the call worked, and what it reports is not, or not yet, what was wanted. */
+export interface Problem {
+  kind: FailureKind | 'failed' | 'pending';
+  message: string;
+}
+
+export interface Findings {
+  problem?: Problem;
+  reply?: GuardReply;
+  facts?: InstanceFacts;
+  state?: InstanceState;
+  placement?: Placement;
+}
+
+export interface Result<Of extends Effect = Effect> extends Findings {
+  effect: Of;
+  startedAt: Stamp;
+}
+
+const LOOKS = new Set<Effect['kind']>(['checkup', 'recheck', 'describe', 'await-stop', 'verify', 'locate']);
+
+/** Such an effect starts only after a conditional write has shown that its decision still stands. */
+export function changesTheWorld(effect: Effect): boolean {
+  return !LOOKS.has(effect.kind);
+}
+
+/** One effect runs at a time under each key, and its setbacks delay the next. */
+export function effectKey(effect: {
+  kind: Effect['kind'];
+  node?: string;
+  address?: number;
+  epoch?: number;
+}): string {
+  return `${effect.kind} ${effect.address ?? effect.node} ${effect.epoch ?? ''}`;
+}

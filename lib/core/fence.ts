@@ -1,0 +1,38 @@
+import type { GroupSpec } from './spec.ts';
+import type { Fence, Stamp } from './state.ts';
+import { MINUTE } from './time.ts';
+
+/** AWS accepts a signed request for this long, which is the only bound on a late call. */
+export const LATE_CALL_MS = 5 * MINUTE;
+
+/** Whether an EC2 change about the node could still land. */
+export function isInDoubt(fence: Fence, now: Stamp): boolean {
+  return now < (fence.doubtUntil ?? 0) || Object.values(fence.calls).some((at) => now < at + LATE_CALL_MS);
+}
+
+/** Whether the node is fenced as strongly as its group requires. */
+export function isProven(spec: GroupSpec, fence: Fence): boolean {
+  const { require } = spec.fencing;
+  if (fence.proof === 'inactive' || fence.proof === require) return true;
+  // Nothing needs proof here, but a node that can step down gets the chance to.
+  return require === 'address' && hasHadItsChance(spec, fence);
+}
+
+export function triesDemotion(spec: GroupSpec, fence: Fence): boolean {
+  const works = fence.cause === 'planned' || fence.cause === 'gentle' || fence.cause === 'rogue';
+  return spec.service !== undefined && (works || spec.fencing.methods.includes('demote'));
+}
+
+export function hasHadItsChance(spec: GroupSpec, fence: Fence): boolean {
+  return !triesDemotion(spec, fence) || fence.demotion === 'skipped' || fence.demotion === 'failed';
+}
+
+export function hasHardMethod(spec: GroupSpec): boolean {
+  return spec.fencing.methods.some((method) => method !== 'demote');
+}
+
+/** Why the instance may not be stopped, as a clause. */
+export function stopObjection(spec: GroupSpec, fence: Fence): string | undefined {
+  if (!spec.fencing.methods.includes('stop')) return 'stop is not among its fencing methods';
+  return spec.fencing.allowDestructiveStop ? undefined : fence.before?.stopHazard;
+}

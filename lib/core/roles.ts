@@ -1,0 +1,49 @@
+import { createHash } from 'node:crypto';
+import type { Role } from './report.ts';
+import { type GroupSpec, isCold } from './spec.ts';
+import type { GroupState } from './state.ts';
+
+/** The node that has been promoted and that nobody has set out to fence. */
+export function servingNode({ breadcrumb: { active, takeover, fences } }: GroupState): string | undefined {
+  const promoted = !takeover || takeover.step === 'verifying' || takeover.step === 'placing';
+  return active && promoted && !fences[active.node] ? active.node : undefined;
+}
+
+/** The role that a node should be showing, unless it is between roles. */
+export function expectedRole(state: GroupState, node: string): Role | undefined {
+  const { table, active, takeover, fences } = state.breadcrumb;
+  if (node === servingNode(state)) return 'active';
+  const fence = fences[node];
+  if (fence) return fence.proof === 'inactive' ? 'standby' : undefined;
+  const inBetween = table === undefined || node === active?.node || node === takeover?.candidate.node;
+  return inBetween ? undefined : 'standby';
+}
+
+/** Applies a change, and begins a new round if evidence gathered before it would now mislead. */
+export function noteNewRound<Outcome>(state: GroupState, change: () => Outcome): Outcome {
+  const before = expectations(state);
+  const outcome = change();
+  if (expectations(state) !== before) state.breadcrumb.round += 1;
+  return outcome;
+}
+
+function expectations(state: GroupState): string {
+  const { table, epoch, fences, takeover } = state.breadcrumb;
+  const stoodDown = Object.entries(fences).flatMap(([node, fence]) =>
+    fence.proof === 'inactive' ? node : [],
+  );
+  return `${table} ${epoch} ${servingNode(state)} ${stoodDown.join()} ${takeover?.restartedAt}`;
+}
+
+const digests = new WeakMap<GroupSpec, string>();
+
+/** A digest of the settings which, if mistyped, would make a working node look failed. */
+export function probeSettings(spec: GroupSpec): string {
+  let digest = digests.get(spec);
+  if (digest === undefined) {
+    const settings = JSON.stringify([spec.health, spec.role, isCold(spec), spec.failAfter.hung]);
+    digest = createHash('sha256').update(settings).digest('base64url').slice(0, 11);
+    digests.set(spec, digest);
+  }
+  return digest;
+}

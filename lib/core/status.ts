@@ -1,0 +1,68 @@
+import type { GroupStatus, NodeStatus } from './admin-api.ts';
+import { obstacle } from './candidates.ts';
+import type { Health } from './detector.ts';
+import { servingNode } from './roles.ts';
+import { settledActive } from './submit.ts';
+import { type Situation, verdictOf } from './view.ts';
+
+const HEALTH: Record<Health, NodeStatus['health']> = {
+  healthy: 'healthy',
+  suspect: 'healthy',
+  pending: 'initializing',
+  unknown: 'unknown',
+  unhealthy: 'unhealthy',
+  refused: 'not-responding',
+  hung: 'not-responding',
+  silent: 'not-responding',
+};
+
+export function groupStatus(situation: Situation): GroupStatus {
+  const { group, state } = situation;
+  const { breadcrumb, wishes } = state;
+  const { takeover } = breadcrumb;
+  const active = settledActive(state);
+  const { scheduled } = wishes;
+  return {
+    active,
+    since: active === null ? null : (breadcrumb.active?.since ?? null),
+    epoch: breadcrumb.epoch,
+    reason: state.reason,
+    mode: group.spec.mode,
+    alarms: state.alarms,
+    holder: state.lock?.session ?? null,
+    takeover: takeover ? { to: takeover.candidate.node, cause: takeover.cause, step: takeover.step } : null,
+    paused: wishes.paused ?? null,
+    scheduled:
+      scheduled?.wish.verb === 'switchover'
+        ? { at: scheduled.expiresAt, to: scheduled.wish.to ?? null, by: scheduled.by }
+        : null,
+    nodes: Object.fromEntries(
+      Object.entries(group.spec.nodes).map(([node, { instanceId }]) => [
+        node,
+        { instanceId, ...nodeStatus(situation, node) },
+      ]),
+    ),
+  };
+}
+
+function nodeStatus(situation: Situation, node: string): Omit<NodeStatus, 'instanceId'> {
+  const role = roleOf(situation, node);
+  const isPrincipal = role === 'active' || role === 'promoting';
+  const inTheWay = isPrincipal ? undefined : obstacle(situation, node, { overlookBlips: true });
+  return {
+    role,
+    health: HEALTH[verdictOf(situation, node).health],
+    ready: !isPrincipal && inTheWay === undefined,
+    drained: situation.state.wishes.drained[node] !== undefined,
+    obstacle: inTheWay ?? null,
+  };
+}
+
+function roleOf({ state }: Situation, node: string): NodeStatus['role'] {
+  const { takeover, fences } = state.breadcrumb;
+  if (node === takeover?.candidate.node) return 'promoting';
+  if (node === servingNode(state)) return 'active';
+  const fence = fences[node];
+  if (!fence) return 'standby';
+  return fence.liftedAt === undefined ? 'fenced' : 'rejoining';
+}

@@ -1,0 +1,64 @@
+import type { Placement } from './cloud.ts';
+import type { Group } from './deployment.ts';
+import type { Problem } from './effects.ts';
+import type { Verdict } from './report.ts';
+import type { GroupState, Stamp } from './state.ts';
+
+/** What is known of a group: enough to say who could take over, and why not. */
+export interface Situation {
+  group: Group;
+  state: GroupState;
+  nodes: Record<string, Verdict>;
+  now: Stamp;
+  wallTime: number;
+  /** What other groups are doing with an instance that this one shares. */
+  neighbours: (instanceId: string) => Neighbours;
+}
+
+/** Each field names a group. */
+export interface Neighbours {
+  /** It has a working active there. */
+  serving?: string;
+  /** It is waiting to isolate or stop the instance. */
+  evicting?: string;
+  /** It is waiting to see the instance stopped. */
+  stopping?: string;
+  /** It has isolated or stopped the instance, and still relies on that. */
+  holding?: string;
+  /** It has isolated or stopped the instance, and has not yet seen that undone. */
+  fencing?: string;
+}
+
+export interface Setback extends Problem {
+  count: number;
+  since: Stamp;
+  retryAt: Stamp;
+}
+
+/** Everything that the holder of a group's lock decides by. */
+export interface View extends Situation {
+  watcher: string;
+  /** The table's identity. */
+  table: string;
+  /** When each effect under way began, by key. */
+  running: ReadonlyMap<string, Stamp>;
+  setbacks: ReadonlyMap<string, Setback>;
+  /** By position in the spec's addresses. */
+  placements: readonly ((Placement & { at: Stamp }) | undefined)[];
+  newId: () => string;
+}
+
+const UNSEEN: Verdict = { health: 'unknown', accusers: 0, seenActive: false, attested: false };
+
+export function verdictOf(situation: Situation, node: string): Verdict {
+  return situation.nodes[node] ?? UNSEEN;
+}
+
+export function nodeNames(situation: Situation): string[] {
+  return Object.keys(situation.group.spec.nodes);
+}
+
+/** Whether a record about an instance is about the one that now bears the node's name. */
+export function isCurrent(situation: Situation, node: string, record: { instanceId: string }): boolean {
+  return situation.group.spec.nodes[node]?.instanceId === record.instanceId;
+}

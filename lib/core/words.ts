@@ -1,0 +1,22 @@
+import type { Health } from './detector.ts';
+
+/** Completes "node a …". */
+export const HEALTH_WORDS: Record<Health, string> = {
+  healthy: 'is healthy',
+  suspect: 'has just missed a probe',
+  pending: 'has not been probed enough yet',
+  unknown: 'cannot be judged by any watcher',
+  refused: 'refuses connections',
+  unhealthy: 'says that it is unhealthy',
+  hung: 'accepts connections but does not answer',
+  silent: 'is silent',
+};
+
+export function listed(items: string[]): string {
+  return items.length < 2 ? items.join('') : `${items.slice(0, -1).join(', ')} and ${items.at(-1)}`;
+}
+
+/** An error message, fit to stand inside a sentence. */
+export function quoted(message: string): string {
+  return message.replaceAll(/\s+/g, ' ').trim().slice(0, 200).replace(/\.$/, '');
+}

@@ -1,0 +1,102 @@
+import type { Stamp } from '../core/state.ts';
+import { type Clock, SECOND } from '../core/time.ts';
+import { type Hints, NO_HINTS } from './hints.ts';
+import type { SessionRecord } from './session.ts';
+import { decode, keys, SESSIONS, type Stored, type Table } from './table.ts';
+
+export const LEASE_MS = 3 * SECOND;
+/** After a longer gap between reads, a session that stood still may have shared the observer's trouble. */
+const LONGEST_GAP_MS = 2 * SECOND;
+
+/** `unproven`: not yet seen either to move or to stand still for a lease. */
+export type Standing = 'live' | 'unproven' | 'expired';
+
+export interface Sighting<Payload> {
+  stored: Stored<SessionRecord<Payload>>;
+  standing: Standing;
+  stillSince: number;
+}
+
+/** One observer's knowledge of the sessions. Expiry goes by its own monotonic clock and its successful reads. */
+export class Roster<Payload> {
+  readonly sessions = new Map<string, Sighting<Payload>>();
+  hints: Hints = NO_HINTS;
+  private readonly table: Table;
+  private readonly clock: Clock;
+  private hintsWriteId: string | undefined;
+  private readAt = -Infinity;
+  private clockOffset: number;
+
+  constructor(table: Table) {
+    this.table = table;
+    this.clock = table.clock;
+    this.clockOffset = 1 - this.clock.now();
+  }
+
+  /**
+   * The shared clock: the furthest that any session has counted, plus the time since. It outlives invocations,
+   * and stands still while no watcher runs, so a wait measured on it is never cut short.
+   */
+  now(): Stamp {
+    return Math.floor(this.clock.now() + this.clockOffset);
+  }
+
+  /** Whether the last read is recent enough to decide by. */
+  get isFresh(): boolean {
+    return this.clock.now() < this.readAt + LONGEST_GAP_MS;
+  }
+
+  /** Whether some live session has missed a beat, so that its expiry is worth watching for closely. */
+  get hasStraggler(): boolean {
+    for (const { standing, stillSince } of this.sessions.values()) {
+      if (standing !== 'expired' && this.readAt - stillSince > SECOND / 2) return true;
+    }
+    return false;
+  }
+
+  standing(name: string): Standing {
+    return this.sessions.get(name)?.standing ?? 'expired';
+  }
+
+  /** `canWrite`: whether the observer's own writes are landing. If not, nobody else is blamed for theirs. */
+  async read(canWrite: boolean): Promise<void> {
+    const startedAt = this.clock.now();
+    const items = await this.table.store.list(SESSIONS);
+    const endedAt = this.clock.now();
+    const isUnbroken = canWrite && endedAt - this.readAt <= LONGEST_GAP_MS + SECOND / 2;
+    this.readAt = startedAt;
+
+    for (const item of items) {
+      if (item.sort === keys.hints.sort) {
+        if (item.writeId !== this.hintsWriteId) this.hints = decode<Hints>(item).value;
+        this.hintsWriteId = item.writeId;
+        continue;
+      }
+      const known = this.sessions.get(item.sort);
+      if (known?.stored.writeId !== item.writeId) {
+        const stored = decode<SessionRecord<Payload>>(item);
+        this.sessions.set(item.sort, { stored, standing: known ? 'live' : 'unproven', stillSince: endedAt });
+        this.clockOffset = Math.max(this.clockOffset, stored.value.clock - endedAt);
+      } else if (!isUnbroken) {
+        known.stillSince = endedAt;
+      } else if (startedAt - known.stillSince >= LEASE_MS) {
+        known.standing = 'expired';
+      }
+    }
+  }
+
+  /** The last write of each expired session, for a successor to inherit. */
+  expired(): Record<string, string> {
+    const expired: Record<string, string> = {};
+    for (const [name, { standing, stored }] of this.sessions) {
+      if (standing === 'expired' && stored.writeId !== undefined) expired[name] = stored.writeId;
+    }
+    return expired;
+  }
+
+  inherit(expired: Record<string, string>): void {
+    for (const [name, sighting] of this.sessions) {
+      if (expired[name] === sighting.stored.writeId) sighting.standing = 'expired';
+    }
+  }
+}

@@ -95,7 +95,7 @@ async function setGroups({ ports }: Job, { groups }: EffectOf<'isolate' | 'resto
   return { problem: problems.find(({ kind }) => kind === 'unknown') ?? problems[0] };
 }
 
-async function isolate(job: Job, effect: EffectOf<'isolate'>): Promise<Findings> {
+async function isolate(job: Job, effect: EffectOf<'isolate' | 'restore'>): Promise<Findings> {
   const { spec, quarantineGroupId } = job.group;
   const sent = await setGroups(job, effect);
   if (sent.problem) return sent;

@@ -1,7 +1,6 @@
+/** What the constructs and the setup Lambda say to each other. */
 import { z } from 'zod';
 import { awsId, name } from '../../core/fields.ts';
-
-/** What the constructs and the setup Lambda say to each other. */
 
 export const GROUP_RESOURCE = 'Custom::UnderstudyGroup';
 

@@ -1,0 +1,27 @@
+import { Logger } from '@aws-lambda-powertools/logger';
+import type { CloudFormationCustomResourceEvent, Context } from 'aws-lambda';
+import { ec2Client } from '../lib/aws/ec2.ts';
+import { handleSetup } from '../lib/aws/setup/handler.ts';
+import { systemClock as clock, systemRandom as random } from '../lib/aws/system.ts';
+import { DynamoStore, tableClient } from '../lib/aws/table.ts';
+import { SECOND } from '../lib/core/time.ts';
+
+const TABLE_DEADLINE = 5 * SECOND;
+
+const ports = {
+  clock,
+  random,
+  // Without its table, a request fails and is answered; a throw here would leave CloudFormation waiting.
+  store: new DynamoStore(
+    tableClient(TABLE_DEADLINE),
+    process.env.UNDERSTUDY_TABLE ?? '',
+    clock,
+    TABLE_DEADLINE,
+  ),
+  ec2: ec2Client(),
+  log: new Logger({ serviceName: 'understudy' }),
+};
+
+export function handler(event: CloudFormationCustomResourceEvent, context: Context): Promise<void> {
+  return handleSetup(ports, event, context.getRemainingTimeInMillis());
+}

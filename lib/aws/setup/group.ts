@@ -1,0 +1,122 @@
+import { deployGroup, retireGroup } from '../../controller/deploy.ts';
+import type { Deployment, Host } from '../../core/deployment.ts';
+import { type GroupConfig, type GroupSpec, groupSchema } from '../../core/spec.ts';
+import type { GroupState } from '../../core/state.ts';
+import { SECOND, sleep } from '../../core/time.ts';
+import { Table } from '../../election/table.ts';
+import { type Claim, Claims } from './claims.ts';
+import type { Setup } from './context.ts';
+import { authorize, revoke, without } from './probe-rules.ts';
+import { renaming, rivals, strandedNodes } from './refusals.ts';
+import type { GroupProperties } from './resources.ts';
+import { type Survey, survey } from './survey.ts';
+
+/** Time for the watchers to read a spec, before a port that the last one probed falls silent. */
+const GRACE = 15 * SECOND;
+
+/** One `Custom::UnderstudyGroup`. Every step can be repeated. */
+export class GroupResource {
+  readonly #setup: Setup;
+  readonly #id: string;
+  readonly #claims: Claims;
+  readonly #table: Table;
+
+  constructor(setup: Setup, physicalId: string) {
+    this.#setup = setup;
+    this.#id = physicalId;
+    this.#table = new Table(setup.store, setup.clock, setup.random);
+    this.#claims = new Claims(setup, this.#table);
+  }
+
+  async deploy(properties: GroupProperties): Promise<void> {
+    const { Group: group, Document: document, QuarantineGroupId: quarantineGroupId } = properties;
+    const config = JSON.parse(properties.Config) as GroupConfig;
+    const spec = groupSchema.parse(config);
+    if (spec.service && !document) throw new Error('A group with a service needs the property Document.');
+    const found = await survey(this.#setup, properties, spec, () => this.#allStates());
+    const outgoing = await this.#claims.inTurn(this.#id, async (own, others) => {
+      const refusals = [
+        ...renaming(group, own),
+        ...rivals(group, config, others),
+        ...strandedNodes(spec, await this.#state(group)),
+      ];
+      if (refusals.length > 0) throw new Error(refusals.join(' '));
+      const formerHosts = Object.values(own?.deployment?.hosts ?? {});
+      const hosts = this.#hosts(spec, found, [...formerHosts, ...(own?.formerHosts ?? [])]);
+      const deployment = { config, hosts, document, quarantineGroupId };
+      const outgoingRules = without(allRules(own ? [own] : []), found.rules);
+      await this.#claims.save({
+        id: this.#id,
+        group,
+        deployment,
+        formerHosts,
+        rules: found.rules,
+        outgoingRules,
+      });
+      for (const rule of found.rules) await authorize(this.#setup, rule);
+      await this.#write(group, deployment);
+      return outgoingRules;
+    });
+    if (outgoing.length > 0) await this.#closePorts();
+  }
+
+  /** Retires the group unless another resource claims it. After a create that did nothing, this does nothing. */
+  async delete(): Promise<void> {
+    const claimed = await this.#claims.inTurn(this.#id, async (own, others) => {
+      if (!own?.deployment) return own !== undefined;
+      const heir = others.find(({ group, deployment }) => group === own.group && deployment);
+      // The heir is the resource that replaced this one, or in a rollback, the one that this was to replace.
+      if (heir?.deployment) await this.#write(heir.group, heir.deployment);
+      else await this.#retire(own.group);
+      await this.#claims.save({ ...own, deployment: undefined, rules: [], outgoingRules: allRules([own]) });
+      return true;
+    });
+    if (claimed) await this.#closePorts();
+  }
+
+  /** A node whose instance has gone since it was deployed keeps its place, or no rollback could pass. */
+  #hosts(spec: GroupSpec, { hosts }: Survey, known: Host[]): Record<string, Host> {
+    const entries = Object.entries(spec.nodes).map(([node, { instanceId }]) => {
+      const missing = `Node ${node}: ${instanceId} is terminated, or does not exist in this account and region`;
+      const host = hosts[node] ?? known.find((one) => one.instanceId === instanceId);
+      if (!host) throw new Error(`${missing}; correct its instanceId.`);
+      if (!hosts[node]) this.#setup.log.warn(`${missing}; give the node another instance.`);
+      return [node, host] as const;
+    });
+    return Object.fromEntries(entries);
+  }
+
+  async #write(group: string, deployment: Deployment): Promise<void> {
+    await this.#setup.patience.retry(() => deployGroup(this.#table, group, deployment));
+    this.#setup.log.info(`Deployed group ${group}.`);
+  }
+
+  async #retire(group: string): Promise<void> {
+    const left = await this.#setup.patience.retry(() => retireGroup(this.#table, group));
+    this.#setup.log.info(`Retired group ${group}.`);
+    for (const sentence of left) this.#setup.log.warn(sentence);
+  }
+
+  async #closePorts(): Promise<void> {
+    await sleep(this.#setup.clock, GRACE);
+    await this.#claims.inTurn(this.#id, async (own, others) => {
+      if (!own) return;
+      for (const rule of without(own.outgoingRules, allRules(others))) await revoke(this.#setup, rule);
+      if (own.deployment) await this.#claims.save({ ...own, outgoingRules: [] });
+      else await this.#claims.remove(own.id);
+    });
+  }
+
+  #state(group: string): Promise<GroupState> {
+    return this.#setup.patience.retry(async () => (await this.#table.readState(group)).value);
+  }
+
+  async #allStates(): Promise<GroupState[]> {
+    const deployments = await this.#setup.patience.retry(() => this.#table.listDeployments());
+    return Promise.all(deployments.map(({ key }) => this.#state(key.sort)));
+  }
+}
+
+function allRules(claims: Claim[]) {
+  return claims.flatMap(({ rules, outgoingRules }) => [...rules, ...outgoingRules]);
+}

@@ -1,0 +1,76 @@
+import type { CloudFormationCustomResourceEvent as Event } from 'aws-lambda';
+import { z } from 'zod';
+import { CloudError } from '../../core/cloud.ts';
+import { SECOND } from '../../core/time.ts';
+import type { Setup, SetupPorts } from './context.ts';
+import { GroupResource } from './group.ts';
+import { interfaceArns } from './instances.ts';
+import { OUT_OF_TIME, Patience } from './patience.ts';
+import { GROUP_RESOURCE, groupProperties, INTERFACES_RESOURCE, interfacesProperties } from './resources.ts';
+
+/** Kept back from the invocation's time, so that CloudFormation always gets an answer. */
+const TIME_TO_ANSWER = 20 * SECOND;
+/** CloudFormation takes 4,096 bytes in all. */
+const MAX_ANSWER_BYTES = 3400;
+
+type Outcome = { Status: 'SUCCESS'; Data?: Record<string, string> } | { Status: 'FAILED'; Reason: string };
+
+/** Serves CloudFormation's custom resources. Rejects only if the answer cannot be delivered. */
+export async function handleSetup(ports: SetupPorts, event: Event, remainingMs: number): Promise<void> {
+  const { clock, random, log } = ports;
+  const whole = new Patience(clock, random, remainingMs);
+  const budget = Math.max(remainingMs - TIME_TO_ANSWER, remainingMs / 2);
+  // An update never replaces a resource, and no two resources have one id.
+  const id = event.RequestType === 'Create' ? event.RequestId : event.PhysicalResourceId;
+  const outcome = await new Promise<Outcome>((resolve) => {
+    const cancel = clock.after(budget, () => resolve(failure(OUT_OF_TIME)));
+    void perform({ ...ports, patience: new Patience(clock, random, budget) }, event, id)
+      .then((Data): Outcome => ({ Status: 'SUCCESS', Data }), failure)
+      .then(resolve)
+      .finally(cancel);
+  });
+  if (outcome.Status === 'FAILED') log.error(outcome.Reason);
+  const { StackId, RequestId, LogicalResourceId } = event;
+  const answer = { ...outcome, PhysicalResourceId: id, StackId, RequestId, LogicalResourceId };
+  await whole.retry(() => send(event.ResponseURL, answer));
+}
+
+async function perform(setup: Setup, event: Event, id: string): Promise<Record<string, string> | undefined> {
+  if (event.RequestType === 'Delete') {
+    if (event.ResourceType === GROUP_RESOURCE) await new GroupResource(setup, id).delete();
+    return undefined;
+  }
+  if (event.ResourceType === GROUP_RESOURCE) {
+    await new GroupResource(setup, id).deploy(groupProperties.parse(event.ResourceProperties));
+    return undefined;
+  }
+  if (event.ResourceType !== INTERFACES_RESOURCE) throw new Error(`Unknown resource ${event.ResourceType}.`);
+  const arns = await interfaceArns(setup, interfacesProperties.parse(event.ResourceProperties));
+  if (arns.join().length > MAX_ANSWER_BYTES) {
+    throw new Error(`${arns.length} network interfaces are too many for one group; give it fewer nodes.`);
+  }
+  return { Arns: arns.join() };
+}
+
+function failure(error: unknown): Outcome {
+  const message = error instanceof Error ? error.message : String(error);
+  const reason = error instanceof z.ZodError ? z.prettifyError(error) : message;
+  // As JSON, a character takes three bytes at most, once control characters are gone.
+  return { Status: 'FAILED', Reason: reason.replace(/\p{Cc}+/gu, ' ').slice(0, MAX_ANSWER_BYTES / 3) };
+}
+
+async function send(url: string, answer: object): Promise<void> {
+  // The URL is signed for no content type, and fetch would add one to a string.
+  const body = Buffer.from(JSON.stringify(answer));
+  const reply = await fetch(url, { method: 'PUT', body, signal: AbortSignal.timeout(5 * SECOND) }).catch(
+    (cause: unknown) => {
+      throw new CloudError('unknown', 'CloudFormation could not be reached.', { cause });
+    },
+  );
+  await reply.body?.cancel();
+  if (reply.ok) return;
+  throw new CloudError(
+    reply.status < 500 ? 'rejected' : 'unknown',
+    `CloudFormation answered ${reply.status}.`,
+  );
+}

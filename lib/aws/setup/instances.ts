@@ -1,0 +1,52 @@
+import { DescribeInstancesCommand, type Instance } from '@aws-sdk/client-ec2';
+import type { Host } from '../../core/deployment.ts';
+import { hasCode } from '../errors.ts';
+import type { Setup } from './context.ts';
+import type { InterfacesProperties } from './resources.ts';
+
+export interface Found {
+  host: Host;
+  vpcId: string | undefined;
+  /** Those of its primary interface. */
+  securityGroups: string[];
+  interfaceIds: string[];
+}
+
+/** Gives undefined for an instance that is terminated or does not exist. */
+export async function findInstance({ ec2, patience }: Setup, id: string): Promise<Found | undefined> {
+  try {
+    // One to a call, because one instance in a failed zone fails a call for all.
+    const command = new DescribeInstancesCommand({ InstanceIds: [id] });
+    const reply = await patience.call(`DescribeInstances of ${id}`, (options) => ec2.send(command, options));
+    return read(id, reply?.Reservations?.[0]?.Instances?.[0] ?? {});
+  } catch (error) {
+    if (hasCode(error, 'InvalidInstanceID.NotFound')) return undefined;
+    throw error;
+  }
+}
+
+function read(instanceId: string, instance: Instance): Found | undefined {
+  const { NetworkInterfaces: interfaces = [], State, Placement, VpcId } = instance;
+  const primary = interfaces.find(
+    ({ Attachment }) => !Attachment?.DeviceIndex && !Attachment?.NetworkCardIndex,
+  );
+  const { NetworkInterfaceId: interfaceId, PrivateIpAddress: privateIp, Groups = [] } = primary ?? {};
+  const zone = Placement?.AvailabilityZone;
+  if (!interfaceId || !privateIp || !zone || State?.Name === 'shutting-down') return undefined;
+  // A stopped instance shows no public address, but may be given one when it starts.
+  const hasPublicIp = primary?.Association?.PublicIp !== undefined || State?.Name !== 'running';
+  return {
+    host: { instanceId, zone, interfaceId, privateIp, hasPublicIp },
+    vpcId: VpcId,
+    securityGroups: Groups.flatMap(({ GroupId }) => GroupId ?? []),
+    interfaceIds: interfaces.flatMap(({ NetworkInterfaceId }) => NetworkInterfaceId ?? []).sort(),
+  };
+}
+
+/** A missing instance is left for the group's resource to judge, so that a rollback can pass. */
+export async function interfaceArns(setup: Setup, properties: InterfacesProperties): Promise<string[]> {
+  const instances = await Promise.all(properties.InstanceIds.map((id) => findInstance(setup, id)));
+  const ids = instances.flatMap((found) => found?.interfaceIds ?? []);
+  // A policy statement must name some resource.
+  return (ids.length > 0 ? ids : ['none']).map((id) => properties.ArnPrefix + id);
+}

@@ -1,0 +1,47 @@
+/** Changes that are sound in the template, but not against what is deployed. Each reason ends in its remedy. */
+import { isDeepStrictEqual } from 'node:util';
+import { conflictsBetween } from '../../core/spec-rules.ts';
+import type { GroupConfig, GroupSpec } from '../../core/spec.ts';
+import type { GroupState } from '../../core/state.ts';
+import type { Claim } from './claims.ts';
+
+/** The watchers may undo only what the group's present methods can do. */
+export function strandedNodes({ nodes, fencing: { methods } }: GroupSpec, state: GroupState): string[] {
+  if (methods.includes('stop') || state.wishes.released) return [];
+  const standing = (step: string | undefined) => step !== undefined && step !== 'undone';
+  return Object.entries(state.breadcrumb.fences).flatMap(([node, fence]) => {
+    if (fence.terminated || nodes[node]?.instanceId !== fence.instanceId) return [];
+    const needed = standing(fence.stop) ? 'stop' : standing(fence.isolation) && 'isolate';
+    if (!needed || methods.includes(needed)) return [];
+    const cause = `Node ${node} is fenced by ${needed}, and without that method the watchers may not release it`;
+    return `${cause}; keep ${needed} in fencing.methods until ${node} has rejoined.`;
+  });
+}
+
+export function renaming(group: string, own: Claim | undefined): string[] {
+  if (!own || own.group === group) return [];
+  return [`Group ${own.group} cannot be renamed in place; deploy its removal, and then add ${group}.`];
+}
+
+/** CloudFormation removes a renamed group only after it has made the new one, and both would act meanwhile. */
+export function rivals(group: string, config: GroupConfig, others: Claim[]): string[] {
+  return others.flatMap(({ group: other, deployment }) => {
+    if (other === group || !deployment) return [];
+    const [conflict] = conflictsBetween({ [other]: deployment.config, [group]: config });
+    const cause =
+      conflict?.message ??
+      (runsSameService(config, deployment.config) && `Group ${other} runs the same service`);
+    return cause
+      ? `${cause}. To rename ${other} or take over from it, deploy its removal or change first.`
+      : [];
+  });
+}
+
+function runsSameService(one: GroupConfig, other: GroupConfig): boolean {
+  const instances = new Set(Object.values(one.nodes).map(({ instanceId }) => instanceId));
+  return (
+    one.service !== undefined &&
+    isDeepStrictEqual([one.service, one.health], [other.service, other.health]) &&
+    Object.values(other.nodes).some(({ instanceId }) => instances.has(instanceId))
+  );
+}

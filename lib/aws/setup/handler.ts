@@ -18,7 +18,6 @@ type Outcome = { Status: 'SUCCESS'; Data?: Record<string, string> } | { Status: 
 /** Serves CloudFormation's custom resources. Rejects only if the answer cannot be delivered. */
 export async function handleSetup(ports: SetupPorts, event: Event, remainingMs: number): Promise<void> {
   const { clock, random, log } = ports;
-  const whole = new Patience(clock, random, remainingMs);
   const budget = Math.max(remainingMs - TIME_TO_ANSWER, remainingMs / 2);
   // An update never replaces a resource, and no two resources have one id.
   const id = event.RequestType === 'Create' ? event.RequestId : event.PhysicalResourceId;
@@ -32,7 +31,7 @@ export async function handleSetup(ports: SetupPorts, event: Event, remainingMs: 
   if (outcome.Status === 'FAILED') log.error(outcome.Reason);
   const { StackId, RequestId, LogicalResourceId } = event;
   const answer = { ...outcome, PhysicalResourceId: id, StackId, RequestId, LogicalResourceId };
-  await whole.retry(() => send(event.ResponseURL, answer));
+  await new Patience(clock, random, TIME_TO_ANSWER).retry(() => send(event.ResponseURL, answer));
 }
 
 async function perform(setup: Setup, event: Event, id: string): Promise<Record<string, string> | undefined> {

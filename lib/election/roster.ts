@@ -20,6 +20,7 @@ export interface Sighting<Payload> {
 /** One observer's knowledge of the sessions. Expiry goes by its own monotonic clock and its successful reads. */
 export class Roster<Payload> {
   readonly sessions = new Map<string, Sighting<Payload>>();
+  readonly partition: string;
   hints: Hints = NO_HINTS;
   private readonly table: Table;
   private readonly clock: Clock;
@@ -27,7 +28,8 @@ export class Roster<Payload> {
   private readAt = -Infinity;
   private clockOffset: number;
 
-  constructor(table: Table) {
+  constructor(table: Table, partition = SESSIONS) {
+    this.partition = partition;
     this.table = table;
     this.clock = table.clock;
     this.clockOffset = 1 - this.clock.now();
@@ -61,7 +63,7 @@ export class Roster<Payload> {
   /** `canWrite`: whether the observer's own writes are landing. If not, nobody else is blamed for theirs. */
   async read(canWrite: boolean): Promise<void> {
     const startedAt = this.clock.now();
-    const items = await this.table.store.list(SESSIONS);
+    const items = await this.table.store.list(this.partition);
     const endedAt = this.clock.now();
     const isUnbroken = canWrite && endedAt - this.readAt <= LONGEST_GAP_MS + SECOND / 2;
     this.readAt = startedAt;

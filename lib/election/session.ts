@@ -1,7 +1,7 @@
 import type { Stamp } from '../core/state.ts';
 import { SECOND } from '../core/time.ts';
 import type { Roster } from './roster.ts';
-import { keys, type Table } from './table.ts';
+import type { Table } from './table.ts';
 
 export const HEARTBEAT_MS = SECOND;
 
@@ -66,7 +66,7 @@ export class Session<Payload> {
       payload,
     };
     const { written, current } = await this.table.replace(
-      { key: keys.session(this.name), writeId: this.writeId },
+      { key: { partition: this.roster.partition, sort: this.name }, writeId: this.writeId },
       record,
     );
     this.writeId = current?.writeId;

@@ -58,6 +58,8 @@ export interface Telemetry {
 export interface Pulse {
   /** Groups in which this watcher cannot tell how some node is. */
   abstaining: string[];
+  /** Groups in which its latest readiness check found that failover would not work. */
+  notReady?: string[];
   /** The groups whose lock it holds. */
   groups: { name: string; active?: string; since?: number; reason: string; alarms: Alarm[] }[];
 }

@@ -8,7 +8,7 @@ import { listen, LOOPBACK } from '../os/loopback.ts';
 export interface DynamoDb {
   /** Throws AwsError. */
   call(action: string, input: object): Promise<object>;
-  close(): void;
+  close(): Promise<void>;
 }
 
 /** dynalite wants a signature to be there, and does not check it. */
@@ -29,15 +29,27 @@ export async function startDynamoDb(): Promise<DynamoDb> {
     method: 'POST',
     agent: new Agent({ keepAlive: true }),
   };
+  const pending = new Set<Promise<object>>();
+
+  async function forward(action: string, input: object): Promise<object> {
+    const headers = { ...HEADERS, 'x-amz-target': `DynamoDB_20120810.${action}` };
+    const sent = request({ ...target, headers }).end(JSON.stringify(input));
+    const [response] = (await once(sent, 'response')) as [IncomingMessage];
+    const output = (await json(response)) as { __type?: string; message?: string };
+    if (output.__type === undefined) return output;
+    throw new AwsError(output.__type.replace(/.*#/, ''), output.message ?? '', response.statusCode);
+  }
+
   return {
-    async call(action, input) {
-      const headers = { ...HEADERS, 'x-amz-target': `DynamoDB_20120810.${action}` };
-      const sent = request({ ...target, headers }).end(JSON.stringify(input));
-      const [response] = (await once(sent, 'response')) as [IncomingMessage];
-      const output = (await json(response)) as { __type?: string; message?: string };
-      if (output.__type === undefined) return output;
-      throw new AwsError(output.__type.replace(/.*#/, ''), output.message ?? '', response.statusCode);
+    call(action, input) {
+      const reply = forward(action, input).finally(() => pending.delete(reply));
+      pending.add(reply);
+      return reply;
     },
-    close: () => listener.close(),
+    async close() {
+      // dynalite throws, where nothing can catch it, if it is closed in the middle of a call.
+      while (pending.size > 0) await Promise.allSettled(pending);
+      listener.close();
+    },
   };
 }

@@ -1,0 +1,66 @@
+import { expect, test } from 'vitest';
+import { eventually, GREETER, greeting, instanceId, pair, startCloud } from '../local/support.ts';
+import { changesIn, startLedger, understudy, watch } from './support.ts';
+
+/** Shorter than the defaults, which the demo and docs/performance.md cover. */
+const BRISK = { failAfter: { silent: '1500ms', hung: '1500ms' }, timeouts: { demote: '2s' } };
+
+test('a warm standby takes over after a crash and a freeze, while the watchers hand over', async () => {
+  const { cloud, untilSteady, untilWriting, audit } = await startLedger(BRISK, { scheduleMs: 3000 });
+  for (const [fault, from, to] of [
+    ['crash', 'a', 'b'],
+    ['freeze', 'b', 'a'],
+  ]) {
+    expect(await understudy(cloud.env, 'local', 'fault', 'ledger', from, fault)).toMatchObject({ code: 0 });
+    await untilWriting(to);
+    expect(await understudy(cloud.env, 'local', 'fault', 'ledger', from, 'heal')).toMatchObject({ code: 0 });
+    await untilSteady(to);
+  }
+  expect(await audit()).toBe('a b a');
+  expect(cloud.calls.recent.list().map(({ action }) => action)).not.toContain('StopInstances');
+});
+
+test.each(['host-loss', 'partition'])(
+  'after %s the active is stopped, and rejoins once healed',
+  async (fault) => {
+    const { cloud, status, untilSteady, untilWriting, audit } = await startLedger(BRISK);
+    const host = cloud.model.ec2.fleet.instance(instanceId(1));
+    const { groups } = host.interfaces[0];
+    await cloud.fault('ledger', 'a', fault);
+    await untilWriting('b');
+    expect(changesIn(cloud.calls.recent.list()).map(({ action }) => action)).toContain('StopInstances');
+    expect(host.interfaces[0].groups).not.toEqual(groups);
+    expect((await status()).nodes.a.ready).toBe(false);
+
+    await cloud.fault('ledger', 'a', 'heal');
+    await untilSteady('b');
+    expect(host.interfaces[0].groups).toEqual(groups);
+    expect(await audit()).toBe('a b');
+  },
+);
+
+test('cold standbys, and a group without roles, fail over side by side', async () => {
+  const pidFile = '"$UNDERSTUDY_RUN_DIR/pid"';
+  const commands = { promote: `${GREETER} & echo $! >${pidFile}`, demote: `rm -f ${pidFile}` };
+  const cloud = await startCloud({
+    units: pair(1, { health: { tcp: { port: 27000 } }, service: { systemd: ['database', 'server'] } }),
+    commands: pair(3, { service: { commands }, local: undefined }),
+    gateway: pair(5),
+  });
+  const failOver = async (name, fault) => {
+    const group = watch(cloud, name);
+    const untilServedBy = (node) =>
+      eventually(async () => expect((await greeting(cloud.addresses[name])).node).toBe(node));
+    await group.untilSteady('a');
+    await untilServedBy('a');
+    await cloud.fault(name, 'a', fault);
+    await untilServedBy('b');
+    await cloud.fault(name, 'a', 'heal');
+    await group.untilSteady('b');
+  };
+  await Promise.all([
+    failOver('units', 'crash'),
+    failOver('commands', 'crash'),
+    failOver('gateway', 'host-loss'),
+  ]);
+});

@@ -1,0 +1,35 @@
+import { expect, test } from 'vitest';
+import { AwsError } from '../../lib/local/model/errors.ts';
+import { isGuard, other, startLedger } from './support.ts';
+
+const isAction = (action) => (call) => call.action === action;
+
+/** Kills the watcher that next makes such a call, before or after the call lands. Resolves to its name. */
+function killAt(cloud, matches, moment) {
+  return new Promise((resolve) => {
+    const remove = cloud.calls.intercept(async (call, proceed) => {
+      if (!matches(call)) return proceed();
+      remove();
+      if (moment === 'after') await proceed();
+      cloud.stack.functions.get(call.caller).kill();
+      resolve(call.caller.at(-1));
+      throw new AwsError('InternalError', 'The caller is dead.', 500);
+    });
+  });
+}
+
+test.each([
+  ['crash', 'before', 'the demotion', isGuard('fence')],
+  ['host-loss', 'before', 'the isolation', isAction('ModifyNetworkInterfaceAttribute')],
+  ['host-loss', 'after', 'the stop', isAction('StopInstances')],
+  ['crash', 'after', 'the promotion', isGuard('promote')],
+  ['crash', 'after', 'detaching the address', isAction('DisassociateAddress')],
+  ['crash', 'after', 'attaching the address', isAction('AssociateAddress')],
+])('%s: when the holder dies %s %s, the other watcher finishes', async (fault, moment, _step, matches) => {
+  const { cloud, until, untilWriting, audit } = await startLedger({ failAfter: { silent: '1500ms' } });
+  const killed = killAt(cloud, matches, moment);
+  await cloud.fault('ledger', 'a', fault);
+  await until({ active: 'b', takeover: null, holder: other(await killed) });
+  await untilWriting('b');
+  expect(await audit()).toMatch(/^a( b)+$/);
+});

@@ -1,4 +1,5 @@
 import type * as sdk from '@aws-sdk/client-dynamodb';
+import type { Key } from '../../../lib/election/store.ts';
 import { AwsError } from '../../../lib/local/model/errors.ts';
 
 type Attributes = Record<string, sdk.AttributeValue>;
@@ -22,6 +23,11 @@ export class TableModel {
     this.#partitions = backup;
     this.#generation++;
     this.exists = true;
+  }
+
+  /** An item's body, read by no API call. */
+  peek({ partition, sort }: Key): string | undefined {
+    return this.#partitions.get(partition)?.get(sort)?.body.S;
   }
 
   call(action: string, input: object): object {

@@ -37,6 +37,8 @@ export class ServiceModel implements Scripts {
   lagging = false;
   /** It holds writes that its successor never had, and only `rejoin` undoes that. */
   diverged = false;
+  /** Its last time as the active ended in an orderly step-down. */
+  steppedDown = true;
   promotion: 'works' | 'fails' | 'hangs' | 'does-nothing' | 'works-then-fails' | 'works-then-hangs' = 'works';
   demotion: 'works' | 'fails' | 'hangs' = 'works';
   readonly #traits: ServiceTraits;
@@ -83,6 +85,7 @@ export class ServiceModel implements Scripts {
     if (state === 'down') this.hung = this.sick = false;
     const starting = this.cold && state === 'active';
     this.#listensAt = starting ? this.#around.clock().now() + this.#traits.promoteMs : 0;
+    if (state === 'active' || this.state === 'active') this.steppedDown = why === 'demoted';
     this.state = state;
     this.#around.changed(`is ${state} (${why})`);
   }
@@ -94,6 +97,7 @@ export class ServiceModel implements Scripts {
   }
 
   has(script: Script): boolean {
+    if (script === 'kill' && this.#traits.kind === 'systemd') return true;
     return script === 'promote' || script === 'demote' || this.#traits.scripts.includes(script);
   }
 

@@ -1,0 +1,228 @@
+import { servingNode } from '../../lib/core/roles.ts';
+import { SECOND } from '../../lib/core/time.ts';
+import type { Script } from './world/guard.ts';
+import { QUARANTINE, type SimNode } from './world/node.ts';
+import type { World } from './world/world.ts';
+
+/** Long enough for every watcher to have seen a change, and for a verdict from before it to be spent. */
+const SETTLING = 10 * SECOND;
+const LOOK_EVERY = SECOND / 2;
+
+export type Rule =
+  'two-actives' | 'stale-writer' | 'harm' | 'no-standby' | 'data-loss' | 'convergence' | 'crash';
+
+export class Violation extends Error {
+  readonly rule: Rule;
+
+  constructor(rule: Rule, message: string) {
+    super(message);
+    this.rule = rule;
+  }
+}
+
+/**
+ * Judges the world by Understudy's promises. It reads two things from the table: that a move has been asked
+ * for, and that a takeover has ended, since one that has begun may finish although its victim has recovered.
+ */
+export class Checker {
+  violation?: Violation;
+  /** How often the node that clients reach has changed. */
+  failovers = 0;
+  /** The highest fencing token that a service has used, and whose it is. */
+  newest: { epoch: number; node?: SimNode } = { epoch: 0 };
+  readonly #world: World;
+  /** The healthy active, to which nothing may be done. */
+  #protected?: SimNode;
+  /** The one that was, until an operator or a promotion gives cause to fence it whatever the standbys' state. */
+  #lapsed?: { node: SimNode; at: number };
+  #candidate?: { node: SimNode; since: number };
+  #lastServed?: SimNode;
+  #lastPromoted?: SimNode;
+  readonly #viableAt = new Map<SimNode, number>();
+  readonly #troubledAt = { watchers: -Infinity, ssm: -Infinity };
+  #begun = false;
+
+  constructor(world: World) {
+    this.#world = world;
+  }
+
+  get isProtecting(): boolean {
+    return (
+      this.#protected !== undefined && this.#world.record.breadcrumb.active !== undefined && this.#isSettled
+    );
+  }
+
+  /** The first deploy must not disturb a service that is running. */
+  begin(running: SimNode | undefined): void {
+    this.#protected = this.#lastPromoted = running;
+    if (running) running.activeByHand = false;
+    this.#begun = true;
+    const tick = () => {
+      this.look();
+      this.#world.time.after(LOOK_EVERY, tick);
+    };
+    tick();
+  }
+
+  fail(rule: Rule, message: string): void {
+    if (this.violation) return;
+    this.violation = new Violation(rule, message);
+    this.#world.note('BROKEN', `${rule}: ${message}`);
+  }
+
+  /** Someone has asked for the active to be moved, or has done something that calls for it. */
+  excuse(): void {
+    this.#protected = this.#lapsed = this.#candidate = undefined;
+  }
+
+  /** Called at every change that could matter, and twice a second. */
+  look(): void {
+    if (!this.#begun) return;
+    if (this.#world.hasRoles) this.#checkActives();
+    this.#followFaults();
+    this.#followActive();
+  }
+
+  /** A command of the service is taking effect. */
+  obeying(node: SimNode, script: Script, epoch: number): void {
+    if (script === 'promote') return this.#promoted(node, epoch);
+    if (script === 'rejoin' && node === this.#lastPromoted && node.acts)
+      this.fail('data-loss', `the active ${node.name} was told to rejoin`);
+    if (node.service.state === 'active') this.#harming(node, script);
+  }
+
+  /** Makes a watcher's call on EC2 or SSM, and judges what it did. */
+  judgeCall(action: string, input: object, call: () => object): object {
+    const holder = this.#protected?.holdsAddresses ? this.#protected : undefined;
+    const output = call();
+    const { InstanceIds, NetworkInterfaceId, Groups } = input as Record<string, string[] & string>;
+    if (action === 'StopInstances') this.#stopping(this.#world.machine(InstanceIds[0]));
+    if (action === 'ModifyNetworkInterfaceAttribute' && Groups.includes(QUARANTINE)) {
+      const { instanceId } = this.#world.cloud.ec2.fleet.interface(NetworkInterfaceId).instance;
+      this.#harming(this.#world.machine(instanceId), 'isolate');
+    }
+    if (holder && !holder.holdsAddresses)
+      this.fail('harm', `${action} took an address from the healthy active ${holder.name}`);
+    return output;
+  }
+
+  get #requirement() {
+    return this.#world.setup.config.fencing?.require ?? 'inactive';
+  }
+
+  get #isSettled(): boolean {
+    return this.#candidate !== undefined && this.#world.time.now() >= this.#candidate.since + SETTLING;
+  }
+
+  /**
+   * Each active writes to a shared store all the time. Isolation leaves its open connections alive, so it is
+   * enough only where the group says so; with `address`, the store itself turns away all but the newest token.
+   */
+  #checkActives(): void {
+    if (this.#requirement === 'address') return;
+    const writers = this.#world.machines.filter(
+      (node) => node.acts && !node.activeByHand && !(this.#requirement === 'isolated' && node.isolated),
+    );
+    if (writers.length > 1)
+      this.fail('two-actives', `${writers.map(({ name }) => name).join(' and ')} are active`);
+    const stale = writers.find(({ service }) => service.epoch < this.newest.epoch);
+    if (stale)
+      this.fail(
+        'stale-writer',
+        `${stale.name} writes in epoch ${stale.service.epoch} after epoch ${this.newest.epoch} has begun`,
+      );
+  }
+
+  #promoted(node: SimNode, epoch: number): void {
+    const { setup } = this.#world;
+    node.activeByHand = false;
+    if (epoch === this.newest.epoch && node !== this.newest.node)
+      this.fail('stale-writer', `two nodes were given epoch ${epoch}`);
+    if (epoch <= this.newest.epoch) return;
+    this.newest = { epoch, node };
+    const former = this.#lastPromoted;
+    if (former && former !== node && !former.service.steppedDown && setup.service.scripts.includes('rejoin'))
+      former.service.diverged = true;
+    node.service.diverged = false;
+    this.#lastPromoted = node;
+    if (this.#protected && this.#protected !== node)
+      this.fail('harm', `${node.name} was promoted over the healthy active ${this.#protected.name}`);
+    this.#lapsed = undefined;
+  }
+
+  #stopping(node: SimNode): void {
+    const { instanceStore, autoScalingGroup } = node.traits;
+    if ((instanceStore ?? autoScalingGroup) && !this.#world.setup.config.fencing?.allowDestructiveStop) {
+      this.fail('data-loss', `${node.name} was stopped, which destroys it or its instance store`);
+    }
+    this.#harming(node, 'stop');
+  }
+
+  #harming(node: SimNode, how: string): void {
+    if (node === this.#protected) this.fail('harm', `the healthy active ${node.name} suffered a ${how}`);
+    if (node !== this.#lapsed?.node) return;
+    const since = this.#lapsed.at - SETTLING;
+    if ([...this.#viableAt].some(([other, at]) => other !== node && at >= since)) return;
+    this.fail('no-standby', `${node.name} suffered a ${how} though no standby could have taken over`);
+  }
+
+  #followFaults(): void {
+    const { time, faults, nodes } = this.#world;
+    for (const { troubles } of faults.keys())
+      for (const part of troubles ?? []) this.#troubledAt[part] = time.now();
+    for (const node of nodes) {
+      const runs = node.service.cold ? node.powered && !node.frozen : node.well;
+      const isReady = node.service.caughtUp || !this.#world.setup.config.ready;
+      if (runs && isReady) this.#viableAt.set(node, time.now());
+    }
+  }
+
+  #followActive(): void {
+    const { time, nodes, record } = this.#world;
+    const serving = nodes.find((node) => node.serves);
+    if (serving && this.#lastServed && serving !== this.#lastServed) this.failovers++;
+    this.#lastServed = serving ?? this.#lastServed;
+
+    const { request } = record.wishes;
+    const isFailback = request?.why !== undefined && this.#world.setup.config.failback !== undefined;
+    if (
+      isFailback ||
+      (request?.by === 'operator' && mayMove(request.wish, this.#protected ?? this.#lapsed?.node))
+    )
+      this.excuse();
+    if (record.breadcrumb.takeover?.request) this.excuse();
+    if (this.#protected && !this.#looksWell(this.#protected)) {
+      this.#lapsed = { node: this.#protected, at: time.now() };
+      this.#protected = undefined;
+    }
+
+    const isOnRecord = serving && servingNode(record) === serving.name && !record.breadcrumb.takeover;
+    const isSteady = serving && this.#looksWell(serving) && !serving.blipping;
+    if (!isOnRecord || !isSteady) this.#candidate = undefined;
+    else if (this.#candidate?.node !== serving) this.#candidate = { node: serving, since: time.now() };
+    if (!serving || !this.#isSettled) return;
+    this.#protected = serving;
+    this.#lapsed = undefined;
+    serving.activeByHand = false;
+  }
+
+  /** Whether it works, and a sound controller could know that. */
+  #looksWell(node: SimNode): boolean {
+    const { time, watchers, hasRoles } = this.#world;
+    if (!node.blipping && (!node.well || (hasRoles && !node.acts))) return false;
+    if (node.hiddenFrom.length === 0) return true;
+    const blind = new Set(node.hiddenFrom).size;
+    const isSound = (part: 'watchers' | 'ssm') => time.now() > this.#troubledAt[part] + SETTLING;
+    const peerCanVeto = blind < watchers.length && isSound('watchers');
+    const ssmCanVeto = blind === 1 && hasRoles && node.agentReachable && isSound('ssm');
+    return peerCanVeto || ssmCanVeto;
+  }
+}
+
+function mayMove(
+  wish: { verb: string; node?: string; dryRun?: boolean },
+  active: SimNode | undefined,
+): boolean {
+  if (wish.verb === 'drain') return wish.node === active?.name;
+  return wish.verb === 'failover' || (wish.verb === 'switchover' && !wish.dryRun);
+}

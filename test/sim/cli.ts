@@ -1,0 +1,64 @@
+import { availableParallelism } from 'node:os';
+import { Command, InvalidArgumentError } from 'commander';
+import { HOUR, SECOND } from '../../lib/core/time.ts';
+import { runSeeds } from './runner.ts';
+
+const PROGRESS_EVERY = 10 * SECOND;
+
+function count(text: string): number {
+  if (!/^[1-9]\d{0,8}$/.test(text))
+    throw new InvalidArgumentError('Give a whole number from 1 to 999999999.');
+  return Number(text);
+}
+
+const options = new Command('npm run sim --')
+  .description('Runs the controller in virtual time under random faults. A single seed prints its timeline.')
+  .option('--seeds <count>', 'how many seeds to run (default: 1000, or 1 with --seed)', count)
+  .option('--seed <first>', 'the first seed (default: 1)', count)
+  .option('--jobs <count>', 'how many processes to use', count, availableParallelism())
+  .option('--detail', 'add invocations, the lock, checkups and the last state to a timeline')
+  .exitOverride(({ exitCode }) => process.exit(exitCode && 2))
+  .parse()
+  .opts();
+
+const seeds = options.seeds ?? (options.seed ? 1 : 1000);
+const total = { seeds: 0, broken: 0, simulatedMs: 0, failovers: 0 };
+const interventions = new Map<string, number>();
+const startedAt = performance.now();
+const number = (value: number) => Math.round(value).toLocaleString('en-US');
+
+function summary(): string {
+  const realMs = performance.now() - startedAt;
+  return (
+    `${number(total.seeds)} of ${number(seeds)} seeds, ${total.broken} broken: ` +
+    `${(total.simulatedMs / HOUR).toFixed(1)} simulated hours and ${number(total.failovers)} failovers ` +
+    `in ${number(realMs / SECOND)} s (${number(total.simulatedMs / realMs)} simulated seconds a second)`
+  );
+}
+
+const progress = setInterval(() => console.error(summary()), PROGRESS_EVERY).unref();
+await runSeeds({
+  first: options.seed ?? 1,
+  seeds,
+  jobs: options.jobs,
+  timeline: seeds > 1 ? undefined : options.detail ? 'detailed' : 'plain',
+  onOutcome({ seed, broken, timeline, ...outcome }) {
+    total.seeds++;
+    total.simulatedMs += outcome.simulatedMs;
+    total.failovers += outcome.failovers;
+    for (const why of outcome.interventions) interventions.set(why, (interventions.get(why) ?? 0) + 1);
+    if (timeline) console.log(`${timeline}\n`);
+    if (!broken) return;
+    total.broken++;
+    console.log(`seed ${seed}: ${broken.rule}: ${broken.message}`);
+  },
+});
+clearInterval(progress);
+
+const helped = [...interventions]
+  .sort(([, one], [, other]) => other - one)
+  .map(([why, times]) => `${why} ${times}`);
+if (helped.length > 0) console.log(`Seeds in which an operator stepped in: ${helped.join(', ')}`);
+console.log(summary());
+if (total.broken > 0 && seeds > 1) console.log('Replay one with: npm run sim -- --seed SEED');
+process.exitCode = total.broken > 0 ? 1 : 0;

@@ -1,0 +1,259 @@
+import { SECOND } from '../../lib/core/time.ts';
+import type { Hazards } from '../../lib/local/model/context.ts';
+import type { Weather } from './engine/link.ts';
+import type { Backup } from './engine/table.ts';
+import type { SimNode } from './world/node.ts';
+import type { ServiceModel } from './world/service.ts';
+import type { World } from './world/world.ts';
+
+export interface Fault {
+  what: string;
+  /** The safeguards that it may knock out, for the checker. */
+  troubles?: ('watchers' | 'ssm')[];
+  /** Returns what undoes it, if anything does. */
+  begin(world: World): (() => void) | void;
+}
+
+function onNode(
+  name: string,
+  what: string,
+  begin: (node: SimNode, world: World) => (() => void) | void,
+): Fault {
+  return { what: `${name} ${what}`, begin: (world) => begin(world.node(name), world) };
+}
+
+function setting<Target extends object>(target: Target, changes: Partial<Target>, usual: Partial<Target>) {
+  Object.assign(target, changes);
+  return () => void Object.assign(target, usual);
+}
+
+// --- The service ---
+
+export const crash = (name: string) =>
+  onNode(name, 'crashes', (node) => {
+    node.service.become('down', 'crashed');
+    return () => node.startService();
+  });
+
+function ailment(flag: 'hung' | 'sick' | 'lagging', what: string) {
+  return (name: string) =>
+    onNode(name, what, ({ service }) => {
+      if (service.state !== 'down') return setting(service, { [flag]: true }, { [flag]: false });
+      return undefined;
+    });
+}
+
+export const hang = ailment('hung', 'hangs');
+export const sicken = ailment('sick', 'says that it is sick');
+export const lag = ailment('lagging', 'falls behind');
+
+export const badPromotion = (name: string, how: ServiceModel['promotion']) =>
+  onNode(name, `has a promote command that ${how}`, ({ service }) =>
+    setting(service, { promotion: how }, { promotion: 'works' }),
+  );
+
+export const badDemotion = (name: string, how: ServiceModel['demotion']) =>
+  onNode(name, `has a demote command that ${how}`, ({ service }) =>
+    setting(service, { demotion: how }, { demotion: 'works' }),
+  );
+
+export const stepDown = (name: string) =>
+  onNode(name, 'steps down by itself', ({ service }) => {
+    if (service.state === 'active') service.become(service.cold ? 'down' : 'standby', 'by itself');
+  });
+
+export const activateByHand = (name: string) =>
+  onNode(name, 'is made active by hand', (node, world) => {
+    if (!node.powered || node.acts || !world.hasRoles) return;
+    for (const each of world.nodes) each.offTheRecord = true;
+    world.activateByHand(node);
+  });
+
+/** A pause, such as for garbage collection, that is too short to be a failure. It must not be taken for one. */
+export const blip = (name: string, forMs: number) =>
+  onNode(name, `pauses for ${Math.round(forMs)} ms`, (node, world) => {
+    if (!node.serves || !world.checker.isProtecting) return;
+    node.blipping = true;
+    node.freeze(forMs);
+    world.time.after(forMs, () => (node.blipping = false));
+  });
+
+// --- The machine ---
+
+/** EC2 goes on calling it `running`. A stop and a start bring it back on another host. */
+export const loseHost = (name: string) =>
+  onNode(name, 'loses its host', (node) => {
+    node.powerOff('host lost');
+    return () => node.boot();
+  });
+
+export const freezeHost = (name: string, forMs: number) =>
+  onNode(name, `freezes whole for ${Math.round(forMs)} ms`, (node) => {
+    node.blipping = false;
+    node.freeze(forMs);
+  });
+
+export const stopByHand = (name: string) =>
+  onNode(name, 'is stopped by hand', (node, { cloud }) => {
+    if (node.instance.state !== 'running') return undefined;
+    node.stoppedByHand = true;
+    cloud.ec2.fleet.stop(node.instance, true);
+    return undefined;
+  });
+
+export const terminate = (name: string) =>
+  onNode(name, 'is terminated', (node, { cloud }) => cloud.ec2.fleet.terminate(node.instance));
+
+export const loseAgent = (name: string) =>
+  onNode(name, 'loses its SSM agent', (node) => {
+    node.agentTroubles++;
+    return () => void node.agentTroubles--;
+  });
+
+// --- The network ---
+
+/** Probes get no answer, while the node works on and still hears SSM. Without names, no watcher's get through. */
+export const hide = (name: string, ...watchers: string[]) =>
+  onNode(name, `is hidden from ${watchers.join(' and ') || 'the watchers'}`, ({ hiddenFrom }, world) => {
+    const blind = watchers.length > 0 ? watchers : world.setup.watchers;
+    hiddenFrom.push(...blind);
+    return () => blind.forEach((watcher) => hiddenFrom.splice(hiddenFrom.indexOf(watcher), 1));
+  });
+
+/** The node works on, out of reach of probes and SSM alike. */
+export const partition = (name: string) =>
+  together(`${name} is partitioned`, () => [hide(name), loseAgent(name)]);
+
+export const blind = (watcher: string) =>
+  together(`watcher ${watcher} reaches no node`, ({ nodes }) => nodes.map(({ name }) => hide(name, watcher)));
+
+export const moveAddressByHand = (to: string | undefined): Fault => ({
+  what: `an address is moved by hand to ${to ?? 'no node'}`,
+  begin(world) {
+    const { elasticIps } = world.cloud.ec2;
+    const node = to === undefined ? undefined : world.node(to);
+    // Without roles, the address is the role.
+    if (!world.hasRoles) world.checker.excuse();
+    for (const id of world.addresses.slice(0, 1)) {
+      if (node && node.instance.state !== 'terminated') world.placeAddress(id, node);
+      else elasticIps.disassociate(elasticIps.get(id));
+    }
+  },
+});
+
+// --- The watchers ---
+
+/** Its invocations die, and its schedule does not fire until it is healed. */
+export const killWatcher = (name: string): Fault => ({
+  what: `watcher ${name} is killed`,
+  troubles: ['watchers'],
+  begin(world) {
+    world.watcher(name).kill();
+    return skipSchedule(name).begin(world);
+  },
+});
+
+export const skipSchedule = (name: string): Fault => ({
+  what: `the schedule of watcher ${name} does not fire`,
+  troubles: ['watchers'],
+  begin(world) {
+    const watcher = world.watcher(name);
+    watcher.skipping++;
+    return () => {
+      watcher.skipping--;
+      watcher.invoke();
+    };
+  },
+});
+
+export const doubleWatcher = (name: string): Fault => ({
+  what: `watcher ${name} is invoked twice more`,
+  begin(world) {
+    world.watcher(name).invoke();
+    world.time.after(world.dice.between(0, SECOND), () => world.watcher(name).invoke());
+  },
+});
+
+/** Heal it no sooner than `forMs`. */
+export const freezeWatcher = (name: string, forMs: number): Fault => ({
+  what: `watcher ${name} freezes for ${Math.round(forMs)} ms`,
+  troubles: ['watchers'],
+  begin: (world) => world.watcher(name).invocations.forEach((clock) => clock.freeze(forMs)),
+});
+
+export const breakProber = (name: string): Fault => ({
+  what: `watcher ${name} cannot open sockets`,
+  troubles: ['watchers'],
+  begin(world) {
+    world.watcher(name).erring++;
+    return () => void world.watcher(name).erring--;
+  },
+});
+
+// --- AWS ---
+
+export const weather = (conditions: Weather): Fault => ({
+  what: `calls suffer ${JSON.stringify(conditions)}`,
+  troubles:
+    conditions.service === 'ec2'
+      ? []
+      : conditions.service === 'ssm'
+        ? ['ssm']
+        : conditions.service
+          ? ['watchers']
+          : ['watchers', 'ssm'],
+  begin({ link }) {
+    link.weather.add(conditions);
+    return () => void link.weather.delete(conditions);
+  },
+});
+
+export const hazards = (changes: Partial<Hazards>): Fault => ({
+  what: `AWS turns awkward: ${JSON.stringify(changes)}`,
+  troubles: changes.lateChance || changes.throttleChance ? ['ssm'] : [],
+  begin: ({ cloud, usualHazards }) =>
+    setting(
+      cloud.hazards,
+      changes,
+      Object.fromEntries(Object.keys(changes).map((key) => [key, usualHazards[key]])),
+    ),
+});
+
+export const failEc2InZone = (zone: string): Fault => ({
+  what: `EC2 fails for zone ${zone}`,
+  begin({ cloud }) {
+    cloud.hazards.failedZones.add(zone);
+    return () => void cloud.hazards.failedZones.delete(zone);
+  },
+});
+
+/** Its watcher is gone and EC2 fails for it. Its nodes are dead, or only cut off. */
+export const loseZone = (zone: string, nodeFault: (name: string) => Fault = loseHost): Fault => ({
+  ...together(`zone ${zone} is lost`, ({ nodes }) => [
+    killWatcher(zone),
+    failEc2InZone(zone),
+    ...nodes.filter(({ host }) => host.zone === zone).map(({ name }) => nodeFault(name)),
+  ]),
+  troubles: ['watchers'],
+});
+
+/** The table is gone until healed, and then comes back as it was in the backup. */
+export const restoreTable = (backup: Backup): Fault => ({
+  what: 'the table is deleted, to be restored from a backup',
+  troubles: ['watchers'],
+  begin({ table, nodes }) {
+    table.exists = false;
+    for (const node of nodes) node.offTheRecord = true;
+    return () => table.restore(backup);
+  },
+});
+
+function together(what: string, parts: (world: World) => Fault[]): Fault {
+  return {
+    what,
+    begin(world) {
+      const undos = parts(world).map((fault) => fault.begin(world));
+      return () => undos.forEach((undo) => undo?.());
+    },
+  };
+}

@@ -1,0 +1,79 @@
+import { fork } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdtemp, rm } from 'node:fs/promises';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { fileURLToPath } from 'node:url';
+import { build, type Plugin } from 'esbuild';
+import type { Order } from './batch.ts';
+import type { Outcome } from './seed.ts';
+
+const SEEDS_PER_ORDER = 10;
+
+export interface Run {
+  first: number;
+  seeds: number;
+  jobs: number;
+  timeline?: Order['timeline'];
+  /** For changing the product's source on its way into the bundle. */
+  plugins?: Plugin[];
+  /** Returning `stop` ends the run early. */
+  onOutcome(outcome: Outcome & { timeline?: string }): 'stop' | void;
+}
+
+/** Bundles the simulator with the product's source as it is now, and runs seeds in several processes. */
+export async function runSeeds(run: Run): Promise<void> {
+  const directory = await mkdtemp(join(tmpdir(), 'understudy-sim-'));
+  const bundle = join(directory, 'batch.cjs');
+  let next = run.first;
+  let end = run.first + run.seeds;
+
+  async function work(): Promise<void> {
+    const child = fork(bundle, {
+      execArgv: [
+        '--max-semi-space-size=64',
+        ...(run.timeline ? ['--enable-source-maps'] : []),
+        ...(process.env.SIM_PROF ? ['--cpu-prof', '--cpu-prof-dir=/tmp/simprof'] : []),
+      ],
+    });
+    const exited = once(child, 'exit');
+    try {
+      while (next < end) {
+        const seeds = Array.from({ length: Math.min(SEEDS_PER_ORDER, end - next) }, () => next++);
+        child.send({ seeds, timeline: run.timeline } satisfies Order);
+        const [outcomes] = await Promise.race([once(child, 'message'), exited]);
+        if (!Array.isArray(outcomes))
+          throw new Error(`The simulator died in one of seeds ${seeds.join(', ')}`);
+        for (const outcome of outcomes) if (run.onOutcome(outcome) === 'stop') end = 0;
+      }
+    } finally {
+      if (child.connected) child.disconnect();
+      await exited;
+    }
+  }
+
+  try {
+    await bundleSimulator(bundle, run);
+    await Promise.all(
+      Array.from({ length: Math.min(run.jobs, Math.ceil(run.seeds / SEEDS_PER_ORDER)) }, work),
+    );
+  } finally {
+    await rm(directory, { recursive: true });
+  }
+}
+
+async function bundleSimulator(outfile: string, { plugins = [], timeline }: Run): Promise<void> {
+  await build({
+    entryPoints: [fileURLToPath(new URL('batch.ts', import.meta.url))],
+    outfile,
+    bundle: true,
+    platform: 'node',
+    target: 'node20.19',
+    mainFields: ['module', 'main'],
+    sourcemap: timeline ? 'inline' : false,
+    // The one module that asks where it is looks for guard.sh beside it.
+    define: { 'import.meta.url': JSON.stringify(new URL('../../lib/services/', import.meta.url)) },
+    plugins,
+    logLevel: 'error',
+  });
+}

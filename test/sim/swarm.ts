@@ -1,0 +1,308 @@
+import type { GroupConfig } from '../../lib/core/spec.ts';
+import { MINUTE, SECOND } from '../../lib/core/time.ts';
+import type { Wish } from '../../lib/core/wishes.ts';
+import type { Dice } from './engine/dice.ts';
+import type { Weather } from './engine/link.ts';
+import type { Backup } from './engine/table.ts';
+import * as faults from './faults.ts';
+import type { Script } from './world/guard.ts';
+import type { NodeTraits } from './world/node.ts';
+import type { ServiceKind } from './world/service.ts';
+import { type Options, PORT, probeOf } from './world/setup.ts';
+import type { World } from './world/world.ts';
+
+// Swarm testing: each seed draws a world, and only a few kinds of trouble, so that those few meet often.
+
+const some = <Item>(dice: Dice, chance: number, items: Item[]) => items.filter(() => dice.chance(chance));
+
+export function drawWorld(dice: Dice, seed: number): Options {
+  const kind = dice.pick<ServiceKind>(['warm', 'warm', 'warm', 'cold', 'systemd', 'no-roles']);
+  const names = ['a', 'b', 'c', 'd'].slice(0, dice.pick([2, 2, 2, 2, 3, 3, 4]));
+  const optional: Script[] =
+    kind === 'warm' ? ['kill', 'rejoin', 'restart'] : kind === 'cold' ? ['kill', 'rejoin'] : [];
+  return {
+    seed,
+    service: {
+      kind,
+      scripts: some(dice, 0.5, optional),
+      promoteMs: dice.spread(20, 2000),
+      readyNeedsActive: dice.chance(0.3),
+    },
+    nodes: Object.fromEntries(names.map((name) => [name, drawNode(dice, name)])),
+    alreadyActive: dice.chance(0.03) ? names.slice(0, 2) : dice.chance(0.2) ? [] : [dice.pick(names)],
+    watchers: ['east', 'west', 'north'].slice(0, dice.pick([1, 2, 2, 2, 2, 2, 2, 3])),
+    addresses: dice.pick(kind === 'no-roles' ? [1] : [0, 1, 1, 1]),
+    restartMs: dice.chance(0.5) ? dice.spread(50, 5000) : undefined,
+    drift: dice.pick([0, 0.0001, 0.01]),
+    skewMs: dice.pick([0, 0, 500, 3000]),
+    config: drawConfig(dice, kind),
+    hazards: {
+      delivery: [5, dice.pick([20, 200, 1000])],
+      invocationUnseen: [0, dice.pick([30, 300])],
+      powerOff: [50, dice.pick([200, 2000])],
+      confirmStop: [100, dice.pick([500, 3000])],
+      start: [200, dice.pick([500, 3000])],
+      groupChange: [0, dice.pick([0, 1500])],
+      staleReadChance: dice.pick([0, 0.1, 0.5]),
+      staleAssociationSucceeds: dice.pick([0, 0.5, 1]),
+      refuseAbsentAgentChance: dice.pick([0, 0.5, 1]),
+      replayChance: dice.pick([0.5, 1]),
+    },
+  };
+}
+
+function drawNode(dice: Dice, name: string): NodeTraits & { priority: number } {
+  const quirks: NodeTraits[] = [
+    { stopProtection: true },
+    { instanceStore: 'volumes' },
+    { autoScalingGroup: 'fleet' },
+    { spot: 'one-time' },
+    { spot: 'persistent' },
+  ];
+  return {
+    priority: dice.pick(name < 'c' ? [1, 1, 2] : [0, 1, 1, 2]),
+    interfaces: dice.pick([1, 1, 1, 2]),
+    autoPublicIp: dice.chance(0.1),
+    skewMs: dice.chance(0.2) ? dice.between(-3000, 3000) : 0,
+    ...(dice.chance(0.08) && dice.pick(quirks)),
+  };
+}
+
+function drawConfig(dice: Dice, kind: ServiceKind): Partial<GroupConfig> {
+  const hasRoles = kind !== 'no-roles';
+  const require = dice.pick(
+    hasRoles
+      ? (['inactive', 'inactive', 'inactive', 'isolated', 'address'] as const)
+      : (['address', 'address', 'isolated', 'inactive'] as const),
+  );
+  const otherMethods = {
+    inactive: [['stop'], ['demote'], ['demote', 'stop']],
+    isolated: [['isolate'], ['demote', 'isolate', 'stop']],
+    address: [[], ['demote', 'isolate']],
+  };
+  const methods = hasRoles && dice.chance(0.15) ? (dice.pick(otherMethods[require]) as never) : undefined;
+  return {
+    fencing: { require, methods, allowDestructiveStop: dice.chance(0.1) },
+    probeEvery: dice.pick(['200ms', '500ms', '500ms']),
+    ...(dice.chance(0.5) && { probeEvery: '1s', failAfter: { unhealthy: '2s', silent: '3s', hung: '5s' } }),
+    ...(dice.chance(0.8) && { timeouts: { promote: '5s', demote: '3s', start: '8s', rejoin: '10s' } }),
+    ...(dice.chance(0.1) && { health: { tcp: { port: PORT } } }),
+    ...(kind === 'warm' && dice.chance(0.5) && { ready: probeOf('/ready') }),
+    ...(dice.chance(0.05) && { rejoin: 'manual' }),
+    ...(dice.chance(0.08) && { failback: { after: '3s' } }),
+    ...(dice.chance(0.2) && { restart: { first: true } }),
+  };
+}
+
+/** Draws trouble for one world. */
+export class Swarm {
+  readonly #world: World;
+  readonly #dice: Dice;
+  readonly #backups: Backup[] = [];
+  readonly #kinds: (() => void)[];
+  /** The work of operators that is still under way. */
+  busy = 0;
+
+  constructor(world: World, dice: Dice) {
+    this.#world = world;
+    this.#dice = dice;
+    const onNodes = this.#nodeTroubles();
+    const others = [...this.#ownTroubles(), ...this.#cloudTroubles(), ...this.#people()];
+    // Without a failing node, a seed tests that Understudy does no harm.
+    const counts = [dice.pick([0, 1, 1, 2, 2, 3]), dice.pick([1, 2, 3, 4])];
+    this.#kinds = [onNodes, others].flatMap((kinds, index) =>
+      Array.from({ length: counts[index] }, () => dice.pick(kinds)),
+    );
+  }
+
+  strike(): void {
+    this.#backups.push(this.#world.table.backup());
+    this.#dice.pick(this.#kinds)();
+  }
+
+  #nodeTroubles(): (() => void)[] {
+    const dice = this.#dice;
+    const on = (fault: (name: string) => faults.Fault) => () => this.#inject(fault(this.#victim()));
+    return [
+      ...[faults.crash, faults.crash, faults.hang, faults.sicken, faults.stepDown].map(on),
+      ...[faults.loseHost, faults.loseHost, faults.partition, faults.partition, faults.hide].map(on),
+      on((name) => faults.freezeHost(name, this.#duration())),
+      () => this.#world.inject(faults.loseHost(this.#victim()), dice.spread(200, 3000)),
+      on((name) => (dice.chance(0.5) ? faults.stopByHand(name) : faults.terminate(name))),
+      on((name) =>
+        faults.loseZone(this.#world.node(name).host.zone, dice.pick([faults.loseHost, faults.partition])),
+      ),
+      () => this.#wish(this.#move()),
+      () => this.#wish(this.#move()),
+    ];
+  }
+
+  #ownTroubles(): (() => void)[] {
+    const dice = this.#dice;
+    const on = (fault: (watcher: string) => faults.Fault) => () => this.#inject(fault(this.#watcher()));
+    return [
+      ...[faults.killWatcher, faults.killWatcher, faults.doubleWatcher, faults.blind, faults.breakProber].map(
+        on,
+      ),
+      on((watcher) => faults.hide(this.#victim(), watcher)),
+      () => this.#world.inject(faults.skipSchedule(this.#watcher()), dice.spread(SECOND, 2 * MINUTE)),
+      () => {
+        const forMs = this.#duration();
+        this.#world.inject(faults.freezeWatcher(this.#watcher(), forMs), forMs);
+      },
+      () =>
+        this.#world.inject(
+          faults.restoreTable(dice.pick(this.#backups)),
+          dice.between(2 * MINUTE, 4 * MINUTE),
+        ),
+      () => this.#inject(faults.blip(this.#victim(), dice.between(50, 500))),
+      () => this.#inject(faults.lag(this.#anyNode())),
+      () => this.#inject(faults.loseAgent(this.#anyNode())),
+      () => this.#inject(faults.badDemotion(this.#victim(), dice.pick(['fails', 'hangs'] as const))),
+      () => {
+        const how = dice.pick([
+          'fails',
+          'hangs',
+          'does-nothing',
+          'works-then-fails',
+          'works-then-hangs',
+        ] as const);
+        this.#world.inject(faults.badPromotion(this.#anyNode(), how));
+      },
+    ];
+  }
+
+  #cloudTroubles(): (() => void)[] {
+    const dice = this.#dice;
+    const weatherOn = (service: Weather['service']) => () => {
+      const trouble = dice.pick([
+        'refused',
+        'throttled',
+        'denied',
+        'dropped',
+        'replyLost',
+        'replyLost',
+        'late',
+        'late',
+      ]);
+      // AWS accepts a signed request for five minutes.
+      const lateness =
+        trouble === 'late' ? dice.pick([3 * SECOND, 20 * SECOND, 20 * SECOND, 290 * SECOND]) : undefined;
+      const caller = dice.chance(0.4) ? this.#watcher() : undefined;
+      this.#inject(faults.weather({ service, caller, [trouble]: dice.pick([0.1, 0.4, 1]), lateness }));
+    };
+    const awkward = (changes: Parameters<typeof faults.hazards>[0]) => () =>
+      this.#world.inject(faults.hazards(changes));
+    return [
+      ...(['table', 'table', 'ec2', 'ec2', 'ssm', 'ssm', undefined] as const).map(weatherOn),
+      () => this.#inject(faults.failEc2InZone(this.#watcher())),
+      awkward({ lateChance: 0.3, lateness: [500, 30 * SECOND] }),
+      awkward({ repeatChance: 0.7, lateness: [100, 20 * SECOND] }),
+      awkward({ staleReadChance: 0.6, staleReadAge: [0, dice.pick([3 * SECOND, MINUTE])] }),
+      awkward({ powerOff: [SECOND, 20 * SECOND], confirmStop: [SECOND, 20 * SECOND] }),
+    ];
+  }
+
+  #people(): (() => void)[] {
+    const dice = this.#dice;
+    const { time } = this.#world;
+    const later = () => Math.round(time.wallTime() + this.#duration());
+    return [
+      () => this.#wish(this.#move()),
+      () =>
+        this.#wish(
+          dice.pick<Wish>([
+            { verb: 'switchover', at: later() },
+            { verb: 'switchover', dryRun: true },
+            { verb: 'cancel' },
+          ]),
+        ),
+      () =>
+        this.#wish(
+          dice.pick<Wish>([
+            { verb: 'pause' },
+            { verb: 'pause', until: later() },
+            { verb: 'release' },
+            { verb: 'resume' },
+            { verb: 'resume' },
+          ]),
+        ),
+      () =>
+        this.#wish({
+          verb: dice.pick(['drain', 'undrain', 'fence', 'rejoin'] as const),
+          node: this.#anyNode(),
+        }),
+      () => this.#vouchForDeadNode(),
+      () => this.#deploy(),
+      () => this.#inject(faults.activateByHand(this.#anyNode())),
+      () => this.#inject(faults.moveAddressByHand(dice.chance(0.5) ? this.#anyNode() : undefined)),
+    ];
+  }
+
+  #move(): Wish {
+    const dice = this.#dice;
+    const ends = {
+      to: dice.chance(0.4) ? this.#anyNode() : undefined,
+      from: dice.chance(0.2) ? this.#victim() : undefined,
+    };
+    return dice.chance(0.6)
+      ? { verb: 'switchover', ...ends }
+      : { verb: 'failover', ...ends, allowNotReady: dice.chance(0.3) };
+  }
+
+  #vouchForDeadNode(): void {
+    const dead = this.#world.nodes.find(({ powered }) => !powered);
+    if (dead)
+      this.#act(this.#world.operator.vouchFor(dead, this.#dice.pick(['confirm-fenced', 'forget'] as const)));
+  }
+
+  #deploy(): void {
+    const changes = this.#dice.pick<Partial<GroupConfig>>([
+      {},
+      { health: probeOf('/health-too') },
+      { health: { http: { port: PORT + 1, path: '/mistyped' } } },
+      { flapping: { after: 1 } },
+      { mode: 'manual' },
+      { mode: 'observe' },
+    ]);
+    this.#act(this.#world.operator.deploy(changes));
+  }
+
+  #wish(wish: Wish): void {
+    this.#act(this.#world.operator.request(wish));
+  }
+
+  /** The table may be out of reach, and then the operator is told so and gives up. */
+  #act(work: Promise<unknown>): void {
+    this.busy++;
+    void work
+      .catch((error: Error) => this.#world.note('operator', `is told: ${error.message}`))
+      .finally(() => this.busy--);
+  }
+
+  #inject(fault: faults.Fault): void {
+    this.#world.inject(fault, this.#duration());
+  }
+
+  #duration(): number {
+    return this.#dice.spread(300, 40 * SECOND);
+  }
+
+  #watcher(): string {
+    const holder = this.#world.record.lock?.session;
+    return holder !== undefined && this.#dice.chance(0.5)
+      ? holder
+      : this.#dice.pick(this.#world.setup.watchers);
+  }
+
+  #anyNode(): string {
+    return this.#dice.pick(this.#world.nodes).name;
+  }
+
+  /** Mostly the node that matters most just now. */
+  #victim(): string {
+    const { takeover, active } = this.#world.record.breadcrumb;
+    const principal = (this.#dice.chance(0.5) ? takeover?.candidate.node : undefined) ?? active?.node;
+    return principal !== undefined && this.#dice.chance(0.7) ? principal : this.#anyNode();
+  }
+}

@@ -1,0 +1,170 @@
+import type { Host } from '../../../lib/core/deployment.ts';
+import type { InstanceOptions, ModelInstance } from '../../../lib/local/model/fleet.ts';
+import type { DocumentResult, DocumentRun } from '../../../lib/local/model/machines.ts';
+import { ProcessClock } from '../engine/time.ts';
+import { type GuardDisk, GuardModel } from './guard.ts';
+import { ServiceModel } from './service.ts';
+import type { World } from './world.ts';
+
+export const QUARANTINE = 'sg-quarantine';
+
+export interface NodeTraits extends Pick<
+  InstanceOptions,
+  'autoPublicIp' | 'stopProtection' | 'instanceStore' | 'autoScalingGroup' | 'spot'
+> {
+  interfaces?: number;
+  skewMs?: number;
+}
+
+/** An instance, the machine behind it, and what runs there. */
+export class SimNode {
+  readonly name: string;
+  readonly host: Host;
+  readonly service: ServiceModel;
+  readonly traits: NodeTraits;
+  powered = true;
+  /** The watchers whose probes do not get through, once for each fault. */
+  readonly hiddenFrom: string[] = [];
+  /** How many faults keep its agent from SSM. */
+  agentTroubles = 0;
+  /** Someone made it active without Understudy. */
+  activeByHand = false;
+  /** It is unwell for too short a time to count as failed. */
+  blipping = false;
+  stoppedByHand = false;
+  /** What Understudy knew of it may be gone: the table was restored, or someone went behind its back. */
+  offTheRecord = false;
+  /** How many operators are keeping it switched off. */
+  heldDown = 0;
+  readonly #world: World;
+  readonly #instance: ModelInstance;
+  readonly #ownGroups: string[];
+  readonly #disk: GuardDisk = { epoch: 0, rank: 0 };
+  #clock!: ProcessClock;
+  #guard!: GuardModel;
+  #boots = 0;
+  #frozenUntil = 0;
+
+  constructor(world: World, name: string, serial: number, zone: string, traits: NodeTraits) {
+    this.#world = world;
+    this.name = name;
+    this.traits = traits;
+    const instanceId = `i-${String(serial).padStart(7, '0')}${name}`;
+    const interfaces = Array.from({ length: traits.interfaces ?? 1 }, (_, index) => ({
+      interfaceId: `eni-${name}${serial}-${index}`,
+      privateIp: `10.0.${index}.${serial}`,
+      groups: [`sg-${name}${serial}-${index}`],
+    }));
+    this.#ownGroups = interfaces.map(({ groups }) => groups[0]);
+    const { ec2 } = world.cloud;
+    for (const id of this.#ownGroups) ec2.securityGroups.add(id);
+    ec2.fleet.add({ ...traits, instanceId, zone, interfaces });
+    this.#instance = ec2.fleet.instance(instanceId);
+    const { interfaceId, privateIp } = interfaces[0];
+    this.host = { instanceId, zone, interfaceId, privateIp, hasPublicIp: traits.autoPublicIp ?? false };
+    this.service = new ServiceModel(world.setup.service, {
+      clock: () => this.#clock,
+      dice: world.dice,
+      hasActivePeer: () => world.nodes.some((peer) => peer !== this && peer.acts && peer.well),
+      obeying: (script, epoch) => world.checker.obeying(this, script, epoch),
+      changed: (what) => this.#serviceChanged(what),
+    });
+    this.#startLife();
+  }
+
+  get instance(): ModelInstance {
+    return this.#instance;
+  }
+
+  get frozen(): boolean {
+    return this.#world.time.now() < this.#frozenUntil;
+  }
+
+  /** It holds the role. A frozen process does too, since it may wake at any moment. */
+  get acts(): boolean {
+    return this.#world.hasRoles ? this.service.state === 'active' : this.holdsAddresses;
+  }
+
+  get well(): boolean {
+    return this.powered && !this.frozen && this.service.works;
+  }
+
+  /** Clients reach it, and it works for them. */
+  get serves(): boolean {
+    return this.acts && this.well && this.holdsAddresses && this.hasOwnGroups;
+  }
+
+  get holdsAddresses(): boolean {
+    const { elasticIps } = this.#world.cloud.ec2;
+    return this.#world.addresses.every((id) => elasticIps.holder(id) === this.host.instanceId);
+  }
+
+  /** It can open no new connection. Those that are open live on. */
+  get isolated(): boolean {
+    return this.#instance.interfaces.every(({ groupsInForce }) => groupsInForce.join() === QUARANTINE);
+  }
+
+  get hasOwnGroups(): boolean {
+    return this.#instance.interfaces.every(({ groups }, index) => groups.join() === this.#ownGroups[index]);
+  }
+
+  get agentReachable(): boolean {
+    return this.powered && !this.frozen && this.agentTroubles === 0;
+  }
+
+  giveBackGroups(): void {
+    const { fleet } = this.#world.cloud.ec2;
+    this.#instance.interfaces.forEach((eni, index) => fleet.setGroups(eni, [this.#ownGroups[index]]));
+  }
+
+  async runDocument({ parameters }: DocumentRun): Promise<DocumentResult> {
+    return { exitCode: 0, stdout: await this.#guard.run(parameters), stderr: '' };
+  }
+
+  freeze(forMs: number): void {
+    if (!this.powered) return;
+    this.#frozenUntil = Math.max(this.#frozenUntil, this.#world.time.now() + forMs);
+    this.#clock.freeze(forMs);
+  }
+
+  powerOff(why: string): void {
+    if (!this.powered) return;
+    this.powered = false;
+    this.#frozenUntil = 0;
+    this.#clock.kill();
+    this.#world.cloud.ssm.agentStopped(this.host.instanceId);
+    this.#world.note('node', `${this.name} loses power (${why})`);
+    this.service.become('down', 'no power');
+  }
+
+  /** Does nothing unless the machine is off and EC2 means it to run. */
+  boot(): void {
+    if (this.powered || this.heldDown > 0 || this.#instance.state !== 'running') return;
+    this.powered = true;
+    this.#startLife();
+    this.#world.note('node', `${this.name} boots`);
+    this.#clock.after(this.#world.dice.between(0, 2000), () => this.startService());
+    this.#world.cloud.ssm.agentStarted(this.host.instanceId);
+  }
+
+  /** What a supervisor does. A service always starts as a standby. */
+  startService(): void {
+    if (this.powered && !this.service.cold && this.service.state === 'down')
+      this.service.become('standby', 'started');
+  }
+
+  #startLife(): void {
+    this.#clock = new ProcessClock(this.#world.time);
+    this.#clock.skewMs = this.traits.skewMs ?? 0;
+    this.#guard = new GuardModel(this.service, this.#clock, this.#disk, `boot-${++this.#boots}`);
+  }
+
+  #serviceChanged(what: string): void {
+    if (this.service.state !== 'active') this.activeByHand = false;
+    this.#world.note('node', `${this.name} ${what}`);
+    const { restartMs } = this.#world.setup;
+    if (this.service.state === 'down' && restartMs !== undefined)
+      this.#clock.after(restartMs, () => this.startService());
+    this.#world.checker.look();
+  }
+}

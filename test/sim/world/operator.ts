@@ -1,0 +1,108 @@
+import { DynamoStore } from '../../../lib/aws/table.ts';
+import { handleAdminCall } from '../../../lib/controller/admin.ts';
+import { deployGroup } from '../../../lib/controller/deploy.ts';
+import type { AdminCall, AdminResults, GroupStatus, Progress } from '../../../lib/core/admin-api.ts';
+import type { GroupConfig } from '../../../lib/core/spec.ts';
+import type { GroupEvent } from '../../../lib/core/state.ts';
+import { SECOND, sleep } from '../../../lib/core/time.ts';
+import type { Wish } from '../../../lib/core/wishes.ts';
+import { keys, Table } from '../../../lib/election/table.ts';
+import { QUARANTINE, type SimNode } from './node.ts';
+import { serviceConfig } from './setup.ts';
+import type { World } from './world.ts';
+
+export const GROUP = 'group';
+export const DOCUMENT = 'guard';
+
+/** A person with the CLI and CDK. The promises settle only while the world runs: see `World.finish`. */
+export class Operator {
+  #plainSpec?: string;
+  readonly #world: World;
+  readonly #ports;
+
+  constructor(world: World) {
+    const { time, dice, link } = world;
+    this.#world = world;
+    this.#ports = {
+      store: new DynamoStore(link.client('table', 'operator', time), 'table', time),
+      clock: time,
+      random: dice,
+    };
+  }
+
+  /** Whether the table holds the world's own configuration, with no changes over it. */
+  get isAsConfigured(): boolean {
+    return this.#world.table.peek(keys.spec(GROUP)) === this.#plainSpec;
+  }
+
+  async status(): Promise<GroupStatus> {
+    return (await this.#call({ call: 'status' })).groups[GROUP];
+  }
+
+  async history(): Promise<GroupEvent[]> {
+    return (await this.#call({ call: 'history', group: GROUP, limit: 1000 })).events;
+  }
+
+  /** Returns as soon as the wish is recorded. */
+  request(wish: Wish, id = this.#world.dice.id()): Promise<Progress> {
+    this.#world.note('operator', `asks ${JSON.stringify(wish)}`);
+    return this.#call({ call: 'request', group: GROUP, id, by: 'operator', wish });
+  }
+
+  /** Waits for the answer. */
+  async ask(wish: Wish): Promise<Progress> {
+    const id = this.#world.dice.id();
+    let progress = await this.request(wish, id);
+    while (progress.outcome === 'pending') {
+      await sleep(this.#world.time, SECOND / 2);
+      progress = await this.#call({ call: 'progress', group: GROUP, id });
+    }
+    return progress;
+  }
+
+  /** Makes sure that a node is down, says so, and keeps it down until that has been answered. */
+  async vouchFor(node: SimNode, verb: 'confirm-fenced' | 'forget'): Promise<void> {
+    const { time, link } = this.#world;
+    node.powerOff('the operator makes sure');
+    node.heldDown++;
+    if (verb === 'forget') node.offTheRecord = true;
+    await this.ask({ verb, node: node.name }).catch(async () => {
+      // It may have been recorded nonetheless, or may yet be.
+      while (link.lateRequests > 0 || this.#world.record.wishes.request) await sleep(time, SECOND);
+    });
+    node.heldDown--;
+    node.boot();
+  }
+
+  async deploy(changes: Partial<GroupConfig> = {}, nodes = this.#world.nodes): Promise<void> {
+    const { setup, addresses, hasRoles, time, dice } = this.#world;
+    const config: GroupConfig = {
+      nodes: Object.fromEntries(
+        nodes.map(({ name, host }) => [
+          name,
+          { instanceId: host.instanceId, priority: setup.nodes[name].priority },
+        ]),
+      ),
+      addresses: addresses.map((elasticIp) => ({ elasticIp })),
+      ...serviceConfig(setup.service),
+      ...setup.config,
+      ...changes,
+    };
+    const hosts = Object.fromEntries(nodes.map(({ name, host }) => [name, host]));
+    const deployment = {
+      config,
+      hosts,
+      document: hasRoles ? DOCUMENT : undefined,
+      quarantineGroupId: QUARANTINE,
+    };
+    this.#world.note('operator', `deploys ${JSON.stringify(changes)}`);
+    await deployGroup(new Table(this.#ports.store, time, dice), GROUP, deployment);
+    if (Object.keys(changes).length === 0) this.#plainSpec = JSON.stringify(deployment);
+  }
+
+  async #call<Call extends AdminCall>(call: Call): Promise<AdminResults[Call['call']]> {
+    const reply = await handleAdminCall(this.#ports, call, 'operate');
+    if ('error' in reply) throw new Error(reply.error.message);
+    return reply.result as AdminResults[Call['call']];
+  }
+}

@@ -1,0 +1,64 @@
+import type { GroupConfig } from '../../../lib/core/spec.ts';
+import { SECOND } from '../../../lib/core/time.ts';
+import type { Hazards } from '../../../lib/local/model/context.ts';
+import type { NodeTraits } from './node.ts';
+import type { ServiceTraits } from './service.ts';
+
+export const PORT = 8080;
+
+/** What a world is made of. */
+export interface Setup {
+  seed: number;
+  service: ServiceTraits;
+  /** Named by single hex digits. */
+  nodes: Record<string, NodeTraits & { priority?: number }>;
+  /** The nodes that are active when Understudy is first deployed. The first has the addresses. */
+  alreadyActive: string[];
+  /** One in each zone, named as it is. Nodes are spread over the same zones. */
+  watchers: string[];
+  addresses: number;
+  /** How soon a supervisor restarts a warm service that died. Without one, it stays down until healed. */
+  restartMs?: number;
+  /** How far the watchers' monotonic clocks may run fast or slow, and their wall clocks be out. */
+  drift: number;
+  skewMs: number;
+  /** Laid over the group's configuration. */
+  config: Partial<GroupConfig>;
+  hazards: Partial<Hazards>;
+}
+
+export type Options = Partial<Omit<Setup, 'service'>> & { service?: Partial<ServiceTraits> };
+
+export const probeOf = (path: string) => ({ http: { port: PORT, path } });
+
+export function setupWith(options: Options): Setup {
+  return {
+    seed: 1,
+    nodes: { a: {}, b: {} },
+    alreadyActive: ['a'],
+    watchers: ['east', 'west'],
+    addresses: 1,
+    drift: 0,
+    skewMs: 0,
+    config: {},
+    ...options,
+    service: { kind: 'warm', scripts: ['kill'], promoteMs: 100, readyNeedsActive: false, ...options.service },
+    hazards: { delivery: [20, 200], confirmStop: [2 * SECOND, 5 * SECOND], ...options.hazards },
+  };
+}
+
+/** The part of a group's configuration that describes its service. */
+export function serviceConfig({
+  kind,
+  scripts,
+}: ServiceTraits): Pick<GroupConfig, 'health' | 'role' | 'service'> {
+  const health = probeOf('/health');
+  if (kind === 'no-roles') return { health };
+  if (kind === 'systemd') return { health, service: { systemd: ['unit'] } };
+  const commands = {
+    promote: 'promote',
+    demote: 'demote',
+    ...Object.fromEntries(scripts.map((name) => [name, name])),
+  };
+  return { health, service: { commands }, ...(kind === 'warm' && { role: probeOf('/active') }) };
+}

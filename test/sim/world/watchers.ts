@@ -1,0 +1,95 @@
+import { awsPorts } from '../../../lib/aws/ports.ts';
+import type { Prober, Telemetry } from '../../../lib/controller/ports.ts';
+import { runWatcher } from '../../../lib/controller/watcher.ts';
+import { CloudError } from '../../../lib/core/cloud.ts';
+import type { Reading } from '../../../lib/core/reading.ts';
+import { type Clock, HOUR, MINUTE } from '../../../lib/core/time.ts';
+import { ProcessClock } from '../engine/time.ts';
+import type { SimNode } from './node.ts';
+import { PORT } from './setup.ts';
+import type { World } from './world.ts';
+
+const LAMBDA_TIMEOUT = 5 * MINUTE;
+const ENVIRONMENT = { UNDERSTUDY_TABLE: 'table' };
+
+/** One watcher's Lambda function and its schedule. */
+export class SimWatcher {
+  readonly name: string;
+  readonly invocations = new Set<ProcessClock>();
+  /** How many faults keep its schedule from firing, and make its probes fail for reasons of its own. */
+  skipping = 0;
+  erring = 0;
+  readonly #world: World;
+
+  constructor(world: World, name: string) {
+    this.#world = world;
+    this.name = name;
+  }
+
+  /** Fires once in every minute, anywhere within it. */
+  schedule(): void {
+    const { time, dice } = this.#world;
+    time.after(MINUTE, () => this.schedule());
+    time.after(time.now() === 0 ? dice.between(0, 500) : dice.between(0, MINUTE), () => this.invoke());
+  }
+
+  invoke(): void {
+    if (this.skipping > 0) return;
+    const { time, dice, link, setup, checker } = this.#world;
+    const clock = new ProcessClock(time, 1 + dice.between(-1, 1) * setup.drift, dice.between(0, HOUR));
+    clock.skewMs = dice.between(-1, 1) * setup.skewMs;
+    const ports = awsPorts(ENVIRONMENT, {
+      clock,
+      random: dice,
+      prober: this.#prober(clock),
+      telemetry: this.#telemetry(),
+      table: link.client('table', this.name, clock),
+      ec2: link.client('ec2', this.name, clock),
+      ssm: link.client('ssm', this.name, clock),
+    });
+    const end = () => {
+      clock.kill();
+      this.invocations.delete(clock);
+    };
+    this.invocations.add(clock);
+    this.#world.note('detail', `watcher ${this.name} is invoked`);
+    time.after(LAMBDA_TIMEOUT, end);
+    runWatcher(ports, { name: this.name, remainingMs: LAMBDA_TIMEOUT }).then(end, (error: Error) =>
+      checker.fail('crash', `watcher ${this.name} threw ${error.stack}`),
+    );
+  }
+
+  kill(): void {
+    for (const clock of this.invocations) clock.kill();
+    this.invocations.clear();
+  }
+
+  #prober(clock: Clock): Prober {
+    return {
+      probe: (ip, { tcp, http }, { connectMs, answerMs }) =>
+        new Promise((resolve) => {
+          const reading = this.#read(this.#world.nodeAt(ip), (tcp ?? http)?.port, http?.path);
+          const takesMs = reading.kind === 'silent' ? connectMs : reading.kind === 'hung' ? answerMs : 2;
+          clock.after(takesMs, () => resolve(reading));
+        }),
+    };
+  }
+
+  #read(node: SimNode | undefined, port: number | undefined, path: string | undefined): Reading {
+    if (this.erring > 0) return { kind: 'error', detail: 'EMFILE' };
+    if (!node?.powered || node.frozen || node.hiddenFrom.includes(this.name)) return { kind: 'silent' };
+    return { kind: port === PORT ? node.service.answer(path) : 'refused' };
+  }
+
+  #telemetry(): Telemetry {
+    const world = this.#world;
+    return {
+      event() {},
+      pulse() {},
+      trouble: (what, error) => {
+        const isExpected = error instanceof CloudError || typeof error === 'string';
+        if (!isExpected) world.checker.fail('crash', `${what}: ${(error as Error).stack}`);
+      },
+    };
+  }
+}

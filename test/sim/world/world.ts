@@ -1,0 +1,239 @@
+import type { GroupStatus, Progress } from '../../../lib/core/admin-api.ts';
+import { type GroupConfig, groupSchema } from '../../../lib/core/spec.ts';
+import { emptyState, type GroupEvent, type GroupState } from '../../../lib/core/state.ts';
+import { MINUTE } from '../../../lib/core/time.ts';
+import type { Wish } from '../../../lib/core/wishes.ts';
+import { keys } from '../../../lib/election/table.ts';
+import { CloudModel } from '../../../lib/local/model/cloud.ts';
+import type { Hazards } from '../../../lib/local/model/context.ts';
+import type { Machines } from '../../../lib/local/model/machines.ts';
+import { guardDocument } from '../../../lib/services/document.ts';
+import { Checker } from '../checker.ts';
+import { Dice } from '../engine/dice.ts';
+import { Link, type Service } from '../engine/link.ts';
+import { TableModel } from '../engine/table.ts';
+import { VirtualTime } from '../engine/time.ts';
+import type { Fault } from '../faults.ts';
+import { QUARANTINE, SimNode } from './node.ts';
+import { DOCUMENT, GROUP, Operator } from './operator.ts';
+import { type Options, serviceConfig, type Setup, setupWith } from './setup.ts';
+import { Timeline, type Topic } from './timeline.ts';
+import { SimWatcher } from './watchers.ts';
+
+/** Only its parameters and its timeout matter here, and those are the same for every group. */
+const GUARD_DOCUMENT = guardDocument(
+  groupSchema.parse({
+    nodes: { a: { instanceId: 'i-0000000a' }, b: { instanceId: 'i-0000000b' } },
+    ...serviceConfig(setupWith({}).service),
+  }),
+);
+
+/**
+ * One group and everything around it, in virtual time. Time passes only inside the methods that return a
+ * promise, and these reject as soon as the checker sees a promise of Understudy's broken.
+ */
+export class World {
+  readonly setup: Setup;
+  readonly time = new VirtualTime();
+  readonly timeline = new Timeline(this.time);
+  readonly table = new TableModel();
+  readonly dice: Dice;
+  readonly link: Link;
+  readonly cloud: CloudModel;
+  readonly usualHazards: Hazards;
+  readonly checker: Checker;
+  readonly operator: Operator;
+  readonly watchers: SimWatcher[];
+  readonly addresses: string[];
+  readonly hasRoles: boolean;
+  /** The group's members, and every machine that ever was one. */
+  nodes: SimNode[] = [];
+  readonly machines: SimNode[] = [];
+  /** Each fault in force, with what heals it. */
+  readonly faults = new Map<Fault, () => void>();
+  #record = { body: '', state: emptyState() };
+
+  /** A world in which Understudy has been deployed, and has settled unless several nodes were active. */
+  static async start(options: Options = {}): Promise<World> {
+    const world = new World(options);
+    await world.begin();
+    if (world.setup.alreadyActive.length <= 1) await world.until(() => world.checker.isProtecting);
+    return world;
+  }
+
+  constructor(options: Options = {}) {
+    const setup = (this.setup = setupWith(options));
+    this.hasRoles = setup.service.kind !== 'no-roles';
+    this.dice = new Dice(setup.seed);
+    this.link = new Link(this.time, this.dice, (...call) => this.#serve(...call));
+    this.cloud = new CloudModel(this.time, this.dice, this.#hooks(), setup.hazards);
+    this.usualHazards = { ...this.cloud.hazards };
+    this.cloud.ssm.documents.set(DOCUMENT, GUARD_DOCUMENT);
+    this.cloud.ec2.securityGroups.add(QUARANTINE);
+    this.checker = new Checker(this);
+    this.operator = new Operator(this);
+    this.watchers = setup.watchers.map((name) => new SimWatcher(this, name));
+    this.addresses = Array.from({ length: setup.addresses }, (_, index) => `eipalloc-0000000${index}`);
+    for (const id of this.addresses) this.cloud.ec2.elasticIps.add(id);
+    this.nodes = Object.keys(setup.nodes).map((name) => this.launch(name));
+  }
+
+  /** Deploys Understudy onto whatever is running. */
+  async begin(): Promise<void> {
+    const actives = this.setup.alreadyActive.map((name) => this.node(name));
+    if (actives.length > 0) for (const id of this.addresses) this.placeAddress(id, actives[0]);
+    for (const node of this.hasRoles ? actives : []) this.activateByHand(node);
+    this.checker.begin(actives.length === 1 ? actives[0] : undefined);
+    for (const watcher of this.watchers) watcher.schedule();
+    await this.finish(this.operator.deploy());
+  }
+
+  /** The node that clients reach and that works for them. */
+  get active(): string | undefined {
+    return this.nodes.find((node) => node.serves)?.name;
+  }
+
+  node(name: string): SimNode {
+    const node = this.nodes.find((one) => one.name === name);
+    if (!node) throw new Error(`There is no node ${name}`);
+    return node;
+  }
+
+  watcher(name: string): SimWatcher {
+    const watcher = this.watchers.find((one) => one.name === name);
+    if (!watcher) throw new Error(`There is no watcher ${name}`);
+    return watcher;
+  }
+
+  /** Returns a function that heals the fault. It also heals by itself after `forMs`. */
+  inject(fault: Fault, forMs?: number): () => void {
+    this.note('fault', fault.what);
+    const undo = fault.begin(this);
+    const heal = () => {
+      if (!this.faults.delete(fault)) return;
+      if (undo) this.note('fault', `over: ${fault.what}`);
+      undo?.();
+      this.checker.look();
+    };
+    this.faults.set(fault, heal);
+    this.checker.look();
+    if (forMs !== undefined) this.time.after(forMs, heal);
+    return heal;
+  }
+
+  async run(forMs: number): Promise<void> {
+    await this.runAtMost(forMs, () => false);
+  }
+
+  /** Returns how long it took. */
+  async until(condition: () => boolean, limitMs = 10 * MINUTE): Promise<number> {
+    const startedAt = this.time.now();
+    if (await this.runAtMost(limitMs, condition)) return this.time.now() - startedAt;
+    throw new Error(`Still not so after ${limitMs} ms: ${condition}\n${this.timeline.text()}`);
+  }
+
+  /** Runs the world until a promise settles. */
+  async finish<Result>(work: Promise<Result>, limitMs?: number): Promise<Result> {
+    let finished = false;
+    const finish = () => (finished = true);
+    work.then(finish, finish);
+    await this.until(() => finished, limitMs);
+    return work;
+  }
+
+  status(): Promise<GroupStatus> {
+    return this.finish(this.operator.status());
+  }
+
+  history(): Promise<GroupEvent[]> {
+    return this.finish(this.operator.history());
+  }
+
+  ask(wish: Wish): Promise<Progress> {
+    return this.finish(this.operator.ask(wish));
+  }
+
+  deploy(changes: Partial<GroupConfig>): Promise<void> {
+    return this.finish(this.operator.deploy(changes));
+  }
+
+  /** The controller's own record, as it stands in the table. */
+  get record(): GroupState {
+    const body = this.table.peek(keys.state(GROUP)) ?? '';
+    if (body !== this.#record.body) this.#record = { body, state: body ? JSON.parse(body) : emptyState() };
+    return this.#record.state;
+  }
+
+  note(topic: Topic, text: string): void {
+    this.timeline.add(topic, text);
+  }
+
+  /** A new instance for a node. It is a member once it is in `nodes`. */
+  launch(name: string): SimNode {
+    const { nodes, watchers } = this.setup;
+    const zone = watchers[Object.keys(nodes).indexOf(name) % watchers.length];
+    const node = new SimNode(this, name, this.machines.length + 1, zone, nodes[name]);
+    this.machines.push(node);
+    return node;
+  }
+
+  nodeAt(ip: string): SimNode | undefined {
+    return this.machines.find(({ host }) => host.privateIp === ip);
+  }
+
+  machine(instanceId: string): SimNode {
+    return this.machines.find(({ host }) => host.instanceId === instanceId) as SimNode;
+  }
+
+  activateByHand(node: SimNode): void {
+    node.activeByHand = true;
+    node.service.runAsActive('by hand');
+  }
+
+  placeAddress(allocationId: string, node: SimNode): void {
+    const { elasticIps } = this.cloud.ec2;
+    elasticIps.associate(elasticIps.get(allocationId), node.instance.interfaces[0], true);
+  }
+
+  /** Says whether the condition came true. */
+  async runAtMost(limitMs: number, condition: () => boolean): Promise<boolean> {
+    const met = await this.time.run(limitMs, () => this.checker.violation !== undefined || condition());
+    if (this.checker.violation) throw this.checker.violation;
+    return met;
+  }
+
+  #serve(service: Service, action: string, input: object, caller: string): object {
+    if (service === 'table') {
+      const output = this.table.call(action, input);
+      if (action === 'PutItem') this.#noticeWrite();
+      return output;
+    }
+    const output = this.checker.judgeCall(action, input, () => this.cloud.call(service, action, input));
+    if (!/^(Describe|Get)/.test(action)) this.timeline.addCall(caller, action, input);
+    return output;
+  }
+
+  #noticeWrite(): void {
+    const before = this.#record.state;
+    if (this.record === before) return;
+    this.timeline.addRecord(before, this.record);
+    this.checker.look();
+  }
+
+  #hooks(): Machines {
+    return {
+      powerOff: (id) => this.machine(id).powerOff('EC2'),
+      boot: (id) => this.machine(id).boot(),
+      agentReachable: (id) => this.machine(id).agentReachable,
+      runDocument: (id, run) => this.machine(id).runDocument(run),
+      associationChanged: (address, id) =>
+        this.note('node', `${address} is on ${id ? this.machine(id).name : 'no node'}`),
+      securityGroupsChanged: () => this.checker.look(),
+      publicIpChanged: (id) => {
+        const node = this.machine(id);
+        node.agentTroubles++;
+        this.time.after(this.dice.between(1000, 8000), () => node.agentTroubles--);
+      },
+    };
+  }
+}

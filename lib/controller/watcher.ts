@@ -19,6 +19,7 @@ const SWEEP_MS = 30 * SECOND;
 const PULSE_MS = 10 * SECOND;
 /** How long a successor leaves a busy predecessor to finish what it is doing. */
 const COURTESY_MS = 10 * SECOND;
+const QUICKEST_RESTORE_MS = 10 * SECOND;
 const SUSPICIOUS_READ_MS = 25;
 
 export interface Invocation {
@@ -52,6 +53,7 @@ class Watcher implements Watch {
   private readonly unannounced = new Set<string>();
   private readonly peerTags = new Map<string, string>();
   private hints: Hints;
+  private tableSeenAt = -Infinity;
   private sweptAt = -Infinity;
   private pulsedAt = -Infinity;
   private suspiciousAt = -Infinity;
@@ -80,8 +82,7 @@ class Watcher implements Watch {
     let predecessor: string | undefined;
     while (this.session.tenure === 'waiting' && clock.now() < this.endsAt) {
       try {
-        this.tableIdentity ||= await this.table.store.identity();
-        await this.roster.read(true);
+        await this.readSessions(true);
         await this.load();
         const invocation = this.roster.sessions.get(this.session.name)?.stored.value.invocation;
         const isOvertaken =
@@ -175,7 +176,7 @@ class Watcher implements Watch {
 
   private async read(): Promise<number> {
     const { clock } = this.ports;
-    await this.roster.read(this.session.isBeating);
+    await this.readSessions(this.session.isBeating);
     if (this.roster.hints !== this.hints || clock.now() >= this.sweptAt + SWEEP_MS) this.loader.hurry();
     this.followPeers();
     this.wakeAll();
@@ -184,6 +185,15 @@ class Watcher implements Watch {
     const sinceSuspicionMs = clock.now() - this.suspiciousAt;
     const usualMs = this.roster.hasStraggler ? HEARTBEAT_MS / 4 : HEARTBEAT_MS;
     return Math.min(Math.max(sinceSuspicionMs / 8, SUSPICIOUS_READ_MS), usualMs);
+  }
+
+  /** A table that was out of sight for a while may have been restored, and nothing is decided until that is known. */
+  private async readSessions(canWrite: boolean): Promise<void> {
+    const startedAt = this.ports.clock.now();
+    if (startedAt > this.tableSeenAt + QUICKEST_RESTORE_MS)
+      this.tableIdentity = await this.table.store.identity();
+    await this.roster.read(canWrite);
+    this.tableSeenAt = startedAt;
   }
 
   private async load(): Promise<number> {

@@ -234,6 +234,8 @@ function noteFacts(
       fence.before ??= { ...facts, groups: ownGroups(ledger.group, facts, checkup?.groups) };
   } else if (effect.kind === 'await-stop') {
     if (fence.stop === 'accepted' && facts.state === 'stopped') fence.stop = 'seen';
+    // A start, an earlier rejoin's or anyone's, has overtaken the stop.
+    if (fence.stop === 'accepted' && facts.state === 'running') fence.stop = 'sent';
   } else if (fence.liftedAt === undefined || isInDoubt(fence, ledger.now)) {
     return;
   } else if (facts.state === 'stopped' && fence.stop) {

@@ -48,9 +48,14 @@ export function switchover(plan: Plan, request: Request, wish: WishOf<'switchove
     candidate,
     cause: 'switchover',
     why: request.why ?? `${request.by} asked ${drained ? `to drain ${drained}` : 'for a switchover'}`,
-    fenceCause: request.why === undefined ? 'planned' : 'gentle',
+    fenceCause: request.why === undefined || needsHardFence(plan.spec) ? 'planned' : 'gentle',
     request: { id: request.id, by: request.by, drain: drained },
   });
+}
+
+/** With no service to step down, nothing gentler can give the proof that the group requires. */
+function needsHardFence({ service, fencing }: Plan['spec']): boolean {
+  return !service && fencing.require !== 'address';
 }
 
 /** A forced move: the old active is fenced by whatever it takes. It also names the active when nothing else can. */

@@ -24,7 +24,11 @@ export function obstacle(situation: Situation, node: string, leniency: Leniency 
   if (state.wishes.drained[node] !== undefined) return 'it is drained';
 
   const fence = state.breadcrumb.fences[node];
-  if (fence && !isHarmless(situation, node, fence, leniency)) return fenceObstacle(situation, fence);
+  if (fence && !isHarmless(situation, node, fence, leniency)) {
+    return isHarmless(situation, node, fence, { allowNotReady: true })
+      ? NOT_READY
+      : fenceObstacle(situation, fence);
+  }
   const { fencing, evicting } = situation.neighbours(member.instanceId);
   if (fencing ?? evicting) return `group ${fencing ?? evicting} is fencing its instance`;
 

@@ -77,6 +77,8 @@ function electFirst(plan: Plan): void {
   const holder = addressHolder(plan);
   const candidate = eligible.find((node) => node === holder) ?? eligible[0];
   if (candidate === undefined) {
+    // Fences are lifted only under a trusted breadcrumb, and they may be all that is in the way.
+    if (Object.keys(plan.breadcrumb.fences).length > 0 && !plan.restraint) trustSurvey(plan);
     return plan.hold(`No node is active and none can be promoted (${obstacles(plan.view)}).`);
   }
   if (!plan.mayAct('No node is active', `promote ${candidate}`)) return;

@@ -8,7 +8,7 @@ export interface Term {
 
 /**
  * Who acted as active, in order, by the nodes' own record: an active appends to the shared journal every
- * 20 ms, with or without clients. The controller has no part in it.
+ * 10 ms, with or without clients. The controller has no part in it.
  */
 export function readTerms(sharedDirectory: string): Term[] {
   return readFileSync(join(sharedDirectory, 'ledger.journal'), 'utf8')

@@ -6,7 +6,8 @@ import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 
 const { HOST, PORT, UNDERSTUDY_NODE: node, UNDERSTUDY_RUN_DIR, UNDERSTUDY_SHARED_DIR } = process.env;
-const TICK_MS = 20;
+const TICK_MS = 10;
+const control = (name) => join(UNDERSTUDY_RUN_DIR, `ledgerd.${name}`);
 
 const journal = openSync(join(UNDERSTUDY_SHARED_DIR, 'ledger.journal'), 'a+');
 const follower = openSync(join(UNDERSTUDY_SHARED_DIR, 'ledger.journal'), 'r');
@@ -15,6 +16,7 @@ let unfinishedLine = '';
 let followedAt = -Infinity;
 /** The epoch under which this node is active. It always starts as a standby. */
 let epoch;
+let obeyed = '';
 
 function follow() {
   const lines = (unfinishedLine + readFileSync(follower, 'utf8')).split('\n');
@@ -28,6 +30,23 @@ function follow() {
 /** Without an entry, the line only records who was active. */
 function append(entry) {
   appendFileSync(journal, `${JSON.stringify({ node, epoch, entry })}\n`);
+}
+
+/** Carries out what ledgerctl.sh last asked for, and tells it so. */
+function obey() {
+  const request = readFileSync(control('request'), 'utf8');
+  if (request === obeyed) return;
+  const [, verb, token] = request.trim().split(' ');
+  follow();
+  epoch = verb === 'promote' ? Number(token) : undefined;
+  writeFileSync(control('obeyed'), request);
+  obeyed = request;
+}
+
+function tick() {
+  obey();
+  if (epoch === undefined) follow();
+  else append();
 }
 
 const yesIf = (condition) => (condition ? [200, 'yes'] : [503, 'no']);
@@ -45,16 +64,6 @@ const routes = {
     append(entry);
     return [200, node];
   },
-  'POST /promote': (token) => {
-    follow();
-    epoch = Number(token);
-    append();
-    return [200, 'active'];
-  },
-  'POST /demote': () => {
-    epoch = undefined;
-    return [200, 'standby'];
-  },
 };
 
 const server = createServer((request, response) => {
@@ -68,6 +77,7 @@ const server = createServer((request, response) => {
 });
 
 server.listen(Number(PORT), HOST, () => {
-  writeFileSync(join(UNDERSTUDY_RUN_DIR, 'ledgerd.pid'), String(process.pid));
-  setInterval(() => (epoch === undefined ? follow() : append()), TICK_MS);
+  for (const name of ['request', 'obeyed']) writeFileSync(control(name), '');
+  writeFileSync(control('pid'), `${process.pid}\n`);
+  setInterval(tick, TICK_MS);
 });

@@ -15,9 +15,9 @@ groups:
     ready: { http: { port: 8080, path: /caught-up } }
     service:
       commands:
-        promote: node ledgerctl.js promote "$UNDERSTUDY_EPOCH"
-        demote: node ledgerctl.js demote
-        kill: node ledgerctl.js kill
+        promote: sh ledgerctl.sh promote "$UNDERSTUDY_EPOCH"
+        demote: sh ledgerctl.sh demote
+        kill: sh ledgerctl.sh kill
     addresses:
       - elasticIp: eipalloc-0123456789abcdef0
     local:

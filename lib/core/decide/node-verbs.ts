@@ -97,6 +97,8 @@ export function release(plan: Plan, request: Request): void {
 
   if (held.length === 0) {
     wishes.released = true;
+    // A pause that runs out would say that failover is back on.
+    wishes.paused = { by: request.by };
     delete wishes.scheduled;
     plan.answer(request, 'done', 'No node is fenced, and Understudy has let go of the group.');
   } else if (plan.now > (request.acceptedAt ?? 0) + plan.spec.timeouts.start + MINUTE) {

@@ -4,53 +4,111 @@ import type { Pulse, Telemetry } from '../controller/ports.ts';
 import { CloudError } from '../core/cloud.ts';
 import type { GroupEvent } from '../core/state.ts';
 import { type Clock, MINUTE, SECOND } from '../core/time.ts';
+import { Census } from './notify/census.ts';
+import {
+  type Condition,
+  CONDITIONS,
+  type EventFields,
+  HEARTBEAT,
+  NAMESPACE,
+  SEEN_BY_EVERY_WATCHER,
+  SERVICE,
+  TAKEOVER_TIME,
+} from './notify/signals.ts';
 
-const REPEAT_TROUBLE_AFTER = MINUTE;
+const REPEAT_WARNINGS_AFTER = MINUTE;
 /** Several to each minute of an alarm's period, and few enough to cost next to nothing in logs. */
 const HEARTBEAT_EVERY = 15 * SECOND;
+const NAMES_IN_A_WARNING = 20;
+/** A second active may be demoted between two pulses, and then only its event tells of it. */
+const SECOND_ACTIVE = /^[\w-]+ acts as active beside /;
 
-/** Structured logs, and metrics in the embedded format. Both go to standard output. */
+/**
+ * Structured logs, and metrics in the embedded format. Both go to standard output. CloudWatch bills a metric
+ * for the hours in which it has data, so a count of zero is left unsaid.
+ */
 export class CloudWatchTelemetry implements Telemetry {
   readonly #clock: Clock;
   readonly #logger: Logger;
-  readonly #metrics: Metrics;
-  readonly #troubles = new Map<string, { loggedAt: number; repeats: number }>();
+  readonly #ofController: Metrics;
+  readonly #ofWatcher: Metrics;
+  readonly #census = new Census();
+  readonly #warnings = new Map<string, { loggedAt: number; repeats: number }>();
   #heartbeatAt = -Infinity;
 
   constructor(source: { controller: string; watcher: string }, clock: Clock) {
+    const metrics = (defaultDimensions: Record<string, string>) =>
+      new Metrics({ namespace: NAMESPACE, serviceName: SERVICE, defaultDimensions });
     this.#clock = clock;
-    this.#logger = new Logger({ serviceName: 'understudy', persistentKeys: source });
-    this.#metrics = new Metrics({
-      namespace: 'Understudy',
-      serviceName: 'understudy',
-      defaultDimensions: source,
-    });
+    this.#logger = new Logger({ serviceName: SERVICE, persistentKeys: source });
+    this.#ofController = metrics({ controller: source.controller });
+    this.#ofWatcher = metrics(source);
   }
 
   event(group: string, { reason, ...event }: GroupEvent): void {
-    this.#logger.info(reason, { group, event });
+    const tookMs = event.took && Math.round(Object.values(event.took).reduce((sum, ms) => sum + ms, 0));
+    const seconds = tookMs === undefined ? undefined : tookMs / SECOND;
+    this.#logger.info(reason, { type: 'event', group, event, seconds } satisfies EventFields);
+    if (tookMs !== undefined) {
+      this.#ofController.addMetric(TAKEOVER_TIME, MetricUnit.Milliseconds, tookMs).publishStoredMetrics();
+    }
+    if (SECOND_ACTIVE.test(reason)) this.#count(new Map([['two-actives', [group]]]));
   }
 
-  /** An outage fails every call, many times a second, so each kind of trouble is logged once a minute. */
   trouble(what: string, error: unknown): void {
     const kind = error instanceof CloudError ? error.kind : 'unexpected';
-    const key = `${kind} ${what}`;
+    this.#sparingly(`${kind} ${what}`, (repeats) => {
+      if (error instanceof CloudError) this.#logger.warn(what, { kind, repeats, error: error.message });
+      else this.#logger.error(what, { kind, repeats, error });
+    });
+  }
+
+  pulse(pulse: Pulse): void {
+    const { lasting, statuses } = this.#census.take(pulse, this.#clock.wallTime());
+    for (const { reason, fields } of statuses) this.#logger.info(reason, { ...fields });
+    for (const condition of SEEN_BY_EVERY_WATCHER) this.#name(condition, lasting.get(condition) ?? []);
+
+    const doubled = pulse.groups
+      .filter(({ alarms }) => alarms.includes('two-actives'))
+      .map(({ name }) => name);
+    if (doubled.length > 0) lasting.set('two-actives', doubled);
     const now = this.#clock.now();
-    const last = this.#troubles.get(key);
-    if (last && now - last.loggedAt < REPEAT_TROUBLE_AFTER) {
+    if (now - this.#heartbeatAt < HEARTBEAT_EVERY && doubled.length === 0) return;
+    this.#heartbeatAt = now;
+    this.#ofWatcher.addMetric(HEARTBEAT, MetricUnit.Count, 1);
+    this.#count(lasting);
+  }
+
+  /** An alarm takes the controller's maximum, which costs one metric; a total adds up each watcher's. */
+  #count(groups: Map<Condition, string[]>): void {
+    for (const [condition, { length }] of groups) {
+      const { metric } = CONDITIONS[condition];
+      this.#ofController.addMetric(metric, MetricUnit.Count, length);
+      if (!SEEN_BY_EVERY_WATCHER.includes(condition))
+        this.#ofWatcher.addMetric(metric, MetricUnit.Count, length);
+    }
+    for (const metrics of [this.#ofController, this.#ofWatcher]) {
+      if (metrics.hasStoredMetrics()) metrics.publishStoredMetrics();
+    }
+  }
+
+  #name(condition: Condition, groups: string[]): void {
+    if (groups.length === 0) return;
+    this.#sparingly(condition, () => {
+      const names = groups.slice(0, NAMES_IN_A_WARNING).join(', ');
+      this.#logger.warn(`A group ${CONDITIONS[condition].words}: ${names}`, { count: groups.length });
+    });
+  }
+
+  /** An outage fails every call, many times a second, so each kind of warning is logged once a minute. */
+  #sparingly(key: string, log: (repeats: number) => void): void {
+    const now = this.#clock.now();
+    const last = this.#warnings.get(key);
+    if (last && now - last.loggedAt < REPEAT_WARNINGS_AFTER) {
       last.repeats++;
       return;
     }
-    this.#troubles.set(key, { loggedAt: now, repeats: 0 });
-    const fields = { kind, repeats: last?.repeats ?? 0 };
-    if (error instanceof CloudError) this.#logger.warn(what, { ...fields, error: error.message });
-    else this.#logger.error(what, { ...fields, error });
-  }
-
-  pulse(_pulse: Pulse): void {
-    const now = this.#clock.now();
-    if (now - this.#heartbeatAt < HEARTBEAT_EVERY) return;
-    this.#heartbeatAt = now;
-    this.#metrics.addMetric('Heartbeat', MetricUnit.Count, 1).publishStoredMetrics();
+    this.#warnings.set(key, { loggedAt: now, repeats: 0 });
+    log(last?.repeats ?? 0);
   }
 }

@@ -1,5 +1,6 @@
 import { Annotations, Fn, Stack } from 'aws-cdk-lib';
 import { Subnet, Vpc } from 'aws-cdk-lib/aws-ec2';
+import { Topic } from 'aws-cdk-lib/aws-sns';
 import { Construct } from 'constructs';
 import type { Config } from '../config/load.ts';
 import { FailoverController } from './controller.ts';
@@ -7,22 +8,18 @@ import { RawFailoverGroup } from './raw-group.ts';
 
 /** What understudy.yaml describes. It looks nothing up, so it synthesizes without credentials. */
 export class ConfigStack extends Stack {
-  constructor(scope: Construct, { name, vpcId, subnetIds, alarmEmail, groups }: Config) {
+  constructor(scope: Construct, { name, vpcId, subnetIds, alarmTopicArn, groups, ...settings }: Config) {
     super(scope, `understudy-${name}`, { description: `Understudy controller ${name}` });
     const controller = new FailoverController(this, 'Controller', {
+      ...settings,
       controllerName: name,
+      alarmTopic: alarmTopicArn === undefined ? undefined : Topic.fromTopicArn(this, 'Topic', alarmTopicArn),
       vpc: Vpc.fromVpcAttributes(this, 'Vpc', { vpcId, availabilityZones: [Fn.select(0, Fn.getAzs())] }),
       vpcSubnets: { subnets: subnetIds.map((id) => this.#subnet(id)) },
     });
     const parent = new Construct(this, 'Groups');
     for (const [group, { config }] of Object.entries(groups)) {
       new RawFailoverGroup(parent, group, { controller, config });
-    }
-    if (alarmEmail) {
-      Annotations.of(this).addWarningV2(
-        'cdk-understudy:alarmEmail',
-        `No alarm is sent to ${alarmEmail}: this stack has none.`,
-      );
     }
   }
 

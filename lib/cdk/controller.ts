@@ -1,19 +1,35 @@
 import { Duration, RemovalPolicy } from 'aws-cdk-lib';
+import {
+  type Alarm,
+  type Dashboard,
+  type MathExpression,
+  type Metric,
+  type MetricOptions,
+  Stats,
+} from 'aws-cdk-lib/aws-cloudwatch';
 import { AttributeType, BillingMode, type ITable, Table } from 'aws-cdk-lib/aws-dynamodb';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
+import type { OnEventOptions, Rule } from 'aws-cdk-lib/aws-events';
 import { Grant, type IGrantable, type IRole, PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import { type ILogGroup, LogGroup, RetentionDays } from 'aws-cdk-lib/aws-logs';
+import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import { Construct } from 'constructs';
 import { z } from 'zod';
+import { CONDITION_CHANGE, GROUP_EVENT, TAKEOVER_TIME } from '../aws/notify/signals.ts';
+import { emailAddress } from '../config/load.ts';
 import { adminFunctionName } from '../core/deployment.ts';
 import { controllerName } from '../core/fields.ts';
+import { Alarms } from './alarms.ts';
+import { addDashboard } from './dashboard.ts';
 import { bundledFunction, functionRole, SETUP_TIMEOUT, type Surroundings } from './functions.ts';
+import { ControllerMetrics, type GroupCondition } from './metrics.ts';
+import { Notifications, ruleFor } from './notifications.ts';
 import { ec2Arn, GroupPermissions, onSecurityGroups } from './permissions.ts';
 import { Roster } from './roster.ts';
 import { watcherSubnets } from './subnets.ts';
 import { checked } from './validation.ts';
-import { Watchers } from './watchers.ts';
+import { watcherName, Watchers } from './watchers.ts';
 
 export interface FailoverControllerProps {
   /** The name by which the CLI finds the controller. It must be unique in the account and region. */
@@ -33,6 +49,21 @@ export interface FailoverControllerProps {
    */
   readonly ssmEndpoints?: ec2.IConnectable[];
   /**
+   * Where alarms and notifications go. Its policy and key, if imported, must admit CloudWatch.
+   * @default - a new topic if there is an alarmEmail, and otherwise none
+   */
+  readonly alarmTopic?: ITopic;
+  /**
+   * An address to subscribe to the topic.
+   * @default - none
+   */
+  readonly alarmEmail?: string;
+  /**
+   * Whether to make a dashboard.
+   * @default true
+   */
+  readonly dashboard?: boolean;
+  /**
    * How long logs are kept.
    * @default RetentionDays.THREE_MONTHS
    */
@@ -44,6 +75,8 @@ export interface FailoverControllerProps {
    */
   readonly removalPolicy?: RemovalPolicy;
 }
+
+const ownProps = z.object({ controllerName, alarmEmail: emailAddress.optional() });
 
 /** The watchers, table and functions that serve some FailoverGroups in one VPC. */
 export class FailoverController extends Construct implements ec2.IConnectable {
@@ -57,6 +90,11 @@ export class FailoverController extends Construct implements ec2.IConnectable {
   readonly connections: ec2.Connections;
   /** The security group into which a node is isolated. */
   readonly quarantine: ec2.ISecurityGroup;
+  /** Where alarms and notifications go. */
+  readonly alarmTopic: ITopic | undefined;
+  /** Every alarm, for actions of your own. */
+  readonly alarms: Alarm[];
+  readonly dashboard: Dashboard | undefined;
 
   /** @internal */
   readonly _roster = new Roster();
@@ -67,12 +105,13 @@ export class FailoverController extends Construct implements ec2.IConnectable {
   /** @internal */
   readonly _watcherGroup: ec2.ISecurityGroup;
 
+  readonly #metrics: ControllerMetrics;
   readonly #view: IFunction;
   readonly #operate: IFunction;
 
   constructor(scope: Construct, id: string, props: FailoverControllerProps) {
     super(scope, id);
-    this.controllerName = checked(this, z.object({ controllerName }), props).controllerName;
+    this.controllerName = checked(this, ownProps, props).controllerName;
     const { vpc, vpcSubnets, ssmEndpoints } = props;
     const { logRetention: retention = RetentionDays.THREE_MONTHS, removalPolicy = RemovalPolicy.RETAIN } =
       props;
@@ -92,7 +131,8 @@ export class FailoverController extends Construct implements ec2.IConnectable {
     });
 
     const watching = loggingTo('WatcherLogs');
-    const watchers = new Watchers(this, 'Watchers', watching, vpc, watcherSubnets(this, vpc, vpcSubnets));
+    const subnets = watcherSubnets(this, vpc, vpcSubnets);
+    const watchers = new Watchers(this, 'Watchers', watching, vpc, subnets);
     this.logGroup = watching.logGroup;
     this.role = watchers.role;
     this.connections = watchers.securityGroup.connections;
@@ -104,6 +144,14 @@ export class FailoverController extends Construct implements ec2.IConnectable {
     this.#view = this.#admin('View', 'view', administering);
     this.#operate = this.#admin('Operate', 'operate', administering);
     this._setup = this.#setup(loggingTo('SetupLogs'), vpc);
+
+    const notifications = new Notifications(this, 'Notifications', loggingTo('NotifierLogs'), props);
+    notifications.follow('Watchers', this.logGroup);
+    this.alarmTopic = notifications.topic;
+    this.#metrics = new ControllerMetrics(this.controllerName, subnets.map(watcherName));
+    this.alarms = new Alarms(this, 'Alarms', this.#metrics, notifications).all;
+    this.dashboard =
+      props.dashboard === false ? undefined : addDashboard(this, this.#metrics, this.logGroup, this.alarms);
   }
 
   /** Permits `understudy status` and `history`. */
@@ -114,6 +162,41 @@ export class FailoverController extends Construct implements ec2.IConnectable {
   /** Permits viewing, and every command that changes a group. */
   grantOperate(grantee: IGrantable): Grant {
     return invoke(grantee, this.#view, this.#operate);
+  }
+
+  /** Permits reading the watchers' logs. */
+  grantReadLogs(grantee: IGrantable): Grant {
+    return this.logGroup.grantRead(grantee);
+  }
+
+  /** The number of groups that are in a condition, each minute unless a period is given. */
+  metricGroups(condition: GroupCondition, period?: Duration): MathExpression {
+    return this.#metrics.groups(condition, period);
+  }
+
+  /** The number of takeovers that finished, planned ones included. */
+  metricTakeovers(options?: MetricOptions): Metric {
+    return this.#metrics.metric(TAKEOVER_TIME, { statistic: Stats.SAMPLE_COUNT, ...options });
+  }
+
+  /** Milliseconds from the decision to take over until the new active has its addresses; the longest by default. */
+  metricTakeoverTime(options?: MetricOptions): Metric {
+    return this.#metrics.metric(TAKEOVER_TIME, options);
+  }
+
+  /** Matches every entry of any group's history. */
+  onEvent(id: string, options?: OnEventOptions): Rule {
+    return ruleFor(this, id, GROUP_EVENT, { controller: [this.controllerName] }, options);
+  }
+
+  /** Matches when a takeover has finished in any group. */
+  onTakeover(id: string, options?: OnEventOptions): Rule {
+    return ruleFor(this, id, GROUP_EVENT, { controller: [this.controllerName], kind: ['settled'] }, options);
+  }
+
+  /** Matches when any group enters or leaves a condition. */
+  onConditionChange(id: string, options?: OnEventOptions): Rule {
+    return ruleFor(this, id, CONDITION_CHANGE, { controller: [this.controllerName] }, options);
   }
 
   /** The setup Lambda lets the probes in, so that a port stays open until no watcher uses it. */

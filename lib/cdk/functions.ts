@@ -16,6 +16,7 @@ const BUNDLES = new URL(
 );
 
 const TABLE_ACTIONS = {
+  none: [],
   read: ['DescribeTable', 'GetItem', 'Query'],
   put: ['DescribeTable', 'GetItem', 'Query', 'PutItem'],
   write: ['DescribeTable', 'GetItem', 'Query', 'PutItem', 'DeleteItem'],
@@ -36,11 +37,9 @@ export function functionRole(
   access: keyof typeof TABLE_ACTIONS,
   more: PolicyStatement[] = [],
 ): Role {
+  const actions = TABLE_ACTIONS[access].map((action) => `dynamodb:${action}`);
   const statements = [
-    new PolicyStatement({
-      actions: TABLE_ACTIONS[access].map((action) => `dynamodb:${action}`),
-      resources: [table.tableArn],
-    }),
+    ...(actions.length > 0 ? [new PolicyStatement({ actions, resources: [table.tableArn] })] : []),
     new PolicyStatement({
       actions: ['logs:CreateLogStream', 'logs:PutLogEvents'],
       resources: [logGroup.logGroupArn],
@@ -56,7 +55,7 @@ export function functionRole(
 export function bundledFunction(
   scope: Construct,
   id: string,
-  bundle: 'watcher' | 'admin' | 'setup',
+  bundle: 'watcher' | 'admin' | 'setup' | 'notifier',
   { controllerName, table, logGroup }: Surroundings,
   options: lambda.FunctionOptions,
 ): lambda.Function {

@@ -2,6 +2,7 @@ export { Address } from './address.ts';
 export { FailoverController, type FailoverControllerProps } from './controller.ts';
 export { FailoverGroup } from './group.ts';
 export * from './group-props.ts';
+export { GroupCondition } from './metrics.ts';
 export { type HttpProbeOptions, type HttpsProbeOptions, Probe } from './probe.ts';
 export { RawFailoverGroup, type RawFailoverGroupProps } from './raw-group.ts';
 export { Service, type ServiceCommands } from './service.ts';

@@ -1,6 +1,8 @@
 import { CustomResource, Fn, Stack } from 'aws-cdk-lib';
+import type { OnEventOptions, Rule } from 'aws-cdk-lib/aws-events';
 import { CfnDocument } from 'aws-cdk-lib/aws-ssm';
 import { Construct } from 'constructs';
+import { CONDITION_CHANGE, GROUP_EVENT } from '../aws/notify/signals.ts';
 import {
   GROUP_RESOURCE,
   type GroupProperties,
@@ -12,6 +14,7 @@ import { guardDocument } from '../services/document.ts';
 import type { FailoverController } from './controller.ts';
 import { SETUP_TIMEOUT } from './functions.ts';
 import type { FailoverGroupOptions } from './group-props.ts';
+import { ruleFor } from './notifications.ts';
 import { ec2Arn } from './permissions.ts';
 import { PropsError } from './validation.ts';
 
@@ -57,6 +60,25 @@ export class RawFailoverGroup extends Construct {
       WatcherGroupId: controller._watcherGroup.securityGroupId,
     } satisfies GroupProperties);
     deployment.node.addDependency(...policies);
+  }
+
+  /** Matches every entry of the group's history. */
+  onEvent(id: string, options?: OnEventOptions): Rule {
+    return ruleFor(this, id, GROUP_EVENT, this.#ownEvents, options);
+  }
+
+  /** Matches when a takeover has finished. The event's `node` is the new active. */
+  onTakeover(id: string, options?: OnEventOptions): Rule {
+    return ruleFor(this, id, GROUP_EVENT, { ...this.#ownEvents, kind: ['settled'] }, options);
+  }
+
+  /** Matches when the group enters or leaves a condition. */
+  onConditionChange(id: string, options?: OnEventOptions): Rule {
+    return ruleFor(this, id, CONDITION_CHANGE, this.#ownEvents, options);
+  }
+
+  get #ownEvents() {
+    return { controller: [this.controller.controllerName], group: [this.groupName] };
   }
 
   /** A new version under the same name, so that the watchers' permission never lapses. */

@@ -17,9 +17,13 @@ export interface Config {
   vpcId: string;
   subnetIds: string[];
   alarmEmail?: string;
+  alarmTopicArn?: string;
+  dashboard?: boolean;
   /** `config` is the group as written, as plain JSON; `spec` has its defaults filled in. */
   groups: Record<string, { config: GroupConfig; spec: GroupSpec }>;
 }
+
+export const emailAddress = z.email('not an email address; give one, such as ops@example.com');
 
 const fileSchema = z.strictObject({
   name: controllerName,
@@ -29,7 +33,15 @@ const fileSchema = z.strictObject({
     .min(1)
     .max(MAX_SUBNETS)
     .superRefine(distinct((id) => id)),
-  alarmEmail: z.email('not an email address; give one, such as ops@example.com').optional(),
+  alarmEmail: emailAddress.optional(),
+  alarmTopicArn: z
+    .string()
+    .regex(
+      /^arn:aws[a-z-]*:sns:[a-z0-9-]+:\d{12}:[\w-]{1,256}$/,
+      'not the ARN of a standard SNS topic; write arn:aws:sns:REGION:ACCOUNT:NAME',
+    )
+    .optional(),
+  dashboard: z.boolean().optional(),
   groups: z
     .record(name, groupSchema)
     .refine((groups) => Object.keys(groups).length > 0, { message: 'no groups; add one', when: isClean }),

@@ -1,6 +1,7 @@
 name: prod
 vpcId: vpc-0123456789abcdef0
 subnetIds: [subnet-0aaaaaaaaaaaaaaaa, subnet-0bbbbbbbbbbbbbbbb]
+alarmEmail: ops@example.com
 
 groups:
   ledger:

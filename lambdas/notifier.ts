@@ -1,0 +1,22 @@
+import { EventBridgeClient } from '@aws-sdk/client-eventbridge';
+import { SNSClient } from '@aws-sdk/client-sns';
+import type { CloudWatchLogsEvent } from 'aws-lambda';
+import { setting } from '../lib/aws/environment.ts';
+import { handleLogs } from '../lib/aws/notify/handler.ts';
+import { storePorts } from '../lib/aws/store-ports.ts';
+import { SECOND } from '../lib/core/time.ts';
+import { Table } from '../lib/election/table.ts';
+
+const { store, clock, random } = storePorts(process.env);
+const settings = { requestHandler: { requestTimeout: 5 * SECOND, throwOnRequestTimeout: true } };
+const ports = {
+  controller: setting(process.env, 'UNDERSTUDY_CONTROLLER'),
+  table: new Table(store, clock, random),
+  events: new EventBridgeClient(settings),
+  sns: new SNSClient(settings),
+  topicArn: process.env.UNDERSTUDY_TOPIC,
+};
+
+export function handler(event: CloudWatchLogsEvent): Promise<void> {
+  return handleLogs(ports, event);
+}

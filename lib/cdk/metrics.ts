@@ -1,0 +1,73 @@
+import { Duration } from 'aws-cdk-lib';
+import { MathExpression, Metric, type MetricOptions, Stats } from 'aws-cdk-lib/aws-cloudwatch';
+import {
+  type Condition,
+  CONDITIONS,
+  HEARTBEAT,
+  NAMESPACE,
+  SEEN_BY_EVERY_WATCHER,
+  SERVICE,
+} from '../aws/notify/signals.ts';
+
+/** A state of a group that has a metric and an alarm. */
+export enum GroupCondition {
+  /** Two nodes were seen acting as active. */
+  TWO_ACTIVES = 'two-actives',
+  /** No node is a working active. */
+  NO_ACTIVE = 'no-active',
+  /** A takeover is stuck, or a fence is unproven. */
+  STUCK = 'stuck',
+  /** Failovers keep coming. */
+  FLAPPING = 'flapping',
+  /** No standby could take over. */
+  NO_STANDBY = 'no-standby',
+  /** The readiness check found that failover would not work. */
+  NOT_READY = 'not-ready',
+  /** A watcher cannot tell how some node is. */
+  ABSTAINING = 'abstaining',
+  /** Automatic failover is paused. */
+  PAUSED = 'paused',
+}
+
+const PERIOD = Duration.minutes(1);
+
+/** The metrics that a controller's watchers emit. */
+export class ControllerMetrics {
+  readonly controller: string;
+  readonly watchers: string[];
+
+  constructor(controller: string, watchers: string[]) {
+    this.controller = controller;
+    this.watchers = watchers;
+  }
+
+  metric(metricName: string, options: MetricOptions = {}, watcher?: string): Metric {
+    return new Metric({
+      namespace: NAMESPACE,
+      metricName,
+      dimensionsMap: { service: SERVICE, controller: this.controller, ...(watcher && { watcher }) },
+      period: PERIOD,
+      statistic: Stats.MAXIMUM,
+      ...options,
+    });
+  }
+
+  heartbeat(watcher: string): Metric {
+    return this.metric(HEARTBEAT, { statistic: Stats.SUM, label: watcher }, watcher);
+  }
+
+  /** The number of groups in a condition, zero included. */
+  groups(condition: Condition, period = PERIOD): MathExpression {
+    const { metric } = CONDITIONS[condition];
+    const sources = SEEN_BY_EVERY_WATCHER.includes(condition) ? [undefined] : this.watchers;
+    const terms = sources.map(
+      (watcher, index) => [`m${metric}${index}`, this.metric(metric, { period }, watcher)] as const,
+    );
+    return new MathExpression({
+      expression: terms.map(([id]) => `FILL(${id}, 0)`).join(' + '),
+      usingMetrics: Object.fromEntries(terms),
+      label: metric,
+      period,
+    });
+  }
+}

@@ -1,0 +1,120 @@
+import { Aws, Duration, Stack } from 'aws-cdk-lib';
+import { type OnEventOptions, Rule } from 'aws-cdk-lib/aws-events';
+import { PolicyStatement, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
+import type { Function as LambdaFunction } from 'aws-cdk-lib/aws-lambda';
+import { FilterPattern, type ILogGroup, SubscriptionFilter } from 'aws-cdk-lib/aws-logs';
+import { LambdaDestination } from 'aws-cdk-lib/aws-logs-destinations';
+import { type ITopic, Subscription, SubscriptionProtocol, Topic } from 'aws-cdk-lib/aws-sns';
+import { Construct } from 'constructs';
+import { LINE_TYPES, SERVICE, SNS_KEY, SNS_KEY_REFUSAL, TOLD } from '../aws/notify/signals.ts';
+import { bundledFunction, functionRole, type Surroundings } from './functions.ts';
+import { atSynthesis } from './synthesis.ts';
+import { PropsError } from './validation.ts';
+
+const KEY_ACTIONS = ['kms:Decrypt', 'kms:GenerateDataKey'];
+const OWN_ACCOUNT = { StringEquals: { 'aws:SourceAccount': Aws.ACCOUNT_ID } };
+
+/** Turns log lines into messages and events, outside the VPC and off the failover path. */
+export class Notifications extends Construct {
+  readonly topic: ITopic | undefined;
+  readonly notifier: LambdaFunction;
+
+  constructor(
+    scope: Construct,
+    id: string,
+    surroundings: Surroundings,
+    props: { alarmTopic?: ITopic; alarmEmail?: string },
+  ) {
+    super(scope, id);
+    const { alarmTopic: topic, alarmEmail: email } = props;
+    // SNS's own key shuts CloudWatch out, and a key of ours would add $1 a month to guard a few names.
+    this.topic = topic ?? (email ? new Topic(this, 'Topic', { enforceSSL: true }) : undefined);
+    if (this.topic) this.#admitAlarms(this.topic);
+    if (this.topic && email) {
+      new Subscription(this, 'Email', {
+        topic: this.topic,
+        protocol: SubscriptionProtocol.EMAIL,
+        endpoint: email,
+      });
+    }
+    this.notifier = bundledFunction(this, 'Notifier', 'notifier', surroundings, {
+      description: `Understudy ${surroundings.controllerName}: sends notifications and events`,
+      role: functionRole(this, 'Role', surroundings, 'none', this.#statements(surroundings)),
+      timeout: Duration.minutes(1),
+      environment: this.topic && { UNDERSTUDY_TOPIC: this.topic.topicArn },
+    });
+  }
+
+  follow(id: string, logGroup: ILogGroup): void {
+    new SubscriptionFilter(this, id, {
+      logGroup,
+      destination: new LambdaDestination(this.notifier),
+      filterPattern: FilterPattern.any(
+        ...LINE_TYPES.map((type) => FilterPattern.stringValue('$.type', '=', type)),
+      ),
+    });
+  }
+
+  /** An imported topic or key keeps its own policy, and these calls change nothing. */
+  #admitAlarms(topic: ITopic): void {
+    const principals = [new ServicePrincipal('cloudwatch.amazonaws.com')];
+    const statement = (actions: string[], resource: string) =>
+      new PolicyStatement({ principals, actions, resources: [resource], conditions: OWN_ACCOUNT });
+    if (topic.masterKey?.keyArn.endsWith(SNS_KEY))
+      throw new PropsError(this, `alarmTopic: ${SNS_KEY_REFUSAL}`);
+    if (topic.fifo)
+      throw new PropsError(this, 'alarmTopic: alarms cannot publish to a FIFO topic; give a standard one');
+    topic.masterKey?.addToResourcePolicy(statement(['kms:Decrypt', 'kms:GenerateDataKey*'], '*'), true);
+    // A first statement would replace the default policy, which admits alarms and whatever else the user relies on.
+    atSynthesis(this, () => {
+      if (topic.node.tryFindChild('Policy'))
+        topic.addToResourcePolicy(statement(['sns:Publish'], topic.topicArn));
+    });
+  }
+
+  #statements({ table }: Surroundings): PolicyStatement[] {
+    const stack = Stack.of(this);
+    const statements = [
+      new PolicyStatement({
+        actions: ['dynamodb:GetItem', 'dynamodb:PutItem'],
+        resources: [table.tableArn],
+        conditions: { 'ForAllValues:StringEquals': { 'dynamodb:LeadingKeys': [TOLD] } },
+      }),
+      new PolicyStatement({
+        actions: ['events:PutEvents'],
+        resources: [stack.formatArn({ service: 'events', resource: 'event-bus', resourceName: 'default' })],
+        conditions: { StringEquals: { 'events:source': SERVICE } },
+      }),
+    ];
+    if (!this.topic) return statements;
+    statements.push(new PolicyStatement({ actions: ['sns:Publish'], resources: [this.topic.topicArn] }));
+    // The key of an imported topic is not known.
+    if (this.topic.masterKey || !(this.topic instanceof Topic)) {
+      statements.push(
+        new PolicyStatement({
+          actions: KEY_ACTIONS,
+          resources: [stack.formatArn({ service: 'kms', account: '*', resource: 'key', resourceName: '*' })],
+          conditions: { StringEquals: { 'kms:EncryptionContext:aws:sns:topicArn': this.topic.topicArn } },
+        }),
+      );
+    }
+    return statements;
+  }
+}
+
+/** A rule for the notifier's events of one type, whose detail has one of the given values in each field. */
+export function ruleFor(
+  scope: Construct,
+  id: string,
+  detailType: string,
+  detail: Record<string, string[]>,
+  { target, eventPattern, ...options }: OnEventOptions = {},
+): Rule {
+  const rule = new Rule(scope, id, {
+    ...options,
+    eventPattern: { source: [SERVICE], detailType: [detailType], detail },
+  });
+  rule.addEventPattern(eventPattern);
+  rule.addTarget(target);
+  return rule;
+}

@@ -30,6 +30,8 @@ export class Checker {
   failovers = 0;
   /** The highest fencing token that a service has used, and whose it is. */
   newest: { epoch: number; node?: SimNode } = { epoch: 0 };
+  /** The node with the newest data. */
+  lastPromoted?: SimNode;
   readonly #world: World;
   /** The healthy active, to which nothing may be done. */
   #protected?: SimNode;
@@ -37,7 +39,6 @@ export class Checker {
   #lapsed?: { node: SimNode; at: number };
   #candidate?: { node: SimNode; since: number };
   #lastServed?: SimNode;
-  #lastPromoted?: SimNode;
   readonly #viableAt = new Map<SimNode, number>();
   readonly #troubledAt = { watchers: -Infinity, ssm: -Infinity };
   #begun = false;
@@ -54,7 +55,7 @@ export class Checker {
 
   /** The first deploy must not disturb a service that is running. */
   begin(running: SimNode | undefined): void {
-    this.#protected = this.#lastPromoted = running;
+    this.#protected = this.lastPromoted = running;
     if (running) running.activeByHand = false;
     this.#begun = true;
     const tick = () => {
@@ -86,7 +87,7 @@ export class Checker {
   /** A command of the service is taking effect. */
   obeying(node: SimNode, script: Script, epoch: number): void {
     if (script === 'promote') return this.#promoted(node, epoch);
-    if (script === 'rejoin' && node === this.#lastPromoted && node.acts)
+    if (script === 'rejoin' && node === this.lastPromoted && node.acts)
       this.fail('data-loss', `the active ${node.name} was told to rejoin`);
     if (node.service.state === 'active') this.#harming(node, script);
   }
@@ -140,11 +141,12 @@ export class Checker {
       this.fail('stale-writer', `two nodes were given epoch ${epoch}`);
     if (epoch <= this.newest.epoch) return;
     this.newest = { epoch, node };
-    const former = this.#lastPromoted;
+    // Of an active that died before the first look at it, Understudy can know nothing.
+    const former = this.#world.record.breadcrumb.served === undefined ? undefined : this.lastPromoted;
     if (former && former !== node && !former.service.steppedDown && setup.service.scripts.includes('rejoin'))
       former.service.diverged = true;
     node.service.diverged = false;
-    this.#lastPromoted = node;
+    this.lastPromoted = node;
     if (this.#protected && this.#protected !== node)
       this.fail('harm', `${node.name} was promoted over the healthy active ${this.#protected.name}`);
     this.#lapsed = undefined;
@@ -203,6 +205,8 @@ export class Checker {
     if (!serving || !this.#isSettled) return;
     this.#protected = serving;
     this.#lapsed = undefined;
+    // Adoption sends the service nothing, so it gets no token; its writes are rightful from here on.
+    if (serving.offTheRecord) serving.service.epoch = this.newest.epoch;
     serving.activeByHand = false;
   }
 

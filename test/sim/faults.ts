@@ -107,7 +107,7 @@ export const terminate = (name: string) =>
 export const loseAgent = (name: string) =>
   onNode(name, 'loses its SSM agent', (node) => {
     node.agentTroubles++;
-    return () => void node.agentTroubles--;
+    return () => node.agentTroubles--;
   });
 
 // --- The network ---
@@ -186,7 +186,7 @@ export const breakProber = (name: string): Fault => ({
   troubles: ['watchers'],
   begin(world) {
     world.watcher(name).erring++;
-    return () => void world.watcher(name).erring--;
+    return () => world.watcher(name).erring--;
   },
 });
 

@@ -1,4 +1,5 @@
 import type { GroupStatus } from '../../lib/core/admin-api.ts';
+import { NOT_READY } from '../../lib/core/candidates.ts';
 import { MINUTE, SECOND } from '../../lib/core/time.ts';
 import type { Wish } from '../../lib/core/wishes.ts';
 import type { SimNode } from './world/node.ts';
@@ -124,6 +125,11 @@ export class Recovery {
     ) {
       return ['cannot tell who is active', () => this.#nameActive(status)];
     }
+    const quarantined = alarms.includes('stuck')
+      ? /(\w+) is active but in quarantine/.exec(reason)?.[1]
+      : undefined;
+    if (quarantined && world.node(quarantined).offTheRecord)
+      return ['record lost', () => world.node(quarantined).giveBackGroups()];
     const rogue = alarms.includes('stuck') ? /understudy fence \S+ (\w+)/.exec(reason)?.[1] : undefined;
     if (rogue) return ['unproven role probe', wish({ verb: 'fence', node: rogue })];
     if (alarms.includes('flapping') && reason.includes('understudy resume'))
@@ -142,14 +148,10 @@ export class Recovery {
     if (gone) return ['instance terminated', () => this.#replace(gone, status)];
 
     // Only an operator may accept the loss of data.
-    if (
-      alarms.includes('no-active') &&
-      !status.takeover &&
-      reason.includes('not known to be caught up') &&
-      !world.active &&
-      world.setup.service.readyNeedsActive
-    ) {
-      return ['no standby is caught up', wish({ verb: 'failover', allowNotReady: true })];
+    const isDataInDoubt =
+      nodes.some((node) => node.offTheRecord) || world.checker.lastPromoted?.instance.state === 'terminated';
+    if (alarms.includes('no-active') && reason.includes(NOT_READY) && isDataInDoubt) {
+      return ['no standby is caught up', () => this.#nameActive(status)];
     }
 
     // The record of a fence was lost with the table, or dropped on the operator's word.
@@ -181,6 +183,8 @@ export class Recovery {
 
   async #replace(gone: SimNode, status: GroupStatus): Promise<void> {
     const world = this.#world;
+    if (status.nodes[gone.name].role === 'rejoining')
+      await world.operator.ask({ verb: 'confirm-fenced', node: gone.name });
     if (status.active === gone.name) await world.operator.ask({ verb: 'forget', node: gone.name });
     const fresh =
       world.machines.findLast((one) => one.name === gone.name && one.instance.state === 'running') ??

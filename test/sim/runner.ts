@@ -30,11 +30,7 @@ export async function runSeeds(run: Run): Promise<void> {
 
   async function work(): Promise<void> {
     const child = fork(bundle, {
-      execArgv: [
-        '--max-semi-space-size=64',
-        ...(run.timeline ? ['--enable-source-maps'] : []),
-        ...(process.env.SIM_PROF ? ['--cpu-prof', '--cpu-prof-dir=/tmp/simprof'] : []),
-      ],
+      execArgv: ['--max-semi-space-size=64', ...(run.timeline ? ['--enable-source-maps'] : [])],
     });
     const exited = once(child, 'exit');
     try {
@@ -62,6 +58,20 @@ export async function runSeeds(run: Run): Promise<void> {
   }
 }
 
+/** The simulated clients read only a command's name and input, and the SDK's own classes are slow to make. */
+const lightSdk: Plugin = {
+  name: 'light-sdk',
+  setup(bundler) {
+    bundler.onResolve({ filter: /^@aws-sdk\/client-/ }, ({ path }) => ({ path, namespace: 'sdk' }));
+    bundler.onLoad({ filter: /./, namespace: 'sdk' }, async ({ path }) => ({
+      contents: Object.keys(await import(path))
+        .filter((name) => /^[A-Z]\w+(Command|Client)$/.test(name))
+        .map((name) => `export class ${name} { constructor(input) { this.input = input; } }`)
+        .join('\n'),
+    }));
+  },
+};
+
 async function bundleSimulator(outfile: string, { plugins = [], timeline }: Run): Promise<void> {
   await build({
     entryPoints: [fileURLToPath(new URL('batch.ts', import.meta.url))],
@@ -73,7 +83,7 @@ async function bundleSimulator(outfile: string, { plugins = [], timeline }: Run)
     sourcemap: timeline ? 'inline' : false,
     // The one module that asks where it is looks for guard.sh beside it.
     define: { 'import.meta.url': JSON.stringify(new URL('../../lib/services/', import.meta.url)) },
-    plugins,
+    plugins: [...plugins, lightSdk],
     logLevel: 'error',
   });
 }

@@ -32,7 +32,7 @@ export class SimNode {
   /** It is unwell for too short a time to count as failed. */
   blipping = false;
   stoppedByHand = false;
-  /** What Understudy knew of it may be gone: the table was restored, or someone went behind its back. */
+  /** What Understudy knew of it may be gone: by a restore, a release, or a move behind its back. */
   offTheRecord = false;
   /** How many operators are keeping it switched off. */
   heldDown = 0;

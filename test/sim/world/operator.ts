@@ -45,6 +45,7 @@ export class Operator {
 
   /** Returns as soon as the wish is recorded. */
   request(wish: Wish, id = this.#world.dice.id()): Promise<Progress> {
+    if (wish.verb === 'release') for (const node of this.#world.nodes) node.offTheRecord = true;
     this.#world.note('operator', `asks ${JSON.stringify(wish)}`);
     return this.#call({ call: 'request', group: GROUP, id, by: 'operator', wish });
   }

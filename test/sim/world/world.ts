@@ -129,7 +129,7 @@ export class World {
   async until(condition: () => boolean, limitMs = 10 * MINUTE): Promise<number> {
     const startedAt = this.time.now();
     if (await this.runAtMost(limitMs, condition)) return this.time.now() - startedAt;
-    throw new Error(`Still not so after ${limitMs} ms: ${condition}\n${this.timeline.text()}`);
+    throw new Error(`Still not so after ${limitMs} ms: ${String(condition)}\n${this.timeline.text()}`);
   }
 
   /** Runs the world until a promise settles. */

@@ -1,0 +1,24 @@
+import { expect, test } from 'vitest';
+import { runSeeds } from './runner.ts';
+import { runSeed } from './seed.ts';
+
+test('three hundred seeds keep every promise', { timeout: 180_000 }, async () => {
+  const outcomes = [];
+  await runSeeds({ first: 1, seeds: 300, jobs: 2, onOutcome: (outcome) => void outcomes.push(outcome) });
+  expect(outcomes.filter(({ broken }) => broken)).toEqual([]);
+  expect(outcomes).toHaveLength(300);
+  expect(outcomes.filter(({ failovers }) => failovers > 0).length).toBeGreaterThan(75);
+});
+
+test('a seed replays exactly, bundled or not', async () => {
+  let bundled;
+  await runSeeds({
+    first: 7,
+    seeds: 1,
+    jobs: 1,
+    timeline: 'detailed',
+    onOutcome: (outcome) => void (bundled = outcome),
+  });
+  const { world } = await runSeed(7);
+  expect(bundled.timeline).toContain(world.timeline.text(true));
+});

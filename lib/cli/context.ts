@@ -21,6 +21,10 @@ export interface Options {
   allowNotReady?: boolean;
   for?: string;
   wait?: boolean;
+  table?: string;
+  node?: string;
+  grace?: string;
+  retire?: boolean;
 }
 
 export interface Invocation {

@@ -9,7 +9,8 @@ import { type Verb, verbs } from './verbs.ts';
 /** Runs one command line, and resolves to its exit code. */
 export async function main(argv: string[], streams: Streams): Promise<number> {
   // Known before parsing, so that a line that does not parse is answered in JSON too.
-  const terminal = new Terminal(streams, argv.includes('--json'));
+  const own = argv.includes('--') ? argv.slice(0, argv.indexOf('--')) : argv;
+  const terminal = new Terminal(streams, own.includes('--json'));
   let exitCode = 0;
 
   function add(parent: Command, verb: Verb): void {

@@ -22,6 +22,7 @@ export function verbs(): Record<string, Verb[]> {
     'Look:': looking(),
     'Operate a group:': onGroups(),
     'Operate a node:': onNodes(),
+    'Run a program:': electing(),
     'Offline:': offline(),
   };
 }
@@ -125,6 +126,25 @@ function onNodes(): Verb[] {
     onNode('confirm-fenced', 'vouch that a node is down, when nothing can prove it'),
     onNode('rejoin', 'bring a fenced node back as a standby'),
     onNode('forget', 'drop the record of a node that is gone for good'),
+  ];
+}
+
+function electing(): Verb[] {
+  return [
+    {
+      signature: 'elect <group> [command...]',
+      usage: '[options] <group> -- <command>',
+      summary: 'run a program only while this process leads',
+      details: 'The group needs no entry in the file. Ends when the program does, with its exit code.',
+      options: [
+        new Option('--table <name>', "the controller's table (default: $UNDERSTUDY_TABLE)"),
+        new Option('--node <name>', 'its name in status (default: host and process id)'),
+        new Option('--grace <duration>', 'from SIGTERM to SIGKILL in a handover').default('10s', '10s'),
+        new Option('--retire', 'take a disused group out of status and the alarms'),
+      ],
+      examples: ['elect reports -- node reports.js'],
+      run: async (invocation) => (await import('./elect.ts')).elect(invocation),
+    },
   ];
 }
 

@@ -1,0 +1,41 @@
+import { duration, name } from '../core/fields.ts';
+import { dynamoClient, tableName } from '../elector/connect.ts';
+import { Elector } from '../elector/elector.ts';
+import { runWhileLeading } from '../elector/program/run.ts';
+import { read } from './arguments.ts';
+import type { Invocation, Options } from './context.ts';
+import { messageOf, UsageError } from './errors.ts';
+import { oneLine } from './terminal.ts';
+
+export async function elect({ args, options, terminal }: Invocation): Promise<number> {
+  const group = read('group', name, args[0]);
+  const node = read('--node', name.optional(), options.node);
+  const graceMs = read('--grace', duration('0s', '1h'), options.grace);
+  const command = args.slice(1);
+  if (options.retire ? command.length > 0 : !command[0]) {
+    throw new UsageError(
+      `Give either a program, as in \`understudy elect ${group} -- PROGRAM\`, or --retire.`,
+    );
+  }
+  const settings = { group, node, ...(await findTable(options)) };
+  if (options.retire) {
+    await new Elector(settings).retire();
+    terminal.result({ group, retired: true }, () => [`${group} is retired.`]);
+    return 0;
+  }
+  // Standard output belongs to the program.
+  const say = (news: string) => terminal.note(`understudy: ${group}: ${oneLine(news)}`);
+  return runWhileLeading(settings, { command, graceMs, say });
+}
+
+async function findTable({ table, region, profile }: Options) {
+  const named = table ?? process.env.UNDERSTUDY_TABLE;
+  if (!named) throw new UsageError('No table is named; give --table NAME or set UNDERSTUDY_TABLE.');
+  const aws = { profile, ...(region === undefined ? {} : { region }) };
+  await dynamoClient(aws)
+    .config.region()
+    .catch((error: unknown) => {
+      throw new UsageError(`${messageOf(error).replace(/\.$/, '')}; set AWS_REGION or give --region.`);
+    });
+  return { table: read('table', tableName, named), aws };
+}

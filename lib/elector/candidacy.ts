@@ -1,0 +1,293 @@
+import type { GroupEvent } from '../core/state.ts';
+import { MINUTE, SECOND } from '../core/time.ts';
+import { quoted } from '../core/words.ts';
+import type { Site } from './connect.ts';
+import { Lobby, POLL_MS } from './lobby.ts';
+import type { Leadership, Role, Settings } from './options.ts';
+import { Register } from './register.ts';
+import { type Leader, LOCK, nextEpoch, type Seat, victimOf } from './seat.ts';
+import { Term } from './term.ts';
+import { asError, attempt, isPassing, pause } from './waiting.ts';
+
+/** Shorter trouble is not worth telling a standby about. */
+const NEUTRAL_AFTER_MS = SECOND;
+const LONGEST_BACKOFF_MS = 30 * SECOND;
+
+/** What an elector remembers from one candidacy to the next. */
+export interface Memory {
+  /** The newest seat seen. A table that shows an older one has been restored. */
+  seat: Seat;
+  /** The last call of onActive. */
+  work: Promise<void>;
+}
+
+/** A term, and the switch that ends its leadership. The lock is kept a little longer, while the node steps down. */
+interface Office {
+  term: Term;
+  over: AbortController;
+  left: Promise<void>;
+}
+
+/** From one join until the quit. One loop does everything, so callbacks come in order. */
+export class Candidacy {
+  role: Role = 'neutral';
+  readonly #site: Site;
+  readonly #settings: Settings;
+  readonly #memory: Memory;
+  readonly #lobby: Lobby;
+  readonly #register: Register;
+  readonly #withdrawal = new AbortController();
+  #told: Role | undefined;
+  #office: Office | undefined;
+  #fatal: Error | undefined;
+  #wantsFencing = false;
+  #notBefore = -Infinity;
+  #failures = 0;
+
+  constructor(site: Site, settings: Settings, memory: Memory) {
+    this.#site = site;
+    this.#settings = settings;
+    this.#memory = memory;
+    this.#lobby = new Lobby(site);
+    const presence = () =>
+      this.role === 'active' ? undefined : { node: settings.self.node, isCeding: this.#isCeding };
+    this.#register = new Register(site, this.#lobby, presence, (error) => this.#fail(error));
+  }
+
+  /** Resolves once it has withdrawn, to the error that made it. */
+  async run(): Promise<Error | undefined> {
+    await this.#campaign().catch((error: unknown) => this.#fail(asError(error)));
+    this.role = 'withdrawn';
+    await this.#register.close();
+    return this.#fatal;
+  }
+
+  withdraw(wantsFencing: boolean): void {
+    this.#wantsFencing ||= wantsFencing;
+    this.#withdrawal.abort();
+    this.#office?.over.abort(this.#fatal ?? new Error('This node quit'));
+  }
+
+  async cede(forMs: number): Promise<void> {
+    this.#notBefore = this.#site.clock.now() + forMs;
+    this.#office?.over.abort(new Error('This node ceded'));
+    await this.#office?.left;
+  }
+
+  get isWithdrawn(): boolean {
+    return this.#withdrawal.signal.aborted;
+  }
+
+  get #isCeding(): boolean {
+    return this.#site.clock.now() < this.#notBefore;
+  }
+
+  #fail(error: Error): void {
+    this.#fatal ??= error;
+    this.withdraw(false);
+  }
+
+  async #campaign(): Promise<void> {
+    const { clock, random } = this.#site;
+    if (this.isWithdrawn) return;
+    this.#register.refresh('entry');
+    this.#register.refresh('presence');
+    await this.#awaitWork();
+    let troubleSince: number | undefined;
+    while (!this.isWithdrawn) {
+      let nextAt = clock.now() + POLL_MS;
+      try {
+        await this.#contest();
+        troubleSince = undefined;
+      } catch (error) {
+        troubleSince ??= clock.now();
+        const troubleMs = clock.now() - troubleSince;
+        if (!isPassing(error) || troubleMs >= this.#settings.giveUpAfterMs) throw error;
+        if (!this.#told || troubleMs >= NEUTRAL_AFTER_MS) await this.#becomeNeutral(error);
+        nextAt += random.fraction() * Math.min(troubleMs, SECOND);
+      }
+      await pause(clock, nextAt - clock.now(), this.#withdrawal.signal);
+    }
+  }
+
+  async #contest(): Promise<void> {
+    await this.#lobby.read();
+    if (this.isWithdrawn) return;
+    const { seat, standing } = this.#lobby;
+    if (seat && seat.epoch >= this.#memory.seat.epoch) this.#memory.seat = seat;
+    const isFree =
+      seat === this.#memory.seat && (seat.phase === 'released' || seat.owner === this.#settings.id);
+    if (!seat) await this.#found();
+    else if (!this.#isCeding && (isFree || standing === 'expired') && (await this.#claim())) return;
+    if (!this.isWithdrawn) await this.#becomeStandby();
+  }
+
+  /** A new group cannot be told from one whose lock was lost under a leader, so everyone waits out a lease. */
+  async #found(): Promise<void> {
+    const { epoch, breadcrumb } = this.#memory.seat;
+    const reason = 'The lock is new, so the candidates wait out one lease.';
+    const since = this.#site.clock.wallTime();
+    await this.#lobby.session(LOCK).takeOver({ phase: 'unknown', epoch, breadcrumb, since, reason });
+    this.#register.refresh('entry');
+  }
+
+  /** Serves a whole term, if it wins one. */
+  async #claim(): Promise<boolean> {
+    const { clock } = this.#site;
+    const { self, id, onFence } = this.#settings;
+    const last = this.#memory.seat;
+    const epoch = nextEpoch(last.epoch, clock.wallTime());
+    const victim = onFence && victimOf(last, self);
+    const reason = `${self.node} leads, as ${vacancy(last)}.`;
+    const since = clock.wallTime();
+    const active: Seat = { phase: 'active', epoch, owner: id, breadcrumb: { ...self, epoch }, since, reason };
+    const first: Seat = victim
+      ? { ...active, phase: 'fencing', breadcrumb: victim, reason: `${self.node} is fencing ${victim.node}.` }
+      : active;
+    const term = await Term.claim(clock, this.#lobby.session(LOCK), first);
+    if (!term) return false;
+    this.#memory.seat = first;
+
+    let leave = () => {};
+    const office = {
+      term,
+      over: new AbortController(),
+      left: new Promise<void>((resolve) => (leave = resolve)),
+    };
+    this.#office = office;
+    term.lost.addEventListener('abort', () => office.over.abort(term.lost.reason));
+    if (this.isWithdrawn || this.#isCeding || term.remainingMs() === 0) office.over.abort();
+    try {
+      if (!victim || (await this.#fence(office, victim, active))) await this.#serve(office, active);
+    } finally {
+      term.end(new Error('The term is over'));
+      this.#office = undefined;
+      leave();
+    }
+    if (term.fatal) throw term.fatal;
+    this.#register.refresh('presence');
+    await this.#awaitWork();
+    return true;
+  }
+
+  /** Fence, then record the new leader, then promote: so a crash at any point leaves the right breadcrumb. */
+  async #fence({ term, over }: Office, victim: Leader, active: Seat): Promise<boolean> {
+    const { self, onFence, callbackTimeoutMs } = this.#settings;
+    const fence = () => {
+      over.signal.throwIfAborted();
+      return onFence?.({ ...victim }, over.signal);
+    };
+    const failure = await attempt(this.#site.clock, 'onFence', fence, callbackTimeoutMs, over.signal);
+    if (!failure) {
+      this.#note('fence', `${self.node} fenced ${victim.node}, which had not resigned cleanly.`, victim.node);
+      return term.record((this.#memory.seat = active));
+    }
+    if (!over.signal.aborted) this.#backOff();
+    over.abort(failure);
+    const cause = quoted(asError(over.signal.reason).message);
+    await this.#release(term, 'abandoned', `${self.node} could not fence ${victim.node} (${cause}).`, victim);
+    return false;
+  }
+
+  async #serve(office: Office, { epoch, since, reason, breadcrumb }: Seat): Promise<void> {
+    const { clock } = this.#site;
+    const { self, callbackTimeoutMs } = this.#settings;
+    const { term, over } = office;
+    const outcome: { failure?: Error } = {};
+    if (!over.signal.aborted) {
+      this.#note('settled', reason);
+      this.#promote(office, epoch, outcome);
+    }
+    await pause(clock, Infinity, over.signal);
+    this.role = 'neutral';
+    if (clock.wallTime() - since > MINUTE) this.#failures = 0;
+
+    if (term.lost.aborted) {
+      const cause = asError(term.lost.reason);
+      this.#note('abandoned', `${self.node} stood down (${quoted(cause.message)}).`);
+      return term.fatal ? undefined : this.#becomeNeutral(cause);
+    }
+    if (this.#wantsFencing) {
+      return this.#release(term, 'abandoned', `${self.node} quit, and asked to be fenced.`, breadcrumb);
+    }
+    const stepDown = () => Promise.all([this.#memory.work, this.#becomeStandby()]);
+    const stuck = await attempt(clock, 'Stepping down', stepDown, callbackTimeoutMs);
+    if (stuck) this.#fail(stuck);
+    const failure = outcome.failure ?? stuck;
+    if (!failure) return this.#release(term, 'notice', `${self.node} resigned.`, undefined);
+    this.#backOff();
+    await this.#release(term, 'abandoned', `${self.node} failed (${quoted(failure.message)}).`, breadcrumb);
+  }
+
+  #promote({ term, over }: Office, epoch: number, outcome: { failure?: Error }): void {
+    const { signal } = over;
+    const remainingMs = () => (signal.aborted ? 0 : term.remainingMs());
+    const leadership: Leadership = { epoch, signal, remainingMs, isHeld: () => remainingMs() > 0 };
+    this.role = this.#told = 'active';
+    this.#memory.work = (async () => {
+      try {
+        await this.#settings.onActive?.(leadership);
+      } catch (thrown) {
+        const error = asError(thrown);
+        // Work that is cut short by the signal has done as it was asked.
+        if (signal.aborted && [error, error.cause].includes(signal.reason)) return;
+        outcome.failure = error;
+        over.abort(error);
+      }
+    })();
+  }
+
+  /** If the table is out of reach, the lock is left to expire. */
+  async #release(term: Term, kind: GroupEvent['kind'], reason: string, breadcrumb?: Leader): Promise<void> {
+    const { epoch } = this.#memory.seat;
+    this.#note(kind, reason);
+    await term.record({ phase: 'released', epoch, breadcrumb, since: this.#site.clock.wallTime(), reason });
+  }
+
+  /** Two calls of onActive never overlap. */
+  async #awaitWork(): Promise<void> {
+    const { clock } = this.#site;
+    const { signal } = this.#withdrawal;
+    const stuck = await attempt(
+      clock,
+      'onActive',
+      () => this.#memory.work,
+      this.#settings.callbackTimeoutMs,
+      signal,
+    );
+    if (stuck && !signal.aborted) throw new Error(`${stuck.message} after its signal fired`);
+  }
+
+  #backOff(): void {
+    const pauseMs = Math.min(SECOND * 2 ** this.#failures++, LONGEST_BACKOFF_MS);
+    this.#notBefore = Math.max(this.#notBefore, this.#site.clock.now() + pauseMs);
+  }
+
+  #becomeStandby(): Promise<void> {
+    return this.#become('standby', 'onStandby', () => this.#settings.onStandby?.());
+  }
+
+  async #becomeNeutral(cause: Error): Promise<void> {
+    if (!this.isWithdrawn)
+      await this.#become('neutral', 'onNeutral', () => this.#settings.onNeutral?.(cause));
+  }
+
+  async #become(role: Role, what: string, callback: () => unknown): Promise<void> {
+    this.role = role;
+    if (this.#told === role) return;
+    this.#told = role;
+    const failure = await attempt(this.#site.clock, what, callback, this.#settings.callbackTimeoutMs);
+    if (failure) throw new Error(`${what} failed: ${failure.message}`, { cause: failure });
+  }
+
+  #note(kind: GroupEvent['kind'], reason: string, node = this.#settings.self.node): void {
+    this.#register.note({ kind, reason, node, by: this.#settings.self.node, epoch: this.#memory.seat.epoch });
+  }
+}
+
+/** Completes "a leads, as …". */
+function vacancy({ phase, breadcrumb }: Seat): string {
+  if (phase === 'unknown') return 'nobody held the lock';
+  if (phase === 'released') return breadcrumb ? 'the lock was given up' : 'the last leader resigned';
+  return phase === 'active' && breadcrumb ? `the lease of ${breadcrumb.node} ran out` : 'a takeover stalled';
+}

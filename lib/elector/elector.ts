@@ -1,0 +1,102 @@
+import { SECOND } from '../core/time.ts';
+import { Candidacy, type Memory } from './candidacy.ts';
+import { checked, connect, type Site } from './connect.ts';
+import { Lobby, POLL_MS } from './lobby.ts';
+import { type ElectorOptions, milliseconds, type Role, type Settings, settingsOf } from './options.ts';
+import { remove } from './register.ts';
+import type { Leader } from './seat.ts';
+import { isPassing, pause } from './waiting.ts';
+
+/** A call that hangs must leave time for another within the lease. */
+const DEADLINE_MS = SECOND;
+
+/** Elects one leader among the processes that join a group. It touches the table only when asked to. */
+export class Elector {
+  readonly #site: Site;
+  readonly #settings: Settings;
+  readonly #memory: Memory = {
+    seat: { phase: 'unknown', epoch: 0, since: 0, reason: '' },
+    work: Promise.resolve(),
+  };
+  #candidacy: Candidacy | undefined;
+  #withdrawn: Promise<unknown> = Promise.resolve();
+
+  constructor(options: ElectorOptions) {
+    this.#site = connect(options, DEADLINE_MS);
+    this.#settings = settingsOf(options, this.#site.random.id());
+  }
+
+  get node(): string {
+    return this.#settings.self.node;
+  }
+
+  /** For display. Before acting as the leader, ask `leadership.isHeld()`. */
+  get role(): Role {
+    return this.#candidacy?.role ?? 'withdrawn';
+  }
+
+  /** Becomes a candidate, unless it is one. It never displaces a leader. */
+  join(): void {
+    if (this.#candidacy && !this.#candidacy.isWithdrawn) return;
+    const candidacy = new Candidacy(this.#site, this.#settings, this.#memory);
+    const ended = this.#withdrawn.then(() => candidacy.run());
+    this.#candidacy = candidacy;
+    this.#withdrawn = ended;
+    const { onFatal = (error) => Promise.reject(error) } = this.#settings;
+    void ended.then((error) => error && onFatal(error));
+  }
+
+  /**
+   * Stops being a candidate. A leader steps down, and then frees the lock. With `fence`, it frees the lock
+   * without waiting, and its successor fences it.
+   */
+  async quit({ fence = false } = {}): Promise<void> {
+    this.#candidacy?.withdraw(fence);
+    await this.#withdrawn;
+  }
+
+  /** Steps down if it leads, and does not contend for a while. `cede(0)` ends the wait. */
+  async cede(forMs: number): Promise<void> {
+    checked('cede', milliseconds, forMs);
+    if (!this.#candidacy || this.#candidacy.isWithdrawn)
+      throw new Error('Only a candidate can cede; join first');
+    await this.#candidacy.cede(forMs);
+  }
+
+  /** Who leads, or null for nobody. Rejects if the table cannot say. It waits to see the lease renewed or run out. */
+  async leader(): Promise<Leader | null> {
+    const lobby = new Lobby(this.#site);
+    for (; ; await pause(this.#site.clock, POLL_MS)) {
+      await lobby.read();
+      if (lobby.leader !== undefined) return lobby.leader;
+    }
+  }
+
+  /** Yields who leads, and then each change that it sees. It waits out an outage, and throws on a refusal. */
+  async *watch({ signal }: { signal?: AbortSignal } = {}): AsyncGenerator<Leader | null, void> {
+    const lobby = new Lobby(this.#site);
+    let shown: number | null | undefined;
+    for (; !signal?.aborted; await pause(this.#site.clock, POLL_MS, signal)) {
+      try {
+        await lobby.read();
+      } catch (error) {
+        if (isPassing(error)) continue;
+        throw error;
+      }
+      const { leader } = lobby;
+      if (leader === undefined || (leader?.epoch ?? null) === shown) continue;
+      shown = leader?.epoch ?? null;
+      yield leader;
+    }
+  }
+
+  /** Takes a group that nobody leads out of status and the alarms, until someone joins it. Its state stays. */
+  async retire(): Promise<void> {
+    const { group, places, table } = this.#site;
+    if (!(await table.store.get(places.entry)))
+      throw new Error(`There is no embedded group ${group} to retire`);
+    const leader = await this.leader();
+    if (leader) throw new Error(`${leader.node} still leads ${group}; stop its candidates first`);
+    await remove(this.#site, places.entry);
+  }
+}

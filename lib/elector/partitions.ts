@@ -1,0 +1,42 @@
+import { name } from '../core/fields.ts';
+import { keys } from '../election/table.ts';
+
+/** Where each group lists itself, by a mark on an item of its own. */
+export const DIRECTORY = 'electors';
+
+/** No group's name holds a "#", so these are nobody else's, and no watched group's. */
+export function placesOf(group: string) {
+  const prefix = `elector#${group}`;
+  return {
+    /** The lock and the candidates' sessions, so that one read brings both. */
+    lobby: prefix,
+    entry: { partition: `${prefix}#entry`, sort: 'entry' },
+    /** The name under which the table keeps the group's events. */
+    history: prefix,
+    head: { partition: `${prefix}#state`, sort: 'head' },
+    knock: { partition: `${prefix}#state`, sort: 'knock' },
+    segments: `${prefix}#segments`,
+  };
+}
+
+export type Places = ReturnType<typeof placesOf>;
+
+/** Every partition key that an embedded group uses, for IAM's `dynamodb:LeadingKeys`. */
+export function electorPartitions(group: string): string[] {
+  const { lobby, entry, history, head, segments } = placesOf(group);
+  return [lobby, entry.partition, keys.event(history, 0).partition, head.partition, segments];
+}
+
+/** What an elector and a state store do in those partitions. */
+export const ELECTOR_ACTIONS = [
+  'dynamodb:GetItem',
+  'dynamodb:Query',
+  'dynamodb:PutItem',
+  'dynamodb:DeleteItem',
+];
+
+/** The group that owns an entry. It is read from the partition key, which an elector cannot forge. */
+export function groupOfEntry(partition: string): string | undefined {
+  const [, group = ''] = partition.split('#');
+  return name.safeParse(group).success && placesOf(group).entry.partition === partition ? group : undefined;
+}

@@ -1,0 +1,63 @@
+import { Elector } from '../elector.ts';
+import type { Callbacks, ElectorOptions, Leadership } from '../options.ts';
+import { Keeper } from './keeper.ts';
+
+const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+
+export interface Program {
+  command: string[];
+  /** From SIGTERM to SIGKILL when this process is asked to end. A lost lease leaves no time for that. */
+  graceMs: number;
+  say: (news: string) => void;
+}
+
+/** Runs a program whenever this process leads, until it ends by itself or a signal comes. Gives the exit code. */
+export async function runWhileLeading(
+  options: Omit<ElectorOptions, keyof Callbacks>,
+  { command, graceMs, say }: Program,
+): Promise<number> {
+  let finish: (outcome: number | Error) => void = () => {};
+  const finished = new Promise<number | Error>((resolve) => (finish = resolve));
+  let isFinishing = false;
+  let keeper = new Keeper();
+
+  async function lead(leadership: Leadership): Promise<void> {
+    if (isFinishing) return;
+    const { epoch } = leadership;
+    say(`${elector.node} is active, in epoch ${epoch}.`);
+    const env = {
+      UNDERSTUDY_GROUP: options.group,
+      UNDERSTUDY_NODE: elector.node,
+      UNDERSTUDY_EPOCH: `${epoch}`,
+    };
+    const ending = await keeper.run(command, env, leadership);
+    if (isFinishing) return;
+    if (ending.ended === 'failed') return finish(new Error(`${ending.why}.`));
+    if (ending.ended === 'itself' && leadership.isHeld()) return finish(ending.code);
+    say('The lease was lost, so the program was killed.');
+    keeper = new Keeper();
+    // The keeper's deadline may have passed just before a renewal could put it off.
+    if (leadership.isHeld()) throw new Error('Its program was killed');
+  }
+
+  const elector = new Elector({
+    ...options,
+    onActive: lead,
+    onStandby: () => isFinishing || say(`${elector.node} is a standby.`),
+    onNeutral: ({ message }) => say(`Who leads is unknown; still trying. ${message}.`),
+    onFatal: finish,
+  });
+
+  const onSignal = () => (isFinishing ? keeper.kill() : finish(0));
+  for (const signal of SIGNALS) process.on(signal, onSignal);
+  elector.join();
+  const outcome = await finished;
+  isFinishing = true;
+  // The lease is renewed all through the grace, so the successor's program starts after this one has ended.
+  keeper.stop(graceMs);
+  await keeper.ending;
+  await elector.quit();
+  for (const signal of SIGNALS) process.off(signal, onSignal);
+  if (outcome instanceof Error) throw outcome;
+  return outcome;
+}

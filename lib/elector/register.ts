@@ -1,0 +1,100 @@
+import { Poller, WHEN_ASKED } from '../controller/poller.ts';
+import type { GroupEvent } from '../core/state.ts';
+import { HOUR, SECOND } from '../core/time.ts';
+import type { Key } from '../election/store.ts';
+import { keys } from '../election/table.ts';
+import type { Site } from './connect.ts';
+import type { Lobby } from './lobby.ts';
+import { DIRECTORY } from './partitions.ts';
+import type { Presence } from './seat.ts';
+import { asError, isPassing } from './waiting.ts';
+
+const PRESENCE_MS = 2 * SECOND;
+/** A group that nobody has joined for this long leaves status and the alarms. */
+const ENTRY_LIFE_MS = 7 * 24 * HOUR;
+const EVENTS_KEPT = 64;
+
+/** What a candidate writes for status, history and the alarms. No election waits for any of it. */
+export class Register {
+  readonly #site: Site;
+  readonly #session: ReturnType<Lobby['session']>;
+  readonly #pollers: Record<'presence' | 'entry' | 'history', Poller>;
+  readonly #events: GroupEvent[] = [];
+  #lastEventAt = 0;
+
+  /** `presence` gives nothing while the candidate leads, as the lock then speaks for it. */
+  constructor(site: Site, lobby: Lobby, presence: () => Presence | undefined, fail: (error: Error) => void) {
+    this.#site = site;
+    this.#session = lobby.session(site.random.id());
+    const poller = (task: () => Promise<unknown>, intervalMs: number) =>
+      new Poller(site.clock, () =>
+        task().then(
+          () => intervalMs,
+          (error: unknown) => {
+            if (!isPassing(error)) fail(asError(error));
+            return SECOND;
+          },
+        ),
+      );
+    this.#pollers = {
+      presence: poller(() => this.#attend(lobby, presence()), PRESENCE_MS),
+      entry: poller(() => this.#enrol(), HOUR),
+      history: poller(() => this.#writeEvents(), WHEN_ASKED),
+    };
+  }
+
+  refresh(what: 'presence' | 'entry'): void {
+    this.#pollers[what].hurry();
+  }
+
+  note(event: Omit<GroupEvent, 'at'>): void {
+    this.#lastEventAt = Math.max(Math.round(this.#site.clock.wallTime()), this.#lastEventAt + 1);
+    if (this.#events.length < EVENTS_KEPT) this.#events.push({ ...event, at: this.#lastEventAt });
+    this.#pollers.history.hurry();
+  }
+
+  /** Tries once to leave things tidy. */
+  async close(): Promise<void> {
+    await Promise.all(Object.values(this.#pollers).map((poller) => poller.stop()));
+    const session = { partition: this.#site.places.lobby, sort: this.#session.name };
+    await Promise.allSettled([this.#writeEvents(), remove(this.#site, session)]);
+  }
+
+  async #attend(lobby: Lobby, presence: Presence | undefined): Promise<void> {
+    if (!presence) return;
+    if (this.#session.tenure === 'current') await this.#session.renew(presence);
+    if (this.#session.tenure !== 'current') await this.#session.takeOver(presence);
+    await lobby.sweep();
+  }
+
+  async #enrol(): Promise<void> {
+    const { table, places, clock, random } = this.#site;
+    const expiresAt = Math.round((clock.wallTime() + ENTRY_LIFE_MS) / SECOND);
+    const entry = {
+      ...places.entry,
+      writeId: random.id(),
+      format: 1,
+      body: '{}',
+      directory: DIRECTORY,
+      expiresAt,
+    };
+    await table.store.put(entry, (await table.store.get(places.entry))?.writeId);
+  }
+
+  async #writeEvents(): Promise<void> {
+    const { table, places } = this.#site;
+    for (let event = this.#events[0]; event; event = this.#events[0]) {
+      // Its millisecond may be taken, by another node's event or by an earlier try of its own.
+      const isStored =
+        (await table.appendEvent(places.history, event)) ||
+        (await table.read(keys.event(places.history, event.at)))?.body === JSON.stringify(event);
+      if (isStored) this.#events.shift();
+      else event.at++;
+    }
+  }
+}
+
+export async function remove({ table }: Site, key: Key): Promise<void> {
+  const item = await table.store.get(key);
+  if (item) await table.store.delete(key, item.writeId);
+}

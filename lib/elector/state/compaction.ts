@@ -1,0 +1,49 @@
+import { allSegments, type Change, type Head, inSegments, type Run, weightOf } from './head.ts';
+import type { Tenure } from './tenure.ts';
+
+const SLACK = 64 * 1024;
+/** Each writer adds a part to the head, which must stay small. */
+const MOST_PARTS = 6;
+
+export interface Snapshot {
+  run: Run;
+  weight: number;
+  /** The head whose segments it replaces. */
+  of: Head;
+}
+
+export function needsCompaction(head: Head, liveWeight: number): boolean {
+  return head.weight > 2 * liveWeight + SLACK || head.earlier.length > MOST_PARTS;
+}
+
+/** Writes go on meanwhile. */
+export async function writeSnapshot(tenure: Tenure, of: Head, entries: Change[]): Promise<Snapshot> {
+  let run = { name: `${tenure.name}@${of.version}`, from: 0, to: 0 };
+  for (const segment of inSegments(entries)) run = await tenure.append(run, segment);
+  return { run, weight: totalWeight(entries), of };
+}
+
+export function compacted(head: Head, { run, weight, of }: Snapshot): Head {
+  const own = { ...head.own, from: of.own.to };
+  return { ...head, snapshot: run, earlier: [], own, weight: head.weight - of.weight + weight };
+}
+
+export function totalWeight(changes: Change[]): number {
+  return changes.reduce((sum, change) => sum + weightOf(change), 0);
+}
+
+/** Deletes the segments that no head will name again, whoever wrote them. */
+export async function sweep(tenure: Tenure): Promise<void> {
+  const { table, places } = tenure.site;
+  const items = await tenure.persist(() => table.store.list(places.segments));
+  // Read after the listing: if the head is still this writer's, nothing listed is a successor's.
+  const head = (await tenure.persist(() => table.read<Head>(places.head)))?.value;
+  if (head?.own.name !== tenure.name) throw tenure.fenced();
+  const named = new Set(allSegments(head));
+  for (const item of items) {
+    const [run, index] = item.sort.split('/');
+    const isUnderWay = run === tenure.name && Number(index) >= head.own.to;
+    if (!named.has(item.sort) && !isUnderWay)
+      await tenure.persist(() => table.store.delete(item, item.writeId));
+  }
+}

@@ -1,0 +1,110 @@
+/**
+ * The state is a snapshot, then a log, then a tail. The first two are segments, which never change and count
+ * only once the head names them. So every write is one conditional write of the head, and a successor fences
+ * all earlier writers, however late, by writing the head itself.
+ */
+export interface Head {
+  epoch: number;
+  /** Raised by every write of the head. */
+  version: number;
+  snapshot: Run;
+  /** Earlier writers' parts of the log. Its segments are numbered on from one part to the next. */
+  earlier: Part[];
+  /** The present writer's part, which has its name. */
+  own: Run;
+  /** The latest changes, while they are few. */
+  tail: Change[];
+  /** The weight of all the changes in the segments. */
+  weight: number;
+}
+
+/** Segments `from` up to but not including `to`. */
+export interface Run {
+  name: string;
+  from: number;
+  to: number;
+}
+
+export interface Part extends Run {
+  /** The last version that its writer wrote. */
+  version: number;
+}
+
+/** A key and its value as JSON, or a key alone for a deletion. Replaying changes from further back is harmless. */
+export type Change = [key: string, json?: string];
+
+/** The head is written whole each time, and DynamoDB charges by the kilobyte. */
+export const TAIL_BYTES = 1500;
+/** An item holds 400 KB. The largest change fits, even when JSON's escapes double it. */
+const SEGMENT_BYTES = 300_000;
+export const MAX_KEY_BYTES = 1024;
+export const MAX_VALUE_BYTES = 128 * 1024;
+
+const NO_SEGMENTS: Run = { name: '', from: 0, to: 0 };
+
+export const EMPTY: Head = {
+  epoch: 0,
+  version: 0,
+  snapshot: NO_SEGMENTS,
+  earlier: [],
+  own: NO_SEGMENTS,
+  tail: [],
+  weight: 0,
+};
+
+export function logOf({ earlier, own, version }: Head): Part[] {
+  return [...earlier, { ...own, version }];
+}
+
+export function openedBy(head: Head, writer: string, epoch: number): Head {
+  const own = { name: writer, from: head.own.to, to: head.own.to };
+  return { ...head, epoch, version: head.version + 1, earlier: logOf(head), own };
+}
+
+export function segmentName(run: Pick<Run, 'name'>, index: number): string {
+  return `${run.name}/${index}`;
+}
+
+export function segmentsOf(runs: Run[], first = 0): string[] {
+  return runs.flatMap((run) => {
+    const from = Math.max(run.from, first);
+    return Array.from({ length: Math.max(0, run.to - from) }, (_, index) => segmentName(run, from + index));
+  });
+}
+
+export function allSegments(head: Head): string[] {
+  return segmentsOf([head.snapshot, ...logOf(head)]);
+}
+
+/** What a reader that is at `seen` must apply to reach `head`. Nothing if compaction or a restore has cut it off. */
+export function segmentsSince(seen: Head, head: Head): string[] | undefined {
+  const log = logOf(head);
+  const part = log.find(({ name }) => name === seen.own.name);
+  if (!part || part.version < seen.version || part.from > seen.own.to) return undefined;
+  return segmentsOf(log, seen.own.to);
+}
+
+/** About its size in a segment. */
+export function weightOf([key, json = '']: Change): number {
+  return key.length + json.length + 8;
+}
+
+export function bytesOf(changes: Change | Change[]): number {
+  return Buffer.byteLength(JSON.stringify(changes));
+}
+
+export function* inSegments(changes: Iterable<Change>): Generator<Change[]> {
+  let segment: Change[] = [];
+  let bytes = 0;
+  for (const change of changes) {
+    const size = bytesOf(change) + 1;
+    if (bytes + size > SEGMENT_BYTES) {
+      yield segment;
+      segment = [];
+      bytes = 0;
+    }
+    segment.push(change);
+    bytes += size;
+  }
+  if (segment.length > 0) yield segment;
+}

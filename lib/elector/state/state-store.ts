@@ -1,0 +1,118 @@
+import { z } from 'zod';
+import { SECOND } from '../../core/time.ts';
+import { checked, connect, type GroupOptions, type Site } from '../connect.ts';
+import { asError, isPassing, pause } from '../waiting.ts';
+import { EMPTY, type Head, MAX_KEY_BYTES, MAX_VALUE_BYTES } from './head.ts';
+import { Replica, type StateView } from './replica.ts';
+import { type Authority, FencedError, Tenure } from './tenure.ts';
+import { Writer } from './writer.ts';
+
+/** A call may carry a megabyte, and no lease waits for it. */
+const DEADLINE_MS = 5 * SECOND;
+const FOLLOW_MS = SECOND;
+
+/** The leader's hold on the state. Reads show what has been acknowledged. Once it is over, every method throws. */
+export interface State<Value> extends StateView<Value> {
+  /** Resolves once every successor is sure to recover it. The value is stored as JSON. */
+  put(key: string, value: Value): Promise<void>;
+  delete(key: string): Promise<void>;
+}
+
+/** A group's keys and values, which only its newest leader can write. */
+export class StateStore<Value = unknown> implements StateView<Value> {
+  readonly #site: Site;
+  readonly #replica: Replica<Value>;
+  #tenure: Tenure | undefined;
+  #turn: Promise<unknown> = Promise.resolve();
+
+  constructor(options: GroupOptions) {
+    this.#site = connect(options, DEADLINE_MS);
+    this.#replica = new Replica(this.#site);
+  }
+
+  /** As of the last refresh. */
+  get(key: string): Value | undefined {
+    return this.#replica.get(key);
+  }
+
+  list(prefix?: string): [string, Value][] {
+    return this.#replica.list(prefix);
+  }
+
+  /** Reads what has changed, and disturbs no writer. */
+  refresh(): Promise<void> {
+    return this.#inTurn(async () => {
+      const head = (await this.#site.table.read<Head>(this.#site.places.head))?.value ?? EMPTY;
+      const tenure = this.#tenure;
+      if (tenure?.name !== head.own.name) tenure?.end(tenure.fenced());
+      if (!tenure || tenure.signal.aborted) await this.#replica.catchUp(head);
+    });
+  }
+
+  /** Refreshes each second until the signal fires, so that `open` has little left to read. It waits out an outage. */
+  async follow({ signal }: { signal?: AbortSignal } = {}): Promise<void> {
+    for (; !signal?.aborted; await pause(this.#site.clock, FOLLOW_MS, signal)) {
+      await this.refresh().catch((error: unknown) => {
+        if (!isPassing(error)) throw error;
+      });
+    }
+  }
+
+  /** Fences every earlier writer and recovers the whole state. Refuses an epoch that has been overtaken. */
+  async open(authority: Authority): Promise<State<Value>> {
+    checked('epoch', z.int().min(0), authority.epoch);
+    const tenure = new Tenure(this.#site, authority);
+    const writer = await this.#inTurn(() => {
+      tenure.check();
+      if (tenure.epoch < (this.#tenure?.epoch ?? 0)) throw tenure.fenced();
+      this.#tenure?.end(new FencedError('The state has been opened again'));
+      this.#tenure = tenure;
+      return Writer.open(tenure, this.#replica);
+    }).catch((error: unknown) => {
+      tenure.end(asError(error));
+      throw error;
+    });
+    const view = () => {
+      tenure.check();
+      return this.#replica;
+    };
+    return {
+      get: (key) => view().get(key),
+      list: (prefix) => view().list(prefix),
+      put: async (key, value) => writer.write([checkedKey(key), encoded(key, value)]),
+      delete: async (key) => writer.write([checkedKey(key)]),
+    };
+  }
+
+  #inTurn<Result>(task: () => Promise<Result>): Promise<Result> {
+    const result = this.#turn.then(task);
+    this.#turn = result.catch(() => undefined);
+    return result;
+  }
+}
+
+function checkedKey(key: string): string {
+  if (typeof key !== 'string') throw new TypeError(`A key must be a string, not ${typeof key}`);
+  const bytes = Buffer.byteLength(key);
+  if (bytes > MAX_KEY_BYTES)
+    throw new RangeError(`A key of ${bytes} bytes is over the limit of ${MAX_KEY_BYTES}`);
+  return key;
+}
+
+function encoded(key: string, value: unknown): string {
+  const subject = `The value of ${JSON.stringify(key)}`;
+  const json = JSON.stringify(value, (_, member: unknown) => {
+    const isLost =
+      member instanceof Map || member instanceof Set || (typeof member === 'number' && !isFinite(member));
+    if (isLost) throw new TypeError(`${subject} holds a Map, a Set, NaN or Infinity, which JSON would lose`);
+    return member;
+  }) as string | undefined;
+  if (json === undefined) throw new TypeError(`${subject} has no form in JSON; to remove a key, use delete`);
+  const bytes = Buffer.byteLength(json);
+  if (bytes > MAX_VALUE_BYTES) {
+    throw new RangeError(
+      `${subject} is ${bytes} bytes of JSON, over the limit of ${MAX_VALUE_BYTES}; split it up`,
+    );
+  }
+  return json;
+}

@@ -1,0 +1,143 @@
+import { type Stored, unwritten } from '../../election/table.ts';
+import {
+  compacted,
+  needsCompaction,
+  type Snapshot,
+  sweep,
+  totalWeight,
+  writeSnapshot,
+} from './compaction.ts';
+import { bytesOf, type Change, EMPTY, type Head, inSegments, openedBy, TAIL_BYTES } from './head.ts';
+import type { Replica } from './replica.ts';
+import type { Tenure } from './tenure.ts';
+
+const LISTEN_EVERY_MS = 250;
+
+/** The writes that share a round trip. */
+class Batch {
+  readonly changes = new Map<string, Change>();
+  snapshot: Snapshot | undefined;
+  resolve = () => {};
+  reject: (error: unknown) => void = () => {};
+  readonly done = new Promise<void>((resolve, reject) => Object.assign(this, { resolve, reject }));
+}
+
+/** Commits changes in order, a batch at a time. */
+export class Writer {
+  readonly #tenure: Tenure;
+  readonly #replica: Replica<unknown>;
+  #stored: Stored<Head>;
+  #next: Batch | undefined;
+  #current: Batch | undefined;
+  #isCompacting = false;
+  #listenedAt: number;
+
+  private constructor(tenure: Tenure, replica: Replica<unknown>, stored: Stored<Head>) {
+    this.#tenure = tenure;
+    this.#replica = replica;
+    this.#stored = stored;
+    this.#listenedAt = tenure.site.clock.now();
+    tenure.signal.addEventListener('abort', () => {
+      for (const batch of [this.#current, this.#next]) batch?.reject(tenure.signal.reason);
+    });
+  }
+
+  /** Fences every earlier writer, and then recovers all that they wrote. */
+  static async open(tenure: Tenure, replica: Replica<unknown>): Promise<Writer> {
+    const stored = await seize(tenure);
+    await tenure.persist(() => replica.catchUp(stored.value));
+    tenure.check();
+    const writer = new Writer(tenure, replica, stored);
+    writer.#compactIfDue();
+    return writer;
+  }
+
+  write(change: Change): Promise<void> {
+    const batch = this.#openBatch();
+    batch.changes.set(change[0], change);
+    return batch.done;
+  }
+
+  #openBatch(): Batch {
+    this.#tenure.check();
+    if (!this.#next && !this.#current) queueMicrotask(() => this.#tenure.launch(() => this.#drain()));
+    return (this.#next ??= new Batch());
+  }
+
+  async #drain(): Promise<void> {
+    while ((this.#current = this.#next)) {
+      this.#next = undefined;
+      await this.#commit(this.#current);
+      this.#current.resolve();
+      this.#compactIfDue();
+      this.#listenForKnock();
+    }
+  }
+
+  async #commit(batch: Batch): Promise<void> {
+    const tenure = this.#tenure;
+    const previous = this.#stored;
+    const changes = [...batch.changes.values()];
+    const head = { ...(batch.snapshot ? compacted(previous.value, batch.snapshot) : previous.value) };
+    head.version++;
+    head.tail = [...head.tail.filter(([key]) => !batch.changes.has(key)), ...changes];
+    if (bytesOf(head.tail) > TAIL_BYTES) {
+      for (const segment of inSegments(head.tail)) head.own = await tenure.append(head.own, segment);
+      head.weight += totalWeight(head.tail);
+      head.tail = [];
+    }
+    // Any of the tries may be the one that lands, and they all say the same.
+    const { current } = await tenure.persist(() => tenure.site.table.replace(previous, head));
+    if (current?.value.own.name !== tenure.name || current.value.version !== head.version)
+      throw tenure.fenced();
+    tenure.check();
+    this.#stored = current;
+    this.#replica.advance(head, changes);
+  }
+
+  #compactIfDue(): void {
+    if (this.#isCompacting || !needsCompaction(this.#stored.value, this.#replica.weight)) return;
+    this.#isCompacting = true;
+    this.#tenure.launch(async () => {
+      const snapshot = await writeSnapshot(this.#tenure, this.#stored.value, [...this.#replica.values]);
+      await Object.assign(this.#openBatch(), { snapshot }).done;
+      await sweep(this.#tenure);
+      this.#isCompacting = false;
+      this.#compactIfDue();
+    });
+  }
+
+  /** A writer that never rests would always get in between its successor's read of the head and its write. */
+  #listenForKnock(): void {
+    const tenure = this.#tenure;
+    const { clock, table, places } = tenure.site;
+    if (clock.now() < this.#listenedAt + LISTEN_EVERY_MS) return;
+    this.#listenedAt = clock.now();
+    tenure.launch(async () => {
+      const knock = await tenure.persist(() => table.read<Knock>(places.knock));
+      if (knock?.value.on === tenure.name) throw tenure.fenced();
+    });
+  }
+}
+
+interface Knock {
+  /** The writer that is asked to stop. */
+  on: string;
+}
+
+async function seize(tenure: Tenure): Promise<Stored<Head>> {
+  const { table, places } = tenure.site;
+  let stored = await tenure.persist(() => table.read<Head>(places.head));
+  while (stored?.value.own.name !== tenure.name) {
+    const previous = stored ?? unwritten(places.head, EMPTY);
+    const { epoch, own } = previous.value;
+    if (epoch > tenure.epoch) throw tenure.fenced();
+    const head = openedBy(previous.value, tenure.name, tenure.epoch);
+    stored = (await tenure.persist(() => table.replace(previous, head))).current;
+    if (stored?.value.own.name !== own.name) continue;
+    await tenure.persist(() =>
+      table.update<Knock, string>(places.knock, { on: '' }, (knock) => (knock.on = own.name)),
+    );
+  }
+  return stored;
+}

@@ -1,4 +1,4 @@
-import type { AddressSpec } from '../core/spec.ts';
+import type { AddressConfig } from '../core/address-spec.ts';
 
 /** Where clients find the active node. */
 export class Address {
@@ -8,9 +8,9 @@ export class Address {
   }
 
   /** @internal */
-  readonly _config: AddressSpec;
+  readonly _config: AddressConfig;
 
-  private constructor(config: AddressSpec) {
+  private constructor(config: AddressConfig) {
     this._config = config;
   }
 }

@@ -12,11 +12,16 @@ export interface InstanceFacts {
   notice?: string;
 }
 
-/** Where an address was seen. With neither `node` nor `stranger`, it is nowhere, or not wholly on one node. */
+/** Where an address was seen. One that has parts, such as a route in many tables, may be in several places. */
 export interface Placement {
+  /** The node that has every part which may be moved. */
   node?: string;
-  /** Its holder, when that is none of the group's nodes. */
+  /** What holds it or a part of it, when that is none of the group's nodes. It is never taken from there. */
   stranger?: string;
+  /** A part that does not exist, such as a route table that was deleted. */
+  missing?: string;
+  /** No part of it may be moved. */
+  isOutOfReach?: boolean;
   /** What a guarded move must name, such as the association id. */
   token?: string;
 }

@@ -9,6 +9,9 @@ export interface Host {
   privateIp: string;
   /** Moving an Elastic IP here could cut the node's path to SSM. */
   hasPublicIp: boolean;
+  vpcId?: string;
+  /** Those of its private addresses that the group's addresses name in `via`. */
+  landings?: { interfaceId: string; privateIp: string }[];
 }
 
 /** A group's spec item. */

@@ -38,12 +38,17 @@ export function duration(least: StringValue, most: StringValue) {
     );
 }
 
-/** An object that must have exactly one of its keys, such as `tcp` or `http`. */
-export function exactlyOne<Shape extends z.ZodRawShape>(shape: Shape) {
+/** An object that must have exactly one of its keys, such as `tcp` or `http`, and takes `settings` besides. */
+export function exactlyOne<Shape extends z.ZodRawShape, Settings extends z.ZodRawShape = {}>(
+  shape: Shape,
+  settings = {} as Settings,
+) {
+  const isChoice = ([key, member]: [string, unknown]) => key in shape && member !== undefined;
   return z
     .strictObject(shape)
     .partial()
-    .refine((value) => Object.values(value).filter((member) => member !== undefined).length === 1, {
+    .extend(settings)
+    .refine((value) => Object.entries(value).filter(isChoice).length === 1, {
       message: `give exactly one of ${Object.keys(shape).join(', ')}`,
       params: { lacksKey: true },
     });

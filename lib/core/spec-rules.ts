@@ -1,13 +1,14 @@
 import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
+import { type Addressed, addressesAreApart, sharedAddresses, viaFitsNodes } from './address-rules.ts';
+import { eitherAddress } from './address-spec.ts';
 
 /** What the rules read of a group whose fields are each valid, and whose defaults are filled in. */
-interface Settings {
+interface Settings extends Addressed {
   health: Probe;
   role?: Probe;
   ready?: Probe;
   service?: { systemd?: string[]; commands?: { restart?: string } };
-  addresses: unknown[];
   fencing: { require: 'inactive' | 'isolated' | 'address'; methods: string[] };
   probeEvery: number;
   failAfter: Record<'unhealthy' | 'silent' | 'hung', number>;
@@ -37,6 +38,8 @@ export const GROUP_RULES: Rule[] = [
   { reads: ['service', 'health', 'role'], check: roleIsMeaningful },
   { reads: ['service', 'role', 'ready'], check: standbyRuns },
   { reads: ['service', 'addresses'], check: somethingMoves },
+  { reads: ['nodes', 'addresses'], check: addressesAreApart },
+  { reads: ['nodes', 'addresses'], check: viaFitsNodes },
   { reads: ['service', 'probeEvery', 'failAfter'], check: thresholdsAllowTwoProbes },
 ];
 
@@ -104,7 +107,7 @@ function* thresholdsAllowTwoProbes({ probeEvery, failAfter }: Settings) {
 const claims = z
   .object({
     nodes: z.record(z.string(), z.object({ instanceId: z.string() }).optional().catch(undefined)).catch({}),
-    addresses: z.array(z.object({ elasticIp: z.string() }).optional().catch(undefined)).catch([]),
+    addresses: z.array(eitherAddress.optional().catch(undefined)).catch([]),
     fencing: z.object({ require: z.string() }).optional().catch(undefined),
   })
   .catch({ nodes: {}, addresses: [] });
@@ -116,20 +119,6 @@ export function conflictsBetween(groups: Record<string, unknown>): Violation[] {
 }
 
 type Claims = z.output<typeof claims> & { group: string };
-
-function* sharedAddresses(groups: Claims[]): Iterable<Violation> {
-  const owners = new Map<string, string>();
-  for (const { group, addresses } of groups) {
-    for (const [index, address] of addresses.entries()) {
-      if (!address) continue;
-      const owner = owners.get(address.elasticIp) ?? group;
-      owners.set(address.elasticIp, owner);
-      if (owner === group) continue;
-      const message = `${address.elasticIp} already belongs to group ${owner}; give each group its own address`;
-      yield { path: [group, 'addresses', index], message };
-    }
-  }
-}
 
 function* sharedInstances(groups: Claims[]): Iterable<Violation> {
   const owners = new Map<string, Claims>();

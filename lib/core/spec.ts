@@ -1,8 +1,10 @@
 import { z } from 'zod';
+import { address } from './address-spec.ts';
 import { awsId, certificates, distinct, duration, exactlyOne, name } from './fields.ts';
 import { GROUP_RULES } from './spec-rules.ts';
 import { MINUTE, SECOND } from './time.ts';
 
+export type { AddressSpec } from './address-spec.ts';
 export { isCold } from './spec-rules.ts';
 
 export const MAX_NODES = 9;
@@ -51,8 +53,6 @@ const service = exactlyOne({
     .superRefine(distinct((unit) => unit)),
 });
 
-const address = exactlyOne({ elasticIp: awsId('eipalloc', 'an Elastic IP allocation id') });
-
 const node = z.strictObject({
   instanceId: awsId('i', 'an instance id'),
   priority: z.int().min(0).max(1000).default(1),
@@ -92,11 +92,7 @@ const groupFields = z.strictObject({
   role: probe.optional(),
   ready: probe.optional(),
   service: service.optional(),
-  addresses: z
-    .array(address)
-    .max(8)
-    .superRefine(distinct(({ elasticIp }) => elasticIp))
-    .default([]),
+  addresses: z.array(address).max(8).default([]),
   fencing: z
     .strictObject({
       require: requirement.optional(),
@@ -172,7 +168,6 @@ export type GroupConfig = z.input<typeof groupFields>;
 export type GroupSpec = ReturnType<typeof resolve>;
 export type ProbeSpec = z.output<typeof probe>;
 export type ServiceSpec = z.output<typeof service>;
-export type AddressSpec = z.output<typeof address>;
 
 /** Applies each rule whose fields are valid, so that one mistake does not hide another. */
 function applyRules(group: z.output<typeof groupFields>, context: z.RefinementCtx): void {

@@ -1,14 +1,18 @@
 import type { Clock, Random } from '../../core/time.ts';
+import { ModelAddresses } from './addresses.ts';
 import { Context, type Hazards, mildHazards } from './context.ts';
 import { Ec2Model } from './ec2.ts';
 import { AwsError } from './errors.ts';
 import type { Machines } from './machines.ts';
+import { Route53Model } from './route53.ts';
 import { SsmModel } from './ssm.ts';
 
-/** The behaviour of EC2 and SSM, shared by the local cloud and the simulator. */
+/** The behaviour of EC2, SSM and Route 53, shared by the local cloud and the simulator. */
 export class CloudModel {
   readonly ec2: Ec2Model;
   readonly ssm: SsmModel;
+  readonly route53: Route53Model;
+  readonly addresses: ModelAddresses;
   readonly hazards: Hazards;
   readonly #context: Context;
 
@@ -26,12 +30,14 @@ export class CloudModel {
       },
       agentReachable: (id) => machines.agentReachable(id),
       runDocument: (id, run) => machines.runDocument(id, run),
-      associationChanged: (allocationId, id) => machines.associationChanged?.(allocationId, id),
+      associationChanged: (address, id) => machines.associationChanged?.(address, id),
       securityGroupsChanged: (id) => machines.securityGroupsChanged?.(id),
       publicIpChanged: (id) => machines.publicIpChanged?.(id),
     };
     this.ec2 = new Ec2Model(this.#context, withAgents);
     this.ssm = new SsmModel(this.#context, this.ec2.fleet, withAgents);
+    this.route53 = new Route53Model(this.#context, withAgents);
+    this.addresses = new ModelAddresses(this.ec2, this.route53);
   }
 
   /** Makes a call by the action's name on the wire, such as `StopInstances`. Throws AwsError. */
@@ -51,20 +57,28 @@ export class CloudModel {
 
 const ACTIONS = {
   ec2: [
+    'assignPrivateIpAddresses',
     'associateAddress',
     'authorizeSecurityGroupIngress',
+    'createRoute',
     'describeAddresses',
     'describeInstanceAttribute',
     'describeInstances',
     'describeInstanceTypes',
+    'describeNetworkInterfaces',
+    'describeRouteTables',
     'describeSecurityGroupRules',
     'describeSecurityGroups',
     'describeSpotInstanceRequests',
+    'describeSubnets',
     'disassociateAddress',
     'modifyNetworkInterfaceAttribute',
+    'replaceRoute',
     'revokeSecurityGroupIngress',
     'startInstances',
     'stopInstances',
+    'unassignPrivateIpAddresses',
   ] satisfies (keyof Ec2Model)[],
+  route53: ['changeResourceRecordSets', 'listResourceRecordSets'] satisfies (keyof Route53Model)[],
   ssm: ['getCommandInvocation', 'sendCommand'] satisfies (keyof SsmModel)[],
 };

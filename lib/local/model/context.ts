@@ -21,6 +21,8 @@ export interface Hazards {
   throttleChance: number;
   /** The chance that disassociating a stale association id succeeds, rather than being NotFound. */
   staleAssociationSucceeds: number;
+  /** From a change of a record until name servers answer with it. */
+  dnsSync: Delay;
   /** Zones about whose instances EC2 fails every call. */
   failedZones: Set<string>;
 
@@ -51,6 +53,7 @@ export function mildHazards(): Hazards {
     staleReadAge: [0, 50],
     throttleChance: 0,
     staleAssociationSucceeds: 0.5,
+    dnsSync: [50, 150],
     failedZones: new Set(),
     invocationUnseen: [10, 30],
     delivery: [0, 0],

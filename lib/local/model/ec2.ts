@@ -1,20 +1,36 @@
 import type * as sdk from '@aws-sdk/client-ec2';
 import { type BucketSize, Buckets } from './buckets.ts';
 import type { Context } from './context.ts';
-import { ElasticIps } from './elastic-ips.ts';
+import { type Association, ElasticIps } from './elastic-ips.ts';
 import { AwsError, required } from './errors.ts';
+import { type Fields, matching } from './filters.ts';
 import { ACCOUNT, Fleet, type ModelInstance, spotRequestId, TYPE_WITH_STORAGE } from './fleet.ts';
 import type { Machines } from './machines.ts';
+import { PrivateIps } from './private-ips.ts';
+import { RouteTables } from './route-tables.ts';
 import { SecurityGroups, type Source } from './security-groups.ts';
 
 const DESCRIBE: BucketSize = [100, 20];
 const MUTATE: BucketSize = [50, 5];
 const MAX_GROUPS_PER_INTERFACE = 5;
 
+const INTERFACE_FIELDS: Fields<sdk.NetworkInterface> = {
+  'vpc-id': ({ VpcId }) => [VpcId],
+  'network-interface-id': ({ NetworkInterfaceId }) => [NetworkInterfaceId],
+  'addresses.private-ip-address': ({ PrivateIpAddresses = [] }) =>
+    PrivateIpAddresses.map((one) => one.PrivateIpAddress),
+};
+const ROUTE_TABLE_FIELDS: Fields<sdk.RouteTable> = {
+  'vpc-id': ({ VpcId }) => [VpcId],
+  'route-table-id': ({ RouteTableId }) => [RouteTableId],
+};
+
 /** EC2. Each API action is the method of its name, and throws AwsError. */
 export class Ec2Model {
   readonly fleet: Fleet;
   readonly elasticIps: ElasticIps;
+  readonly privateIps: PrivateIps;
+  readonly routeTables: RouteTables;
   readonly securityGroups: SecurityGroups;
   readonly #context: Context;
   readonly #buckets: Buckets;
@@ -24,6 +40,8 @@ export class Ec2Model {
     this.#buckets = new Buckets(context);
     this.fleet = new Fleet(context, machines);
     this.elasticIps = new ElasticIps(context, this.fleet, machines);
+    this.privateIps = new PrivateIps(this.fleet, this.elasticIps, machines);
+    this.routeTables = new RouteTables(context, machines);
     this.securityGroups = new SecurityGroups(context, (groupId) => {
       for (const { groupsInForce, instance } of this.fleet.interfaces.values()) {
         if (groupsInForce.includes(groupId)) machines.securityGroupsChanged?.(instance.instanceId);
@@ -118,21 +136,76 @@ export class Ec2Model {
     this.#admit('AssociateAddress', input, MUTATE);
     const address = this.elasticIps.get(required(input.AllocationId, 'AllocationId'));
     const eni = this.#interface(input.NetworkInterfaceId ?? this.#onlyInterface(input.InstanceId));
-    if ((input.PrivateIpAddress ?? eni.privateIp) !== eni.privateIp) {
+    const { PrivateIpAddress: ip = eni.privateIp, AllowReassociation = true } = input;
+    if (ip !== eni.privateIp && !eni.secondaryIps.includes(ip)) {
       const message = `The address ${input.PrivateIpAddress} is not assigned to ${eni.interfaceId}`;
       throw new AwsError('InvalidParameterValue', message);
     }
-    return { AssociationId: this.elasticIps.associate(address, eni, input.AllowReassociation ?? true) };
+    return { AssociationId: this.elasticIps.associate(address, eni, AllowReassociation, ip) };
   }
 
   disassociateAddress(input: sdk.DisassociateAddressRequest): object {
     this.#admit('DisassociateAddress', input, MUTATE);
     const id = required(input.AssociationId, 'AssociationId');
     const address = this.elasticIps.withAssociation(id);
+    if (address?.association) checkDetachable(address.association);
     if (address) this.elasticIps.disassociate(address);
     else if (!this.#context.happens(this.#context.hazards.staleAssociationSucceeds)) {
       throw new AwsError('InvalidAssociationID.NotFound', `The association ID '${id}' does not exist`);
     }
+    return {};
+  }
+
+  describeNetworkInterfaces(
+    input: sdk.DescribeNetworkInterfacesRequest,
+  ): sdk.DescribeNetworkInterfacesResult {
+    this.#admit('DescribeNetworkInterfaces', input, DESCRIBE, Object.keys(INTERFACE_FIELDS));
+    const ids = input.NetworkInterfaceIds?.map((id) => this.#interface(id).interfaceId);
+    const all = [...this.fleet.instances.keys()].flatMap((id) => this.fleet.readInterfaces(id));
+    const named = all.filter(({ NetworkInterfaceId = '' }) => ids?.includes(NetworkInterfaceId) ?? true);
+    return { NetworkInterfaces: matching(named, INTERFACE_FIELDS, input.Filters) };
+  }
+
+  describeSubnets(input: sdk.DescribeSubnetsRequest): sdk.DescribeSubnetsResult {
+    this.#admit('DescribeSubnets', input, DESCRIBE);
+    const { subnetRanges } = this.privateIps;
+    const ids = input.SubnetIds ?? [...subnetRanges.keys()];
+    return { Subnets: ids.map((SubnetId) => ({ SubnetId, CidrBlock: subnetRanges.get(SubnetId) })) };
+  }
+
+  assignPrivateIpAddresses(input: sdk.AssignPrivateIpAddressesRequest): sdk.AssignPrivateIpAddressesResult {
+    this.#admit('AssignPrivateIpAddresses', {}, [100, 5]);
+    const eni = this.#interface(input.NetworkInterfaceId);
+    for (const ip of required(input.PrivateIpAddresses, 'PrivateIpAddress')) {
+      this.privateIps.assign(eni, ip, input.AllowReassignment ?? false);
+    }
+    return { NetworkInterfaceId: eni.interfaceId };
+  }
+
+  unassignPrivateIpAddresses(input: sdk.UnassignPrivateIpAddressesRequest): object {
+    this.#admit('UnassignPrivateIpAddresses', {}, [100, 5]);
+    const eni = this.#interface(input.NetworkInterfaceId);
+    for (const ip of required(input.PrivateIpAddresses, 'PrivateIpAddress'))
+      this.privateIps.unassign(eni, ip);
+    return {};
+  }
+
+  describeRouteTables(input: sdk.DescribeRouteTablesRequest): sdk.DescribeRouteTablesResult {
+    this.#admit('DescribeRouteTables', input, DESCRIBE, Object.keys(ROUTE_TABLE_FIELDS));
+    const ids = input.RouteTableIds ?? [...this.routeTables.all.keys()];
+    const tables = ids.map((id) => this.routeTables.describe(id));
+    return { RouteTables: matching(tables, ROUTE_TABLE_FIELDS, input.Filters) };
+  }
+
+  createRoute(input: sdk.CreateRouteRequest): sdk.CreateRouteResult {
+    this.#admit('CreateRoute', input, MUTATE);
+    this.routeTables.create(...this.#route(input));
+    return { Return: true };
+  }
+
+  replaceRoute(input: sdk.ReplaceRouteRequest): object {
+    this.#admit('ReplaceRoute', input, MUTATE);
+    this.routeTables.replace(...this.#route(input));
     return {};
   }
 
@@ -206,6 +279,14 @@ export class Ec2Model {
     );
   }
 
+  #route(input: sdk.CreateRouteRequest | sdk.ReplaceRouteRequest) {
+    return [
+      required(input.RouteTableId, 'RouteTableId'),
+      required(input.DestinationCidrBlock, 'DestinationCidrBlock'),
+      this.#interface(input.NetworkInterfaceId ?? this.#onlyInterface(input.InstanceId)),
+    ] as const;
+  }
+
   #onlyInterface(instanceId: string | undefined): string | undefined {
     const [first, second] = this.fleet.instance(required(instanceId, 'InstanceId')).interfaces;
     if (!second) return first?.interfaceId;
@@ -231,6 +312,13 @@ function checkStoppable({ instanceId, stopProtection, instanceStore, spot }: Mod
     const message = `You can't stop the Spot Instance '${instanceId}' because it is associated with a one-time Spot Instance request.`;
     throw new AwsError('UnsupportedOperation', message);
   }
+}
+
+function checkDetachable({ eni, privateIp }: Association): void {
+  const isLast = privateIp === eni.privateIp && !Object.values(eni.secondaryPublicIps).some(Boolean);
+  if (!eni.hasDualStackName || !isLast) return;
+  const message = `${eni.interfaceId} has a public dual-stack DNS name, and needs its last public IPv4 address.`;
+  throw new AwsError('OperationNotPermitted', message);
 }
 
 function notModelled(what: string): AwsError {

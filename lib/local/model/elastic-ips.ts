@@ -5,10 +5,16 @@ import { Eventual } from './eventual.ts';
 import type { Fleet, ModelInterface } from './fleet.ts';
 import type { Machines } from './machines.ts';
 
+export interface Association {
+  id: string;
+  eni: ModelInterface;
+  privateIp: string;
+}
+
 export interface ElasticIp {
   allocationId: string;
   publicIp: string;
-  association?: { id: string; eni: ModelInterface };
+  association?: Association;
   view: Eventual<Address>;
 }
 
@@ -41,36 +47,47 @@ export class ElasticIps {
     return this.get(allocationId).association?.eni.instance.instanceId;
   }
 
+  on(eni: ModelInterface, privateIp: string): ElasticIp | undefined {
+    return [...this.all.values()].find(
+      ({ association: held }) => held?.eni === eni && held.privateIp === privateIp,
+    );
+  }
+
   withAssociation(associationId: string): ElasticIp | undefined {
     return [...this.all.values()].find(({ association }) => association?.id === associationId);
   }
 
-  /** Returns the association id. An address already on the interface is displaced. */
-  associate(address: ElasticIp, eni: ModelInterface, allowReassociation: boolean): string {
+  /** Returns the association id. An address already on that private address is displaced. */
+  associate(
+    address: ElasticIp,
+    eni: ModelInterface,
+    allowReassociation: boolean,
+    privateIp = eni.privateIp,
+  ): string {
     const held = address.association;
-    if (held && held.eni !== eni && !allowReassociation) {
+    const displaced = this.on(eni, privateIp);
+    if (held && displaced !== address && !allowReassociation) {
       const message = `resource ${address.allocationId} is already associated with associate-id ${held.id}`;
       throw new AwsError('Resource.AlreadyAssociated', message);
     }
     this.remaps++;
-    if (held?.eni === eni) return held.id;
-    for (const other of this.all.values()) {
-      if (other === address || other.association?.eni === eni) this.disassociate(other);
-    }
+    if (held && displaced === address) return held.id;
+    this.disassociate(address);
+    if (displaced) this.disassociate(displaced);
     const id = `eipassoc-${this.#context.hex(17)}`;
-    address.association = { id, eni };
-    this.#changed(address, eni);
+    address.association = { id, eni, privateIp };
+    this.#changed(address, address.association);
     return id;
   }
 
   disassociate(address: ElasticIp): void {
     const held = address.association;
     address.association = undefined;
-    if (held) this.#changed(address, held.eni);
+    if (held) this.#changed(address, held);
   }
 
-  #changed(address: ElasticIp, eni: ModelInterface): void {
-    this.#fleet.setElasticIp(eni, address.association && address.publicIp);
+  #changed(address: ElasticIp, { eni, privateIp }: Association): void {
+    this.#fleet.setElasticIp(eni, address.association && address.publicIp, privateIp);
     address.view.publish(describe(address));
     this.#machines.associationChanged?.(address.allocationId, this.holder(address.allocationId));
   }
@@ -84,6 +101,6 @@ function describe({ allocationId, publicIp, association }: Omit<ElasticIp, 'view
     AssociationId: association?.id,
     InstanceId: association?.eni.instance.instanceId,
     NetworkInterfaceId: association?.eni.interfaceId,
-    PrivateIpAddress: association?.eni.privateIp,
+    PrivateIpAddress: association?.privateIp,
   };
 }

@@ -1,15 +1,33 @@
-import type { Instance, InstanceStateChange, InstanceStateName, _InstanceType } from '@aws-sdk/client-ec2';
+import type {
+  Instance,
+  InstanceNetworkInterface,
+  InstanceStateChange,
+  InstanceStateName,
+  NetworkInterface,
+  _InstanceType,
+} from '@aws-sdk/client-ec2';
 import type { Context } from './context.ts';
 import { AwsError, find } from './errors.ts';
 import { Eventual } from './eventual.ts';
 import type { Machines } from './machines.ts';
+
+export interface InterfaceOptions {
+  interfaceId: string;
+  privateIp: string;
+  groups: string[];
+  subnetId?: string;
+  secondaryIps?: string[];
+  /** On unless it is turned off. */
+  sourceDestCheck?: boolean;
+  hasDualStackName?: boolean;
+}
 
 export interface InstanceOptions {
   instanceId: string;
   zone: string;
   vpcId?: string;
   /** The first is the primary. */
-  interfaces: { interfaceId: string; privateIp: string; groups: string[]; subnetId?: string }[];
+  interfaces: InterfaceOptions[];
   /** Whether its subnet gives it a public IP of its own. */
   autoPublicIp?: boolean;
   stopProtection?: boolean;
@@ -18,12 +36,11 @@ export interface InstanceOptions {
   spot?: 'one-time' | 'persistent';
 }
 
-export interface ModelInterface {
-  interfaceId: string;
-  privateIp: string;
-  subnetId?: string;
+export interface ModelInterface extends InterfaceOptions {
   instance: ModelInstance;
-  groups: string[];
+  secondaryIps: string[];
+  /** Elastic IPs, by the secondary address that they are on. */
+  secondaryPublicIps: Record<string, string | undefined>;
   /** What new connections meet, which follows `groups` after a delay. */
   groupsInForce: string[];
   publicIp?: { address: string; owner: string };
@@ -63,7 +80,13 @@ export class Fleet {
   /** Adds a running instance. Its machine is taken to have booted. */
   add(options: InstanceOptions): void {
     const instance: ModelInstance = { ...options, state: 'running', interfaces: [] };
-    instance.interfaces = options.interfaces.map((eni) => ({ ...eni, instance, groupsInForce: eni.groups }));
+    instance.interfaces = options.interfaces.map((eni) => ({
+      ...eni,
+      instance,
+      groupsInForce: eni.groups,
+      secondaryIps: eni.secondaryIps ?? [],
+      secondaryPublicIps: {},
+    }));
     for (const eni of instance.interfaces) this.interfaces.set(eni.interfaceId, eni);
     this.instances.set(instance.instanceId, instance);
     this.#assignPublicIp(instance);
@@ -82,6 +105,20 @@ export class Fleet {
     return find(this.#views, id, 'InvalidInstanceID', 'instance ID').read();
   }
 
+  readInterfaces(InstanceId: string): NetworkInterface[] {
+    return (this.read(InstanceId).NetworkInterfaces ?? []).map((eni) => {
+      const { hasDualStackName } = this.interface(eni.NetworkInterfaceId ?? '');
+      return {
+        ...eni,
+        InterfaceType: 'interface',
+        Attachment: { ...eni.Attachment, InstanceId },
+        PublicIpDnsNameOptions: {
+          DnsHostnameType: `public-${hasDualStackName ? 'dual-stack' : 'ipv4'}-dns-name`,
+        },
+      };
+    });
+  }
+
   setGroups(eni: ModelInterface, groups: string[]): void {
     eni.groups = groups;
     this.#publish(eni.instance);
@@ -91,7 +128,16 @@ export class Fleet {
     });
   }
 
-  setElasticIp(eni: ModelInterface, address: string | undefined): void {
+  setSecondaryIps(eni: ModelInterface, ips: string[]): void {
+    eni.secondaryIps = ips;
+    this.#publish(eni.instance);
+  }
+
+  setElasticIp(eni: ModelInterface, address: string | undefined, privateIp = eni.privateIp): void {
+    if (privateIp !== eni.privateIp) {
+      eni.secondaryPublicIps[privateIp] = address;
+      return this.#publish(eni.instance);
+    }
     const hadOwn = eni.publicIp?.owner === 'amazon';
     eni.publicIp = address === undefined ? undefined : { address, owner: ACCOUNT };
     const hasOwn = this.#assignPublicIp(eni.instance);
@@ -197,18 +243,30 @@ function view(instance: ModelInstance): Instance {
     SpotInstanceRequestId: spot && spotRequestId(instance),
     Tags: autoScalingGroup ? [{ Key: 'aws:autoscaling:groupName', Value: autoScalingGroup }] : [],
     // EC2 promises no order, so the primary comes last.
-    NetworkInterfaces: interfaces
-      .map((eni, DeviceIndex) => ({
-        NetworkInterfaceId: eni.interfaceId,
-        Attachment: { DeviceIndex },
-        SubnetId: eni.subnetId,
-        VpcId: instance.vpcId,
-        PrivateIpAddress: eni.privateIp,
-        PrivateIpAddresses: [{ PrivateIpAddress: eni.privateIp, Primary: true }],
-        Groups: eni.groups.map((GroupId) => ({ GroupId })),
-        Association: eni.publicIp && { PublicIp: eni.publicIp.address, IpOwnerId: eni.publicIp.owner },
-      }))
-      .reverse(),
+    NetworkInterfaces: interfaces.map(interfaceView).reverse(),
+  };
+}
+
+function interfaceView(eni: ModelInterface, DeviceIndex: number): InstanceNetworkInterface {
+  const Association = eni.publicIp && { PublicIp: eni.publicIp.address, IpOwnerId: eni.publicIp.owner };
+  const secondaries = eni.secondaryIps.map((PrivateIpAddress) => {
+    const PublicIp = eni.secondaryPublicIps[PrivateIpAddress];
+    return {
+      PrivateIpAddress,
+      Primary: false,
+      Association: PublicIp ? { PublicIp, IpOwnerId: ACCOUNT } : undefined,
+    };
+  });
+  return {
+    NetworkInterfaceId: eni.interfaceId,
+    Attachment: { DeviceIndex },
+    SubnetId: eni.subnetId,
+    VpcId: eni.instance.vpcId,
+    PrivateIpAddress: eni.privateIp,
+    PrivateIpAddresses: [{ PrivateIpAddress: eni.privateIp, Primary: true, Association }, ...secondaries],
+    Groups: eni.groups.map((GroupId) => ({ GroupId })),
+    SourceDestCheck: eni.sourceDestCheck ?? true,
+    Association,
   };
 }
 

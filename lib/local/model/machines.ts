@@ -30,8 +30,8 @@ export interface Machines {
   agentReachable(instanceId: string): boolean;
   /** Must not reject. If the machine loses power first, the result is ignored and need never come. */
   runDocument(instanceId: string, run: DocumentRun): Promise<DocumentResult>;
-  /** An Elastic IP has moved to an instance, or to none. */
-  associationChanged?(allocationId: string, instanceId: string | undefined): void;
+  /** An address has moved to an instance or to none, or a hosted zone's answers have changed. */
+  associationChanged?(address: string, instanceId: string | undefined): void;
   /** The rules that new connections to or from the instance meet have changed. */
   securityGroupsChanged?(instanceId: string): void;
   /** The instance's auto-assigned public IP was released or replaced, which breaks connections that used it. */

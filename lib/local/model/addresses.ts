@@ -1,0 +1,76 @@
+import type { AddressSpec } from '../../core/address-spec.ts';
+import type { Landing } from '../../core/landing.ts';
+import { SECOND } from '../../core/time.ts';
+import type { Ec2Model } from './ec2.ts';
+import type { ModelInterface } from './fleet.ts';
+import type { Route53Model } from './route53.ts';
+
+/** A group's addresses as they really are, whatever their kind. Nothing here is an API call. */
+export class ModelAddresses {
+  readonly #ec2: Ec2Model;
+  readonly #route53: Route53Model;
+
+  constructor(ec2: Ec2Model, route53: Route53Model) {
+    this.#ec2 = ec2;
+    this.#route53 = route53;
+  }
+
+  /** Makes what must exist before the address can be moved. It is then on no instance. */
+  provide({ elasticIp, route, dns }: AddressSpec, vpcId?: string): void {
+    const { elasticIps, routeTables } = this.#ec2;
+    if (elasticIp) elasticIps.add(elasticIp);
+    for (const id of route?.routeTableIds ?? []) if (!routeTables.all.has(id)) routeTables.add(id, { vpcId });
+    if (dns && !this.#route53.zones.has(dns.hostedZoneId)) this.#route53.addZone(dns.hostedZoneId);
+  }
+
+  /** The instance that all of it is on. */
+  holder(address: AddressSpec): string | undefined {
+    const [first, ...rest] = this.#interfaces(address, 'records').map((eni) => eni?.instance.instanceId);
+    return rest.every((other) => other === first) ? first : undefined;
+  }
+
+  /** The instance that a client's new connection gets to. The client uses the first route table. */
+  reached(address: AddressSpec): string | undefined {
+    const [eni] = this.#interfaces(address, 'served');
+    return address.route && eni?.sourceDestCheck !== false ? undefined : eni?.instance.instanceId;
+  }
+
+  /** Moves it as a person would, taking it from wherever it is. */
+  place({ elasticIp, privateIp, route, dns }: AddressSpec, to: Landing): void {
+    const { fleet, elasticIps, privateIps, routeTables } = this.#ec2;
+    const eni = fleet.interface(to.interfaceId);
+    if (elasticIp) elasticIps.associate(elasticIps.get(elasticIp), eni, true, to.privateIp);
+    if (privateIp) privateIps.assign(eni, privateIp, true);
+    if (route) for (const id of route.routeTableIds) routeTables.set(id, route.destination, eni);
+    if (!dns) return;
+    const ResourceRecords = [{ Value: to.privateIp }];
+    const ResourceRecordSet = { Name: dns.name, Type: 'A', TTL: dns.ttl / SECOND, ResourceRecords } as const;
+    this.#route53.apply(dns.hostedZoneId, [{ Action: 'UPSERT', ResourceRecordSet }]);
+  }
+
+  /** Takes it off whatever it is on. */
+  remove({ elasticIp, privateIp, route, dns }: AddressSpec): void {
+    const { elasticIps, privateIps, routeTables } = this.#ec2;
+    if (elasticIp) elasticIps.disassociate(elasticIps.get(elasticIp));
+    const eni = privateIp && privateIps.holder(privateIp);
+    if (eni) privateIps.unassign(eni, privateIp);
+    if (route) for (const id of route.routeTableIds) routeTables.set(id, route.destination, undefined);
+    if (!dns) return;
+    const deletions = [...(this.#route53.zones.get(dns.hostedZoneId)?.records.values() ?? [])]
+      .filter(({ Name }) => Name === `${dns.name}.`)
+      .map((ResourceRecordSet) => ({ Action: 'DELETE' as const, ResourceRecordSet }));
+    this.#route53.apply(dns.hostedZoneId, deletions);
+  }
+
+  #interfaces(address: AddressSpec, where: 'records' | 'served'): (ModelInterface | undefined)[] {
+    const { elasticIp, privateIp, route, dns } = address;
+    const { elasticIps, privateIps, routeTables } = this.#ec2;
+    if (elasticIp) return [elasticIps.get(elasticIp).association?.eni];
+    if (route) {
+      const targets = route.routeTableIds.map((id) => routeTables.target(id, route.destination));
+      return targets.map((target) => (typeof target === 'object' ? target : undefined));
+    }
+    const ip = dns ? this.#route53.lookUp(dns.hostedZoneId, dns.name, where) : privateIp;
+    return [ip === undefined ? undefined : privateIps.holder(ip)];
+  }
+}

@@ -16,6 +16,8 @@ export interface GroupState {
   checkups: Record<string, Checkup>;
   /** What the lock's holder last did or declined to do, and why. */
   reason: string;
+  /** What it is declining to do, so that each refusal enters the history once. */
+  holds?: string[];
   alarms: Alarm[];
   /** Events not yet known to be in the history partition. The newest always stays. */
   outbox: GroupEvent[];

@@ -3,6 +3,7 @@ import { servingNode } from './roles.ts';
 import { addEvent, distrust, type GroupState } from './state.ts';
 import { MINUTE } from './time.ts';
 import { addAnswer, type Answer, type Request } from './wishes.ts';
+import { timeInWords } from './words.ts';
 
 const REQUEST_LIFE_MS = MINUTE;
 
@@ -57,8 +58,14 @@ function consider(
   switch (wish.verb) {
     case 'pause': {
       if (wishes.released) return ['refused', 'The group is released; resume it first.'];
+      // A script's short pause must not end one that somebody else is relying on.
+      const { paused } = wishes;
+      if (paused && paused.by !== by && (paused.until ?? Infinity) > (wish.until ?? Infinity)) {
+        const end = paused.until === undefined ? 'it is resumed' : timeInWords(paused.until);
+        return ['done', `${paused.by} has already paused the group until ${end}, and that stands.`];
+      }
       wishes.paused = { by, until: wish.until };
-      const until = wish.until === undefined ? '' : ` until ${new Date(wish.until).toISOString()}`;
+      const until = wish.until === undefined ? '' : ` until ${timeInWords(wish.until)}`;
       return [
         'done',
         `${by} paused automatic failover${until}${breadcrumb.takeover ? '; the takeover under way will finish' : ''}.`,
@@ -74,8 +81,7 @@ function consider(
       breadcrumb.restarts = [];
       return ['done', `${by} resumed the group.`];
     case 'undrain':
-      delete wishes.drained[wish.node];
-      return ['done', `${wish.node} may be promoted again.`];
+      return undrain(state, wish.node);
     case 'cancel':
       if (!wishes.scheduled) return ['refused', 'No switchover is scheduled.'];
       addAnswer(wishes, { id: wishes.scheduled.id, outcome: 'refused', reason: `${by} cancelled it.` });
@@ -87,6 +93,18 @@ function consider(
     default:
       return enqueue(state, submission, wallTime);
   }
+}
+
+function undrain({ wishes, checkups }: GroupState, node: string): ['done', string] {
+  if (wishes.drained[node] === undefined) return ['done', `${node} is not drained.`];
+  delete wishes.drained[node];
+  // It has probably rebooted, and its service may be back before its SSM agent is.
+  const checkup = checkups[node];
+  if (checkup) {
+    checkup.at = 0;
+    delete checkup.answeredAt;
+  }
+  return ['done', `${node} is no longer drained.`];
 }
 
 function schedule(
@@ -104,7 +122,7 @@ function schedule(
   addEvent(state, {
     at: wallTime,
     kind: 'request',
-    reason: `${by} scheduled a switchover for ${new Date(at).toISOString()}.`,
+    reason: `${by} scheduled a switchover for ${timeInWords(at)}.`,
     by,
   });
   return undefined;

@@ -20,3 +20,8 @@ export function listed(items: string[]): string {
 export function quoted(message: string): string {
   return message.replaceAll(/\s+/g, ' ').trim().slice(0, 200).replace(/\.$/, '');
 }
+
+/** In UTC, as CloudWatch's logs are, so that two people reading it mean the same moment. */
+export function timeInWords(at: number): string {
+  return `${new Date(at).toISOString().slice(0, 19).replace('T', ' ')} UTC`;
+}

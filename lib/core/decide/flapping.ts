@@ -5,7 +5,9 @@ import type { Plan } from './plan.ts';
 const FIRST_DELAY_MS = 5 * SECOND;
 const DELAYED_FAILOVERS = 5;
 
-export function recent(plan: Plan, stamps: Stamp[]): Stamp[] {
+type History = Pick<Plan, 'group' | 'spec' | 'breadcrumb' | 'now'>;
+
+export function recent(plan: History, stamps: Stamp[]): Stamp[] {
   return stamps.filter((at) => plan.now < at + plan.spec.flapping.within);
 }
 
@@ -14,7 +16,7 @@ export function isFlapping(plan: Plan): boolean {
 }
 
 /** Why another automatic failover must wait, as a clause. The delay doubles, and then they stop. */
-export function flappingObjection(plan: Plan): string | undefined {
+export function flappingObjection(plan: History): string | undefined {
   const failovers = recent(plan, plan.breadcrumb.failovers);
   const excess = failovers.length - plan.spec.flapping.after;
   if (excess < 0) return undefined;

@@ -27,7 +27,7 @@ export class Plan {
   readonly group: Group;
   readonly spec: GroupSpec;
   readonly now: Stamp;
-  private readonly previousReason: string;
+  private readonly previousHolds: string[];
 
   constructor(view: View) {
     this.view = view;
@@ -36,7 +36,8 @@ export class Plan {
     this.group = view.group;
     this.spec = view.group.spec;
     this.now = view.now;
-    this.previousReason = view.state.reason;
+    this.previousHolds = view.state.holds ?? [];
+    view.state.holds = undefined;
   }
 
   member(node: string): Member {
@@ -93,7 +94,8 @@ export class Plan {
 
   /** Declines to act, and records why the first time. */
   hold(reason: string): void {
-    if (reason !== this.previousReason) this.record('refusal', reason);
+    if (!this.previousHolds.includes(reason)) this.record('refusal', reason);
+    (this.state.holds ??= []).push(reason);
     this.say(reason);
   }
 
@@ -105,6 +107,11 @@ export class Plan {
   answer(request: Pick<Request, 'id' | 'by'>, outcome: Answer['outcome'], reason: string): void {
     addAnswer(this.state.wishes, { id: request.id, outcome, reason });
     this.record(outcome === 'done' ? 'request' : 'refusal', reason, { by: request.by });
+  }
+
+  /** Answers a request with an event that the history has anyway. */
+  fulfil(request: Pick<Request, 'id'>, reason: string): void {
+    addAnswer(this.state.wishes, { id: request.id, outcome: 'done', reason });
   }
 
   /** Why nothing may be begun unasked, as a clause. */

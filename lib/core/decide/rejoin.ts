@@ -59,9 +59,16 @@ function lift(plan: Plan, member: Member, fence: Fence): void {
   if (!STAGES.every((stage) => stage(plan, member, fence))) return;
 
   delete plan.breadcrumb.fences[node];
-  const role = plan.breadcrumb.active?.node === node ? 'has its network back' : 'has rejoined as a standby';
-  plan.record('rejoin', `${node} ${role}.`, { node });
-  if (fence.request) plan.answer(fence.request, 'done', `${node} ${role}.`);
+  const reason = lifted(plan, node);
+  plan.record('rejoin', reason, { node, by: fence.request?.by });
+  if (fence.request) plan.fulfil(fence.request, reason);
+}
+
+function lifted(plan: Plan, node: string): string {
+  if (plan.breadcrumb.active?.node === node) return `${node} has its network back.`;
+  return verdictOf(plan.view, node).health === 'healthy'
+    ? `${node} has rejoined as a standby.`
+    : `${node} is no longer fenced, and will be a standby once it passes its probes.`;
 }
 
 function startInstance(plan: Plan, member: Member, fence: Fence): boolean {

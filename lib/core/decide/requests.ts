@@ -13,7 +13,7 @@ export function serveRequests(plan: Plan): void {
   const { wallTime } = plan.view;
   if (wishes.paused?.until !== undefined && wallTime >= wishes.paused.until) {
     delete wishes.paused;
-    plan.record('notice', 'The pause has run out, so automatic failover is back on.');
+    plan.record('notice', 'The pause has run out.');
   }
   const dueAt = wishes.scheduled?.wish.verb === 'switchover' ? wishes.scheduled.wish.at : undefined;
   if (wishes.scheduled && dueAt !== undefined && wallTime >= dueAt && !wishes.request) {

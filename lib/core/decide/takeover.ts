@@ -106,11 +106,20 @@ function fenceOthers(plan: Plan, takeover: Takeover): boolean {
   delete breadcrumb.fences[candidate.node];
   enterStep(takeover, takeover.cause === 'restart' ? 'restarting' : 'promoting', plan.now);
   if (spec.service && takeover.cause !== 'restart') {
-    plan.record('promotion', `No other node can be active, so ${candidate.node} is being promoted.`, {
+    plan.record('promotion', `${clearance(plan, takeover)}, so ${candidate.node} is being promoted.`, {
       node: candidate.node,
     });
   }
   return true;
+}
+
+/** What makes a promotion safe, and no more than was proved. */
+function clearance({ breadcrumb }: Plan, { from }: Takeover): string {
+  const fences = Object.entries(breadcrumb.fences);
+  const doubtful = fences.find(([, { proof }]) => proof !== 'inactive');
+  if (doubtful?.[1].proof === 'isolated') return `${doubtful[0]} is isolated`;
+  if (doubtful) return `${doubtful[0]} may still be active, but the group's fencing allows that`;
+  return fences.some(([node]) => node === from) ? `${from} is no longer active` : 'No other node is active';
 }
 
 /** A planned move is called off, rather than forced, when it cannot reach an active that works. */
@@ -217,21 +226,16 @@ function place(plan: Plan, takeover: Takeover): boolean {
   delete breadcrumb.takeover;
   delete breadcrumb.failedPromotions[node];
   breadcrumb.settledAt = now;
-  const reason = `${node} is active.`;
-  plan.record('settled', reason, { node, took: takeover.took, by: takeover.request?.by });
+  const { request, took } = takeover;
+  const drained = request?.failure === undefined ? request?.drain : undefined;
+  if (request && drained !== undefined) plan.state.wishes.drained[drained] = request.by;
+  const reason = `${node} is active${drained === undefined ? '' : `, and ${drained} is drained`}.`;
+  plan.record('settled', reason, { node, took, by: request?.by });
   plan.say(reason);
-  answerRequest(plan, takeover);
+  if (request?.failure !== undefined)
+    plan.answer(request, 'failed', `${request.failure}, so ${node} is active again.`);
+  else if (request) plan.fulfil(request, reason);
   return true;
-}
-
-function answerRequest(plan: Plan, { request, candidate }: Takeover): void {
-  if (!request) return;
-  if (request.failure !== undefined) {
-    return plan.answer(request, 'failed', `${request.failure}, so ${candidate.node} is active again.`);
-  }
-  if (request.drain !== undefined) plan.state.wishes.drained[request.drain] = request.by;
-  const drained = request.drain === undefined ? '' : `, and ${request.drain} is drained`;
-  plan.answer(request, 'done', `${candidate.node} is now active${drained}.`);
 }
 
 /** A candidate that was told to be active might be, so whoever comes next must fence it. */

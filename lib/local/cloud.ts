@@ -7,11 +7,10 @@ import { startDynamoDb } from './api/dynamodb.ts';
 import { type Backend, startEndpoint } from './api/endpoint.ts';
 import type { InvokeInput } from './api/protocols.ts';
 import { type Fault, FAULT_URL_VARIABLE, faultRequest } from './faults.ts';
-import type { HostKind } from './hosts/host.ts';
-import { processHost } from './hosts/process-host.ts';
 import type { CloudModel } from './model/cloud.ts';
 import type { Hazards } from './model/context.ts';
 import { AwsError } from './model/errors.ts';
+import type { Network } from './network.ts';
 import { offlineEnvironment } from './offline.ts';
 import { createWorkspace } from './os/workspace.ts';
 import { planInstances } from './plan.ts';
@@ -25,7 +24,8 @@ export interface LocalCloudOptions {
   /** Added to each call, half on the way there and half on the way back. */
   delayMs?: Partial<Record<Service, number>>;
   hazards?: Partial<Hazards>;
-  hostKind?: HostKind;
+  /** Without one, hosts are processes on loopback ports. */
+  network?: Network;
   /** Told when a node's boot command fails. */
   warn?: (message: string) => void;
   /** Abandons the start. */
@@ -35,7 +35,7 @@ export interface LocalCloudOptions {
 export interface LocalCloud {
   /** Points the CLI and the SDK at this cloud. */
   env: Record<string, string>;
-  /** Each group's first address, as `host:port`. */
+  /** Each group's first address, as `host:port` on loopback. There are none on a `network`. */
   addresses: Record<string, string>;
   /** A directory that every node sees, as UNDERSTUDY_SHARED_DIR. */
   sharedDirectory: string;
@@ -65,14 +65,14 @@ export async function startLocalCloud(options: LocalCloudOptions): Promise<Local
 }
 
 async function assemble(config: Config, options: LocalCloudOptions, defer: Defer) {
-  const { hostKind = processHost, warn = () => {}, signal } = options;
+  const { network, warn = () => {}, signal } = options;
   const instances = planInstances(config);
   const workspace = createWorkspace();
   defer(() => workspace.remove());
   const sharedDirectory = join(workspace.path, 'shared');
   mkdirSync(sharedDirectory);
 
-  const vpc = new Vpc(config, options.hazards);
+  const vpc = new Vpc(config, options.hazards, network);
   defer(() => vpc.close());
   const dynamoDb = await startDynamoDb();
   defer(() => dynamoDb.close());
@@ -84,6 +84,7 @@ async function assemble(config: Config, options: LocalCloudOptions, defer: Defer
     lambda: (_action, input): ReturnType<Backend> => invoke(stack, input as InvokeInput),
   });
   defer(() => endpoint.close());
+  await network?.open(vpc, endpoint.url);
   const stack = new Stack({ config, vpc, dynamoDb, endpoint, directory: join(workspace.path, 'functions') });
   defer(() => stack.close());
 
@@ -103,7 +104,7 @@ async function assemble(config: Config, options: LocalCloudOptions, defer: Defer
   };
   for (const instance of instances) {
     signal?.throwIfAborted();
-    await vpc.launch(instance, hostKind, hostPlan);
+    await vpc.launch(instance, hostPlan);
   }
   await vpc.allocateAddresses();
   await stack.deploy(signal);

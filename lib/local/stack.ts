@@ -53,6 +53,7 @@ export class Stack {
         timeoutMs: 5 * MINUTE,
         env: { UNDERSTUDY_WATCHER: watcher },
         route: (ip, port) => site.vpc.routeFromWatcher(ip, port),
+        enclosure: site.vpc.network?.watcher(watcher),
       });
     }
   }

@@ -5,18 +5,20 @@ import { UsageError } from '../cli/errors.ts';
 import type { Config } from '../config/load.ts';
 import type { Fault } from './faults.ts';
 import { type FloatingAddress, openFloatingAddress } from './floating-address.ts';
-import type { HostKind, HostPlan } from './hosts/host.ts';
+import type { HostPlan } from './hosts/host.ts';
 import { Instance } from './hosts/instance.ts';
+import { processHost } from './hosts/process-host.ts';
 import { CloudModel } from './model/cloud.ts';
 import type { Hazards } from './model/context.ts';
 import type { Machines } from './model/machines.ts';
 import type { Source } from './model/security-groups.ts';
+import type { Network } from './network.ts';
 import type { PlannedInstance } from './plan.ts';
 
 export const WATCHER_GROUP = 'sg-000000000000000a1';
 export const QUARANTINE_GROUP = 'sg-000000000000000a2';
 /** The nodes' own group lets in only clients, so probes depend on the rules that setup adds. */
-const NODE_GROUP = 'sg-000000000000000a3';
+export const NODE_GROUP = 'sg-000000000000000a3';
 const CLIENT: Source = { ip: '192.0.2.1' };
 
 /** Real hosts and addresses behind the model of EC2 and SSM. */
@@ -24,13 +26,16 @@ export class Vpc {
   readonly model: CloudModel;
   /** Each group's first address, as `host:port`. */
   readonly addresses: Record<string, string> = {};
-  readonly #config: Config;
+  readonly config: Config;
+  readonly network: Network | undefined;
   readonly #instances = new Map<string, Instance>();
   readonly #idsByIp = new Map<string, string>();
   readonly #floating: FloatingAddress[] = [];
+  #closed = false;
 
-  constructor(config: Config, hazards?: Partial<Hazards>) {
-    this.#config = config;
+  constructor(config: Config, hazards?: Partial<Hazards>, network?: Network) {
+    this.network = network;
+    this.config = config;
     this.model = new CloudModel(systemClock, systemRandom, this.#machines(), hazards);
     const { securityGroups } = this.model.ec2;
     securityGroups.add(WATCHER_GROUP);
@@ -38,31 +43,32 @@ export class Vpc {
     securityGroups.add(NODE_GROUP, [{ IpProtocol: '-1', IpRanges: [{ CidrIp: `${CLIENT.ip}/32` }] }]);
   }
 
-  async launch(planned: PlannedInstance, kind: HostKind, plan: Omit<HostPlan, 'services'>): Promise<void> {
-    const { instanceId, zone, subnetId, privateIp, services } = planned;
+  async launch(planned: PlannedInstance, plan: Omit<HostPlan, keyof PlannedInstance>): Promise<void> {
+    const { instanceId, zone, subnetId, privateIp } = planned;
     const { ec2, ssm } = this.model;
-    const host = await kind({ ...plan, services, directory: join(plan.directory, instanceId) });
+    const kind = this.network?.host ?? processHost;
+    const host = await kind({ ...plan, ...planned, directory: join(plan.directory, instanceId) });
     const instance = new Instance(host, {
       running: (isRunning) => (isRunning ? ssm.agentStarted(instanceId) : ssm.agentStopped(instanceId)),
-      changed: () => this.#refreshAddresses(),
+      changed: () => this.#changed(),
     });
     this.#instances.set(instanceId, instance);
     this.#idsByIp.set(privateIp, instanceId);
     const interfaces = [
       { interfaceId: `eni-${instanceId.slice(2)}`, privateIp, subnetId, groups: [NODE_GROUP] },
     ];
-    ec2.fleet.add({ instanceId, zone, vpcId: this.#config.vpcId, interfaces });
+    ec2.fleet.add({ instanceId, zone, vpcId: this.config.vpcId, interfaces });
     await instance.setPower(true);
   }
 
   async allocateAddresses(): Promise<void> {
     const { elasticIps } = this.model.ec2;
-    for (const [group, { spec }] of Object.entries(this.#config.groups)) {
+    for (const [group, { spec }] of Object.entries(this.config.groups)) {
       const allocations = spec.addresses.flatMap(({ elasticIp }) => elasticIp ?? []);
       for (const id of allocations) elasticIps.add(id);
       const [first] = allocations;
       const [healthPort = 0] = probePorts(spec);
-      if (first === undefined) continue;
+      if (first === undefined || this.network) continue;
       const floating = await openFloatingAddress({
         holder: () => this.#instances.get(elasticIps.holder(first) ?? ''),
         port: () => this.#route(CLIENT, elasticIps.holder(first), healthPort),
@@ -78,11 +84,22 @@ export class Vpc {
   }
 
   async fault(group: string, node: string, fault: Fault): Promise<void> {
-    const { spec } = pick(this.#config.groups, group, 'group');
-    await this.#instance(pick(spec.nodes, node, 'node').instanceId).inject(group, fault);
+    await this.instance(this.instanceIdOf(group, node)).inject(group, fault);
+    await this.network?.follow();
+  }
+
+  instanceIdOf(group: string, node: string): string {
+    return pick(pick(this.config.groups, group, 'group').spec.nodes, node, 'node').instanceId;
+  }
+
+  instance(id: string): Instance {
+    const instance = this.#instances.get(id);
+    if (!instance) throw new Error(`No host stands behind ${id}.`);
+    return instance;
   }
 
   async close(): Promise<void> {
+    this.#closed = true;
     this.model.close();
     for (const floating of this.#floating) floating.close();
     await Promise.all([...this.#instances.values()].map((instance) => instance.close()));
@@ -90,28 +107,25 @@ export class Vpc {
 
   #route(source: Source, instanceId: string | undefined, port: number): number | undefined {
     if (instanceId === undefined || !this.model.ec2.mayConnect(source, instanceId, port)) return undefined;
-    const { reachable, host } = this.#instance(instanceId);
+    const { reachable, host } = this.instance(instanceId);
     return reachable ? host.portFor(port) : undefined;
   }
 
   #machines(): Machines {
     return {
-      powerOff: (id) => this.#instance(id).setPower(false),
-      boot: (id) => void this.#instance(id).setPower(true),
-      agentReachable: (id) => this.#instance(id).reachable,
-      runDocument: (id, run) => this.#instance(id).run(run),
-      associationChanged: () => this.#refreshAddresses(),
+      powerOff: (id) => this.instance(id).setPower(false),
+      boot: (id) => void this.instance(id).setPower(true),
+      agentReachable: (id) => this.instance(id).reachable && (this.network?.reachesAws(id) ?? true),
+      runDocument: (id, run) => this.instance(id).run(run),
+      associationChanged: () => this.#changed(),
+      securityGroupsChanged: () => this.#changed(),
     };
   }
 
-  #refreshAddresses(): void {
+  #changed(): void {
     for (const floating of this.#floating) floating.refresh();
-  }
-
-  #instance(id: string): Instance {
-    const instance = this.#instances.get(id);
-    if (!instance) throw new Error(`No host stands behind ${id}.`);
-    return instance;
+    // One change of the model may be reported in several steps.
+    if (!this.#closed) queueMicrotask(() => void this.network?.follow());
   }
 }
 

@@ -13,6 +13,8 @@ export interface HostedService {
 }
 
 export interface HostPlan {
+  instanceId: string;
+  privateIp: string;
   services: HostedService[];
   /** For the host's own files. It owns the host's processes. */
   directory: string;
@@ -25,7 +27,7 @@ export interface HostPlan {
 
 /** The machine behind an instance. It is created switched off. */
 export interface Host {
-  boot(): void;
+  boot(): Promise<void>;
   /** Ends everything on it without warning. */
   powerOff(): Promise<void>;
   /** The loopback port that stands for one of its own. */
@@ -37,6 +39,18 @@ export interface Host {
   /** Thaws the group's service, or runs its boot command again if it is gone. */
   revive(group: string): Promise<void>;
   close(): void;
+}
+
+/** Where on a network a host's processes run. */
+export interface Place {
+  ip: string;
+  /** Where a service listens in place of one of its probes' ports. */
+  portFor(port: number): number | undefined;
+  isListening(port: number): Promise<boolean>;
+  /** The words that, put before a command, run it there. */
+  enter(): string[];
+  /** More for a group's environment. */
+  variables(group: string): Record<string, string>;
 }
 
 export type HostKind = (plan: HostPlan) => Promise<Host>;

@@ -45,6 +45,11 @@ export class Instance {
     return this.#change(() => void (this.#powered = powered));
   }
 
+  /** For a fault that is no one group's. */
+  setLost(lost: boolean): Promise<void> {
+    return this.#change(() => void (this.#lost = lost));
+  }
+
   inject(group: string, fault: Fault): Promise<void> {
     return this.#change(async () => {
       if (fault === 'crash') await this.host.crash(group);
@@ -74,11 +79,12 @@ export class Instance {
 
   async #follow(): Promise<void> {
     const wasRunning = this.#running;
-    this.#running = this.#powered && !this.#lost;
-    if (this.#running && !wasRunning) {
+    const shouldRun = this.#powered && !this.#lost;
+    if (shouldRun && !wasRunning) {
       this.boots++;
-      this.host.boot();
+      await this.host.boot();
     }
+    this.#running = shouldRun;
     // The network goes first, or clients would see the processes' sockets close.
     this.#observer.changed();
     if (this.#running !== wasRunning) this.#observer.running(this.#running);

@@ -1,25 +1,46 @@
 import { mkdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
-import { type Listener, reservePort } from '../os/loopback.ts';
+import { isListening, type Listener, LOOPBACK, reservePort } from '../os/loopback.ts';
 import { killOwned } from '../os/processes.ts';
-import type { HostKind } from './host.ts';
+import type { Host, HostKind, HostPlan, Place } from './host.ts';
 import { ServiceProcesses } from './service-processes.ts';
 
 /** A host that is only processes of this machine, listening on loopback ports of their own. */
 export const processHost: HostKind = async (plan) => {
   const reserved = new Map<number, Listener>();
-  for (const port of new Set(plan.services.flatMap(({ ports }) => ports))) {
+  for (const port of portsOf(plan)) {
     reserved.set(port, await reservePort());
   }
+  const host = hostAt(plan, {
+    ip: LOOPBACK,
+    portFor: (port) => reserved.get(port)?.port,
+    isListening,
+    enter: () => [],
+    variables: () => ({}),
+  });
+  return {
+    ...host,
+    close() {
+      for (const listener of reserved.values()) listener.close();
+    },
+  };
+};
+
+function portsOf({ services }: HostPlan): number[] {
+  return [...new Set(services.flatMap(({ ports }) => ports))];
+}
+
+/** The processes and files of a host, on whichever network. */
+export function hostAt(plan: HostPlan, place: Place): Host {
   const runDirectory = join(plan.directory, 'run');
   const env = {
     ...plan.env,
-    ...Object.fromEntries([...reserved].map(([own, { port }]) => [`PORT_${own}`, String(port)])),
+    ...Object.fromEntries(portsOf(plan).map((port) => [`PORT_${port}`, String(place.portFor(port))])),
     UNDERSTUDY_STATE_DIR: join(plan.directory, 'state'),
     UNDERSTUDY_RUN_DIR: runDirectory,
   };
   const services = new Map(
-    plan.services.map((service) => [service.group, new ServiceProcesses(service, { ...plan, env })]),
+    plan.services.map((service) => [service.group, new ServiceProcesses(service, { ...plan, env }, place)]),
   );
 
   function serviceOf(group: string): ServiceProcesses {
@@ -29,7 +50,7 @@ export const processHost: HostKind = async (plan) => {
   }
 
   return {
-    boot() {
+    async boot() {
       rmSync(runDirectory, { recursive: true, force: true });
       for (const directory of [runDirectory, env.UNDERSTUDY_STATE_DIR]) {
         mkdirSync(directory, { recursive: true });
@@ -37,7 +58,7 @@ export const processHost: HostKind = async (plan) => {
       for (const service of services.values()) service.boot();
     },
     powerOff: () => killOwned(plan.directory),
-    portFor: (port) => reserved.get(port)?.port,
+    portFor: (port) => place.portFor(port),
     async run(group, script, timeoutMs) {
       try {
         return await serviceOf(group).run(script, timeoutMs);
@@ -48,8 +69,6 @@ export const processHost: HostKind = async (plan) => {
     crash: (group) => serviceOf(group).crash(),
     freeze: (group) => serviceOf(group).freeze(),
     revive: (group) => serviceOf(group).revive(),
-    close() {
-      for (const listener of reserved.values()) listener.close();
-    },
+    close() {},
   };
-};
+}

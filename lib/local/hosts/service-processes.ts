@@ -4,15 +4,15 @@ import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node
 import { delimiter, dirname, join } from 'node:path';
 import type { DocumentResult } from '../model/machines.ts';
 import { built } from '../os/built.ts';
-import { isListening, LOOPBACK } from '../os/loopback.ts';
 import { killOwned, ownedBy, signalAll, spawnOwned } from '../os/processes.ts';
-import type { HostedService, HostPlan } from './host.ts';
+import type { HostedService, HostPlan, Place } from './host.ts';
 import type { Unit } from './unit.ts';
 
 /** One group's processes on a host: its boot command, its SSM commands, and whatever those start. */
 export class ServiceProcesses {
   readonly #service: HostedService;
   readonly #plan: HostPlan;
+  readonly #place: Place;
   readonly #directory: string;
   readonly #bootOwner: string;
   readonly #log: string;
@@ -20,9 +20,10 @@ export class ServiceProcesses {
   /** The shells of SSM commands. They are the agent's, so a fault of the service spares them. */
   readonly #commands = new Set<number>();
 
-  constructor(service: HostedService, plan: HostPlan) {
+  constructor(service: HostedService, plan: HostPlan, place: Place) {
     this.#service = service;
     this.#plan = plan;
+    this.#place = place;
     this.#directory = join(plan.directory, 'services', service.group);
     this.#bootOwner = join(this.#directory, 'boot');
     this.#log = join(this.#directory, `${service.node}.log`);
@@ -36,7 +37,8 @@ export class ServiceProcesses {
     this.#env = {
       ...plan.env,
       PATH: [bin, plan.env.PATH, dirname(process.execPath)].filter(Boolean).join(delimiter),
-      HOST: LOOPBACK,
+      ...place.variables(service.group),
+      HOST: place.ip,
       PORT: plan.env[`PORT_${service.ports[0]}`],
       UNDERSTUDY_GROUP: service.group,
       UNDERSTUDY_NODE: service.node,
@@ -92,12 +94,12 @@ export class ServiceProcesses {
   async revive(): Promise<void> {
     signalAll(ownedBy(this.#directory), 'SIGCONT');
     // A command may have started the service since, and then only its port shows it.
-    if (await isListening(Number(this.#env.PORT))) return;
+    if (await this.#place.isListening(Number(this.#env.PORT))) return;
     if (ownedBy(this.#bootOwner).length === 0) this.boot();
   }
 
   #launch(stdout: string, stderr: string) {
-    return { cwd: this.#plan.cwd, env: this.#env, output: { stdout, stderr } };
+    return { cwd: this.#plan.cwd, env: this.#env, output: { stdout, stderr }, enter: this.#place.enter() };
   }
 }
 

@@ -1,6 +1,7 @@
 import type { ChildProcess } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { createInterface } from 'node:readline';
+import type { Enclosure } from '../network.ts';
 import { built } from '../os/built.ts';
 import { spawnOwned } from '../os/processes.ts';
 import { Recent } from '../recent.ts';
@@ -16,6 +17,8 @@ export interface FunctionDefinition {
   owner: string;
   /** The loopback port behind an address in the VPC, if packets get through. A function outside has none. */
   route?: (ip: string, port: number) => number | undefined;
+  /** With a network of its own, its connections are real and need no route. */
+  enclosure?: Enclosure;
 }
 
 const LOG_LINES_KEPT = 2000;
@@ -73,10 +76,12 @@ export class LocalFunction {
   }
 
   #launch(): ChildProcess {
-    const { name, bundle, env, owner, route } = this.#definition;
-    const child = spawnOwned(owner, process.execPath, [built('lib/local/lambda/runtime.js'), bundle], {
+    const { name, bundle, env, owner, route, enclosure } = this.#definition;
+    const args = [built('lib/local/lambda/runtime.js'), bundle, enclosure ? 'real' : 'mapped'];
+    const child = spawnOwned(owner, process.execPath, args, {
+      enter: enclosure?.enter(),
       // The access key tells the endpoint who is calling.
-      env: { ...env, AWS_ACCESS_KEY_ID: name, AWS_LAMBDA_FUNCTION_NAME: name },
+      env: { ...env, ...enclosure?.env, AWS_ACCESS_KEY_ID: name, AWS_LAMBDA_FUNCTION_NAME: name },
     });
     for (const input of [child.stdout, child.stderr]) {
       if (input) createInterface({ input }).on('line', (line) => this.logs.add(line));

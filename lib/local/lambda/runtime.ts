@@ -1,4 +1,4 @@
-/** A program: one execution environment of a Lambda function. Its argument is the bundle. */
+/** A program: one execution environment of a Lambda function. Its arguments are the bundle, and `mapped` or `real`. */
 import { createRequire } from 'node:module';
 import type { FromRuntime, Outcome, ToRuntime } from './messages.ts';
 import { joinNetwork } from './network.ts';
@@ -6,7 +6,7 @@ import { joinNetwork } from './network.ts';
 type Invocation = Extract<ToRuntime, { kind: 'invoke' }>;
 type Handler = (event: unknown, context: object) => Promise<unknown>;
 
-const [, , bundle] = process.argv;
+const [, , bundle, network] = process.argv;
 if (!bundle) throw new Error('Name the bundle to run.');
 
 const lookups = new Map<number, (port: number | undefined) => void>();
@@ -16,13 +16,14 @@ function send(message: FromRuntime): void {
   process.send?.(message);
 }
 
-joinNetwork(
-  (host, port) =>
-    new Promise((resolve) => {
-      lookups.set(++lastLookup, resolve);
-      send({ kind: 'route', id: lastLookup, host, port });
-    }),
-);
+function lookUp(host: string, port: number): Promise<number | undefined> {
+  return new Promise((resolve) => {
+    lookups.set(++lastLookup, resolve);
+    send({ kind: 'route', id: lastLookup, host, port });
+  });
+}
+
+if (network !== 'real') joinNetwork(lookUp);
 
 const { handler } = createRequire(import.meta.url)(bundle) as { handler: Handler };
 

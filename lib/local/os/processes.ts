@@ -23,6 +23,8 @@ export interface Launch {
   env: NodeJS.ProcessEnv;
   /** Files to append to. Without them, the parent gets pipes and a message channel. */
   output?: { stdout: string; stderr: string };
+  /** Words to put before the program, which become it in the same process. */
+  enter?: string[];
 }
 
 /** Starts a program in a process group of its own. */
@@ -33,8 +35,9 @@ export function spawnOwned(owner: string, program: string, args: string[], launc
   const files =
     launch.output && [launch.output.stdout, launch.output.stderr].map((file) => openSync(file, 'a'));
   const first = ['ignore', ...(files ?? (['pipe', 'pipe', 'ipc'] as const))] as const;
+  const [command = program, ...words] = [...(launch.enter ?? []), program, ...args];
   try {
-    return spawn(program, args, {
+    return spawn(command, words, {
       cwd: launch.cwd,
       env: { ...launch.env, [OWNER_VARIABLE]: path },
       stdio: [...Array.from({ length: OWNER_DESCRIPTOR }, (_, index) => first[index] ?? 'ignore'), mark],

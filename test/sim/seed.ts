@@ -45,6 +45,7 @@ export async function runSeed(seed: number): Promise<{ outcome: Outcome; world: 
 
 async function trouble(world: World, dice: Dice): Promise<void> {
   const swarm = new Swarm(world, dice);
+  swarm.setClimate();
   for (let strikes = dice.pick([2, 4, 6, 9, 14]); strikes > 0; strikes--) {
     swarm.strike();
     // Half of the strikes are aimed just after the controller's next step.
@@ -52,7 +53,7 @@ async function trouble(world: World, dice: Dice): Promise<void> {
     const stepped = () => world.record !== record;
     if (dice.chance(0.5))
       await world.runAtMost(4 * SECOND, stepped).then(() => world.run(dice.spread(1, 300)));
-    else await world.run(dice.spread(50, 12 * SECOND));
+    else await world.run(dice.spread(300, 20 * SECOND));
   }
   await world.run(dice.spread(SECOND, 10 * SECOND));
   // A restore takes its minutes.

@@ -109,10 +109,41 @@ export class Swarm {
     const onNodes = this.#nodeTroubles();
     const others = [...this.#ownTroubles(), ...this.#cloudTroubles(), ...this.#people()];
     // Without a failing node, a seed tests that Understudy does no harm.
-    const counts = [dice.pick([0, 1, 1, 2, 2, 3]), dice.pick([1, 2, 3, 4])];
+    const counts = [dice.pick([0, 1, 2, 2, 3, 3, 4]), dice.pick([1, 1, 2, 3, 4])];
     this.#kinds = [onNodes, others].flatMap((kinds, index) =>
       Array.from({ length: counts[index] }, () => dice.pick(kinds)),
     );
+  }
+
+  /** Trouble that lasts throughout, so that every takeover meets it. */
+  setClimate(): void {
+    const dice = this.#dice;
+    const changes = [
+      'StopInstances',
+      'StartInstances',
+      'ModifyNetworkInterfaceAttribute',
+      'AssociateAddress',
+      'DisassociateAddress',
+    ];
+    const lateChanges = some(dice, 0.5, changes).map((action) =>
+      faults.weather({ service: 'ec2', action, late: 0.3, lateness: MINUTE }),
+    );
+    const standbys = this.#world.nodes.filter((node) => !node.acts);
+    const climates = [
+      lateChanges,
+      [faults.hazards({ lateChance: 0.3, repeatChance: 0.5, lateness: [200, 15 * SECOND] })],
+      [
+        faults.hazards({
+          powerOff: [SECOND, 8 * SECOND],
+          staleReadChance: 0.5,
+          staleReadAge: [0, 20 * SECOND],
+        }),
+      ],
+      [faults.weather({ service: 'table', replyLost: 0.05, late: 0.03, lateness: 5 * SECOND })],
+      this.#world.nodes.map(({ name }) => faults.badDemotion(name, 'fails')),
+    ];
+    for (const fault of some(dice, 0.15, climates).flat()) this.#world.inject(fault);
+    if (dice.chance(0.04)) for (const { name } of standbys) this.#world.inject(faults.sicken(name));
   }
 
   strike(): void {
@@ -122,7 +153,8 @@ export class Swarm {
 
   #nodeTroubles(): (() => void)[] {
     const dice = this.#dice;
-    const on = (fault: (name: string) => faults.Fault) => () => this.#inject(fault(this.#victim()));
+    const on = (fault: (name: string) => faults.Fault) => () =>
+      this.#world.inject(fault(this.#victim()), dice.spread(1500, 25 * SECOND));
     return [
       ...[faults.crash, faults.crash, faults.hang, faults.sicken, faults.stepDown].map(on),
       ...[faults.loseHost, faults.loseHost, faults.partition, faults.partition, faults.hide].map(on),

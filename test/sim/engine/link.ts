@@ -100,7 +100,7 @@ export class Link {
   }
 
   #latency(service: Service, { late = 0, lateness = 10 * SECOND }: Weather): number {
-    if (this.#dice.chance(late)) return this.#dice.spread(100, lateness);
+    if (this.#dice.chance(late)) return this.#dice.spread(lateness / 50, lateness);
     return this.#dice.between(LATENCY[service][0], LATENCY[service][1]);
   }
 

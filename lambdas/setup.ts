@@ -1,4 +1,5 @@
 import { Logger } from '@aws-lambda-powertools/logger';
+import { SNSClient } from '@aws-sdk/client-sns';
 import type { CloudFormationCustomResourceEvent, Context } from 'aws-lambda';
 import { ec2Client } from '../lib/aws/ec2.ts';
 import { handleSetup } from '../lib/aws/setup/handler.ts';
@@ -19,6 +20,8 @@ const ports = {
     TABLE_DEADLINE,
   ),
   ec2: ec2Client(),
+  sns: new SNSClient(),
+  audience: { controller: process.env.UNDERSTUDY_CONTROLLER ?? '', topicArn: process.env.UNDERSTUDY_TOPIC },
   log: new Logger({ serviceName: 'understudy' }),
 };
 

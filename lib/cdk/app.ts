@@ -9,11 +9,11 @@ export function synthesize(): number {
   const app = new App({ autoSynth: false });
   try {
     new ConfigStack(app, loadConfig(String(app.node.tryGetContext('config') ?? 'understudy.yaml')));
+    app.synth();
   } catch (error) {
     if (!(error instanceof UsageError || error instanceof PropsError)) throw error;
     console.error(error.message);
     return 2;
   }
-  app.synth();
   return 0;
 }

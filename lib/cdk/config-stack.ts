@@ -3,7 +3,7 @@ import { Subnet, Vpc } from 'aws-cdk-lib/aws-ec2';
 import { Topic } from 'aws-cdk-lib/aws-sns';
 import { Construct } from 'constructs';
 import type { Config } from '../config/load.ts';
-import { FailoverController } from './controller.ts';
+import { FailoverController, type FailoverControllerProps } from './controller.ts';
 import { RawFailoverGroup } from './raw-group.ts';
 
 /** What understudy.yaml describes. It looks nothing up, so it synthesizes without credentials. */
@@ -11,7 +11,7 @@ export class ConfigStack extends Stack {
   constructor(scope: Construct, { name, vpcId, subnetIds, alarmTopicArn, groups, ...settings }: Config) {
     super(scope, `understudy-${name}`, { description: `Understudy controller ${name}` });
     const controller = new FailoverController(this, 'Controller', {
-      ...settings,
+      ...(settings as Partial<FailoverControllerProps>),
       controllerName: name,
       alarmTopic: alarmTopicArn === undefined ? undefined : Topic.fromTopicArn(this, 'Topic', alarmTopicArn),
       vpc: Vpc.fromVpcAttributes(this, 'Vpc', { vpcId, availabilityZones: [Fn.select(0, Fn.getAzs())] }),
@@ -27,7 +27,7 @@ export class ConfigStack extends Stack {
     const subnet = Subnet.fromSubnetId(this, id, id);
     Annotations.of(subnet).acknowledgeWarning(
       '@aws-cdk/aws-ec2:noSubnetRouteTableId',
-      'No route is changed.',
+      'Setup finds the route tables.',
     );
     return subnet;
   }

@@ -10,23 +10,26 @@ import {
 import { AttributeType, BillingMode, type ITable, Table } from 'aws-cdk-lib/aws-dynamodb';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import type { OnEventOptions, Rule } from 'aws-cdk-lib/aws-events';
-import { Grant, type IGrantable, type IRole, PolicyStatement } from 'aws-cdk-lib/aws-iam';
+import { Grant, type IGrantable, type IRole } from 'aws-cdk-lib/aws-iam';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import { type ILogGroup, LogGroup, RetentionDays } from 'aws-cdk-lib/aws-logs';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
-import { Construct } from 'constructs';
+import { Construct, DependencyGroup, type IDependable } from 'constructs';
 import { z } from 'zod';
 import { CONDITION_CHANGE, GROUP_EVENT, TAKEOVER_TIME } from '../aws/notify/signals.ts';
-import { emailAddress } from '../config/load.ts';
+import { QUARANTINE_PREFIX } from '../aws/setup/resources.ts';
+import { awsServices, emailAddress } from '../config/load.ts';
 import { adminFunctionName } from '../core/deployment.ts';
 import { controllerName } from '../core/fields.ts';
 import { Alarms } from './alarms.ts';
 import { addDashboard } from './dashboard.ts';
-import { bundledFunction, functionRole, SETUP_TIMEOUT, type Surroundings } from './functions.ts';
+import { bundledFunction, functionRole, type Surroundings } from './functions.ts';
 import { ControllerMetrics, type GroupCondition } from './metrics.ts';
+import { type AwsService, Network } from './network.ts';
 import { Notifications, ruleFor } from './notifications.ts';
-import { ec2Arn, GroupPermissions, onSecurityGroups } from './permissions.ts';
+import { GroupPermissions } from './permissions.ts';
 import { Roster } from './roster.ts';
+import { setupFunction } from './setup-function.ts';
 import { watcherSubnets } from './subnets.ts';
 import { checked } from './validation.ts';
 import { watcherName, Watchers } from './watchers.ts';
@@ -37,15 +40,23 @@ export interface FailoverControllerProps {
   /** The VPC of the nodes. */
   readonly vpc: ec2.IVpc;
   /**
-   * One to four subnets in different zones, each of which gets a watcher. They must reach DynamoDB, EC2 and
-   * SSM, by a path that does not run through a node.
-   * @default - two private subnets in different zones
+   * One to four subnets in different zones, each of which gets a watcher.
+   * @default - two in different zones: private ones, else isolated ones, else public ones
    */
   readonly vpcSubnets?: ec2.SubnetSelection;
   /**
-   * The VPC endpoints through which nodes reach SSM. A node in quarantine may connect to these alone, and
-   * they are opened to it.
-   * @default - a node in quarantine may connect to port 443 of any IPv4 address
+   * The services for which to create VPC endpoints. A deploy that lacks one fails, and says which to list.
+   * @default - in a VPC that this app defines, those that are missing; in an imported one, none
+   */
+  readonly createEndpoints?: AwsService[];
+  /**
+   * Services that are reached in a way that the VPC does not show, such as another VPC's endpoints.
+   * @default - none
+   */
+  readonly assumeReachable?: AwsService[];
+  /**
+   * All that a node in quarantine may connect to, on port 443. Each is opened to quarantine.
+   * @default - the VPC's ssm and ssmmessages endpoints, or if it lacks either, any IPv4 address
    */
   readonly ssmEndpoints?: ec2.IConnectable[];
   /**
@@ -69,14 +80,18 @@ export interface FailoverControllerProps {
    */
   readonly logRetention?: RetentionDays;
   /**
-   * What becomes of the table and the logs when the controller is removed. They say how to release a node
-   * that was left fenced.
+   * What becomes of the table, the logs and the groups' Elastic IPs that this app makes, when they are removed.
    * @default RemovalPolicy.RETAIN
    */
   readonly removalPolicy?: RemovalPolicy;
 }
 
-const ownProps = z.object({ controllerName, alarmEmail: emailAddress.optional() });
+const ownProps = z.object({
+  controllerName,
+  createEndpoints: awsServices.optional(),
+  assumeReachable: awsServices.optional(),
+  alarmEmail: emailAddress.optional(),
+});
 
 /** The watchers, table and functions that serve some FailoverGroups in one VPC. */
 export class FailoverController extends Construct implements ec2.IConnectable {
@@ -90,6 +105,8 @@ export class FailoverController extends Construct implements ec2.IConnectable {
   readonly connections: ec2.Connections;
   /** The security group into which a node is isolated. */
   readonly quarantine: ec2.ISecurityGroup;
+  /** The endpoints that the controller creates. A new instance that needs them for SSM should depend on this. */
+  readonly networkReady: IDependable;
   /** Where alarms and notifications go. */
   readonly alarmTopic: ITopic | undefined;
   /** Every alarm, for actions of your own. */
@@ -104,6 +121,15 @@ export class FailoverController extends Construct implements ec2.IConnectable {
   readonly _setup: IFunction;
   /** @internal */
   readonly _watcherGroup: ec2.ISecurityGroup;
+  /** @internal */
+  readonly _network: Network;
+  /**
+   * What finishes and reports a takeover, and so must be deleted after the groups.
+   * @internal
+   */
+  readonly _outlivesGroups: IDependable;
+  /** @internal */
+  readonly _removalPolicy: RemovalPolicy;
 
   readonly #metrics: ControllerMetrics;
   readonly #view: IFunction;
@@ -112,7 +138,7 @@ export class FailoverController extends Construct implements ec2.IConnectable {
   constructor(scope: Construct, id: string, props: FailoverControllerProps) {
     super(scope, id);
     this.controllerName = checked(this, ownProps, props).controllerName;
-    const { vpc, vpcSubnets, ssmEndpoints } = props;
+    const { vpc, vpcSubnets, ssmEndpoints = [] } = props;
     const { logRetention: retention = RetentionDays.THREE_MONTHS, removalPolicy = RemovalPolicy.RETAIN } =
       props;
 
@@ -143,10 +169,26 @@ export class FailoverController extends Construct implements ec2.IConnectable {
     const administering = loggingTo('AdminLogs');
     this.#view = this.#admin('View', 'view', administering);
     this.#operate = this.#admin('Operate', 'operate', administering);
-    this._setup = this.#setup(loggingTo('SetupLogs'), vpc);
 
     const notifications = new Notifications(this, 'Notifications', loggingTo('NotifierLogs'), props);
-    notifications.follow('Watchers', this.logGroup);
+    notifications.follow(this.logGroup);
+    this._setup = setupFunction(this, loggingTo('SetupLogs'), vpc, this.quarantine, notifications);
+    this._network = new Network(this, 'Network', {
+      controllerName: this.controllerName,
+      vpc,
+      subnets,
+      setup: this._setup,
+      watcherGroup: watchers.securityGroup,
+      quarantine: this.quarantine,
+      hasSsmEndpoints: ssmEndpoints.length > 0,
+      createEndpoints: props.createEndpoints,
+      assumeReachable: props.assumeReachable ?? [],
+    });
+    this.networkReady = this._network;
+    for (const watcher of watchers.functions) watcher.node.addDependency(this._network);
+    this._outlivesGroups = new DependencyGroup(...watchers.functions, notifications);
+    this._removalPolicy = removalPolicy;
+
     this.alarmTopic = notifications.topic;
     this.#metrics = new ControllerMetrics(this.controllerName, subnets.map(watcherName));
     this.alarms = new Alarms(this, 'Alarms', this.#metrics, notifications).all;
@@ -199,13 +241,15 @@ export class FailoverController extends Construct implements ec2.IConnectable {
     return ruleFor(this, id, CONDITION_CHANGE, { controller: [this.controllerName] }, options);
   }
 
-  /** The setup Lambda lets the probes in, so that a port stays open until no watcher uses it. */
-  #quarantine(vpc: ec2.IVpc, ssmEndpoints: ec2.IConnectable[] = []): ec2.SecurityGroup {
-    const description = 'Understudy quarantine: probes in, SSM out';
-    const group = new ec2.SecurityGroup(this, 'Quarantine', { vpc, description, allowAllOutbound: false });
-    for (const peer of ssmEndpoints.length > 0 ? ssmEndpoints : [ec2.Peer.anyIpv4()]) {
-      group.connections.allowTo(peer, ec2.Port.HTTPS, 'SSM from quarantine');
-    }
+  /** The setup Lambda lets the probes in and SSM out, since it alone sees what the account has. */
+  #quarantine(vpc: ec2.IVpc, ssmEndpoints: ec2.IConnectable[]): ec2.SecurityGroup {
+    const group = new ec2.SecurityGroup(this, 'Quarantine', {
+      vpc,
+      securityGroupName: QUARANTINE_PREFIX + this.controllerName,
+      description: 'Understudy quarantine: probes in, SSM out',
+      allowAllOutbound: false,
+    });
+    for (const peer of ssmEndpoints) group.connections.allowTo(peer, ec2.Port.HTTPS, 'SSM from quarantine');
     return group;
   }
 
@@ -216,24 +260,6 @@ export class FailoverController extends Construct implements ec2.IConnectable {
       role: functionRole(this, `${id}Role`, surroundings, access === 'view' ? 'read' : 'put'),
       timeout: Duration.seconds(30),
       environment: { UNDERSTUDY_ACCESS: access },
-    });
-  }
-
-  #setup(surroundings: Surroundings, vpc: ec2.IVpc): IFunction {
-    const authorize = 'ec2:AuthorizeSecurityGroupIngress';
-    const role = functionRole(this, 'SetupRole', surroundings, 'write', [
-      new PolicyStatement({
-        actions: ['ec2:DescribeInstances', 'ec2:DescribeSecurityGroups'],
-        resources: ['*'],
-      }),
-      onSecurityGroups(vpc, this, authorize, 'ec2:RevokeSecurityGroupIngress'),
-      new PolicyStatement({ actions: [authorize], resources: [ec2Arn(this, 'security-group-rule', '*')] }),
-    ]);
-    const description = `Understudy ${this.controllerName}: deploys groups for CloudFormation`;
-    return bundledFunction(this, 'Setup', 'setup', surroundings, {
-      description,
-      role,
-      timeout: SETUP_TIMEOUT,
     });
   }
 }

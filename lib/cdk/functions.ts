@@ -1,6 +1,6 @@
 import { existsSync } from 'node:fs';
 import { fileURLToPath } from 'node:url';
-import { Duration } from 'aws-cdk-lib';
+import { CustomResource, Duration } from 'aws-cdk-lib';
 import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
 import { PolicyDocument, PolicyStatement, Role, ServicePrincipal } from 'aws-cdk-lib/aws-iam';
 import * as lambda from 'aws-cdk-lib/aws-lambda';
@@ -49,6 +49,23 @@ export function functionRole(
   return new Role(scope, id, {
     assumedBy: new ServicePrincipal('lambda.amazonaws.com'),
     inlinePolicies: { Understudy: new PolicyDocument({ statements }) },
+  });
+}
+
+/** A resource that the setup function serves. */
+export function setupResource(
+  scope: Construct,
+  id: string,
+  setup: lambda.IFunction,
+  resourceType: string,
+  properties: Record<string, unknown>,
+): CustomResource {
+  const serviceTimeout = SETUP_TIMEOUT.plus(SETUP_TIMEOUT);
+  return new CustomResource(scope, id, {
+    resourceType,
+    serviceToken: setup.functionArn,
+    serviceTimeout,
+    properties,
   });
 }
 

@@ -41,12 +41,16 @@ export class Notifications extends Construct {
       description: `Understudy ${surroundings.controllerName}: sends notifications and events`,
       role: functionRole(this, 'Role', surroundings, 'none', this.#statements(surroundings)),
       timeout: Duration.minutes(1),
-      environment: this.topic && { UNDERSTUDY_TOPIC: this.topic.topicArn },
+      environment: this.environment,
     });
   }
 
-  follow(id: string, logGroup: ILogGroup): void {
-    new SubscriptionFilter(this, id, {
+  get environment(): Record<string, string> {
+    return this.topic ? { UNDERSTUDY_TOPIC: this.topic.topicArn } : {};
+  }
+
+  follow(logGroup: ILogGroup): void {
+    new SubscriptionFilter(this, 'Watchers', {
       logGroup,
       destination: new LambdaDestination(this.notifier),
       filterPattern: FilterPattern.any(
@@ -86,19 +90,24 @@ export class Notifications extends Construct {
         conditions: { StringEquals: { 'events:source': SERVICE } },
       }),
     ];
-    if (!this.topic) return statements;
-    statements.push(new PolicyStatement({ actions: ['sns:Publish'], resources: [this.topic.topicArn] }));
+    return [...statements, ...this.publishing()];
+  }
+
+  /** What a function needs to publish to the topic. */
+  publishing(): PolicyStatement[] {
+    const { topic } = this;
+    if (!topic) return [];
+    const publish = new PolicyStatement({ actions: ['sns:Publish'], resources: [topic.topicArn] });
+    if (topic instanceof Topic && !topic.masterKey) return [publish];
     // The key of an imported topic is not known.
-    if (this.topic.masterKey || !(this.topic instanceof Topic)) {
-      statements.push(
-        new PolicyStatement({
-          actions: KEY_ACTIONS,
-          resources: [stack.formatArn({ service: 'kms', account: '*', resource: 'key', resourceName: '*' })],
-          conditions: { StringEquals: { 'kms:EncryptionContext:aws:sns:topicArn': this.topic.topicArn } },
-        }),
-      );
-    }
-    return statements;
+    const encrypt = new PolicyStatement({
+      actions: KEY_ACTIONS,
+      resources: [
+        Stack.of(this).formatArn({ service: 'kms', account: '*', resource: 'key', resourceName: '*' }),
+      ],
+      conditions: { StringEquals: { 'kms:EncryptionContext:aws:sns:topicArn': topic.topicArn } },
+    });
+    return [publish, encrypt];
   }
 }
 

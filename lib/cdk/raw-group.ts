@@ -1,4 +1,4 @@
-import { CustomResource, Fn, Stack } from 'aws-cdk-lib';
+import { type CustomResource, Fn, Stack } from 'aws-cdk-lib';
 import type { OnEventOptions, Rule } from 'aws-cdk-lib/aws-events';
 import { CfnDocument } from 'aws-cdk-lib/aws-ssm';
 import { Construct } from 'constructs';
@@ -12,10 +12,11 @@ import {
 import type { GroupConfig, GroupSpec } from '../core/spec.ts';
 import { guardDocument } from '../services/document.ts';
 import type { FailoverController } from './controller.ts';
-import { SETUP_TIMEOUT } from './functions.ts';
+import { setupResource } from './functions.ts';
 import type { FailoverGroupOptions } from './group-props.ts';
 import { ruleFor } from './notifications.ts';
 import { ec2Arn } from './permissions.ts';
+import { keepAddresses } from './retention.ts';
 import { PropsError } from './validation.ts';
 
 export interface RawFailoverGroupProps extends FailoverGroupOptions {
@@ -58,8 +59,10 @@ export class RawFailoverGroup extends Construct {
       Document: document,
       QuarantineGroupId: controller.quarantine.securityGroupId,
       WatcherGroupId: controller._watcherGroup.securityGroupId,
+      WatchersPath: controller._network.admit(this, config),
     } satisfies GroupProperties);
-    deployment.node.addDependency(...policies);
+    deployment.node.addDependency(...policies, controller._outlivesGroups);
+    keepAddresses(config, controller._removalPolicy);
   }
 
   /** Matches every entry of the group's history. */
@@ -114,9 +117,7 @@ export class RawFailoverGroup extends Construct {
   }
 
   #resource(id: string, resourceType: string, properties: Record<string, unknown>): CustomResource {
-    const serviceToken = this.controller._setup.functionArn;
-    const serviceTimeout = SETUP_TIMEOUT.plus(SETUP_TIMEOUT);
-    return new CustomResource(this, id, { resourceType, serviceToken, serviceTimeout, properties });
+    return setupResource(this, id, this.controller._setup, resourceType, properties);
   }
 }
 

@@ -21,11 +21,6 @@ export function watcherSubnets(
     throw refuse(`selects ${subnets.length} subnets; select 1 to ${MAX_SUBNETS}, in different zones`);
   }
   if (new Set(subnets.map(watcherName)).size < subnets.length) throw refuse('has a subnet twice; remove one');
-  if (subnets.some(({ subnetId }) => vpc.publicSubnets.some((one) => one.subnetId === subnetId))) {
-    throw refuse(
-      'a Lambda function gets no public address; select private subnets, with NAT or VPC endpoints',
-    );
-  }
   if (new Set(subnets.map(zoneOf)).size < 2) {
     const message = 'Every watcher is in one zone, so its loss would go unseen; add a subnet in another.';
     Annotations.of(scope).addWarningV2('cdk-understudy:oneZone', message);

@@ -46,6 +46,8 @@ export class Watchers extends Construct {
       role: this.role,
       vpc,
       vpcSubnets: { subnets: [subnet] },
+      // It gets no public address there, so the network's check asks for endpoints.
+      allowPublicSubnet: true,
       securityGroups: [this.securityGroup],
       timeout: Duration.minutes(5),
       retryAttempts: 0,

@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import { ENDPOINT_SERVICES, type EndpointService } from '../aws/setup/paths.ts';
 import { awsId, controllerName, distinct, name } from '../core/fields.ts';
 import { conflictsBetween } from '../core/spec-rules.ts';
 import { type GroupConfig, type GroupSpec, groupSchema } from '../core/spec.ts';
@@ -16,6 +17,8 @@ export interface Config {
   name: string;
   vpcId: string;
   subnetIds: string[];
+  createEndpoints?: EndpointService[];
+  assumeReachable?: EndpointService[];
   alarmEmail?: string;
   alarmTopicArn?: string;
   dashboard?: boolean;
@@ -25,6 +28,8 @@ export interface Config {
 
 export const emailAddress = z.email('not an email address; give one, such as ops@example.com');
 
+export const awsServices = z.array(z.enum(ENDPOINT_SERVICES)).superRefine(distinct((service) => service));
+
 const fileSchema = z.strictObject({
   name: controllerName,
   vpcId: awsId('vpc', 'a VPC id'),
@@ -33,6 +38,8 @@ const fileSchema = z.strictObject({
     .min(1)
     .max(MAX_SUBNETS)
     .superRefine(distinct((id) => id)),
+  createEndpoints: awsServices.optional(),
+  assumeReachable: awsServices.optional(),
   alarmEmail: emailAddress.optional(),
   alarmTopicArn: z
     .string()

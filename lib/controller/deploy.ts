@@ -11,7 +11,8 @@ const TAKEOVER_GRACE_MS = 30 * SECOND;
 export async function deployGroup(table: Table, name: string, deployment: Deployment): Promise<void> {
   const key = keys.spec(name);
   const previous = await table.read<Deployment>(key);
-  if (previous?.body === JSON.stringify(deployment)) return;
+  // An earlier attempt may have written the spec, and then failed to hint.
+  if (previous?.body === JSON.stringify(deployment)) return hint(table, [name]);
 
   if (previous) {
     const { value: state } = await table.readState(name);
@@ -32,7 +33,12 @@ export async function deployGroup(table: Table, name: string, deployment: Deploy
 /** Stops watching a group and leaves its nodes as they are. Returns sentences on what that leaves. */
 export async function retireGroup(table: Table, name: string): Promise<string[]> {
   const stored = await table.read<Deployment>(keys.spec(name));
-  if (stored?.writeId === undefined) return [];
+  if (stored?.writeId === undefined) {
+    // An earlier attempt may have deleted the spec, and then failed to hint or to return.
+    const { value: state } = await table.readState(name);
+    await hint(table, [name]);
+    return state.wishes.released ? leftovers(state) : [];
+  }
 
   const deadline = table.clock.now() + TAKEOVER_GRACE_MS;
   let notes: string[] | undefined;

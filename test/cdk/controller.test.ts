@@ -92,10 +92,11 @@ describe('by default', () => {
     }
   });
 
-  test('quarantine lets out HTTPS alone, and the template lets nothing in', () => {
-    expect(quarantineOf(template).SecurityGroupEgress).toMatchObject([
-      { IpProtocol: 'tcp', FromPort: 443, ToPort: 443 },
-    ]);
+  test('quarantine is known by its name, and is shut until setup opens it', () => {
+    expect(quarantineOf(template)).toMatchObject({
+      GroupName: 'understudy-quarantine-prod',
+      SecurityGroupEgress: [{ CidrIp: '255.255.255.255/32' }],
+    });
     expect(quarantineOf(template).SecurityGroupIngress).toBeUndefined();
   });
 
@@ -129,7 +130,7 @@ test('watchers in one zone draw a warning', () => {
 test.each([
   ['a bad name', () => ({ controllerName: 'my prod' }), /controllerName: "my prod" is not a controller name/],
   ['no subnet', () => ({ vpcSubnets: { subnets: [] } }), /selects 0 subnets/],
-  ['public subnets', (vpc) => ({ vpcSubnets: { subnets: vpc.publicSubnets } }), /select private subnets/],
+  ['an unknown service', () => ({ createEndpoints: ['ssmm'] }), /createEndpoints.*ssm/],
   [
     'a subnet twice',
     ({ privateSubnets: [one] }) => ({ vpcSubnets: { subnets: [one, one] } }),

@@ -61,6 +61,20 @@ test.each([false, true])(
   },
 );
 
+test('an imported topic is checked at deployment', () => {
+  const TopicArn = 'arn:aws:sns:us-east-1:123456789012:ops';
+  const template = withController((_, stack) => ({
+    alarmTopic: Topic.fromTopicArn(stack, 'Ops', TopicArn),
+  })).template();
+  const [check] = ofType(template, 'Custom::UnderstudyTopic');
+  expect(check).toMatchObject({ TopicArn });
+  const setup = template.Resources[evaluate(template, check.ServiceToken)].Properties;
+  expect(permissionsOf(template, setup)).toMatchObject({
+    'sns:GetTopicAttributes': [TopicArn],
+    'sns:Publish': [TopicArn],
+  });
+});
+
 test('each condition has a metric that an alarm can use', () => {
   const { controller, stack, template } = withController({ dashboard: false });
   expect(Object.values(GroupCondition)).toEqual(CONDITION_NAMES);

@@ -88,7 +88,7 @@ export async function account() {
   const send = async (command) => {
     const action = command.constructor.name.replace(/Command$/, '');
     try {
-      const reply = await intercept(action, () => cloud.call('ec2', action, command.input));
+      const reply = await intercept(action, () => cloud.call('ec2', action, command.input), command.input);
       for (const group of reply.SecurityGroups ?? []) group.VpcId = VPC;
       return reply;
     } catch (error) {
@@ -120,6 +120,8 @@ export async function account() {
     random: systemRandom,
     store,
     ec2: { send },
+    sns: { send: vi.fn(async () => ({})) },
+    audience: { controller: 'prod', topicArn: 'topic' },
     log: { info: write, warn: write, error: write },
   };
 

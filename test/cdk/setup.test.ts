@@ -1,5 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { systemClock } from '../../lib/aws/system.ts';
+import { CloudError } from '../../lib/core/cloud.ts';
+import { keys } from '../../lib/election/table.ts';
 import { AwsError } from '../../lib/local/model/errors.ts';
 import {
   account,
@@ -26,7 +28,25 @@ async function quarantine(aws, steps) {
   });
 }
 
+/** Returns a function that counts the hints so far. */
+function failNextHint({ ports: { store }, table }) {
+  const put = store.put.bind(store);
+  store.put = (item, expected) => {
+    if (item.sort !== keys.hints.sort) return put(item, expected);
+    store.put = put;
+    throw new CloudError('unavailable', 'throttled');
+  };
+  return async () => (await table.read(keys.hints)).value.count;
+}
+
 describe('a create', () => {
+  test('hints to the watchers even if its first attempt to fails', async () => {
+    const aws = await account();
+    const hinted = failNextHint(aws);
+    expect(await aws.create(group('db', [1, 2], 80))).toMatchObject(SUCCESS);
+    expect(await hinted()).toBe(1);
+  });
+
   test('writes the deployment, after opening every probe port on the nodes and in quarantine', async () => {
     const aws = await account();
     const interfaces = [5, 6].map((n) => ({
@@ -75,6 +95,21 @@ describe('a create', () => {
       /Node b \(i-0+8\) is in vpc-0+2, but the watchers are in vpc-0+1/,
     ],
     ['one instance twice', group('db', [1, 1], 80), /already node a/],
+    [
+      "a node that carries the watchers' calls",
+      { ...group('db', [1, 2], 80), WatchersPath: `rtb-1,${id('i', 2)}` },
+      /reach AWS through node b/,
+    ],
+    [
+      "the route that carries the watchers' calls",
+      {
+        ...group('db', [1, 2], 80, {
+          addresses: [{ route: { destination: '0.0.0.0/0', routeTableIds: [id('rtb', 1)] } }],
+        }),
+        WatchersPath: id('rtb', 1),
+      },
+      /by a route that this group moves/,
+    ],
     ['a config that is not JSON', { ...group('db', [1, 2], 80), Config: '{' }, /JSON/],
     [
       'a service without a document',
@@ -154,7 +189,7 @@ describe('probe rules', () => {
     expect([aws.openPorts(SHARED), aws.openPorts(QUARANTINE)]).toEqual([[], []]);
   });
 
-  test('close only once the watchers have had time to read the new spec', async () => {
+  test('close only once a watcher that missed the hint has had time to read the new spec', async () => {
     const aws = await account();
     const db = await aws.create(group('db', [1, 2], 80));
     const times = {};
@@ -164,7 +199,7 @@ describe('probe rules', () => {
     });
     await aws.update(db, group('db', [1, 2], 81));
     expect(times.RevokeSecurityGroupIngress - times.AuthorizeSecurityGroupIngress).toBeGreaterThanOrEqual(
-      15_000,
+      30_000 + 10_000,
     );
   });
 
@@ -195,6 +230,33 @@ describe('probe rules', () => {
     aws.ec2.modifyNetworkInterfaceAttribute({ NetworkInterfaceId: id('eni', 3), Groups: [QUARANTINE] });
     expect(await aws.create(group('web', [3, 4], 80))).toMatchObject(failed(/not on record.*eni-0+3/));
   });
+});
+
+test("another controller's quarantine is never taken for a node's own group", async () => {
+  const aws = await account();
+  aws.intercept.mockImplementation((_action, call) => {
+    const reply = call();
+    for (const one of reply.SecurityGroups ?? [])
+      if (one.GroupId === OTHER) one.GroupName = 'understudy-quarantine-other';
+    return reply;
+  });
+  aws.ec2.modifyNetworkInterfaceAttribute({ NetworkInterfaceId: id('eni', 1), Groups: [OTHER] });
+  expect(await aws.create(group('db', [1, 2], 80))).toMatchObject(failed(/in quarantine.*not on record/));
+  expect(aws.openPorts(OTHER)).toEqual([]);
+});
+
+test.each([
+  ['alias/aws/sns', failed(/CloudWatch cannot publish/)],
+  ['alias/ops', SUCCESS],
+])('an imported topic with the key %s', async (KmsMasterKeyId, answer) => {
+  const aws = await account();
+  aws.ports.sns.send.mockResolvedValue({ Attributes: { KmsMasterKeyId } });
+  const event = {
+    RequestType: 'Create',
+    ResourceType: 'Custom::UnderstudyTopic',
+    ResourceProperties: { TopicArn: 'topic' },
+  };
+  expect(await aws.request(event)).toMatchObject(answer);
 });
 
 describe('an update', () => {
@@ -261,10 +323,25 @@ describe('a delete', () => {
     const db = await aws.create(group('db', [1, 2], 80));
     await quarantine(aws, { isolation: 'done' });
     aws.intercept.mockClear();
-    expect([await aws.remove(db), await aws.remove(db)]).toMatchObject([SUCCESS, SUCCESS]);
+    const left = new RegExp(`no longer watched.*a \\(i-0+1\\) is left fenced.*--groups ${SHARED}.*repeat`);
+    expect([await aws.remove(db), await aws.remove(db)]).toMatchObject([failed(left), SUCCESS]);
     expect(await deployed(aws, 'db')).toBeUndefined();
     expect(aws.intercept.mock.calls.filter(([action]) => !action.includes('SecurityGroup'))).toEqual([]);
     expect(aws.logs.join('\n')).toContain(SHARED);
+  });
+
+  test('of a group at rest passes at once, and tells the topic even after a failed hint', async () => {
+    const aws = await account();
+    const db = await aws.create(group('db', [1, 2], 80));
+    await editState(aws, 'db', ({ breadcrumb }) => {
+      breadcrumb.active = { node: 'a', instanceId: id('i', 1), since: 0 };
+    });
+    const hinted = failNextHint(aws);
+    expect(await aws.remove(db)).toMatchObject(SUCCESS);
+    expect(await hinted()).toBe(2);
+    expect(aws.ports.sns.send.mock.calls.map(([{ input }]) => input)).toMatchObject([
+      { TopicArn: 'topic', Message: expect.stringContaining('a is left active') },
+    ]);
   });
 
   test.each([

@@ -1,6 +1,7 @@
 name: prod
 vpcId: vpc-0123456789abcdef0
 subnetIds: [subnet-0aaaaaaaaaaaaaaaa, subnet-0bbbbbbbbbbbbbbbb]
+createEndpoints: [dynamodb, ec2, ssm, ssmmessages, route53]
 alarmEmail: ops@example.com
 
 groups:

@@ -114,7 +114,7 @@ test("the watcher bundle's output feeds the alarms, the dashboard, the topic and
   const matching = ofType(template, 'AWS::Events::Rule').filter(({ EventPattern }) =>
     aws.events.some((event) => matches(EventPattern, event)),
   );
-  expect(matching.map(({ Description }) => Description).sort()).toEqual(
+  expect(matching.map(({ Description }) => String(Description)).sort()).toEqual(
     ['Controller', 'gateway'].flatMap((scope) =>
       ['onConditionChange', 'onEvent', 'onTakeover'].map((method) => `${scope} ${method}`),
     ),

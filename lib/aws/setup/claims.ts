@@ -26,6 +26,8 @@ export interface Claim {
   /** Rules in use, and rules that a watcher may need until it has read the latest spec. */
   rules: ProbeRule[];
   outgoingRules: ProbeRule[];
+  /** What a retired group left for a person to do, until CloudFormation has been told. */
+  unfinished?: string;
 }
 
 /** The claims of a controller's resources. CloudFormation works on many at once, so they take turns. */

@@ -1,3 +1,4 @@
+import type { SNSClient } from '@aws-sdk/client-sns';
 import type { Clock, Random } from '../../core/time.ts';
 import type { Store } from '../../election/store.ts';
 import type { Ec2Client } from '../ec2.ts';
@@ -8,6 +9,8 @@ export interface SetupPorts {
   random: Random;
   store: Store;
   ec2: Ec2Client;
+  sns: Pick<SNSClient, 'send'>;
+  audience: { controller: string; topicArn: string | undefined };
   log: Record<'info' | 'warn' | 'error', (message: string) => void>;
 }
 

@@ -6,13 +6,18 @@ import { SECOND, sleep } from '../../core/time.ts';
 import { Table } from '../../election/table.ts';
 import { type Claim, Claims } from './claims.ts';
 import type { Setup } from './context.ts';
+import { selfReliance } from './paths.ts';
 import { authorize, revoke, without } from './probe-rules.ts';
 import { renaming, rivals, strandedNodes } from './refusals.ts';
 import type { GroupProperties } from './resources.ts';
 import { type Survey, survey } from './survey.ts';
+import { sayFarewell } from './topic.ts';
 
-/** Time for the watchers to read a spec, before a port that the last one probed falls silent. */
-const GRACE = 15 * SECOND;
+/**
+ * Time for the watchers to read a spec, before a port that the last one probed falls silent. One that misses
+ * the hint reads it at its next sweep, 30 seconds later at most.
+ */
+const GRACE = 45 * SECOND;
 
 /** One `Custom::UnderstudyGroup`. Every step can be repeated. */
 export class GroupResource {
@@ -33,6 +38,11 @@ export class GroupResource {
     const config = JSON.parse(properties.Config) as GroupConfig;
     const spec = groupSchema.parse(config);
     if (spec.service && !document) throw new Error('A group with a service needs the property Document.');
+    const [reliance] = selfReliance(
+      config,
+      (id) => properties.WatchersPath?.split(',').includes(id) ?? false,
+    );
+    if (reliance) throw new Error(reliance);
     const found = await survey(this.#setup, properties, spec, () => this.#allStates());
     const outgoing = await this.#claims.inTurn(this.#id, async (own, others) => {
       const refusals = [
@@ -57,21 +67,28 @@ export class GroupResource {
       await this.#write(group, deployment);
       return outgoingRules;
     });
-    if (outgoing.length > 0) await this.#closePorts();
+    if (outgoing.length > 0) await this.#closePorts(GRACE);
   }
 
-  /** Retires the group unless another resource claims it. After a create that did nothing, this does nothing. */
+  /**
+   * Retires the group unless another resource claims it. After a create that did nothing, this does nothing.
+   * If a person has work left, it fails once: CloudFormation shows the reasons of failures alone.
+   */
   async delete(): Promise<void> {
-    const claimed = await this.#claims.inTurn(this.#id, async (own, others) => {
-      if (!own?.deployment) return own !== undefined;
-      const heir = others.find(({ group, deployment }) => group === own.group && deployment);
+    const { claim, isInherited } = await this.#claims.inTurn(this.#id, async (own, others) => {
+      const heir = others.find(({ group, deployment }) => group === own?.group && deployment);
+      if (!own?.deployment) return { claim: own, isInherited: heir !== undefined };
       // The heir is the resource that replaced this one, or in a rollback, the one that this was to replace.
       if (heir?.deployment) await this.#write(heir.group, heir.deployment);
-      else await this.#retire(own.group);
-      await this.#claims.save({ ...own, deployment: undefined, rules: [], outgoingRules: allRules([own]) });
-      return true;
+      const unfinished = heir ? undefined : await this.#retire(own.group);
+      const claim = { ...own, deployment: undefined, rules: [], outgoingRules: allRules([own]), unfinished };
+      await this.#claims.save(claim);
+      return { claim, isInherited: heir !== undefined };
     });
-    if (claimed) await this.#closePorts();
+    // A retired group is released in its state, so even a watcher that has not noticed cannot act on it.
+    if (claim) await this.#closePorts(isInherited ? GRACE : 0);
+    if (claim?.unfinished)
+      throw new Error(`${claim.unfinished} Then repeat this command, which will go through.`);
   }
 
   /** A node whose instance has gone since it was deployed keeps its place, or no rollback could pass. */
@@ -91,14 +108,21 @@ export class GroupResource {
     this.#setup.log.info(`Deployed group ${group}.`);
   }
 
-  async #retire(group: string): Promise<void> {
+  /** Says what is left. Returns that too, if a node cannot come back by itself or a takeover was cut short. */
+  async #retire(group: string): Promise<string | undefined> {
     const left = await this.#setup.patience.retry(() => retireGroup(this.#table, group));
-    this.#setup.log.info(`Retired group ${group}.`);
-    for (const sentence of left) this.#setup.log.warn(sentence);
+    if (left.length === 0) return undefined;
+    const text = [`Group ${group} is no longer watched, and no node was touched.`, ...left].join(' ');
+    this.#setup.log.warn(text);
+    await sayFarewell(this.#setup, group, text);
+    const { takeover, fences } = (await this.#state(group)).breadcrumb;
+    return takeover || Object.values(fences).some(({ before, terminated }) => before && !terminated)
+      ? text
+      : undefined;
   }
 
-  async #closePorts(): Promise<void> {
-    await sleep(this.#setup.clock, GRACE);
+  async #closePorts(afterMs: number): Promise<void> {
+    await sleep(this.#setup.clock, afterMs);
     await this.#claims.inTurn(this.#id, async (own, others) => {
       if (!own) return;
       for (const rule of without(own.outgoingRules, allRules(others))) await revoke(this.#setup, rule);

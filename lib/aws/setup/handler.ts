@@ -5,8 +5,20 @@ import { SECOND } from '../../core/time.ts';
 import type { Setup, SetupPorts } from './context.ts';
 import { GroupResource } from './group.ts';
 import { interfaceArns } from './instances.ts';
+import { deleteNetwork, deployNetwork } from './network.ts';
 import { OUT_OF_TIME, Patience } from './patience.ts';
-import { GROUP_RESOURCE, groupProperties, INTERFACES_RESOURCE, interfacesProperties } from './resources.ts';
+import {
+  GROUP_RESOURCE,
+  groupProperties,
+  INTERFACES_RESOURCE,
+  type InterfacesProperties,
+  interfacesProperties,
+  NETWORK_RESOURCE,
+  networkProperties,
+  TOPIC_RESOURCE,
+  topicProperties,
+} from './resources.ts';
+import { checkTopic } from './topic.ts';
 
 /** Kept back from the invocation's time, so that CloudFormation always gets an answer. */
 const TIME_TO_ANSWER = 20 * SECOND;
@@ -24,7 +36,7 @@ export async function handleSetup(ports: SetupPorts, event: Event, remainingMs: 
   const outcome = await new Promise<Outcome>((resolve) => {
     const cancel = clock.after(budget, () => resolve(failure(OUT_OF_TIME)));
     void perform({ ...ports, patience: new Patience(clock, random, budget) }, event, id)
-      .then((Data): Outcome => ({ Status: 'SUCCESS', Data }), failure)
+      .then((Data): Outcome => ({ Status: 'SUCCESS', ...(Data && { Data }) }), failure)
       .then(resolve)
       .finally(cancel);
   });
@@ -34,17 +46,30 @@ export async function handleSetup(ports: SetupPorts, event: Event, remainingMs: 
   await new Patience(clock, random, TIME_TO_ANSWER).retry(() => send(event.ResponseURL, answer));
 }
 
-async function perform(setup: Setup, event: Event, id: string): Promise<Record<string, string> | undefined> {
+async function perform(setup: Setup, event: Event, id: string): Promise<Record<string, string> | void> {
+  const properties = event.ResourceProperties;
   if (event.RequestType === 'Delete') {
-    if (event.ResourceType === GROUP_RESOURCE) await new GroupResource(setup, id).delete();
-    return undefined;
+    if (event.ResourceType === GROUP_RESOURCE) return new GroupResource(setup, id).delete();
+    // Properties that cannot be read were never acted on.
+    const network = event.ResourceType === NETWORK_RESOURCE && networkProperties.safeParse(properties).data;
+    return network ? deleteNetwork(setup, network) : undefined;
   }
-  if (event.ResourceType === GROUP_RESOURCE) {
-    await new GroupResource(setup, id).deploy(groupProperties.parse(event.ResourceProperties));
-    return undefined;
+  switch (event.ResourceType) {
+    case GROUP_RESOURCE:
+      return new GroupResource(setup, id).deploy(groupProperties.parse(properties));
+    case NETWORK_RESOURCE:
+      return deployNetwork(setup, networkProperties.parse(properties));
+    case TOPIC_RESOURCE:
+      return checkTopic(setup, topicProperties.parse(properties).TopicArn);
+    case INTERFACES_RESOURCE:
+      return lookUpInterfaces(setup, interfacesProperties.parse(properties));
+    default:
+      throw new Error(`Unknown resource ${event.ResourceType}.`);
   }
-  if (event.ResourceType !== INTERFACES_RESOURCE) throw new Error(`Unknown resource ${event.ResourceType}.`);
-  const arns = await interfaceArns(setup, interfacesProperties.parse(event.ResourceProperties));
+}
+
+async function lookUpInterfaces(setup: Setup, properties: InterfacesProperties): Promise<{ Arns: string }> {
+  const arns = await interfaceArns(setup, properties);
   if (arns.join().length > MAX_ANSWER_BYTES) {
     throw new Error(`${arns.length} network interfaces are too many for one group; give it fewer nodes.`);
   }

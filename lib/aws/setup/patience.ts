@@ -45,7 +45,7 @@ export class Patience {
     }
   }
 
-  /** Makes an EC2 call that is safe to repeat. An error whose code is `tolerated` gives undefined. */
+  /** Makes a call that is safe to repeat. An error whose code is `tolerated` gives undefined. */
   call<Result>(
     action: string,
     send: (options: { abortSignal: AbortSignal }) => Promise<Result>,
@@ -57,5 +57,18 @@ export class Patience {
         throw error;
       }),
     );
+  }
+
+  /** Reads every page of a listing. */
+  async pages<Page extends { NextToken?: string }>(
+    action: string,
+    send: (token: string | undefined, options: { abortSignal: AbortSignal }) => Promise<Page>,
+  ): Promise<Page[]> {
+    const pages: Page[] = [];
+    do {
+      const token = pages.at(-1)?.NextToken;
+      pages.push(await this.retry(() => this.#caller.read(action, (options) => send(token, options))));
+    } while (pages.at(-1)?.NextToken);
+    return pages;
   }
 }

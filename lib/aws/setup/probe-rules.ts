@@ -9,7 +9,8 @@ import type { Setup } from './context.ts';
 
 /** Tells our rules from the user's, even when the reply that made one was lost. */
 const MARK = 'Understudy probes';
-const GONE = ['InvalidGroup.NotFound', 'InvalidPermission.NotFound'];
+export const GONE = ['InvalidGroup.NotFound', 'InvalidPermission.NotFound'];
+export const DUPLICATE = ['InvalidPermission.Duplicate'];
 
 /** An inbound rule of `groupId` that lets the watchers' group, `source`, reach a TCP port. */
 export interface ProbeRule {
@@ -55,7 +56,7 @@ export function rulesFor(groups: SecurityGroup[], source: string, ports: number[
 export async function authorize({ ec2, patience }: Setup, rule: ProbeRule): Promise<void> {
   const command = new AuthorizeSecurityGroupIngressCommand(request(rule, MARK));
   const what = `Opening port ${rule.port} of ${rule.groupId} to the watchers`;
-  await patience.call(what, (options) => ec2.send(command, options), ['InvalidPermission.Duplicate']);
+  await patience.call(what, (options) => ec2.send(command, options), DUPLICATE);
 }
 
 /** Leaves a rule that the user made. */

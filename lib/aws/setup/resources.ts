@@ -1,6 +1,7 @@
 /** What the constructs and the setup Lambda say to each other. */
 import { z } from 'zod';
 import { awsId, name } from '../../core/fields.ts';
+import { ENDPOINT_SERVICES } from './paths.ts';
 
 export const GROUP_RESOURCE = 'Custom::UnderstudyGroup';
 
@@ -11,6 +12,8 @@ export const groupProperties = z.object({
   Document: z.string().optional(),
   QuarantineGroupId: z.string(),
   WatcherGroupId: z.string(),
+  /** The network resource's `Through`. */
+  WatchersPath: z.string().optional(),
 });
 
 export type GroupProperties = z.infer<typeof groupProperties>;
@@ -24,3 +27,38 @@ export const interfacesProperties = z.object({
 });
 
 export type InterfacesProperties = z.infer<typeof interfacesProperties>;
+
+/** Checks the watchers' path to AWS, and opens the way for them and for quarantine. */
+export const NETWORK_RESOURCE = 'Custom::UnderstudyNetwork';
+
+export const networkProperties = z.object({
+  Controller: z.string(),
+  VpcId: z.string(),
+  SubnetIds: z.array(z.string()),
+  WatcherGroupId: z.string(),
+  QuarantineGroupId: z.string(),
+  /** `closed` if no node needs SSM, or the template says how it gets there. */
+  Quarantine: z.enum(['ssm', 'closed']),
+  Needs: z.array(z.enum(ENDPOINT_SERVICES)),
+  /** The endpoints that the template makes next, and the security group of those that have one. */
+  Create: z.array(z.enum(ENDPOINT_SERVICES)).default([]),
+  EndpointGroupId: z.string().optional(),
+});
+
+export type NetworkProperties = z.infer<typeof networkProperties>;
+
+/**
+ * `Subnets` and `RouteTables` are where new endpoints go, and `Through` is what carries the watchers' calls:
+ * lists, joined by commas. `Summary` is for the user.
+ */
+export type NetworkAttributes = Record<'Subnets' | 'RouteTables' | 'Through' | 'Summary', string>;
+
+/** Marks the endpoints that a controller's template owns. */
+export const CONTROLLER_TAG = 'understudy:controller';
+
+export const TOPIC_RESOURCE = 'Custom::UnderstudyTopic';
+
+export const topicProperties = z.object({ TopicArn: z.string() });
+
+/** Begins the name of every controller's quarantine group, so that each can tell the others' from a node's own. */
+export const QUARANTINE_PREFIX = 'understudy-quarantine-';

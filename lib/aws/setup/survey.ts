@@ -4,7 +4,7 @@ import type { GroupState } from '../../core/state.ts';
 import type { Setup } from './context.ts';
 import { type Found, findInstance } from './instances.ts';
 import { describeGroups, type ProbeRule, probePorts, rulesFor, without } from './probe-rules.ts';
-import type { GroupProperties } from './resources.ts';
+import { type GroupProperties, QUARANTINE_PREFIX } from './resources.ts';
 
 /** What EC2 says of a group's nodes. */
 export interface Survey {
@@ -27,9 +27,12 @@ export async function survey(
       const found = await findInstance(setup, instanceId);
       if (!found) return { node, rules: [] };
       checkVpc(node, found, quarantine[0]?.VpcId);
-      let own = found.securityGroups.filter((id) => id !== quarantineId);
-      if (own.length === 0) own = groupsBeforeQuarantine(node, found.host, await states());
-      return { node, host: found.host, rules: rulesFor(await describeGroups(setup, own), source, ports) };
+      let own = await ownGroups(setup, found.securityGroups, quarantineId);
+      if (own.length === 0) {
+        own = await ownGroups(setup, recordedGroups(found.host, await states()), quarantineId);
+      }
+      if (own.length === 0) throw notOnRecord(node, found.host);
+      return { node, host: found.host, rules: rulesFor(own, source, ports) };
     }),
   );
   return {
@@ -46,20 +49,25 @@ function checkVpc(node: string, { host, vpcId }: Found, watchersVpc: string | un
   );
 }
 
-function groupsBeforeQuarantine(
-  node: string,
-  { instanceId, interfaceId }: Host,
-  states: GroupState[],
-): string[] {
+/** Leaves out every controller's quarantine. */
+async function ownGroups(setup: Setup, ids: string[], quarantineId: string) {
+  const others = ids.filter((id) => id !== quarantineId);
+  const groups = others.length > 0 ? await describeGroups(setup, others) : [];
+  return groups.filter(({ GroupName }) => !GroupName?.startsWith(QUARANTINE_PREFIX));
+}
+
+function recordedGroups({ interfaceId }: Host, states: GroupState[]): string[] {
   const records = [
     ...states.flatMap(({ breadcrumb }) =>
       Object.values(breadcrumb.fences).map(({ before }) => before?.groups),
     ),
     ...states.flatMap(({ checkups }) => Object.values(checkups).map(({ groups }) => groups)),
   ];
-  const groups = records.map((record) => record?.[interfaceId]).find((ids) => ids?.length);
-  if (groups) return groups;
-  throw new Error(
+  return records.map((record) => record?.[interfaceId]).find((ids) => ids?.length) ?? [];
+}
+
+function notOnRecord(node: string, { instanceId, interfaceId }: Host): Error {
+  return new Error(
     `Node ${node} (${instanceId}) is in quarantine, and its own security groups are not on record; make sure ` +
       'that it is not active, then give them back with "aws ec2 modify-network-interface-attribute ' +
       `--network-interface-id ${interfaceId} --groups ..." and deploy again.`,

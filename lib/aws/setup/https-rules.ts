@@ -1,0 +1,116 @@
+import { BlockList } from 'node:net';
+import {
+  AuthorizeSecurityGroupEgressCommand,
+  AuthorizeSecurityGroupIngressCommand,
+  DescribeSecurityGroupsCommand,
+  type IpPermission,
+  RevokeSecurityGroupEgressCommand,
+  RevokeSecurityGroupIngressCommand,
+  type SecurityGroup,
+} from '@aws-sdk/client-ec2';
+import type { Setup } from './context.ts';
+import { describeGroups, DUPLICATE, GONE } from './probe-rules.ts';
+import type { NetworkProperties } from './resources.ts';
+
+/** Tells our rules from the user's. */
+const MARK = 'Understudy path to AWS';
+const HTTPS = 443;
+
+/** A rule of `groupId` for port 443. `peer` is a security group or an IPv4 range. */
+export interface HttpsRule {
+  groupId: string;
+  way: 'in' | 'out';
+  peer: string;
+}
+
+export const isRange = (peer: string) => peer.includes('/');
+
+/** The rule that an endpoint with these groups needs for a source, unless the user's own rules admit it. */
+export function entrance(groups: SecurityGroup[], source: string, ranges: string[]): HttpsRule[] {
+  const open = groups
+    .flatMap(({ IpPermissions = [] }) => IpPermissions)
+    .filter(
+      ({ IpProtocol, FromPort = 0, ToPort = 0 }) =>
+        IpProtocol === '-1' || (IpProtocol === 'tcp' && FromPort <= HTTPS && HTTPS <= ToPort),
+    )
+    .flatMap((permission) => peers(permission, false));
+  const isAdmitted =
+    open.includes(source) || ranges.every((range) => open.some((peer) => contains(peer, range)));
+  const [groupId] = groups.flatMap(({ GroupId }) => GroupId ?? []).sort();
+  return isAdmitted || !groupId ? [] : [{ groupId, way: 'in', peer: source }];
+}
+
+function contains(outer: string, inner: string): boolean {
+  if (!isRange(outer)) return false;
+  const [[network = '', bits], [first = '', innerBits]] = [outer.split('/'), inner.split('/')];
+  const list = new BlockList();
+  list.addSubnet(network, Number(bits));
+  return Number(bits) <= Number(innerBits) && list.check(first);
+}
+
+function peers({ IpRanges = [], UserIdGroupPairs = [] }: IpPermission, ours: boolean): string[] {
+  const wanted = ({ Description }: { Description?: string }) => (Description === MARK) === ours;
+  return [
+    ...IpRanges.filter(wanted).flatMap(({ CidrIp }) => CidrIp ?? []),
+    ...UserIdGroupPairs.filter(wanted).flatMap(({ GroupId }) => GroupId ?? []),
+  ];
+}
+
+/** The rules that setup has made for this controller's two groups. EC2 is their only record. */
+export async function madeRules(
+  setup: Setup,
+  { WatcherGroupId, QuarantineGroupId }: NetworkProperties,
+): Promise<HttpsRule[]> {
+  const own = [WatcherGroupId, QuarantineGroupId];
+  const Filters = [{ Name: 'ip-permission.group-id', Values: own }];
+  const pages = await setup.patience.pages('DescribeSecurityGroups', (NextToken, options) =>
+    setup.ec2.send(new DescribeSecurityGroupsCommand({ Filters, NextToken }), options),
+  );
+  const rules = (groups: SecurityGroup[], way: HttpsRule['way']) =>
+    groups.flatMap(({ GroupId: groupId = '', IpPermissions = [], IpPermissionsEgress = [] }) =>
+      (way === 'in' ? IpPermissions : IpPermissionsEgress)
+        .flatMap((one) => peers(one, true))
+        .map((peer) => ({ groupId, way, peer })),
+    );
+  return [
+    ...rules(
+      pages.flatMap(({ SecurityGroups = [] }) => SecurityGroups),
+      'in',
+    ).filter(({ peer }) => own.includes(peer)),
+    ...rules(await describeGroups(setup, [QuarantineGroupId], GONE), 'out'),
+  ];
+}
+
+export async function open({ ec2, patience }: Setup, rule: HttpsRule): Promise<void> {
+  const input = request(rule, MARK);
+  await patience.call(
+    `Opening port ${HTTPS} of ${rule.groupId} to ${rule.peer}`,
+    (options) =>
+      rule.way === 'in'
+        ? ec2.send(new AuthorizeSecurityGroupIngressCommand(input), options)
+        : ec2.send(new AuthorizeSecurityGroupEgressCommand(input), options),
+    DUPLICATE,
+  );
+}
+
+export async function close({ ec2, patience }: Setup, rule: HttpsRule): Promise<void> {
+  const input = request(rule);
+  await patience.call(
+    `Closing port ${HTTPS} of ${rule.groupId} to ${rule.peer}`,
+    (options) =>
+      rule.way === 'in'
+        ? ec2.send(new RevokeSecurityGroupIngressCommand(input), options)
+        : ec2.send(new RevokeSecurityGroupEgressCommand(input), options),
+    GONE,
+  );
+}
+
+function request({ groupId, peer }: HttpsRule, Description?: string) {
+  const peers = isRange(peer)
+    ? { IpRanges: [{ CidrIp: peer, Description }] }
+    : { UserIdGroupPairs: [{ GroupId: peer, Description }] };
+  return {
+    GroupId: groupId,
+    IpPermissions: [{ IpProtocol: 'tcp', FromPort: HTTPS, ToPort: HTTPS, ...peers }],
+  };
+}

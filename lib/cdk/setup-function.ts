@@ -1,0 +1,64 @@
+import type { ISecurityGroup, IVpc } from 'aws-cdk-lib/aws-ec2';
+import { PolicyStatement } from 'aws-cdk-lib/aws-iam';
+import type { IFunction } from 'aws-cdk-lib/aws-lambda';
+import { Topic } from 'aws-cdk-lib/aws-sns';
+import type { Construct } from 'constructs';
+import { TOPIC_RESOURCE } from '../aws/setup/resources.ts';
+import {
+  bundledFunction,
+  functionRole,
+  SETUP_TIMEOUT,
+  setupResource,
+  type Surroundings,
+} from './functions.ts';
+import type { Notifications } from './notifications.ts';
+import { ec2Arn, onSecurityGroups } from './permissions.ts';
+
+const DESCRIBED = [
+  'Instances',
+  'SecurityGroups',
+  'Vpcs',
+  'VpcAttribute',
+  'Subnets',
+  'RouteTables',
+  'VpcEndpoints',
+];
+const [OPEN_IN, OPEN_OUT] = [
+  'ec2:AuthorizeSecurityGroupIngress',
+  'ec2:AuthorizeSecurityGroupEgress',
+] as const;
+
+/** The function behind a controller's custom resources. */
+export function setupFunction(
+  scope: Construct,
+  surroundings: Surroundings,
+  vpc: IVpc,
+  quarantine: ISecurityGroup,
+  notifications: Notifications,
+): IFunction {
+  const allow = (actions: string[], resource: string) =>
+    new PolicyStatement({ actions, resources: [resource] });
+  const imported = notifications.topic instanceof Topic ? undefined : notifications.topic;
+  const role = functionRole(scope, 'SetupRole', surroundings, 'write', [
+    allow(
+      DESCRIBED.map((what) => `ec2:Describe${what}`),
+      '*',
+    ),
+    onSecurityGroups(vpc, scope, OPEN_IN, 'ec2:RevokeSecurityGroupIngress'),
+    allow(
+      [OPEN_OUT, 'ec2:RevokeSecurityGroupEgress'],
+      ec2Arn(scope, 'security-group', quarantine.securityGroupId),
+    ),
+    allow([OPEN_IN, OPEN_OUT], ec2Arn(scope, 'security-group-rule', '*')),
+    ...notifications.publishing(),
+    ...(imported ? [allow(['sns:GetTopicAttributes'], imported.topicArn)] : []),
+  ]);
+  const setup = bundledFunction(scope, 'Setup', 'setup', surroundings, {
+    description: `Understudy ${surroundings.controllerName}: deploys groups for CloudFormation`,
+    role,
+    timeout: SETUP_TIMEOUT,
+    environment: notifications.environment,
+  });
+  if (imported) setupResource(scope, 'TopicCheck', setup, TOPIC_RESOURCE, { TopicArn: imported.topicArn });
+  return setup;
+}

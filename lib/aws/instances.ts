@@ -1,18 +1,30 @@
 import {
   DescribeInstancesCommand,
+  DescribeInstanceStatusCommand,
   DescribeInstanceTypesCommand,
   DescribeSpotInstanceRequestsCommand,
   type Instance,
   ModifyNetworkInterfaceAttributeCommand,
+  type SpotInstanceRequest,
   StartInstancesCommand,
   StopInstancesCommand,
   type _InstanceType,
 } from '@aws-sdk/client-ec2';
 import type { Instances } from '../controller/ports.ts';
-import { CloudError, type InstanceFacts, type InstanceState } from '../core/cloud.ts';
+import {
+  CloudError,
+  type InstanceFacts,
+  type InstanceState,
+  type Notice,
+  STOP_HAZARDS,
+} from '../core/cloud.ts';
 import type { Clock } from '../core/time.ts';
+import { timeInWords } from '../core/words.ts';
 import { Caller } from './call.ts';
 import { EC2_DEADLINE, type Ec2Client } from './ec2.ts';
+
+/** EC2 goes on listing an event for a week after it is over. */
+const OVER = /^\[(Completed|Canceled)\]/i;
 
 export class Ec2Instances implements Instances {
   readonly #client: Ec2Client;
@@ -35,7 +47,13 @@ export class Ec2Instances implements Instances {
     const state = instance?.State?.Name;
     if (!instance || !state) throw new CloudError('rejected', `EC2 does not list the instance ${instanceId}`);
     const stopHazard = state === 'terminated' ? undefined : await this.#stopHazard(instance);
-    return { state, groups: groupsOf(instance), ...(stopHazard && { stopHazard }) };
+    const spotRequestId = instance.SpotInstanceRequestId;
+    return {
+      state,
+      groups: groupsOf(instance),
+      ...(stopHazard && { stopHazard }),
+      ...(spotRequestId && { spotRequestId }),
+    };
   }
 
   async setGroups(interfaceId: string, groupIds: string[]): Promise<void> {
@@ -67,31 +85,55 @@ export class Ec2Instances implements Instances {
     await this.#caller.change('StartInstances', (options) => this.#client.send(command, options));
   }
 
+  /** The notice itself goes to the instance and to EventBridge; the request's status is its trace in the API. */
+  async interruption(spotRequestId: string): Promise<Notice | undefined> {
+    const code = (await this.#spotRequest(spotRequestId))?.Status?.Code;
+    return code?.startsWith('marked-for-')
+      ? { words: `has a Spot interruption notice (${code})` }
+      : undefined;
+  }
+
+  async maintenance(instanceId: string): Promise<Notice | undefined> {
+    const command = new DescribeInstanceStatusCommand({
+      InstanceIds: [instanceId],
+      IncludeAllInstances: true,
+    });
+    const { InstanceStatuses } = await this.#caller.read('DescribeInstanceStatus', (options) =>
+      this.#client.send(command, options),
+    );
+    const notices = (InstanceStatuses?.[0]?.Events ?? []).flatMap(({ Code, Description = '', NotBefore }) => {
+      if (!NotBefore || OVER.test(Description)) return [];
+      const from = NotBefore.getTime();
+      return { words: `has EC2 maintenance (${Code}) scheduled for ${timeInWords(from)}`, from };
+    });
+    return notices.sort((left, right) => left.from - right.from)[0];
+  }
+
   async #stopHazard(instance: Instance): Promise<string | undefined> {
     if (instance.Tags?.some(({ Key }) => Key === 'aws:autoscaling:groupName')) {
-      return 'its Auto Scaling group would terminate it';
+      return STOP_HAZARDS.autoScaling;
     }
     if (
       instance.InstanceLifecycle === 'spot' &&
       !(await this.#isPersistent(instance.SpotInstanceRequestId))
     ) {
-      return 'it is a one-time Spot Instance';
+      return STOP_HAZARDS.oneTimeSpot;
     }
-    if (instance.RootDeviceType === 'instance-store' || (await this.#hasStorage(instance.InstanceType))) {
-      return 'it has instance storage';
-    }
-    return undefined;
+    if (instance.RootDeviceType === 'instance-store') return STOP_HAZARDS.root;
+    return (await this.#hasStorage(instance.InstanceType)) ? STOP_HAZARDS.storage : undefined;
   }
 
   async #isPersistent(requestId: string | undefined): Promise<boolean> {
     if (requestId === undefined) return false;
-    return this.#once(requestId, async () => {
-      const command = new DescribeSpotInstanceRequestsCommand({ SpotInstanceRequestIds: [requestId] });
-      const reply = await this.#caller.read('DescribeSpotInstanceRequests', (options) =>
-        this.#client.send(command, options),
-      );
-      return reply.SpotInstanceRequests?.[0]?.Type === 'persistent';
-    });
+    return this.#once(requestId, async () => (await this.#spotRequest(requestId))?.Type === 'persistent');
+  }
+
+  async #spotRequest(requestId: string): Promise<SpotInstanceRequest | undefined> {
+    const command = new DescribeSpotInstanceRequestsCommand({ SpotInstanceRequestIds: [requestId] });
+    const reply = await this.#caller.read('DescribeSpotInstanceRequests', (options) =>
+      this.#client.send(command, options),
+    );
+    return reply.SpotInstanceRequests?.[0];
   }
 
   /** DescribeInstances does not show instance store volumes, so the type has to tell. In doubt, it has some. */

@@ -16,6 +16,18 @@ const ARN_PREFIX = 'arn:aws-us-gov:ec2:ap-southeast-1:123456789012:';
 const LONGEST_DOCUMENT_NAME = 85;
 const ID = '-0123456789abcdef0';
 
+/** For fences, notices and readiness checks. */
+const LOOKS = [
+  'ec2:DescribeInstanceStatus',
+  'ec2:DescribeInstanceTypes',
+  'ec2:DescribeNatGateways',
+  'ec2:DescribeRouteTables',
+  'ec2:DescribeSecurityGroups',
+  'ec2:DescribeSpotInstanceRequests',
+  'ec2:DescribeSubnets',
+  'ec2:DescribeVpcEndpoints',
+];
+
 /** What a group lets the watchers act on. */
 export interface Reach {
   group: string;
@@ -69,7 +81,7 @@ export class GroupPermissions extends Construct {
     ];
     const actions = [
       ...onInterfaces,
-      ...(stops ? ['ec2:StopInstances', 'ec2:StartInstances'] : []),
+      ...(stops ? ['ec2:StopInstances', 'ec2:StartInstances', 'ec2:DescribeInstanceAttribute'] : []),
       ...(document ? ['ssm:SendCommand'] : []),
     ];
     // Each action applies only to its own types of resource, so one statement serves for all.
@@ -125,7 +137,7 @@ export class GroupPermissions extends Construct {
     const anywhere = (...actions: string[]) => [new PolicyStatement({ actions, resources: ['*'] })];
     switch (action) {
       case 'ec2:DescribeInstances':
-        return anywhere(action, 'ec2:DescribeInstanceTypes', 'ec2:DescribeSpotInstanceRequests');
+        return anywhere(action, ...LOOKS);
       case 'ec2:AssociateAddress':
         return anywhere('ec2:DescribeAddresses');
       case 'ssm:SendCommand':

@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { existsSync } from 'node:fs';
 import { InvokeCommand, type InvokeCommandOutput, LambdaClient } from '@aws-sdk/client-lambda';
-import type { AdminCall, AdminReply, AdminResults } from '../core/admin-api.ts';
+import { accessFor, type AdminCall, type AdminReply, type AdminResults } from '../core/admin-api.ts';
 import { adminFunctionName } from '../core/deployment.ts';
 import { controllerName } from '../core/fields.ts';
 import { SECOND } from '../core/time.ts';
@@ -36,7 +36,7 @@ export async function connect(options: Options): Promise<Admin> {
   });
   return {
     async call(call, deadlineMs = CALL_DEADLINE) {
-      const functionName = adminFunctionName(controller, call.call === 'request' ? 'operate' : 'view');
+      const functionName = adminFunctionName(controller, accessFor(call));
       const command = new InvokeCommand({ FunctionName: functionName, Payload: JSON.stringify(call) });
       const allowance = Math.min(Math.max(deadlineMs, SHORTEST_DEADLINE), CALL_DEADLINE);
       const send = (abortSignal: AbortSignal) => client.send(command, { abortSignal });

@@ -12,6 +12,7 @@ export interface Options {
   timeout?: string;
   requestId?: string;
   watch?: boolean;
+  fresh?: boolean;
   limit?: string;
   to?: string;
   from?: string;

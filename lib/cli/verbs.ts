@@ -45,6 +45,18 @@ function looking(): Verb[] {
       examples: ['history ledger --limit 10'],
       run: async (invocation) => (await import('./history.ts')).history(invocation),
     },
+    {
+      signature: 'doctor [group]',
+      summary: 'say whether failover would work, and what to fix',
+      details:
+        "Draws on the watchers' latest checks. Exits 1 unless failover would work in every group shown.",
+      options: [
+        new Option('--fresh', 'have the watchers check again, and wait for that'),
+        new Option('--timeout <duration>', 'how long --fresh waits').default('5m', '5m'),
+      ],
+      examples: ['doctor', 'doctor ledger --fresh'],
+      run: async (invocation) => (await import('./doctor.ts')).doctor(invocation),
+    },
   ];
 }
 

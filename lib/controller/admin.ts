@@ -1,13 +1,20 @@
 import { z } from 'zod';
-import { adminCallSchema, type AdminReply, type AdminResults, type Progress } from '../core/admin-api.ts';
+import {
+  accessFor,
+  adminCallSchema,
+  type AdminReply,
+  type AdminResults,
+  type Progress,
+} from '../core/admin-api.ts';
 import type { Deployment } from '../core/deployment.ts';
 import { groupOf } from '../core/lifecycle.ts';
 import type { GroupEvent } from '../core/state.ts';
 import { progressOf, submit } from '../core/submit.ts';
 import { listed } from '../core/words.ts';
-import { hint } from '../election/hints.ts';
+import { hint, takeTicket } from '../election/hints.ts';
 import { keys, Table } from '../election/table.ts';
 import type { Ports } from './ports.ts';
+import { readDiagnosis } from './readiness-report.ts';
 import { readStatus } from './status.ts';
 
 type Call = z.output<typeof adminCallSchema>;
@@ -32,6 +39,13 @@ export async function handleAdminCall(
 }
 
 async function answer(table: Table, call: Call, access: Access): Promise<AdminResults[keyof AdminResults]> {
+  if (accessFor(call) === 'operate' && access !== 'operate')
+    throw new Error('This function only views; requests go to the one that operates.');
+  if (call.call === 'doctor' || call.call === 'recheck') {
+    if (call.group !== undefined) await deploymentOf(table, call.group);
+    if (call.call === 'doctor') return readDiagnosis(table, call.group, call.ticket);
+    return { ticket: await takeTicket(table, call.group) };
+  }
   if (call.call === 'status') {
     if (call.group !== undefined) await deploymentOf(table, call.group);
     return readStatus(table, call.group);
@@ -47,8 +61,6 @@ async function answer(table: Table, call: Call, access: Access): Promise<AdminRe
       return progress;
     }
     case 'request':
-      if (access !== 'operate')
-        throw new Error('This function only views; requests go to the one that operates.');
       return request(table, call, deployment);
   }
 }

@@ -1,4 +1,4 @@
-import { CloudError, type InstanceFacts } from '../core/cloud.ts';
+import { CloudError, type InstanceFacts, type Notice } from '../core/cloud.ts';
 import type { Effect, EffectOf, Findings } from '../core/effects.ts';
 import { SECOND, sleep } from '../core/time.ts';
 import { demote, inspect, recheck, runCommand } from './commands.ts';
@@ -20,6 +20,10 @@ async function dispatch(job: Job, effect: Effect): Promise<Findings> {
   switch (effect.kind) {
     case 'checkup':
       return checkUp(job, effect);
+    case 'interruption':
+      return lookOut(job, effect, instances.interruption(effect.spotRequestId));
+    case 'maintenance':
+      return lookOut(job, effect, instances.maintenance(effect.instanceId));
     case 'demote':
       return demote(job, effect);
     case 'restart':
@@ -64,6 +68,20 @@ async function checkUp(job: Job, effect: EffectOf<'checkup'>): Promise<Findings>
       ? { reply: inspected.value }
       : { problem: problemIn(inspected.reason) }),
   };
+}
+
+/** A failed look is no setback: it waits for its next turn, and is no reason to give up the lock. */
+async function lookOut(
+  { ports }: Job,
+  { instanceId }: { instanceId: string },
+  look: Promise<Notice | undefined>,
+): Promise<Findings> {
+  try {
+    return { notice: (await look) ?? null };
+  } catch (error) {
+    ports.telemetry.trouble(`Cannot look for notices about ${instanceId}`, error);
+    return {};
+  }
 }
 
 async function awaitFacts(

@@ -1,6 +1,8 @@
-import type { InstanceFacts, InstanceState, Placement } from '../core/cloud.ts';
+import type { InstanceFacts, InstanceState, Notice, Placement } from '../core/cloud.ts';
 import type { GuardReply, NodeCommand } from '../core/command.ts';
 import type { Host } from '../core/deployment.ts';
+import type { Mishap } from '../core/readiness.ts';
+import type { Network } from '../core/readiness-network.ts';
 import type { Reading } from '../core/reading.ts';
 import type { AddressSpec, ProbeSpec } from '../core/spec.ts';
 import type { Alarm, GroupEvent } from '../core/state.ts';
@@ -16,6 +18,7 @@ export interface Ports {
   commands: Commands;
   instances: Instances;
   addresses: Addresses;
+  preflight: Preflight;
   telemetry: Telemetry;
 }
 
@@ -38,12 +41,26 @@ export interface Instances {
   /** A forced stop that skips the OS shutdown. Returns the state in EC2's reply to this very call. */
   stop(instanceId: string): Promise<InstanceState>;
   start(instanceId: string): Promise<void>;
+  interruption(spotRequestId: string): Promise<Notice | undefined>;
+  /** The earliest scheduled event that is still to come or under way. */
+  maintenance(instanceId: string): Promise<Notice | undefined>;
 }
 
 export interface Addresses {
   locate(address: AddressSpec, hosts: Record<string, Host>): Promise<Placement>;
   /** Takes the address only from where it was `seen`, so that a late call cannot steal it back. */
   move(address: AddressSpec, seen: Placement, to: Host): Promise<void>;
+}
+
+/** What only readiness checks ask. A `try` is a dry run: it resolves if the change is permitted, and never makes it. */
+export interface Preflight {
+  tryStop(instanceIds: string[]): Promise<void>;
+  tryStart(instanceIds: string[]): Promise<void>;
+  tryIsolate(interfaceId: string, quarantineGroupId: string): Promise<void>;
+  isStopProtected(instanceId: string): Promise<boolean>;
+  network(quarantineGroupId: string): Promise<Network>;
+  /** What an error of any port says of the watcher. Undefined if it is about the call's subject instead. */
+  blame(error: unknown): Mishap['kind'] | undefined;
 }
 
 export interface Telemetry {

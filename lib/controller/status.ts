@@ -11,8 +11,20 @@ import type { Reports } from './driver.ts';
 
 const STALE_AFTER_MS = 5 * SECOND;
 
-/** A single read cannot see a counter move, so liveness here goes by stored times. It is for display only. */
 export async function readStatus(table: Table, only?: string): Promise<Status> {
+  const { at, sessions, situations } = await readSituations(table, only);
+  return {
+    at,
+    stale: !sessions.some(({ live }) => live),
+    watchers: Object.fromEntries(
+      sessions.map(({ name, live, wallTime: seenAt }) => [name, { live, seenAt }]),
+    ),
+    groups: Object.fromEntries(situations.map((situation) => [situation.group.name, groupStatus(situation)])),
+  };
+}
+
+/** A single read cannot see a counter move, so liveness here goes by stored times. It is for display only. */
+export async function readSituations(table: Table, only?: string) {
   const roster = new Roster<Reports>(table);
   const [deployments] = await Promise.all([table.listDeployments(), roster.read(false)]);
   const now = roster.now();
@@ -53,16 +65,6 @@ export async function readStatus(table: Table, only?: string): Promise<Status> {
       }),
   );
 
-  return {
-    at: wallTime,
-    stale: !sessions.some(({ live }) => live),
-    watchers: Object.fromEntries(
-      sessions.map(({ name, live, wallTime: seenAt }) => [name, { live, seenAt }]),
-    ),
-    groups: Object.fromEntries(
-      situations
-        .filter(({ group }) => only === undefined || group.name === only)
-        .map((situation) => [situation.group.name, groupStatus(situation)]),
-    ),
-  };
+  const asked = situations.filter(({ group }) => only === undefined || group.name === only);
+  return { at: wallTime, sessions, situations: asked };
 }

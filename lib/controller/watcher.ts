@@ -9,6 +9,7 @@ import type { Reports, Watch } from './driver.ts';
 import { Groups } from './groups.ts';
 import { Poller, WHEN_ASKED } from './poller.ts';
 import type { Ports } from './ports.ts';
+import { Inspector } from './readiness.ts';
 
 /** Time kept back at the end of an invocation for its calls to return and be recorded. */
 const CLOSING_MS = 15 * SECOND;
@@ -45,6 +46,7 @@ class Watcher implements Watch {
   readonly session: Session<Reports>;
   tableIdentity = '';
   private readonly groups = new Groups(this);
+  private readonly inspector: Inspector;
   private readonly endsAt: number;
   private readonly heartbeat: Poller;
   private readonly reader: Poller;
@@ -67,6 +69,7 @@ class Watcher implements Watch {
     this.roster = new Roster(this.table);
     this.session = new Session(this.table, this.roster, name, random.id());
     this.hints = this.roster.hints;
+    this.inspector = new Inspector(this, this.groups.drivers);
     const poller = (what: string, task: () => Promise<number>) =>
       new Poller(clock, () => task().catch((error: unknown) => this.retryAfter(what, error)));
     this.heartbeat = poller('Cannot renew the session', () => this.beat());
@@ -108,13 +111,15 @@ class Watcher implements Watch {
       };
       this.heartbeat.hurry();
       this.reader.hurry();
+      this.inspector.begin();
     });
   }
 
   async close(): Promise<void> {
     this.session.tenure = 'relieved';
+    const inspection = this.inspector.stop();
     await Promise.all([this.heartbeat.stop(), this.reader.stop(), this.loader.stop()]);
-    await this.groups.close();
+    await Promise.all([this.groups.close(), inspection]);
     await this.announcer.stop();
     await this.writeHints().catch((error: unknown) => this.retryAfter('Cannot write a hint', error));
   }
@@ -242,6 +247,7 @@ class Watcher implements Watch {
       .map(({ group }) => group.name);
     this.ports.telemetry.pulse({
       abstaining: [...abstaining, ...this.groups.unreadable],
+      notReady: this.inspector.notReady(),
       groups: drivers
         .filter(({ holdsLock }) => holdsLock)
         .map(({ group: { name }, state }) => {

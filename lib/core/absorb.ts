@@ -3,6 +3,7 @@ import type { GuardReply } from './command.ts';
 import type { Group } from './deployment.ts';
 import type { EffectOf, Result } from './effects.ts';
 import { isInDoubt, LATE_CALL_MS } from './fence.ts';
+import type { NoticeKind } from './notices.ts';
 import {
   addEvent,
   type Checkup,
@@ -36,6 +37,9 @@ export function absorb(ledger: Ledger, result: Result): void {
   switch (effect.kind) {
     case 'checkup':
       return noteCheckup(ledger, { ...result, effect });
+    case 'interruption':
+    case 'maintenance':
+      return noteLookout(ledger, effect.kind, effect, result);
     case 'restart':
     case 'promote':
     case 'recheck':
@@ -105,7 +109,17 @@ function noteInstance({ group }: Ledger, checkup: Checkup, facts: InstanceFacts)
   checkup.stopped = facts.state === 'stopped' || facts.state === 'terminated' || undefined;
   checkup.quarantined = isQuarantined(group, facts) || undefined;
   checkup.groups = ownGroups(group, facts, checkup.groups);
-  checkup.notice = facts.notice;
+  checkup.spotRequestId = facts.spotRequestId;
+}
+
+function noteLookout(ledger: Ledger, kind: NoticeKind, member: Member, { startedAt, notice }: Result): void {
+  const checkup = checkupFor(ledger, member);
+  const earlier = checkup?.[kind];
+  if (!checkup || startedAt < (earlier?.triedAt ?? 0)) return;
+  const latest = notice ? { ...notice, seenAt: startedAt } : undefined;
+  checkup[kind] = { triedAt: startedAt, notice: notice === undefined ? earlier?.notice : latest };
+  if (notice && notice.words !== earlier?.notice?.words)
+    record(ledger, 'notice', member.node, `${member.node} ${notice.words}.`);
 }
 
 function isQuarantined(group: Group, facts: InstanceFacts): boolean {

@@ -1,12 +1,13 @@
 import { z } from 'zod';
 import { name } from './fields.ts';
+import type { Finding } from './findings.ts';
 import type { GroupSpec } from './spec.ts';
 import type { Alarm, Cause, GroupEvent, Step } from './state.ts';
 import { type Answer, type Wishes, wishSchema } from './wishes.ts';
 
 const requestId = z.string().regex(/^[\w-]{1,64}$/);
 
-/** The admin Lambda's payload. Only `request` needs the right to operate. */
+/** The admin Lambda's payload. Only `request` and `recheck` need the right to operate. */
 export const adminCallSchema = z.discriminatedUnion('call', [
   z.strictObject({ call: z.literal('status'), group: name.optional() }),
   z.strictObject({ call: z.literal('history'), group: name, limit: z.int().min(1).max(1000).default(50) }),
@@ -19,9 +20,16 @@ export const adminCallSchema = z.discriminatedUnion('call', [
     wish: wishSchema,
   }),
   z.strictObject({ call: z.literal('progress'), group: name, id: requestId }),
+  /** With the ticket from a `recheck`, only checks that began after it count. */
+  z.strictObject({ call: z.literal('doctor'), group: name.optional(), ticket: z.int().optional() }),
+  z.strictObject({ call: z.literal('recheck'), group: name.optional() }),
 ]);
 
 export type AdminCall = z.input<typeof adminCallSchema>;
+
+export function accessFor({ call }: Pick<AdminCall, 'call'>): 'view' | 'operate' {
+  return call === 'request' || call === 'recheck' ? 'operate' : 'view';
+}
 
 export interface AdminResults {
   status: Status;
@@ -29,6 +37,8 @@ export interface AdminResults {
   history: { events: GroupEvent[] };
   request: Progress;
   progress: Progress;
+  doctor: Diagnosis;
+  recheck: { ticket: number };
 }
 
 /** `usage` is the caller's mistake, such as an unknown group or node. */
@@ -77,4 +87,20 @@ export interface NodeStatus {
   drained: boolean;
   /** Why it could not take over, as a clause: "it is drained". */
   obstacle: string | null;
+}
+
+export interface Diagnosis {
+  at: number;
+  groups: Record<string, GroupDiagnosis>;
+}
+
+export interface GroupDiagnosis {
+  /** `unknown`: nothing is known to be wrong, but no live watcher has a current check. */
+  verdict: 'ready' | 'not-ready' | 'unknown';
+  /** The time of the oldest check that the findings draw on. */
+  checkedAt: number | null;
+  /** The live watchers whose check is missing or out of date. */
+  waitingFor: string[];
+  /** Blockers first. */
+  findings: Finding[];
 }

@@ -1,4 +1,5 @@
 import { isInDoubt } from './fence.ts';
+import { imminentNotice } from './notices.ts';
 import { servingNode } from './roles.ts';
 import type { Checkup, Fence } from './state.ts';
 import { MINUTE, SECOND } from './time.ts';
@@ -68,7 +69,7 @@ export function candidates(situation: Situation, leniency: Leniency = {}): strin
     Number(verdictOf(situation, node).role === 'active'),
     -(failedPromotions[node]?.count ?? 0),
     Number(node === served),
-    Number(checkupOf(situation, node)?.notice === undefined),
+    Number(imminentNotice(checkupOf(situation, node), situation.wallTime) === undefined),
     group.spec.nodes[node]?.priority ?? 0,
   ];
   return standbys(situation)

@@ -8,8 +8,22 @@ export interface InstanceFacts {
   groups: Record<string, string[]>;
   /** What a stop would destroy, as a clause: "it has instance storage". */
   stopHazard?: string;
-  /** That EC2 is about to take it away, completing "node a …". */
-  notice?: string;
+  spotRequestId?: string;
+}
+
+export const STOP_HAZARDS = {
+  autoScaling: 'its Auto Scaling group would terminate it',
+  oneTimeSpot: 'it is a one-time Spot Instance',
+  root: 'its root volume is instance storage',
+  storage: 'it has instance storage',
+};
+
+/** That EC2 is going to take an instance away. */
+export interface Notice {
+  /** Completes "node a …". */
+  words: string;
+  /** The earliest time, in milliseconds since 1970. Absent if it may be any moment. */
+  from?: number;
 }
 
 /** Where an address was seen. One that has parts, such as a route in many tables, may be in several places. */

@@ -1,5 +1,6 @@
-import type { FailureKind, InstanceFacts, InstanceState, Placement } from './cloud.ts';
+import type { FailureKind, InstanceFacts, InstanceState, Notice, Placement } from './cloud.ts';
 import type { GuardReply } from './command.ts';
+import { NOTICE_KINDS } from './notices.ts';
 import type { Member, Stamp } from './state.ts';
 import { SECOND } from './time.ts';
 
@@ -9,6 +10,8 @@ export const DELIVERY_MS = 10 * SECOND;
 /** Something that a decision wants done to, or learned about, the world. */
 export type Effect =
   | ({ kind: 'checkup' } & Member)
+  | ({ kind: 'maintenance' } & Member)
+  | ({ kind: 'interruption'; spotRequestId: string } & Member)
   | ({
       kind: 'demote';
       fenceId: string;
@@ -40,6 +43,8 @@ export interface Findings {
   facts?: InstanceFacts;
   state?: InstanceState;
   placement?: Placement;
+  /** Null when EC2 said that there is none. */
+  notice?: Notice | null;
 }
 
 export interface Result<Of extends Effect = Effect> extends Findings {
@@ -47,7 +52,15 @@ export interface Result<Of extends Effect = Effect> extends Findings {
   startedAt: Stamp;
 }
 
-const LOOKS = new Set<Effect['kind']>(['checkup', 'recheck', 'describe', 'await-stop', 'verify', 'locate']);
+const LOOKS = new Set<Effect['kind']>([
+  'checkup',
+  ...NOTICE_KINDS,
+  'recheck',
+  'describe',
+  'await-stop',
+  'verify',
+  'locate',
+]);
 
 /** Such an effect starts only after a conditional write has shown that its decision still stands. */
 export function changesTheWorld(effect: Effect): boolean {

@@ -1,5 +1,6 @@
 import type { InstanceFacts } from './cloud.ts';
 import type { Failure } from './detector.ts';
+import type { Lookout } from './notices.ts';
 import { addAnswer, type Request, type Wishes } from './wishes.ts';
 
 /** A time on the clock that the watchers share through their sessions. It never outruns real time. */
@@ -134,7 +135,9 @@ export interface Checkup {
   running?: boolean;
   stopped?: boolean;
   quarantined?: boolean;
-  notice?: InstanceFacts['notice'];
+  spotRequestId?: string;
+  interruption?: Lookout;
+  maintenance?: Lookout;
   /** Its own security groups as last seen, by interface. Never the quarantine group. */
   groups?: Record<string, string[]>;
 }

@@ -1,11 +1,15 @@
 import { keys, type Table } from './table.ts';
 
 const HINTS_KEPT = 16;
+/** No group can have this name. */
+const EVERY_GROUP = '*';
 
 /** A change counter, and the groups that the latest changes were in. A slow sweep covers for a lost hint. */
 export interface Hints {
   count: number;
   groups: string[];
+  /** The latest request for a fresh readiness check, by group. */
+  tickets?: Record<string, number>;
 }
 
 export const NO_HINTS: Hints = { count: 0, groups: [] };
@@ -22,4 +26,20 @@ export function hintedSince(seen: Hints, latest: Hints): string[] | undefined {
   const missed = latest.count - seen.count;
   if (missed < 0 || missed > latest.groups.length) return undefined;
   return [...new Set(latest.groups.slice(latest.groups.length - missed))];
+}
+
+/** Asks the watchers for a fresh readiness check. Tickets go by the time, so that they rise in a restored table too. */
+export function takeTicket(table: Table, group = EVERY_GROUP): Promise<number> {
+  return table.update(keys.hints, NO_HINTS, (hints) => {
+    const held = Object.entries(hints.tickets ?? {}).sort(([, left], [, right]) => left - right);
+    const ticket = Math.max(Math.round(table.clock.wallTime()), (held.at(-1)?.[1] ?? 0) + 1);
+    // Every watcher reads this item each second, so a long list gives way to one ticket for all.
+    const isForAll = group === EVERY_GROUP || held.length >= HINTS_KEPT;
+    hints.tickets = isForAll ? { [EVERY_GROUP]: ticket } : { ...hints.tickets, [group]: ticket };
+    return ticket;
+  });
+}
+
+export function ticketFor({ tickets = {} }: Hints, group: string): number {
+  return Math.max(tickets[EVERY_GROUP] ?? 0, Object.hasOwn(tickets, group) ? (tickets[group] ?? 0) : 0);
 }

@@ -23,6 +23,7 @@ const SPECS = 'specs';
 export const keys = {
   spec: (group: string): Key => ({ partition: SPECS, sort: group }),
   state: (group: string): Key => ({ partition: `group#${group}`, sort: 'state' }),
+  inspection: (watcher: string, group: string): Key => ({ partition: `readiness#${watcher}`, sort: group }),
   /** Beside the sessions, so that one read brings both. No watcher can have this name. */
   hints: { partition: SESSIONS, sort: '#hints' } satisfies Key,
   event: (group: string, at: number): Key => ({

@@ -22,7 +22,7 @@ export function planInstances({ groups, subnetIds }: Config): PlannedInstance[] 
       const serial = instances.size + 10;
       const instance = instances.get(instanceId) ?? {
         instanceId,
-        zone: `us-east-1${zoneLetter(subnet)}`,
+        zone: zoneOf(subnet),
         subnetId: subnetIds[subnet],
         privateIp: `10.${subnet}.${Math.floor(serial / 256)}.${serial % 256}`,
         services: [],
@@ -32,6 +32,10 @@ export function planInstances({ groups, subnetIds }: Config): PlannedInstance[] 
     }
   }
   return [...instances.values()];
+}
+
+export function zoneOf(subnet: number): string {
+  return `us-east-1${zoneLetter(subnet)}`;
 }
 
 export function zoneLetter(subnet: number): string {

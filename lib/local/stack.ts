@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { GROUP_RESOURCE, type GroupProperties } from '../aws/setup/resources.ts';
 import { UsageError } from '../cli/errors.ts';
 import type { Config } from '../config/load.ts';
-import type { AdminCall, AdminReply, AdminResults } from '../core/admin-api.ts';
+import { accessFor, type AdminCall, type AdminReply, type AdminResults } from '../core/admin-api.ts';
 import { adminFunctionName } from '../core/deployment.ts';
 import { MINUTE, SECOND } from '../core/time.ts';
 import { guardDocument } from '../services/document.ts';
@@ -47,11 +47,12 @@ export class Stack {
     this.tableName = `understudy-${name}`;
     this.#setup = this.#define('setup', { name: `understudy-${name}-setup`, timeoutMs: 2 * MINUTE, env: {} });
     this.#admin = { view: this.#defineAdmin('view'), operate: this.#defineAdmin('operate') };
-    for (const watcher of subnetIds.map((_, subnet) => zoneLetter(subnet))) {
+    for (const [position, subnetId] of subnetIds.entries()) {
+      const watcher = zoneLetter(position);
       this.watchers[watcher] = this.#define('watcher', {
         name: `understudy-${name}-watcher-${watcher}`,
         timeoutMs: 5 * MINUTE,
-        env: { UNDERSTUDY_WATCHER: watcher },
+        env: { UNDERSTUDY_WATCHER: watcher, UNDERSTUDY_SUBNET: subnetId },
         route: (ip, port) => site.vpc.routeFromWatcher(ip, port),
         enclosure: site.vpc.network?.watcher(watcher),
       });
@@ -84,7 +85,7 @@ export class Stack {
   }
 
   async admin<Call extends AdminCall>(call: Call): Promise<AdminResults[Call['call']]> {
-    const outcome = await this.#admin[call.call === 'request' ? 'operate' : 'view'].invoke(call);
+    const outcome = await this.#admin[accessFor(call)].invoke(call);
     const reply = resultOf(outcome) as AdminReply<AdminResults[Call['call']]>;
     if ('error' in reply) throw new Error(reply.error.message);
     return reply.result;

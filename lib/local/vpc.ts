@@ -13,7 +13,7 @@ import type { Hazards } from './model/context.ts';
 import type { Machines } from './model/machines.ts';
 import type { Source } from './model/security-groups.ts';
 import type { Network } from './network.ts';
-import type { PlannedInstance } from './plan.ts';
+import { type PlannedInstance, zoneOf } from './plan.ts';
 
 export const WATCHER_GROUP = 'sg-000000000000000a1';
 export const QUARANTINE_GROUP = 'sg-000000000000000a2';
@@ -37,7 +37,9 @@ export class Vpc {
     this.network = network;
     this.config = config;
     this.model = new CloudModel(systemClock, systemRandom, this.#machines(), hazards);
-    const { securityGroups } = this.model.ec2;
+    const { securityGroups, layout } = this.model.ec2;
+    for (const [position, id] of config.subnetIds.entries())
+      layout.subnets.set(id, { vpcId: config.vpcId, zone: zoneOf(position) });
     securityGroups.add(WATCHER_GROUP);
     securityGroups.add(QUARANTINE_GROUP);
     securityGroups.add(NODE_GROUP, [{ IpProtocol: '-1', IpRanges: [{ CidrIp: `${CLIENT.ip}/32` }] }]);

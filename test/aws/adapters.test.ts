@@ -64,7 +64,7 @@ describe('instances', () => {
     [{ spot: 'persistent' }, undefined],
     [{ spot: 'one-time' }, 'it is a one-time Spot Instance'],
     [{ instanceStore: 'volumes' }, 'it has instance storage'],
-    [{ instanceStore: 'root' }, 'it has instance storage'],
+    [{ instanceStore: 'root' }, 'its root volume is instance storage'],
     [{ autoScalingGroup: 'web' }, 'its Auto Scaling group would terminate it'],
   ])('the hazard of stopping %o is: %s', async (traits, hazard) => {
     const { instances, settle } = cloud(traits);

@@ -62,7 +62,9 @@ export async function startLedger(settings = {}, options = {}) {
 
 /** The calls that changed an instance or an address. */
 export function changesIn(calls) {
-  return calls.filter(({ service, action }) => service === 'ec2' && !action.startsWith('Describe'));
+  return calls.filter(
+    ({ service, action, input }) => service === 'ec2' && !action.startsWith('Describe') && !input.DryRun,
+  );
 }
 
 export const isGuard = (action) => (call) =>

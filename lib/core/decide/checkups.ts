@@ -1,10 +1,15 @@
 import { channelObstacle, checkupOf } from '../candidates.ts';
+import type { Lookout } from '../notices.ts';
+import { servingNode } from '../roles.ts';
 import { MINUTE, SECOND } from '../time.ts';
 import { nodeNames, verdictOf } from '../view.ts';
 import type { Plan } from './plan.ts';
 
 const ROUTINE_MS = MINUTE;
 const AFTER_TROUBLE_MS = 5 * SECOND;
+/** A Spot notice gives two minutes, and a switchover needs most of them. */
+const SPOT_ACTIVE_MS = 10 * SECOND;
+const MAINTENANCE_MS = 5 * MINUTE;
 
 /** Tries each node's command channel ahead of need, so that no active is fenced for a node that cannot be promoted. */
 export function scheduleCheckups(plan: Plan): void {
@@ -19,5 +24,20 @@ export function scheduleCheckups(plan: Plan): void {
     const interval = isUp && isUnsettled && !isFenced ? AFTER_TROUBLE_MS : ROUTINE_MS;
     if (!checkup?.at || plan.now >= checkup.at + interval)
       plan.start({ kind: 'checkup', ...plan.member(node) });
+    if (!breadcrumb.takeover) lookForNotices(plan, node);
   }
+}
+
+function lookForNotices(plan: Plan, node: string): void {
+  const checkup = checkupOf(plan.view, node);
+  if (!checkup) return;
+  const isActive = node === servingNode(plan.state);
+  const isDue = (last: Lookout | undefined, interval: number) =>
+    !last ||
+    plan.now >= last.triedAt + interval ||
+    (isActive && last.notice !== undefined && last.triedAt < (plan.breadcrumb.settledAt ?? 0));
+  const { spotRequestId, interruption, maintenance } = checkup;
+  if (isDue(maintenance, MAINTENANCE_MS)) plan.start({ kind: 'maintenance', ...plan.member(node) });
+  if (spotRequestId !== undefined && isDue(interruption, isActive ? SPOT_ACTIVE_MS : ROUTINE_MS))
+    plan.start({ kind: 'interruption', ...plan.member(node), spotRequestId });
 }

@@ -1,8 +1,10 @@
 import { candidates, checkupOf } from '../candidates.ts';
+import { imminentNotice } from '../notices.ts';
 import { HOUR, MINUTE, SECOND } from '../time.ts';
 import type { Plan } from './plan.ts';
 
 const RETRY_MS = 15 * SECOND;
+const NOTICE_TRUSTED_MS = 6 * MINUTE;
 
 /** Asks for a switchover, as an operator would, when the active's host is about to go or a better node is back. */
 export function proposePlannedMove(plan: Plan, active: string): void {
@@ -44,12 +46,17 @@ export function proposePlannedMove(plan: Plan, active: string): void {
 function evictionNotice(plan: Plan, active: string): string | undefined {
   const { evicting } = plan.view.neighbours(plan.member(active).instanceId);
   if (evicting) return `Group ${evicting} needs to fence the instance of ${active}`;
-  const notice = checkupOf(plan.view, active)?.notice;
-  return notice && `${active} ${notice}`;
+  const notice = imminentNotice(checkupOf(plan.view, active), plan.view.wallTime);
+  // One that EC2 has not repeated lately, or since the node became active, may have been withdrawn.
+  const since = Math.max(plan.breadcrumb.settledAt ?? 0, plan.now - NOTICE_TRUSTED_MS);
+  return notice && notice.seenAt >= since ? `${active} ${notice.words}` : undefined;
 }
 
 /** A move that nobody asked for must not cost an outage again and again. */
 function isDependable(plan: Plan, node: string): boolean {
   const failed = plan.breadcrumb.failedPromotions[node];
-  return (!failed || plan.now > failed.at + HOUR) && checkupOf(plan.view, node)?.notice === undefined;
+  return (
+    (!failed || plan.now > failed.at + HOUR) &&
+    !imminentNotice(checkupOf(plan.view, node), plan.view.wallTime)
+  );
 }

@@ -5,6 +5,7 @@ import { type Association, ElasticIps } from './elastic-ips.ts';
 import { AwsError, required } from './errors.ts';
 import { type Fields, matching } from './filters.ts';
 import { ACCOUNT, Fleet, type ModelInstance, spotRequestId, TYPE_WITH_STORAGE } from './fleet.ts';
+import { Layout } from './layout.ts';
 import type { Machines } from './machines.ts';
 import { PrivateIps } from './private-ips.ts';
 import { RouteTables } from './route-tables.ts';
@@ -23,11 +24,14 @@ const INTERFACE_FIELDS: Fields<sdk.NetworkInterface> = {
 const ROUTE_TABLE_FIELDS: Fields<sdk.RouteTable> = {
   'vpc-id': ({ VpcId }) => [VpcId],
   'route-table-id': ({ RouteTableId }) => [RouteTableId],
+  'association.subnet-id': ({ Associations = [] }) => Associations.map(({ SubnetId }) => SubnetId),
+  'association.main': ({ Associations = [] }) => Associations.map(({ Main }) => String(Main)),
 };
 
 /** EC2. Each API action is the method of its name, and throws AwsError. */
 export class Ec2Model {
   readonly fleet: Fleet;
+  readonly layout = new Layout();
   readonly elasticIps: ElasticIps;
   readonly privateIps: PrivateIps;
   readonly routeTables: RouteTables;
@@ -73,6 +77,15 @@ export class Ec2Model {
     return { InstanceId: input.InstanceId, DisableApiStop: { Value: instance?.stopProtection ?? false } };
   }
 
+  describeInstanceStatus(input: sdk.DescribeInstanceStatusRequest): sdk.DescribeInstanceStatusResult {
+    this.#admit('DescribeInstanceStatus', input, DESCRIBE);
+    return {
+      InstanceStatuses: this.#reach(required(input.InstanceIds, 'InstanceId'))
+        .filter(({ state }) => state === 'running' || input.IncludeAllInstances)
+        .map(({ instanceId, events }) => ({ InstanceId: instanceId, Events: events })),
+    };
+  }
+
   describeInstanceTypes(input: sdk.DescribeInstanceTypesRequest): sdk.DescribeInstanceTypesResult {
     this.#admit('DescribeInstanceTypes', input, DESCRIBE);
     return {
@@ -95,6 +108,7 @@ export class Ec2Model {
           SpotInstanceRequestId: spotRequestId(instance),
           InstanceId: instance.instanceId,
           Type: instance.spot,
+          Status: { Code: spotStatus(instance) },
         })),
     };
   }
@@ -170,7 +184,27 @@ export class Ec2Model {
     this.#admit('DescribeSubnets', input, DESCRIBE);
     const { subnetRanges } = this.privateIps;
     const ids = input.SubnetIds ?? [...subnetRanges.keys()];
-    return { Subnets: ids.map((SubnetId) => ({ SubnetId, CidrBlock: subnetRanges.get(SubnetId) })) };
+    return {
+      Subnets: ids.map((SubnetId) => {
+        const { vpcId, zone } = this.layout.subnets.get(SubnetId) ?? {};
+        return { SubnetId, CidrBlock: subnetRanges.get(SubnetId), VpcId: vpcId, AvailabilityZone: zone };
+      }),
+    };
+  }
+
+  describeNatGateways(input: sdk.DescribeNatGatewaysRequest): sdk.DescribeNatGatewaysResult {
+    this.#admit('DescribeNatGateways', input, DESCRIBE);
+    const ids = required(input.NatGatewayIds, 'NatGatewayId');
+    return {
+      NatGateways: ids.map((id) => ({ NatGatewayId: id, SubnetId: this.layout.natGateways.get(id) })),
+    };
+  }
+
+  describeVpcEndpoints(input: sdk.DescribeVpcEndpointsRequest): sdk.DescribeVpcEndpointsResult {
+    this.#admit('DescribeVpcEndpoints', input, DESCRIBE, ['vpc-id']);
+    return {
+      VpcEndpoints: matching(this.layout.endpoints, { 'vpc-id': ({ VpcId }) => [VpcId] }, input.Filters),
+    };
   }
 
   assignPrivateIpAddresses(input: sdk.AssignPrivateIpAddressesRequest): sdk.AssignPrivateIpAddressesResult {
@@ -297,6 +331,13 @@ export class Ec2Model {
   #groupsMatching(filters: sdk.Filter[] = []): string[] {
     return this.securityGroups.ids().filter((id) => filters.every(({ Values }) => Values?.includes(id)));
   }
+}
+
+/** A stop that the owner asked for shows under the same code as an interruption. */
+function spotStatus({ spot, state, isInterrupted }: ModelInstance): string {
+  if (state === 'stopped' || state === 'terminated') return `instance-${state}-by-user`;
+  if (!isInterrupted && state !== 'stopping') return 'fulfilled';
+  return spot === 'persistent' ? 'marked-for-stop' : 'marked-for-termination';
 }
 
 function checkStoppable({ instanceId, stopProtection, instanceStore, spot }: ModelInstance): void {

@@ -3,6 +3,7 @@ import type {
   InstanceNetworkInterface,
   InstanceStateChange,
   InstanceStateName,
+  InstanceStatusEvent,
   NetworkInterface,
   _InstanceType,
 } from '@aws-sdk/client-ec2';
@@ -48,6 +49,9 @@ export interface ModelInterface extends InterfaceOptions {
 
 export interface ModelInstance extends Omit<InstanceOptions, 'interfaces'> {
   state: InstanceStateName;
+  /** EC2 has given its Spot request two minutes' notice. */
+  isInterrupted?: boolean;
+  events?: InstanceStatusEvent[];
   interfaces: ModelInterface[];
 }
 

@@ -9,8 +9,12 @@ export interface Source {
   groups?: string[];
 }
 
+const ALL_TRAFFIC: IpPermission = { IpProtocol: '-1', IpRanges: [{ CidrIp: '0.0.0.0/0' }] };
+
 /** Security groups and their inbound rules. Reading and changing them here is not an API call. */
 export class SecurityGroups {
+  /** Outbound rules are only described. A group that is not here has the default one. */
+  readonly egress = new Map<string, IpPermission[]>();
   readonly #rules = new Map<string, SecurityGroupRule[]>();
   readonly #context: Context;
   readonly #changed: (groupId: string) => void;
@@ -34,7 +38,12 @@ export class SecurityGroups {
   }
 
   describe(groupId: string): SecurityGroup {
-    return { GroupId: groupId, GroupName: groupId, IpPermissions: this.rules(groupId).map(permissionOf) };
+    return {
+      GroupId: groupId,
+      GroupName: groupId,
+      IpPermissions: this.rules(groupId).map(permissionOf),
+      IpPermissionsEgress: this.egress.get(groupId) ?? [ALL_TRAFFIC],
+    };
   }
 
   /** All or nothing: one duplicate fails the whole call. */

@@ -1,0 +1,119 @@
+import type { Host } from '../core/deployment.ts';
+import type { Mishap, NodeObservations, Observations } from '../core/readiness.ts';
+import { dependsOnStop } from '../core/readiness.ts';
+import type { Network } from '../core/readiness-network.ts';
+import { usesQuarantine } from '../core/readiness-network.ts';
+import { inspect } from './commands.ts';
+import { type Job, problemIn } from './job.ts';
+
+export interface Errand extends Job {
+  watcher: string;
+  /** Resolves when no takeover needs the watcher. */
+  lull: () => Promise<void>;
+  network: () => Promise<Network>;
+}
+
+/** Looks at a group with this watcher's own role and network. Changes nothing, judges nothing, and never rejects. */
+export function gather(errand: Errand): Promise<Observations> {
+  return new Gatherer(errand).gather();
+}
+
+/** Calls on EC2 go one at a time, so that they take little of its request buckets or of the watcher's CPU. */
+class Gatherer {
+  private readonly errand: Errand;
+  private readonly seen: Observations;
+
+  constructor(errand: Errand) {
+    this.errand = errand;
+    this.seen = { watcher: errand.watcher, nodes: {}, addresses: [], mishaps: [] };
+  }
+
+  async gather(): Promise<Observations> {
+    const { spec, hosts } = this.errand.group;
+    const { seen } = this;
+    for (const [node, host] of Object.entries(hosts)) seen.nodes[node] = await this.describe(node, host);
+    await this.rehearseFences();
+    seen.network = await this.attempt("read the VPC's routes and endpoints", false, this.errand.network);
+    // Side by side, since each silent agent costs the whole wait.
+    if (spec.service) await Promise.all(Object.entries(hosts).map((each) => this.askGuard(...each)));
+    return seen;
+  }
+
+  private async describe(node: string, { instanceId }: Host): Promise<NodeObservations> {
+    const { ports, group } = this.errand;
+    const { instances, preflight } = ports;
+    const instance = await this.attempt(`describe ${node}`, true, () => instances.describe(instanceId));
+    if (!instance || instance.state === 'terminated') return { instance };
+    await this.attempt(`look for maintenance of ${node} (ec2:DescribeInstanceStatus)`, false, () =>
+      instances.maintenance(instanceId),
+    );
+    if (!group.spec.fencing.methods.includes('stop')) return { instance };
+    const stopProtection = await this.attempt(`read the stop protection of ${node}`, false, () =>
+      preflight.isStopProtected(instanceId),
+    );
+    return { instance, stopProtection };
+  }
+
+  private async rehearseFences(): Promise<void> {
+    const { ports, group } = this.errand;
+    const { spec, hosts, quarantineGroupId } = group;
+    if (!usesQuarantine(group)) return;
+    const instanceIds: string[] = [];
+    for (const [node, { instanceId }] of Object.entries(hosts)) {
+      const { instance, stopProtection } = this.seen.nodes[node] ?? {};
+      if (!instance || instance.state === 'terminated') continue;
+      // Those are findings of their own, and EC2 might refuse the dry run for them.
+      if (!stopProtection && !instance.stopHazard) instanceIds.push(instanceId);
+      for (const interfaceId of Object.keys(instance.groups)) {
+        const what = `isolate ${node} (ec2:ModifyNetworkInterfaceAttribute on ${interfaceId})`;
+        await this.attempt(what, true, () => ports.preflight.tryIsolate(interfaceId, quarantineGroupId));
+      }
+    }
+    if (!spec.fencing.methods.includes('stop') || instanceIds.length === 0) return;
+    await this.attempt('stop the nodes (ec2:StopInstances)', dependsOnStop(spec), () =>
+      ports.preflight.tryStop(instanceIds),
+    );
+    await this.attempt('start a fenced node again (ec2:StartInstances)', false, () =>
+      ports.preflight.tryStart(instanceIds),
+    );
+  }
+
+  private async askGuard(node: string, { instanceId }: Host): Promise<void> {
+    const { ports, lull, abandoned } = this.errand;
+    const seen = (this.seen.nodes[node] ??= {});
+    await lull();
+    // That a node is down shows in its health, and a command would only wait in a queue for it.
+    if (abandoned() || (seen.instance && seen.instance.state !== 'running')) return;
+    const sentAt = ports.clock.wallTime();
+    try {
+      const reply = await inspect(this.errand, { node, instanceId });
+      seen.guard = { reply, sentAt, answeredAt: ports.clock.wallTime() };
+    } catch (error) {
+      const kind = ports.preflight.blame(error);
+      const { message } = problemIn(error);
+      if (kind === undefined) seen.guard = { failure: message };
+      else this.note(kind, `send commands to ${node} (ssm:SendCommand)`, true, message);
+    }
+  }
+
+  private async attempt<Result>(
+    what: string,
+    vital: boolean,
+    call: () => Promise<Result>,
+  ): Promise<Result | undefined> {
+    const { ports, lull, abandoned } = this.errand;
+    await lull();
+    // Every further call would wait out its deadline, and the check would never fit into an invocation.
+    if (abandoned() || this.seen.mishaps.some(({ kind }) => kind === 'unreachable')) return undefined;
+    try {
+      return await call();
+    } catch (error) {
+      this.note(ports.preflight.blame(error) ?? 'unclear', what, vital, problemIn(error).message);
+      return undefined;
+    }
+  }
+
+  private note(kind: Mishap['kind'], attempt: string, vital: boolean, message: string): void {
+    this.seen.mishaps.push({ kind, attempt, vital, message });
+  }
+}

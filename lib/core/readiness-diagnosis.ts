@@ -1,0 +1,244 @@
+/** Whether failover would work right now: the watchers' stored checks, weighed with the group's present state. */
+import type { GroupDiagnosis } from './admin-api.ts';
+import { candidates, checkupOf, obstacle, obstacles } from './candidates.ts';
+import { flappingObjection } from './decide/flapping.ts';
+import type { Group } from './deployment.ts';
+import { hasHardMethod } from './fence.ts';
+import type { Finding } from './findings.ts';
+import { noticesIn } from './notices.ts';
+import { blocker, dependsOnStop, type Inspection, warning } from './readiness.ts';
+import { reportTag, type Voice } from './report.ts';
+import { probeSettings, servingNode } from './roles.ts';
+import type { GroupState } from './state.ts';
+import { HOUR } from './time.ts';
+import { nodeNames, type Situation, verdictOf } from './view.ts';
+import { listed, timeInWords } from './words.ts';
+
+const STALE_AFTER_MS = HOUR;
+/** These say that one node takes no commands, which matters only if the group cannot do without it. */
+const OF_ONE_NODE = new Set(['ssm', 'guard', 'clock']);
+
+export interface Witness {
+  name: string;
+  live: boolean;
+  voice: Voice;
+  inspection: Inspection | undefined;
+}
+
+/** With a `ticket`, checks that began before it was given out do not count. */
+export function diagnose(situation: Situation, witnesses: Witness[], ticket = 0): GroupDiagnosis {
+  const { group, state, wallTime } = situation;
+  const live = witnesses.filter((witness) => witness.live);
+  const isCurrent = (last: Inspection | undefined): last is Inspection =>
+    last?.version === group.version && last.ticket >= ticket && wallTime < last.at + STALE_AFTER_MS;
+  const inspections = live.map(({ inspection }) => inspection).filter(isCurrent);
+  const waitingFor = live.filter(({ inspection }) => !isCurrent(inspection));
+
+  const findings = [
+    ...judgeWatchers(witnesses),
+    ...judgeRestraints(situation),
+    // With no watcher, the state is old news.
+    ...(live.length > 0 && !state.wishes.released ? judgeNodes(situation, live) : []),
+    ...weigh(group, state, distinct(inspections.flatMap((inspection) => inspection.findings))),
+    ...judgeLayout(group),
+    ...waitingFor.map((witness) => unchecked(group, witness)),
+  ].sort((left, right) => left.severity.localeCompare(right.severity));
+
+  return {
+    verdict: findings.some(isBlocker) ? 'not-ready' : inspections.length > 0 ? 'ready' : 'unknown',
+    checkedAt: inspections.length > 0 ? Math.min(...inspections.map(({ at }) => at)) : null,
+    waitingFor: waitingFor.map(({ name }) => name),
+    findings,
+  };
+}
+
+/** For the alarm. A pause and a missing active or standby have alarms of their own, and a mode is a choice. */
+export function isBlocked(group: Group, state: GroupState, inspection: Inspection | undefined): boolean {
+  if (state.wishes.released) return false;
+  const found = inspection?.version === group.version ? inspection.findings : [];
+  return [...judgeProofs(group, state), ...weigh(group, state, found)].some(isBlocker);
+}
+
+function isBlocker({ severity }: Finding): boolean {
+  return severity === 'blocker';
+}
+
+/** Watchers mostly find the same things, though their figures and errors differ. The graver finding is kept. */
+function distinct(findings: Finding[]): Finding[] {
+  const kept = new Map<string, Finding>();
+  for (const finding of findings) {
+    const key = OF_ONE_NODE.has(finding.check) ? `${finding.check} ${finding.node}` : finding.problem;
+    if (!kept.has(key) || isBlocker(finding)) kept.set(key, finding);
+  }
+  return [...kept.values()];
+}
+
+function weigh({ spec }: Group, state: GroupState, findings: Finding[]): Finding[] {
+  const disabling = findings.filter((finding) => OF_ONE_NODE.has(finding.check) && isBlocker(finding));
+  const active = servingNode(state);
+  const isEligible = (node = '') =>
+    node !== active && spec.nodes[node]?.priority !== 0 && state.wishes.drained[node] === undefined;
+  const hasSpare = Object.keys(spec.nodes).some(
+    (node) => isEligible(node) && !disabling.some((finding) => finding.node === node),
+  );
+  const canBeForced = hasHardMethod(spec) || spec.fencing.require === 'address';
+  const isBearable = ({ node }: Finding) => (node === active ? canBeForced : hasSpare || !isEligible(node));
+  return findings.map((finding) =>
+    disabling.includes(finding) && isBearable(finding) ? { ...finding, severity: 'warning' } : finding,
+  );
+}
+
+function judgeWatchers(witnesses: Witness[]): Finding[] {
+  const silent = witnesses.filter(({ live }) => !live).map(({ name }) => name);
+  const remedy =
+    "Read the watchers' log, and check their schedules, Lambda's concurrency and their path to DynamoDB.";
+  if (silent.length === witnesses.length)
+    return [
+      blocker('watchers', 'No watcher is running, so nothing fails over and nothing is checked.', remedy),
+    ];
+  if (witnesses.length === 1) {
+    const problem = 'There is only one watcher, so nothing fails over if its zone is lost.';
+    return [warning('watchers', problem, 'Give the controller a subnet in a second zone.')];
+  }
+  return silent.map((name) => warning('watchers', `Watcher ${name} is not running.`, remedy));
+}
+
+function unchecked(group: Group, { name, inspection }: Witness): Finding {
+  const since =
+    inspection === undefined
+      ? 'yet'
+      : `since ${inspection.version === group.version ? timeInWords(inspection.at) : 'the last deploy'}`;
+  return warning(
+    'unchecked',
+    `Watcher ${name} has not checked the group ${since}.`,
+    `Run \`understudy doctor ${group.name} --fresh\`, which waits for a check.`,
+  );
+}
+
+function judgeRestraints({ group, state, now, wallTime }: Situation): Finding[] {
+  const { name, spec } = group;
+  const { paused, released } = state.wishes;
+  const resume = `Run \`understudy resume ${name}\`.`;
+  const findings: Finding[] = [];
+  if (spec.mode !== 'automatic') {
+    const problem = `The group is in ${spec.mode} mode, so nothing fails over by itself.`;
+    findings.push(blocker('mode', problem, 'Deploy it with `mode: automatic`.'));
+  }
+  if (released) {
+    findings.push(blocker('pause', 'The group is released, so Understudy leaves it alone.', resume));
+  } else if (paused && wallTime < (paused.until ?? Infinity)) {
+    const until = paused.until === undefined ? '' : ` until ${timeInWords(paused.until)}`;
+    findings.push(blocker('pause', `${paused.by} has paused the group${until}.`, resume));
+  }
+  const objection = flappingObjection({ group, spec, now, breadcrumb: state.breadcrumb });
+  if (objection) {
+    const remedy = `Find the cause with \`understudy history ${name}\`.`;
+    findings.push(blocker('flapping', `The group keeps failing over, and ${objection}.`, remedy));
+  }
+  return findings;
+}
+
+function judgeNodes(situation: Situation, live: Witness[]): Finding[] {
+  const { group, state } = situation;
+  const isTroubled = state.alarms.some((alarm) => ['no-active', 'two-actives', 'stuck'].includes(alarm));
+  const follow = `Follow it with \`understudy status ${group.name} --watch\`.`;
+  return [
+    ...(isTroubled || servingNode(state) === undefined ? [blocker('active', state.reason, follow)] : []),
+    ...judgeProofs(group, state),
+    ...judgeStandbys(situation),
+    ...live.flatMap((witness) => judgeSight(situation, witness)),
+    ...nodeNames(situation).flatMap((node) => judgeNotice(situation, node)),
+  ];
+}
+
+function judgeProofs({ spec }: Group, state: GroupState): Finding[] {
+  const { proven, takeover } = state.breadcrumb;
+  const active = servingNode(state);
+  const settings = probeSettings(spec);
+  if (active === undefined || takeover) return [];
+  const remedy = "Check the probes' ports and paths, and that the nodes' security groups admit the watchers.";
+  if (proven.active !== settings) {
+    const problem = `No active has passed the present probes, so a failure of ${active} would not be acted on.`;
+    return [blocker('probes', problem, remedy, active)];
+  }
+  if (!spec.service || proven.standby === settings) return [];
+  const problem = 'No standby has passed the present probes, so a second active would not be demoted.';
+  return [warning('probes', problem, remedy)];
+}
+
+function judgeStandbys(situation: Situation): Finding[] {
+  const { group, state } = situation;
+  const leniency = { overlookBlips: true };
+  const active = servingNode(state);
+  if (active === undefined) return [];
+  const standbys = nodeNames(situation).filter(
+    (node) => node !== active && group.spec.nodes[node]?.priority !== 0,
+  );
+  if (candidates(situation, leniency).length === 0) {
+    const remedy = standbys.map((node) => remedyFor(situation, node)).join(' ');
+    return [blocker('standby', `No standby can take over (${obstacles(situation, leniency)}).`, remedy)];
+  }
+  return standbys.flatMap((node) => {
+    const why = obstacle(situation, node, leniency);
+    return why
+      ? warning('standby', `${node} cannot take over: ${why}.`, remedyFor(situation, node), node)
+      : [];
+  });
+}
+
+function remedyFor(situation: Situation, node: string): string {
+  const { group, state } = situation;
+  const run = (verb: string) => `Run \`understudy ${verb} ${group.name} ${node}\`.`;
+  const fence = state.breadcrumb.fences[node];
+  const checkup = checkupOf(situation, node);
+  const { health } = verdictOf(situation, node);
+  if (state.wishes.drained[node] !== undefined) return run('undrain');
+  if (fence?.terminated) return `Deploy a new instance for ${node}.`;
+  if (fence) return fence.liftedAt === undefined ? run('rejoin') : `Let ${node} finish rejoining.`;
+  if (checkup?.quarantined) return run('rejoin');
+  if (checkup?.stopped) return `Start the instance of ${node}.`;
+  if (health === 'silent')
+    return `Check that ${node} is up, and that its security groups admit the watchers.`;
+  return `Check the service${group.spec.service ? ' and the SSM agent' : ''} on ${node}.`;
+}
+
+/** A node that this watcher alone cannot reach. */
+function judgeSight(situation: Situation, { name, voice }: Witness): Finding[] {
+  if (typeof voice !== 'object' || voice.tag !== reportTag(situation.group, situation.state)) return [];
+  return Object.entries(voice.nodes).flatMap(([node, { health }]) => {
+    if (health === 'unknown') {
+      const problem = `Watcher ${name} cannot judge ${node}, and abstains.`;
+      return warning('probes', problem, "Read its warnings in the watchers' log.", node);
+    }
+    if (health !== 'silent' || verdictOf(situation, node).health !== 'healthy') return [];
+    const remedy = `Check the routes, network ACLs and firewall between its subnet and ${node}.`;
+    return warning(
+      'probes',
+      `Watcher ${name} cannot reach ${node}, though another watcher can.`,
+      remedy,
+      node,
+    );
+  });
+}
+
+function judgeNotice(situation: Situation, node: string): Finding[] {
+  const [notice] = noticesIn(checkupOf(situation, node));
+  if (!notice) return [];
+  const remedy = `Run \`understudy drain ${situation.group.name} ${node}\` at a time that suits you; otherwise the role leaves it shortly before.`;
+  return [warning('notice', `${node} ${notice.words}.`, remedy, node)];
+}
+
+function judgeLayout({ spec, hosts }: Group): Finding[] {
+  const findings: Finding[] = [];
+  const eligible = Object.keys(hosts).filter((node) => spec.nodes[node]?.priority !== 0);
+  const [zone, another] = new Set(eligible.map((node) => hosts[node]?.zone));
+  if (another === undefined) {
+    const problem = `${listed(eligible)} are in the same zone, ${zone}, so losing it leaves nothing to take over.`;
+    findings.push(warning('zones', problem, 'Put a node in another zone, if its address can move there.'));
+  }
+  if (dependsOnStop(spec) && !spec.fencing.methods.includes('stop')) {
+    const problem = 'No fencing method works on a lost host, so that takeover would wait for an operator.';
+    findings.push(warning('fencing', problem, 'Add stop to fencing.methods.'));
+  }
+  return findings;
+}

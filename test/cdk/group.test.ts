@@ -162,9 +162,15 @@ describe("the watchers' permissions", () => {
       .flatMap(({ Action }) => Action);
     expect(open.map(String).sort()).toEqual([
       'ec2:DescribeAddresses',
+      'ec2:DescribeInstanceStatus',
       'ec2:DescribeInstanceTypes',
       'ec2:DescribeInstances',
+      'ec2:DescribeNatGateways',
+      'ec2:DescribeRouteTables',
+      'ec2:DescribeSecurityGroups',
       'ec2:DescribeSpotInstanceRequests',
+      'ec2:DescribeSubnets',
+      'ec2:DescribeVpcEndpoints',
       'ssm:GetCommandInvocation',
     ]);
   });

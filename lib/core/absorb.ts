@@ -2,7 +2,7 @@ import type { InstanceFacts } from './cloud.ts';
 import type { GuardReply } from './command.ts';
 import type { Group } from './deployment.ts';
 import type { EffectOf, Result } from './effects.ts';
-import { isInDoubt, LATE_CALL_MS } from './fence.ts';
+import { isInDoubt, LATE_CALL_MS, mayBeUndone } from './fence.ts';
 import type { NoticeKind } from './notices.ts';
 import {
   addEvent,
@@ -219,9 +219,8 @@ function noteEc2Call(
   if (problem) return;
 
   if (effect.kind === 'isolate') {
-    if (fence.restoring && isInDoubt(fence, ledger.now)) return;
     fence.isolation = 'done';
-    fence.proof ??= 'isolated';
+    if (!mayBeUndone(fence, ledger.now)) fence.proof ??= 'isolated';
   } else if (effect.kind === 'restore') {
     if (fence.liftedAt !== undefined) fence.isolation = 'undone';
   } else if (effect.kind === 'start') {

@@ -10,6 +10,11 @@ export function isInDoubt(fence: Fence, now: Stamp): boolean {
   return now < (fence.doubtUntil ?? 0) || Object.values(fence.calls).some((at) => now < at + LATE_CALL_MS);
 }
 
+/** Whether a call that gives the node its network back could still land, and undo an isolation. */
+export function mayBeUndone(fence: Fence, now: Stamp): boolean {
+  return fence.restoring === true && isInDoubt(fence, now);
+}
+
 /** Whether the node is fenced as strongly as its group requires. */
 export function isProven(spec: GroupSpec, fence: Fence): boolean {
   const { require } = spec.fencing;

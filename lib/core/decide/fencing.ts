@@ -4,6 +4,7 @@ import {
   hasHardMethod,
   isProven,
   LATE_CALL_MS,
+  mayBeUndone,
   stopObjection,
   triesDemotion,
 } from '../fence.ts';
@@ -121,7 +122,11 @@ function fenceHard(plan: Plan, member: Member, fence: Fence): string | undefined
     return plan.setback(describe)?.message;
   }
 
-  if (fence.isolation !== 'done') isolate(plan, member, fence, fence.before.groups);
+  // An isolation that has been or may be undone proves nothing, and is repeated once no call can still land.
+  const isUnsure = fence.isolation === 'done' && !fence.proof;
+  const isWaiting = isUnsure && mayBeUndone(fence, plan.now);
+  if (fence.isolation !== 'done' || (isUnsure && !isWaiting))
+    isolate(plan, member, fence, fence.before.groups);
   const objection = stopObjection(spec, fence);
   if (objection === undefined) stop(plan, member, fence);
   const stopTrouble = objection
@@ -131,6 +136,7 @@ function fenceHard(plan: Plan, member: Member, fence: Fence): string | undefined
   if (stopTrouble && fence.stop !== 'accepted')
     plan.start({ kind: 'await-stop', ...member, fenceId: fence.id });
   if (spec.fencing.require === 'inactive') return stopTrouble;
+  if (stopTrouble && isWaiting) return 'a call to give its network back could land for up to five minutes';
   return stopTrouble && plan.setback({ kind: 'isolate', ...member })?.message;
 }
 

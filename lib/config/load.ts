@@ -1,9 +1,11 @@
 import { z } from 'zod';
-import { ENDPOINT_SERVICES, type EndpointService } from '../aws/setup/paths.ts';
-import { awsId, controllerName, distinct, name } from '../core/fields.ts';
+import type { EndpointService } from '../aws/setup/paths.ts';
+import { controllerName } from '../core/fields.ts';
 import { conflictsBetween } from '../core/spec-rules.ts';
-import { type GroupConfig, type GroupSpec, groupSchema } from '../core/spec.ts';
+import type { GroupConfig, GroupSpec } from '../core/spec.ts';
+import { guardDocument } from '../services/document.ts';
 import { check, problemAt, toData } from './check.ts';
+import { fileSchema } from './file-schema.ts';
 import { ConfigError, type Problem } from './problems.ts';
 import { readText } from './read-text.ts';
 import { parseTree, type Tree } from './tree.ts';
@@ -11,7 +13,6 @@ import { parseTree, type Tree } from './tree.ts';
 export { ConfigError } from './problems.ts';
 
 export const MAX_GROUPS = 1000;
-export const MAX_SUBNETS = 4;
 
 export interface Config {
   name: string;
@@ -26,38 +27,6 @@ export interface Config {
   groups: Record<string, { config: GroupConfig; spec: GroupSpec }>;
 }
 
-export const emailAddress = z.email('not an email address; give one, such as ops@example.com');
-
-export const awsServices = z.array(z.enum(ENDPOINT_SERVICES)).superRefine(distinct((service) => service));
-
-const fileSchema = z.strictObject({
-  name: controllerName,
-  vpcId: awsId('vpc', 'a VPC id'),
-  subnetIds: z
-    .array(awsId('subnet', 'a subnet id'))
-    .min(1)
-    .max(MAX_SUBNETS)
-    .superRefine(distinct((id) => id)),
-  createEndpoints: awsServices.optional(),
-  assumeReachable: awsServices.optional(),
-  alarmEmail: emailAddress.optional(),
-  alarmTopicArn: z
-    .string()
-    .regex(
-      /^arn:aws[a-z-]*:sns:[a-z0-9-]+:\d{12}:[\w-]{1,256}$/,
-      'not the ARN of a standard SNS topic; write arn:aws:sns:REGION:ACCOUNT:NAME',
-    )
-    .optional(),
-  dashboard: z.boolean().optional(),
-  groups: z
-    .record(name, groupSchema)
-    .refine((groups) => Object.keys(groups).length > 0, { message: 'no groups; add one', when: isClean }),
-});
-
-function isClean({ issues }: z.core.ParsePayload): boolean {
-  return issues.length === 0;
-}
-
 /** Reads understudy.yaml. Throws a ConfigError that lists everything wrong with it. */
 export function loadConfig(file: string): Config {
   const { tree, problems } = readTree(file);
@@ -67,12 +36,25 @@ export function loadConfig(file: string): Config {
   const conflicts = conflictsBetween(written).map(({ path, message }) =>
     problemAt(tree, ['groups', ...path], message),
   );
-  const all = [...problems, ...checked.problems, ...conflicts];
+  const oversized = Object.entries(checked.output?.groups ?? {}).flatMap(([group, spec]) =>
+    documentProblems(tree, group, spec),
+  );
+  const all = [...problems, ...checked.problems, ...conflicts, ...oversized];
   if (!checked.output || all.length > 0) throw new ConfigError(file, all);
   const groups = Object.entries(checked.output.groups).map(
     ([group, spec]) => [group, { config: written[group] as GroupConfig, spec }] as const,
   );
   return { ...checked.output, groups: Object.fromEntries(groups) };
+}
+
+function documentProblems(tree: Tree, group: string, spec: GroupSpec): Problem[] {
+  try {
+    if (spec.service) guardDocument(spec);
+    return [];
+  } catch (error) {
+    if (!(error instanceof RangeError)) throw error;
+    return [problemAt(tree, ['groups', group, 'service'], error.message)];
+  }
 }
 
 /** Reads `name` alone, so that a half-edited group does not keep an operator from the controller. */

@@ -66,7 +66,10 @@ export async function findVpc(
   };
 }
 
-function routing(subnetId: string, tables: RouteTable[]): Pick<WatcherSubnet, 'routeTableId' | 'exit'> {
+export function routing(
+  subnetId: string,
+  tables: RouteTable[],
+): Pick<WatcherSubnet, 'routeTableId' | 'exit'> {
   const table =
     tables.find(({ Associations }) => Associations?.some(({ SubnetId }) => SubnetId === subnetId)) ??
     tables.find(({ Associations }) => Associations?.some(({ Main }) => Main));
@@ -83,7 +86,7 @@ function routing(subnetId: string, tables: RouteTable[]): Pick<WatcherSubnet, 'r
   return id && !id.startsWith('igw-') ? { routeTableId, exit: { id, kind: 'other' } } : { routeTableId };
 }
 
-function readEndpoint(endpoint: VpcEndpoint): FoundEndpoint[] {
+export function readEndpoint(endpoint: VpcEndpoint): FoundEndpoint[] {
   const { ServiceName = '', State = '', RouteTableIds = [], SubnetIds = [], Groups = [] } = endpoint;
   const service = /^(?:cn\.)?com\.amazonaws\.(?:[a-z0-9-]+\.)?(\w+)$/.exec(ServiceName)?.[1];
   if (!service || !/^(available|pending)$/i.test(State)) return [];

@@ -1,0 +1,55 @@
+/** What a Hadoop configuration says about high availability. */
+import type { Fencer } from './fencers.ts';
+import type { Address } from './settings.ts';
+import type { Source } from './site-file.ts';
+
+export interface HadoopConfig {
+  groups: HaGroup[];
+  /** Nameservices that are no group, each with a reason that completes "nameservice ns …". */
+  skipped: { nameservice: string; reason: string }[];
+  /** The environment variables that were consulted. The daemons' own may differ. */
+  environment: string[];
+}
+
+export type HaGroup = HdfsGroup | YarnGroup;
+
+export interface HdfsGroup {
+  kind: 'hdfs';
+  nameservice: string;
+  nodes: NameNode[];
+  /** Only JournalNodes reject a deposed writer. A client's configuration leaves it `unknown`. */
+  edits: { kind: 'journal'; nodes: Address[] } | { kind: 'directory'; uri: string } | { kind: 'unknown' };
+  switchOff: SwitchOff[];
+}
+
+export interface YarnGroup {
+  kind: 'yarn';
+  clusterId?: string;
+  nodes: HaNode[];
+  /** Only `zookeeper` rejects a deposed writer. With `none`, a failover loses the running applications. */
+  stateStore: { kind: 'none' | 'zookeeper' | 'filesystem' | 'leveldb' | 'memory' | 'other'; uri?: string };
+  switchOff: SwitchOff[];
+}
+
+export interface HaNode {
+  id: string;
+  host: string;
+  /** Where to speak HAServiceProtocol. */
+  port: number;
+  /** Present if, and only if, the cluster is Kerberized. The principal may hold `_HOST`. */
+  kerberos?: { principal: string; keytab: string };
+}
+
+export interface NameNode extends HaNode {
+  portKind: 'lifeline' | 'service' | 'client';
+  clientPort: number;
+  /** How Hadoop fences this node, in order. */
+  fencers: Fencer[];
+}
+
+/** A setting that must be `false` before Understudy takes over. Without a line, it is on by default. */
+export interface SwitchOff extends Source {
+  key: string;
+  /** What else to do, as a sentence. */
+  afterwards: string;
+}

@@ -1,0 +1,85 @@
+import type { HadoopConfig, HdfsGroup, NameNode, SwitchOff } from './description.ts';
+import { parseFencers } from './fencers.ts';
+import { idsIn, loginOf, nodeAddress } from './nodes.ts';
+import type { Settings } from './settings.ts';
+
+const RPC_PORT = 8020;
+const JOURNAL_PORT = 8485;
+
+export function hdfsGroups(settings: Settings): Pick<HadoopConfig, 'groups' | 'skipped'> {
+  const internal = idsIn(settings, 'dfs.internal.nameservices');
+  const groups: HdfsGroup[] = [];
+  const skipped: HadoopConfig['skipped'] = [];
+  for (const nameservice of idsIn(settings, 'dfs.nameservices')) {
+    const isForeign = internal.length > 0 && !internal.includes(nameservice);
+    const ids = isForeign ? [] : idsIn(settings, `dfs.ha.namenodes.${nameservice}`);
+    if (isForeign) skipped.push({ nameservice, reason: 'belongs to another cluster' });
+    else if (ids.length < 2) skipped.push({ nameservice, reason: 'has no second NameNode' });
+    else groups.push(group(settings, nameservice, ids));
+  }
+  return { groups, skipped };
+}
+
+function group(settings: Settings, nameservice: string, ids: string[]): HdfsGroup {
+  const keysOf = (key: string) => [...new Set(ids.map((id) => settings.specific(key, nameservice, id)))];
+  return {
+    kind: 'hdfs',
+    nameservice,
+    nodes: ids.map((id) => nameNode(settings, nameservice, id)),
+    edits: editsOf(settings, keysOf('dfs.namenode.shared.edits.dir')),
+    switchOff: keysOf('dfs.ha.automatic-failover.enabled').flatMap((key) => switchOff(settings, key)),
+  };
+}
+
+function nameNode(settings: Settings, nameservice: string, id: string): NameNode {
+  const own = (key: string) => settings.specific(key, nameservice, id);
+  const client = nodeAddress(settings, `dfs.namenode.rpc-address.${nameservice}.${id}`, RPC_PORT);
+  // As ZKFC chooses: the first two are clear of the clients' load.
+  const quieter = (
+    [
+      ['lifeline', own('dfs.namenode.lifeline.rpc-address')],
+      ['service', own('dfs.namenode.servicerpc-address')],
+    ] as const
+  ).find(([, key]) => settings.text(key));
+  const identity = { 'dfs.nameservice.id': nameservice, 'dfs.ha.namenode.id': id };
+  return {
+    id,
+    host: client.host,
+    port: quieter ? settings.address(quieter[1], RPC_PORT).port : client.port,
+    portKind: quieter?.[0] ?? 'client',
+    clientPort: client.port,
+    ...loginOf(settings, {
+      principal: own('dfs.namenode.kerberos.principal'),
+      keytab: own('dfs.namenode.keytab.file'),
+    }),
+    fencers: parseFencers(settings.expanded(own('dfs.ha.fencing.methods')) ?? '', {
+      keys: () => [
+        ...Object.keys(identity),
+        ...settings.keys().flatMap((key) => [key, withoutSuffix(key, nameservice, id)]),
+      ],
+      valueOf: (key) => new Map(Object.entries(identity)).get(key) ?? settings.expanded(own(key)),
+    }),
+  };
+}
+
+function withoutSuffix(key: string, nameservice: string, id: string): string {
+  const suffix = [`.${nameservice}.${id}`, `.${nameservice}`].find((ending) => key.endsWith(ending));
+  return suffix ? key.slice(0, -suffix.length) : key;
+}
+
+/** The weakest storage that any node writes to decides what the group can rely on. */
+function editsOf(settings: Settings, keys: string[]): HdfsGroup['edits'] {
+  const places = keys.flatMap((key) => settings.list(key).map((uri) => ({ key, uri })));
+  const directory = places.find(({ uri }) => !uri.startsWith('qjournal://'));
+  if (directory) return { kind: 'directory', uri: directory.uri };
+  if (keys.some((key) => settings.list(key).length === 0)) return { kind: 'unknown' };
+  const nodes = places.flatMap(({ key, uri }) =>
+    (uri.split('/')[2] ?? '').split(';').map((one) => settings.address(key, JOURNAL_PORT, one.trim())),
+  );
+  return { kind: 'journal', nodes: [...new Map(nodes.map((one) => [JSON.stringify(one), one])).values()] };
+}
+
+function switchOff(settings: Settings, key: string): SwitchOff[] {
+  const afterwards = 'Stop and disable each ZKFC, and restart the NameNodes.';
+  return settings.flag(key, false) ? [{ ...settings.sourceOf(key), key, afterwards }] : [];
+}

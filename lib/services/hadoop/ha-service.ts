@@ -1,0 +1,122 @@
+/** Asks a NameNode or a ResourceManager how it is, and tells it its role. */
+import { randomBytes } from 'node:crypto';
+import type { Reading } from '../../core/reading.ts';
+import { quoted } from '../../core/words.ts';
+import { type Exchange, exchange, type Limits, type Miss } from './exchange.ts';
+import {
+  decodeReply,
+  decodeStatus,
+  encodeCall,
+  type Method,
+  type RemoteException,
+  type ServiceStatus,
+} from './ipc.ts';
+
+export interface HadoopTarget {
+  port: number;
+  /** Whom to claim to be. Health checks and transitions need an administrator. */
+  user: string;
+}
+
+export interface HadoopProbe extends HadoopTarget {
+  check: 'health' | 'active' | 'ready';
+}
+
+export type StatusReading = ({ kind: 'status' } & ServiceStatus) | Miss;
+
+export type Transition =
+  /** The server has finished it, or already had that role. */
+  | { outcome: 'done' }
+  /** The server said no. The call is over, though a ResourceManager may have got part of the way. */
+  | { outcome: 'rejected'; exception: string; reason: string }
+  /** No connection was made, so the call can never arrive. */
+  | { outcome: 'not-sent'; miss: Miss }
+  /** It was sent and no reply was read. It may have run, may be running, or may yet run. */
+  | { outcome: 'unknown'; miss: Miss };
+
+/** Never rejects. A transition holds up every probe of its server, which then reads as `hung`. */
+export async function hadoopProbe(ip: string, probe: HadoopProbe, limits: Limits): Promise<Reading> {
+  if (probe.check === 'health') return health(ip, probe, limits);
+  const status = await serviceStatus(ip, probe, limits);
+  if (status.kind !== 'status') return status;
+  const { state, ready } = status;
+  const holds =
+    probe.check === 'active' ? state === 'active' : ready && ['standby', 'active'].includes(state);
+  return { kind: holds ? 'yes' : 'no' };
+}
+
+/** Never rejects. */
+export async function serviceStatus(
+  ip: string,
+  target: HadoopTarget,
+  limits: Limits,
+): Promise<StatusReading> {
+  const exchanged = await call(ip, target, 'getServiceStatus', limits, decodeStatus);
+  if ('miss' in exchanged) return exchanged.miss;
+  const { answer } = exchanged;
+  if ('result' in answer) return { kind: 'status', ...answer.result };
+  if (!isStarting(answer.exception)) return noEvidence(answer.exception);
+  return { kind: 'status', state: 'initializing', ready: false, notReadyReason: 'it is still starting' };
+}
+
+/**
+ * Sends once, and never rejects. The server promotes a NameNode in safe mode and demotes an observer without
+ * complaint, so look at `serviceStatus` first.
+ */
+export async function transition(
+  ip: string,
+  target: HadoopTarget,
+  role: 'active' | 'standby',
+  limits: Limits,
+): Promise<Transition> {
+  const method = role === 'active' ? 'transitionToActive' : 'transitionToStandby';
+  const exchanged = await call(ip, target, method, limits, () => null);
+  if ('miss' in exchanged) return { outcome: exchanged.sent ? 'unknown' : 'not-sent', miss: exchanged.miss };
+  if ('result' in exchanged.answer) return { outcome: 'done' };
+  const { name, message } = exchanged.answer.exception;
+  return { outcome: 'rejected', exception: name, reason: quoted(message) };
+}
+
+async function health(ip: string, target: HadoopTarget, limits: Limits): Promise<Reading> {
+  const exchanged = await call(ip, target, 'monitorHealth', limits, () => null);
+  if ('miss' in exchanged) return exchanged.miss;
+  if ('result' in exchanged.answer) return { kind: 'yes' };
+  const { exception } = exchanged.answer;
+  const sick = exception.name === 'HealthCheckFailedException' || isStarting(exception);
+  return sick ? { kind: 'no' } : noEvidence(exception);
+}
+
+/** The message matters: a working active that sheds load throws the same class. */
+function isStarting({ name, message }: RemoteException): boolean {
+  return name === 'RetriableException' && message.includes('still not started');
+}
+
+function noEvidence({ name, message }: RemoteException): Miss {
+  return { kind: 'error', detail: quoted(`${name}: ${message}`) };
+}
+
+function call<Result>(
+  ip: string,
+  { port, user }: HadoopTarget,
+  method: Method,
+  limits: Limits,
+  read: (result: Uint8Array) => Result,
+): Promise<Exchange<{ result: Result } | { exception: RemoteException }>> {
+  return exchange(ip, port, limits, (socket) => {
+    socket.write(encodeCall(method, user, randomBytes(16)));
+    let received = Buffer.alloc(0);
+    return new Promise((resolve, reject) => {
+      socket.on('end', () => reject(Object.assign(new Error('closed early'), { code: 'ECONNRESET' })));
+      socket.on('data', (chunk: Buffer) => {
+        received = Buffer.concat([received, chunk]);
+        try {
+          const reply = decodeReply(received);
+          if (reply) resolve('result' in reply ? { result: read(reply.result) } : reply);
+        } catch (cause) {
+          const why = cause instanceof Error ? cause.message : String(cause);
+          reject(new Error(`the answer is not Hadoop IPC: ${why}`, { cause }));
+        }
+      });
+    });
+  });
+}

@@ -1,0 +1,165 @@
+import { spawn, spawnSync } from 'node:child_process';
+import { once } from 'node:events';
+import { existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { connect } from 'node:net';
+import { userInfo } from 'node:os';
+import { join } from 'node:path';
+import { describe, expect, onTestFinished, test } from 'vitest';
+import { isListening, reservePort } from '../../lib/local/os/loopback.ts';
+import { hadoopCliScripts } from '../../lib/services/hadoop/cli-scripts.ts';
+import { hbaseScripts } from '../../lib/services/hadoop/hbase-scripts.ts';
+import { killPortScript } from '../../lib/services/hadoop/host-scripts.ts';
+import { scratchDirectory } from '../config/files.ts';
+import { IP } from './support.ts';
+
+const user = userInfo().username;
+const onLinux = describe.runIf(process.platform === 'linux');
+
+/** A host whose programs note their arguments, and then do as they are told. */
+function host(programs = {}) {
+  const directory = scratchDirectory();
+  const log = join(directory, 'calls');
+  writeFileSync(log, '');
+  for (const [name, body] of Object.entries<string>(programs)) {
+    writeFileSync(join(directory, name), `#!/bin/sh\necho "${name} $*" >>${log}\n${body}`, { mode: 0o755 });
+  }
+  return {
+    directory,
+    calls: () => readFileSync(log, 'utf8').split('\n').filter(Boolean),
+    run: (script, node = 'a') =>
+      spawnSync('sh', ['-c', script], {
+        env: { PATH: `${directory}:${process.env.PATH}`, UNDERSTUDY_NODE: node },
+        encoding: 'utf8',
+      }),
+  };
+}
+
+async function ownPort() {
+  const claim = await reservePort();
+  onTestFinished(() => claim.close());
+  return claim.port;
+}
+
+async function daemon(port, env = {}) {
+  const program = `require('net').createServer((s) => s.on('error', () => {})).listen(${port}, '${IP}', console.log)`;
+  const child = spawn(process.execPath, ['-e', program], { env, stdio: ['ignore', 'pipe', 'inherit'] });
+  onTestFinished(() => child.kill('SIGKILL'));
+  const signal = once(child, 'exit').then(([, name]) => name);
+  await once(child.stdout, 'data');
+  return { child, signal };
+}
+
+onLinux('killing by port', () => {
+  test('ends the listener, even a frozen one, but neither its clients nor its neighbours', async () => {
+    const [port, other] = [await ownPort(), await ownPort()];
+    const [victim] = await Promise.all([daemon(port), daemon(other)]);
+    await once(
+      connect(port, IP)
+        .on('error', () => {})
+        .unref(),
+      'connect',
+    );
+    victim.child.kill('SIGSTOP');
+    expect(host().run(killPortScript(port)).status).toBe(0);
+    expect(await victim.signal).toBe('SIGKILL');
+    expect(await isListening(other)).toBe(true);
+    expect(host().run(killPortScript(port)).status).toBe(1);
+  });
+
+  test('a host that cannot look does not say that nothing was running', async () => {
+    const port = await ownPort();
+    await daemon(port);
+    for (const broken of ['awk', 'cat']) {
+      expect(host({ [broken]: 'exit 127' }).run(killPortScript(port)).status).toBe(2);
+    }
+  });
+});
+
+describe("Hadoop's command line", () => {
+  const kerberos = { principal: 'nn/_HOST@REALM', keytab: "/key's $tab" };
+  const nodes = {
+    a: { id: 'nn1', host: 'Head1.example', clientPort: 8020, kerberos },
+    b: { id: 'nn2', host: 'head2.example', clientPort: 8020 },
+  };
+  const { promote, demote } = hadoopCliScripts({ kind: 'hdfs', nameservice: 'ns', user, nodes });
+  const nameNode = (state, safeMode, kinit = 'touch "${KRB5CCNAME#FILE:}"; echo "$KRB5CCNAME"') =>
+    host({
+      kinit,
+      hdfs: `case $* in *-safemode*) echo Safe mode is ${safeMode} ;; *-getServiceState*) echo ${state} ;; esac`,
+    });
+  const transitions = (node) => node.calls().filter((call) => call.includes('-transition'));
+
+  test('promotes its own node without asking the peer, on a ticket that it does not leave behind', () => {
+    const node = nameNode('standby', 'OFF');
+    const { status, stdout } = node.run(promote);
+    expect(status).toBe(0);
+    expect(node.calls()[0]).toBe("kinit -k -t /key's $tab nn/head1.example@REALM");
+    expect(transitions(node)).toEqual([
+      expect.stringMatching(/^hdfs haadmin -D.*on.timeouts=0 -ns ns -transitionToActive --forceactive nn1$/),
+    ]);
+    expect(stdout).toMatch(/^FILE:/);
+    expect(existsSync(stdout.trim().slice('FILE:'.length))).toBe(false);
+  });
+
+  test.each([
+    ['safe mode refuses a promotion', promote, ['standby', 'ON'], 1],
+    ['an active in safe mode needs none', promote, ['active', 'ON'], 0],
+    ['an observer is left alone', demote, ['observer', 'OFF'], 0],
+    ['a failed login ends it', demote, ['active', 'OFF', 'exit 1'], 1],
+  ])('%s', (_, script, condition, status) => {
+    const node = nameNode(...condition);
+    expect(node.run(script).status).toBe(status);
+    expect(transitions(node)).toEqual([]);
+  });
+
+  test('each node demotes itself, and a stranger nobody', () => {
+    const node = nameNode('active', 'OFF');
+    expect([node.run(demote, 'b').status, node.run(demote, 'c').status]).toEqual([0, 2]);
+    expect(transitions(node)).toEqual([expect.stringMatching(/-transitionToStandby nn2$/)]);
+  });
+
+  test("root becomes the daemon's user, and Hadoop's failure is the script's", () => {
+    const node = host({ runuser: 'shift 3; exec "$@"', yarn: 'exit 255' });
+    const scripts = hadoopCliScripts({ kind: 'yarn', user: 'yarn-daemon', confDir: '/my conf', nodes });
+    expect(node.run(scripts.demote, 'b').status).toBe(255);
+    expect(node.calls()[0]).toMatch(/^runuser -u yarn-daemon -- sh -c/);
+    expect(node.calls().at(-1)).toMatch(/^yarn --config \/my conf rmadmin .* -transitionToStandby nn2$/);
+  });
+});
+
+onLinux('an HBase master', () => {
+  async function master({ notedPort } = {}) {
+    const rpcPort = await ownPort();
+    const node = host({ hbase: 'cat "$HBASE_ZNODE_FILE"; exit 1', 'hbase-daemon.sh': '' });
+    const znodeFile = join(node.directory, 'master.znode');
+    const name = `head1,${notedPort ?? rpcPort},1700000000000\n`;
+    writeFileSync(znodeFile, name);
+    return { node, name, rpcPort, znodeFile, scripts: hbaseScripts({ user, rpcPort, znodeFile }) };
+  }
+
+  test.each([
+    ['kill', 'SIGKILL', 1],
+    ['stop', 'SIGTERM', 0],
+  ])('%s sends %s and clears the znode, as it does for a dead one', async (verb, signal, whenDead) => {
+    const { node, name, rpcPort, znodeFile, scripts } = await master();
+    const running = await daemon(rpcPort, { HBASE_ZNODE_FILE: znodeFile });
+    expect(node.run(hbaseScripts({ user, rpcPort })[verb])).toMatchObject({ status: 0, stdout: name });
+    expect(await running.signal).toBe(signal);
+    expect(node.run(scripts[verb])).toMatchObject({ status: whenDead, stdout: name });
+    expect(node.calls()).toEqual(['hbase master clear', 'hbase master clear']);
+  });
+
+  test("another master's znode is left alone", async () => {
+    const { node, scripts } = await master({ notedPort: 1 });
+    expect(node.run(scripts.kill).status).toBe(1);
+    expect(node.calls()).toEqual([]);
+  });
+
+  test('is started unless it runs', async () => {
+    const { node, rpcPort, scripts } = await master();
+    expect(node.run(scripts.start).status).toBe(0);
+    await daemon(rpcPort);
+    expect(node.run(scripts.start).status).toBe(0);
+    expect(node.calls()).toEqual(['hbase-daemon.sh start master']);
+  });
+});

@@ -1,6 +1,6 @@
 import type { Ports } from '../controller/ports.ts';
 import { networkProber } from '../services/prober.ts';
-import { AwsAddresses } from './addresses/index.ts';
+import { AwsAddresses, type LoadDns } from './addresses/index.ts';
 import { type SsmClient, SsmCommands, ssmClient } from './commands.ts';
 import { type Ec2Client, ec2Client } from './ec2.ts';
 import { type Environment, setting } from './environment.ts';
@@ -15,6 +15,7 @@ export interface Platform extends Pick<Ports, 'clock' | 'random' | 'prober' | 't
   table: TableClient;
   ec2: Ec2Client;
   ssm: SsmClient;
+  loadDns?: LoadDns;
 }
 
 /** The watcher's ports. Make them once, outside the handler, so that connections and caches are kept. */
@@ -29,7 +30,7 @@ export function awsPorts(env: Environment, platform = lambdaPlatform(env)): Port
     commands: new SsmCommands(ssm, clock, random),
     preflight: new Ec2Preflight(ec2, clock, env.UNDERSTUDY_SUBNET),
     instances: new Ec2Instances(ec2, clock),
-    addresses: new AwsAddresses(ec2, clock),
+    addresses: new AwsAddresses(ec2, clock, platform.loadDns),
   };
 }
 

@@ -3,6 +3,7 @@ import type { GuardReply, NodeCommand } from '../core/command.ts';
 import type { Host } from '../core/deployment.ts';
 import type { Mishap } from '../core/readiness.ts';
 import type { Network } from '../core/readiness-network.ts';
+import type { Finding } from '../core/findings.ts';
 import type { Reading } from '../core/reading.ts';
 import type { AddressSpec, ProbeSpec } from '../core/spec.ts';
 import type { Alarm, GroupEvent } from '../core/state.ts';
@@ -48,8 +49,10 @@ export interface Instances {
 
 export interface Addresses {
   locate(address: AddressSpec, hosts: Record<string, Host>): Promise<Placement>;
-  /** Takes the address only from where it was `seen`, so that a late call cannot steal it back. */
+  /** Where AWS can, takes the address only from where it was `seen`, so that a late call cannot steal it back. */
   move(address: AddressSpec, seen: Placement, to: Host): Promise<void>;
+  /** Changes nothing. Throws only where AWS gave no verdict. */
+  preflight(address: AddressSpec, hosts: Record<string, Host>): Promise<Finding[]>;
 }
 
 /** What only readiness checks ask. A `try` is a dry run: it resolves if the change is permitted, and never makes it. */

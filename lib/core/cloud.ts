@@ -30,6 +30,8 @@ export interface Notice {
 export interface Placement {
   /** The node that has every part which may be moved. */
   node?: string;
+  /** Failing that, the first node that has some part. */
+  partlyOn?: string;
   /** What holds it or a part of it, when that is none of the group's nodes. It is never taken from there. */
   stranger?: string;
   /** A part that does not exist, such as a route table that was deleted. */

@@ -1,5 +1,7 @@
 import { DescribeInstancesCommand, type Instance } from '@aws-sdk/client-ec2';
 import type { Host } from '../../core/deployment.ts';
+import type { Landing } from '../../core/landing.ts';
+import type { GroupSpec } from '../../core/spec.ts';
 import { hasCode } from '../errors.ts';
 import type { Setup } from './context.ts';
 import type { InterfacesProperties } from './resources.ts';
@@ -10,6 +12,8 @@ export interface Found {
   /** Those of its primary interface. */
   securityGroups: string[];
   interfaceIds: string[];
+  /** Every private address that it has. */
+  landings: Landing[];
 }
 
 /** Gives undefined for an instance that is terminated or does not exist. */
@@ -36,11 +40,30 @@ function read(instanceId: string, instance: Instance): Found | undefined {
   // A stopped instance shows no public address, but may be given one when it starts.
   const hasPublicIp = primary?.Association?.PublicIp !== undefined || State?.Name !== 'running';
   return {
-    host: { instanceId, zone, interfaceId, privateIp, hasPublicIp },
+    host: { instanceId, zone, interfaceId, privateIp, hasPublicIp, vpcId: VpcId },
     vpcId: VpcId,
     securityGroups: Groups.flatMap(({ GroupId }) => GroupId ?? []),
     interfaceIds: interfaces.flatMap(({ NetworkInterfaceId }) => NetworkInterfaceId ?? []).sort(),
+    landings: interfaces.flatMap(({ NetworkInterfaceId = '', PrivateIpAddresses = [] }) =>
+      PrivateIpAddresses.map(({ PrivateIpAddress = '' }) => ({
+        interfaceId: NetworkInterfaceId,
+        privateIp: PrivateIpAddress,
+      })),
+    ),
   };
+}
+
+/** The node's host, with the interfaces on which the group's addresses are to land. */
+export function hostFor(node: string, { host, landings }: Found, { addresses }: GroupSpec): Host {
+  const wanted = [...new Set(addresses.flatMap(({ via }) => via?.[node] ?? []))].map((ip) => {
+    const landing = landings.find(({ privateIp }) => privateIp === ip);
+    if (landing) return landing;
+    throw new Error(
+      `Node ${node} (${host.instanceId}) does not have the private address ${ip}; assign it, or in via give ` +
+        `one of ${landings.map(({ privateIp }) => privateIp).join(', ')}.`,
+    );
+  });
+  return wanted.length > 0 ? { ...host, landings: wanted } : host;
 }
 
 /** A missing instance is left for the group's resource to judge, so that a rollback can pass. */

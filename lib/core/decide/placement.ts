@@ -1,34 +1,69 @@
+import { type AddressSpec, addressName } from '../address-spec.ts';
+import { impediment, mayCutAgent } from '../landing.ts';
 import type { Stamp } from '../state.ts';
-import { SECOND } from '../time.ts';
+import { MINUTE, SECOND } from '../time.ts';
+import type { View } from '../view.ts';
 import type { Plan } from './plan.ts';
 
-const LOCATE_EVERY_MS = 10 * SECOND;
+type Seen = NonNullable<View['placements'][number]>;
 
-/** The node that holds the group's first address, as seen no earlier than `since`. */
+const LOCATE_EVERY_MS = 10 * SECOND;
+/** Route 53's rate limit is low, and no late call can move a name. */
+const LOCATE_NAME_EVERY_MS = MINUTE;
+const LOCATE_IN_DOUBT_EVERY_MS = 2 * SECOND;
+/** AWS accepts a signed request for five minutes. */
+const DOUBT_MS = 5 * MINUTE + 10 * SECOND;
+const REPAIR_PATIENCE_MS = MINUTE;
+
+/** The node that has the first of the group's addresses that any has, as seen no earlier than `since`. */
 export function addressHolder(plan: Plan, since: Stamp = 0): string | undefined {
-  const [first] = plan.view.placements;
-  return first && first.at >= since ? first.node : undefined;
+  for (const seen of plan.view.placements) {
+    if (!seen || seen.at < since) return undefined;
+    const holder = seen.node ?? seen.partlyOn;
+    if (holder !== undefined) return holder;
+  }
+  return undefined;
 }
 
 /** Keeps each address's whereabouts fresh, which also spares a takeover the lookup. */
 export function locateAddresses(plan: Plan): void {
-  for (const address of plan.spec.addresses.keys()) {
-    const seen = plan.view.placements[address];
-    if (!seen || plan.now >= seen.at + LOCATE_EVERY_MS) locate(plan, address);
+  for (const [index, address] of plan.spec.addresses.entries()) {
+    const seen = plan.view.placements[index];
+    const usualMs = address.dns ? LOCATE_NAME_EVERY_MS : LOCATE_EVERY_MS;
+    const everyMs = isInDoubt(plan, address) ? LOCATE_IN_DOUBT_EVERY_MS : usualMs;
+    if (!seen || plan.now >= seen.at + everyMs) locate(plan, index);
   }
 }
 
-/** Moves what is elsewhere. Returns true once every address has been seen on the node since `since`. */
+/** Whether a call from before the last takeover could still land, and AWS has no way to turn it away. */
+function isInDoubt({ breadcrumb: { settledAt, takeover }, now }: Plan, address: AddressSpec): boolean {
+  const isRecent = takeover !== undefined || (settledAt !== undefined && now < settledAt + DOUBT_MS);
+  return isRecent && (address.route ?? address.privateIp) !== undefined;
+}
+
+/** Moves what is elsewhere. Returns true once all that may be moved has been seen on the node since `since`. */
 export function placeAddresses(plan: Plan, node: string, since: Stamp): boolean {
-  let placed = true;
-  for (const address of plan.spec.addresses.keys()) {
-    const seen = plan.view.placements[address];
-    if (seen?.node === node && seen.at >= since) continue;
-    placed = false;
-    if (seen && seen.node !== node) plan.start({ kind: 'move', address, seen, node });
-    else locate(plan, address);
+  return plan.spec.addresses.map((_, index) => place(plan, index, node, since)).every(Boolean);
+}
+
+/** Moves those that need not wait for the node's promotion. */
+export function placeAddressesEarly(plan: Plan, node: string, since: Stamp): void {
+  const host = plan.group.hosts[node];
+  for (const [index, address] of plan.spec.addresses.entries()) {
+    if (host && !mayCutAgent(address, host)) place(plan, index, node, since);
   }
-  return placed;
+}
+
+function place(plan: Plan, address: number, node: string, since: Stamp): boolean {
+  const seen = plan.view.placements[address];
+  if (seen && needsMove(seen, node)) plan.start({ kind: 'move', address, seen, node });
+  else if (seen && seen.at >= since) return true;
+  else locate(plan, address);
+  return false;
+}
+
+function needsMove(seen: Seen, node: string): boolean {
+  return seen.node !== node && !seen.isOutOfReach;
 }
 
 export function addressTrouble(plan: Plan): string | undefined {
@@ -38,22 +73,40 @@ export function addressTrouble(plan: Plan): string | undefined {
 }
 
 export function repairAddresses(plan: Plan, active: string): void {
-  for (const [address, seen] of plan.view.placements.entries()) {
-    if (!seen || seen.node === active) continue;
-    // What was seen before the last takeover ended, by a watcher that did not drive it, is old news.
-    if (seen.at < (plan.breadcrumb.settledAt ?? 0)) {
-      locate(plan, address);
+  for (const [index, address] of plan.spec.addresses.entries()) {
+    const seen = plan.view.placements[index];
+    if (!seen) {
+      reportSetback(plan, 'locate', index, `${addressName(address)} may be astray, and looking it up failed`);
       continue;
     }
-    const holder = seen.node ?? seen.stranger;
-    const finding = `An address is ${holder ? `on ${holder}` : 'astray'} though ${active} is active`;
-    if (!plan.mayAct(finding, 'move it')) return;
-    const setback = plan.setback({ kind: 'move', address });
-    if (setback) plan.hold(`${finding}, and moving it failed (${setback.message}).`);
-    if (plan.start({ kind: 'move', address, seen, node: active }) && !setback) {
-      plan.record('repair', `${finding}, so it is being moved there.`, { node: active });
-    }
+    const held = impediment(address, seen);
+    if (!held && !needsMove(seen, active)) continue;
+    // What was seen before the last takeover ended, by a watcher that did not drive it, is old news.
+    if (needsMove(seen, active) && seen.at < (plan.breadcrumb.settledAt ?? 0)) locate(plan, index);
+    else if (needsMove(seen, active)) repair(plan, index, address, seen, active);
+    if (held) plan.askOperator(`${held.problem}; ${held.remedy}.`);
   }
+}
+
+function repair(plan: Plan, index: number, address: AddressSpec, seen: Seen, active: string): void {
+  const finding = `${addressName(address)} is ${seen.node ? `on ${seen.node}` : 'astray'} though ${active} is active`;
+  // Undoing a late call is part of the move that an operator asked for.
+  const isAskedFor = plan.spec.mode === 'manual' && !plan.state.wishes.paused && isInDoubt(plan, address);
+  if (!isAskedFor && !plan.mayAct(finding, 'move it')) return;
+  const hasFailed = reportSetback(plan, 'move', index, `${finding}, and moving it failed`);
+  if (plan.start({ kind: 'move', address: index, seen, node: active }) && !hasFailed) {
+    plan.record('repair', `${finding}, so it is being moved there.`, { node: active });
+  }
+}
+
+/** Raises the alarm once AWS has kept refusing. */
+function reportSetback(plan: Plan, kind: 'move' | 'locate', address: number, lead: string): boolean {
+  const setback = plan.setback({ kind, address });
+  if (!setback) return false;
+  const reason = `${lead} (${setback.message}).`;
+  if (setback.kind === 'rejected' && plan.now > setback.since + REPAIR_PATIENCE_MS) plan.askOperator(reason);
+  else if (kind === 'move') plan.hold(reason);
+  return true;
 }
 
 function locate(plan: Plan, address: number): void {

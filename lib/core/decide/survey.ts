@@ -1,8 +1,9 @@
 import { candidates, checkupOf, obstacles } from '../candidates.ts';
+import { impediment } from '../landing.ts';
 import { distrust } from '../state.ts';
 import { nodeNames, verdictOf } from '../view.ts';
 import { listed } from '../words.ts';
-import { addressHolder } from './placement.ts';
+import { addressHolder, addressTrouble } from './placement.ts';
 import type { Plan } from './plan.ts';
 import { beginTakeover } from './takeover.ts';
 
@@ -21,13 +22,17 @@ export function survey(plan: Plan): void {
     (node) => verdictOf(view, node).health === 'pending' || !checkupOf(view, node)?.at,
   );
   if (unheard.length > 0) return plan.say(`Taking a first look at ${listed(unheard)}.`);
-  if (spec.addresses.some((_, index) => !view.placements[index]))
-    return plan.say('Looking up the addresses.');
+  if (spec.addresses.some((_, index) => !view.placements[index])) {
+    const trouble = addressTrouble(plan);
+    return plan.say(`Looking up the addresses${trouble ? ` (${trouble})` : ''}.`);
+  }
 
   const remedy = `name the active with \`understudy failover ${plan.group.name} --to NODE\``;
-  const stranger = view.placements.find((placement) => placement?.stranger)?.stranger;
-  if (stranger)
-    return plan.askOperator(`An address is in use by ${stranger}, which is not in the group; ${remedy}.`);
+  // Whatever has an address may be the real active.
+  const [held] = spec.addresses.flatMap(
+    (address, index) => impediment(address, { stranger: view.placements[index]?.stranger }) ?? [],
+  );
+  if (held) return plan.askOperator(`${held.problem}; ${held.remedy}.`);
 
   const unsure = nodes.filter((node) => observedRole(plan, node) === undefined);
   if (unsure.length > 0) {

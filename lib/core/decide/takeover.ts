@@ -8,7 +8,7 @@ import { type Cause, enterStep, type Fence, type Takeover } from '../state.ts';
 import { isCurrent, nodeNames, verdictOf } from '../view.ts';
 import { HEALTH_WORDS } from '../words.ts';
 import { openFence, tighten } from './fencing.ts';
-import { addressTrouble, placeAddresses } from './placement.ts';
+import { addressTrouble, placeAddresses, placeAddressesEarly } from './placement.ts';
 import type { Plan } from './plan.ts';
 
 interface Opening {
@@ -77,10 +77,12 @@ export function advanceTakeover(plan: Plan): void {
 function candidateLoss(plan: Plan, { candidate, step, cause }: Takeover): string | undefined {
   if (!isCurrent(plan.view, candidate.node, candidate)) return `${candidate.node} was replaced by a deploy`;
   const { health, ssm } = verdictOf(plan.view, candidate.node);
-  if (!isFailure(health) || step === 'placing') return undefined;
+  // A service that was promoted is replaced as any active is, unless its instance is known to be down.
+  const isPromoted = step === 'placing' && plan.spec.service && !checkupOf(plan.view, candidate.node)?.stopped;
+  if (!isFailure(health) || isPromoted) return undefined;
   // A service may well be down or busy while it changes role, but its host may not be gone.
   const mustBeWell = step === 'fencing' && cause !== 'restart' && cause !== 'rollback';
-  const isGone = health === 'silent' && (ssm === 'mute' || step === 'fencing' || !plan.spec.service);
+  const isGone = health === 'silent' && (ssm === 'mute' || step === 'fencing' || step === 'placing' || !plan.spec.service);
   return mustBeWell || isGone ? `${candidate.node} ${HEALTH_WORDS[health]}` : undefined;
 }
 
@@ -149,7 +151,7 @@ function promote(plan: Plan, takeover: Takeover): boolean {
   const { node } = takeover.candidate;
   if (!plan.spec.service) return markPromoted(plan, takeover);
   plan.say(`Promoting ${node}.`);
-  if (!plan.group.hosts[node]?.hasPublicIp) placeAddresses(plan, node, takeover.startedAt);
+  placeAddressesEarly(plan, node, takeover.startedAt);
   return command(plan, takeover, 'promote');
 }
 

@@ -44,6 +44,7 @@ export class Ec2Model {
     this.#buckets = new Buckets(context);
     this.fleet = new Fleet(context, machines);
     this.elasticIps = new ElasticIps(context, this.fleet, machines);
+    this.fleet.onTerminated = (instance) => this.elasticIps.releaseFrom(instance);
     this.privateIps = new PrivateIps(this.fleet, this.elasticIps, machines);
     this.routeTables = new RouteTables(context, machines);
     this.securityGroups = new SecurityGroups(context, (groupId) => {

@@ -2,7 +2,7 @@ import type { Address } from '@aws-sdk/client-ec2';
 import type { Context } from './context.ts';
 import { AwsError, find } from './errors.ts';
 import { Eventual } from './eventual.ts';
-import type { Fleet, ModelInterface } from './fleet.ts';
+import type { Fleet, ModelInstance, ModelInterface } from './fleet.ts';
 import type { Machines } from './machines.ts';
 
 export interface Association {
@@ -84,6 +84,11 @@ export class ElasticIps {
     const held = address.association;
     address.association = undefined;
     if (held) this.#changed(address, held);
+  }
+
+  releaseFrom(instance: ModelInstance): void {
+    for (const address of this.all.values())
+      if (address.association?.eni.instance === instance) this.disassociate(address);
   }
 
   #changed(address: ElasticIp, { eni, privateIp }: Association): void {

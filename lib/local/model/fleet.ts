@@ -72,6 +72,8 @@ const STATE_CODES: Record<InstanceStateName, number> = {
 export class Fleet {
   readonly instances = new Map<string, ModelInstance>();
   readonly interfaces = new Map<string, ModelInterface>();
+  /** Told of an instance whose interfaces have gone with it. */
+  onTerminated?: (instance: ModelInstance) => void;
   readonly #views = new Map<string, Eventual<Instance>>();
   readonly #context: Context;
   readonly #machines: Machines;
@@ -200,6 +202,7 @@ export class Fleet {
     if (state === 'stopped' && primary?.publicIp?.owner === 'amazon') primary.publicIp = undefined;
     this.#assignPublicIp(instance);
     this.#publish(instance);
+    if (state === 'terminated') this.onTerminated?.(instance);
   }
 
   /** EC2 hands out a new public IP only to a running instance with one interface and no Elastic IP. */

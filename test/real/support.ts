@@ -1,6 +1,8 @@
-import { onTestFinished } from 'vitest';
+import { expect, onTestFinished } from 'vitest';
 import { startRig } from '../../lib/local/namespaces/rig.ts';
-import { writeConfig } from '../local/support.ts';
+import { watch } from '../e2e/support.ts';
+import { eventually, writeConfig } from '../local/support.ts';
+import { deployLedger, program } from './ledger.ts';
 
 /** A rig that ends with the test. */
 export async function testRig() {
@@ -12,4 +14,38 @@ export async function testRig() {
 /** Deploys groups on a rig. */
 export function deploy(rig, groups, options = {}) {
   return rig.startCloud({ configFile: writeConfig(groups), ...options });
+}
+
+/** What a new HTTP connection from a host meets: the answer, "silent", or an error's code. */
+export function dial(from, address, waitMs = 10_000) {
+  return from.run(`${program('dial')} http://${address}/ ${waitMs}`);
+}
+
+export async function expectSilence(from, address) {
+  expect(await dial(from, address, 700)).toBe('silent');
+}
+
+/** The ledger with a active, b ready, and clients writing. */
+export async function startLedger(settings = {}, options = {}) {
+  const rig = await testRig();
+  const ledger = await deployLedger(rig, settings, options);
+  const group = watch(ledger.cloud, 'ledger');
+  async function untilWriting(node) {
+    const before = ledger.acknowledged().length;
+    await eventually(() => expect(ledger.acknowledged().slice(before).at(-1)?.node).toBe(node), 60_000);
+  }
+  await group.untilSteady('a');
+  await untilWriting('a');
+  return {
+    ...ledger,
+    ...group,
+    rig,
+    untilWriting,
+    /** Checks the ledger's own records, and returns who was active, in order. */
+    audit: () => {
+      const { actives, ...faults } = ledger.judge();
+      expect(faults).toEqual({ overlaps: [], lost: [] });
+      return actives.join(' ');
+    },
+  };
 }

@@ -1,5 +1,6 @@
 // Makes one HTTP request, and prints the answer, "silent" or the error's code.
 import { get } from 'node:http';
+import { text } from 'node:stream/consumers';
 
 const [, , url, waitMs] = process.argv;
 
@@ -7,7 +8,5 @@ function finish(verdict) {
   process.stdout.write(verdict, () => process.exit());
 }
 
-get(url, (response) => response.setEncoding('utf8').once('data', finish)).on('error', ({ code }) =>
-  finish(code),
-);
+get(url, (response) => void text(response).then(finish)).on('error', ({ code }) => finish(code));
 setTimeout(() => setImmediate(finish, 'silent'), Number(waitMs));

@@ -17,6 +17,8 @@ type Attributes = Record<string, AttributeValue>;
 export type TableClient = Pick<DynamoDBClient, 'send'>;
 
 const DEADLINE = SECOND;
+/** A sparse index of keys only. Its partition key is the attribute of the same name. */
+export const DIRECTORY_INDEX = 'directory';
 
 export function tableClient(deadlineMs = DEADLINE): DynamoDBClient {
   // An interface endpoint does not serve the per-account host names that the SDK prefers.
@@ -70,6 +72,25 @@ export class DynamoStore implements Store {
     return items;
   }
 
+  async directory(name: string): Promise<Key[]> {
+    const keys: Key[] = [];
+    let start: Attributes | undefined;
+    do {
+      const command = new QueryCommand({
+        TableName: this.#table,
+        IndexName: DIRECTORY_INDEX,
+        KeyConditionExpression: '#directory = :name',
+        ExpressionAttributeNames: { '#directory': DIRECTORY_INDEX },
+        ExpressionAttributeValues: { ':name': { S: name } },
+        ExclusiveStartKey: start,
+      });
+      const page = await this.#caller.read('Query', (options) => this.#client.send(command, options));
+      keys.push(...(page.Items ?? []).map(({ pk, sk }) => ({ partition: pk?.S ?? '', sort: sk?.S ?? '' })));
+      start = page.LastEvaluatedKey;
+    } while (start);
+    return keys;
+  }
+
   put(item: Item, expected: string | undefined): Promise<'written' | 'conflict'> {
     const command = new PutItemCommand({
       TableName: this.#table,
@@ -117,10 +138,11 @@ function encode(item: Item): Attributes {
   attributes.format = { N: String(item.format) };
   attributes.body = { S: item.body };
   if (item.expiresAt !== undefined) attributes.expiresAt = { N: String(item.expiresAt) };
+  if (item.directory !== undefined) attributes.directory = { S: item.directory };
   return attributes;
 }
 
-function decode({ pk, sk, writeId, format, body, expiresAt }: Attributes): Item {
+function decode({ pk, sk, writeId, format, body, expiresAt, directory }: Attributes): Item {
   if (!pk?.S || !sk?.S || !writeId?.S || !format?.N || body?.S === undefined) {
     throw new CloudError('rejected', `The table's item ${pk?.S}/${sk?.S} was not written by Understudy`);
   }
@@ -132,5 +154,6 @@ function decode({ pk, sk, writeId, format, body, expiresAt }: Attributes): Item 
     body: body.S,
   };
   if (expiresAt?.N) item.expiresAt = Number(expiresAt.N);
+  if (directory?.S) item.directory = directory.S;
   return item;
 }

@@ -1,3 +1,4 @@
+import { hasCode } from '../aws/errors.ts';
 import { duration, name } from '../core/fields.ts';
 import { dynamoClient, tableName } from '../elector/connect.ts';
 import { Elector } from '../elector/elector.ts';
@@ -18,14 +19,17 @@ export async function elect({ args, options, terminal }: Invocation): Promise<nu
     );
   }
   const settings = { group, node, ...(await findTable(options)) };
-  if (options.retire) {
+  // Standard output belongs to the program.
+  const say = (news: string) => terminal.note(`understudy: ${group}: ${oneLine(news)}`);
+  try {
+    if (!options.retire) return await runWhileLeading(settings, { command, graceMs, say });
     await new Elector(settings).retire();
     terminal.result({ group, retired: true }, () => [`${group} is retired.`]);
     return 0;
+  } catch (error) {
+    if (!hasCode(error, 'ResourceNotFoundException')) throw error;
+    throw new Error(`There is no table ${settings.table}; check its name, the account and the region.`);
   }
-  // Standard output belongs to the program.
-  const say = (news: string) => terminal.note(`understudy: ${group}: ${oneLine(news)}`);
-  return runWhileLeading(settings, { command, graceMs, say });
 }
 
 async function findTable({ table, region, profile }: Options) {

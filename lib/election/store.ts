@@ -11,6 +11,8 @@ export interface Item extends Key {
   body: string;
   /** Seconds since 1970 after which the store may delete the item. */
   expiresAt?: number;
+  /** Lists the item in the directory of this name. */
+  directory?: string;
 }
 
 /** Consistent reads and single-item conditional writes. Every method throws CloudError, and none retries. */
@@ -20,6 +22,8 @@ export interface Store {
   get(key: Key): Promise<Item | undefined>;
   /** A partition in sort order, or its last `newest` items, last first. */
   list(partition: string, newest?: number): Promise<Item[]>;
+  /** The items that name this directory, from every partition. Unlike other reads, it may lag a little. */
+  directory(name: string): Promise<Key[]>;
   /** Writes if the stored item's writeId is `expected`, or, given undefined, if there is none. */
   put(item: Item, expected: string | undefined): Promise<'written' | 'conflict'>;
   delete(key: Key, expected: string): Promise<'written' | 'conflict'>;

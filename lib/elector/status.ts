@@ -1,0 +1,131 @@
+import { z } from 'zod';
+import type { Pulse } from '../controller/ports.ts';
+import type { GroupStatus, NodeStatus } from '../core/admin-api.ts';
+import type { Alarm, GroupEvent } from '../core/state.ts';
+import { SECOND } from '../core/time.ts';
+import { quoted } from '../core/words.ts';
+import type { Item } from '../election/store.ts';
+import { decode, type Table } from '../election/table.ts';
+import { DIRECTORY, groupOfEntry, placesOf } from './partitions.ts';
+import { LOCK, type Presence, presenceSchema, type Seat, seatSchema } from './seat.ts';
+import { asError } from './waiting.ts';
+
+/** A single read cannot see a counter move, so liveness here goes by stored times. It is for display only. */
+const STALE_AFTER_MS = 5 * SECOND;
+
+const lockSchema = z.object({ wallTime: z.number(), payload: seatSchema });
+const candidateSchema = z.object({ wallTime: z.number(), payload: presenceSchema });
+
+const UNLED = {
+  active: null,
+  since: null,
+  epoch: 0,
+  mode: 'automatic',
+  holder: null,
+  takeover: null,
+  paused: null,
+  scheduled: null,
+} satisfies Partial<GroupStatus>;
+
+export async function isEmbedded(table: Table, group: string): Promise<boolean> {
+  return (await table.store.get(placesOf(group).entry)) !== undefined;
+}
+
+/** One read of the directory, and one for each group. */
+export async function embeddedStatuses(table: Table, only?: string): Promise<Record<string, GroupStatus>> {
+  const statuses = (await embeddedGroups(table, only)).map(async (group) => {
+    const items = await table.store.list(placesOf(group).lobby);
+    return [group, statusOf(items, table.clock.wallTime())] as const;
+  });
+  return Object.fromEntries(await Promise.all(statuses));
+}
+
+/** The embedded groups as a watcher's pulse reports them, for the alarms. */
+export async function embeddedPulse(table: Table): Promise<Pulse['groups']> {
+  return Object.entries(await embeddedStatuses(table)).map(([name, { active, since, reason, alarms }]) => ({
+    name,
+    active: active ?? undefined,
+    since: since ?? undefined,
+    reason,
+    alarms,
+  }));
+}
+
+/** An elector cannot hide a watched group by taking its name, nor is it hidden itself. */
+export function withEmbedded(
+  watched: Record<string, GroupStatus>,
+  embedded: Record<string, GroupStatus>,
+): Record<string, GroupStatus> {
+  const named = Object.entries(embedded).map(
+    ([group, status]) => [Object.hasOwn(watched, group) ? `${group} (embedded)` : group, status] as const,
+  );
+  return { ...watched, ...Object.fromEntries(named) };
+}
+
+/** Oldest first. */
+export async function embeddedHistory(table: Table, group: string, limit: number): Promise<GroupEvent[]> {
+  return (await table.listEvents(placesOf(group).history, limit)).reverse();
+}
+
+async function embeddedGroups(table: Table, only?: string): Promise<string[]> {
+  if (only !== undefined) return (await isEmbedded(table, only)) ? [only] : [];
+  const entries = await table.store.directory(DIRECTORY);
+  return [...new Set(entries.flatMap(({ partition }) => groupOfEntry(partition) ?? []))].sort();
+}
+
+/** Users' processes write these items, so one group's nonsense must not spoil the status of the rest. */
+function statusOf(items: Item[], wallTime: number): GroupStatus {
+  const isLive = (record: { wallTime: number }) => wallTime - record.wallTime < STALE_AFTER_MS;
+  try {
+    const lockItem = items.find(({ sort }) => sort === LOCK);
+    const lock = lockItem && lockSchema.parse(decode(lockItem).value);
+    const candidates = items
+      .filter((item) => item !== lockItem)
+      .map((item) => candidateSchema.parse(decode(item).value))
+      .filter(isLive)
+      .map(({ payload }) => payload);
+    return describe(lock?.payload, lock !== undefined && isLive(lock), candidates);
+  } catch (error) {
+    const reason = `Its items cannot be read (${quoted(asError(error).message)}).`;
+    return { ...UNLED, reason, alarms: ['no-active'], nodes: {} };
+  }
+}
+
+function describe(seat: Seat | undefined, isHeld: boolean, candidates: Presence[]): GroupStatus {
+  const nodes: Record<string, NodeStatus> = {};
+  for (const { node, isCeding } of candidates) {
+    nodes[node] = nodeStatus({
+      ready: !isCeding,
+      obstacle: isCeding ? 'it is sitting out for a while' : null,
+    });
+  }
+  const leader = seat?.phase === 'active' ? seat.breadcrumb?.node : undefined;
+  const active = isHeld ? leader : undefined;
+  if (active) nodes[active] = nodeStatus({ role: 'active' });
+  else if (leader) nodes[leader] ??= nodeStatus({ health: 'not-responding', obstacle: 'its lease ran out' });
+
+  const alarms: Alarm[] = [];
+  if (!active) alarms.push('no-active');
+  if (!Object.values(nodes).some(({ ready }) => ready)) alarms.push('no-standby');
+  const reason =
+    leader && !isHeld ? `The lease of ${leader} ran out, and nobody has taken over.` : seat?.reason;
+  return {
+    ...UNLED,
+    ...(active && seat ? { active, since: seat.since } : {}),
+    epoch: seat?.epoch ?? 0,
+    reason: reason ?? 'Nobody has claimed the lock yet.',
+    alarms,
+    nodes,
+  };
+}
+
+function nodeStatus(facts: Partial<NodeStatus>): NodeStatus {
+  const standby = {
+    role: 'standby',
+    health: 'healthy',
+    ready: false,
+    drained: false,
+    obstacle: null,
+  } as const;
+  return { instanceId: 'embedded', ...standby, ...facts };
+}

@@ -1,0 +1,102 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { connect as dial, createServer } from 'node:net';
+import { createInterface } from 'node:readline';
+import { CreateTableCommand, DynamoDBClient, waitUntilTableExists } from '@aws-sdk/client-dynamodb';
+import dynalite from 'dynalite';
+import { connect } from '../../lib/elector/connect.ts';
+import { Lobby } from '../../lib/elector/lobby.ts';
+import { LOCK } from '../../lib/elector/seat.ts';
+import { offlineEnvironment } from '../../lib/local/offline.ts';
+import { listen, LOOPBACK } from '../../lib/local/os/loopback.ts';
+
+const TABLE = 'understudy-test';
+const key = (AttributeName, KeyType) => ({ AttributeName, KeyType });
+
+/** dynalite with a controller's table. Other processes reach it through a relay that can hold up their traffic. */
+export async function startTable() {
+  const direct = await listen(dynalite({ createTableMs: 0 }));
+  let held;
+  const relay = await listen(
+    createServer({ noDelay: true }, (near) => {
+      const far = dial({ port: direct.port, host: LOOPBACK, noDelay: true });
+      const pass = (action) => (held ? held.push(action) : action());
+      for (const [from, to] of [
+        [near, far],
+        [far, near],
+      ]) {
+        from.on('data', (data) => pass(() => to.write(data)));
+        from.on('close', () => pass(() => to.end()));
+        from.on('error', () => {});
+      }
+    }),
+  );
+  const credentials = { accessKeyId: 'local', secretAccessKey: 'local' };
+  const aws = { endpoint: `http://${LOOPBACK}:${direct.port}`, region: 'us-east-1', credentials };
+  const client = new DynamoDBClient(aws);
+  await client.send(
+    new CreateTableCommand({
+      TableName: TABLE,
+      BillingMode: 'PAY_PER_REQUEST',
+      AttributeDefinitions: ['pk', 'sk', 'directory'].map((AttributeName) => ({
+        AttributeName,
+        AttributeType: 'S',
+      })),
+      KeySchema: [key('pk', 'HASH'), key('sk', 'RANGE')],
+      GlobalSecondaryIndexes: [
+        {
+          IndexName: 'directory',
+          KeySchema: [key('directory', 'HASH')],
+          Projection: { ProjectionType: 'KEYS_ONLY' },
+        },
+      ],
+    }),
+  );
+  await waitUntilTableExists(
+    { client, minDelay: 0.01, maxDelay: 0.05, maxWaitTime: 30 },
+    { TableName: TABLE },
+  );
+  const options = { table: TABLE, aws };
+  const env = {
+    ...process.env,
+    ...offlineEnvironment(`http://${LOOPBACK}:${relay.port}`),
+    UNDERSTUDY_TABLE: TABLE,
+  };
+  const children = new Set();
+  return {
+    options,
+    site: (group) => connect({ ...options, group }, 30_000),
+    /** Spares a test the wait of a group's first election. */
+    async found(group) {
+      const seat = { phase: 'released', epoch: 0, since: 0, reason: '' };
+      await new Lobby(this.site(group)).session(LOCK).takeOver(seat);
+    },
+    /** Returns a function that lets everything through, late. */
+    outage() {
+      held = [];
+      return () => {
+        const actions = held;
+        held = undefined;
+        for (const action of actions) action();
+      };
+    },
+    /** Runs Node against this table. `lines` is its output, and `notes` its error output. */
+    run(args, moreEnv = {}, onLine = (_line) => {}) {
+      const child = spawn(process.execPath, args, {
+        env: { ...env, ...moreEnv },
+        stdio: ['ignore', 'pipe', 'pipe'],
+      });
+      const run = { child, lines: [], notes: '', exit: once(child, 'close').then(([code]) => code) };
+      createInterface({ input: child.stdout }).on('line', (line) => run.lines.push(line) && onLine(line));
+      child.stderr.on('data', (data) => (run.notes += data));
+      children.add(child);
+      return run;
+    },
+    close() {
+      for (const child of children) child.kill('SIGKILL');
+      client.destroy();
+      relay.close();
+      direct.close();
+    },
+  };
+}

@@ -1,0 +1,77 @@
+// Times handovers and recovery on dynalite. Run `npm run build`, then `npx tsx test/elector/measure.ts`.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { StateStore } from '../../lib/elector/index.ts';
+import { offlineEnvironment } from '../../lib/local/offline.ts';
+import { startTable } from './dynamo.ts';
+
+Object.assign(process.env, offlineEnvironment());
+const dynamo = await startTable();
+const now = () => Number(process.hrtime.bigint()) / 1e6;
+
+function report(what, times) {
+  const sorted = times.toSorted((one, other) => one - other).map(Math.round);
+  console.log(
+    `${what}: median ${sorted[sorted.length >> 1]} ms, worst ${sorted.at(-1)} ms, of ${sorted.length}`,
+  );
+}
+
+/** From the signal to the leader's process until the other process is promoted. */
+async function handovers(signal, count) {
+  let promoted;
+  const promotion = () => new Promise((resolve) => (promoted = resolve));
+  const children = new Set();
+  function start(node) {
+    const { child } = dynamo.run(['test/elector/contender.js', signal, node], {}, (line) => {
+      const { active, at } = JSON.parse(line);
+      if (active) promoted({ child, at });
+    });
+    children.add(child);
+  }
+  start('a');
+  let leader = await promotion();
+  const times = [];
+  for (let round = 0; round < count; round++) {
+    if (round === 0 || leader.previous === 'SIGKILL') start(`n${round}`);
+    await sleep(2000 + Math.random() * 1000);
+    const sentAt = now();
+    leader.child.kill(signal);
+    leader = { ...(await promotion()), previous: signal };
+    times.push(leader.at - sentAt);
+  }
+  for (const child of children) child.kill('SIGKILL');
+  return times;
+}
+
+/** Values of about 100 bytes, each written `passes` times, 1,000 writes at once. */
+async function recovery(keys, passes) {
+  const options = { ...dynamo.options, group: `keys-${keys}-${passes}` };
+  const state = await new StateStore(options).open({ epoch: 1 });
+  for (let written = 0; written < keys * passes; written += 1000) {
+    const put = (_, index) => state.put(`job/${(written + index) % keys}`, { written, note: 'x'.repeat(75) });
+    await Promise.all(Array.from({ length: 1000 }, put));
+  }
+  await sleep(2000);
+  const times = { cold: [], following: [] };
+  const follower = new StateStore(options);
+  let epoch = 1;
+  for (const kind of ['cold', 'following', 'cold', 'following', 'cold', 'following']) {
+    if (kind === 'following') await follower.refresh();
+    const startedAt = now();
+    const opened = await (kind === 'cold' ? new StateStore(options) : follower).open({ epoch: ++epoch });
+    times[kind].push(now() - startedAt);
+    if (opened.list().length !== keys) throw new Error('Keys were lost');
+  }
+  for (const [kind, each] of Object.entries(times))
+    report(`${keys} keys, ${keys * passes} writes, ${kind}`, each);
+}
+
+try {
+  report('clean handover', await handovers('SIGHUP', 15));
+  report('crash', await handovers('SIGKILL', 8));
+  await recovery(1000, 1);
+  await recovery(1000, 200);
+  await recovery(100_000, 1);
+  await recovery(100_000, 3);
+} finally {
+  dynamo.close();
+}

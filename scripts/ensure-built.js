@@ -1,7 +1,7 @@
-// Lets `npm start` and `npm test` work on a fresh clone. `npm ci` builds as well.
+// Lets `npm start` and `npm test` work on a fresh clone, after a pull, and after an interrupted install.
 import { execSync } from 'node:child_process';
-import { existsSync } from 'node:fs';
+import { installCommand } from './install-command.js';
 
-execSync(existsSync('node_modules') ? 'npm run --silent build' : 'npm ci --include=dev', {
-  stdio: 'inherit',
-});
+const install = installCommand('.');
+if (install) execSync(`${install} --include=dev --ignore-scripts --prefer-offline`, { stdio: 'inherit' });
+await import('./build.js');

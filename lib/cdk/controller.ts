@@ -18,7 +18,7 @@ import { Construct, DependencyGroup, type IDependable } from 'constructs';
 import { z } from 'zod';
 import { CONDITION_CHANGE, GROUP_EVENT, TAKEOVER_TIME } from '../aws/notify/signals.ts';
 import { QUARANTINE_PREFIX } from '../aws/setup/resources.ts';
-import { awsServices, emailAddress } from '../config/load.ts';
+import { awsServices, emailAddress } from '../config/file-schema.ts';
 import { adminFunctionName } from '../core/deployment.ts';
 import { controllerName } from '../core/fields.ts';
 import { Alarms } from './alarms.ts';

@@ -1,7 +1,7 @@
 import { Annotations } from 'aws-cdk-lib';
 import type { ISubnet, IVpc, SubnetSelection } from 'aws-cdk-lib/aws-ec2';
 import type { Construct } from 'constructs';
-import { MAX_SUBNETS } from '../config/load.ts';
+import { MAX_SUBNETS } from '../config/file-schema.ts';
 import { PropsError } from './validation.ts';
 import { watcherName } from './watchers.ts';
 

@@ -7,21 +7,16 @@ interface Target {
   profile: string | undefined;
 }
 
-const BAD_CREDENTIALS = /^(UnrecognizedClient|InvalidSignature|ExpiredToken|InvalidClientTokenId)/;
+const BAD_CREDENTIALS =
+  /^(AuthFailure|RequestExpired|UnrecognizedClient|InvalidSignature|ExpiredToken|InvalidClientTokenId)/;
 
-/** One line on why an invoke failed, and what to do about it. */
-export function explainAwsError(
+/** Explains a missing region, and missing or rejected credentials, whichever service was called. */
+export function explainSignIn(
   error: unknown,
-  { controller, functionName, region, profile }: Target,
-): Error {
-  const {
-    name = '',
-    message = '',
-    code,
-    $metadata,
-  } = error as Partial<NodeJS.ErrnoException> & {
-    $metadata?: { httpStatusCode?: number };
-  };
+  region: string | undefined,
+  profile: string | undefined,
+): UsageError | undefined {
+  const { name = '', message = '' } = error as Partial<Error>;
   const whose = profile ? ` for profile ${profile}` : '';
   if (region === undefined) {
     const cause = message.includes('Region is missing')
@@ -38,6 +33,24 @@ export function explainAwsError(
   if (BAD_CREDENTIALS.test(name)) {
     return new UsageError(`AWS rejected the credentials${whose} (${message}); sign in again.`);
   }
+  return undefined;
+}
+
+/** One line on why an invoke failed, and what to do about it. */
+export function explainAwsError(
+  error: unknown,
+  { controller, functionName, region, profile }: Target,
+): Error {
+  const {
+    name = '',
+    message = '',
+    code,
+    $metadata,
+  } = error as Partial<NodeJS.ErrnoException> & {
+    $metadata?: { httpStatusCode?: number };
+  };
+  const signIn = explainSignIn(error, region, profile);
+  if (signIn) return signIn;
   if (name === 'ResourceNotFoundException') {
     return new Error(
       `No controller named ${controller} is deployed in ${region}; check the name, account and region, or run cdk deploy.`,

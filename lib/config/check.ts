@@ -1,7 +1,7 @@
 import { closestMatch } from 'leven';
 import { z } from 'zod';
 import { type Problem, quote, shorten } from './problems.ts';
-import { nearest, type Tree } from './tree.ts';
+import type { Tree } from './tree.ts';
 
 type Path = readonly PropertyKey[];
 
@@ -72,6 +72,13 @@ function withoutEchoes(issues: z.core.$ZodIssue[]): z.core.$ZodIssue[] {
 
 export function problemAt(tree: Tree, path: Path, message: string): Problem {
   return { line: nearest(tree, path).line, key: keyOf(path), message };
+}
+
+/** The tree at a path, or the deepest part of the path that exists. */
+function nearest(tree: Tree, [step, ...rest]: Path): Tree {
+  if (step === undefined || tree.value === null || typeof tree.value === 'string') return tree;
+  const child = Array.isArray(tree.value) ? tree.value[Number(step)] : tree.value.get(String(step));
+  return child ? nearest(child, rest) : tree;
 }
 
 function keyOf(path: Path): string {

@@ -68,13 +68,6 @@ function syntaxProblems(errors: YAMLError[], text: string, lineAt: (offset: numb
   }));
 }
 
-/** The tree at a path, or the deepest part of the path that exists. */
-export function nearest(tree: Tree, [step, ...rest]: readonly PropertyKey[]): Tree {
-  if (step === undefined || tree.value === null || typeof tree.value === 'string') return tree;
-  const child = Array.isArray(tree.value) ? tree.value[Number(step)] : tree.value.get(String(step));
-  return child ? nearest(child, rest) : tree;
-}
-
 class TreeBuilder {
   readonly problems: Problem[] = [];
   readonly #anchors = new Map<string, Tree>();

@@ -51,7 +51,8 @@ export function exactlyOne<Shape extends z.ZodRawShape, Settings extends z.ZodRa
     .refine((value) => Object.entries(value).filter(isChoice).length === 1, {
       message: `give exactly one of ${Object.keys(shape).join(', ')}`,
       params: { lacksKey: true },
-    });
+    })
+    .meta({ oneOf: Object.keys(shape).map((key) => ({ required: [key] })) });
 }
 
 /** A refinement for lists in which nothing may come twice. */

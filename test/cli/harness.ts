@@ -54,17 +54,17 @@ export const awsError = (code, type) =>
 export const hangUp = (response) => response.destroy();
 
 /**
- * Lambda's Invoke on loopback, for a controller named prod. Each kind of call is given its results in turn,
+ * Lambda's Invoke on loopback, for a controller named prod by default. Each kind of call is given its results in turn,
  * and then the last again. A function in their place writes the response itself.
  */
-export async function controller(script = {}) {
+export async function controller(script = {}, deployed = 'prod') {
   const replies = { status: [status()], request: [progress('done', 'It is done.')], ...script };
   const calls = [];
   async function serve(request, response) {
     const [, name, access] = /functions\/understudy-(.+)-(view|operate)\/invocations/.exec(request.url);
     const call = adminCallSchema.parse(await json(request));
     calls.push({ ...call, access, signedBy: request.headers.authorization });
-    if (name !== 'prod') return awsError(404, 'ResourceNotFoundException')(response);
+    if (name !== deployed) return awsError(404, 'ResourceNotFoundException')(response);
     const queue = replies[call.call];
     const result = queue.length > 1 ? queue.shift() : queue[0];
     return (typeof result === 'function' ? result : replyWith({ result }))(response);

@@ -22,6 +22,7 @@ import type { Clock } from '../core/time.ts';
 import { timeInWords } from '../core/words.ts';
 import { Caller } from './call.ts';
 import { EC2_DEADLINE, type Ec2Client } from './ec2.ts';
+import { QUARANTINE_PREFIX } from './setup/resources.ts';
 
 /** EC2 goes on listing an event for a week after it is over. */
 const OVER = /^\[(Completed|Canceled)\]/i;
@@ -48,9 +49,11 @@ export class Ec2Instances implements Instances {
     if (!instance || !state) throw new CloudError('rejected', `EC2 does not list the instance ${instanceId}`);
     const stopHazard = state === 'terminated' ? undefined : await this.#stopHazard(instance);
     const spotRequestId = instance.SpotInstanceRequestId;
+    const quarantines = quarantinesOf(instance);
     return {
       state,
       groups: groupsOf(instance),
+      ...(quarantines.length > 0 && { quarantines }),
       ...(stopHazard && { stopHazard }),
       ...(spotRequestId && { spotRequestId }),
     };
@@ -162,4 +165,10 @@ function groupsOf({ NetworkInterfaces = [] }: Instance): InstanceFacts['groups']
       groups[NetworkInterfaceId] = Groups.flatMap(({ GroupId }) => GroupId ?? []).sort();
   }
   return groups;
+}
+
+function quarantinesOf({ NetworkInterfaces = [] }: Instance): string[] {
+  return NetworkInterfaces.flatMap(({ Groups = [] }) => Groups)
+    .filter(({ GroupName }) => GroupName?.startsWith(QUARANTINE_PREFIX))
+    .flatMap(({ GroupId }) => GroupId ?? []);
 }

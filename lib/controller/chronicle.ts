@@ -15,6 +15,7 @@ export class Chronicle {
   private readonly copier: Poller;
   private waiting: GroupEvent[] = [];
   private copiedUpTo = 0;
+  private triedUpTo = 0;
 
   constructor({ table, ports }: { table: Table; ports: Ports }, group: string) {
     this.table = table;
@@ -45,7 +46,11 @@ export class Chronicle {
     try {
       for (const event of this.waiting) {
         if (event.at <= this.copiedUpTo) continue;
-        if (await this.table.appendEvent(this.group, event)) this.ports.telemetry.event(this.group, event);
+        // An event that is there on a second try was put there by the first, whose reply was lost.
+        const isRetry = event.at === this.triedUpTo;
+        this.triedUpTo = event.at;
+        const isNew = await this.table.appendEvent(this.group, event);
+        if (isNew || isRetry) this.ports.telemetry.event(this.group, event);
         this.copiedUpTo = event.at;
       }
       return WHEN_ASKED;

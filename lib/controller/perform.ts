@@ -1,5 +1,6 @@
 import { CloudError, type InstanceFacts, type Notice } from '../core/cloud.ts';
 import type { Effect, EffectOf, Findings } from '../core/effects.ts';
+import { isInAnothersQuarantine, isQuarantined } from '../core/quarantine.ts';
 import { SECOND, sleep } from '../core/time.ts';
 import { demote, inspect, recheck, runCommand } from './commands.ts';
 import { type Job, pollUntil, problemIn } from './job.ts';
@@ -43,7 +44,7 @@ async function dispatch(job: Job, effect: Effect): Promise<Findings> {
     case 'isolate':
       return isolate(job, effect);
     case 'restore':
-      return setGroups(job, effect);
+      return restore(job, effect);
     case 'stop':
       return { state: await instances.stop(effect.instanceId) };
     case 'start':
@@ -98,8 +99,17 @@ async function awaitFacts(
   };
 }
 
-function isBack({ group }: Job, { state, groups }: InstanceFacts): boolean {
-  return state === 'running' && !Object.values(groups).flat().includes(group.quarantineGroupId);
+function isBack({ group }: Job, facts: InstanceFacts): boolean {
+  return facts.state === 'running' && !isQuarantined(group, facts);
+}
+
+/** Another controller's fence is for that controller to lift. */
+async function restore(job: Job, effect: EffectOf<'isolate' | 'restore'>): Promise<Findings> {
+  const objection = await job.ports.instances.describe(effect.instanceId).then(
+    (facts) => isInAnothersQuarantine(job.group, facts) && 'another controller has it in quarantine',
+    (error: unknown) => problemIn(error).message,
+  );
+  return objection ? { problem: { kind: 'rejected', message: objection } } : setGroups(job, effect);
 }
 
 /** Waits for every call, and lets an unknown outcome outrank any other. */

@@ -3,6 +3,7 @@ import type { GuardReply } from './command.ts';
 import type { Group } from './deployment.ts';
 import type { EffectOf, Result } from './effects.ts';
 import { isInDoubt, LATE_CALL_MS, mayBeUndone } from './fence.ts';
+import { isQuarantined, ownGroups } from './quarantine.ts';
 import type { NoticeKind } from './notices.ts';
 import {
   addEvent,
@@ -120,20 +121,6 @@ function noteLookout(ledger: Ledger, kind: NoticeKind, member: Member, { started
   checkup[kind] = { triedAt: startedAt, notice: notice === undefined ? earlier?.notice : latest };
   if (notice && notice.words !== earlier?.notice?.words)
     record(ledger, 'notice', member.node, `${member.node} ${notice.words}.`);
-}
-
-function isQuarantined(group: Group, facts: InstanceFacts): boolean {
-  return Object.values(facts.groups).some((ids) => ids.includes(group.quarantineGroupId));
-}
-
-/** The quarantine group is never taken for an interface's own; with nothing to fall back on, its list is empty. */
-function ownGroups(group: Group, facts: InstanceFacts, known: Checkup['groups']): InstanceFacts['groups'] {
-  return Object.fromEntries(
-    Object.entries(facts.groups).map(([id, ids]) => [
-      id,
-      ids.includes(group.quarantineGroupId) ? (known?.[id] ?? []) : ids,
-    ]),
-  );
 }
 
 function noteTakeoverStep(ledger: Ledger, result: Result<EffectOf<'restart' | 'promote' | 'recheck'>>): void {

@@ -6,6 +6,8 @@ export interface InstanceFacts {
   state: InstanceState;
   /** Security group ids by interface id, for every interface. */
   groups: Record<string, string[]>;
+  /** Those of its groups that are a quarantine, this controller's or another's. */
+  quarantines?: string[];
   /** What a stop would destroy, as a clause: "it has instance storage". */
   stopHazard?: string;
   spotRequestId?: string;

@@ -148,8 +148,10 @@ export class Recovery {
     if (gone) return ['instance terminated', () => this.#replace(gone, status)];
 
     // Only an operator may accept the loss of data.
-    const isDataInDoubt =
-      nodes.some((node) => node.offTheRecord) || world.checker.lastPromoted?.instance.state === 'terminated';
+    const newest = world.checker.lastPromoted;
+    const isNewestOut =
+      newest && (newest.instance.state === 'terminated' || world.setup.nodes[newest.name].priority === 0);
+    const isDataInDoubt = isNewestOut || nodes.some((node) => node.offTheRecord);
     if (alarms.includes('no-active') && reason.includes(NOT_READY) && isDataInDoubt) {
       return ['no standby is caught up', () => this.#nameActive(status)];
     }
@@ -178,7 +180,7 @@ export class Recovery {
     const gone = nodes.find(({ instance }) => instance.state === 'terminated');
     return gone && !to
       ? this.#replace(gone, status)
-      : operator.ask({ verb: 'failover', to: to?.name, allowNotReady: true });
+      : operator.request({ verb: 'failover', to: to?.name, allowNotReady: true });
   }
 
   async #replace(gone: SimNode, status: GroupStatus): Promise<void> {

@@ -1,0 +1,85 @@
+import { expect, test } from 'vitest';
+import { MINUTE, SECOND } from '../../lib/core/time.ts';
+import { crash, loseHost, partition, restoreTable, weather } from './faults.ts';
+import { Recovery } from './recovery.ts';
+import { World } from './world/world.ts';
+
+// Faults that seeds found. A seed's story changes with the code, so each is told here for good.
+
+const withoutRoles = (require, more = {}) => ({
+  service: { kind: 'no-roles' },
+  config: { fencing: { require } },
+  ...more,
+});
+
+async function convergesUnaided(world) {
+  const recovery = new Recovery(world);
+  await recovery.converge();
+  expect(recovery.interventions).toEqual([]);
+}
+
+test('a watcher that outlives a restore does not trust the backup', async () => {
+  const world = await World.start();
+  const backup = world.table.backup();
+  await world.ask({ verb: 'switchover' });
+  const restore = world.inject(restoreTable(backup));
+  await world.run(2 * MINUTE);
+  restore();
+  await world.run(10 * SECOND);
+  expect(world.active).toBe('b');
+  expect((await world.history()).at(-1)).toMatchObject({ kind: 'adopted', node: 'b' });
+});
+
+test('a restored backup in which every node is fenced still ends with an active', async () => {
+  const world = await World.start();
+  world.inject(partition('a'));
+  await world.until(() => world.record.breadcrumb.takeover?.step === 'promoting');
+  world.inject(loseHost('b'));
+  await world.until(() => world.record.breadcrumb.fences.b !== undefined);
+  world.inject(restoreTable(world.table.backup()));
+  await world.run(2 * MINUTE);
+  await new Recovery(world).converge();
+  expect(world.active).toBeDefined();
+});
+
+test('an instance that is started while its stop is awaited is stopped again', async () => {
+  const world = await World.start();
+  const { instance } = world.node('a');
+  world.inject(partition('a'));
+  await world.until(() => instance.state === 'stopped');
+  world.cloud.ec2.fleet.start(instance);
+  await world.until(() => world.active === 'b', MINUTE);
+  expect(world.node('a').acts).toBe(false);
+});
+
+test('a group without roles that requires isolation can fail back', async () => {
+  const config = { fencing: { require: 'isolated' }, failback: { after: '3s' } };
+  const world = new World(withoutRoles('isolated', { nodes: { a: {}, b: { priority: 2 } }, config }));
+  await world.begin();
+  await world.until(() => world.active === 'b', MINUTE);
+  await convergesUnaided(world);
+});
+
+test('a node whose network could not be given back can be fenced again', async () => {
+  const world = await World.start(withoutRoles('isolated'));
+  world.inject(loseHost('a'));
+  await world.until(() => world.node('a').isolated);
+  const healB = world.inject(crash('b'));
+  const healEc2 = world.inject(weather({ action: 'ModifyNetworkInterfaceAttribute', denied: 1 }));
+  await world.until(() => world.record.breadcrumb.fences.a?.restoring === true);
+  healB();
+  await world.until(() => world.record.breadcrumb.takeover !== undefined);
+  healEc2();
+  await world.until(() => world.active === 'b', MINUTE);
+  await convergesUnaided(world);
+});
+
+test('a candidate that is lost before its address arrives does not keep the old active fenced', async () => {
+  const world = await World.start(withoutRoles('isolated'));
+  world.inject(crash('a'), 5 * SECOND);
+  await world.until(() => world.record.breadcrumb.takeover?.step === 'placing');
+  world.cloud.ec2.fleet.terminate(world.node('b').instance);
+  world.inject(weather({ action: 'AssociateAddress', denied: 1 }), 5 * SECOND);
+  await world.until(() => world.active === 'a' && world.record.breadcrumb.takeover === undefined, 2 * MINUTE);
+  expect((await world.status()).active).toBe('a');
+});

@@ -1,16 +1,57 @@
-import type { AddressConfig } from '../core/address-spec.ts';
+import type { Duration } from 'aws-cdk-lib';
 
-/** Where clients find the active node. */
+export interface AddressOptions {
+  /**
+   * By node, the private address on which this one lands, or whose interface it lands on.
+   * @default - each node's primary address
+   */
+  readonly via?: { readonly [node: string]: string };
+}
+
+export interface RouteAddressOptions extends AddressOptions {
+  /** A virtual IP outside the VPC's ranges, or a range such as `0.0.0.0/0`. */
+  readonly destination: string;
+  /** The route tables of the clients' subnets. An id may come more than once, as subnets share tables. */
+  readonly routeTableIds: string[];
+}
+
+export interface DnsAddressOptions extends AddressOptions {
+  readonly hostedZoneId: string;
+  /** The record's full name. */
+  readonly name: string;
+  /**
+   * How long clients may remember an answer.
+   * @default Duration.seconds(5)
+   */
+  readonly ttl?: Duration;
+}
+
+/** Where clients find the active node. Understudy puts it there, so no template may. */
 export class Address {
-  /** An Elastic IP. Understudy associates it, so no template may. */
-  static elasticIp(allocationId: string): Address {
-    return new Address({ elasticIp: allocationId });
+  /** An Elastic IP, for public clients. */
+  static elasticIp(allocationId: string, options: AddressOptions = {}): Address {
+    return new Address({ elasticIp: allocationId, ...options });
+  }
+
+  /** A secondary private address. The nodes must share its subnet. */
+  static privateIp(ip: string, options: AddressOptions = {}): Address {
+    return new Address({ privateIp: ip, ...options });
+  }
+
+  /** A route to the active node, which works across zones. */
+  static route({ via, routeTableIds, ...route }: RouteAddressOptions): Address {
+    return new Address({ route: { ...route, routeTableIds: [...new Set(routeTableIds)] }, via });
+  }
+
+  /** A Route 53 record that holds the active node's private address. */
+  static dns({ via, ...dns }: DnsAddressOptions): Address {
+    return new Address({ dns, via });
   }
 
   /** @internal */
-  readonly _config: AddressConfig;
+  readonly _config: object;
 
-  private constructor(config: AddressConfig) {
+  private constructor(config: object) {
     this._config = config;
   }
 }

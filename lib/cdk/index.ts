@@ -1,4 +1,4 @@
-export { Address } from './address.ts';
+export { Address, type AddressOptions, type DnsAddressOptions, type RouteAddressOptions } from './address.ts';
 export { FailoverController, type FailoverControllerProps } from './controller.ts';
 export { FailoverGroup } from './group.ts';
 export * from './group-props.ts';

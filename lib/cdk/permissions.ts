@@ -3,7 +3,9 @@ import { Aws, Stack } from 'aws-cdk-lib';
 import type { IVpc } from 'aws-cdk-lib/aws-ec2';
 import { CfnManagedPolicy, type IRole, Policy, PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import { Construct } from 'constructs';
+import type { AddressConfig } from '../core/address-spec.ts';
 import type { FenceMethod } from '../core/spec.ts';
+import { addressPermissions, type AddressResource } from './address-permissions.ts';
 import { PropsError } from './validation.ts';
 
 /** A role takes ten managed policies by default. One is left for the user. */
@@ -15,12 +17,18 @@ const INTERFACES_PER_NODE = 4;
 const ARN_PREFIX = 'arn:aws-us-gov:ec2:ap-southeast-1:123456789012:';
 const LONGEST_DOCUMENT_NAME = 85;
 const ID = '-0123456789abcdef0';
+const LONGEST_ARNS: Record<AddressResource, string> = {
+  'elastic-ip': `${ARN_PREFIX}elastic-ip/eipalloc${ID}`,
+  'route-table': `${ARN_PREFIX}route-table/rtb${ID}`,
+  hostedzone: `arn:aws-us-gov:route53:::hostedzone/${'Z'.repeat(32)}`,
+};
 
 /** For fences, notices and readiness checks. */
 const LOOKS = [
   'ec2:DescribeInstanceStatus',
   'ec2:DescribeInstanceTypes',
   'ec2:DescribeNatGateways',
+  'ec2:DescribeNetworkInterfaces',
   'ec2:DescribeRouteTables',
   'ec2:DescribeSecurityGroups',
   'ec2:DescribeSpotInstanceRequests',
@@ -34,7 +42,7 @@ export interface Reach {
   methods: FenceMethod[];
   document: string | undefined;
   instanceIds: string[];
-  allocationIds: string[];
+  addresses: AddressConfig[];
   /** Called only if some action needs them. */
   interfaceArns(): string[];
 }
@@ -59,7 +67,7 @@ export function onSecurityGroups(vpc: IVpc, scope: Construct, ...actions: string
 /** What the watchers may do to the groups, packed into as many policies as IAM allows. */
 export class GroupPermissions extends Construct {
   readonly #role: IRole;
-  readonly #vpc: IVpc;
+  readonly vpc: IVpc;
   readonly #common: Policy;
   readonly #granted = new Set<string>();
   readonly #policies = new Map<number, { resource: CfnManagedPolicy; statements: object[]; size: number }>();
@@ -67,33 +75,38 @@ export class GroupPermissions extends Construct {
   constructor(scope: Construct, id: string, role: IRole, vpc: IVpc) {
     super(scope, id);
     this.#role = role;
-    this.#vpc = vpc;
+    this.vpc = vpc;
     this.#common = new Policy(this, 'Common', { roles: [role] });
   }
 
   /** Returns what must exist before the watchers learn of the group. */
   allow(scope: Construct, reach: Reach): Construct[] {
-    const { document, instanceIds, allocationIds, methods } = reach;
+    const { document, instanceIds, methods } = reach;
+    const moves = addressPermissions(reach.addresses, (type, id) =>
+      type === 'hostedzone' ? `arn:${Aws.PARTITION}:route53:::hostedzone/${id}` : ec2Arn(this, type, id),
+    );
     const stops = methods.includes('stop');
     const onInterfaces = [
       ...(stops || methods.includes('isolate') ? ['ec2:ModifyNetworkInterfaceAttribute'] : []),
-      ...(allocationIds.length > 0 ? ['ec2:AssociateAddress', 'ec2:DisassociateAddress'] : []),
+      ...moves.onInterfaces,
     ];
     const actions = [
       ...onInterfaces,
+      ...moves.actions,
       ...(stops ? ['ec2:StopInstances', 'ec2:StartInstances', 'ec2:DescribeInstanceAttribute'] : []),
       ...(document ? ['ssm:SendCommand'] : []),
     ];
     // Each action applies only to its own types of resource, so one statement serves for all.
     const resources = [
       ...instanceIds.map((id) => ec2Arn(this, 'instance', id)),
-      ...allocationIds.map((id) => ec2Arn(this, 'elastic-ip', id)),
+      ...moves.resources,
       ...(document
         ? [Stack.of(this).formatArn({ service: 'ssm', resource: 'document', resourceName: document })]
         : []),
     ];
     const policy = this.#withRoom(scope, reach.group, sizeOf(reach, actions, onInterfaces));
-    policy.statements.push(allow(actions, resources));
+    if (actions.length > 0) policy.statements.push(allow(actions, resources));
+    policy.statements.push(...moves.statements);
     if (onInterfaces.length > 0) policy.statements.push(allow(onInterfaces, reach.interfaceArns()));
     for (const action of ['ec2:DescribeInstances', ...actions]) this.#grantCompanions(action);
     return [policy.resource, this.#common];
@@ -143,7 +156,7 @@ export class GroupPermissions extends Construct {
       case 'ssm:SendCommand':
         return anywhere('ssm:GetCommandInvocation');
       case 'ec2:ModifyNetworkInterfaceAttribute':
-        return [onSecurityGroups(this.#vpc, this, action)];
+        return [onSecurityGroups(this.vpc, this, action)];
       case 'ec2:StartInstances':
         return [volumeGrants(this)];
       default:
@@ -171,12 +184,14 @@ function allow(Action: string[], Resource: string[]) {
 }
 
 /** The most characters that a group's statements take, once CloudFormation has filled them in. */
-function sizeOf({ document, instanceIds, allocationIds }: Reach, actions: string[], onInterfaces: string[]) {
+function sizeOf({ document, instanceIds, addresses }: Reach, actions: string[], onInterfaces: string[]) {
   const arns = (count: number, resource: string) => Array<string>(count).fill(ARN_PREFIX + resource);
+  const moves = addressPermissions(addresses, (type) => LONGEST_ARNS[type]);
   const statements = [
+    ...moves.statements,
     allow(actions, [
       ...arns(instanceIds.length, `instance/i${ID}`),
-      ...arns(allocationIds.length, `elastic-ip/eipalloc${ID}`),
+      ...moves.resources,
       ...arns(document ? 1 : 0, `document/${'x'.repeat(LONGEST_DOCUMENT_NAME)}`),
     ]),
     allow(onInterfaces, arns(instanceIds.length * INTERFACES_PER_NODE, `network-interface/eni${ID}`)),

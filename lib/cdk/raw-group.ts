@@ -11,6 +11,7 @@ import {
 } from '../aws/setup/resources.ts';
 import type { GroupConfig, GroupSpec } from '../core/spec.ts';
 import { guardDocument } from '../services/document.ts';
+import { checkAddresses } from './address-checks.ts';
 import type { FailoverController } from './controller.ts';
 import { setupResource } from './functions.ts';
 import type { FailoverGroupOptions } from './group-props.ts';
@@ -50,7 +51,7 @@ export class RawFailoverGroup extends Construct {
       methods: spec.fencing.methods,
       document,
       instanceIds,
-      allocationIds: (config.addresses ?? []).flatMap(({ elasticIp }) => elasticIp ?? []),
+      addresses: config.addresses ?? [],
       interfaceArns: () => this.#interfaceArns(instanceIds, config),
     });
     const deployment = this.#resource('Deployment', GROUP_RESOURCE, {
@@ -62,6 +63,7 @@ export class RawFailoverGroup extends Construct {
       WatchersPath: controller._network.admit(this, config),
     } satisfies GroupProperties);
     deployment.node.addDependency(...policies, controller._outlivesGroups);
+    checkAddresses(this, controller._permissions.vpc, config.addresses ?? []);
     keepAddresses(config, controller._removalPolicy);
   }
 

@@ -10,7 +10,7 @@ const ip = z.ipv4('not an IPv4 address; write one such as 10.0.1.50, with no "/"
 
 const destination = z
   .string()
-  .transform((text) => (text.includes('/') ? text : `${text}/32`))
+  .transform(asRange)
   .pipe(z.cidrv4({ error: 'not an IPv4 address or range; write 192.168.255.10, or 0.0.0.0/0', abort: true }))
   .refine((range) => !hasHostBits(range), 'not the start of its range; for one address, end it in /32');
 
@@ -31,7 +31,7 @@ const dns = z.strictObject({
     .string()
     .max(240)
     .regex(/^(?!\.)(\.?[\w-]{1,63}(?![\w-])){2,}\.?$/, 'not a full name; write one such as db.example.com')
-    .transform((text) => text.toLowerCase().replace(/\.$/, '')),
+    .transform(recordName),
   ttl: duration('0s', '1h')
     .refine((ms) => ms % SECOND === 0, 'DNS counts in whole seconds; round it')
     .default(5 * SECOND),
@@ -68,7 +68,16 @@ export function isDefaultRoute({ route }: AddressSpec): boolean {
   return route?.destination === '0.0.0.0/0';
 }
 
+export function asRange(ipOrRange: string): string {
+  return ipOrRange.includes('/') ? ipOrRange : `${ipOrRange}/32`;
+}
+
+/** A name as IAM compares it. */
+export function recordName(typed: string): string {
+  return typed.toLowerCase().replace(/\.$/, '');
+}
+
 /** The TXT record that changes with every move of a name. */
-export function markerName(recordName: string): string {
-  return `_understudy.${recordName}`;
+export function markerName(record: string): string {
+  return `_understudy.${record}`;
 }

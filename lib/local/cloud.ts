@@ -37,6 +37,8 @@ export interface LocalCloud {
   env: Record<string, string>;
   /** Each group's first address, as `host:port` on loopback. There are none on a `network`. */
   addresses: Record<string, string>;
+  /** The same for every address, in the file's order. */
+  listeners: Record<string, string[]>;
   /** A directory that every node sees, as UNDERSTUDY_SHARED_DIR. */
   sharedDirectory: string;
   calls: Calls;
@@ -81,6 +83,7 @@ async function assemble(config: Config, options: LocalCloudOptions, defer: Defer
     dynamodb: (action, input) => dynamoDb.call(action, input),
     ec2: (action, input) => vpc.model.call('ec2', action, input),
     ssm: (action, input) => vpc.model.call('ssm', action, input),
+    route53: (action, input) => vpc.model.call('route53', action, input),
     lambda: (_action, input): ReturnType<Backend> => invoke(stack, input as InvokeInput),
   });
   defer(() => endpoint.close());
@@ -109,8 +112,8 @@ async function assemble(config: Config, options: LocalCloudOptions, defer: Defer
   await vpc.allocateAddresses();
   await stack.deploy(signal);
   stack.schedule(options.scheduleMs ?? MINUTE);
-  const { addresses, model } = vpc;
-  return { env, addresses, sharedDirectory, calls, model, stack, fault: vpc.fault.bind(vpc) };
+  const { addresses, listeners, model } = vpc;
+  return { env, addresses, listeners, sharedDirectory, calls, model, stack, fault: vpc.fault.bind(vpc) };
 }
 
 /** Overrides whatever in a user's own settings could send the CLI's calls to a real account. */

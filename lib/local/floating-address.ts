@@ -8,6 +8,8 @@ export interface AddressRoute {
   holder(): Instance | undefined;
   /** The loopback port that a new connection reaches, if its packets get through. */
   port(): number | undefined;
+  /** A name is looked up once, so its open connections stay where they are when it moves. */
+  isName: boolean;
 }
 
 export interface FloatingAddress {
@@ -70,7 +72,7 @@ class Connection {
   }
 
   refresh(): void {
-    const holder = this.#route.holder();
+    const holder = this.#route.isName ? this.#instance : this.#route.holder();
     const flowing = holder?.reachable ?? false;
     const forgotten = holder !== this.#instance || holder?.boots !== this.#boots || this.#service.errored;
     if (flowing && forgotten) this.#reset();

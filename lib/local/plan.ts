@@ -10,24 +10,39 @@ export interface PlannedInstance {
   zone: string;
   subnetId: string | undefined;
   privateIp: string;
+  /** Those that the groups' addresses name in `via`. */
+  secondaryIps: string[];
+  sourceDestCheck: boolean;
   services: HostedService[];
 }
 
 export function planInstances({ groups, subnetIds }: Config): PlannedInstance[] {
   const instances = new Map<string, PlannedInstance>();
+  const addresses = Object.values(groups).flatMap(({ spec }) => spec.addresses);
+  const named = new Set(addresses.flatMap(({ privateIp, via = {} }) => [privateIp, ...Object.values(via)]));
+  let serial = 10;
+  function freeIp(subnet: number): string {
+    const ip = `10.${subnet}.${Math.floor(serial / 256)}.${serial++ % 256}`;
+    return named.has(ip) ? freeIp(subnet) : ip;
+  }
   for (const [group, { spec }] of Object.entries(groups)) {
     checkBootable(group, spec);
+    const sharesSubnet = spec.addresses.some(({ privateIp }) => privateIp !== undefined);
     for (const [position, [node, { instanceId }]] of Object.entries(spec.nodes).entries()) {
-      const subnet = position % subnetIds.length;
-      const serial = instances.size + 10;
+      const subnet = sharesSubnet ? 0 : position % subnetIds.length;
       const instance = instances.get(instanceId) ?? {
         instanceId,
         zone: zoneOf(subnet),
         subnetId: subnetIds[subnet],
-        privateIp: `10.${subnet}.${Math.floor(serial / 256)}.${serial % 256}`,
+        privateIp: freeIp(subnet),
+        secondaryIps: [],
+        sourceDestCheck: true,
         services: [],
       };
       instance.services.push(serviceOf(group, node, spec));
+      const landings = spec.addresses.flatMap(({ via }) => via?.[node] ?? []);
+      instance.secondaryIps = [...new Set([...instance.secondaryIps, ...landings])];
+      if (spec.addresses.some(({ route }) => route)) instance.sourceDestCheck = false;
       instances.set(instanceId, instance);
     }
   }

@@ -4,6 +4,7 @@ import { formatTime } from '../cli/format.ts';
 import { oneLine, Terminal } from '../cli/terminal.ts';
 import type { GroupStatus } from '../core/admin-api.ts';
 import { SECOND } from '../core/time.ts';
+import { listed } from '../core/words.ts';
 import { type LocalCloud, startLocalCloud } from './cloud.ts';
 import { FAULTS } from './faults.ts';
 import { followHistory } from './history.ts';
@@ -33,9 +34,9 @@ export async function runLocal({ configFile, json }: { configFile: string; json:
 }
 
 async function serve(cloud: LocalCloud, terminal: Terminal, signal: AbortSignal): Promise<void> {
-  const { env, addresses } = cloud;
+  const { env, addresses, listeners } = cloud;
   const groups = await untilReady(cloud, terminal, signal);
-  terminal.result({ ready: true, env, addresses }, () => welcome(cloud, groups));
+  terminal.result({ ready: true, env, addresses, listeners }, () => welcome(cloud, groups));
   if (terminal.json) await once(signal, 'abort');
   else await printHistory(cloud, Object.keys(groups), terminal, signal);
 }
@@ -75,14 +76,14 @@ function hasReadyStandby({ nodes }: GroupStatus): boolean {
   return Object.values(nodes).some(({ ready }) => ready);
 }
 
-function welcome({ env, addresses }: LocalCloud, groups: Record<string, GroupStatus>): string[] {
+function welcome({ env, listeners }: LocalCloud, groups: Record<string, GroupStatus>): string[] {
   const [example] = Object.entries(groups).map(([name, { active }]) => `${name} ${active}`);
   return [
     'The local cloud is running, on this machine only. Ctrl-C stops it.',
     '',
     ...Object.entries(groups).map(
       ([name, { active }]) =>
-        `  ${name}: ${active} is active${addresses[name] ? `, at ${addresses[name]}` : ''}`,
+        `  ${name}: ${active} is active${listeners[name] ? `, at ${listed(listeners[name])}` : ''}`,
     ),
     '',
     'To talk to it from another shell:',

@@ -26,6 +26,8 @@ export class Vpc {
   readonly model: CloudModel;
   /** Each group's first address, as `host:port`. */
   readonly addresses: Record<string, string> = {};
+  /** The same for every address, in the file's order. */
+  readonly listeners: Record<string, string[]> = {};
   readonly config: Config;
   readonly network: Network | undefined;
   readonly #instances = new Map<string, Instance>();
@@ -43,10 +45,13 @@ export class Vpc {
     securityGroups.add(WATCHER_GROUP);
     securityGroups.add(QUARANTINE_GROUP);
     securityGroups.add(NODE_GROUP, [{ IpProtocol: '-1', IpRanges: [{ CidrIp: `${CLIENT.ip}/32` }] }]);
+    for (const { spec } of Object.values(config.groups)) {
+      for (const address of spec.addresses) this.model.addresses.provide(address, config.vpcId);
+    }
   }
 
   async launch(planned: PlannedInstance, plan: Omit<HostPlan, keyof PlannedInstance>): Promise<void> {
-    const { instanceId, zone, subnetId, privateIp } = planned;
+    const { instanceId, zone, subnetId, privateIp, secondaryIps, sourceDestCheck } = planned;
     const { ec2, ssm } = this.model;
     const kind = this.network?.host ?? processHost;
     const host = await kind({ ...plan, ...planned, directory: join(plan.directory, instanceId) });
@@ -57,26 +62,33 @@ export class Vpc {
     this.#instances.set(instanceId, instance);
     this.#idsByIp.set(privateIp, instanceId);
     const interfaces = [
-      { interfaceId: `eni-${instanceId.slice(2)}`, privateIp, subnetId, groups: [NODE_GROUP] },
+      {
+        interfaceId: `eni-${instanceId.slice(2)}`,
+        privateIp,
+        subnetId,
+        secondaryIps,
+        sourceDestCheck,
+        groups: [NODE_GROUP],
+      },
     ];
     ec2.fleet.add({ instanceId, zone, vpcId: this.config.vpcId, interfaces });
     await instance.setPower(true);
   }
 
   async allocateAddresses(): Promise<void> {
-    const { elasticIps } = this.model.ec2;
+    const { addresses } = this.model;
     for (const [group, { spec }] of Object.entries(this.config.groups)) {
-      const allocations = spec.addresses.flatMap(({ elasticIp }) => elasticIp ?? []);
-      for (const id of allocations) elasticIps.add(id);
-      const [first] = allocations;
       const [healthPort = 0] = probePorts(spec);
-      if (first === undefined || this.network) continue;
-      const floating = await openFloatingAddress({
-        holder: () => this.#instances.get(elasticIps.holder(first) ?? ''),
-        port: () => this.#route(CLIENT, elasticIps.holder(first), healthPort),
-      });
-      this.#floating.push(floating);
-      this.addresses[group] = floating.address;
+      for (const address of this.network ? [] : spec.addresses) {
+        const floating = await openFloatingAddress({
+          holder: () => this.#instances.get(addresses.reached(address) ?? ''),
+          port: () => this.#route(CLIENT, addresses.reached(address), healthPort),
+          isName: address.dns !== undefined,
+        });
+        this.#floating.push(floating);
+        this.addresses[group] ??= floating.address;
+        (this.listeners[group] ??= []).push(floating.address);
+      }
     }
   }
 

@@ -108,7 +108,9 @@ groups:
   });
 
   test('lets groups share an instance', () => {
-    expect(load(edited('i-0eeeeeeeeeeeeeeee', 'i-0aaaaaaaaaaaaaaaa')).groups).toHaveProperty('gateway');
+    const shared = edited('i-0eeeeeeeeeeeeeeee', 'i-0aaaaaaaaaaaaaaaa');
+    const text = edited('elasticIp: eipalloc-00112233445566778', 'privateIp: 10.0.1.50', shared);
+    expect(load(text).groups).toHaveProperty('gateway');
   });
 
   test('holds as many groups as the limit', () => {

@@ -2,7 +2,7 @@ import type { Host } from '../../core/deployment.ts';
 import type { GroupSpec } from '../../core/spec.ts';
 import type { GroupState } from '../../core/state.ts';
 import type { Setup } from './context.ts';
-import { type Found, findInstance } from './instances.ts';
+import { type Found, findInstance, hostFor } from './instances.ts';
 import { describeGroups, type ProbeRule, probePorts, rulesFor, without } from './probe-rules.ts';
 import { type GroupProperties, QUARANTINE_PREFIX } from './resources.ts';
 
@@ -32,7 +32,7 @@ export async function survey(
         own = await ownGroups(setup, recordedGroups(found.host, await states()), quarantineId);
       }
       if (own.length === 0) throw notOnRecord(node, found.host);
-      return { node, host: found.host, rules: rulesFor(own, source, ports) };
+      return { node, host: hostFor(node, found, spec), rules: rulesFor(own, source, ports) };
     }),
   );
   return {

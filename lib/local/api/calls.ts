@@ -1,7 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { Recent } from '../recent.ts';
 
-export type Service = 'dynamodb' | 'ec2' | 'ssm' | 'lambda';
+export type Service = 'dynamodb' | 'ec2' | 'ssm' | 'route53' | 'lambda';
 
 export interface Call {
   /** A function's name, or the access key of a caller from outside. */

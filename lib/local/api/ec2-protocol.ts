@@ -1,22 +1,12 @@
 /** EC2's query requests and XML replies, for any action, driven by the SDK's own schemas. */
 import { createRequire } from 'node:module';
-import { XmlShapeSerializer } from '@aws-sdk/core/protocols';
 import { NormalizedSchema } from '@smithy/core/schema';
 import { AwsError } from '../model/errors.ts';
-import type { Protocol, WireReply } from './protocols.ts';
-
-type SchemaRef = Parameters<typeof NormalizedSchema.of>[0];
-type Operation = [kind: 9, namespace: string, name: string, traits: 0, input: SchemaRef, output: SchemaRef];
+import type { Protocol } from './protocols.ts';
+import { type Operation, STRING, struct, xml } from './xml.ts';
 
 /** Required, since importing has Node scan megabytes of source for the names that it exports. */
 const sdk = createRequire(import.meta.url)('@aws-sdk/client-ec2') as Record<string, Operation | undefined>;
-
-const STRING = 0;
-const DATE_TIME = 5;
-
-function struct(name: string, members: Record<string, SchemaRef>): SchemaRef {
-  return [3, 'com.amazonaws.ec2', name, 0, Object.keys(members), Object.values(members)] as SchemaRef;
-}
 
 const ERROR_RESPONSE = struct('Response', {
   Errors: struct('Errors', { Error: struct('Error', { Code: STRING, Message: STRING }) }),
@@ -44,16 +34,6 @@ function schemasOf(action: string) {
     throw new AwsError('InvalidAction', `The action ${action} is not valid for this web service.`);
   }
   return { input: NormalizedSchema.of(operation[4]), output: NormalizedSchema.of(operation[5]) };
-}
-
-function xml(schema: SchemaRef, value: object): WireReply {
-  const serializer = new XmlShapeSerializer({
-    xmlNamespace: 'http://ec2.amazonaws.com/doc/2016-11-15/',
-    serviceNamespace: 'com.amazonaws.ec2',
-    timestampFormat: { useTrait: true, default: DATE_TIME },
-  });
-  serializer.write(NormalizedSchema.of(schema), value);
-  return { headers: { 'content-type': 'text/xml' }, body: String(serializer.flush()) };
 }
 
 /** The value under a key such as `Filter.1.Value`, or undefined if the query has nothing there. */

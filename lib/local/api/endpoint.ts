@@ -13,6 +13,7 @@ import {
   type WireReply,
   type WireRequest,
 } from './protocols.ts';
+import { route53Protocol } from './route53-protocol.ts';
 
 /** What answers a service's calls. Throws AwsError. */
 export type Backend = (action: string, input: object) => object | Promise<object>;
@@ -30,6 +31,7 @@ const PROTOCOLS: Record<Service, Protocol> = {
   dynamodb: jsonProtocol('1.0'),
   ec2: ec2Protocol,
   ssm: jsonProtocol('1.1'),
+  route53: route53Protocol,
   lambda: lambdaProtocol,
 };
 

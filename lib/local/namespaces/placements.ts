@@ -1,18 +1,25 @@
+import type { Config } from '../../config/load.ts';
 import type { CloudModel } from '../model/cloud.ts';
 
-/** A range of addresses that moves between instances. */
-export interface Placement {
-  range: string;
-  instanceId: string | undefined;
-  /** The address of the instance to which packets are handed. Without one, they are the instance's to forward. */
-  landsOn: string | undefined;
-}
-
-/** Where the model has each floating address now. */
-export function placements({ ec2 }: CloudModel): Placement[] {
-  return [...ec2.elasticIps.all.values()].map(({ publicIp, association }) => ({
-    range: `${publicIp}/32`,
-    instanceId: association?.eni.instance.instanceId,
-    landsOn: association?.eni.privateIp,
-  }));
+/** By range: the instance to which the VPC hands its packets, if any. Every host uses a route's first table. */
+export function placements(
+  { ec2, addresses }: CloudModel,
+  { groups }: Config,
+): Map<string, string | undefined> {
+  const placed = new Map<string, string | undefined>();
+  for (const address of Object.values(groups).flatMap(({ spec }) => spec.addresses)) {
+    const { privateIp, route } = address;
+    if (privateIp) placed.set(`${privateIp}/32`, undefined);
+    if (route?.routeTableIds.every((id) => ec2.routeTables.all.has(id))) {
+      placed.set(route.destination, addresses.reached(address));
+    }
+  }
+  for (const { instanceId, interfaces } of ec2.fleet.instances.values()) {
+    const [, ...others] = interfaces.flatMap(({ privateIp, secondaryIps }) => [privateIp, ...secondaryIps]);
+    for (const ip of others) placed.set(`${ip}/32`, instanceId);
+  }
+  for (const { publicIp, association } of ec2.elasticIps.all.values()) {
+    placed.set(`${publicIp}/32`, association?.eni.instance.instanceId);
+  }
+  return placed;
 }

@@ -20,6 +20,7 @@ import { type LocalCloud, type LocalCloudOptions, startLocalCloud } from '../clo
 import { createWorkspace, type Workspace } from '../os/workspace.ts';
 import { type Cut, type End, Fabric } from './fabric.ts';
 import { Machine, type MachinePlan } from './machine.ts';
+import { rangeOf } from './placements.ts';
 import { INSIDE, machineOf, VpcNetwork } from './vpc-network.ts';
 
 export type { Machine, Program } from './machine.ts';
@@ -100,9 +101,10 @@ export class Rig {
   /** What clients connect to for one of a group's addresses, on the service's own ports. */
   address(group: string, index = 0): string {
     const { config, model } = this.#network.vpc;
-    const { elasticIp } = config.groups[group]?.spec.addresses[index] ?? {};
-    if (elasticIp === undefined) throw new Error(`The group ${group} has no address ${index}.`);
-    return model.ec2.elasticIps.get(elasticIp).publicIp;
+    const address = config.groups[group]?.spec.addresses[index];
+    const range = address && rangeOf(address, model);
+    if (range === undefined) throw new Error(`The group ${group} has no IP address ${index}.`);
+    return range.replace(/\/\d+$/, '');
   }
 
   /** Drops packets between two sides, on open connections too. Cuts may overlap. */

@@ -97,7 +97,7 @@ export class VpcNetwork implements Network {
     const { model } = this.vpc;
     const launched = [...this.nodes].filter(([id]) => model.ec2.fleet.instances.has(id));
     await Promise.all([
-      ...placements(model).map(({ range, instanceId = '' }) =>
+      ...placements(this.vpc).map(({ range, instanceId = '' }) =>
         fabric.route(range, this.nodes.get(instanceId)?.port),
       ),
       ...launched.map(([id, { port }]) => fabric.plug(port, this.vpc.instance(id).reachable)),
@@ -113,9 +113,9 @@ export class VpcNetwork implements Network {
     const { model } = this.vpc;
     const groups = model.ec2.fleet.instance(instanceId).interfaces[0]?.groupsInForce ?? [];
     // An address is translated wherever it may come to be, so that a move is one change of a route.
-    const translations = placements(model).map(
-      (one) => [one.range, (one.instanceId === instanceId && one.landsOn) || machine.ip] as const,
-    );
+    const translations = placements(this.vpc)
+      .filter(({ isTranslated }) => isTranslated)
+      .map(({ range }) => [range, machine.ip] as const);
     const script = firewall({
       rules: groups.flatMap((id) => model.ec2.securityGroups.rules(id)),
       membersOf: (groupId) => this.#membersOf(groupId),

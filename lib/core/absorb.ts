@@ -104,6 +104,14 @@ function noteCheckup(
     : problem?.kind === 'unanswered' || problem?.kind === 'rejected';
   if (isUnfit && startedAt >= (checkup.answeredAt ?? 0)) delete checkup.answeredAt;
   if (facts) noteInstance(ledger, checkup, facts);
+  // A stop that landed after the start leaves the node silent, and so stuck short of its read-back.
+  const fence = state.breadcrumb.fences[effect.node];
+  if (facts?.state === 'stopped' && fence?.stop === 'undone') noteStoppedAgain(fence);
+}
+
+function noteStoppedAgain(fence: Fence): void {
+  fence.stop = 'done';
+  delete fence.standing;
 }
 
 function noteInstance({ group }: Ledger, checkup: Checkup, facts: InstanceFacts): void {
@@ -239,8 +247,7 @@ function noteFacts(
   } else if (fence.liftedAt === undefined || isInDoubt(fence, ledger.now)) {
     return;
   } else if (facts.state === 'stopped' && fence.stop) {
-    fence.stop = 'done';
-    delete fence.standing;
+    noteStoppedAgain(fence);
   } else if (isQuarantined(ledger.group, facts)) {
     fence.isolation = 'done';
   } else if (facts.state === 'running') {

@@ -31,7 +31,7 @@ test('a watcher that outlives a restore does not trust the backup', async () => 
 });
 
 test('a restored backup in which every node is fenced still ends with an active', async () => {
-  const world = await World.start();
+  const world = await World.start({ service: { scripts: ['kill', 'rejoin'] } });
   world.inject(partition('a'));
   await world.until(() => world.record.breadcrumb.takeover?.step === 'promoting');
   world.inject(loseHost('b'));
@@ -82,4 +82,13 @@ test('a candidate that is lost before its address arrives does not keep the old 
   world.inject(weather({ action: 'AssociateAddress', denied: 1 }), 5 * SECOND);
   await world.until(() => world.active === 'a' && world.record.breadcrumb.takeover === undefined, 2 * MINUTE);
   expect((await world.status()).active).toBe('a');
+});
+
+test('a rejoining node is started again when a late stop lands on it', async () => {
+  const world = await World.start();
+  const { instance } = world.node('a');
+  world.inject(partition('a'));
+  await world.until(() => world.active === 'b' && instance.state === 'running');
+  world.cloud.ec2.fleet.stop(instance, true);
+  await convergesUnaided(world);
 });

@@ -9,7 +9,7 @@ import {
 } from '@aws-sdk/client-dynamodb';
 import { CloudError } from '../core/cloud.ts';
 import { type Clock, SECOND } from '../core/time.ts';
-import type { Item, Key, Store } from '../election/store.ts';
+import { DIRECTORY_INDEX, type Item, type Key, type Store } from '../election/store.ts';
 import { Caller, clientSettings } from './call.ts';
 import { hasCode } from './errors.ts';
 
@@ -17,8 +17,6 @@ type Attributes = Record<string, AttributeValue>;
 export type TableClient = Pick<DynamoDBClient, 'send'>;
 
 const DEADLINE = SECOND;
-/** A sparse index of keys only. Its partition key is the attribute of the same name. */
-export const DIRECTORY_INDEX = 'directory';
 
 export function tableClient(deadlineMs = DEADLINE): DynamoDBClient {
   // An interface endpoint does not serve the per-account host names that the SDK prefers.

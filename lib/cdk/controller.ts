@@ -1,4 +1,4 @@
-import { Duration, RemovalPolicy } from 'aws-cdk-lib';
+import { CfnOutput, Duration, RemovalPolicy } from 'aws-cdk-lib';
 import {
   type Alarm,
   type Dashboard,
@@ -7,7 +7,7 @@ import {
   type MetricOptions,
   Stats,
 } from 'aws-cdk-lib/aws-cloudwatch';
-import { AttributeType, BillingMode, type ITable, Table } from 'aws-cdk-lib/aws-dynamodb';
+import { AttributeType, BillingMode, ProjectionType, type ITable, Table } from 'aws-cdk-lib/aws-dynamodb';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import type { OnEventOptions, Rule } from 'aws-cdk-lib/aws-events';
 import { Grant, type IGrantable, type IRole } from 'aws-cdk-lib/aws-iam';
@@ -20,7 +20,9 @@ import { CONDITION_CHANGE, GROUP_EVENT, TAKEOVER_TIME } from '../aws/notify/sign
 import { QUARANTINE_PREFIX } from '../aws/setup/resources.ts';
 import { awsServices, emailAddress } from '../config/file-schema.ts';
 import { adminFunctionName } from '../core/deployment.ts';
-import { controllerName } from '../core/fields.ts';
+import { DIRECTORY_INDEX } from '../election/store.ts';
+import { ELECTOR_ACTIONS, electorPartitions } from '../elector/partitions.ts';
+import { controllerName, name } from '../core/fields.ts';
 import { Alarms } from './alarms.ts';
 import { addDashboard } from './dashboard.ts';
 import { bundledFunction, functionRole, type Surroundings } from './functions.ts';
@@ -142,13 +144,23 @@ export class FailoverController extends Construct implements ec2.IConnectable {
     const { logRetention: retention = RetentionDays.THREE_MONTHS, removalPolicy = RemovalPolicy.RETAIN } =
       props;
 
-    this.table = new Table(this, 'Table', {
+    const table = new Table(this, 'Table', {
       partitionKey: { name: 'pk', type: AttributeType.STRING },
       sortKey: { name: 'sk', type: AttributeType.STRING },
       billingMode: BillingMode.PAY_PER_REQUEST,
       timeToLiveAttribute: 'expiresAt',
       pointInTimeRecoverySpecification: { pointInTimeRecoveryEnabled: true },
       removalPolicy,
+    });
+    table.addGlobalSecondaryIndex({
+      indexName: DIRECTORY_INDEX,
+      partitionKey: { name: DIRECTORY_INDEX, type: AttributeType.STRING },
+      projectionType: ProjectionType.KEYS_ONLY,
+    });
+    this.table = table;
+    new CfnOutput(this, 'TableName', {
+      value: table.tableName,
+      description: 'UNDERSTUDY_TABLE, for electors and agents',
     });
     const loggingTo = (logs: string): Surroundings => ({
       controllerName: this.controllerName,
@@ -204,6 +216,17 @@ export class FailoverController extends Construct implements ec2.IConnectable {
   /** Permits viewing, and every command that changes a group. */
   grantOperate(grantee: IGrantable): Grant {
     return invoke(grantee, this.#view, this.#operate);
+  }
+
+  /** Permits `cdk-understudy/elector` and `understudy elect` for one embedded group, and no other group's items. */
+  grantElect(grantee: IGrantable, groupName: string): Grant {
+    const group = checked(this, z.object({ groupName: name }), { groupName }).groupName;
+    return Grant.addToPrincipal({
+      grantee,
+      actions: ELECTOR_ACTIONS,
+      resourceArns: [this.table.tableArn],
+      conditions: { 'ForAllValues:StringEquals': { 'dynamodb:LeadingKeys': electorPartitions(group) } },
+    });
   }
 
   /** Permits reading the watchers' logs. */

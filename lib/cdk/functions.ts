@@ -6,6 +6,7 @@ import { PolicyDocument, PolicyStatement, Role, ServicePrincipal } from 'aws-cdk
 import * as lambda from 'aws-cdk-lib/aws-lambda';
 import type { ILogGroup } from 'aws-cdk-lib/aws-logs';
 import type { Construct } from 'constructs';
+import { DIRECTORY_INDEX } from '../election/store.ts';
 
 export const SETUP_TIMEOUT = Duration.minutes(5);
 
@@ -38,8 +39,9 @@ export function functionRole(
   more: PolicyStatement[] = [],
 ): Role {
   const actions = TABLE_ACTIONS[access].map((action) => `dynamodb:${action}`);
+  const resources = [table.tableArn, `${table.tableArn}/index/${DIRECTORY_INDEX}`];
   const statements = [
-    ...(actions.length > 0 ? [new PolicyStatement({ actions, resources: [table.tableArn] })] : []),
+    ...(actions.length > 0 ? [new PolicyStatement({ actions, resources })] : []),
     new PolicyStatement({
       actions: ['logs:CreateLogStream', 'logs:PutLogEvents'],
       resources: [logGroup.logGroupArn],

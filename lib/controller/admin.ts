@@ -5,6 +5,7 @@ import {
   type AdminReply,
   type AdminResults,
   type Progress,
+  type Status,
 } from '../core/admin-api.ts';
 import type { Deployment } from '../core/deployment.ts';
 import { groupOf } from '../core/lifecycle.ts';
@@ -13,6 +14,7 @@ import { progressOf, submit } from '../core/submit.ts';
 import { listed } from '../core/words.ts';
 import { hint, takeTicket } from '../election/hints.ts';
 import { keys, Table } from '../election/table.ts';
+import { embeddedHistory, embeddedStatuses, isEmbedded, withEmbedded } from '../elector/status.ts';
 import type { Ports } from './ports.ts';
 import { readDiagnosis } from './readiness-report.ts';
 import { readStatus } from './status.ts';
@@ -46,10 +48,13 @@ async function answer(table: Table, call: Call, access: Access): Promise<AdminRe
     if (call.call === 'doctor') return readDiagnosis(table, call.group, call.ticket);
     return { ticket: await takeTicket(table, call.group) };
   }
-  if (call.call === 'status') {
-    if (call.group !== undefined) await deploymentOf(table, call.group);
-    return readStatus(table, call.group);
-  }
+  if (call.call === 'status') return status(table, call.group);
+  if (
+    call.call === 'history' &&
+    !(await table.read(keys.spec(call.group))) &&
+    (await isEmbedded(table, call.group))
+  )
+    return { events: await embeddedHistory(table, call.group, call.limit) };
   const deployment = await deploymentOf(table, call.group);
   switch (call.call) {
     case 'history':
@@ -63,6 +68,13 @@ async function answer(table: Table, call: Call, access: Access): Promise<AdminRe
     case 'request':
       return request(table, call, deployment);
   }
+}
+
+async function status(table: Table, group: string | undefined): Promise<Status> {
+  const [watched, embedded] = await Promise.all([readStatus(table, group), embeddedStatuses(table, group)]);
+  const groups = withEmbedded(watched.groups, embedded);
+  if (group !== undefined && !groups[group]) await deploymentOf(table, group);
+  return { ...watched, groups };
 }
 
 async function deploymentOf(table: Table, group: string): Promise<Deployment> {

@@ -81,5 +81,13 @@ export interface Pulse {
   /** Groups in which its latest readiness check found that failover would not work. */
   notReady?: string[];
   /** The groups whose lock it holds. */
-  groups: { name: string; active?: string; since?: number; reason: string; alarms: Alarm[] }[];
+  groups: {
+    name: string;
+    active?: string;
+    since?: number;
+    reason: string;
+    alarms: Alarm[];
+    /** Its mode, or a release, rules out an automatic failover. */
+    isRestrained?: boolean;
+  }[];
 }

@@ -1,4 +1,3 @@
-import { servingNode } from '../core/roles.ts';
 import { MINUTE, SECOND, sleep } from '../core/time.ts';
 import type { Neighbours } from '../core/view.ts';
 import { hint, hintedSince, type Hints } from '../election/hints.ts';
@@ -9,6 +8,7 @@ import type { Reports, Watch } from './driver.ts';
 import { Groups } from './groups.ts';
 import { Poller, WHEN_ASKED } from './poller.ts';
 import type { Ports } from './ports.ts';
+import { sendPulse } from './pulse.ts';
 import { Inspector } from './readiness.ts';
 
 /** Time kept back at the end of an invocation for its calls to return and be recorded. */
@@ -17,7 +17,6 @@ const CLOSING_MS = 15 * SECOND;
 const OPENING_MS = MINUTE;
 const RETRY_MS = 250;
 const SWEEP_MS = 30 * SECOND;
-const PULSE_MS = 10 * SECOND;
 /** How long a successor leaves a busy predecessor to finish what it is doing. */
 const COURTESY_MS = 10 * SECOND;
 const QUICKEST_RESTORE_MS = 10 * SECOND;
@@ -52,12 +51,12 @@ class Watcher implements Watch {
   private readonly reader: Poller;
   private readonly loader: Poller;
   private readonly announcer: Poller;
+  private readonly pulser: Poller;
   private readonly unannounced = new Set<string>();
   private readonly peerTags = new Map<string, string>();
   private hints: Hints;
   private tableSeenAt = -Infinity;
   private sweptAt = -Infinity;
-  private pulsedAt = -Infinity;
   private suspiciousAt = -Infinity;
   private end = () => {};
 
@@ -75,6 +74,7 @@ class Watcher implements Watch {
     this.heartbeat = poller('Cannot renew the session', () => this.beat());
     this.reader = poller('Cannot read the sessions', () => this.read());
     this.loader = poller('Cannot read the groups', () => this.load());
+    this.pulser = new Poller(clock, () => sendPulse(this, this.groups, this.inspector.notReady()));
     this.announcer = poller('Cannot write a hint', () => this.writeHints());
   }
 
@@ -111,6 +111,7 @@ class Watcher implements Watch {
       };
       this.heartbeat.hurry();
       this.reader.hurry();
+      this.pulser.hurry();
       this.inspector.begin();
     });
   }
@@ -118,7 +119,7 @@ class Watcher implements Watch {
   async close(): Promise<void> {
     this.session.tenure = 'relieved';
     const inspection = this.inspector.stop();
-    await Promise.all([this.heartbeat.stop(), this.reader.stop(), this.loader.stop()]);
+    await Promise.all([this.heartbeat.stop(), this.reader.stop(), this.pulser.stop(), this.loader.stop()]);
     await Promise.all([this.groups.close(), inspection]);
     await this.announcer.stop();
     await this.writeHints().catch((error: unknown) => this.retryAfter('Cannot write a hint', error));
@@ -175,7 +176,6 @@ class Watcher implements Watch {
     await this.session.renew(this.reports());
     if (this.session.tenure === 'relieved') this.end();
     else if (!wasBeating) this.wakeAll();
-    if (this.session.isBeating && this.ports.clock.now() >= this.pulsedAt + PULSE_MS) this.pulse();
     return HEARTBEAT_MS;
   }
 
@@ -235,27 +235,6 @@ class Watcher implements Watch {
 
   private wakeAll(): void {
     for (const driver of this.groups.drivers.values()) driver.wake();
-  }
-
-  private pulse(): void {
-    this.pulsedAt = this.ports.clock.now();
-    const drivers = [...this.groups.drivers.values()];
-    const abstaining = drivers
-      .filter(({ monitor }) =>
-        Object.values(monitor.report().nodes).some(({ health }) => health === 'unknown'),
-      )
-      .map(({ group }) => group.name);
-    this.ports.telemetry.pulse({
-      abstaining: [...abstaining, ...this.groups.unreadable],
-      notReady: this.inspector.notReady(),
-      groups: drivers
-        .filter(({ holdsLock }) => holdsLock)
-        .map(({ group: { name }, state }) => {
-          const active = servingNode(state);
-          const since = active === undefined ? undefined : state.breadcrumb.active?.since;
-          return { name, active, since, reason: state.reason, alarms: state.alarms };
-        }),
-    });
   }
 
   private retryAfter(what: string, error: unknown): number {

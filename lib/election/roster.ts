@@ -68,6 +68,8 @@ export class Roster<Payload> {
     const isUnbroken = canWrite && endedAt - this.readAt <= LONGEST_GAP_MS + SECOND / 2;
     this.readAt = startedAt;
 
+    for (const name of this.sessions.keys())
+      if (!items.some(({ sort }) => sort === name)) this.sessions.delete(name);
     for (const item of items) {
       if (item.sort === keys.hints.sort) {
         if (item.writeId !== this.hintsWriteId) this.hints = decode<Hints>(item).value;

@@ -28,3 +28,6 @@ export interface Store {
   put(item: Item, expected: string | undefined): Promise<'written' | 'conflict'>;
   delete(key: Key, expected: string): Promise<'written' | 'conflict'>;
 }
+
+/** The name of the sparse index behind `Store.directory`, and of the attribute that it is on. */
+export const DIRECTORY_INDEX = 'directory';

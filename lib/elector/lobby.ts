@@ -1,8 +1,6 @@
 import { SECOND } from '../core/time.ts';
 import { Roster, type Sighting, type Standing } from '../election/roster.ts';
 import { Session } from '../election/session.ts';
-import type { Store } from '../election/store.ts';
-import { Table } from '../election/table.ts';
 import type { Site } from './connect.ts';
 import { type Leader, LOCK, type Presence, type Seat } from './seat.ts';
 
@@ -18,19 +16,8 @@ export class Lobby {
   readonly #roster: Roster<Seat | Presence>;
 
   constructor(site: Site) {
-    const { table, clock, random, places } = site;
     this.#site = site;
-    // The watchers' sessions are never deleted, so a roster does not notice when one has gone.
-    const forgetting: Store = Object.assign(Object.create(table.store) as Store, {
-      list: async (partition: string) => {
-        const items = await table.store.list(partition);
-        const { sessions } = this.#roster;
-        for (const name of sessions.keys())
-          if (!items.some(({ sort }) => sort === name)) sessions.delete(name);
-        return items;
-      },
-    });
-    this.#roster = new Roster(new Table(forgetting, clock, random), places.lobby);
+    this.#roster = new Roster(site.table, site.places.lobby);
   }
 
   /** A holder that cannot write has stood down by the time it expires, whoever else can. */

@@ -6,6 +6,7 @@ import type { Config } from '../config/load.ts';
 import { accessFor, type AdminCall, type AdminReply, type AdminResults } from '../core/admin-api.ts';
 import { adminFunctionName } from '../core/deployment.ts';
 import { MINUTE, SECOND } from '../core/time.ts';
+import { DIRECTORY_INDEX } from '../election/store.ts';
 import { guardDocument } from '../services/document.ts';
 import type { DynamoDb } from './api/dynamodb.ts';
 import type { Endpoint } from './api/endpoint.ts';
@@ -63,10 +64,20 @@ export class Stack {
     await this.#site.dynamoDb.call('CreateTable', {
       TableName: this.tableName,
       BillingMode: 'PAY_PER_REQUEST',
-      AttributeDefinitions: ['pk', 'sk'].map((AttributeName) => ({ AttributeName, AttributeType: 'S' })),
+      AttributeDefinitions: ['pk', 'sk', DIRECTORY_INDEX].map((AttributeName) => ({
+        AttributeName,
+        AttributeType: 'S',
+      })),
       KeySchema: [
         { AttributeName: 'pk', KeyType: 'HASH' },
         { AttributeName: 'sk', KeyType: 'RANGE' },
+      ],
+      GlobalSecondaryIndexes: [
+        {
+          IndexName: DIRECTORY_INDEX,
+          KeySchema: [{ AttributeName: DIRECTORY_INDEX, KeyType: 'HASH' }],
+          Projection: { ProjectionType: 'KEYS_ONLY' },
+        },
       ],
     });
     for (const [name, group] of Object.entries(this.#site.config.groups)) {

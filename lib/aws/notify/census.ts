@@ -4,7 +4,6 @@ import { type Condition, CONDITION_NAMES, type StatusFields } from './signals.ts
 
 /** A dashboard finds every group in any span longer than this. */
 const RESTATE_AFTER = 15 * MINUTE;
-const RELEASED = /^The group is released/;
 
 type HeldGroup = Pulse['groups'][number];
 
@@ -59,13 +58,16 @@ function conditionsOf(group: string, census: Map<Condition, Set<string>>): strin
   return CONDITION_NAMES.filter((one) => one !== 'abstaining' && census.get(one)?.has(group)).join(' ');
 }
 
-function statusOf({ name, active, since, reason }: HeldGroup, conditions: string): Omit<StatusFields, 'at'> {
+function statusOf(
+  { name, active, since, isRestrained }: HeldGroup,
+  conditions: string,
+): Omit<StatusFields, 'at'> {
   return {
     type: 'status',
     group: name,
     active: active ?? '(none)',
     since: since === undefined ? '-' : new Date(since).toISOString(),
-    protected: conditions === '' && !RELEASED.test(reason) ? 'yes' : 'no',
+    protected: conditions === '' && !isRestrained ? 'yes' : 'no',
     conditions: conditions || 'none',
   };
 }

@@ -54,6 +54,7 @@ export class TableModel {
   }
 
   #query(input: sdk.QueryInput) {
+    if (input.IndexName) return { Items: [] };
     if (!input.ConsistentRead) throw new Error('The simulated table has no inconsistent reads');
     const partition = this.#partition(input.ExpressionAttributeValues?.[':partition']);
     const after = input.ExclusiveStartKey?.sk.S;

@@ -6,6 +6,7 @@ import { adminFunctionName } from '../core/deployment.ts';
 import { controllerName } from '../core/fields.ts';
 import { SECOND } from '../core/time.ts';
 import { read } from './arguments.ts';
+import { clientConfig } from './aws-client.ts';
 import { explainAwsError } from './aws-errors.ts';
 import { DEFAULT_CONFIG, type Options } from './context.ts';
 import { UnavailableError, UsageError } from './errors.ts';
@@ -15,25 +16,13 @@ const CALL_DEADLINE = 25 * SECOND;
 /** However little time the caller has left, a cold start must fit. */
 const SHORTEST_DEADLINE = 4 * SECOND;
 
-/** Left to itself, the SDK prints paragraphs of advice, such as when a profile overrides keys in the environment. */
-const SILENT = { debug() {}, info() {}, warn() {}, error() {} };
-
 export interface Admin {
   call<Call extends AdminCall>(call: Call, deadlineMs?: number): Promise<AdminResults[Call['call']]>;
 }
 
 export async function connect(options: Options): Promise<Admin> {
   const controller = await findController(options);
-  const client = new LambdaClient({
-    profile: options.profile,
-    logger: SILENT,
-    ...(options.region === undefined ? {} : { region: options.region }),
-    requestHandler: {
-      connectionTimeout: 3 * SECOND,
-      requestTimeout: 10 * SECOND,
-      throwOnRequestTimeout: true,
-    },
-  });
+  const client = new LambdaClient(clientConfig(options));
   return {
     async call(call, deadlineMs = CALL_DEADLINE) {
       const functionName = adminFunctionName(controller, accessFor(call));

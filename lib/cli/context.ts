@@ -1,9 +1,10 @@
+import type { InitOptions } from './init-options.ts';
 import type { Terminal } from './terminal.ts';
 
 export const DEFAULT_CONFIG = 'understudy.yaml';
 
 /** Every option of every verb, as commander hands them over. */
-export interface Options {
+export interface Options extends InitOptions {
   controller?: string;
   config?: string;
   profile?: string;

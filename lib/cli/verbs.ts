@@ -1,5 +1,6 @@
 import { Option } from 'commander';
 import { DEFAULT_CONFIG, type Handler } from './context.ts';
+import { initVerb } from './init-verb.ts';
 
 export interface Verb {
   /** The name and arguments, as commander reads them. */
@@ -19,6 +20,7 @@ const request: Handler = async (invocation) => (await import('./request.ts')).re
 /** The verbs by the heading that help lists them under. */
 export function verbs(): Record<string, Verb[]> {
   return {
+    'Set up:': [initVerb()],
     'Look:': looking(),
     'Operate a group:': onGroups(),
     'Operate a node:': onNodes(),

@@ -182,15 +182,14 @@ export class Ec2Model {
   }
 
   describeSubnets(input: sdk.DescribeSubnetsRequest): sdk.DescribeSubnetsResult {
-    this.#admit('DescribeSubnets', input, DESCRIBE);
+    this.#admit('DescribeSubnets', input, DESCRIBE, ['vpc-id']);
     const { subnetRanges } = this.privateIps;
-    const ids = input.SubnetIds ?? [...subnetRanges.keys()];
-    return {
-      Subnets: ids.map((SubnetId) => {
-        const { vpcId, zone } = this.layout.subnets.get(SubnetId) ?? {};
-        return { SubnetId, CidrBlock: subnetRanges.get(SubnetId), VpcId: vpcId, AvailabilityZone: zone };
-      }),
-    };
+    const ids = input.SubnetIds ?? [...new Set([...subnetRanges.keys(), ...this.layout.subnets.keys()])];
+    const subnets = ids.map((SubnetId) => {
+      const { vpcId, zone } = this.layout.subnets.get(SubnetId) ?? {};
+      return { SubnetId, CidrBlock: subnetRanges.get(SubnetId), VpcId: vpcId, AvailabilityZone: zone };
+    });
+    return { Subnets: matching(subnets, { 'vpc-id': ({ VpcId }) => [VpcId] }, input.Filters) };
   }
 
   describeNatGateways(input: sdk.DescribeNatGatewaysRequest): sdk.DescribeNatGatewaysResult {

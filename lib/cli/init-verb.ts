@@ -1,0 +1,32 @@
+import { Option } from 'commander';
+import type { Verb } from './verbs.ts';
+
+export function initVerb(): Verb {
+  return {
+    signature: 'init [instances...]',
+    usage: '[options] <instances...>',
+    summary: 'write a project for instances that you have',
+    details:
+      'Looks up their VPC, subnets and Elastic IP. Changes nothing in the account, and overwrites no file.',
+    options: [
+      new Option('--port <number>', 'where the service listens'),
+      new Option('--systemd <unit>', 'a unit that runs on the active only; repeatable')
+        .argParser((unit, before: string[] | undefined) => [...(before ?? []), unit])
+        .conflicts(['promote', 'demote']),
+      new Option('--promote <command>', 'makes a node active'),
+      new Option('--demote <command>', 'makes a node a standby'),
+      new Option('--address-only', 'every node may serve; move just the address').conflicts([
+        'systemd',
+        'promote',
+        'demote',
+      ]),
+      new Option('--health-path <path>', 'probe by HTTP rather than by connecting'),
+      new Option('--role-path <path>', 'passes on the active only'),
+      new Option('--ready-path <path>', 'passes on a standby that has caught up'),
+      new Option('--elastic-ip <address>', 'its id or IP (default: the one on a node)'),
+      new Option('--group <name>', "the group's name").default('main', 'main'),
+    ],
+    examples: ['init i-0a1b2c3d i-0e4f5a6b --port 27000 --systemd licence-server'],
+    run: async (invocation) => (await import('./init.ts')).init(invocation),
+  };
+}

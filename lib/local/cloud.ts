@@ -94,6 +94,7 @@ async function assemble(config: Config, options: LocalCloudOptions, defer: Defer
   const env = {
     ...clientEnvironment(endpoint.url),
     UNDERSTUDY_CONTROLLER: config.name,
+    UNDERSTUDY_TABLE: stack.tableName,
     [FAULT_URL_VARIABLE]: endpoint.open((message) => {
       const { group, node, fault } = faultRequest.parse(message);
       return vpc.fault(group, node, fault);

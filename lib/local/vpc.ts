@@ -19,6 +19,7 @@ export const WATCHER_GROUP = 'sg-000000000000000a1';
 export const QUARANTINE_GROUP = 'sg-000000000000000a2';
 /** The nodes' own group lets in only clients, so probes depend on the rules that setup adds. */
 export const NODE_GROUP = 'sg-000000000000000a3';
+const MAIN_ROUTE_TABLE = 'rtb-000000000000000a4';
 const CLIENT: Source = { ip: '192.0.2.1' };
 
 /** Real hosts and addresses behind the model of EC2 and SSM. */
@@ -39,9 +40,10 @@ export class Vpc {
     this.network = network;
     this.config = config;
     this.model = new CloudModel(systemClock, systemRandom, this.#machines(), hazards);
-    const { securityGroups, layout } = this.model.ec2;
+    const { securityGroups, layout, routeTables } = this.model.ec2;
     for (const [position, id] of config.subnetIds.entries())
       layout.subnets.set(id, { vpcId: config.vpcId, zone: zoneOf(position) });
+    routeTables.add(MAIN_ROUTE_TABLE, { vpcId: config.vpcId, isMain: true });
     securityGroups.add(WATCHER_GROUP);
     securityGroups.add(QUARANTINE_GROUP);
     securityGroups.add(NODE_GROUP, [{ IpProtocol: '-1', IpRanges: [{ CidrIp: `${CLIENT.ip}/32` }] }]);

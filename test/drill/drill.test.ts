@@ -91,6 +91,8 @@ test('a failed deploy is destroyed, and a destroy that keeps failing says what t
 
 test('Ctrl-C during the deploy of first-try ends cdk and destroys that stack, which retains nothing', async () => {
   await controller();
+  // The validator takes seconds to load, and the example has a test of its own.
+  setEnv({ CDK_VALIDATION: 'false' });
   const directory = temporaryDirectory();
   const [cdk, log] = [join(directory, 'cdk'), join(directory, 'log')];
   writeFileSync(cdk, `#!/bin/sh\necho "$1 $2" >>"${log}"\n[ "$1" = destroy ] || exec sleep 600\n`, {

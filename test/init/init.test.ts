@@ -5,7 +5,7 @@ import { expect, test } from 'vitest';
 import { ConfigStack } from '../../lib/cdk/config-stack.ts';
 import { loadConfig } from '../../lib/config/load.ts';
 import { AwsError } from '../../lib/local/model/errors.ts';
-import { understudy } from '../cli/harness.ts';
+import { setEnv, understudy } from '../cli/harness.ts';
 import { scratchDirectory } from '../config/files.ts';
 import { A, account, B, EIP, id, VPC } from './account.ts';
 
@@ -60,6 +60,8 @@ test('it writes a project that validates and synthesizes, and only reads the acc
     'understudy.yaml',
   ]);
 
+  // The validator takes seconds to load. `npm run test:package` runs it on such a project.
+  setEnv({ CDK_VALIDATION: 'false' });
   const app = new App({ context: JSON.parse(read('cdk.json')).context, outdir: join(directory, 'cdk.out') });
   new ConfigStack(app, config());
   expect(JSON.stringify(app.synth().stacks[0].template)).toContain(EIP);

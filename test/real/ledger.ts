@@ -78,7 +78,7 @@ export async function deployLedger(rig, settings = {}, options = {}) {
     stored: () => stored.read(),
     acknowledged: () => acknowledged.read(),
     /** Nothing that the controller says has a part in this. */
-    judge() {
+    judge: () => {
       // The receipts are read first, since each is written after its entry.
       const promised = acknowledged.read();
       const kept = new Set(new Map(stored.read().map(({ position, entry }) => [position, entry])).values());

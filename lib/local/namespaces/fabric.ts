@@ -4,6 +4,7 @@ import { ip, Namespace, nft } from './namespace.ts';
 export const GATEWAY = '10.255.255.254';
 /** The one segment on which plain hosts share broadcasts, so that an address can move by ARP. */
 export const LAN = '10.200.0.0/16';
+export const DNS_PORT = 53;
 const GATEWAY_MAC = '02:00:00:00:00:00';
 /** Packets are marked with the number of the port that they came in by, or with this. */
 const FROM_AWS = 0xffff;
@@ -131,8 +132,9 @@ export class Fabric {
           'filter hook postrouting priority 0': leaving,
         },
         'inet fabric': {
-          // Programs that look up their own name must not wait for a server that is not there.
-          'filter hook prerouting priority 0': [...entering, 'udp dport 53 reject'],
+          'filter hook prerouting priority -200': entering,
+          // Hosts share this machine's resolv.conf, so the server that it names must be stood in for.
+          'nat hook prerouting priority -100': [`udp dport ${DNS_PORT} dnat ip to ${GATEWAY}`],
           'filter hook input priority 0': cuts.filter(({ to }) => typeof to === 'string').map(dropRule),
           'filter hook output priority 0': [`meta mark set ${FROM_AWS}`],
           'filter hook postrouting priority 0': leaving,

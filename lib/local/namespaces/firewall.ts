@@ -9,8 +9,9 @@ export interface Guest {
   membersOf(groupId: string): string[];
   /** Quarantine lets out only what SSM needs. */
   quarantined: boolean;
-  /** The private address behind each floating one. */
-  translations: Map<string, string>;
+  ip: string;
+  /** Addresses that may move to it. Unless it has configured one itself, that is translated to its own. */
+  floating: string[];
 }
 
 /** EC2 does not track a connection that a rule opens to everyone, so that one ends with its rule. */
@@ -19,8 +20,8 @@ const TRACKED = `ct state established,related ct mark != ${UNTRACKED} accept`;
 
 /** The script that puts an instance's security groups in force. Connections that they have let in live on. */
 export function firewall(guest: Guest): string {
-  const translate = [...guest.translations].map(
-    ([floating, own]) => `ip daddr ${floating} fib daddr type != local dnat ip to ${own}`,
+  const translate = guest.floating.map(
+    (address) => `ip daddr ${address} fib daddr type != local dnat ip to ${guest.ip}`,
   );
   const inbound = guest.rules.flatMap((rule) => admit(rule, guest));
   const outbound = guest.quarantined ? [TRACKED, 'tcp dport 443 accept', 'drop'] : [];

@@ -10,9 +10,7 @@ export function placements(
   for (const address of Object.values(groups).flatMap(({ spec }) => spec.addresses)) {
     const { privateIp, route } = address;
     if (privateIp) placed.set(`${privateIp}/32`, undefined);
-    if (route?.routeTableIds.every((id) => ec2.routeTables.all.has(id))) {
-      placed.set(route.destination, addresses.reached(address));
-    }
+    if (route) placed.set(route.destination, addresses.reached(address));
   }
   for (const { instanceId, interfaces } of ec2.fleet.instances.values()) {
     const [, ...others] = interfaces.flatMap(({ privateIp, secondaryIps }) => [privateIp, ...secondaryIps]);

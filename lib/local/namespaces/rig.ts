@@ -16,11 +16,11 @@
  * A node's commands see HOST, PORT, and each node of the group as HOST_<node>.
  */
 import { join } from 'node:path';
+import { addressName } from '../../core/address-spec.ts';
 import { type LocalCloud, type LocalCloudOptions, startLocalCloud } from '../cloud.ts';
 import { createWorkspace, type Workspace } from '../os/workspace.ts';
 import { type Cut, type End, Fabric } from './fabric.ts';
 import { Machine, type MachinePlan } from './machine.ts';
-import { rangeOf } from './placements.ts';
 import { INSIDE, machineOf, VpcNetwork } from './vpc-network.ts';
 
 export type { Machine, Program } from './machine.ts';
@@ -98,13 +98,15 @@ export class Rig {
     return machineOf(this.#network.watchers, name, 'watcher');
   }
 
-  /** What clients connect to for one of a group's addresses, on the service's own ports. */
+  /** The IP address or DNS name of one of a group's addresses. Clients connect to it on the service's own ports. */
   address(group: string, index = 0): string {
     const { config, model } = this.#network.vpc;
     const address = config.groups[group]?.spec.addresses[index];
-    const range = address && rangeOf(address, model);
-    if (range === undefined) throw new Error(`The group ${group} has no IP address ${index}.`);
-    return range.replace(/\/\d+$/, '');
+    if (!address) throw new Error(`The group ${group} has no address ${index}.`);
+    const { elasticIp } = address;
+    return elasticIp
+      ? model.ec2.elasticIps.get(elasticIp).publicIp
+      : addressName(address).replace(/\/\d+$/, '');
   }
 
   /** Drops packets between two sides, on open connections too. Cuts may overlap. */

@@ -26,8 +26,10 @@ export class VpcNetwork implements Network {
   readonly nodes = new Map<string, Machine>();
   readonly watchers = new Map<string, Machine>();
   readonly #site: NetworkSite;
+  /** Every range that has been placed, so that one that is taken away goes nowhere. */
+  readonly #floating = new Set<string>();
   #vpc: Vpc | undefined;
-  #closeGateway = () => {};
+  #closeGateway: (() => void) | undefined;
 
   constructor(site: NetworkSite) {
     this.#site = site;
@@ -42,7 +44,12 @@ export class VpcNetwork implements Network {
     if (this.#vpc) throw new Error('A rig takes one cloud.');
     this.#vpc = vpc;
     const { fabric, directory } = this.#site;
-    this.#closeGateway = await openGateway(fabric, join(directory, 'gateway'), endpointUrl);
+    this.#closeGateway = await openGateway(
+      fabric,
+      join(directory, 'gateway'),
+      endpointUrl,
+      vpc.model.route53,
+    );
     vpc.model.ec2.securityGroups.authorize(NODE_GROUP, [
       { IpProtocol: '-1', IpRanges: [{ CidrIp: LAN }], UserIdGroupPairs: [{ GroupId: NODE_GROUP }] },
     ]);
@@ -94,11 +101,13 @@ export class VpcNetwork implements Network {
 
   async follow(): Promise<void> {
     const { fabric } = this.#site;
-    const { model } = this.vpc;
+    const { model, config } = this.vpc;
+    const placed = placements(model, config);
+    for (const range of placed.keys()) this.#floating.add(range);
     const launched = [...this.nodes].filter(([id]) => model.ec2.fleet.instances.has(id));
     await Promise.all([
-      ...placements(this.vpc).map(({ range, instanceId = '' }) =>
-        fabric.route(range, this.nodes.get(instanceId)?.port),
+      ...[...this.#floating].map((range) =>
+        fabric.route(range, this.nodes.get(placed.get(range) ?? '')?.port),
       ),
       ...launched.map(([id, { port }]) => fabric.plug(port, this.vpc.instance(id).reachable)),
       ...launched.map(([id, machine]) => this.#enforce(id, machine)),
@@ -106,21 +115,20 @@ export class VpcNetwork implements Network {
   }
 
   close(): void {
-    this.#closeGateway();
+    this.#closeGateway?.();
+    this.#closeGateway = undefined;
   }
 
   #enforce(instanceId: string, machine: Machine): Promise<void> {
     const { model } = this.vpc;
     const groups = model.ec2.fleet.instance(instanceId).interfaces[0]?.groupsInForce ?? [];
-    // An address is translated wherever it may come to be, so that a move is one change of a route.
-    const translations = placements(this.vpc)
-      .filter(({ isTranslated }) => isTranslated)
-      .map(({ range }) => [range, machine.ip] as const);
     const script = firewall({
       rules: groups.flatMap((id) => model.ec2.securityGroups.rules(id)),
       membersOf: (groupId) => this.#membersOf(groupId),
       quarantined: groups.every((id) => id === QUARANTINE_GROUP),
-      translations: new Map(translations),
+      ip: machine.ip,
+      // Every node is ready for every address, so that a move is one change of a route.
+      floating: [...this.#floating].filter((range) => range.endsWith('/32')),
     });
     return machine.namespace.keep('firewall', script);
   }

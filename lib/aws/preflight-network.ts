@@ -7,12 +7,15 @@ import {
   DescribeVpcEndpointsCommand,
   type IpPermission,
   type RouteTable,
-  type VpcEndpoint,
 } from '@aws-sdk/client-ec2';
 import { CloudError } from '../core/cloud.ts';
 import type { AwsService, Hop, Network, Peers } from '../core/readiness-network.ts';
 import type { Caller } from './call.ts';
 import type { Ec2Client } from './ec2.ts';
+import { serves, type WatcherSubnet } from './setup/paths.ts';
+import { type FoundEndpoint, readEndpoint, routing } from './setup/vpc.ts';
+
+type Endpoint = FoundEndpoint & { id: string; subnetIds: string[] };
 
 const SERVICES: Record<AwsService, string> = { DynamoDB: 'dynamodb', EC2: 'ec2', SSM: 'ssm' };
 const AGENT_SERVICES = ['ssm', 'ssmmessages'];
@@ -39,15 +42,16 @@ export class NetworkReader {
     const table =
       (await this.#routeTable({ 'association.subnet-id': [subnetId] })) ??
       (await this.#routeTable({ 'vpc-id': [vpcId], 'association.main': ['true'] }));
-    const egress = await this.#egress(table);
+    const subnet = { id: subnetId, ...(table ? routing(subnetId, [table]) : { routeTableId: '' }) };
+    const exit = await this.#exit(subnet);
 
     const paths: Network['paths'] = {};
     for (const [service, name] of Object.entries(SERVICES)) {
-      const endpoint = endpoints.find((one) => serves(one, name, table));
-      const hop = endpoint ? await this.#onlyZoneOf(endpoint) : egress;
+      const endpoint = endpoints.find((one) => serves([one], name, subnet));
+      const hop = endpoint ? await this.#onlyZoneOf(endpoint) : exit;
       if (hop) paths[service as AwsService] = hop;
     }
-    const forAgents = endpoints.filter((one) => AGENT_SERVICES.some((name) => serves(one, name, table)));
+    const forAgents = endpoints.filter(({ service }) => AGENT_SERVICES.includes(service));
     return { zone, paths, ...(await this.#quarantine(quarantineGroupId, forAgents)) };
   }
 
@@ -61,13 +65,18 @@ export class NetworkReader {
     return { zone, vpcId };
   }
 
-  async #endpoints(vpcId: string): Promise<VpcEndpoint[]> {
+  async #endpoints(vpcId: string): Promise<Endpoint[]> {
     const command = new DescribeVpcEndpointsCommand(filters({ 'vpc-id': [vpcId] }));
     const { VpcEndpoints = [] } = await this.#caller.read('DescribeVpcEndpoints', (options) =>
       this.#client.send(command, options),
     );
-    // The API's model capitalises the state, and its replies do not.
-    return VpcEndpoints.filter(({ State }) => State?.toLowerCase() === 'available');
+    return VpcEndpoints.flatMap((one) =>
+      readEndpoint(one).map((found) => ({
+        ...found,
+        id: one.VpcEndpointId ?? '',
+        subnetIds: one.SubnetIds ?? [],
+      })),
+    );
   }
 
   async #routeTable(matching: Record<string, string[]>): Promise<RouteTable | undefined> {
@@ -78,17 +87,16 @@ export class NetworkReader {
     return reply.RouteTables?.[0];
   }
 
-  async #egress(table: RouteTable | undefined): Promise<Hop | undefined> {
-    const route = table?.Routes?.find(({ DestinationCidrBlock }) => DestinationCidrBlock === '0.0.0.0/0');
-    if (route?.InstanceId) return { id: route.InstanceId, zone: await this.#instanceZone(route.InstanceId) };
-    if (!route?.NatGatewayId) return undefined;
-    const command = new DescribeNatGatewaysCommand({ NatGatewayIds: [route.NatGatewayId] });
+  async #exit({ exit }: WatcherSubnet): Promise<Hop | undefined> {
+    if (exit?.kind === 'instance') return { id: exit.id, zone: await this.#instanceZone(exit.id) };
+    if (exit?.kind !== 'nat-gateway') return undefined;
+    const command = new DescribeNatGatewaysCommand({ NatGatewayIds: [exit.id] });
     const reply = await this.#caller.read('DescribeNatGateways', (options) =>
       this.#client.send(command, options),
     );
     // A regional NAT gateway has no subnet.
     const subnetId = reply.NatGateways?.[0]?.SubnetId;
-    return subnetId ? { id: route.NatGatewayId, zone: (await this.#subnet(subnetId)).zone } : undefined;
+    return subnetId ? { id: exit.id, zone: (await this.#subnet(subnetId)).zone } : undefined;
   }
 
   async #instanceZone(id: string): Promise<string | undefined> {
@@ -99,18 +107,16 @@ export class NetworkReader {
     return reply.Reservations?.[0]?.Instances?.[0]?.Placement?.AvailabilityZone;
   }
 
-  async #onlyZoneOf({ VpcEndpointId: id = '', SubnetIds = [] }: VpcEndpoint): Promise<Hop | undefined> {
-    const [only, another] = SubnetIds;
+  async #onlyZoneOf({ id, subnetIds: [only, another] }: Endpoint): Promise<Hop | undefined> {
     return only === undefined || another ? undefined : { id, zone: (await this.#subnet(only)).zone };
   }
 
   async #quarantine(
     id: string,
-    endpoints: VpcEndpoint[],
+    endpoints: Endpoint[],
   ): Promise<Pick<Network, 'quarantine' | 'ssmEndpoints'>> {
-    const groupsOf = ({ Groups = [] }: VpcEndpoint) => Groups.flatMap(({ GroupId }) => GroupId ?? []);
     const command = new DescribeSecurityGroupsCommand(
-      filters({ 'group-id': [id, ...endpoints.flatMap(groupsOf)] }),
+      filters({ 'group-id': [id, ...endpoints.flatMap(({ groupIds }) => groupIds)] }),
     );
     const { SecurityGroups = [] } = await this.#caller.read('DescribeSecurityGroups', (options) =>
       this.#client.send(command, options),
@@ -119,19 +125,12 @@ export class NetworkReader {
     return {
       quarantine: group(id) && httpsPeers(group(id)?.IpPermissionsEgress ?? []),
       ssmEndpoints: endpoints.map((endpoint) => ({
-        id: endpoint.VpcEndpointId ?? '',
-        groups: groupsOf(endpoint),
-        admits: httpsPeers(groupsOf(endpoint).flatMap((one) => group(one)?.IpPermissions ?? [])),
+        id: endpoint.id,
+        groups: endpoint.groupIds,
+        admits: httpsPeers(endpoint.groupIds.flatMap((one) => group(one)?.IpPermissions ?? [])),
       })),
     };
   }
-}
-
-/** An interface endpoint is used only through its private DNS name, and a gateway only by its route tables. */
-function serves(endpoint: VpcEndpoint, service: string, table: RouteTable | undefined): boolean {
-  const { ServiceName, PrivateDnsEnabled, RouteTableIds = [] } = endpoint;
-  const isUsed = PrivateDnsEnabled === true || RouteTableIds.some((id) => id === table?.RouteTableId);
-  return isUsed && ServiceName?.split('.').at(-1) === service;
 }
 
 function httpsPeers(permissions: IpPermission[]): Peers {

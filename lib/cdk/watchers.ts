@@ -52,7 +52,7 @@ export class Watchers extends Construct {
       timeout: Duration.minutes(5),
       retryAttempts: 0,
       maxEventAge: TICK,
-      environment: { UNDERSTUDY_WATCHER: name },
+      environment: { UNDERSTUDY_WATCHER: name, UNDERSTUDY_SUBNET: subnet.subnetId },
     });
   }
 

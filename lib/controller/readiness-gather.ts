@@ -1,8 +1,6 @@
 import type { Host } from '../core/deployment.ts';
-import type { Mishap, NodeObservations, Observations } from '../core/readiness.ts';
-import { dependsOnStop } from '../core/readiness.ts';
-import type { Network } from '../core/readiness-network.ts';
-import { usesQuarantine } from '../core/readiness-network.ts';
+import { dependsOnStop, type Mishap, type NodeObservations, type Observations } from '../core/readiness.ts';
+import { type Network, usesQuarantine } from '../core/readiness-network.ts';
 import { inspect } from './commands.ts';
 import { type Job, problemIn } from './job.ts';
 
@@ -29,10 +27,15 @@ class Gatherer {
   }
 
   async gather(): Promise<Observations> {
-    const { spec, hosts } = this.errand.group;
+    const { ports, group } = this.errand;
+    const { spec, hosts } = group;
     const { seen } = this;
     for (const [node, host] of Object.entries(hosts)) seen.nodes[node] = await this.describe(node, host);
     await this.rehearseFences();
+    for (const address of spec.addresses) {
+      const preflight = () => ports.addresses.preflight(address, hosts);
+      seen.addresses.push(...((await this.attempt('check an address', true, preflight)) ?? []));
+    }
     seen.network = await this.attempt("read the VPC's routes and endpoints", false, this.errand.network);
     // Side by side, since each silent agent costs the whole wait.
     if (spec.service) await Promise.all(Object.entries(hosts).map((each) => this.askGuard(...each)));
@@ -86,7 +89,7 @@ class Gatherer {
     if (abandoned() || (seen.instance && seen.instance.state !== 'running')) return;
     const sentAt = ports.clock.wallTime();
     try {
-      const reply = await inspect(this.errand, { node, instanceId });
+      const reply = await this.twice(() => inspect(this.errand, { node, instanceId }));
       seen.guard = { reply, sentAt, answeredAt: ports.clock.wallTime() };
     } catch (error) {
       const kind = ports.preflight.blame(error);
@@ -106,10 +109,21 @@ class Gatherer {
     // Every further call would wait out its deadline, and the check would never fit into an invocation.
     if (abandoned() || this.seen.mishaps.some(({ kind }) => kind === 'unreachable')) return undefined;
     try {
-      return await call();
+      return await this.twice(call);
     } catch (error) {
       this.note(ports.preflight.blame(error) ?? 'unclear', what, vital, problemIn(error).message);
       return undefined;
+    }
+  }
+
+  /** One dead connection, as after Lambda has frozen the process, says nothing of the path. */
+  private async twice<Result>(call: () => Promise<Result>): Promise<Result> {
+    const { ports, abandoned } = this.errand;
+    try {
+      return await call();
+    } catch (error) {
+      if (ports.preflight.blame(error) !== 'unreachable' || abandoned()) throw error;
+      return call();
     }
   }
 

@@ -163,9 +163,7 @@ function noteDemotion(
   const { breadcrumb } = ledger.state;
   if (!problem) {
     if (fence.proof !== 'inactive') {
-      const how =
-        reply?.outcome === 'done' ? 'has stepped down' : 'did not step down, and its service is now dead';
-      record(ledger, 'fence', effect.node, `${effect.node} ${how}.`);
+      record(ledger, 'fence', effect.node, demotionInWords(effect.node, fence, reply));
     }
     fence.proof = 'inactive';
     fence.demotion = 'done';
@@ -188,6 +186,12 @@ function noteDemotion(
   ) {
     fence.demotion = 'unsent';
   }
+}
+
+function demotionInWords(node: string, { cause }: Fence, reply: GuardReply | undefined): string {
+  if (reply?.outcome !== 'done') return `${node} did not step down, and its service is now dead.`;
+  // A service that had crashed did no stepping down.
+  return cause === 'refused' ? `${node} is confirmed to be inactive.` : `${node} has stepped down.`;
 }
 
 function noteRejoin(fence: Fence, { reply, problem }: Result): void {

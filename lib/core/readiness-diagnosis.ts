@@ -45,7 +45,7 @@ export function diagnose(situation: Situation, witnesses: Witness[], ticket = 0)
   ].sort((left, right) => left.severity.localeCompare(right.severity));
 
   return {
-    verdict: findings.some(isBlocker) ? 'not-ready' : inspections.length > 0 ? 'ready' : 'unknown',
+    verdict: findings.some(isBlocker) ? 'not-ready' : inspections.some(isConclusive) ? 'ready' : 'unknown',
     checkedAt: inspections.length > 0 ? Math.min(...inspections.map(({ at }) => at)) : null,
     waitingFor: waitingFor.map(({ name }) => name),
     findings,
@@ -57,6 +57,10 @@ export function isBlocked(group: Group, state: GroupState, inspection: Inspectio
   if (state.wishes.released) return false;
   const found = inspection?.version === group.version ? inspection.findings : [];
   return [...judgeProofs(group, state), ...weigh(group, state, found)].some(isBlocker);
+}
+
+function isConclusive({ findings }: Inspection): boolean {
+  return !findings.some(({ check }) => check === 'inconclusive');
 }
 
 function isBlocker({ severity }: Finding): boolean {

@@ -60,7 +60,7 @@ export function warning(check: string, problem: string, remedy: string, node?: s
 export function dueAt(group: Group, last: Inspection | undefined): number {
   if (last?.version !== group.version) return 0;
   const isTroubled = last.findings.some(
-    ({ check, severity }) => severity === 'blocker' || check === 'unchecked',
+    ({ check, severity }) => severity === 'blocker' || check === 'unchecked' || check === 'inconclusive',
   );
   return last.at + (isTroubled ? AFTER_TROUBLE_MS : ROUTINE_MS);
 }
@@ -96,7 +96,7 @@ function judgeMishap(watcher: string, { kind, attempt, vital, message }: Mishap)
     );
   }
   return warning(
-    'unchecked',
+    vital ? 'inconclusive' : 'unchecked',
     `Watcher ${watcher} could not ${attempt}: ${message}.`,
     'It tries again in two minutes, or now with `understudy doctor --fresh`.',
   );

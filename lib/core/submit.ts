@@ -2,7 +2,7 @@ import type { Progress } from './admin-api.ts';
 import { servingNode } from './roles.ts';
 import { addEvent, distrust, type GroupState } from './state.ts';
 import { MINUTE } from './time.ts';
-import { addAnswer, type Answer, type Request } from './wishes.ts';
+import { addAnswer, type Answer, answerInWords, type Request } from './wishes.ts';
 import { timeInWords } from './words.ts';
 
 const REQUEST_LIFE_MS = MINUTE;
@@ -16,7 +16,8 @@ export function submit(state: GroupState, submission: Submission, wallTime: numb
   if (verdict) {
     const [outcome, reason] = verdict;
     addAnswer(state.wishes, { id, outcome, reason });
-    addEvent(state, { at: wallTime, kind: outcome === 'done' ? 'request' : 'refusal', reason, by });
+    const told = answerInWords(submission.wish, outcome, reason);
+    addEvent(state, { at: wallTime, kind: outcome === 'done' ? 'request' : 'refusal', reason: told, by });
   }
   return progressOf(state, id) ?? report(state, 'pending', state.reason);
 }

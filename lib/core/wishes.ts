@@ -68,3 +68,9 @@ export function addAnswer(wishes: Wishes, answer: Answer): void {
   wishes.answers = [...wishes.answers, answer].slice(-ANSWERS_KEPT);
   if (wishes.request?.id === answer.id) delete wishes.request;
 }
+
+/** For the history, whose reader has not seen what was asked. */
+export function answerInWords(wish: Wish, outcome: Answer['outcome'], reason: string): string {
+  const asked = 'node' in wish ? `${wish.verb} ${wish.node}` : wish.verb;
+  return outcome === 'refused' ? `\`${asked}\` was refused. ${reason}` : reason;
+}

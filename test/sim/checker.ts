@@ -1,11 +1,13 @@
 import { servingNode } from '../../lib/core/roles.ts';
-import { SECOND } from '../../lib/core/time.ts';
+import { MINUTE, SECOND } from '../../lib/core/time.ts';
 import type { Script } from './world/guard.ts';
 import { QUARANTINE, type SimNode } from './world/node.ts';
 import type { World } from './world/world.ts';
 
 /** Long enough for every watcher to have seen a change, and for a verdict from before it to be spent. */
 const SETTLING = 10 * SECOND;
+/** A notice that was withdrawn between two looks is still acted on. */
+const NOTICE_LINGERS = 7 * MINUTE;
 const LOOK_EVERY = SECOND / 2;
 
 export type Rule =
@@ -187,8 +189,11 @@ export class Checker {
 
     const { request } = record.wishes;
     const isFailback = request?.why !== undefined && this.#world.setup.config.failback !== undefined;
+    const noticeEndedAt = (this.#protected ?? this.#lapsed?.node)?.noticeEndedAt ?? -Infinity;
+    const isEvacuation = request?.why !== undefined && time.now() < noticeEndedAt + NOTICE_LINGERS;
     if (
       isFailback ||
+      isEvacuation ||
       (request?.by === 'operator' && mayMove(request.wish, this.#protected ?? this.#lapsed?.node))
     )
       this.excuse();

@@ -104,6 +104,21 @@ export const stopByHand = (name: string) =>
 export const terminate = (name: string) =>
   onNode(name, 'is terminated', (node, { cloud }) => cloud.ec2.fleet.terminate(node.instance));
 
+/** A Spot Instance is marked for interruption, and any other gets maintenance. Healing withdraws the notice. */
+export const giveNotice = (name: string, aheadMs: number) =>
+  onNode(name, 'gets a notice from EC2', (node, { time }) => {
+    const { instance } = node;
+    const event = { Code: 'system-reboot' as const, NotBefore: new Date(time.wallTime() + aheadMs) };
+    if (instance.spot) instance.isInterrupted = true;
+    else instance.events = [event];
+    node.noticeEndedAt = Infinity;
+    return () => {
+      instance.isInterrupted = false;
+      instance.events = [{ ...event, Description: '[Canceled] scheduled reboot' }];
+      node.noticeEndedAt = time.now();
+    };
+  });
+
 export const loseAgent = (name: string) =>
   onNode(name, 'loses its SSM agent', (node) => {
     node.agentTroubles++;

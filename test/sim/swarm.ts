@@ -64,7 +64,7 @@ function drawNode(dice: Dice, name: string): NodeTraits & { priority: number } {
     interfaces: dice.pick([1, 1, 1, 2]),
     autoPublicIp: dice.chance(0.1),
     skewMs: dice.chance(0.2) ? dice.between(-3000, 3000) : 0,
-    ...(dice.chance(0.08) && dice.pick(quirks)),
+    ...(dice.chance(0.08) ? dice.pick(quirks) : dice.chance(0.15) && { spot: 'persistent' }),
   };
 }
 
@@ -164,6 +164,7 @@ export class Swarm {
       on((name) =>
         faults.loseZone(this.#world.node(name).host.zone, dice.pick([faults.loseHost, faults.partition])),
       ),
+      () => this.#world.inject(faults.giveNotice(this.#victim(), dice.pick([10, 600]) * MINUTE)),
       () => this.#wish(this.#move()),
       () => this.#wish(this.#move()),
     ];

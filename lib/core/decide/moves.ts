@@ -43,11 +43,13 @@ export function switchover(plan: Plan, request: Request, wish: WishOf<'switchove
   if (wish.dryRun)
     return plan.answer(request, 'done', `A switchover from ${active} to ${candidate} would go ahead.`);
 
+  const when = wish.at === undefined ? '' : ' at this time';
+  const asked = drained ? `to drain ${drained}` : `for a switchover${when}`;
   delete plan.state.wishes.request;
   beginTakeover(plan, {
     candidate,
     cause: 'switchover',
-    why: request.why ?? `${request.by} asked ${drained ? `to drain ${drained}` : 'for a switchover'}`,
+    why: request.why ?? `${request.by} asked ${asked}`,
     fenceCause: request.why === undefined || needsHardFence(plan.spec) ? 'planned' : 'gentle',
     request: { id: request.id, by: request.by, drain: drained },
   });

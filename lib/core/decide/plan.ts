@@ -11,7 +11,7 @@ import {
 } from '../state.ts';
 import { SECOND } from '../time.ts';
 import type { Setback, View } from '../view.ts';
-import { addAnswer, type Answer, type Request } from '../wishes.ts';
+import { addAnswer, type Answer, answerInWords, type Request } from '../wishes.ts';
 
 type EffectName = Parameters<typeof effectKey>[0];
 
@@ -105,8 +105,11 @@ export class Plan {
   }
 
   answer(request: Pick<Request, 'id' | 'by'>, outcome: Answer['outcome'], reason: string): void {
-    addAnswer(this.state.wishes, { id: request.id, outcome, reason });
-    this.record(outcome === 'done' ? 'request' : 'refusal', reason, { by: request.by });
+    const { wishes } = this.state;
+    const wish = wishes.request?.id === request.id ? wishes.request.wish : undefined;
+    addAnswer(wishes, { id: request.id, outcome, reason });
+    const told = wish ? answerInWords(wish, outcome, reason) : reason;
+    this.record(outcome === 'done' ? 'request' : 'refusal', told, { by: request.by });
   }
 
   /** Answers a request with an event that the history has anyway. */

@@ -53,7 +53,7 @@ export function beginTakeover(
     if (isAccountedFor || !verdictOf(view, node).seenActive) continue;
     openFence(plan, plan.member(node), rolesAreReliable ? 'rogue' : 'doubt');
   }
-  const action = cause === 'restart' ? 'it is being restarted' : `${candidate} is being made active`;
+  const action = cause === 'restart' ? 'its service is being restarted' : `${candidate} is being made active`;
   plan.record('takeover', `${why}, so ${action}.`, { node: candidate, by: request?.by });
 }
 
@@ -78,11 +78,13 @@ function candidateLoss(plan: Plan, { candidate, step, cause }: Takeover): string
   if (!isCurrent(plan.view, candidate.node, candidate)) return `${candidate.node} was replaced by a deploy`;
   const { health, ssm } = verdictOf(plan.view, candidate.node);
   // A service that was promoted is replaced as any active is, unless its instance is known to be down.
-  const isPromoted = step === 'placing' && plan.spec.service && !checkupOf(plan.view, candidate.node)?.stopped;
+  const isPromoted =
+    step === 'placing' && plan.spec.service && !checkupOf(plan.view, candidate.node)?.stopped;
   if (!isFailure(health) || isPromoted) return undefined;
   // A service may well be down or busy while it changes role, but its host may not be gone.
   const mustBeWell = step === 'fencing' && cause !== 'restart' && cause !== 'rollback';
-  const isGone = health === 'silent' && (ssm === 'mute' || step === 'fencing' || step === 'placing' || !plan.spec.service);
+  const isGone =
+    health === 'silent' && (ssm === 'mute' || step === 'fencing' || step === 'placing' || !plan.spec.service);
   return mustBeWell || isGone ? `${candidate.node} ${HEALTH_WORDS[health]}` : undefined;
 }
 

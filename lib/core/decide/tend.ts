@@ -94,15 +94,19 @@ function replace(plan: Plan, active: string, failure: Failure | 'demoted'): void
     mayRestart(plan, active) &&
     (plan.spec.restart.first || standby === undefined)
   ) {
-    if (!plan.mayAct(why, 'restart it')) return;
+    if (!plan.mayAct(why, 'restart its service')) return;
     plan.breadcrumb.restarts = [...recent(plan, plan.breadcrumb.restarts), plan.now];
     return beginTakeover(plan, { candidate: active, cause: 'restart', why });
   }
 
   const mayRepair = failure === 'demoted' && !channelObstacle(plan.view, active);
   const candidate = standby ?? (mayRepair ? active : undefined);
-  if (candidate === undefined)
-    return plan.hold(`${why}, but no standby can take over (${obstacles(plan.view)}).`);
+  if (candidate === undefined) {
+    const restarts = recent(plan, plan.breadcrumb.restarts).length;
+    const isSpent = failure === 'refused' && restarts > 0 && restarts >= plan.spec.restart.attempts;
+    const spent = isSpent ? 'its restarts are used up and ' : '';
+    return plan.hold(`${why}, but ${spent}no standby can take over (${obstacles(plan.view)}).`);
+  }
   if (!plan.mayAct(why, `promote ${candidate}`)) return;
   const objection = flappingObjection(plan);
   if (objection) return plan.hold(`${why}, but ${objection}.`);

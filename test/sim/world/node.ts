@@ -32,6 +32,8 @@ export class SimNode {
   /** It is unwell for too short a time to count as failed. */
   blipping = false;
   stoppedByHand = false;
+  /** When EC2 last withdrew a notice about it; never, while one stands. */
+  noticeEndedAt = -Infinity;
   /** What Understudy knew of it may be gone: by a restore, a release, or a move behind its back. */
   offTheRecord = false;
   /** How many operators are keeping it switched off. */

@@ -1,7 +1,13 @@
 import { DynamoStore } from '../../../lib/aws/table.ts';
 import { handleAdminCall } from '../../../lib/controller/admin.ts';
 import { deployGroup } from '../../../lib/controller/deploy.ts';
-import type { AdminCall, AdminResults, GroupStatus, Progress } from '../../../lib/core/admin-api.ts';
+import type {
+  AdminCall,
+  AdminResults,
+  GroupDiagnosis,
+  GroupStatus,
+  Progress,
+} from '../../../lib/core/admin-api.ts';
 import type { GroupConfig } from '../../../lib/core/spec.ts';
 import type { GroupEvent } from '../../../lib/core/state.ts';
 import { SECOND, sleep } from '../../../lib/core/time.ts';
@@ -41,6 +47,16 @@ export class Operator {
 
   async history(): Promise<GroupEvent[]> {
     return (await this.#call({ call: 'history', group: GROUP, limit: 1000 })).events;
+  }
+
+  /** As `doctor` does, with `--fresh` unless told otherwise. */
+  async doctor(fresh = true): Promise<GroupDiagnosis> {
+    const ticket = fresh ? (await this.#call({ call: 'recheck' })).ticket : undefined;
+    for (;;) {
+      const diagnosis = (await this.#call({ call: 'doctor', ticket })).groups[GROUP];
+      if (!fresh || diagnosis.waitingFor.length === 0) return diagnosis;
+      await sleep(this.#world.time, SECOND / 2);
+    }
   }
 
   /** Returns as soon as the wish is recorded. */

@@ -1,5 +1,5 @@
 import { awsPorts } from '../../../lib/aws/ports.ts';
-import type { Prober, Telemetry } from '../../../lib/controller/ports.ts';
+import type { Prober, Pulse, Telemetry } from '../../../lib/controller/ports.ts';
 import { runWatcher } from '../../../lib/controller/watcher.ts';
 import { CloudError } from '../../../lib/core/cloud.ts';
 import type { Reading } from '../../../lib/core/reading.ts';
@@ -19,11 +19,13 @@ export class SimWatcher {
   /** How many faults keep its schedule from firing, and make its probes fail for reasons of its own. */
   skipping = 0;
   erring = 0;
+  pulse?: Pulse;
   readonly #world: World;
 
   constructor(world: World, name: string) {
     this.#world = world;
     this.name = name;
+    world.cloud.ec2.layout.subnets.set(`subnet-${name}`, { vpcId: 'vpc', zone: name });
   }
 
   /** Fires once in every minute, anywhere within it. */
@@ -38,15 +40,18 @@ export class SimWatcher {
     const { time, dice, link, setup, checker } = this.#world;
     const clock = new ProcessClock(time, 1 + dice.between(-1, 1) * setup.drift, dice.between(0, HOUR));
     clock.skewMs = dice.between(-1, 1) * setup.skewMs;
-    const ports = awsPorts(ENVIRONMENT, {
-      clock,
-      random: dice,
-      prober: this.#prober(clock),
-      telemetry: this.#telemetry(),
-      table: link.client('table', this.name, clock),
-      ec2: link.client('ec2', this.name, clock),
-      ssm: link.client('ssm', this.name, clock),
-    });
+    const ports = awsPorts(
+      { ...ENVIRONMENT, UNDERSTUDY_SUBNET: `subnet-${this.name}` },
+      {
+        clock,
+        random: dice,
+        prober: this.#prober(clock),
+        telemetry: this.#telemetry(),
+        table: link.client('table', this.name, clock),
+        ec2: link.client('ec2', this.name, clock),
+        ssm: link.client('ssm', this.name, clock),
+      },
+    );
     const end = () => {
       clock.kill();
       this.invocations.delete(clock);
@@ -85,7 +90,7 @@ export class SimWatcher {
     const world = this.#world;
     return {
       event() {},
-      pulse() {},
+      pulse: (pulse) => void (this.pulse = pulse),
       trouble: (what, error) => {
         const isExpected = error instanceof CloudError || typeof error === 'string';
         if (!isExpected) world.checker.fail('crash', `${what}: ${(error as Error).stack}`);

@@ -8,6 +8,11 @@ import type { World } from './world/world.ts';
 const SETTLING = 10 * SECOND;
 /** A notice that was withdrawn between two looks is still acted on. */
 const NOTICE_LINGERS = 7 * MINUTE;
+/** AWS cannot turn these away, however late they are. A signed request lasts five minutes, and its sender may stall. */
+const UNGUARDED = ['ReplaceRoute', 'UnassignPrivateIpAddresses'];
+const LATEST_CALL = 6 * MINUTE;
+/** Covers a call that was in hand when the last fault ended, its back-off, and a handover of the lock. */
+const REPAIR_BOUND = 30 * SECOND;
 const LOOK_EVERY = SECOND / 2;
 
 export type Rule =
@@ -43,6 +48,10 @@ export class Checker {
   #lastServed?: SimNode;
   readonly #viableAt = new Map<SimNode, number>();
   readonly #troubledAt = { watchers: -Infinity, ssm: -Infinity };
+  /** When each node was last the one that addresses were to go to. */
+  readonly #wantedAt = new Map<string, number>();
+  /** A late call has taken an address from the healthy active, and nothing has hindered its repair since. */
+  #robbed?: { node: SimNode; since: number };
   #begun = false;
 
   constructor(world: World) {
@@ -84,6 +93,7 @@ export class Checker {
     if (this.#world.hasRoles) this.#checkActives();
     this.#followFaults();
     this.#followActive();
+    this.#followRepair();
   }
 
   /** A command of the service is taking effect. */
@@ -104,9 +114,29 @@ export class Checker {
       const { instanceId } = this.#world.cloud.ec2.fleet.interface(NetworkInterfaceId).instance;
       this.#harming(this.#world.machine(instanceId), 'isolate');
     }
-    if (holder && !holder.holdsAddresses)
-      this.fail('harm', `${action} took an address from the healthy active ${holder.name}`);
+    if (holder && !holder.holdsAddresses) this.#robbing(holder, action);
     return output;
+  }
+
+  #robbing(node: SimNode, action: string): void {
+    const now = this.#world.time.now();
+    const mayBeLate = [...this.#wantedAt].some(([name, at]) => name !== node.name && now < at + LATEST_CALL);
+    if (mayBeLate && UNGUARDED.includes(action)) this.#robbed = { node, since: now };
+    else this.fail('harm', `${action} took an address from the healthy active ${node.name}`);
+  }
+
+  #followRepair(): void {
+    const { time, record, faults, watchers, operator } = this.#world;
+    const wanted = record.breadcrumb.active?.node;
+    if (wanted !== undefined) this.#wantedAt.set(wanted, time.now());
+    const robbed = this.#robbed;
+    if (!robbed) return;
+    const isUnwatched = watchers.some(({ invocations }) => invocations.size === 0);
+    if (robbed.node.holdsAddresses || robbed.node !== this.#protected) this.#robbed = undefined;
+    else if (faults.size > 0 || isUnwatched || record.wishes.paused || !operator.isAsConfigured)
+      robbed.since = time.now();
+    else if (time.now() > robbed.since + REPAIR_BOUND)
+      this.fail('harm', `a late call took an address from ${robbed.node.name}, and it was not put back`);
   }
 
   get #requirement() {

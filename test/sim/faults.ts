@@ -145,13 +145,12 @@ export const blind = (watcher: string) =>
 export const moveAddressByHand = (to: string | undefined): Fault => ({
   what: `an address is moved by hand to ${to ?? 'no node'}`,
   begin(world) {
-    const { elasticIps } = world.cloud.ec2;
     const node = to === undefined ? undefined : world.node(to);
     // Without roles, the address is the role.
     if (!world.hasRoles) world.checker.excuse();
-    for (const id of world.addresses.slice(0, 1)) {
-      if (node && node.instance.state !== 'terminated') world.placeAddress(id, node);
-      else elasticIps.disassociate(elasticIps.get(id));
+    for (const address of world.addresses.slice(0, 1)) {
+      if (node && node.instance.state !== 'terminated') world.placeAddress(address, node);
+      else world.cloud.addresses.remove(address);
     }
   },
 });

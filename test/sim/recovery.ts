@@ -1,3 +1,4 @@
+import { addressName } from '../../lib/core/address-spec.ts';
 import type { GroupStatus } from '../../lib/core/admin-api.ts';
 import { NOT_READY } from '../../lib/core/candidates.ts';
 import { MINUTE, SECOND } from '../../lib/core/time.ts';
@@ -130,6 +131,9 @@ export class Recovery {
       : undefined;
     if (quarantined && world.node(quarantined).offTheRecord)
       return ['record lost', () => world.node(quarantined).giveBackGroups()];
+    const stray = world.addresses.find((address) => reason.startsWith(`${addressName(address)} is held by`));
+    if (stray && alarms.includes('stuck'))
+      return ['address on a former node', () => world.cloud.addresses.remove(stray)];
     const rogue = alarms.includes('stuck') ? /understudy fence \S+ (\w+)/.exec(reason)?.[1] : undefined;
     if (rogue) return ['unproven role probe', wish({ verb: 'fence', node: rogue })];
     if (alarms.includes('flapping') && reason.includes('understudy resume'))

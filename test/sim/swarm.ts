@@ -5,6 +5,7 @@ import type { Dice } from './engine/dice.ts';
 import type { Weather } from './engine/link.ts';
 import type { Backup } from './engine/table.ts';
 import * as faults from './faults.ts';
+import { ADDRESS_KINDS, type AddressKind } from './world/addresses.ts';
 import type { Script } from './world/guard.ts';
 import type { NodeTraits } from './world/node.ts';
 import type { ServiceKind } from './world/service.ts';
@@ -31,7 +32,7 @@ export function drawWorld(dice: Dice, seed: number): Options {
     nodes: Object.fromEntries(names.map((name) => [name, drawNode(dice, name)])),
     alreadyActive: dice.chance(0.03) ? names.slice(0, 2) : dice.chance(0.2) ? [] : [dice.pick(names)],
     watchers: ['east', 'west', 'north'].slice(0, dice.pick([1, 2, 2, 2, 2, 2, 2, 3])),
-    addresses: dice.pick(kind === 'no-roles' ? [1] : [0, 1, 1, 1]),
+    addresses: drawAddresses(dice, kind),
     restartMs: dice.chance(0.5) ? dice.spread(50, 5000) : undefined,
     drift: dice.pick([0, 0.0001, 0.01]),
     skewMs: dice.pick([0, 0, 500, 3000]),
@@ -49,6 +50,11 @@ export function drawWorld(dice: Dice, seed: number): Options {
       replayChance: dice.pick([0.5, 1]),
     },
   };
+}
+
+function drawAddresses(dice: Dice, kind: ServiceKind): AddressKind[] {
+  const count = dice.pick(kind === 'no-roles' ? [1, 1, 2] : [0, 1, 1, 1, 2, 3]);
+  return [...new Set(Array.from({ length: count }, () => dice.pick(ADDRESS_KINDS)))];
 }
 
 function drawNode(dice: Dice, name: string): NodeTraits & { priority: number } {
@@ -124,9 +130,13 @@ export class Swarm {
       'ModifyNetworkInterfaceAttribute',
       'AssociateAddress',
       'DisassociateAddress',
+      'AssignPrivateIpAddresses',
+      'UnassignPrivateIpAddresses',
+      'ReplaceRoute',
+      'ChangeResourceRecordSets',
     ];
     const lateChanges = some(dice, 0.5, changes).map((action) =>
-      faults.weather({ service: 'ec2', action, late: 0.3, lateness: MINUTE }),
+      faults.weather({ action, late: 0.3, lateness: MINUTE }),
     );
     const standbys = this.#world.nodes.filter((node) => !node.acts);
     const climates = [
@@ -227,7 +237,7 @@ export class Swarm {
     const awkward = (changes: Parameters<typeof faults.hazards>[0]) => () =>
       this.#world.inject(faults.hazards(changes));
     return [
-      ...(['table', 'table', 'ec2', 'ec2', 'ssm', 'ssm', undefined] as const).map(weatherOn),
+      ...(['table', 'table', 'ec2', 'ec2', 'ssm', 'ssm', 'route53', undefined] as const).map(weatherOn),
       () => this.#inject(faults.failEc2InZone(this.#watcher())),
       awkward({ lateChance: 0.3, lateness: [500, 30 * SECOND] }),
       awkward({ repeatChance: 0.7, lateness: [100, 20 * SECOND] }),

@@ -3,7 +3,7 @@ import { AwsError } from '../../../lib/local/model/errors.ts';
 import type { Dice } from './dice.ts';
 import type { VirtualTime } from './time.ts';
 
-export type Service = 'table' | 'ec2' | 'ssm';
+export type Service = 'table' | 'ec2' | 'ssm' | 'route53';
 
 /** What goes wrong with calls, as chances for each call. */
 export interface Weather {
@@ -24,11 +24,17 @@ export interface Weather {
   lateness?: number;
 }
 
-const LATENCY: Record<Service, [number, number]> = { table: [1, 5], ec2: [20, 150], ssm: [10, 50] };
+const LATENCY: Record<Service, [number, number]> = {
+  table: [1, 5],
+  ec2: [20, 150],
+  ssm: [10, 50],
+  route53: [40, 300],
+};
 const THROTTLING: Record<Service, [code: string, message: string, status: number]> = {
   table: ['ThrottlingException', 'Throughput exceeds the current capacity', 400],
   ec2: ['RequestLimitExceeded', 'Request limit exceeded.', 503],
   ssm: ['ThrottlingException', 'Rate exceeded', 400],
+  route53: ['Throttling', 'Rate exceeded', 400],
 };
 const CLEAR: Weather = {};
 

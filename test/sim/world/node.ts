@@ -1,4 +1,5 @@
 import type { Host } from '../../../lib/core/deployment.ts';
+import type { Landing } from '../../../lib/core/landing.ts';
 import type { InstanceOptions, ModelInstance } from '../../../lib/local/model/fleet.ts';
 import type { DocumentResult, DocumentRun } from '../../../lib/local/model/machines.ts';
 import { ProcessClock } from '../engine/time.ts';
@@ -20,6 +21,8 @@ export interface NodeTraits extends Pick<
 export class SimNode {
   readonly name: string;
   readonly host: Host;
+  /** Where an address with `via` lands. */
+  readonly secondary: Landing;
   readonly service: ServiceModel;
   readonly traits: NodeTraits;
   powered = true;
@@ -56,14 +59,24 @@ export class SimNode {
       interfaceId: `eni-${name}${serial}-${index}`,
       privateIp: `10.0.${index}.${serial}`,
       groups: [`sg-${name}${serial}-${index}`],
+      secondaryIps: [`10.1.${index}.${serial}`],
     }));
+    const last = interfaces[interfaces.length - 1];
+    this.secondary = { interfaceId: last.interfaceId, privateIp: last.secondaryIps[0] };
     this.#ownGroups = interfaces.map(({ groups }) => groups[0]);
     const { ec2 } = world.cloud;
     for (const id of this.#ownGroups) ec2.securityGroups.add(id);
     ec2.fleet.add({ ...traits, instanceId, zone, interfaces });
     this.#instance = ec2.fleet.instance(instanceId);
     const { interfaceId, privateIp } = interfaces[0];
-    this.host = { instanceId, zone, interfaceId, privateIp, hasPublicIp: traits.autoPublicIp ?? false };
+    this.host = {
+      instanceId,
+      zone,
+      interfaceId,
+      privateIp,
+      hasPublicIp: traits.autoPublicIp ?? false,
+      landings: [this.secondary],
+    };
     this.service = new ServiceModel(world.setup.service, {
       clock: () => this.#clock,
       dice: world.dice,
@@ -97,8 +110,8 @@ export class SimNode {
   }
 
   get holdsAddresses(): boolean {
-    const { elasticIps } = this.#world.cloud.ec2;
-    return this.#world.addresses.every((id) => elasticIps.holder(id) === this.host.instanceId);
+    const { addresses, cloud } = this.#world;
+    return addresses.every((address) => cloud.addresses.holder(address) === this.host.instanceId);
   }
 
   /** It can open no new connection. Those that are open live on. */

@@ -13,6 +13,7 @@ import type { GroupEvent } from '../../../lib/core/state.ts';
 import { SECOND, sleep } from '../../../lib/core/time.ts';
 import type { Wish } from '../../../lib/core/wishes.ts';
 import { keys, Table } from '../../../lib/election/table.ts';
+import { addressConfig } from './addresses.ts';
 import { QUARANTINE, type SimNode } from './node.ts';
 import { serviceConfig } from './setup.ts';
 import type { World } from './world.ts';
@@ -92,7 +93,7 @@ export class Operator {
   }
 
   async deploy(changes: Partial<GroupConfig> = {}, nodes = this.#world.nodes): Promise<void> {
-    const { setup, addresses, hasRoles, time, dice } = this.#world;
+    const { setup, hasRoles, time, dice } = this.#world;
     const config: GroupConfig = {
       nodes: Object.fromEntries(
         nodes.map(({ name, host }) => [
@@ -100,7 +101,7 @@ export class Operator {
           { instanceId: host.instanceId, priority: setup.nodes[name].priority },
         ]),
       ),
-      addresses: addresses.map((elasticIp) => ({ elasticIp })),
+      addresses: setup.addresses.map((kind) => addressConfig(kind, nodes)),
       ...serviceConfig(setup.service),
       ...setup.config,
       ...changes,

@@ -1,6 +1,7 @@
 import type { GroupConfig } from '../../../lib/core/spec.ts';
 import { SECOND } from '../../../lib/core/time.ts';
 import type { Hazards } from '../../../lib/local/model/context.ts';
+import type { AddressKind } from './addresses.ts';
 import type { NodeTraits } from './node.ts';
 import type { ServiceTraits } from './service.ts';
 
@@ -16,7 +17,7 @@ export interface Setup {
   alreadyActive: string[];
   /** One in each zone, named as it is. Nodes are spread over the same zones. */
   watchers: string[];
-  addresses: number;
+  addresses: AddressKind[];
   /** How soon a supervisor restarts a warm service that died. Without one, it stays down until healed. */
   restartMs?: number;
   /** How far the watchers' monotonic clocks may run fast or slow, and their wall clocks be out. */
@@ -37,7 +38,7 @@ export function setupWith(options: Options): Setup {
     nodes: { a: {}, b: {} },
     alreadyActive: ['a'],
     watchers: ['east', 'west'],
-    addresses: 1,
+    addresses: ['elasticIp'],
     drift: 0,
     skewMs: 0,
     config: {},

@@ -1,3 +1,4 @@
+import { Dns } from '../../../lib/aws/addresses/dns.ts';
 import { awsPorts } from '../../../lib/aws/ports.ts';
 import type { Prober, Pulse, Telemetry } from '../../../lib/controller/ports.ts';
 import { runWatcher } from '../../../lib/controller/watcher.ts';
@@ -50,6 +51,7 @@ export class SimWatcher {
         table: link.client('table', this.name, clock),
         ec2: link.client('ec2', this.name, clock),
         ssm: link.client('ssm', this.name, clock),
+        loadDns: () => Promise.resolve(new Dns(clock, link.client('route53', this.name, clock))),
       },
     );
     const end = () => {

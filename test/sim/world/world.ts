@@ -1,5 +1,5 @@
 import type { GroupStatus, Progress } from '../../../lib/core/admin-api.ts';
-import { type GroupConfig, groupSchema } from '../../../lib/core/spec.ts';
+import { type AddressSpec, type GroupConfig, groupSchema } from '../../../lib/core/spec.ts';
 import { emptyState, type GroupEvent, type GroupState } from '../../../lib/core/state.ts';
 import { MINUTE } from '../../../lib/core/time.ts';
 import type { Wish } from '../../../lib/core/wishes.ts';
@@ -14,6 +14,7 @@ import { Link, type Service } from '../engine/link.ts';
 import { TableModel } from '../engine/table.ts';
 import { VirtualTime } from '../engine/time.ts';
 import type { Fault } from '../faults.ts';
+import { addressSpec, landingOn } from './addresses.ts';
 import { QUARANTINE, SimNode } from './node.ts';
 import { DOCUMENT, GROUP, Operator } from './operator.ts';
 import { type Options, serviceConfig, type Setup, setupWith } from './setup.ts';
@@ -44,7 +45,7 @@ export class World {
   readonly checker: Checker;
   readonly operator: Operator;
   readonly watchers: SimWatcher[];
-  readonly addresses: string[];
+  readonly addresses: AddressSpec[];
   readonly hasRoles: boolean;
   /** The group's members, and every machine that ever was one. */
   nodes: SimNode[] = [];
@@ -73,15 +74,15 @@ export class World {
     this.checker = new Checker(this);
     this.operator = new Operator(this);
     this.watchers = setup.watchers.map((name) => new SimWatcher(this, name));
-    this.addresses = Array.from({ length: setup.addresses }, (_, index) => `eipalloc-0000000${index}`);
-    for (const id of this.addresses) this.cloud.ec2.elasticIps.add(id);
+    this.addresses = setup.addresses.map(addressSpec);
+    for (const address of this.addresses) this.cloud.addresses.provide(address);
     this.nodes = Object.keys(setup.nodes).map((name) => this.launch(name));
   }
 
   /** Deploys Understudy onto whatever is running. */
   async begin(): Promise<void> {
     const actives = this.setup.alreadyActive.map((name) => this.node(name));
-    if (actives.length > 0) for (const id of this.addresses) this.placeAddress(id, actives[0]);
+    if (actives.length > 0) for (const address of this.addresses) this.placeAddress(address, actives[0]);
     for (const node of this.hasRoles ? actives : []) this.activateByHand(node);
     this.checker.begin(actives.length === 1 ? actives[0] : undefined);
     for (const watcher of this.watchers) watcher.schedule();
@@ -190,9 +191,8 @@ export class World {
     node.service.runAsActive('by hand');
   }
 
-  placeAddress(allocationId: string, node: SimNode): void {
-    const { elasticIps } = this.cloud.ec2;
-    elasticIps.associate(elasticIps.get(allocationId), node.instance.interfaces[0], true);
+  placeAddress(address: AddressSpec, node: SimNode): void {
+    this.cloud.addresses.place(address, landingOn(node, address));
   }
 
   /** Says whether the condition came true. */
@@ -209,8 +209,14 @@ export class World {
       return output;
     }
     const output = this.checker.judgeCall(action, input, () => this.cloud.call(service, action, input));
-    if (!/^(Describe|Get)/.test(action)) this.timeline.addCall(caller, action, input);
+    if (!/^(Describe|Get|List)/.test(action)) this.timeline.addCall(caller, action, input);
     return output;
+  }
+
+  #whereIs(address: string, instanceId: string | undefined): string {
+    const named = this.addresses.find(({ dns }) => dns?.hostedZoneId === address);
+    const holder = named ? this.cloud.addresses.holder(named) : instanceId;
+    return `${named?.dns?.name ?? address} is on ${holder ? (this.machine(holder)?.name ?? holder) : 'no node'}`;
   }
 
   #noticeWrite(): void {
@@ -226,8 +232,7 @@ export class World {
       boot: (id) => this.machine(id).boot(),
       agentReachable: (id) => this.machine(id).agentReachable,
       runDocument: (id, run) => this.machine(id).runDocument(run),
-      associationChanged: (address, id) =>
-        this.note('node', `${address} is on ${id ? this.machine(id).name : 'no node'}`),
+      associationChanged: (address, id) => this.note('node', this.#whereIs(address, id)),
       securityGroupsChanged: () => this.checker.look(),
       publicIpChanged: (id) => {
         const node = this.machine(id);

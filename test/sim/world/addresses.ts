@@ -1,0 +1,30 @@
+import { address, type AddressConfig, type AddressSpec } from '../../../lib/core/address-spec.ts';
+import type { SimNode } from './node.ts';
+
+const routeTableIds = ['rtb-0000000a', 'rtb-0000000b', 'rtb-0000000c'];
+
+const KINDS = {
+  elasticIp: { elasticIp: 'eipalloc-00000000' },
+  secondElasticIp: { elasticIp: 'eipalloc-00000001', via: {} },
+  privateIp: { privateIp: '10.0.0.250' },
+  route: { route: { destination: '192.168.0.1', routeTableIds } },
+  defaultRoute: { route: { destination: '0.0.0.0/0', routeTableIds: routeTableIds.slice(0, 1) }, via: {} },
+  dns: { dns: { hostedZoneId: 'ZONE', name: 'group.example.com' } },
+} satisfies Record<string, AddressConfig>;
+
+export type AddressKind = keyof typeof KINDS;
+export const ADDRESS_KINDS = Object.keys(KINDS) as AddressKind[];
+
+/** One with `via` lands on a secondary address of each node's last interface. */
+export function addressConfig(kind: AddressKind, nodes: SimNode[]): AddressConfig {
+  const via = Object.fromEntries(nodes.map(({ name, secondary }) => [name, secondary.privateIp]));
+  return 'via' in KINDS[kind] ? { ...KINDS[kind], via } : KINDS[kind];
+}
+
+export function addressSpec(kind: AddressKind): AddressSpec {
+  return address.parse(KINDS[kind]);
+}
+
+export function landingOn(node: SimNode, spec: AddressSpec) {
+  return spec.via ? node.secondary : node.host;
+}

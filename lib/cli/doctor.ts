@@ -9,7 +9,9 @@ import type { Invocation } from './context.ts';
 import { formatDuration } from './format.ts';
 import type { Style, Terminal } from './terminal.ts';
 
-const POLL_MS = SECOND / 2;
+const POLL_MS = SECOND;
+/** A watcher that has only missed a few beats is back by then. */
+const WATCHER_GRACE_MS = 15 * SECOND;
 
 const VERDICTS: Record<GroupDiagnosis['verdict'], [words: string, style: Style]> = {
   ready: ['failover would work', 'green'],
@@ -37,12 +39,16 @@ async function checkAfresh(
   timeoutMs: number,
   terminal: Terminal,
 ): Promise<Diagnosis> {
-  const deadline = performance.now() + timeoutMs;
+  const startedAt = performance.now();
   const { ticket } = await admin.call({ call: 'recheck', group });
   for (let told = 0; ; await sleep(POLL_MS)) {
     const diagnosis = await admin.call({ call: 'doctor', group, ticket });
-    const left = Object.values(diagnosis.groups).filter(({ waitingFor }) => waitingFor.length > 0).length;
-    if (left === 0 || performance.now() > deadline) return diagnosis;
+    const waitedMs = performance.now() - startedAt;
+    const left = Object.values(diagnosis.groups).filter(
+      ({ waitingFor, checkedAt }) =>
+        waitingFor.length > 0 || (checkedAt === null && waitedMs < WATCHER_GRACE_MS),
+    ).length;
+    if (left === 0 || waitedMs > timeoutMs) return diagnosis;
     if (left !== told)
       terminal.note(`Waiting for the watchers to check ${left} group${left > 1 ? 's' : ''}.`);
     told = left;

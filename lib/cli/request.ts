@@ -75,7 +75,7 @@ function inDoubt(id: string) {
   return (error: unknown): never => {
     if (!(error instanceof UnavailableError)) throw error;
     throw new Error(
-      `${error.message} The request may have arrived; repeat it with --request-id ${id} to act once.`,
+      `${error.message.replace(/\.?$/, '.')} The request may have arrived; repeat it with --request-id ${id} to act once.`,
     );
   };
 }

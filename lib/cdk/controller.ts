@@ -16,6 +16,7 @@ import { type ILogGroup, LogGroup, RetentionDays } from 'aws-cdk-lib/aws-logs';
 import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import { Construct, DependencyGroup, type IDependable } from 'constructs';
 import { z } from 'zod';
+import { adminSettings } from '../aws/functions.ts';
 import { CONDITION_CHANGE, GROUP_EVENT, TAKEOVER_TIME } from '../aws/notify/signals.ts';
 import { QUARANTINE_PREFIX } from '../aws/setup/resources.ts';
 import { awsServices, emailAddress } from '../config/file-schema.ts';
@@ -25,7 +26,7 @@ import { ELECTOR_ACTIONS, electorPartitions } from '../elector/partitions.ts';
 import { controllerName, name } from '../core/fields.ts';
 import { Alarms } from './alarms.ts';
 import { addDashboard } from './dashboard.ts';
-import { bundledFunction, functionRole, type Surroundings } from './functions.ts';
+import { bundledFunction, functionRole, optionsFor, type Surroundings } from './functions.ts';
 import { ControllerMetrics, type GroupCondition } from './metrics.ts';
 import { type AwsService, Network } from './network.ts';
 import { Notifications, ruleFor } from './notifications.ts';
@@ -281,8 +282,7 @@ export class FailoverController extends Construct implements ec2.IConnectable {
       functionName: adminFunctionName(this.controllerName, access),
       description: `Understudy ${this.controllerName}: lets the CLI ${access}`,
       role: functionRole(this, `${id}Role`, surroundings, access === 'view' ? 'read' : 'put'),
-      timeout: Duration.seconds(30),
-      environment: { UNDERSTUDY_ACCESS: access },
+      ...optionsFor(adminSettings(access)),
     });
   }
 }

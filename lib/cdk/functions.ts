@@ -6,9 +6,10 @@ import { PolicyDocument, PolicyStatement, Role, ServicePrincipal } from 'aws-cdk
 import * as lambda from 'aws-cdk-lib/aws-lambda';
 import type { ILogGroup } from 'aws-cdk-lib/aws-logs';
 import type { Construct } from 'constructs';
+import { commonEnvironment, type FunctionSettings, SETUP_SETTINGS } from '../aws/functions.ts';
 import { DIRECTORY_INDEX } from '../election/store.ts';
 
-export const SETUP_TIMEOUT = Duration.minutes(5);
+export const SETUP_TIMEOUT = Duration.millis(SETUP_SETTINGS.timeoutMs);
 
 /** This file runs from lib/ in a checkout, and from dist/lib/ once it is compiled. */
 const BUNDLES = new URL(
@@ -71,6 +72,10 @@ export function setupResource(
   });
 }
 
+export function optionsFor({ timeoutMs, env }: FunctionSettings): lambda.FunctionOptions {
+  return { timeout: Duration.millis(timeoutMs), environment: env };
+}
+
 export function bundledFunction(
   scope: Construct,
   id: string,
@@ -89,8 +94,7 @@ export function bundledFunction(
     logGroup,
     ...options,
     environment: {
-      UNDERSTUDY_TABLE: table.tableName,
-      UNDERSTUDY_CONTROLLER: controllerName,
+      ...commonEnvironment(controllerName, table.tableName),
       ...options.environment,
     },
   });

@@ -5,7 +5,8 @@ import { PolicyDocument, PolicyStatement, Role, ServicePrincipal } from 'aws-cdk
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import { CfnSchedule } from 'aws-cdk-lib/aws-scheduler';
 import { Construct } from 'constructs';
-import { bundledFunction, functionRole, type Surroundings } from './functions.ts';
+import { watcherSettings } from '../aws/functions.ts';
+import { bundledFunction, functionRole, optionsFor, type Surroundings } from './functions.ts';
 
 /** A tick that is later than this has been overtaken by the next. */
 const TICK = Duration.minutes(1);
@@ -49,10 +50,9 @@ export class Watchers extends Construct {
       // It gets no public address there, so the network's check asks for endpoints.
       allowPublicSubnet: true,
       securityGroups: [this.securityGroup],
-      timeout: Duration.minutes(5),
       retryAttempts: 0,
       maxEventAge: TICK,
-      environment: { UNDERSTUDY_WATCHER: name, UNDERSTUDY_SUBNET: subnet.subnetId },
+      ...optionsFor(watcherSettings(name, subnet.subnetId)),
     });
   }
 

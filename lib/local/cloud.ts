@@ -2,6 +2,7 @@ import { mkdirSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
 import { type Config, loadConfig } from '../config/load.ts';
 import { MINUTE } from '../core/time.ts';
+import { announce } from './announcement.ts';
 import { Calls, type Service } from './api/calls.ts';
 import { startDynamoDb } from './api/dynamodb.ts';
 import { type Backend, startEndpoint } from './api/endpoint.ts';
@@ -15,7 +16,7 @@ import { offlineEnvironment } from './offline.ts';
 import { createWorkspace } from './os/workspace.ts';
 import { planInstances } from './plan.ts';
 import { Stack } from './stack.ts';
-import { Vpc } from './vpc.ts';
+import { QUARANTINE_GROUP, Vpc } from './vpc.ts';
 
 export interface LocalCloudOptions {
   configFile: string;
@@ -79,6 +80,7 @@ async function assemble(config: Config, options: LocalCloudOptions, defer: Defer
   const dynamoDb = await startDynamoDb();
   defer(() => dynamoDb.close());
   const calls = new Calls(options.delayMs);
+  announce({ config, calls, model: vpc.model, quarantineGroupId: QUARANTINE_GROUP });
   const endpoint = await startEndpoint(calls, {
     dynamodb: (action, input) => dynamoDb.call(action, input),
     ec2: (action, input) => vpc.model.call('ec2', action, input),

@@ -1,11 +1,11 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
+import { adminSettings, commonEnvironment, SETUP_SETTINGS, watcherSettings } from '../aws/functions.ts';
 import { GROUP_RESOURCE, type GroupProperties } from '../aws/setup/resources.ts';
 import { UsageError } from '../cli/errors.ts';
 import type { Config } from '../config/load.ts';
 import { accessFor, type AdminCall, type AdminReply, type AdminResults } from '../core/admin-api.ts';
 import { adminFunctionName } from '../core/deployment.ts';
-import { MINUTE, SECOND } from '../core/time.ts';
 import { DIRECTORY_INDEX } from '../election/store.ts';
 import { guardDocument } from '../services/document.ts';
 import type { DynamoDb } from './api/dynamodb.ts';
@@ -46,14 +46,13 @@ export class Stack {
     const { name, subnetIds } = site.config;
     this.#site = site;
     this.tableName = `understudy-${name}`;
-    this.#setup = this.#define('setup', { name: `understudy-${name}-setup`, timeoutMs: 2 * MINUTE, env: {} });
+    this.#setup = this.#define('setup', { name: `understudy-${name}-setup`, ...SETUP_SETTINGS });
     this.#admin = { view: this.#defineAdmin('view'), operate: this.#defineAdmin('operate') };
     for (const [position, subnetId] of subnetIds.entries()) {
       const watcher = zoneLetter(position);
       this.watchers[watcher] = this.#define('watcher', {
         name: `understudy-${name}-watcher-${watcher}`,
-        timeoutMs: 5 * MINUTE,
-        env: { UNDERSTUDY_WATCHER: watcher, UNDERSTUDY_SUBNET: subnetId },
+        ...watcherSettings(watcher, subnetId),
         route: (ip, port) => site.vpc.routeFromWatcher(ip, port),
         enclosure: site.vpc.network?.watcher(watcher),
       });
@@ -134,7 +133,7 @@ export class Stack {
 
   #defineAdmin(access: 'view' | 'operate'): LocalFunction {
     const name = adminFunctionName(this.#site.config.name, access);
-    return this.#define('admin', { name, timeoutMs: 30 * SECOND, env: { UNDERSTUDY_ACCESS: access } });
+    return this.#define('admin', { name, ...adminSettings(access) });
   }
 
   #define(bundle: string, definition: Omit<FunctionDefinition, 'bundle' | 'owner'>): LocalFunction {
@@ -147,8 +146,7 @@ export class Stack {
         ...offlineEnvironment(endpoint.url),
         // Keeps the SDK from this user's own AWS settings.
         HOME: directory,
-        UNDERSTUDY_TABLE: this.tableName,
-        UNDERSTUDY_CONTROLLER: config.name,
+        ...commonEnvironment(config.name, this.tableName),
         ...definition.env,
       },
     });

@@ -1,0 +1,21 @@
+/** How each Lambda function is set up, on AWS and on the local cloud alike. */
+import { MINUTE, SECOND } from '../core/time.ts';
+
+export interface FunctionSettings {
+  timeoutMs: number;
+  env: Record<string, string>;
+}
+
+export const SETUP_SETTINGS: FunctionSettings = { timeoutMs: 5 * MINUTE, env: {} };
+
+export function watcherSettings(name: string, subnetId: string): FunctionSettings {
+  return { timeoutMs: 5 * MINUTE, env: { UNDERSTUDY_WATCHER: name, UNDERSTUDY_SUBNET: subnetId } };
+}
+
+export function adminSettings(access: 'view' | 'operate'): FunctionSettings {
+  return { timeoutMs: 30 * SECOND, env: { UNDERSTUDY_ACCESS: access } };
+}
+
+export function commonEnvironment(controller: string, table: string): Record<string, string> {
+  return { UNDERSTUDY_TABLE: table, UNDERSTUDY_CONTROLLER: controller };
+}

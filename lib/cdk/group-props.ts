@@ -109,8 +109,8 @@ export interface Fencing {
    */
   readonly require?: FenceRequirement;
   /**
-   * The methods, in the order demote, isolate, stop. The watchers are permitted these and no others.
-   * @default - all three for INACTIVE, the first two for ISOLATED, the first for ADDRESS; DEMOTE needs a service
+   * The methods, in the order demote, lease, isolate, stop. The watchers are permitted these and no others.
+   * @default - DEMOTE; with ISOLATE for ISOLATED, and STOP too for INACTIVE; DEMOTE needs a service
    */
   readonly methods?: FenceMethod[];
   /**
@@ -137,6 +137,8 @@ export enum FenceRequirement {
 export enum FenceMethod {
   /** The service's own step-down, or else its kill. */
   DEMOTE = 'demote',
+  /** Waits until the node's agent or watchdog must have stood it down. A table outage then does so too. */
+  LEASE = 'lease',
   /** Swaps every interface into the quarantine security group. */
   ISOLATE = 'isolate',
   /** Forces the instance to stop, and isolates it so that it boots in quarantine. */

@@ -1,9 +1,11 @@
 import type { Deployment } from '../core/deployment.ts';
+import { usesLease } from '../core/lease.ts';
 import { groupOf, leftovers, objectionToDeploy } from '../core/lifecycle.ts';
 import { distrust } from '../core/state.ts';
 import { SECOND, sleep } from '../core/time.ts';
 import { hint } from '../election/hints.ts';
 import { keys, type Table } from '../election/table.ts';
+import { awaitAgents } from './lease.ts';
 
 const TAKEOVER_GRACE_MS = 30 * SECOND;
 
@@ -11,8 +13,8 @@ const TAKEOVER_GRACE_MS = 30 * SECOND;
 export async function deployGroup(table: Table, name: string, deployment: Deployment): Promise<void> {
   const key = keys.spec(name);
   const previous = await table.read<Deployment>(key);
-  // An earlier attempt may have written the spec, and then failed to hint.
-  if (previous?.body === JSON.stringify(deployment)) return hint(table, [name]);
+  // An earlier attempt may have written the spec, and then failed.
+  if (previous?.body === JSON.stringify(deployment)) return announce(table, name, deployment);
 
   if (previous) {
     const { value: state } = await table.readState(name);
@@ -27,7 +29,15 @@ export async function deployGroup(table: Table, name: string, deployment: Deploy
   }
   const { written } = await table.replace({ key, writeId: previous?.writeId }, deployment);
   if (!written) throw new Error(`Another deploy has just changed group ${name}; deploy again.`);
+  await announce(table, name, deployment);
+}
+
+/** Tells the watchers, and the agents, whose permissions may go as soon as a deploy has dropped `lease`. */
+async function announce(table: Table, name: string, deployment: Deployment): Promise<void> {
+  const leased = usesLease(groupOf(name, deployment, '').spec) || undefined;
+  await table.updateState(name, (state) => void (state.leased = leased));
   await hint(table, [name]);
+  if (!leased) await awaitAgents(table, name, deployment.hosts);
 }
 
 /** Stops watching a group and leaves its nodes as they are. Returns sentences on what that leaves. */
@@ -51,6 +61,7 @@ export async function retireGroup(table: Table, name: string): Promise<string[]>
     if (notes) break;
     await sleep(table.clock, SECOND / 2);
   }
+  await awaitAgents(table, name, stored.value.hosts);
   if ((await table.store.delete(stored.key, stored.writeId)) === 'conflict') return retireGroup(table, name);
   await hint(table, [name]);
   return notes;

@@ -12,6 +12,7 @@ import { LEASE_MS, type Roster } from '../election/roster.ts';
 import type { Session } from '../election/session.ts';
 import type { Stored, Table } from '../election/table.ts';
 import { Chronicle } from './chronicle.ts';
+import { LeaseWatch } from './lease.ts';
 import { Monitor } from './monitor.ts';
 import { Poller, WHEN_ASKED } from './poller.ts';
 import type { Ports } from './ports.ts';
@@ -46,6 +47,7 @@ export class Driver {
   private readonly watch: Watch;
   private readonly workbench: Workbench;
   private readonly chronicle: Chronicle;
+  private readonly leases: LeaseWatch;
   private readonly stepper: Poller;
   private isOutdated = false;
   private healthSeen = '';
@@ -61,6 +63,7 @@ export class Driver {
       () => this.wake(),
     );
     this.chronicle = new Chronicle(watch, group.name);
+    this.leases = new LeaseWatch(watch, group.name, () => this.wake());
     this.monitor = this.newMonitor();
   }
 
@@ -114,7 +117,7 @@ export class Driver {
   /** Waits for the calls under way and records how they ended, so that none is left in doubt. */
   async close(): Promise<void> {
     await this.stepper.stop();
-    await Promise.all([this.monitor.stop(), this.workbench.close()]);
+    await Promise.all([this.monitor.stop(), this.workbench.close(), this.leases.stop()]);
     for (let tries = 0; tries < 5 && this.workbench.results.length > 0; tries++)
       await this.stepOrRetry(false);
     await this.chronicle.close();
@@ -159,6 +162,7 @@ export class Driver {
     const isHolder = mayDecide && mayHold(this.state.lock, watch.session, watch.roster);
     if (!this.holdsLock) workbench.forgetPlacements();
     if (this.monitor.hasSuspicion) this.learnFromPeers();
+    this.leases.follow(group, this.state, () => this.monitor.report());
     if (!isHolder && workbench.results.length === 0) return;
 
     const state = JSON.parse(this.stored.body) as GroupState;
@@ -206,6 +210,7 @@ export class Driver {
       running,
       setbacks,
       placements,
+      leases: this.leases.sightings(),
       newId,
     };
     return noteNewRound(state, () => decide(view)).effects;

@@ -32,8 +32,9 @@ export function hasHadItsChance(spec: GroupSpec, fence: Fence): boolean {
   return !triesDemotion(spec, fence) || fence.demotion === 'skipped' || fence.demotion === 'failed';
 }
 
+/** Whether a fence may act on the instance through EC2. */
 export function hasHardMethod(spec: GroupSpec): boolean {
-  return spec.fencing.methods.some((method) => method !== 'demote');
+  return spec.fencing.methods.some((method) => method === 'isolate' || method === 'stop');
 }
 
 /** Why the instance may not be stopped, as a clause. */

@@ -51,7 +51,10 @@ function* fencingGivesProof({ service, fencing: { require, methods } }: Settings
   if (!service && methods.includes('demote')) {
     yield at('fencing.methods', 'demote needs a service to demote; add one, or remove demote');
   }
-  if (require === 'inactive' && !methods.includes('demote') && !methods.includes('stop')) {
+  if (!service && methods.includes('lease')) {
+    yield at('fencing.methods', 'lease needs a service to stand down; add one, or remove lease');
+  }
+  if (require === 'inactive' && methods.every((method) => method === 'isolate')) {
     const cause = methods.length === 0 ? 'no method is given' : 'isolate leaves open connections alive';
     const remedy = service ? 'add demote or stop' : 'add stop';
     yield at('fencing.methods', `too weak to prove a node inactive, as ${cause}; ${remedy}`);
@@ -108,7 +111,11 @@ const claims = z
   .object({
     nodes: z.record(z.string(), z.object({ instanceId: z.string() }).optional().catch(undefined)).catch({}),
     addresses: z.array(eitherAddress.optional().catch(undefined)).catch([]),
-    fencing: z.object({ require: z.string() }).optional().catch(undefined),
+    fencing: z
+      .object({ require: z.string(), methods: z.array(z.string()) })
+      .partial()
+      .optional()
+      .catch(undefined),
   })
   .catch({ nodes: {}, addresses: [] });
 
@@ -127,11 +134,21 @@ function* sharedInstances(groups: Claims[]): Iterable<Violation> {
       if (!node) continue;
       const owner = owners.get(node.instanceId) ?? claim;
       owners.set(node.instanceId, owner);
-      const isolating = [owner, claim].find(({ fencing }) => fencing?.require === 'isolated');
-      if (owner === claim || !isolating) continue;
-      const cause = `${node.instanceId} is also in group ${owner.group}, and one group's rejoin could undo the isolation that ${isolating.group} requires`;
-      const message = `${cause}; use separate instances, or require inactive`;
+      const objection = owner === claim ? undefined : objectionToSharing([owner, claim]);
+      if (objection === undefined) continue;
+      const message = `${node.instanceId} is also in group ${owner.group}, and ${objection}`;
       yield { path: [claim.group, 'nodes', name, 'instanceId'], message };
     }
   }
+}
+
+function objectionToSharing(sharers: Claims[]): string | undefined {
+  const leasing = sharers.find(({ fencing }) => fencing?.methods?.includes('lease'));
+  if (leasing)
+    return `the lease of ${leasing.group} may reset it under the other; use separate instances, or remove lease`;
+  const isolating = sharers.find(({ fencing }) => fencing?.require === 'isolated');
+  return (
+    isolating &&
+    `one group's rejoin could undo the isolation that ${isolating.group} requires; use separate instances, or require inactive`
+  );
 }

@@ -75,7 +75,7 @@ const nodes = z.record(name, node).superRefine((members, context) => {
 });
 
 const requirement = z.enum(['inactive', 'isolated', 'address']);
-const fenceMethod = z.enum(['demote', 'isolate', 'stop']);
+const fenceMethod = z.enum(['demote', 'lease', 'isolate', 'stop']);
 
 const fenceMethods = z
   .array(fenceMethod)

@@ -1,5 +1,6 @@
 import type { InstanceFacts } from './cloud.ts';
 import type { Failure } from './detector.ts';
+import type { Revocation } from './lease.ts';
 import type { Lookout } from './notices.ts';
 import { addAnswer, type Request, type Wishes } from './wishes.ts';
 
@@ -14,6 +15,8 @@ export interface GroupState {
   lock?: Lock;
   breadcrumb: Breadcrumb;
   wishes: Wishes;
+  /** Set by a deploy, for the agents, which cannot read the spec: the active is to hold a lease. */
+  leased?: true;
   checkups: Record<string, Checkup>;
   /** What the lock's holder last did or declined to do, and why. */
   reason: string;
@@ -40,7 +43,7 @@ export interface Breadcrumb {
   /** Raised whenever a node's expected role changes. Reports from an earlier round do not count. */
   round: number;
   /** The last node told to be active. Every other node is inactive, or has an entry in `fences`. */
-  active?: Member & { since: number };
+  active?: Active;
   /** The last node whose promotion succeeded, and so the one with the newest data. */
   served?: string;
   takeover?: Takeover;
@@ -58,6 +61,14 @@ export interface Breadcrumb {
 export interface Member {
   node: string;
   instanceId: string;
+}
+
+export interface Active extends Member {
+  since: number;
+  /** The highest epoch in which it was adopted, or may have been sent a promotion. */
+  epoch: number;
+  /** The one boot that commands of that epoch name, so that no promotion outlives a reset. */
+  boot?: string;
 }
 
 export type Cause = 'election' | 'failure' | 'repair' | 'restart' | 'switchover' | 'failover' | 'rollback';
@@ -94,6 +105,8 @@ export interface Fence {
   cause: Failure | 'demoted' | 'planned' | 'gentle' | 'rogue' | 'doubt' | 'operator';
   proof?: 'isolated' | 'inactive';
   demotion?: 'sent' | 'unsent' | 'unanswered' | 'skipped' | 'failed' | 'done';
+  /** Its agent can no longer renew the lease. */
+  revocation?: Revocation;
   /** The last error, for reasons. */
   trouble?: string;
   /** A hard fence is waiting for another group's active to leave the instance. */
@@ -213,6 +226,7 @@ export function distrust(state: GroupState): void {
   for (const fence of Object.values(breadcrumb.fences)) {
     delete fence.proof;
     delete fence.standing;
+    delete fence.revocation;
   }
   for (const checkup of Object.values(state.checkups)) {
     checkup.at = 0;

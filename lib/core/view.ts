@@ -1,6 +1,7 @@
 import type { Placement } from './cloud.ts';
 import type { Group } from './deployment.ts';
 import type { Problem } from './effects.ts';
+import type { LeaseSighting } from './lease.ts';
 import type { Verdict } from './report.ts';
 import type { GroupState, Stamp } from './state.ts';
 
@@ -45,6 +46,8 @@ export interface View extends Situation {
   setbacks: ReadonlyMap<string, Setback>;
   /** By position in the spec's addresses. */
   placements: readonly ((Placement & { at: Stamp }) | undefined)[];
+  /** By node. */
+  leases: ReadonlyMap<string, LeaseSighting>;
   newId: () => string;
 }
 

@@ -23,6 +23,11 @@ const SPECS = 'specs';
 export const keys = {
   spec: (group: string): Key => ({ partition: SPECS, sort: group }),
   state: (group: string): Key => ({ partition: `group#${group}`, sort: 'state' }),
+  /** In a partition of its own, so that IAM can confine a node to it. */
+  claim: (group: string, instanceId: string): Key => ({
+    partition: `lease#${group}#${instanceId}`,
+    sort: 'claim',
+  }),
   inspection: (watcher: string, group: string): Key => ({ partition: `readiness#${watcher}`, sort: group }),
   /** Beside the sessions, so that one read brings both. No watcher can have this name. */
   hints: { partition: SESSIONS, sort: '#hints' } satisfies Key,

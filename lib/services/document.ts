@@ -75,6 +75,7 @@ function settings(spec: GroupSpec): string[] {
   const scripts = scriptsOf(spec);
   const baked = {
     cold: isCold(spec) ? 'yes' : 'no',
+    leased: spec.fencing.methods.includes('lease') ? 'yes' : 'no',
     on_promote: scripts.promote,
     on_demote: scripts.demote,
     on_kill: scripts.kill,

@@ -7,10 +7,14 @@
 #   on_promote on_demote on_kill on_rejoin on_restart                the service's commands, or empty
 #   is_running is_enabled                                            its answers to `inspect`, or empty
 #   cold                                                             "yes" if it runs on the active only
+#   leased                                                           "yes" if an agent may run it too
 #
 # This is on the failover path, so functions answer in variables: $(...) would cost a fork.
 
 set -u
+
+# The agent runs the copy that `keep_copy` left, and says what it asks in arguments.
+[ $# -ne 4 ] || action=$1 epoch=$2 deadline=$3 timeout=$4
 
 state_dir=${UNDERSTUDY_STATE_DIR:-/var/lib/understudy}
 run_root=${UNDERSTUDY_RUN_DIR:-/run/understudy}
@@ -411,8 +415,14 @@ ask() {
   esac
 }
 
+keep_copy() {
+  make_directory "$state_dir" && cat "$0" >"$stored.guard.$$" && flush "$stored.guard.$$" &&
+    mv -f "$stored.guard.$$" "$stored.guard" || rm -f "$stored.guard.$$"
+}
+
 inspect() {
   load_state
+  [ "$leased" = no ] || keep_copy 2>/dev/null
   if [ -n "$is_running" ]; then
     job_files=$run_dir/inspect.$self log=$run_dir/inspect.$self.log answers=''
     ask running "$is_running"

@@ -11,6 +11,7 @@ import {
 import type { Fence, Member } from '../state.ts';
 import { SECOND } from '../time.ts';
 import { isCurrent, verdictOf } from '../view.ts';
+import { revokeLease } from './lease.ts';
 import type { Plan } from './plan.ts';
 
 /** A service that does not answer probes will hardly answer its step-down command. */
@@ -65,14 +66,17 @@ export function tighten(plan: Plan, node: string, fence: Fence): void {
   delete fence.liftedAt;
   const member = { node, instanceId: fence.instanceId };
   if (triesDemotion(spec, fence)) demote(plan, member, fence);
-  const obstruction =
-    hasHadItsChance(spec, fence) && fence.cause !== 'gentle' ? fenceHard(plan, member, fence) : undefined;
+  const isForced = hasHadItsChance(spec, fence) && fence.cause !== 'gentle';
+  const lease = isForced ? revokeLease(plan, node, fence) : undefined;
+  const obstruction = isForced && lease !== 'proven' ? fenceHard(plan, member, fence) : undefined;
   if (isProven(spec, fence)) return;
 
-  if (obstruction === undefined) plan.say(`Fencing ${node}.`);
+  if (lease === 'pending') plan.say(`Fencing ${node}, whose lease is revoked.`);
+  else if (obstruction === undefined) plan.say(`Fencing ${node}.`);
   else {
+    const obstructions = typeof lease === 'object' ? `${obstruction}; ${lease.obstruction}` : obstruction;
     plan.askOperator(
-      `${node} may still be active and cannot be fenced (${obstruction}); once you know that it is down, ` +
+      `${node} may still be active and cannot be fenced (${obstructions}); once you know that it is down, ` +
         `run \`understudy confirm-fenced ${plan.group.name} ${node}\`.`,
     );
   }

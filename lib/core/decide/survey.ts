@@ -69,7 +69,7 @@ export function observedRole(plan: Plan, node: string): 'active' | 'standby' | u
 export function adopt(plan: Plan, node: string): void {
   const { breadcrumb } = plan;
   breadcrumb.epoch += 1;
-  breadcrumb.active = { ...plan.member(node), since: plan.view.wallTime };
+  breadcrumb.active = { ...plan.member(node), since: plan.view.wallTime, epoch: breadcrumb.epoch };
   breadcrumb.served = node;
   breadcrumb.proven = {};
   delete breadcrumb.fences[node];

@@ -106,7 +106,8 @@ function fenceOthers(plan: Plan, takeover: Takeover): boolean {
     return false;
   }
 
-  breadcrumb.active = { ...candidate, since: plan.view.wallTime };
+  const boot = checkupOf(plan.view, candidate.node)?.boot;
+  breadcrumb.active = { ...candidate, since: plan.view.wallTime, epoch: breadcrumb.epoch, boot };
   delete breadcrumb.fences[candidate.node];
   enterStep(takeover, takeover.cause === 'restart' ? 'restarting' : 'promoting', plan.now);
   if (spec.service && takeover.cause !== 'restart') {
@@ -160,12 +161,10 @@ function promote(plan: Plan, takeover: Takeover): boolean {
 /** Sends the command, and again after each error: the guard runs it once. */
 function command(plan: Plan, takeover: Takeover, kind: 'restart' | 'promote'): boolean {
   const { node } = takeover.candidate;
-  const effect = {
-    kind,
-    ...takeover.candidate,
-    epoch: plan.breadcrumb.epoch,
-    boot: checkupOf(plan.view, node)?.boot,
-  };
+  const { active, epoch } = plan.breadcrumb;
+  if (active && active.epoch !== epoch)
+    Object.assign(active, { epoch, boot: checkupOf(plan.view, node)?.boot });
+  const effect = { kind, ...takeover.candidate, epoch, boot: active?.boot };
   const setback = plan.setback(effect);
   const isUnanswered = setback?.kind === 'unanswered';
   const deadline =

@@ -1,0 +1,131 @@
+import type { Group, Host } from '../core/deployment.ts';
+import { boundOf, type Claim, claimSchema, type LeaseSighting, usesLease } from '../core/lease.ts';
+import type { Report } from '../core/report.ts';
+import type { GroupState } from '../core/state.ts';
+import { MINUTE, SECOND, sleep } from '../core/time.ts';
+import { keys, type Table } from '../election/table.ts';
+import { Poller, WHEN_ASKED } from './poller.ts';
+import type { Ports } from './ports.ts';
+
+const EAGER_EVERY_MS = 200;
+const EAGER_FOR_MS = 15 * SECOND;
+/** Beyond its lease, the time in which an agent that lives would have written. */
+const SILENCE_MS = 2 * SECOND;
+
+interface Suspect {
+  instanceId: string;
+  revocation?: string;
+}
+
+interface Observation extends Suspect {
+  claim?: Claim;
+  writeId?: string;
+  /** When a read that showed this write first ended. */
+  seenAt: number;
+  lease?: { epoch: number; endsAt: number };
+}
+
+/** An item that is not a claim is as good as none. */
+export async function readClaim(table: Table, group: string, instanceId: string) {
+  const stored = await table.read(keys.claim(group, instanceId));
+  return { claim: claimSchema.safeParse(stored?.value).data, writeId: stored?.writeId };
+}
+
+/**
+ * One invocation's reading of a group's claims. It begins when the active is first in doubt, whoever holds the
+ * lock, so that the wait for a lease overlaps detection.
+ */
+export class LeaseWatch {
+  private readonly ports: Ports;
+  private readonly table: Table;
+  private readonly group: string;
+  private readonly wake: () => void;
+  private readonly poller: Poller;
+  private readonly observations = new Map<string, Observation>();
+  private suspects: [node: string, Suspect][] = [];
+  private eagerUntil = 0;
+
+  constructor({ ports, table }: { ports: Ports; table: Table }, group: string, wake: () => void) {
+    this.ports = ports;
+    this.table = table;
+    this.group = group;
+    this.wake = wake;
+    this.poller = new Poller(ports.clock, () => this.poll());
+  }
+
+  /** `state` must be as it is stored. */
+  follow({ spec }: Group, state: GroupState, report: () => Report): void {
+    const suspects = usesLease(spec) ? suspectsIn(state, report()) : [];
+    if (JSON.stringify(suspects) === JSON.stringify(this.suspects)) return;
+    this.suspects = suspects;
+    this.eagerUntil = this.ports.clock.now() + EAGER_FOR_MS;
+    this.poller.hurry();
+  }
+
+  sightings(): Map<string, LeaseSighting> {
+    const now = this.ports.clock.now();
+    const sightings = new Map<string, LeaseSighting>();
+    for (const [node, { revocation, claim, lease }] of this.observations) {
+      if (revocation === undefined) continue;
+      sightings.set(node, { revocation, claim, lease: lease && { ...lease, isOver: now >= lease.endsAt } });
+    }
+    return sightings;
+  }
+
+  stop(): Promise<void> {
+    return this.poller.stop();
+  }
+
+  private async poll(): Promise<number> {
+    const { clock, telemetry } = this.ports;
+    const startedAt = clock.now();
+    if (this.suspects.length === 0) return WHEN_ASKED;
+    try {
+      await Promise.all(this.suspects.map(([node, suspect]) => this.observe(node, suspect)));
+    } catch (error) {
+      telemetry.trouble(`Cannot read the leases of ${this.group}`, error);
+    }
+    this.wake();
+    const ends = [...this.observations.values()].map(({ lease }) => (lease?.endsAt ?? 0) - startedAt);
+    return Math.min(startedAt < this.eagerUntil ? EAGER_EVERY_MS : SECOND, ...ends.filter((ms) => ms > 0));
+  }
+
+  private async observe(node: string, suspect: Suspect): Promise<void> {
+    const { claim, writeId } = await readClaim(this.table, this.group, suspect.instanceId);
+    const last = this.observations.get(node);
+    const seenAt = last && last.writeId === writeId ? last.seenAt : this.ports.clock.now();
+    // The first claim that is found held after a revocation sets the end: later ones were never confirmed.
+    let lease = last?.revocation === suspect.revocation ? last?.lease : undefined;
+    if (suspect.revocation !== undefined && claim?.holding !== undefined && claim.isWatchdogOpen)
+      lease ??= { epoch: claim.holding, endsAt: seenAt + boundOf(claim) };
+    this.observations.set(node, { ...suspect, claim, writeId, seenAt, lease });
+  }
+}
+
+function suspectsIn({ breadcrumb: { active, fences } }: GroupState, report: Report): [string, Suspect][] {
+  const suspects = new Map<string, Suspect>();
+  const health = active && report.nodes[active.node]?.health;
+  if (active && (health === 'suspect' || health === 'silent') && fences[active.node]?.proof !== 'inactive')
+    suspects.set(active.node, { instanceId: active.instanceId });
+  for (const [node, { instanceId, revocation, proof }] of Object.entries(fences))
+    if (revocation && proof !== 'inactive') suspects.set(node, { instanceId, revocation: revocation.id });
+  return [...suspects];
+}
+
+/** Once a group's state has told its agents to let go, waits until none needs the table or its permissions. */
+export async function awaitAgents(table: Table, group: string, hosts: Record<string, Host>): Promise<void> {
+  const { clock } = table;
+  const deadline = clock.now() + MINUTE;
+  async function awaitOne({ instanceId }: Host): Promise<void> {
+    for (let last; clock.now() < deadline; await sleep(clock, EAGER_EVERY_MS)) {
+      const { claim, writeId } = await readClaim(table, group, instanceId);
+      if (!last || last.writeId !== writeId) last = { writeId, seenAt: clock.now() };
+      if (!claim?.isEngaged || clock.now() > last.seenAt + claim.leaseMs + SILENCE_MS) return;
+    }
+    throw new Error(
+      `The agent on ${instanceId} has not let go of group ${group}'s lease; stop it there with ` +
+        '`systemctl stop understudy-agent`, and deploy again.',
+    );
+  }
+  await Promise.all(Object.values(hosts).map(awaitOne));
+}

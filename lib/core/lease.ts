@@ -1,0 +1,84 @@
+/**
+ * The `lease` fence. An agent on the node writes a claim, and then reads the group's state; unless that revokes
+ * its lease, it may feed the watchdog until one lease after the write began. So once a revocation is stored,
+ * no write later than the one that the next read finds can keep the node alive.
+ */
+import { z } from 'zod';
+import type { GroupSpec } from './spec.ts';
+import type { GroupState } from './state.ts';
+import { SECOND } from './time.ts';
+
+export const DEFAULT_LEASE_MS = 2 * SECOND;
+/** How much slower a node's clock may run than a watcher's. */
+export const DRIFT = 0.025;
+
+/** An agent's item. A node writes it, so it is checked when it is read. */
+export const claimSchema = z.object({
+  leaseMs: z.number().positive(),
+  /** The watchdog's timeout, if there is a usable one. */
+  watchdogMs: z.number().positive().optional(),
+  isWatchdogOpen: z.boolean(),
+  /** The epoch whose promotion it will undo unless it is confirmed. */
+  holding: z.number().optional(),
+  /** While false, it does not need the table, and writes again before it comes to. */
+  isEngaged: z.boolean(),
+  /** The latest revocation for which the guard has stood the node down. */
+  obeyed: z.string().optional(),
+  /** Why its lease would prove nothing, as a clause. */
+  trouble: z.string().optional(),
+  /** For `doctor` only. */
+  wallTime: z.number(),
+});
+
+export type Claim = z.infer<typeof claimSchema>;
+
+export interface Revocation {
+  id: string;
+  /** No promotion was sent to the node in a later epoch. */
+  epoch: number;
+}
+
+/** What a group's state says to the agent on one instance. */
+export interface Terms {
+  isInForce: boolean;
+  /** The epoch in which the instance is to hold the lease. */
+  activeIn?: number;
+  revocation?: Revocation;
+  /** Whether the controller is still waiting for proof. */
+  isAwaited: boolean;
+}
+
+/** What one watcher knows from reads that began after a revocation was stored. */
+export interface LeaseSighting {
+  revocation: string;
+  claim: Claim | undefined;
+  /** The soonest end of any lease that was seen held, and whether that has come. */
+  lease?: { epoch: number; isOver: boolean };
+}
+
+export function usesLease({ fencing, mode }: Pick<GroupSpec, 'fencing' | 'mode'>): boolean {
+  return fencing.methods.includes('lease') && mode !== 'observe';
+}
+
+export function termsOf({ leased, wishes, breadcrumb }: GroupState, instanceId: string): Terms {
+  const { active, fences } = breadcrumb;
+  const fence = Object.values(fences).find((one) => one.instanceId === instanceId);
+  const isInForce = leased === true && !wishes.released;
+  const revocation = fence?.demotion === 'done' ? undefined : fence?.revocation;
+  const isUnproven = fence?.proof !== 'inactive';
+  const isActive = isInForce && active?.instanceId === instanceId && isUnproven && !revocation;
+  return {
+    isInForce,
+    activeIn: isActive ? active.epoch : undefined,
+    revocation,
+    isAwaited: isInForce && isUnproven && fence?.liftedAt === undefined,
+  };
+}
+
+/**
+ * How long after a claim was first seen its node must be inactive. The watchdog's timeout counts twice, since
+ * Linux feeds it once more when the process that has it open dies.
+ */
+export function boundOf({ leaseMs, watchdogMs }: Pick<Claim, 'leaseMs' | 'watchdogMs'>): number {
+  return (leaseMs + 2 * (watchdogMs ?? Infinity)) * (1 + DRIFT);
+}

@@ -123,8 +123,12 @@ describe('in the project that init wrote', () => {
     expect(bundles.length).toBeGreaterThanOrEqual(3);
   }
 
+  /** The template validator takes seconds, so `cdk synth` alone runs it. */
   async function synthesize(file, ...flags) {
-    await run(project, process.execPath, [...flags, file], { CDK_OUTDIR: `${file}.out` });
+    await run(project, process.execPath, [...flags, file], {
+      CDK_OUTDIR: `${file}.out`,
+      CDK_VALIDATION: 'false',
+    });
     expectDeployable(`${file}.out`, 'Consumer');
   }
 

@@ -21,6 +21,20 @@ export interface HttpsProbeOptions extends HttpProbeOptions {
   readonly serverName?: string;
 }
 
+export interface PostgresProbeOptions {
+  /** @default 5432 */
+  readonly port?: number;
+  /**
+   * A query whose first value must be true. `user` must be able to log in without a password.
+   * @default - the probe passes when the server takes connections, and needs no account
+   */
+  readonly query?: string;
+  /** @default "understudy" */
+  readonly user?: string;
+  /** @default "understudy" */
+  readonly database?: string;
+}
+
 /** A question that the watchers put to a node's primary private address, on a new connection each time. */
 export class Probe {
   /** Passes when the port accepts a connection. */
@@ -36,6 +50,11 @@ export class Probe {
   /** Passes when a GET over TLS succeeds. */
   static https(port: number, options: HttpsProbeOptions = {}): Probe {
     return new Probe({ https: { ...options, port } });
+  }
+
+  /** Passes when PostgreSQL takes connections, or answers a query with true. */
+  static postgres(options: PostgresProbeOptions = {}): Probe {
+    return new Probe({ postgres: options });
   }
 
   /** @internal */

@@ -14,7 +14,13 @@ interface Settings extends Addressed {
   failAfter: Record<'unhealthy' | 'silent' | 'hung', number>;
 }
 
-type Probe = Partial<Record<'tcp' | 'http' | 'https', { port: number }>>;
+type Probe = Partial<Record<'tcp' | 'http' | 'https', { port: number }>> & {
+  postgres?: { port: number; query?: string };
+};
+
+export function portOf({ tcp, http, https, postgres }: Probe): number | undefined {
+  return (tcp ?? http ?? https ?? postgres)?.port;
+}
 
 /** The message gives the cause, then the remedy. */
 export interface Violation {
@@ -66,12 +72,12 @@ function* fencingGivesProof({ service, fencing: { require, methods } }: Settings
 
 function* roleIsMeaningful({ service, health, role }: Settings) {
   if (!role) return;
-  const healthPort = (health.tcp ?? health.http ?? health.https)?.port;
+  const onlyConnects = role.tcp !== undefined || (role.postgres && role.postgres.query === undefined);
   if (!service) {
     yield at('role', 'a group without a service has no roles; add a service, or remove role');
   } else if (service.systemd) {
     yield at('role', 'systemd units run on the active only, so health already shows the role; remove role');
-  } else if (isDeepStrictEqual(role, health) || (role.tcp && role.tcp.port === healthPort)) {
+  } else if (isDeepStrictEqual(role, health) || (onlyConnects && portOf(role) === portOf(health))) {
     const cause = 'passes whenever health does, so every healthy node would look active';
     yield at('role', `${cause}; probe something that only the active passes`);
   }

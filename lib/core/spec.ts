@@ -5,7 +5,7 @@ import { GROUP_RULES } from './spec-rules.ts';
 import { MINUTE, SECOND } from './time.ts';
 
 export type { AddressSpec } from './address-spec.ts';
-export { isCold } from './spec-rules.ts';
+export { isCold, portOf } from './spec-rules.ts';
 
 export const MAX_NODES = 9;
 
@@ -13,6 +13,13 @@ const port = z.int().min(1).max(65535);
 const path = z
   .string()
   .regex(/^\/[!-~]{0,1023}$/, 'not a path; start it with "/", and percent-encode spaces and non-ASCII');
+
+const sqlText = (most: number) =>
+  z
+    .string()
+    .max(most)
+    .regex(/\S/, 'blank; give a value, or remove the line')
+    .refine((text) => !text.includes('\0'), 'remove the NUL character');
 
 const probe = exactlyOne({
   tcp: z.strictObject({ port }),
@@ -22,6 +29,12 @@ const probe = exactlyOne({
     path: path.default('/'),
     ca: certificates.optional(),
     serverName: z.hostname('not a host name; give one that the certificate names').optional(),
+  }),
+  postgres: z.strictObject({
+    port: port.default(5432),
+    user: sqlText(63).default('understudy'),
+    database: sqlText(63).default('understudy'),
+    query: sqlText(1024).optional(),
   }),
 });
 

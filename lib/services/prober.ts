@@ -2,8 +2,9 @@ import { isIP, isIPv6, Socket } from 'node:net';
 import { connect as connectTls, createSecureContext, type SecureContext } from 'node:tls';
 import type { Prober } from '../controller/ports.ts';
 import type { Reading } from '../core/reading.ts';
-import type { ProbeSpec } from '../core/spec.ts';
+import { portOf, type ProbeSpec } from '../core/spec.ts';
 import { readAnswer } from './http-answer.ts';
+import { PostgresDialogue } from './postgres-answer.ts';
 
 type Limits = Parameters<Prober['probe']>[2];
 type WebProbe = NonNullable<ProbeSpec['https']>;
@@ -63,7 +64,7 @@ class Attempt {
       this.#connected = true;
       this.#guarded(() => this.#converse(ip, probe));
     });
-    const port = (probe.tcp ?? probe.http ?? probe.https)?.port ?? NaN;
+    const port = portOf(probe) ?? NaN;
     this.#guarded(() => this.#socket.connect({ host: ip, port }));
     // The socket sends its SYN in the next tick, and the node's time counts from then.
     process.nextTick(() => {
@@ -74,12 +75,14 @@ class Attempt {
     });
   }
 
-  #converse(ip: string, { http, https }: ProbeSpec): void {
+  #converse(ip: string, { http, https, postgres }: ProbeSpec): void {
     if (https) {
       this.#socket = this.#secure(this.#socket, ip, https);
       this.#socket.on('error', this.#fail).once('secureConnect', () => this.#ask(ip, https));
     } else if (http) {
       this.#ask(ip, http);
+    } else if (postgres) {
+      this.#askPostgres(postgres);
     } else {
       this.#conclude({ kind: 'yes' });
       this.#socket.end();
@@ -98,6 +101,16 @@ class Attempt {
     const host = serverName ?? (isIPv6(ip) ? `[${ip}]` : ip);
     this.#socket.write(
       `GET ${path} HTTP/1.1\r\nHost: ${host}:${port}\r\nUser-Agent: understudy\r\nConnection: close\r\n\r\n`,
+    );
+  }
+
+  #askPostgres(probe: NonNullable<ProbeSpec['postgres']>): void {
+    const dialogue = new PostgresDialogue(probe, (bytes) => this.#socket.write(bytes));
+    this.#socket.on('data', (chunk: Buffer) =>
+      this.#guarded(() => {
+        const reading = this.#settled ? undefined : dialogue.read(chunk);
+        if (reading) this.#conclude(reading);
+      }),
     );
   }
 

@@ -25,7 +25,7 @@ test('every key of the schema can be set', () => {
       Address.route({ destination: '192.168.0.1', routeTableIds: [id('rtb', 1)] }),
       Address.dns({ hostedZoneId: 'Z123', name: 'db.example.com', ttl: seconds }),
     ],
-    role: Probe.tcp(81),
+    role: Probe.postgres({ port: 81, user: 'u', database: 'd', query: 'SELECT true' }),
     ready: Probe.http(82, { path: '/ready' }),
     service: Service.commands({ promote: 'p', demote: 'd', kill: 'k', rejoin: 'j', restart: 'r' }),
     fencing: {
@@ -56,7 +56,7 @@ test('every key of the schema can be set', () => {
     return value;
   });
   // The other tests' groups are of this kind.
-  expect([...keys].filter((key) => !text.includes(`"${key}":`))).toEqual(['systemd']);
+  expect([...keys].filter((key) => !text.includes(`"${key}":`))).toEqual(['tcp', 'systemd']);
 });
 
 test('ids may be tokens, and commands stay text', () => {

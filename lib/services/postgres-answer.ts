@@ -1,0 +1,74 @@
+import { DatabaseError, serialize } from 'pg-protocol';
+import type { BackendMessage, DataRowMessage } from 'pg-protocol/dist/messages.js';
+import { Parser } from 'pg-protocol/dist/parser.js';
+import type { Reading } from '../core/reading.ts';
+import type { ProbeSpec } from '../core/spec.ts';
+
+type PostgresProbe = NonNullable<ProbeSpec['postgres']>;
+
+/** Starting up, shutting down or recovering from a crash. */
+const CANNOT_CONNECT_NOW = '57P03';
+const MAX_BYTES = 64 * 1024;
+
+const unreadable = (detail: string): Reading => ({ kind: 'error', detail });
+
+/**
+ * One probe's side of PostgreSQL's protocol. Without a query it reads the server's first answer, as pg_isready
+ * does, and needs no account. With one it logs in, and has no password to give.
+ */
+export class PostgresDialogue {
+  readonly #probe: PostgresProbe;
+  readonly #send: (bytes: Buffer) => void;
+  readonly #parser = new Parser();
+  #received = 0;
+  #hasAsked = false;
+
+  constructor(probe: PostgresProbe, send: (bytes: Buffer) => void) {
+    this.#probe = probe;
+    this.#send = send;
+    send(serialize.startup({ user: probe.user, database: probe.database, application_name: 'understudy' }));
+  }
+
+  /** Returns the reading once there is one. May throw on an answer that it cannot read. */
+  read(chunk: Buffer): Reading | undefined {
+    if (this.#received === 0 && !/^[RE]/.test(chunk.toString('latin1', 0, 1))) {
+      return unreadable('the answer is not PostgreSQL');
+    }
+    this.#received += chunk.length;
+    let reading: Reading | undefined;
+    this.#parser.parse(chunk, (message) => void (reading ??= this.#hear(message)));
+    return reading ?? (this.#received > MAX_BYTES ? unreadable('the answer is too long') : undefined);
+  }
+
+  #hear(message: BackendMessage): Reading | undefined {
+    const { query } = this.#probe;
+    if (message instanceof DatabaseError) {
+      // A server that turns a stranger away, or has no slot left, is alive.
+      if (query === undefined) return { kind: message.code === CANNOT_CONNECT_NOW ? 'no' : 'yes' };
+      return unreadable(`PostgreSQL says ${message.code}: ${message.message}`);
+    }
+    if (message.name.startsWith('authentication') && message.name !== 'authenticationOk') {
+      if (query === undefined) return { kind: 'yes' };
+      return unreadable(`PostgreSQL wants a password; give ${this.#probe.user} a trust line in pg_hba.conf`);
+    }
+    if (message.name === 'dataRow') return this.#leave(truthOf((message as DataRowMessage).fields[0]));
+    if (message.name !== 'readyForQuery') return undefined;
+    if (query === undefined) return this.#leave({ kind: 'yes' });
+    if (this.#hasAsked) return this.#leave({ kind: 'no' });
+    this.#hasAsked = true;
+    this.#send(serialize.query(query));
+    return undefined;
+  }
+
+  #leave(reading: Reading): Reading {
+    this.#send(serialize.end());
+    return reading;
+  }
+}
+
+function truthOf(value: unknown): Reading {
+  if (value === 't') return { kind: 'yes' };
+  return value === 'f' || value === null
+    ? { kind: 'no' }
+    : unreadable("the query's first column is not a boolean");
+}

@@ -19,9 +19,10 @@ const BUNDLES = new URL(
 
 const TABLE_ACTIONS = {
   none: [],
-  read: ['DescribeTable', 'GetItem', 'Query'],
-  put: ['DescribeTable', 'GetItem', 'Query', 'PutItem'],
-  write: ['DescribeTable', 'GetItem', 'Query', 'PutItem', 'DeleteItem'],
+  read: ['GetItem', 'Query'],
+  put: ['GetItem', 'Query', 'PutItem'],
+  write: ['GetItem', 'Query', 'PutItem', 'DeleteItem'],
+  watch: ['DescribeTable', 'GetItem', 'Query', 'PutItem', 'DeleteItem'],
 };
 
 /** What every function of a controller is given. */
@@ -40,7 +41,11 @@ export function functionRole(
   more: PolicyStatement[] = [],
 ): Role {
   const actions = TABLE_ACTIONS[access].map((action) => `dynamodb:${action}`);
-  const resources = [table.tableArn, `${table.tableArn}/index/${DIRECTORY_INDEX}`];
+  const listsEmbeddedGroups = access === 'read' || access === 'watch';
+  const resources = [
+    table.tableArn,
+    ...(listsEmbeddedGroups ? [`${table.tableArn}/index/${DIRECTORY_INDEX}`] : []),
+  ];
   const statements = [
     ...(actions.length > 0 ? [new PolicyStatement({ actions, resources })] : []),
     new PolicyStatement({

@@ -25,7 +25,7 @@ export class Watchers extends Construct {
 
   constructor(scope: Construct, id: string, surroundings: Surroundings, vpc: IVpc, subnets: ISubnet[]) {
     super(scope, id);
-    this.role = functionRole(this, 'Role', surroundings, 'write', [lambdaInterfaces()]);
+    this.role = functionRole(this, 'Role', surroundings, 'watch', [lambdaInterfaces()]);
     // Outbound rules that followed the probes' ports would change before the spec does, and blind the watchers.
     this.securityGroup = new SecurityGroup(this, 'SecurityGroup', {
       vpc,

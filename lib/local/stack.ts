@@ -29,6 +29,7 @@ export interface StackSite {
 interface SetupAnswer {
   Status: 'SUCCESS' | 'FAILED';
   Reason?: string;
+  PhysicalResourceId?: string;
 }
 
 /** What `cdk deploy` would create: the table, the documents, the functions and the watchers' schedule. */
@@ -40,6 +41,8 @@ export class Stack {
   readonly #site: StackSite;
   readonly #setup: LocalFunction;
   readonly #admin: Record<'view' | 'operate', LocalFunction>;
+  /** What setup has named each group's resource. */
+  readonly #physicalIds = new Map<string, string | undefined>();
   #schedule: NodeJS.Timeout | undefined;
 
   constructor(site: StackSite) {
@@ -81,7 +84,14 @@ export class Stack {
     });
     for (const [name, group] of Object.entries(this.#site.config.groups)) {
       signal?.throwIfAborted();
-      await this.#createGroup(name, group);
+      await this.#request('Create', name, group);
+    }
+  }
+
+  /** Removes the groups, as `cdk destroy` does first. The functions and the table stay. */
+  async removeGroups(): Promise<void> {
+    for (const [name, group] of Object.entries(this.#site.config.groups)) {
+      await this.#request('Delete', name, group);
     }
   }
 
@@ -106,13 +116,18 @@ export class Stack {
     for (const lambda of this.functions.values()) lambda.close();
   }
 
-  async #createGroup(name: string, { config, spec }: Config['groups'][string]): Promise<void> {
+  async #request(
+    RequestType: 'Create' | 'Delete',
+    name: string,
+    { config, spec }: Config['groups'][string],
+  ): Promise<void> {
     const { vpc, endpoint } = this.#site;
     const document = spec.service && `${this.tableName}-${name}`;
     if (document) vpc.model.ssm.documents.set(document, guardDocument(spec));
     let answer: SetupAnswer = { Status: 'FAILED', Reason: 'Setup gave no answer.' };
     const outcome = await this.#setup.invoke({
-      RequestType: 'Create',
+      RequestType,
+      PhysicalResourceId: this.#physicalIds.get(name),
       RequestId: randomUUID(),
       StackId: this.tableName,
       LogicalResourceId: name,
@@ -127,6 +142,7 @@ export class Stack {
       } satisfies GroupProperties,
     });
     resultOf(outcome);
+    this.#physicalIds.set(name, answer.PhysicalResourceId);
     if (answer.Status === 'FAILED')
       throw new UsageError(`The group ${name} did not deploy: ${answer.Reason}`);
   }

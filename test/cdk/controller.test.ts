@@ -78,7 +78,7 @@ describe('by default', () => {
     expect([view.VpcConfig, operate.VpcConfig]).toEqual([undefined, undefined]);
     const actions = (lambda) =>
       Object.keys(permissionsOf(template, lambda)).filter((one) => !one.startsWith('logs:'));
-    expect(actions(view)).toEqual(['dynamodb:DescribeTable', 'dynamodb:GetItem', 'dynamodb:Query']);
+    expect(actions(view)).toEqual(['dynamodb:GetItem', 'dynamodb:Query']);
     expect(actions(operate)).toEqual([...actions(view), 'dynamodb:PutItem']);
     const grants = ofType(template, 'AWS::IAM::Policy').map(
       ({ PolicyDocument }) => PolicyDocument.Statement[0].Resource,

@@ -45,13 +45,15 @@ function bundleForRequire(outdir) {
   });
 }
 
-function bundleLambdas(outdir) {
+/** The Lambdas, and the nodes' agent. */
+function bundlePrograms(outdir) {
+  const lambdas = readdirSync('lambdas').map((file) => ({
+    in: `lambdas/${file}`,
+    out: `lambdas/${basename(file, '.ts')}/index`,
+  }));
   return build({
-    entryPoints: readdirSync('lambdas').map((file) => ({
-      in: `lambdas/${file}`,
-      out: `${basename(file, '.ts')}/index`,
-    })),
-    outdir: `${outdir}/lambdas`,
+    entryPoints: [...lambdas, { in: 'bin/understudy-agent.ts', out: 'understudy-agent' }],
+    outdir,
     outExtension: { '.js': '.cjs' },
     bundle: true,
     minify: true,
@@ -66,7 +68,7 @@ function bundleLambdas(outdir) {
 const staged = mkdtempSync('.build-');
 try {
   // Neither may still be writing when the directory is removed.
-  const jobs = [compile(staged), bundleLambdas(staged)];
+  const jobs = [compile(staged), bundlePrograms(staged)];
   await Promise.allSettled(jobs);
   await Promise.all(jobs);
   publishFiles(staged, 'dist');

@@ -1,5 +1,6 @@
 import { type CustomResource, Fn, Stack } from 'aws-cdk-lib';
 import type { OnEventOptions, Rule } from 'aws-cdk-lib/aws-events';
+import { type IRole, Policy } from 'aws-cdk-lib/aws-iam';
 import { CfnDocument } from 'aws-cdk-lib/aws-ssm';
 import { Construct } from 'constructs';
 import { CONDITION_CHANGE, GROUP_EVENT } from '../aws/notify/signals.ts';
@@ -12,6 +13,7 @@ import {
 import type { GroupConfig, GroupSpec } from '../core/spec.ts';
 import { guardDocument } from '../services/document.ts';
 import { checkAddresses } from './address-checks.ts';
+import { agentStatements } from './agent-grant.ts';
 import type { FailoverController } from './controller.ts';
 import { setupResource } from './functions.ts';
 import type { FailoverGroupOptions } from './group-props.ts';
@@ -29,6 +31,8 @@ export interface RawFailoverGroupProps extends FailoverGroupOptions {
 export class RawFailoverGroup extends Construct {
   readonly groupName: string;
   readonly controller: FailoverController;
+  readonly #nodes: GroupConfig['nodes'];
+  readonly #deployment: CustomResource;
 
   constructor(scope: Construct, id: string, props: RawFailoverGroupProps) {
     super(scope, id);
@@ -63,8 +67,25 @@ export class RawFailoverGroup extends Construct {
       WatchersPath: controller._network.admit(this, config),
     } satisfies GroupProperties);
     deployment.node.addDependency(...policies, controller._outlivesGroups);
+    this.#nodes = config.nodes;
+    this.#deployment = deployment;
     checkAddresses(this, controller._permissions.vpc, config.addresses ?? []);
     keepAddresses(config, controller._removalPolicy);
+  }
+
+  /** Permits `understudy agent` on the nodes that have this role: those named, or else all. */
+  grantAgent(role: IRole, ...nodes: string[]): void {
+    const instanceIds = (nodes.length > 0 ? nodes : Object.keys(this.#nodes)).map((node) => {
+      const instanceId = this.#nodes[node]?.instanceId;
+      if (instanceId === undefined) throw new PropsError(this, `grantAgent: there is no node ${node}`);
+      return instanceId;
+    });
+    // A policy of its own is removed only after the deployment has waited for the agents to let go.
+    const id = `Agent${role.node.addr.slice(-8)}`;
+    const earlier = this.node.tryFindChild(id);
+    const policy = earlier instanceof Policy ? earlier : new Policy(this, id, { roles: [role] });
+    policy.addStatements(...agentStatements(this.controller.table, this.groupName, instanceIds));
+    this.#deployment.node.addDependency(policy);
   }
 
   /** Matches every entry of the group's history. */

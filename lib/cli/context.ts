@@ -1,10 +1,11 @@
+import type { AgentOptions } from './agent-options.ts';
 import type { InitOptions } from './init-options.ts';
 import type { Terminal } from './terminal.ts';
 
 export const DEFAULT_CONFIG = 'understudy.yaml';
 
 /** Every option of every verb, as commander hands them over. */
-export interface Options extends InitOptions {
+export interface Options extends InitOptions, AgentOptions {
   controller?: string;
   config?: string;
   profile?: string;

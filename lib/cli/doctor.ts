@@ -62,11 +62,15 @@ function diagnosisLines({ at, groups }: Diagnosis, terminal: Terminal): string[]
     all.length > 1 && all.every(({ findings }) => findings.some((other) => other.problem === problem));
   const common = all[0]?.findings.filter(isCommon) ?? [];
 
-  const sections = Object.entries(groups).map(([group, { verdict, checkedAt, findings }]) => {
+  const sections = Object.entries(groups).map(([group, { verdict, checkedAt, findings, zoneLoss }]) => {
     const [words, style] = VERDICTS[verdict];
     const age = checkedAt === null ? 'no current check' : `checked ${formatAge(at - checkedAt)}`;
     const own = findings.filter((finding) => !isCommon(finding));
-    return [...terminal.paragraph(`${group}: ${words} (${age})`, 0, style), ...findingLines(own, terminal)];
+    return [
+      ...terminal.paragraph(`${group}: ${words} (${age})`, 0, style),
+      ...terminal.paragraph(zoneLoss.reason, 2),
+      ...findingLines(own, terminal),
+    ];
   });
   if (common.length > 0)
     sections.push([...terminal.paragraph('In every group:', 0, 'bold'), ...findingLines(common, terminal)]);

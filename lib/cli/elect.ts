@@ -1,11 +1,11 @@
 import { hasCode } from '../aws/errors.ts';
 import { duration, name } from '../core/fields.ts';
-import { dynamoClient, tableName } from '../elector/connect.ts';
 import { Elector } from '../elector/elector.ts';
 import { runWhileLeading } from '../elector/program/run.ts';
 import { read } from './arguments.ts';
-import type { Invocation, Options } from './context.ts';
-import { messageOf, UsageError } from './errors.ts';
+import type { Invocation } from './context.ts';
+import { UsageError } from './errors.ts';
+import { findTable } from './table.ts';
 import { oneLine } from './terminal.ts';
 
 export async function elect({ args, options, terminal }: Invocation): Promise<number> {
@@ -18,7 +18,8 @@ export async function elect({ args, options, terminal }: Invocation): Promise<nu
       `Give either a program, as in \`understudy elect ${group} -- PROGRAM\`, or --retire.`,
     );
   }
-  const settings = { group, node, ...(await findTable(options)) };
+  const { table, aws } = await findTable(options);
+  const settings = { group, node, table, aws };
   // Standard output belongs to the program.
   const say = (news: string) => terminal.note(`understudy: ${group}: ${oneLine(news)}`);
   try {
@@ -30,16 +31,4 @@ export async function elect({ args, options, terminal }: Invocation): Promise<nu
     if (!hasCode(error, 'ResourceNotFoundException')) throw error;
     throw new Error(`There is no table ${settings.table}; check its name, the account and the region.`);
   }
-}
-
-async function findTable({ table, region, profile }: Options) {
-  const named = table ?? process.env.UNDERSTUDY_TABLE;
-  if (!named) throw new UsageError('No table is named; give --table NAME or set UNDERSTUDY_TABLE.');
-  const aws = { profile, ...(region === undefined ? {} : { region }) };
-  await dynamoClient(aws)
-    .config.region()
-    .catch((error: unknown) => {
-      throw new UsageError(`${messageOf(error).replace(/\.$/, '')}; set AWS_REGION or give --region.`);
-    });
-  return { table: read('table', tableName, named), aws };
 }

@@ -54,6 +54,11 @@ export class Terminal {
     return !this.json && this.#streams.stdout.isTTY === true;
   }
 
+  /** For a file of Understudy's own, which is to be saved as it is. */
+  verbatim(content: string | Buffer): void {
+    this.#streams.stdout.write(content);
+  }
+
   /** Prints the document under --json, and otherwise the lines. */
   result(document: unknown, lines: () => string[]): void {
     this.#streams.stdout.write(`${this.json ? inert(JSON.stringify(document)) : lines().join('\n')}\n`);

@@ -1,6 +1,7 @@
 import prettyMs from 'pretty-ms';
 import { Document, visit } from 'yaml';
 import { loadConfig } from '../config/load.ts';
+import { zoneLoss } from '../core/lease-readiness.ts';
 import { DEFAULT_CONFIG, type Invocation } from './context.ts';
 import { inert } from './terminal.ts';
 
@@ -12,9 +13,11 @@ export async function validate({ options, terminal }: Invocation): Promise<numbe
   const config = loadConfig(file);
   const specs = Object.entries(config.groups).map(([name, { spec }]) => [name, spec] as const);
   const resolved = { ...config, groups: Object.fromEntries(specs) };
-  terminal.result(resolved, () => [
+  const zoneLosses = specs.map(([name, spec]) => [name, zoneLoss(spec)] as const);
+  terminal.result({ ...resolved, zoneLoss: Object.fromEntries(zoneLosses) }, () => [
     ...terminal.paragraph('# Valid. With its defaults filled in, it reads:', 0, 'green'),
     inert(toYaml(resolved)).trimEnd(),
+    ...zoneLosses.map(([name, { reason }]) => `# ${name}: ${reason}`),
   ]);
   return 0;
 }

@@ -1,4 +1,6 @@
 import { Option } from 'commander';
+import { built } from '../local/os/built.ts';
+import { AGENT_SUMMARY, agentOptions } from './agent-options.ts';
 import { DEFAULT_CONFIG, type Handler } from './context.ts';
 import { initVerb } from './init-verb.ts';
 
@@ -158,6 +160,16 @@ function electing(): Verb[] {
       ],
       examples: ['elect reports -- node reports.js'],
       run: async (invocation) => (await import('./elect.ts')).elect(invocation),
+    },
+    {
+      signature: 'agent [group]',
+      usage: '[options] <group>',
+      summary: AGENT_SUMMARY,
+      details: 'Runs as root on each node of a group whose fencing methods include lease.',
+      options: agentOptions(),
+      examples: ['agent ledger --table TABLE --watchdog /dev/watchdog0 --install'],
+      run: async (invocation) =>
+        (await import('./agent.ts')).agent(invocation, built('understudy-agent.cjs')),
     },
   ];
 }

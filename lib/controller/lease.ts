@@ -1,5 +1,6 @@
 import type { Group, Host } from '../core/deployment.ts';
 import { boundOf, type Claim, claimSchema, type LeaseSighting, usesLease } from '../core/lease.ts';
+import type { Leases } from '../core/lease-readiness.ts';
 import type { Report } from '../core/report.ts';
 import type { GroupState } from '../core/state.ts';
 import { MINUTE, SECOND, sleep } from '../core/time.ts';
@@ -26,9 +27,16 @@ interface Observation extends Suspect {
 }
 
 /** An item that is not a claim is as good as none. */
-export async function readClaim(table: Table, group: string, instanceId: string) {
+async function readClaim(table: Table, group: string, instanceId: string) {
   const stored = await table.read(keys.claim(group, instanceId));
   return { claim: claimSchema.safeParse(stored?.value).data, writeId: stored?.writeId };
+}
+
+export async function readLeases(table: Table, { name, spec, hosts }: Group): Promise<Leases> {
+  const claims: Leases['claims'] = {};
+  for (const [node, { instanceId }] of usesLease(spec) ? Object.entries(hosts) : [])
+    claims[node] = (await readClaim(table, name, instanceId)).claim;
+  return { claims, wallTime: table.clock.wallTime() };
 }
 
 /**

@@ -1,8 +1,10 @@
 import type { Host } from '../core/deployment.ts';
 import { dependsOnStop, type Mishap, type NodeObservations, type Observations } from '../core/readiness.ts';
 import { type Network, usesQuarantine } from '../core/readiness-network.ts';
+import { Table } from '../election/table.ts';
 import { inspect } from './commands.ts';
 import { type Job, problemIn } from './job.ts';
+import { readLeases } from './lease.ts';
 
 export interface Errand extends Job {
   watcher: string;
@@ -39,6 +41,8 @@ class Gatherer {
     seen.network = await this.attempt("read the VPC's routes and endpoints", false, this.errand.network);
     // Side by side, since each silent agent costs the whole wait.
     if (spec.service) await Promise.all(Object.entries(hosts).map((each) => this.askGuard(...each)));
+    const table = new Table(ports.store, ports.clock, ports.random);
+    seen.leases = await this.attempt("read the agents' leases", false, () => readLeases(table, group));
     return seen;
   }
 

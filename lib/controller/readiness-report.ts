@@ -2,6 +2,7 @@ import type { Diagnosis } from '../core/admin-api.ts';
 import type { Inspection } from '../core/readiness.ts';
 import { diagnose } from '../core/readiness-diagnosis.ts';
 import { decode, keys, type Table } from '../election/table.ts';
+import { readLeases } from './lease.ts';
 import { readSituations } from './status.ts';
 
 export async function readDiagnosis(table: Table, only?: string, ticket?: number): Promise<Diagnosis> {
@@ -9,7 +10,7 @@ export async function readDiagnosis(table: Table, only?: string, ticket?: number
   const watchers = await Promise.all(
     sessions.map(async (session) => ({ ...session, checks: await inspectionsBy(table, session.name) })),
   );
-  const groups = situations.map((situation) => {
+  const groups = situations.map(async (situation) => {
     const group = situation.group.name;
     const witnesses = watchers.map(({ name, live, payload, checks }) => ({
       name,
@@ -17,9 +18,9 @@ export async function readDiagnosis(table: Table, only?: string, ticket?: number
       voice: payload[group] ?? ('quiet' as const),
       inspection: checks.get(group),
     }));
-    return [group, diagnose(situation, witnesses, ticket)] as const;
+    return [group, diagnose(situation, witnesses, await readLeases(table, situation.group), ticket)] as const;
   });
-  return { at, groups: Object.fromEntries(groups) };
+  return { at, groups: Object.fromEntries(await Promise.all(groups)) };
 }
 
 async function inspectionsBy({ store }: Table, watcher: string): Promise<Map<string, Inspection>> {

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { name } from './fields.ts';
 import type { Finding } from './findings.ts';
+import type { ZoneLoss } from './lease-readiness.ts';
 import type { GroupSpec } from './spec.ts';
 import type { Alarm, Cause, GroupEvent, Step } from './state.ts';
 import { type Answer, type Wishes, wishSchema } from './wishes.ts';
@@ -101,6 +102,7 @@ export interface GroupDiagnosis {
   checkedAt: number | null;
   /** The live watchers whose check is missing or out of date. */
   waitingFor: string[];
+  zoneLoss: ZoneLoss;
   /** Blockers first. */
   findings: Finding[];
 }

@@ -6,11 +6,9 @@
 import { z } from 'zod';
 import type { GroupSpec } from './spec.ts';
 import type { GroupState } from './state.ts';
-import { SECOND } from './time.ts';
 
-export const DEFAULT_LEASE_MS = 2 * SECOND;
 /** How much slower a node's clock may run than a watcher's. */
-export const DRIFT = 0.025;
+const DRIFT = 0.025;
 
 /** An agent's item. A node writes it, so it is checked when it is read. */
 export const claimSchema = z.object({

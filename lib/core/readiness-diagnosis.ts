@@ -5,6 +5,7 @@ import { flappingObjection } from './decide/flapping.ts';
 import type { Group } from './deployment.ts';
 import { hasHardMethod } from './fence.ts';
 import type { Finding } from './findings.ts';
+import { judgeLeases, type Leases, zoneLoss } from './lease-readiness.ts';
 import { noticesIn } from './notices.ts';
 import { blocker, dependsOnStop, type Inspection, warning } from './readiness.ts';
 import { reportTag, type Voice } from './report.ts';
@@ -26,20 +27,27 @@ export interface Witness {
 }
 
 /** With a `ticket`, checks that began before it was given out do not count. */
-export function diagnose(situation: Situation, witnesses: Witness[], ticket = 0): GroupDiagnosis {
+export function diagnose(
+  situation: Situation,
+  witnesses: Witness[],
+  leases: Leases,
+  ticket = 0,
+): GroupDiagnosis {
   const { group, state, wallTime } = situation;
   const live = witnesses.filter((witness) => witness.live);
   const isCurrent = (last: Inspection | undefined): last is Inspection =>
     last?.version === group.version && last.ticket >= ticket && wallTime < last.at + STALE_AFTER_MS;
   const inspections = live.map(({ inspection }) => inspection).filter(isCurrent);
   const waitingFor = live.filter(({ inspection }) => !isCurrent(inspection));
+  // The agents' claims are read afresh.
+  const stored = inspections.flatMap(({ findings }) => findings).filter(({ check }) => check !== 'lease');
 
   const findings = [
     ...judgeWatchers(witnesses),
     ...judgeRestraints(situation),
     // With no watcher, the state is old news.
     ...(live.length > 0 && !state.wishes.released ? judgeNodes(situation, live) : []),
-    ...weigh(group, state, distinct(inspections.flatMap((inspection) => inspection.findings))),
+    ...weigh(group, state, [...distinct(stored), ...judgeLeases(group, leases)]),
     ...judgeLayout(group),
     ...waitingFor.map((witness) => unchecked(group, witness)),
   ].sort((left, right) => left.severity.localeCompare(right.severity));
@@ -48,6 +56,7 @@ export function diagnose(situation: Situation, witnesses: Witness[], ticket = 0)
     verdict: findings.some(isBlocker) ? 'not-ready' : inspections.some(isConclusive) ? 'ready' : 'unknown',
     checkedAt: inspections.length > 0 ? Math.min(...inspections.map(({ at }) => at)) : null,
     waitingFor: waitingFor.map(({ name }) => name),
+    zoneLoss: zoneLoss(group.spec, findings),
     findings,
   };
 }
@@ -87,8 +96,11 @@ function weigh({ spec }: Group, state: GroupState, findings: Finding[]): Finding
   );
   const canBeForced = hasHardMethod(spec) || spec.fencing.require === 'address';
   const isBearable = ({ node }: Finding) => (node === active ? canBeForced : hasSpare || !isEligible(node));
+  const isStandbysLease = ({ check, node }: Finding) => check === 'lease' && node !== active;
   return findings.map((finding) =>
-    disabling.includes(finding) && isBearable(finding) ? { ...finding, severity: 'warning' } : finding,
+    (disabling.includes(finding) && isBearable(finding)) || isStandbysLease(finding)
+      ? { ...finding, severity: 'warning' }
+      : finding,
   );
 }
 

@@ -4,6 +4,7 @@ import type { GuardReply } from './command.ts';
 import type { Group } from './deployment.ts';
 import { DELIVERY_MS } from './effects.ts';
 import type { Finding } from './findings.ts';
+import { judgeLeases, type Leases } from './lease-readiness.ts';
 import { judgeNetwork, type Network } from './readiness-network.ts';
 import type { GroupSpec } from './spec.ts';
 import { MINUTE, SECOND } from './time.ts';
@@ -29,6 +30,7 @@ export interface Observations {
   nodes: Record<string, NodeObservations>;
   addresses: Finding[];
   network?: Network;
+  leases?: Leases;
   mishaps: Mishap[];
 }
 
@@ -67,7 +69,7 @@ export function dueAt(group: Group, last: Inspection | undefined): number {
 
 export function judge(
   group: Group,
-  { watcher, nodes, addresses, network, mishaps }: Observations,
+  { watcher, nodes, addresses, network, leases, mishaps }: Observations,
 ): Finding[] {
   return [
     ...mishaps.map((mishap) => judgeMishap(watcher, mishap)),
@@ -76,6 +78,7 @@ export function judge(
       ...judgeStop(group.spec, node, seen),
     ]),
     ...addresses,
+    ...(leases ? judgeLeases(group, leases) : []),
     ...(network ? judgeNetwork(group, watcher, network) : []),
   ];
 }

@@ -58,7 +58,15 @@ export function zoneLetter(subnet: number): string {
 }
 
 function serviceOf(group: string, node: string, spec: GroupSpec): HostedService {
-  return { group, node, boot: spec.local?.boot, units: spec.service?.systemd, ports: probePorts(spec) };
+  const isLeased = spec.fencing.methods.includes('lease');
+  return {
+    group,
+    node,
+    boot: spec.local?.boot,
+    units: spec.service?.systemd,
+    isLeased,
+    ports: probePorts(spec),
+  };
 }
 
 /** Only a cold service that its own promote command starts can do without. */

@@ -5,6 +5,7 @@ import { UsageError } from '../cli/errors.ts';
 import type { Config } from '../config/load.ts';
 import type { Fault } from './faults.ts';
 import { type FloatingAddress, openFloatingAddress } from './floating-address.ts';
+import { withAgent } from './hosts/agent.ts';
 import type { HostPlan } from './hosts/host.ts';
 import { Instance } from './hosts/instance.ts';
 import { processHost } from './hosts/process-host.ts';
@@ -56,7 +57,8 @@ export class Vpc {
     const { instanceId, zone, subnetId, privateIp, secondaryIps, sourceDestCheck } = planned;
     const { ec2, ssm } = this.model;
     const kind = this.network?.host ?? processHost;
-    const host = await kind({ ...plan, ...planned, directory: join(plan.directory, instanceId) });
+    const hostPlan = { ...plan, ...planned, directory: join(plan.directory, instanceId) };
+    const host = withAgent(await kind(hostPlan), hostPlan, () => void this.instance(instanceId).reset());
     const instance = new Instance(host, {
       running: (isRunning) => (isRunning ? ssm.agentStarted(instanceId) : ssm.agentStopped(instanceId)),
       changed: () => this.#changed(),

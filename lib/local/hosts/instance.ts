@@ -20,6 +20,7 @@ export class Instance {
   readonly #observer: InstanceObserver;
   #powered = false;
   #lost = false;
+  #resetting = false;
   #partitioned = false;
   #running = false;
   #closed = false;
@@ -48,6 +49,12 @@ export class Instance {
   /** For a fault that is no one group's. */
   setLost(lost: boolean): Promise<void> {
     return this.#change(() => void (this.#lost = lost));
+  }
+
+  /** What its watchdog does. */
+  async reset(): Promise<void> {
+    await this.#change(() => void (this.#resetting = true));
+    await this.#change(() => void (this.#resetting = false));
   }
 
   inject(group: string, fault: Fault): Promise<void> {
@@ -79,7 +86,7 @@ export class Instance {
 
   async #follow(): Promise<void> {
     const wasRunning = this.#running;
-    const shouldRun = this.#powered && !this.#lost;
+    const shouldRun = this.#powered && !this.#lost && !this.#resetting;
     if (shouldRun && !wasRunning) {
       this.boots++;
       await this.host.boot();

@@ -1,0 +1,17 @@
+import { dynamoClient, tableName } from '../elector/connect.ts';
+import { read } from './arguments.ts';
+import type { Options } from './context.ts';
+import { messageOf, UsageError } from './errors.ts';
+
+/** For the verbs that use the table themselves. */
+export async function findTable({ table, region, profile }: Options) {
+  const named = table ?? process.env.UNDERSTUDY_TABLE;
+  if (!named) throw new UsageError('No table is named; give --table NAME or set UNDERSTUDY_TABLE.');
+  const aws = { profile, ...(region === undefined ? {} : { region }) };
+  const found = await dynamoClient(aws)
+    .config.region()
+    .catch((error: unknown) => {
+      throw new UsageError(`${messageOf(error).replace(/\.$/, '')}; set AWS_REGION or give --region.`);
+    });
+  return { table: read('table', tableName, named), region: found, aws };
+}

@@ -1,4 +1,5 @@
 import type { Ports } from '../controller/ports.ts';
+import { hadoopDaemons } from '../services/hadoop/daemons.ts';
 import { networkProber } from '../services/prober.ts';
 import { AwsAddresses, type LoadDns } from './addresses/index.ts';
 import { type SsmClient, SsmCommands, ssmClient } from './commands.ts';
@@ -11,7 +12,7 @@ import { DynamoStore, type TableClient, tableClient } from './table.ts';
 import { CloudWatchTelemetry } from './telemetry.ts';
 
 /** What the watcher's ports are built on. */
-export interface Platform extends Pick<Ports, 'clock' | 'random' | 'prober' | 'telemetry'> {
+export interface Platform extends Pick<Ports, 'clock' | 'random' | 'prober' | 'daemons' | 'telemetry'> {
   table: TableClient;
   ec2: Ec2Client;
   ssm: SsmClient;
@@ -20,11 +21,12 @@ export interface Platform extends Pick<Ports, 'clock' | 'random' | 'prober' | 't
 
 /** The watcher's ports. Make them once, outside the handler, so that connections and caches are kept. */
 export function awsPorts(env: Environment, platform = lambdaPlatform(env)): Ports {
-  const { clock, random, prober, telemetry, table, ec2, ssm } = platform;
+  const { clock, random, prober, daemons, telemetry, table, ec2, ssm } = platform;
   return {
     clock,
     random,
     prober,
+    daemons,
     telemetry,
     store: new DynamoStore(table, setting(env, 'UNDERSTUDY_TABLE'), clock),
     commands: new SsmCommands(ssm, clock, random),
@@ -43,6 +45,7 @@ function lambdaPlatform(env: Environment): Platform {
     clock: systemClock,
     random: systemRandom,
     prober: networkProber(),
+    daemons: hadoopDaemons,
     telemetry: new CloudWatchTelemetry(source, systemClock),
     table: tableClient(),
     ec2: ec2Client(),

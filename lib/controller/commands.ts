@@ -1,6 +1,6 @@
 import { CloudError } from '../core/cloud.ts';
 import type { GuardAction, GuardOutcome, GuardReply, NodeCommand } from '../core/command.ts';
-import { DELIVERY_MS, type EffectOf, type Findings } from '../core/effects.ts';
+import { DELIVERY_MS, type EffectOf, type Findings, KILL_MS } from '../core/effects.ts';
 import type { Reading } from '../core/reading.ts';
 import { isCold, type ProbeSpec } from '../core/spec.ts';
 import type { Member } from '../core/state.ts';
@@ -8,11 +8,10 @@ import { SECOND } from '../core/time.ts';
 import { quoted } from '../core/words.ts';
 import { type Job, pollUntil } from './job.ts';
 
-const KILL_MS = 5 * SECOND;
 /** How long a service may take to show that it has stepped down, once its command has returned. */
 const CHECK_MS = SECOND;
 
-type Target = Member & Partial<Pick<NodeCommand, 'epoch' | 'boot' | 'activeIp'>>;
+type Target = Member & Partial<Pick<NodeCommand, 'epoch' | 'boot' | 'activeIp' | 'seat'>>;
 
 const COMPLAINTS: Partial<Record<GuardOutcome, string>> = {
   failed: 'the command failed',
@@ -30,8 +29,19 @@ function send(
 ): Promise<GuardReply> {
   const { document } = group;
   if (document === undefined) throw new CloudError('rejected', 'the group has no SSM document');
-  const { node, instanceId, epoch = 0, boot, activeIp } = target;
-  const command = { document, instanceId, group: group.name, node, action, epoch, timeoutMs, boot, activeIp };
+  const { node, instanceId, epoch = 0, boot, activeIp, seat } = target;
+  const command = {
+    document,
+    instanceId,
+    group: group.name,
+    node,
+    action,
+    epoch,
+    timeoutMs,
+    boot,
+    activeIp,
+    seat,
+  };
   return ports.commands.run(command, timeoutMs + (action === 'fence' ? KILL_MS : 0) + DELIVERY_MS, abandoned);
 }
 
@@ -71,7 +81,7 @@ export async function demote(job: Job, effect: EffectOf<'demote'>): Promise<Find
   return checked(job, effect, killed);
 }
 
-async function checked(job: Job, { node }: Member, findings: Findings): Promise<Findings> {
+export async function checked(job: Job, { node }: Member, findings: Findings): Promise<Findings> {
   if (findings.problem) return findings;
   const { spec } = job.group;
   const showsInactive = ({ kind }: Reading) => kind === 'refused' || (kind === 'no' && !isCold(spec));
@@ -100,8 +110,13 @@ export async function recheck(job: Job, { node }: Member): Promise<Findings> {
   return { problem: { kind: job.abandoned() ? 'pending' : 'failed', message: 'it is not caught up' } };
 }
 
-async function probe({ ports, group }: Job, node: string, spec: ProbeSpec): Promise<Reading> {
+export async function probe(
+  { ports, group }: Job,
+  node: string,
+  spec: ProbeSpec,
+  answerMs = CHECK_MS,
+): Promise<Reading> {
   const host = group.hosts[node];
   if (!host) return { kind: 'error', detail: `${node} has left the spec` };
-  return ports.prober.probe(host.privateIp, spec, { connectMs: 300, answerMs: CHECK_MS });
+  return ports.prober.probe(host.privateIp, spec, { connectMs: 300, answerMs });
 }

@@ -2,6 +2,7 @@ import { CloudError } from '../core/cloud.ts';
 import type { Group, Host } from '../core/deployment.ts';
 import { Detector, isFailure } from '../core/detector.ts';
 import { Readiness, RoleTracker } from '../core/evidence.ts';
+import { traitsOf } from '../core/presets.ts';
 import type { Reading } from '../core/reading.ts';
 import type { NodeReport, Role } from '../core/report.ts';
 import { isCold, type ProbeSpec } from '../core/spec.ts';
@@ -33,7 +34,7 @@ interface Observer {
 
 /** One watcher's probing of one node. */
 export class NodeMonitor {
-  readonly readiness = new Readiness();
+  readonly readiness: Readiness;
   private readonly ports: Ports;
   private readonly group: Group;
   private readonly node: string;
@@ -60,6 +61,7 @@ export class NodeMonitor {
     const { spec, document } = group;
     const { role, ready } = spec;
     this.detector = new Detector(spec);
+    this.readiness = new Readiness(spec);
     this.roles = new RoleTracker(spec, undefined);
     this.health = new Poller(clock, (isCurrent) => this.probeHealth(isCurrent));
     if (role) this.others.push(new Poller(clock, (isCurrent) => this.probeRole(role, isCurrent)));
@@ -146,7 +148,12 @@ export class NodeMonitor {
   }
 
   private async probeReady(probe: ProbeSpec, isCurrent: () => boolean): Promise<number> {
-    if (this.duty.role === 'active') return WHEN_ASKED;
+    if (this.duty.role === 'active' && !traitsOf(this.group.spec).ownReadiness) return WHEN_ASKED;
+    // An active that has lost its role, as by a restart, may be promoted again only once it is ready.
+    if (this.duty.role === 'active' && this.roles.role !== 'standby') {
+      this.readiness.forget();
+      return this.leisurely();
+    }
     const reading = await this.probe(probe);
     if (!isCurrent()) return 0;
     if (this.readiness.observe(reading, this.ports.clock.now())) this.observer.changed();

@@ -1,8 +1,10 @@
 import { CloudError, type InstanceFacts, type Notice } from '../core/cloud.ts';
 import type { Effect, EffectOf, Findings } from '../core/effects.ts';
+import { traitsOf } from '../core/presets.ts';
 import { isInAnothersQuarantine, isQuarantined } from '../core/quarantine.ts';
 import { SECOND, sleep } from '../core/time.ts';
 import { demote, inspect, recheck, runCommand } from './commands.ts';
+import { demoteDaemon, promoteDirectly, seatOf } from './daemons.ts';
 import { type Job, pollUntil, problemIn } from './job.ts';
 
 const READ_BACK_MS = 5 * SECOND;
@@ -18,6 +20,7 @@ export async function perform(job: Job, effect: Effect): Promise<Findings> {
 
 async function dispatch(job: Job, effect: Effect): Promise<Findings> {
   const { instances } = job.ports;
+  const { direct, epochless, electsItself } = traitsOf(job.group.spec);
   switch (effect.kind) {
     case 'checkup':
       return checkUp(job, effect);
@@ -26,11 +29,15 @@ async function dispatch(job: Job, effect: Effect): Promise<Findings> {
     case 'maintenance':
       return lookOut(job, effect, instances.maintenance(effect.instanceId));
     case 'demote':
-      return demote(job, effect);
+      return epochless || electsItself ? demoteDaemon(job, effect) : demote(job, effect);
     case 'restart':
       return runCommand(job, effect, 'restart', job.group.spec.timeouts.start);
     case 'promote':
+      if (direct) return promoteDirectly(job, effect, direct);
       return runCommand(job, effect, 'promote', job.group.spec.timeouts.promote);
+    case 'revive':
+    case 'unseat':
+      return runCommand(job, effect, effect.kind, job.group.spec.timeouts.start);
     case 'rejoin':
       return runCommand(job, effect, 'rejoin', job.group.spec.timeouts.rejoin);
     case 'recheck':
@@ -57,6 +64,7 @@ async function dispatch(job: Job, effect: Effect): Promise<Findings> {
 }
 
 async function checkUp(job: Job, effect: EffectOf<'checkup'>): Promise<Findings> {
+  const seat = seatOf(job, effect);
   const [described, inspected] = await Promise.allSettled([
     job.ports.instances.describe(effect.instanceId),
     job.group.spec.service && inspect(job, effect),
@@ -64,6 +72,7 @@ async function checkUp(job: Job, effect: EffectOf<'checkup'>): Promise<Findings>
   if (described.status === 'rejected')
     job.ports.telemetry.trouble(`Cannot describe ${effect.instanceId}`, described.reason);
   return {
+    seat: await seat,
     facts: described.status === 'fulfilled' ? described.value : undefined,
     ...(inspected.status === 'fulfilled'
       ? { reply: inspected.value }

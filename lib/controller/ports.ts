@@ -1,10 +1,13 @@
 import type { InstanceFacts, InstanceState, Notice, Placement } from '../core/cloud.ts';
 import type { GuardReply, NodeCommand } from '../core/command.ts';
 import type { Host } from '../core/deployment.ts';
+import type { ProbeLimits } from '../core/detector.ts';
+import type { DaemonTarget, JmxProbe } from '../core/presets.ts';
 import type { Mishap } from '../core/readiness.ts';
 import type { Network } from '../core/readiness-network.ts';
 import type { Finding } from '../core/findings.ts';
-import type { Reading } from '../core/reading.ts';
+import type { Miss, Reading } from '../core/reading.ts';
+import type { Role } from '../core/report.ts';
 import type { AddressSpec, ProbeSpec } from '../core/spec.ts';
 import type { Alarm, GroupEvent } from '../core/state.ts';
 import type { Clock, Random } from '../core/time.ts';
@@ -16,6 +19,7 @@ export interface Ports {
   random: Random;
   store: Store;
   prober: Prober;
+  daemons: Daemons;
   commands: Commands;
   instances: Instances;
   addresses: Addresses;
@@ -25,8 +29,33 @@ export interface Ports {
 
 export interface Prober {
   /** Never rejects. `answerMs` counts from the start of the probe. */
-  probe(ip: string, probe: ProbeSpec, limits: { connectMs: number; answerMs: number }): Promise<Reading>;
+  probe(ip: string, probe: ProbeSpec, limits: ProbeLimits): Promise<Reading>;
 }
+
+/** Speaks to a service in its own protocol. Never rejects. */
+export interface Daemons {
+  /** Sends once, and only if `maySend` still holds when the connection has been made. */
+  transition(
+    ip: string,
+    target: DaemonTarget,
+    role: Role,
+    limits: ProbeLimits,
+    maySend: () => boolean,
+  ): Promise<TransitionOutcome>;
+  /** The name under which the running process would hold the role in the service's own election. */
+  seatOf(ip: string, probe: JmxProbe, limits: ProbeLimits): Promise<string | undefined>;
+}
+
+export type TransitionOutcome =
+  /** The server has finished it, or already had that role. */
+  | { outcome: 'done' }
+  /** The server said no. The call is over, though a ResourceManager may have got part of the way. */
+  | { outcome: 'rejected'; exception: string; reason: string }
+  /** No connection was made, so the call can never arrive. */
+  | { outcome: 'not-sent'; miss: Miss }
+  | { outcome: 'withheld' }
+  /** It was sent and no reply was read. It may have run, may be running, or may yet run. */
+  | { outcome: 'unknown'; miss: Miss };
 
 export interface Commands {
   /**

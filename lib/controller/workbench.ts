@@ -61,7 +61,8 @@ export class Workbench {
   /** For an effect that may have been recorded and will not be started. */
   withdraw(effect: Effect): void {
     const problem = { kind: 'pending', message: 'the call was not sent' } as const;
-    if ('callId' in effect) this.results.push({ effect, startedAt: this.now(), problem });
+    if ('callId' in effect || ('ticket' in effect && effect.ticket))
+      this.results.push({ effect, startedAt: this.now(), problem, lingersMs: 0 });
   }
 
   /** Whether AWS has been out of this watcher's reach for so long that another had better try. */

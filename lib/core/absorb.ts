@@ -15,6 +15,7 @@ import {
   type Member,
   type Stamp,
 } from './state.ts';
+import { noteVerdict } from './transitions.ts';
 
 /** A state, to be changed in place, and what is needed to write results into it. */
 export interface Ledger {
@@ -33,11 +34,16 @@ export function absorb(ledger: Ledger, result: Result): void {
   const { effect } = result;
   if (effect.kind === 'locate' || effect.kind === 'move') return;
   if (result.reply) noteReply(ledger, effect, result.reply, result.startedAt);
+  noteVerdict(ledger.state.breadcrumb, result, ledger.now);
 
   const fence = ledger.state.breadcrumb.fences[effect.node];
   switch (effect.kind) {
     case 'checkup':
       return noteCheckup(ledger, { ...result, effect });
+    case 'revive':
+      return noteRevival(ledger, effect, result);
+    case 'unseat':
+      return noteUnseating(ledger, effect.seat, result);
     case 'interruption':
     case 'maintenance':
       return noteLookout(ledger, effect.kind, effect, result);
@@ -88,7 +94,7 @@ function noteReply(ledger: Ledger, member: Member, reply: GuardReply, askedAt: S
 
 function noteCheckup(
   ledger: Ledger,
-  { effect, startedAt, reply, facts, problem }: Result<EffectOf<'checkup'>>,
+  { effect, startedAt, reply, facts, problem, seat }: Result<EffectOf<'checkup'>>,
 ): void {
   const { group, state } = ledger;
   if (group.spec.nodes[effect.node]?.instanceId !== effect.instanceId) return;
@@ -97,6 +103,7 @@ function noteCheckup(
     at: 0,
   });
   checkup.at = Math.max(checkup.at, startedAt);
+  checkup.seat = seat ?? checkup.seat;
   if (reply) noteReply(ledger, effect, reply, startedAt);
   // Throttling says nothing about the node, so an earlier answer stands until it is too old.
   const isUnfit = reply
@@ -119,6 +126,23 @@ function noteInstance({ group }: Ledger, checkup: Checkup, facts: InstanceFacts)
   checkup.quarantined = isQuarantined(group, facts) || undefined;
   checkup.groups = ownGroups(group, facts, checkup.groups);
   checkup.spotRequestId = facts.spotRequestId;
+}
+
+function noteRevival(ledger: Ledger, member: Member, { reply, problem }: Result): void {
+  const checkup = checkupFor(ledger, member);
+  if (!checkup || !reply || problem?.kind === 'pending') return;
+  checkup.revival = { count: (checkup.revival?.count ?? 0) + 1, at: ledger.now };
+  delete checkup.seat;
+  const outcome = problem ? `starting it failed (${problem.message})` : 'has been started again';
+  record(ledger, 'rejoin', member.node, `The service on ${member.node} was not running, and ${outcome}.`);
+}
+
+function noteUnseating(ledger: Ledger, seat: string, { problem }: Result): void {
+  for (const [node, fence] of problem ? [] : Object.entries(ledger.state.breadcrumb.fences)) {
+    if (fence.seat !== seat) continue;
+    delete fence.seat;
+    record(ledger, 'fence', node, `Any claim of the dead ${node} to the role has been cleared.`);
+  }
 }
 
 function noteLookout(ledger: Ledger, kind: NoticeKind, member: Member, { startedAt, notice }: Result): void {
@@ -145,11 +169,11 @@ function noteTakeoverStep(ledger: Ledger, result: Result<EffectOf<'restart' | 'p
   } else if (reply?.outcome === 'rebooted' || reply?.outcome === 'stale') {
     // The guard will refuse this epoch for good.
     breadcrumb.epoch += 1;
-  } else if (reply?.outcome === 'failed' || reply?.outcome === 'expired') {
-    takeover.failed = `The ${effect.kind} command on ${effect.node} failed (${problem?.message})`;
-  } else if (reply && !problem && effect.kind === 'restart') {
+  } else if (problem?.kind === 'failed') {
+    takeover.failed = `The ${effect.kind} command on ${effect.node} failed (${problem.message})`;
+  } else if (!problem && effect.kind === 'restart') {
     takeover.restartedAt ??= ledger.now;
-  } else if (reply && !problem) {
+  } else if (!problem) {
     breadcrumb.served = effect.node;
     enterStep(takeover, 'verifying', ledger.now);
   }
@@ -158,12 +182,17 @@ function noteTakeoverStep(ledger: Ledger, result: Result<EffectOf<'restart' | 'p
 function noteDemotion(
   ledger: Ledger,
   fence: Fence,
-  { effect, reply, problem }: Result<EffectOf<'demote'>>,
+  { effect, reply, problem, how }: Result<EffectOf<'demote'>>,
 ): void {
   const { breadcrumb } = ledger.state;
   if (!problem) {
     if (fence.proof !== 'inactive') {
-      record(ledger, 'fence', effect.node, demotionInWords(effect.node, fence, reply));
+      record(
+        ledger,
+        'fence',
+        effect.node,
+        how ? `${effect.node} ${how}.` : demotionInWords(effect.node, fence, reply),
+      );
     }
     fence.proof = 'inactive';
     fence.demotion = 'done';
@@ -173,9 +202,9 @@ function noteDemotion(
     if (breadcrumb.active?.node === effect.node) delete breadcrumb.active;
     return;
   }
-  if (reply?.outcome === 'busy' || reply?.outcome === 'stale') return;
+  if (problem.kind === 'pending' || reply?.outcome === 'stale') return;
   fence.trouble = problem.message;
-  if (reply && fence.liftedAt !== undefined) fence.balkedAt ??= ledger.now;
+  if ((reply ?? problem.kind === 'failed') && fence.liftedAt !== undefined) fence.balkedAt ??= ledger.now;
   if (fence.demotion !== 'sent') return;
   if (reply && reply.outcome !== 'expired') fence.demotion = 'failed';
   else if (reply ?? problem.kind === 'unanswered') fence.demotion = 'unanswered';
@@ -268,7 +297,7 @@ function proveDown(ledger: Ledger, fence: Fence, node: string, state: 'stopped' 
 
 function record(
   { state, wallTime, watcher }: Ledger,
-  kind: 'fence' | 'notice',
+  kind: 'fence' | 'notice' | 'rejoin',
   node: string,
   reason: string,
 ): void {

@@ -1,8 +1,10 @@
 import { isInDoubt } from './fence.ts';
 import { imminentNotice } from './notices.ts';
+import { traitsOf } from './presets.ts';
 import { servingNode } from './roles.ts';
 import type { Checkup, Fence } from './state.ts';
 import { MINUTE, SECOND } from './time.ts';
+import { mayBeDemotedLate } from './transitions.ts';
 import { isCurrent, nodeNames, type Situation, verdictOf } from './view.ts';
 import { HEALTH_WORDS } from './words.ts';
 
@@ -30,6 +32,7 @@ export function obstacle(situation: Situation, node: string, leniency: Leniency 
       ? NOT_READY
       : fenceObstacle(situation, fence);
   }
+  if (mayBeDemotedLate(state.breadcrumb, node, situation.now)) return LATE_DEMOTION;
   const { fencing, evicting } = situation.neighbours(member.instanceId);
   if (fencing ?? evicting) return `group ${fencing ?? evicting} is fencing its instance`;
 
@@ -38,12 +41,20 @@ export function obstacle(situation: Situation, node: string, leniency: Leniency 
   if (health !== 'healthy' && !overlooked) return `it ${HEALTH_WORDS[health]}`;
   return (
     channelObstacle(situation, node) ??
-    (leniency.allowNotReady || isCaughtUp(situation, node) ? undefined : NOT_READY) ??
+    (leniency.allowNotReady ? undefined : readinessObstacle(situation, node)) ??
     (leniency.asked || !isBackingOff(situation, node) ? undefined : 'its last promotion failed')
   );
 }
 
 export const NOT_READY = 'it is not known to be caught up';
+
+const LATE_DEMOTION = 'a command to end its role could still reach it';
+
+export function readinessObstacle(situation: Situation, node: string): string | undefined {
+  if (!traitsOf(situation.group.spec).ownReadiness)
+    return isCaughtUp(situation, node) ? undefined : NOT_READY;
+  return verdictOf(situation, node).ready ? undefined : 'it is not ready, as in safe mode or as an observer';
+}
 
 /** Why commands and clients might not reach a node. */
 export function channelObstacle(situation: Situation, node: string): string | undefined {

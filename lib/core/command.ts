@@ -11,7 +11,13 @@ export type GuardAction =
   /** The step-down, and the kill if that fails or runs out of time. */
   | 'fence'
   | 'kill'
+  /** Starts a dead service as a standby. Harmless in any order, so it ignores the epoch, as does `unseat`. */
+  | 'revive'
+  /** Frees the seat that a dead process of another node holds in the service's own election. */
+  | 'unseat'
   | 'rejoin';
+
+export const SEAT_PATTERN = /^[A-Za-z0-9.,_-]{1,300}$/;
 
 export interface NodeCommand {
   document: string;
@@ -26,6 +32,8 @@ export interface NodeCommand {
   boot?: string;
   /** The active node's private address, which `rejoin` sees as UNDERSTUDY_ACTIVE_IP. */
   activeIp?: string;
+  /** For `unseat`, which sees it as UNDERSTUDY_SEAT. */
+  seat?: string;
 }
 
 export type GuardOutcome =

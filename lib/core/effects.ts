@@ -7,6 +7,15 @@ import { SECOND } from './time.ts';
 /** What SSM may add to a command's own running time. */
 export const DELIVERY_MS = 10 * SECOND;
 
+/** How long the guard lets a kill run. */
+export const KILL_MS = 5 * SECOND;
+
+/** Names a recorded transition, and the time on the watcher's own wall clock after which it is not sent. */
+export interface Ticket {
+  id: string;
+  sendBy: number;
+}
+
 /** Something that a decision wants done to, or learned about, the world. */
 export type Effect =
   | ({ kind: 'checkup' } & Member)
@@ -19,8 +28,16 @@ export type Effect =
       timeoutMs: number;
       mayKill: boolean;
       first: boolean;
+      ticket?: Ticket;
+      /** A promotion is outstanding, so stepping down proves nothing. */
+      mustKill?: boolean;
+      /** The move is planned, and the node has not failed. */
+      works?: boolean;
     } & Member)
-  | ({ kind: 'restart' | 'promote'; epoch: number; boot: string | undefined } & Member)
+  | ({ kind: 'restart'; epoch: number; boot: string | undefined } & Member)
+  | ({ kind: 'promote'; epoch: number; boot: string | undefined; ticket?: Ticket; forced?: boolean } & Member)
+  | ({ kind: 'revive' } & Member)
+  | ({ kind: 'unseat'; seat: string } & Member)
   | ({ kind: 'rejoin'; fenceId: string; epoch: number; activeIp: string } & Member)
   | ({ kind: 'recheck'; epoch: number } & Member)
   | ({ kind: 'describe' | 'await-stop' | 'verify'; fenceId: string } & Member)
@@ -45,6 +62,11 @@ export interface Findings {
   placement?: Placement;
   /** Null when EC2 said that there is none. */
   notice?: Notice | null;
+  seat?: string;
+  /** For how long what was sent under the effect's ticket may still land. Absent if nobody can say. */
+  lingersMs?: number;
+  /** How a demotion ended, where no guard's reply says. Completes "node a …". */
+  how?: string;
 }
 
 export interface Result<Of extends Effect = Effect> extends Findings {

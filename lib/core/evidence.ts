@@ -1,3 +1,4 @@
+import { traitsOf } from './presets.ts';
 import type { Reading } from './reading.ts';
 import type { Role } from './report.ts';
 import type { GroupSpec } from './spec.ts';
@@ -42,12 +43,18 @@ export class RoleTracker {
 
 /**
  * Whether a standby was caught up when the active last worked. A replica stops being caught up when its primary
- * dies, so a "no" counts only once the active has been seen working after it.
+ * dies, so a "no" counts only once the active has been seen working after it. Readiness that is the node's own
+ * needs no such care.
  */
 export class Readiness {
   ready: boolean | undefined;
   private doubtedAt: number | undefined;
   private misses = 0;
+  private readonly isOwn: boolean;
+
+  constructor(spec: GroupSpec) {
+    this.isOwn = traitsOf(spec).ownReadiness === true;
+  }
 
   /** Returns whether readiness has changed. */
   observe({ kind }: Reading, at: number): boolean {
@@ -58,6 +65,7 @@ export class Readiness {
       this.doubtedAt = undefined;
     } else if (kind === 'no' || this.misses > 1) {
       this.doubtedAt ??= at;
+      if (this.isOwn) this.activeWorkedAt(at);
     }
     return this.ready !== before;
   }

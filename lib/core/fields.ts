@@ -18,6 +18,14 @@ export const controllerName = z
     'not a controller name; use 1 to 32 letters, digits or "-", starting with a letter',
   );
 
+export const port = z.int().min(1).max(65535);
+
+export const command = z
+  .string()
+  .max(4096)
+  .regex(/\S/, 'blank; give a shell command')
+  .refine((text) => !text.includes('\0'), 'remove the NUL character');
+
 export function awsId(prefix: string, what: string) {
   const error = `not ${what}; write "${prefix}-" and 8 or 17 hex digits`;
   return z.string({ error }).regex(new RegExp(`^${prefix}-([0-9a-f]{8}|[0-9a-f]{17})$`), error);

@@ -12,3 +12,6 @@ export type Reading =
   | { kind: 'hung' }
   /** The watcher's own trouble, or an answer that it cannot trust or read. No evidence about the node. */
   | { kind: 'error'; detail: string };
+
+/** Why there is no answer to read. */
+export type Miss = Exclude<Reading, { kind: 'yes' | 'no' }>;

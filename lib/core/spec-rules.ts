@@ -2,24 +2,26 @@ import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { type Addressed, addressesAreApart, sharedAddresses, viaFitsNodes } from './address-rules.ts';
 import { eitherAddress } from './address-spec.ts';
+import { hadoopNamesFit, type HadoopServices } from './hadoop-spec.ts';
+import { presetsOf } from './presets.ts';
 
 /** What the rules read of a group whose fields are each valid, and whose defaults are filled in. */
 interface Settings extends Addressed {
   health: Probe;
   role?: Probe;
   ready?: Probe;
-  service?: { systemd?: string[]; commands?: { restart?: string } };
+  service?: { systemd?: string[]; commands?: { restart?: string } } & HadoopServices;
   fencing: { require: 'inactive' | 'isolated' | 'address'; methods: string[] };
   probeEvery: number;
   failAfter: Record<'unhealthy' | 'silent' | 'hung', number>;
 }
 
-type Probe = Partial<Record<'tcp' | 'http' | 'https', { port: number }>> & {
+type Probe = Partial<Record<'tcp' | 'http' | 'https' | 'hadoop' | 'jmx', { port: number }>> & {
   postgres?: { port: number; query?: string };
 };
 
-export function portOf({ tcp, http, https, postgres }: Probe): number | undefined {
-  return (tcp ?? http ?? https ?? postgres)?.port;
+export function portOf({ tcp, http, https, postgres, hadoop, jmx }: Probe): number | undefined {
+  return (tcp ?? http ?? https ?? postgres ?? hadoop ?? jmx)?.port;
 }
 
 /** The message gives the cause, then the remedy. */
@@ -44,6 +46,7 @@ export const GROUP_RULES: Rule[] = [
   { reads: ['service', 'health', 'role'], check: roleIsMeaningful },
   { reads: ['service', 'role', 'ready'], check: standbyRuns },
   { reads: ['service', 'addresses'], check: somethingMoves },
+  { reads: ['service', 'nodes'], check: hadoopNamesFit },
   { reads: ['nodes', 'addresses'], check: addressesAreApart },
   { reads: ['nodes', 'addresses'], check: viaFitsNodes },
   { reads: ['service', 'probeEvery', 'failAfter'], check: thresholdsAllowTwoProbes },
@@ -59,6 +62,12 @@ function* fencingGivesProof({ service, fencing: { require, methods } }: Settings
   }
   if (!service && methods.includes('lease')) {
     yield at('fencing.methods', 'lease needs a service to stand down; add one, or remove lease');
+  }
+  if (presetsOf(service) && methods.includes('lease')) {
+    yield at(
+      'fencing.methods',
+      'a lease rests on the guard, which does not promote this service; remove lease',
+    );
   }
   if (require === 'inactive' && methods.every((method) => method === 'isolate')) {
     const cause = methods.length === 0 ? 'no method is given' : 'isolate leaves open connections alive';

@@ -1,6 +1,8 @@
 import { z } from 'zod';
 import { address } from './address-spec.ts';
-import { awsId, certificates, distinct, duration, exactlyOne, name } from './fields.ts';
+import { awsId, certificates, command, distinct, duration, exactlyOne, name, port } from './fields.ts';
+import { hadoopServices } from './hadoop-spec.ts';
+import { type PresetProbe, presetsOf } from './presets.ts';
 import { GROUP_RULES } from './spec-rules.ts';
 import { MINUTE, SECOND } from './time.ts';
 
@@ -9,7 +11,6 @@ export { isCold, portOf } from './spec-rules.ts';
 
 export const MAX_NODES = 9;
 
-const port = z.int().min(1).max(65535);
 const path = z
   .string()
   .regex(/^\/[!-~]{0,1023}$/, 'not a path; start it with "/", and percent-encode spaces and non-ASCII');
@@ -38,12 +39,6 @@ const probe = exactlyOne({
   }),
 });
 
-const command = z
-  .string()
-  .max(4096)
-  .regex(/\S/, 'blank; give a shell command')
-  .refine((text) => !text.includes('\0'), 'remove the NUL character');
-
 const service = exactlyOne({
   commands: z.strictObject({
     promote: command,
@@ -64,6 +59,7 @@ const service = exactlyOne({
     .min(1)
     .max(16)
     .superRefine(distinct((unit) => unit)),
+  ...hadoopServices,
 });
 
 const node = z.strictObject({
@@ -101,7 +97,7 @@ const fenceMethods = z
 
 const groupFields = z.strictObject({
   nodes,
-  health: probe,
+  health: probe.optional(),
   role: probe.optional(),
   ready: probe.optional(),
   service: service.optional(),
@@ -124,7 +120,7 @@ const groupFields = z.strictObject({
     .prefault({}),
   timeouts: z
     .strictObject({
-      promote: duration('1s', '1h').default(MINUTE),
+      promote: duration('1s', '1h').optional(),
       demote: duration('1s', '1h').optional(),
       rejoin: duration('1s', '12h').default(10 * MINUTE),
       start: duration('1s', '1h').default(MINUTE),
@@ -157,20 +153,33 @@ const DEFAULT_METHODS: Record<Requirement, FenceMethod[]> = {
 /** Fills in the defaults that depend on the kind of service. */
 function resolve(group: z.output<typeof groupFields>) {
   const hasRoles = group.service !== undefined;
-  const require = group.fencing.require ?? (hasRoles ? 'inactive' : 'address');
+  const presets = presetsOf(group.service);
+  const require = group.fencing.require ?? presets?.fencing.require ?? (hasRoles ? 'inactive' : 'address');
+  const presetMethods = require === presets?.fencing.require ? presets.fencing.methods : undefined;
   const methods =
-    group.fencing.methods ?? DEFAULT_METHODS[require].filter((method) => hasRoles || method !== 'demote');
+    group.fencing.methods ??
+    presetMethods ??
+    DEFAULT_METHODS[require].filter((method) => hasRoles || method !== 'demote');
+  const probes: { health: ProbeSpec; role?: ProbeSpec; ready?: ProbeSpec } = {
+    health: group.health ?? presets?.health ?? {},
+    role: presets?.role ?? group.role,
+    ready: presets?.ready ?? group.ready,
+  };
+  const { health: _health, role: _role, ready: _ready, ...rest } = group;
   return {
-    ...group,
+    ...rest,
+    ...probes,
     fencing: { ...group.fencing, require, methods },
     failAfter: {
       unhealthy: group.failAfter.unhealthy,
       silent: group.failAfter.silent ?? (hasRoles ? 3 * SECOND : 1200),
-      hung: group.failAfter.hung ?? (hasRoles ? 5 * SECOND : 1200),
+      hung: group.failAfter.hung ?? presets?.hung ?? (hasRoles ? 5 * SECOND : 1200),
     },
     timeouts: {
       ...group.timeouts,
-      demote: group.timeouts.demote ?? (group.service?.systemd ? MINUTE : 10 * SECOND),
+      promote: group.timeouts.promote ?? presets?.timeouts.promote ?? MINUTE,
+      demote:
+        group.timeouts.demote ?? presets?.timeouts.demote ?? (group.service?.systemd ? MINUTE : 10 * SECOND),
     },
   };
 }
@@ -179,8 +188,26 @@ function resolve(group: z.output<typeof groupFields>) {
 export type GroupConfig = z.input<typeof groupFields>;
 /** A group with every default filled in, and durations in milliseconds. */
 export type GroupSpec = ReturnType<typeof resolve>;
-export type ProbeSpec = z.output<typeof probe>;
+export type ProbeSpec = z.output<typeof probe> & PresetProbe;
 export type ServiceSpec = z.output<typeof service>;
+
+/** A kind of service with presets brings its own probes, and any other needs `health`. */
+function checkProbes(
+  group: z.output<typeof groupFields>,
+  context: z.RefinementCtx,
+  wrong: Set<unknown>,
+): void {
+  const report = (key: string, message: string) => {
+    context.addIssue({ code: 'custom', path: [key], message, params: { lacksKey: true } });
+    wrong.add(key);
+  };
+  if (presetsOf(group.service)) {
+    for (const key of (['role', 'ready'] as const).filter((one) => group[one] !== undefined))
+      report(key, `this service is asked in its own way; remove ${key}`);
+  } else if (group.health === undefined) {
+    report('health', 'missing; add "health:" and its value');
+  }
+}
 
 /** Applies each rule whose fields are valid, so that one mistake does not hide another. */
 function applyRules(group: z.output<typeof groupFields>, context: z.RefinementCtx): void {
@@ -189,7 +216,9 @@ function applyRules(group: z.output<typeof groupFields>, context: z.RefinementCt
   const standIns = Object.entries({ fencing, failAfter, timeouts })
     .filter(([key]) => wrong.has(key))
     .map(([key, field]) => [key, field.parse({})] as const);
-  const spec = resolve({ ...group, ...Object.fromEntries(standIns) });
+  const service = wrong.has('service') ? undefined : group.service;
+  if (!wrong.has('service')) checkProbes(group, context, wrong);
+  const spec = resolve({ ...group, service, ...Object.fromEntries(standIns) });
   for (const rule of GROUP_RULES.filter(({ reads }) => !reads.some((key) => wrong.has(key)))) {
     for (const violation of rule.check(spec)) context.addIssue({ code: 'custom', ...violation });
   }

@@ -51,6 +51,8 @@ export interface Breadcrumb {
   /** Since when a failback or an evacuation has been possible, and when it was last tried. */
   plannedMove?: { since: Stamp; askedAt?: Stamp };
   fences: Record<string, Fence>;
+  /** Changes of role that no guard keeps in order, and that may still land. By id. */
+  transitions?: Record<string, Transition>;
   /** The probe settings under which an active, and a standby, have been seen behaving as one. */
   proven: { active?: string; standby?: string };
   failovers: Stamp[];
@@ -69,6 +71,12 @@ export interface Active extends Member {
   epoch: number;
   /** The one boot that commands of that epoch name, so that no promotion outlives a reset. */
   boot?: string;
+}
+
+export interface Transition extends Member {
+  to: 'active' | 'standby';
+  /** A promotion may be sent until then, and land at any time after. A demotion may land until then. */
+  until: Stamp;
 }
 
 export type Cause = 'election' | 'failure' | 'repair' | 'restart' | 'switchover' | 'failover' | 'rollback';
@@ -91,6 +99,8 @@ export interface Takeover {
   restartedAt?: Stamp;
   /** Whether the candidate must say again that it is ready, once the old active has stepped down. */
   recheck?: boolean;
+  /** An operator has chosen the candidate although it is not ready. */
+  forced?: boolean;
 }
 
 /** What was sent to a node to make it harmless, what that proved, and how to undo it. */
@@ -107,6 +117,8 @@ export interface Fence {
   demotion?: 'sent' | 'unsent' | 'unanswered' | 'skipped' | 'failed' | 'done';
   /** Its agent can no longer renew the lease. */
   revocation?: Revocation;
+  /** The seat of the process that ran when the fence was opened, until that has been cleared. */
+  seat?: string;
   /** The last error, for reasons. */
   trouble?: string;
   /** A hard fence is waiting for another group's active to leave the instance. */
@@ -148,6 +160,10 @@ export interface Checkup {
   running?: boolean;
   stopped?: boolean;
   quarantined?: boolean;
+  /** Where the nodes elect themselves: the name under which its present process would hold the role. */
+  seat?: string;
+  /** How often its dead service has been started since it was last healthy, and when last. */
+  revival?: { count: number; at: Stamp };
   spotRequestId?: string;
   interruption?: Lookout;
   maintenance?: Lookout;

@@ -1,8 +1,10 @@
 import { readFileSync } from 'node:fs';
+import { SEAT_PATTERN } from '../core/command.ts';
 import { NAME_PATTERN } from '../core/fields.ts';
 import { type GroupSpec, isCold } from '../core/spec.ts';
 import { commandScripts } from './commands.ts';
 import { ABSENT, GUARD_ACTIONS, type GuardParameter } from './guard-protocol.ts';
+import { hadoopScripts } from './hadoop/scripts.ts';
 import type { ServiceScripts } from './kind.ts';
 import { quote } from './shell.ts';
 import { systemdScripts } from './systemd.ts';
@@ -31,6 +33,10 @@ const PARAMETERS: CommandDocument['parameters'] = {
   timeout: parameter('Seconds that the command of the service may run.', '^[1-9][0-9]{0,4}$'),
   boot: parameter(`The boot that a promotion is meant for, or ${ABSENT}.`, '^[A-Za-z0-9-]{1,64}$'),
   activeIp: parameter(`The address of the active node, or ${ABSENT}.`, `^(${ABSENT}|[0-9A-Fa-f.:]{2,45})$`),
+  seat: parameter(
+    `The seat of a dead process in the service's own election, or ${ABSENT}.`,
+    SEAT_PATTERN.source,
+  ),
   // The agent silently turns a value under 5 or over 172800 into an hour.
   executionTimeout: parameter('Seconds until the agent kills the guard.', '^([5-9]|[1-9][0-9]{1,4})$'),
 };
@@ -64,9 +70,12 @@ function parameter(description: string, allowedPattern: string) {
   return { type: 'String', description, allowedPattern } as const;
 }
 
-function scriptsOf({ service }: GroupSpec): ServiceScripts {
+function scriptsOf(spec: GroupSpec): ServiceScripts {
+  const { service } = spec;
   if (service?.commands) return commandScripts(service.commands);
   if (service?.systemd) return systemdScripts(service.systemd);
+  const hadoop = hadoopScripts(spec);
+  if (hadoop) return hadoop;
   throw new TypeError('a group without a service has no commands, and so no document');
 }
 
@@ -81,11 +90,13 @@ function settings(spec: GroupSpec): string[] {
     on_kill: scripts.kill,
     on_rejoin: scripts.rejoin,
     on_restart: scripts.restart,
+    on_revive: scripts.revive,
+    on_unseat: scripts.unseat,
     is_running: scripts.inspect?.running,
     is_enabled: scripts.inspect?.enabled,
   };
   return [
-    "group='{{ group }}' node='{{ node }}' action='{{ action }}' epoch='{{ epoch }}'",
+    "group='{{ group }}' node='{{ node }}' action='{{ action }}' epoch='{{ epoch }}' seat='{{ seat }}'",
     "deadline='{{ deadline }}' timeout='{{ timeout }}' meant_boot='{{ boot }}' active_ip='{{ activeIp }}'",
     ...Object.entries(baked).map(([variable, text]) => `${variable}=${quote(text ?? '')}`),
   ];

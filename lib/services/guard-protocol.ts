@@ -10,6 +10,8 @@ export const GUARD_ACTIONS: readonly GuardAction[] = [
   'fence',
   'kill',
   'rejoin',
+  'revive',
+  'unseat',
 ];
 
 const OUTCOMES: readonly GuardOutcome[] = [
@@ -30,7 +32,16 @@ export const ABSENT = 'none';
 const GUARD_ALLOWANCE_SECONDS = 30;
 
 export type GuardParameter =
-  'group' | 'node' | 'action' | 'epoch' | 'deadline' | 'timeout' | 'boot' | 'activeIp' | 'executionTimeout';
+  | 'group'
+  | 'node'
+  | 'action'
+  | 'epoch'
+  | 'deadline'
+  | 'timeout'
+  | 'boot'
+  | 'activeIp'
+  | 'seat'
+  | 'executionTimeout';
 
 /** The guard refuses to begin once its clock is past the second in which `deadlineWallMs` falls. */
 export function guardParameters(command: NodeCommand, deadlineWallMs: number): Record<string, string[]> {
@@ -44,6 +55,7 @@ export function guardParameters(command: NodeCommand, deadlineWallMs: number): R
     timeout: [String(timeout)],
     boot: [command.boot || ABSENT],
     activeIp: [command.activeIp || ABSENT],
+    seat: [command.seat || ABSENT],
     executionTimeout: [String(timeout + GUARD_ALLOWANCE_SECONDS)],
   } satisfies Record<GuardParameter, string[]>;
 }

@@ -3,8 +3,9 @@
 # The guard: runs one of a service's commands, unless it comes too late, twice or out of order.
 # docs/services.md states its rules and files. The document that holds it has already set:
 #
-#   group node action epoch deadline timeout meant_boot active_ip    what is asked
+#   group node action epoch deadline timeout meant_boot active_ip    what is asked, and `seat`
 #   on_promote on_demote on_kill on_rejoin on_restart                the service's commands, or empty
+#   on_revive on_unseat                                              its chores, or empty
 #   is_running is_enabled                                            its answers to `inspect`, or empty
 #   cold                                                             "yes" if it runs on the active only
 #   leased                                                           "yes" if an agent may run it too
@@ -231,10 +232,15 @@ is_demotion() {
   case $action in demote | fence | kill) ;; *) return 1 ;; esac
 }
 
+# A chore is harmless whenever it comes, so it neither heeds the epoch nor raises it.
+is_chore() {
+  case $action in revive | unseat) ;; *) return 1 ;; esac
+}
+
 refuse_if_late() {
   if [ "$action" = rejoin ]; then
     [ "$epoch" -ge "$held_epoch" ] || reply stale
-  else
+  elif ! is_chore; then
     rank_of "$action"
     ! is_behind "$epoch" "$rank" || reply stale
   fi
@@ -262,7 +268,7 @@ job_is_running() {
 may_interrupt() {
   is_demotion || return 1
   case $job_action in
-    promote | restart) true ;;
+    promote | restart | revive | unseat) true ;;
     rejoin) [ "$job_epoch" -lt "$epoch" ] ;;
     demote | fence) [ "$job_epoch" -lt "$epoch" ] || { [ "$action" = kill ] && [ -n "$on_kill" ]; } ;;
     *) false ;;
@@ -298,7 +304,7 @@ admit() {
   if [ "$action" = rejoin ]; then
     read_line "$stored.demoted" demoted && [ "$demoted" = "$epoch" ] ||
       reply stale "no demotion has succeeded in epoch $epoch"
-  else
+  elif ! is_chore; then
     hold_epoch
   fi
   take_over
@@ -315,6 +321,7 @@ launch() (
   export UNDERSTUDY_GROUP="$group" UNDERSTUDY_NODE="$node" UNDERSTUDY_EPOCH="$epoch"
   export UNDERSTUDY_JOB="${pids##*/}" _U="$1"
   if [ "$active_ip" = none ]; then unset UNDERSTUDY_ACTIVE_IP; else export UNDERSTUDY_ACTIVE_IP="$active_ip"; fi
+  [ "$action" != unseat ] || export UNDERSTUDY_SEAT="$seat"
   exec sh -c 'eval "unset _U; $_U"' </dev/null >>"$log" 2>&1
 )
 
@@ -356,7 +363,7 @@ attempt() {
 finish() {
   if is_demotion; then
     [ "$1" = failed ] || echo "$epoch" 2>/dev/null >"$stored.demoted"
-  elif [ "$action" != inspect ]; then
+  elif [ "$action" != inspect ] && ! is_chore; then
     printf '%s\n' "$epoch $1 ${2:-}" >"$run_dir/$action.outcome"
   fi
   reply "$@"
@@ -399,6 +406,8 @@ perform() (
     demote) run demote "$on_demote" ;;
     fence) run_fence ;;
     kill) run_kill ;;
+    revive) run revive "$on_revive" ;;
+    unseat) run unseat "$on_unseat" ;;
     rejoin) [ -z "$on_rejoin" ] || run rejoin "$on_rejoin" ;;
   esac
   finish "$outcome" "$detail"
@@ -435,7 +444,7 @@ inspect() {
 
 # Systems Manager has checked these, but to Java's patterns a trailing newline is invisible.
 check_request() {
-  case $group$node$action$meant_boot$active_ip in *[!A-Za-z0-9_.:-]*) return 1 ;; esac
+  case $group$node$action$meant_boot$active_ip$seat in *[!A-Za-z0-9_.,:-]*) return 1 ;; esac
   is_number "$epoch" && is_number "$deadline" && is_number "$timeout"
 }
 

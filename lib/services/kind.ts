@@ -1,13 +1,18 @@
 /** What a kind of service gives the guard: shell text, each run by `sh -c`. */
 export interface ServiceScripts {
-  promote: string;
+  /** Absent where the watcher speaks to the service itself, or the service elects itself. */
+  promote?: string;
   /** Exits 0 only once the node has stepped down. */
-  demote: string;
+  demote?: string;
   /** Exits 0 if it killed the service, and 1 if nothing was running. */
   kill?: string;
   rejoin?: string;
   /** Restarts a warm service as a standby. A cold one is stepped down or killed instead. */
   restart?: string;
+  /** Starts the service as a standby unless it runs, and need not wait for it. */
+  revive?: string;
+  /** Frees the seat in UNDERSTUDY_SEAT, and no other. */
+  unseat?: string;
   /** Each exits 0 for yes, 1 for no, and otherwise if it cannot tell. */
   inspect?: { running: string; enabled: string };
 }

@@ -7,7 +7,6 @@ import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
 import { isListening, reservePort } from '../../lib/local/os/loopback.ts';
 import { hadoopCliScripts } from '../../lib/services/hadoop/cli-scripts.ts';
-import { hbaseScripts } from '../../lib/services/hadoop/hbase-scripts.ts';
 import { killPortScript } from '../../lib/services/hadoop/host-scripts.ts';
 import { scratchDirectory } from '../config/files.ts';
 import { IP } from './support.ts';
@@ -124,42 +123,5 @@ describe("Hadoop's command line", () => {
     expect(node.run(scripts.demote, 'b').status).toBe(255);
     expect(node.calls()[0]).toMatch(/^runuser -u yarn-daemon -- sh -c/);
     expect(node.calls().at(-1)).toMatch(/^yarn --config \/my conf rmadmin .* -transitionToStandby nn2$/);
-  });
-});
-
-onLinux('an HBase master', () => {
-  async function master({ notedPort } = {}) {
-    const rpcPort = await ownPort();
-    const node = host({ hbase: 'cat "$HBASE_ZNODE_FILE"; exit 1', 'hbase-daemon.sh': '' });
-    const znodeFile = join(node.directory, 'master.znode');
-    const name = `head1,${notedPort ?? rpcPort},1700000000000\n`;
-    writeFileSync(znodeFile, name);
-    return { node, name, rpcPort, znodeFile, scripts: hbaseScripts({ user, rpcPort, znodeFile }) };
-  }
-
-  test.each([
-    ['kill', 'SIGKILL', 1],
-    ['stop', 'SIGTERM', 0],
-  ])('%s sends %s and clears the znode, as it does for a dead one', async (verb, signal, whenDead) => {
-    const { node, name, rpcPort, znodeFile, scripts } = await master();
-    const running = await daemon(rpcPort, { HBASE_ZNODE_FILE: znodeFile });
-    expect(node.run(hbaseScripts({ user, rpcPort })[verb])).toMatchObject({ status: 0, stdout: name });
-    expect(await running.signal).toBe(signal);
-    expect(node.run(scripts[verb])).toMatchObject({ status: whenDead, stdout: name });
-    expect(node.calls()).toEqual(['hbase master clear', 'hbase master clear']);
-  });
-
-  test("another master's znode is left alone", async () => {
-    const { node, scripts } = await master({ notedPort: 1 });
-    expect(node.run(scripts.kill).status).toBe(1);
-    expect(node.calls()).toEqual([]);
-  });
-
-  test('is started unless it runs', async () => {
-    const { node, rpcPort, scripts } = await master();
-    expect(node.run(scripts.start).status).toBe(0);
-    await daemon(rpcPort);
-    expect(node.run(scripts.start).status).toBe(0);
-    expect(node.calls()).toEqual(['hbase-daemon.sh start master']);
   });
 });

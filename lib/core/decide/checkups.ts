@@ -1,5 +1,6 @@
 import { channelObstacle, checkupOf } from '../candidates.ts';
 import type { Lookout } from '../notices.ts';
+import { traitsOf } from '../presets.ts';
 import { servingNode } from '../roles.ts';
 import { MINUTE, SECOND } from '../time.ts';
 import { nodeNames, verdictOf } from '../view.ts';
@@ -19,7 +20,9 @@ export function scheduleCheckups(plan: Plan): void {
   for (const node of nodeNames(view)) {
     const checkup = checkupOf(view, node);
     const isUp = verdictOf(view, node).health === 'healthy';
-    const isUnsettled = channelObstacle(view, node) !== undefined || breadcrumb.table === undefined;
+    const lacksSeat = traitsOf(plan.spec).electsItself && checkup?.seat === undefined;
+    const isUnsettled =
+      lacksSeat || channelObstacle(view, node) !== undefined || breadcrumb.table === undefined;
     const isFenced = breadcrumb.fences[node]?.before !== undefined;
     const interval = isUp && isUnsettled && !isFenced ? AFTER_TROUBLE_MS : ROUTINE_MS;
     if (!checkup?.at || plan.now >= checkup.at + interval)

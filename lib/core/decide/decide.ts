@@ -1,16 +1,20 @@
+import { traitsOf } from '../presets.ts';
 import { servingNode } from '../roles.ts';
 import type { View } from '../view.ts';
 import { raiseAlarms } from './alarms.ts';
 import { scheduleCheckups } from './checkups.ts';
-import { elect } from './elect.ts';
+import { elect, followElection } from './elect.ts';
 import { dropReplacedFences } from './fencing.ts';
 import { locateAddresses } from './placement.ts';
 import { Plan } from './plan.ts';
 import { tendFencedNodes } from './rejoin.ts';
 import { serveRequests } from './requests.ts';
+import { reviveTheDead } from './revive.ts';
 import { distrustRestoredBreadcrumb, survey } from './survey.ts';
 import { advanceTakeover } from './takeover.ts';
 import { tendActive } from './tend.ts';
+import { dropSpentTransitions } from './transitions.ts';
+import { clearTheWay } from './winner.ts';
 
 /**
  * What the holder of a group's lock should do now. Does no I/O and reads no clock; `view.state` becomes the
@@ -19,6 +23,7 @@ import { tendActive } from './tend.ts';
 export function decide(view: View): Plan {
   const plan = new Plan(view);
   distrustRestoredBreadcrumb(plan);
+  dropSpentTransitions(plan);
   dropReplacedFences(plan);
   serveRequests(plan);
   if (plan.state.wishes.released) {
@@ -27,9 +32,12 @@ export function decide(view: View): Plan {
     return plan;
   }
 
+  const { electsItself, revives } = traitsOf(plan.spec);
   steer(plan);
   if (plan.breadcrumb.takeover) advanceTakeover(plan);
+  if (electsItself) clearTheWay(plan);
   tendFencedNodes(plan);
+  if (revives) reviveTheDead(plan);
   scheduleCheckups(plan);
   locateAddresses(plan);
   raiseAlarms(plan);
@@ -42,7 +50,8 @@ function steer(plan: Plan): void {
   // An active whose addresses are slow to move must still be replaced if it fails.
   if (takeover && takeover.step !== 'placing') return;
   const serving = servingNode(plan.state);
-  if (table === undefined) survey(plan);
-  else if (serving === undefined) elect(plan);
+  if (table === undefined) return survey(plan);
+  if (traitsOf(plan.spec).electsItself && followElection(plan, serving)) return;
+  if (serving === undefined) elect(plan);
   else tendActive(plan, serving);
 }

@@ -1,3 +1,4 @@
+import { checkupOf } from '../candidates.ts';
 import type { Effect } from '../effects.ts';
 import {
   hasHadItsChance,
@@ -13,6 +14,7 @@ import { SECOND } from '../time.ts';
 import { isCurrent, verdictOf } from '../view.ts';
 import { revokeLease } from './lease.ts';
 import type { Plan } from './plan.ts';
+import { mayYetBePromoted, startDemotion } from './transitions.ts';
 
 /** A service that does not answer probes will hardly answer its step-down command. */
 const HUNG_STEP_DOWN_MS = SECOND;
@@ -27,6 +29,7 @@ export function openFence(
 ): Fence | undefined {
   if (!plan.spec.service && !hasHardMethod(plan.spec)) return undefined;
   const earlier = plan.breadcrumb.fences[node];
+  const checkup = checkupOf(plan.view, node);
   const fence: Fence = {
     id: plan.view.newId(),
     instanceId,
@@ -41,7 +44,9 @@ export function openFence(
     doubtUntil: earlier?.doubtUntil,
     rejoin: earlier?.rejoin,
     request: earlier?.request,
+    seat: checkup?.seat ?? earlier?.seat,
   };
+  delete checkup?.seat;
   plan.breadcrumb.fences[node] = fence;
   return fence;
 }
@@ -64,6 +69,7 @@ export function tighten(plan: Plan, node: string, fence: Fence): void {
   const { spec } = plan;
   if (fence.proof === 'inactive') return;
   delete fence.liftedAt;
+  if (mayYetBePromoted(plan, node)) return plan.say(`Fencing ${node}.`);
   const member = { node, instanceId: fence.instanceId };
   if (triesDemotion(spec, fence)) demote(plan, member, fence);
   const isForced = hasHadItsChance(spec, fence) && fence.cause !== 'gentle';
@@ -99,7 +105,7 @@ function demote(plan: Plan, member: Member, fence: Fence): void {
       return;
     fence.demotion = 'failed';
   }
-  if (plan.start(effect)) fence.demotion ??= 'sent';
+  if (startDemotion(plan, effect, fence)) fence.demotion ??= 'sent';
   if (fence.demotion !== 'sent' && fence.demotion !== undefined) return;
 
   const { health, ssm } = verdictOf(plan.view, member.node);

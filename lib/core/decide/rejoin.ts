@@ -1,10 +1,12 @@
 import { hasHardMethod, isInDoubt, isProven, stopObjection } from '../fence.ts';
+import { traitsOf } from '../presets.ts';
 import { servingNode } from '../roles.ts';
 import type { Fence, Member } from '../state.ts';
 import { MINUTE } from '../time.ts';
 import { isCurrent, verdictOf } from '../view.ts';
 import { callEc2, tighten } from './fencing.ts';
 import type { Plan } from './plan.ts';
+import { mayYetBePromoted, startDemotion } from './transitions.ts';
 
 /** Outside a takeover, finishes each fence that is still wanted and lifts those that have done their job. */
 export function tendFencedNodes(plan: Plan): void {
@@ -90,17 +92,22 @@ function standDown(plan: Plan, member: Member, fence: Fence): boolean {
 
   const { health, role } = verdictOf(plan.view, member.node);
   if (health === 'silent' || health === 'pending') return false;
+  if (mayYetBePromoted(plan, member.node)) return false;
+  // One that elects itself is as good a standby as any, unless it hangs.
+  const { electsItself } = traitsOf(spec);
+  if (electsItself && health !== 'hung') return true;
   // A service that is still starting cannot step down, and must not be killed for that.
   const hasHadTime = fence.balkedAt !== undefined && plan.now > fence.balkedAt + spec.timeouts.start;
-  plan.start({
+  const effect = {
     kind: 'demote',
     ...member,
     fenceId: fence.id,
     epoch: breadcrumb.epoch,
     timeoutMs: spec.timeouts.demote,
-    mayKill: hasHadTime || role === 'active' || fence.standing !== undefined,
+    mayKill: hasHadTime || role === 'active' || fence.standing !== undefined || electsItself === true,
     first: false,
-  });
+  } as const;
+  startDemotion(plan, effect, fence);
   return false;
 }
 

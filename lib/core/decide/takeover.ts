@@ -1,15 +1,19 @@
-import { checkupOf } from '../candidates.ts';
+import { checkupOf, readinessObstacle } from '../candidates.ts';
 import { isFailure } from '../detector.ts';
 import { DELIVERY_MS } from '../effects.ts';
 import { hasHardMethod, isProven } from '../fence.ts';
+import { traitsOf } from '../presets.ts';
 import { probeSettings } from '../roles.ts';
 import { isCold } from '../spec.ts';
 import { type Cause, enterStep, type Fence, type Takeover } from '../state.ts';
+import { mayBeDemotedLate, outstanding } from '../transitions.ts';
 import { isCurrent, nodeNames, verdictOf } from '../view.ts';
 import { HEALTH_WORDS } from '../words.ts';
 import { openFence, tighten } from './fencing.ts';
 import { addressTrouble, placeAddresses, placeAddressesEarly } from './placement.ts';
 import type { Plan } from './plan.ts';
+import { isBeyondPromotion, startPromotion } from './transitions.ts';
+import { awaitWinner, mustOutlastRivals, stopRivals } from './winner.ts';
 
 interface Opening {
   candidate: string;
@@ -40,21 +44,29 @@ export function beginTakeover(
     took: {},
     request,
     recheck: cause === 'switchover' && spec.ready !== undefined,
+    forced: (cause === 'failover' && readinessObstacle(view, candidate) !== undefined) || undefined,
   };
   delete breadcrumb.plannedMove;
 
   if (active && active.node !== candidate && !breadcrumb.fences[active.node])
     openFence(plan, active, fenceCause);
+  if (traitsOf(spec).electsItself) stopRivals(plan, breadcrumb.takeover);
+  else fenceTheDoubtful(plan, candidate);
+  const action = cause === 'restart' ? 'its service is being restarted' : `${candidate} is being made active`;
+  plan.record('takeover', `${why}, so ${action}.`, { node: candidate, by: request?.by });
+}
+
+function fenceTheDoubtful(plan: Plan, candidate: string): void {
+  const { breadcrumb, spec, view } = plan;
   // Where no standby has ever looked like one, the role probe may say "active" of anything.
   const rolesAreReliable = breadcrumb.proven.standby === probeSettings(spec);
   for (const node of nodeNames(view)) {
     const fence = breadcrumb.fences[node];
     const isAccountedFor = node === candidate || (fence !== undefined && fence.proof !== 'inactive');
-    if (isAccountedFor || !verdictOf(view, node).seenActive) continue;
-    openFence(plan, plan.member(node), rolesAreReliable ? 'rogue' : 'doubt');
+    const { seenActive } = verdictOf(view, node);
+    if (isAccountedFor || (!seenActive && outstanding(breadcrumb, node, 'active').length === 0)) continue;
+    openFence(plan, plan.member(node), seenActive && rolesAreReliable ? 'rogue' : 'doubt');
   }
-  const action = cause === 'restart' ? 'its service is being restarted' : `${candidate} is being made active`;
-  plan.record('takeover', `${why}, so ${action}.`, { node: candidate, by: request?.by });
 }
 
 /** Each step returns true if it has finished, so that the next can share its write. */
@@ -81,6 +93,8 @@ function candidateLoss(plan: Plan, { candidate, step, cause }: Takeover): string
   const isPromoted =
     step === 'placing' && plan.spec.service && !checkupOf(plan.view, candidate.node)?.stopped;
   if (!isFailure(health) || isPromoted) return undefined;
+  if (step === 'promoting' && isBeyondPromotion(plan, candidate.node))
+    return `${candidate.node} ${HEALTH_WORDS[health]}`;
   // A service may well be down or busy while it changes role, but its host may not be gone.
   const mustBeWell = step === 'fencing' && cause !== 'restart' && cause !== 'rollback';
   const isGone =
@@ -94,12 +108,20 @@ function fenceOthers(plan: Plan, takeover: Takeover): boolean {
   let fenced = true;
   for (const [node, fence] of Object.entries(breadcrumb.fences)) {
     if (node === candidate.node) continue;
+    if (node === takeover.from && mustOutlastRivals(plan, takeover, fence)) {
+      fenced = false;
+      continue;
+    }
     if (fence.liftedAt === undefined || !isProven(spec, fence)) tighten(plan, node, fence);
     if (isProven(spec, fence)) continue;
     fenced = false;
     takeover.failed ??= plannedFenceFailure(plan, takeover, node, fence);
   }
   if (!fenced) return false;
+  if (mayBeDemotedLate(breadcrumb, candidate.node, plan.now)) {
+    plan.say(`Waiting until no command to end its role can still reach ${candidate.node}.`);
+    return false;
+  }
   if (takeover.recheck) {
     plan.start({ kind: 'recheck', ...candidate, epoch: breadcrumb.epoch });
     plan.say(`Waiting for ${candidate.node} to catch up before it is promoted.`);
@@ -110,7 +132,7 @@ function fenceOthers(plan: Plan, takeover: Takeover): boolean {
   breadcrumb.active = { ...candidate, since: plan.view.wallTime, epoch: breadcrumb.epoch, boot };
   delete breadcrumb.fences[candidate.node];
   enterStep(takeover, takeover.cause === 'restart' ? 'restarting' : 'promoting', plan.now);
-  if (spec.service && takeover.cause !== 'restart') {
+  if (spec.service && takeover.cause !== 'restart' && !traitsOf(spec).electsItself) {
     plan.record('promotion', `${clearance(plan, takeover)}, so ${candidate.node} is being promoted.`, {
       node: candidate.node,
     });
@@ -153,6 +175,7 @@ function restart(plan: Plan, takeover: Takeover): boolean {
 function promote(plan: Plan, takeover: Takeover): boolean {
   const { node } = takeover.candidate;
   if (!plan.spec.service) return markPromoted(plan, takeover);
+  if (traitsOf(plan.spec).electsItself) return awaitWinner(plan, takeover) && markPromoted(plan, takeover);
   plan.say(`Promoting ${node}.`);
   placeAddressesEarly(plan, node, takeover.startedAt);
   return command(plan, takeover, 'promote');
@@ -182,7 +205,8 @@ function command(plan: Plan, takeover: Takeover, kind: 'restart' | 'promote'): b
     }
   }
   if (setback && setback.kind !== 'pending') plan.hold(`Cannot ${kind} ${node} yet (${setback.message}).`);
-  plan.start(effect);
+  if (kind === 'promote') startPromotion(plan, { ...effect, kind }, takeover);
+  else plan.start(effect);
   return false;
 }
 
@@ -254,13 +278,22 @@ function abandon(plan: Plan, takeover: Takeover, failure: string): void {
 
   const count = (breadcrumb.failedPromotions[candidate.node]?.count ?? 0) + 1;
   breadcrumb.failedPromotions[candidate.node] = { count, at: now };
-  if (step !== 'fencing') openFence(plan, candidate, 'doubt');
+  // A node that elects itself was told nothing, and cannot be given the role back either.
+  const { electsItself } = traitsOf(plan.spec);
+  if (step !== 'fencing' && electsItself) delete breadcrumb.active;
+  else if (step !== 'fencing') openFence(plan, candidate, 'doubt');
 
   const fence = from === undefined ? undefined : breadcrumb.fences[from];
   if (from !== undefined && fence?.demotion === 'unsent') {
     delete breadcrumb.fences[from];
     if (request) plan.answer(request, 'failed', `${failure}, so it stays active.`);
-  } else if (from !== undefined && cause === 'switchover' && !fence?.before && plan.spec.nodes[from]) {
+  } else if (
+    from !== undefined &&
+    cause === 'switchover' &&
+    !electsItself &&
+    !fence?.before &&
+    plan.spec.nodes[from]
+  ) {
     const why = `The switchover to ${candidate.node} failed`;
     beginTakeover(plan, {
       candidate: from,

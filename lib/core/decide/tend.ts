@@ -1,5 +1,6 @@
-import { candidates, channelObstacle, obstacles } from '../candidates.ts';
+import { candidates, channelObstacle, obstacles, readinessObstacle } from '../candidates.ts';
 import { type Failure, isFailure } from '../detector.ts';
+import { traitsOf } from '../presets.ts';
 import { probeSettings } from '../roles.ts';
 import { isCold } from '../spec.ts';
 import { isCurrent, nodeNames, verdictOf } from '../view.ts';
@@ -36,7 +37,7 @@ export function tendActive(plan: Plan, active: string): void {
   const caveat = health === 'unknown' ? 'no watcher can judge it' : plan.restraint;
   plan.say(`${active} is active and ${cover}${caveat ? `, but ${caveat}` : ''}.`);
   if (health !== 'healthy') return;
-  if (role === 'active') fenceRogues(plan, active);
+  if (role === 'active' && !traitsOf(plan.spec).electsItself) fenceRogues(plan, active);
   if (breadcrumb.takeover) return;
   repairAddresses(plan, active);
   proposePlannedMove(plan, active);
@@ -99,7 +100,8 @@ function replace(plan: Plan, active: string, failure: Failure | 'demoted'): void
     return beginTakeover(plan, { candidate: active, cause: 'restart', why });
   }
 
-  const mayRepair = failure === 'demoted' && !channelObstacle(plan.view, active);
+  const mayRepair =
+    failure === 'demoted' && !channelObstacle(plan.view, active) && !readinessObstacle(plan.view, active);
   const candidate = standby ?? (mayRepair ? active : undefined);
   if (candidate === undefined) {
     const restarts = recent(plan, plan.breadcrumb.restarts).length;

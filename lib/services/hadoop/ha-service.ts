@@ -1,8 +1,12 @@
 /** Asks a NameNode or a ResourceManager how it is, and tells it its role. */
 import { randomBytes } from 'node:crypto';
-import type { Reading } from '../../core/reading.ts';
+import type { Socket } from 'node:net';
+import type { TransitionOutcome } from '../../controller/ports.ts';
+import type { DaemonTarget, HadoopProbe } from '../../core/presets.ts';
+import type { Miss, Reading } from '../../core/reading.ts';
 import { quoted } from '../../core/words.ts';
-import { type Exchange, exchange, type Limits, type Miss } from './exchange.ts';
+import type { Limits } from '../connection.ts';
+import { type Exchange, exchange } from './exchange.ts';
 import {
   decodeReply,
   decodeStatus,
@@ -12,27 +16,7 @@ import {
   type ServiceStatus,
 } from './ipc.ts';
 
-export interface HadoopTarget {
-  port: number;
-  /** Whom to claim to be. Health checks and transitions need an administrator. */
-  user: string;
-}
-
-export interface HadoopProbe extends HadoopTarget {
-  check: 'health' | 'active' | 'ready';
-}
-
 export type StatusReading = ({ kind: 'status' } & ServiceStatus) | Miss;
-
-export type Transition =
-  /** The server has finished it, or already had that role. */
-  | { outcome: 'done' }
-  /** The server said no. The call is over, though a ResourceManager may have got part of the way. */
-  | { outcome: 'rejected'; exception: string; reason: string }
-  /** No connection was made, so the call can never arrive. */
-  | { outcome: 'not-sent'; miss: Miss }
-  /** It was sent and no reply was read. It may have run, may be running, or may yet run. */
-  | { outcome: 'unknown'; miss: Miss };
 
 /** Never rejects. A transition holds up every probe of its server, which then reads as `hung`. */
 export async function hadoopProbe(ip: string, probe: HadoopProbe, limits: Limits): Promise<Reading> {
@@ -48,7 +32,7 @@ export async function hadoopProbe(ip: string, probe: HadoopProbe, limits: Limits
 /** Never rejects. */
 export async function serviceStatus(
   ip: string,
-  target: HadoopTarget,
+  target: DaemonTarget,
   limits: Limits,
 ): Promise<StatusReading> {
   const exchanged = await call(ip, target, 'getServiceStatus', limits, decodeStatus);
@@ -65,19 +49,23 @@ export async function serviceStatus(
  */
 export async function transition(
   ip: string,
-  target: HadoopTarget,
+  target: DaemonTarget,
   role: 'active' | 'standby',
   limits: Limits,
-): Promise<Transition> {
+  maySend = () => true,
+): Promise<TransitionOutcome> {
   const method = role === 'active' ? 'transitionToActive' : 'transitionToStandby';
-  const exchanged = await call(ip, target, method, limits, () => null);
+  const exchanged = await exchange(ip, target.port, limits, async (socket) =>
+    maySend() ? converse(socket, method, target.user, () => null) : undefined,
+  );
   if ('miss' in exchanged) return { outcome: exchanged.sent ? 'unknown' : 'not-sent', miss: exchanged.miss };
+  if (!exchanged.answer) return { outcome: 'withheld' };
   if ('result' in exchanged.answer) return { outcome: 'done' };
   const { name, message } = exchanged.answer.exception;
   return { outcome: 'rejected', exception: name, reason: quoted(message) };
 }
 
-async function health(ip: string, target: HadoopTarget, limits: Limits): Promise<Reading> {
+async function health(ip: string, target: DaemonTarget, limits: Limits): Promise<Reading> {
   const exchanged = await call(ip, target, 'monitorHealth', limits, () => null);
   if ('miss' in exchanged) return exchanged.miss;
   if ('result' in exchanged.answer) return { kind: 'yes' };
@@ -97,26 +85,35 @@ function noEvidence({ name, message }: RemoteException): Miss {
 
 function call<Result>(
   ip: string,
-  { port, user }: HadoopTarget,
+  { port, user }: DaemonTarget,
   method: Method,
   limits: Limits,
   read: (result: Uint8Array) => Result,
-): Promise<Exchange<{ result: Result } | { exception: RemoteException }>> {
-  return exchange(ip, port, limits, (socket) => {
-    socket.write(encodeCall(method, user, randomBytes(16)));
-    let received = Buffer.alloc(0);
-    return new Promise((resolve, reject) => {
-      socket.on('end', () => reject(Object.assign(new Error('closed early'), { code: 'ECONNRESET' })));
-      socket.on('data', (chunk: Buffer) => {
-        received = Buffer.concat([received, chunk]);
-        try {
-          const reply = decodeReply(received);
-          if (reply) resolve('result' in reply ? { result: read(reply.result) } : reply);
-        } catch (cause) {
-          const why = cause instanceof Error ? cause.message : String(cause);
-          reject(new Error(`the answer is not Hadoop IPC: ${why}`, { cause }));
-        }
-      });
+): Promise<Exchange<Answer<Result>>> {
+  return exchange(ip, port, limits, (socket) => converse(socket, method, user, read));
+}
+
+type Answer<Result> = { result: Result } | { exception: RemoteException };
+
+function converse<Result>(
+  socket: Socket,
+  method: Method,
+  user: string,
+  read: (result: Uint8Array) => Result,
+): Promise<Answer<Result>> {
+  socket.write(encodeCall(method, user, randomBytes(16)));
+  let received = Buffer.alloc(0);
+  return new Promise((resolve, reject) => {
+    socket.on('end', () => reject(Object.assign(new Error('closed early'), { code: 'ECONNRESET' })));
+    socket.on('data', (chunk: Buffer) => {
+      received = Buffer.concat([received, chunk]);
+      try {
+        const reply = decodeReply(received);
+        if (reply) resolve('result' in reply ? { result: read(reply.result) } : reply);
+      } catch (cause) {
+        const why = cause instanceof Error ? cause.message : String(cause);
+        reject(new Error(`the answer is not Hadoop IPC: ${why}`, { cause }));
+      }
     });
   });
 }

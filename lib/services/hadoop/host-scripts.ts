@@ -5,7 +5,7 @@ import { quote } from '../shell.ts';
  * `find_holders PORT` sets $holders to the processes that listen there. It fails if nothing listens, and ends
  * the script if it cannot tell. Hosts may lack fuser, ss and lsof, so it reads /proc.
  */
-export const FIND_HOLDERS = `find_sockets() {
+const FIND_HOLDERS = `find_sockets() {
   sockets=$(cat /proc/net/tcp /proc/net/tcp6 2>/dev/null | awk -v port="$(printf ':%04X$' "$1")" '
     $4 == "0A" && $2 ~ port { printf "socket:[%s] ", $10 }
     END { exit !NR }') || { echo "cannot list listening ports"; exit 2; }
@@ -20,7 +20,7 @@ find_holders() {
 }`;
 
 /** `kill_holders PORT` returns 0 once they are dead, or 1 if there were none. Otherwise it ends the script. */
-export const KILL_HOLDERS = `${FIND_HOLDERS}
+const KILL_HOLDERS = `${FIND_HOLDERS}
 kill_holders() {
   find_holders "$1" || return 1
   [ -z "$holders" ] || kill -s KILL $holders
@@ -31,9 +31,29 @@ kill_holders() {
   done
 }`;
 
+/** Where several nodes share one machine, as on the local cloud, PORT_8020 says which port is this node's 8020. */
+function own(port: number): string {
+  return `"\${PORT_${port}:-${port}}"`;
+}
+
 /** Kills the daemon that listens on a port, as `sshfence` does. Exits 0 if it did, and 1 if there was none. */
 export function killPortScript(port: number): string {
-  return `${KILL_HOLDERS}\nkill_holders ${port}`;
+  return `${KILL_HOLDERS}\nkill_holders ${own(port)}`;
+}
+
+/** Sends SIGTERM, as `hbase-daemon.sh stop` does. Exits 0 once the daemon has gone, also if there was none. */
+export function stopPortScript(port: number): string {
+  return `${FIND_HOLDERS}
+find_holders ${own(port)} || exit 0
+[ -n "$holders" ] && kill -s TERM $holders || exit 2
+for pid in $holders; do
+  while grep -qs '^State:.[^Z]' "/proc/$pid/status"; do sleep 0.1; done
+done`;
+}
+
+/** Runs a command unless something listens on the port. */
+export function startScript(port: number, start: string): string {
+  return `${FIND_HOLDERS}\n! find_sockets ${own(port)} || exit 0\n${start}`;
 }
 
 /** Runs a script as a user. Commands arrive as root, whom Hadoop gives no rights. */

@@ -1,14 +1,14 @@
 import type { GuardAction, GuardOutcome } from '../../../lib/core/command.ts';
 import { type Clock, SECOND } from '../../../lib/core/time.ts';
 
-export type Script = 'promote' | 'demote' | 'kill' | 'rejoin' | 'restart';
+export type Script = 'promote' | 'demote' | 'kill' | 'rejoin' | 'restart' | 'revive' | 'unseat';
 
 /** The service's own commands, as the guard sees them. */
 export interface Scripts {
   cold: boolean;
   has(script: Script): boolean;
   /** Calls `exit` later, if ever. Returns a function that kills the command. */
-  start(script: Script, epoch: number, exit: (status: number) => void): () => void;
+  start(script: Script, epoch: number, exit: (status: number) => void, seat: string): () => void;
   inspect(): { running: boolean; enabled: boolean } | undefined;
 }
 
@@ -23,12 +23,14 @@ interface Job {
   action: GuardAction;
   epoch: number;
   timeoutMs: number;
+  seat: string;
   interrupt?: () => void;
 }
 
 const RANK = { restart: 1, promote: 2, demote: 3, fence: 3, kill: 3 };
 const KILL_TIMEOUT = 5 * SECOND;
 const isDemotion = (action: GuardAction) => action === 'demote' || action === 'fence' || action === 'kill';
+const isChore = (action: GuardAction) => action === 'revive' || action === 'unseat';
 
 /** lib/services/guard.sh, for one boot of a machine. guard.test.ts holds the two together. */
 export class GuardModel {
@@ -54,6 +56,7 @@ export class GuardModel {
       action,
       epoch: Number(parameters.epoch),
       timeoutMs: Number(parameters.timeout) * SECOND,
+      seat: parameters.seat,
     };
     const refusal = this.#refusal(job, Number(parameters.deadline), parameters.boot);
     if (refusal) return this.#reply(refusal);
@@ -61,6 +64,7 @@ export class GuardModel {
     const outcome = await this.#perform(job);
     if (this.#job !== job) return this.#reply('stale');
     this.#job = undefined;
+    if (isChore(action)) return this.#reply(outcome);
     if (!isDemotion(action)) this.#finished.set(action, { epoch: job.epoch, outcome });
     else if (outcome !== 'failed') this.#disk.demotedIn = job.epoch;
     return this.#reply(outcome);
@@ -68,8 +72,8 @@ export class GuardModel {
 
   #refusal({ action, epoch }: Job, deadline: number, boot: string): GuardOutcome | undefined {
     const held = this.#disk;
-    if (epoch < held.epoch || (epoch === held.epoch && action !== 'rejoin' && RANK[action] < held.rank))
-      return 'stale';
+    const isBehind = epoch < held.epoch || (epoch === held.epoch && RANK[action] < held.rank);
+    if (isBehind && !isChore(action)) return 'stale';
     if (this.#seconds() > deadline) return 'expired';
     if ((action === 'promote' || action === 'restart') && boot !== this.#boot) return 'rebooted';
     const past = this.#finished.get(action);
@@ -81,12 +85,13 @@ export class GuardModel {
 
   #mayInterrupt(action: GuardAction, epoch: number, running: Job): boolean {
     if (!isDemotion(action) || running.action === 'kill') return false;
+    if (isChore(running.action)) return true;
     if (running.action === 'promote' || running.action === 'restart' || running.epoch < epoch) return true;
     return running.action !== 'rejoin' && action === 'kill' && this.#scripts.has('kill');
   }
 
   #takeOver(job: Job): void {
-    if (job.action !== 'rejoin') Object.assign(this.#disk, { epoch: job.epoch, rank: RANK[job.action] });
+    if (job.action in RANK) Object.assign(this.#disk, { epoch: job.epoch, rank: RANK[job.action] });
     this.#job?.interrupt?.();
     this.#job = job;
     if (!isDemotion(job.action)) return;
@@ -121,7 +126,7 @@ export class GuardModel {
         cancel();
         resolve(status);
       };
-      const kill = this.#scripts.start(script, job.epoch, end);
+      const kill = this.#scripts.start(script, job.epoch, end, job.seat);
       const cancel = this.#clock.after(timeoutMs, end);
       job.interrupt = end;
     });

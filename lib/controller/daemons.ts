@@ -1,0 +1,178 @@
+/** Promotes and demotes daemons that have a protocol of their own, or that elect themselves. */
+import {
+  DELIVERY_MS,
+  type EffectOf,
+  type Findings,
+  KILL_MS,
+  type Problem,
+  type Ticket,
+} from '../core/effects.ts';
+import { type DaemonTarget, traitsOf } from '../core/presets.ts';
+import type { Miss, Reading } from '../core/reading.ts';
+import type { Role } from '../core/report.ts';
+import type { Member } from '../core/state.ts';
+import { SECOND } from '../core/time.ts';
+import { SKEW_MS } from '../core/transitions.ts';
+import { HEALTH_WORDS } from '../core/words.ts';
+import { checked, probe, runCommand } from './commands.ts';
+import { type Job, problemIn } from './job.ts';
+import type { TransitionOutcome } from './ports.ts';
+
+const CONNECT_MS = SECOND;
+const TOO_LATE: Problem = { kind: 'pending', message: 'the call was not sent in time' };
+
+/** The daemon would let itself be promoted in safe mode, so it is asked first. */
+export async function promoteDirectly(
+  job: Job,
+  effect: EffectOf<'promote'>,
+  target: DaemonTarget,
+): Promise<Findings> {
+  const { ready, health, timeouts } = job.group.spec;
+  const seen = await probe(job, effect.node, ready ?? health, 2 * SECOND);
+  if (seen.kind === 'no' && !effect.forced)
+    return { lingersMs: 0, problem: { kind: 'failed', message: 'it is not ready' } };
+  if (seen.kind !== 'yes' && seen.kind !== 'no') return { lingersMs: 0, problem: unreached(seen) };
+
+  const sent = await tell(job, effect, target, 'active', timeouts.promote);
+  if (sent.outcome === 'unknown') return { problem: { kind: 'failed', message: wordsFor(sent.miss) } };
+  const problem = problemOf(sent);
+  return { lingersMs: 0, problem: problem?.kind === 'rejected' ? { ...problem, kind: 'failed' } : problem };
+}
+
+/** The step-down if the daemon answers, else the kill. No problem means proof. */
+export async function demoteDaemon(job: Job, effect: EffectOf<'demote'>): Promise<Findings> {
+  const demotion = new Demotion(job, effect);
+  const findings = await demotion.run().catch((error: unknown) => ({ problem: demotion.explain(error) }));
+  return { ...findings, lingersMs: Math.max(0, Math.ceil(demotion.quietAt - job.ports.clock.now())) };
+}
+
+class Demotion {
+  /** Until then, on the watcher's clock, something that was sent may still land. */
+  quietAt = 0;
+  private hasSent = false;
+  private readonly job: Job;
+  private readonly effect: EffectOf<'demote'>;
+
+  constructor(job: Job, effect: EffectOf<'demote'>) {
+    this.job = job;
+    this.effect = effect;
+  }
+
+  async run(): Promise<Findings> {
+    const { node, timeoutMs, mayKill, mustKill, works } = this.effect;
+    const { spec } = this.job.group;
+    const seen = await probe(this.job, node, spec.role ?? spec.health, timeoutMs);
+    if (seen.kind === 'refused') {
+      const needsProof = spec.fencing.require !== 'address' || mustKill || traitsOf(spec).electsItself;
+      return needsProof ? this.kill() : { how: 'has no service running' };
+    }
+    // Others can reach it, so the fault may be this watcher's own.
+    if (works && traitsOf(spec).direct && (seen.kind === 'silent' || seen.kind === 'error'))
+      return { problem: unreached(seen) };
+
+    const stepDown = await this.stepDown(seen);
+    if (!stepDown.problem) return mustKill ? this.kill() : stepDown;
+    const isNodesFault = stepDown.problem.kind !== 'rejected' && stepDown.problem.kind !== 'pending';
+    return mayKill && isNodesFault ? this.kill() : stepDown;
+  }
+
+  /** An error that says that nothing was sent speaks only of the last call. */
+  explain(error: unknown): Problem {
+    const problem = problemIn(error);
+    return this.hasSent && problem.kind !== 'unanswered' ? { ...problem, kind: 'unknown' } : problem;
+  }
+
+  private async stepDown(seen: Reading): Promise<Findings> {
+    const { job, effect } = this;
+    const { direct } = traitsOf(job.group.spec);
+    if (seen.kind === 'hung' || (direct && seen.kind !== 'yes' && seen.kind !== 'no'))
+      return { problem: { kind: 'failed', message: wordsFor(seen as Miss) } };
+    if (!direct) return this.throughGuard('demote', effect.timeoutMs);
+
+    // An observer would obey, so what is neither active nor a ready standby is told nothing.
+    const { ready, health } = job.group.spec;
+    const isAside = seen.kind === 'no' && (await probe(job, effect.node, ready ?? health)).kind === 'no';
+    if (isAside) return { how: 'is not active' };
+    const sent = await tell(job, effect, direct, 'standby', effect.timeoutMs);
+    this.hasSent = sent.outcome !== 'not-sent';
+    if (sent.outcome === 'unknown') this.lingers(effect.timeoutMs);
+    return { problem: problemOf(sent), how: 'has stepped down' };
+  }
+
+  private async kill(): Promise<Findings> {
+    const how = this.effect.mustKill ? 'is dead, so its promotion can no longer land' : undefined;
+    const killed = await this.throughGuard('kill', KILL_MS);
+    return { ...killed, how: killed.reply?.outcome === 'nothing-to-kill' ? 'has no service running' : how };
+  }
+
+  /** Even a command that has been answered may be delivered again, until its deadline. */
+  private async throughGuard(action: 'demote' | 'kill', timeoutMs: number): Promise<Findings> {
+    const { job, effect, quietAt } = this;
+    if (!isInTime(job, effect.ticket)) return { problem: TOO_LATE };
+    this.lingers(timeoutMs);
+    const findings = await runCommand(job, effect, action, timeoutMs).catch((error: unknown) => {
+      if (['unavailable', 'rejected'].includes(problemIn(error).kind)) this.quietAt = quietAt;
+      throw error;
+    });
+    this.hasSent = true;
+    return checked(job, effect, findings);
+  }
+
+  private lingers(timeoutMs: number): void {
+    this.quietAt = Math.max(this.quietAt, this.job.ports.clock.now() + timeoutMs + DELIVERY_MS + SKEW_MS);
+  }
+}
+
+/** The name under which a daemon that elects itself would hold the role. */
+export function seatOf({ ports, group }: Job, { node }: Member): Promise<string | undefined> | undefined {
+  const { role } = group.spec;
+  const host = group.hosts[node];
+  if (!traitsOf(group.spec).electsItself || !role?.jmx || !host) return undefined;
+  return ports.daemons.seatOf(host.privateIp, role.jmx, { connectMs: CONNECT_MS, answerMs: 2 * SECOND });
+}
+
+function tell(
+  job: Job,
+  { node, ticket }: Member & { ticket?: Ticket },
+  target: DaemonTarget,
+  role: Role,
+  answerMs: number,
+): Promise<TransitionOutcome> {
+  // Its probe has just answered, so it is in the spec.
+  const ip = job.group.hosts[node]?.privateIp ?? '';
+  const limits = { connectMs: CONNECT_MS, answerMs };
+  return job.ports.daemons.transition(ip, target, role, limits, () => isInTime(job, ticket));
+}
+
+function isInTime({ ports }: Job, ticket: Ticket | undefined): boolean {
+  return !ticket || ports.clock.wallTime() <= ticket.sendBy;
+}
+
+function problemOf(sent: TransitionOutcome): Problem | undefined {
+  switch (sent.outcome) {
+    case 'done':
+      return undefined;
+    case 'withheld':
+      return TOO_LATE;
+    case 'not-sent':
+      return unreached(sent.miss);
+    case 'unknown':
+      return { kind: 'unknown', message: wordsFor(sent.miss) };
+    case 'rejected':
+      // The set-up is wrong, such as with a ZKFC still in charge, and no kill would mend that.
+      return {
+        kind: sent.exception === 'AccessControlException' ? 'rejected' : 'failed',
+        message: sent.reason,
+      };
+  }
+}
+
+/** `unavailable` hands the group to another watcher if it lasts. */
+function unreached(miss: Miss): Problem {
+  const kind = miss.kind === 'refused' ? 'failed' : miss.kind === 'hung' ? 'pending' : 'unavailable';
+  return { kind, message: wordsFor(miss) };
+}
+
+function wordsFor(miss: Miss): string {
+  return miss.kind === 'error' ? miss.detail : `it ${HEALTH_WORDS[miss.kind]}`;
+}

@@ -1,0 +1,111 @@
+/** Reads a daemon's state from /jmx: for HBase, which has no other way, and for clusters with Kerberos. */
+import { once } from 'node:events';
+import { get, type IncomingMessage } from 'node:http';
+import type { Socket } from 'node:net';
+import { checkServerIdentity, connect as connectTls, type PeerCertificate } from 'node:tls';
+import { z } from 'zod';
+import { SEAT_PATTERN } from '../../core/command.ts';
+import type { JmxProbe } from '../../core/presets.ts';
+import type { Miss, Reading } from '../../core/reading.ts';
+import type { Limits } from '../connection.ts';
+import { trusting } from '../trust.ts';
+import { exchange } from './exchange.ts';
+
+const STATUS_BEANS: Record<JmxProbe['daemon'], string> = {
+  namenode: 'NameNode,name=NameNodeStatus',
+  resourcemanager: 'ResourceManager,name=RMInfo',
+  master: 'HBase,name=Master,sub=Server',
+};
+const SAFE_MODE_BEAN = 'NameNode,name=FSNamesystemState';
+/** HBase's answer names every region server. */
+const MAX_ANSWER_BYTES = 1024 * 1024;
+
+const beanSchema = z.object({
+  State: z.string().toLowerCase().optional(),
+  FSState: z.string().optional(),
+  'tag.isActiveMaster': z.enum(['true', 'false']).optional(),
+  'tag.serverName': z.string().optional(),
+});
+const answerSchema = z.object({ beans: z.array(beanSchema) });
+
+type Bean = { kind: 'bean' } & z.infer<typeof beanSchema>;
+
+/** Never rejects. */
+export async function jmxProbe(ip: string, probe: JmxProbe, limits: Limits): Promise<Reading> {
+  const status = await readBean(ip, probe, STATUS_BEANS[probe.daemon], limits);
+  if (status.kind !== 'bean') return status;
+  if (probe.daemon === 'master') return masterReading(status, probe);
+
+  // The bean appears once the daemon has loaded its data.
+  const { State: state = 'initializing' } = status;
+  if (probe.check === 'health') return answer(state !== 'initializing');
+  if (probe.check === 'active' || state !== 'standby') return answer(state === 'active');
+  if (probe.daemon !== 'namenode') return answer(true);
+  const namesystem = await readBean(ip, probe, SAFE_MODE_BEAN, limits);
+  return namesystem.kind === 'bean' ? answer(namesystem.FSState === 'Operational') : namesystem;
+}
+
+/**
+ * HBase publishes the role late and caches it for its metrics' period, 10 s by default. No process goes back from
+ * active to backup, so only a "no" can be out of date.
+ */
+function masterReading({ 'tag.isActiveMaster': hasWon }: Bean, { check }: JmxProbe): Reading {
+  if (check === 'health') return answer(true);
+  return hasWon ? answer(hasWon === 'true') : { kind: 'error', detail: '/jmx shows no HBase master yet' };
+}
+
+/** A master's name in ZooKeeper: HOST,PORT,START. Never rejects. */
+export async function masterName(ip: string, probe: JmxProbe, limits: Limits): Promise<string | undefined> {
+  const status = await readBean(ip, probe, STATUS_BEANS.master, limits);
+  return status.kind === 'bean' ? SEAT_PATTERN.exec(status['tag.serverName'] ?? '')?.[0] : undefined;
+}
+
+function answer(holds: boolean): Reading {
+  return { kind: holds ? 'yes' : 'no' };
+}
+
+async function readBean(
+  ip: string,
+  { port, tls }: JmxProbe,
+  bean: string,
+  limits: Limits,
+): Promise<Bean | Miss> {
+  const exchanged = await exchange(ip, port, limits, async (socket) => {
+    const channel = tls ? secure(socket, ip, tls) : socket;
+    return firstBean(await ask(channel, ip, port, `/jmx?qry=Hadoop:service=${bean}`));
+  });
+  return 'miss' in exchanged ? exchanged.miss : exchanged.answer;
+}
+
+function secure(socket: Socket, ip: string, { ca, names }: NonNullable<JmxProbe['tls']>): Socket {
+  const check = (_: string, certificate: PeerCertificate) =>
+    names.some((name) => !checkServerIdentity(name, certificate))
+      ? undefined
+      : checkServerIdentity(ip, certificate);
+  return connectTls({
+    socket,
+    secureContext: trusting(ca),
+    rejectUnauthorized: true,
+    checkServerIdentity: check,
+  });
+}
+
+async function ask(socket: Socket, host: string, port: number, path: string): Promise<string> {
+  const request = get({ host, port, path, createConnection: () => socket }).on('error', () => {});
+  const [response] = (await once(request, 'response')) as [IncomingMessage];
+  if (response.statusCode !== 200) throw new Error(`/jmx answered with status ${response.statusCode}`);
+  let body = '';
+  for await (const chunk of response.setEncoding('latin1')) {
+    body += String(chunk);
+    if (body.length > MAX_ANSWER_BYTES) throw new Error('the answer of /jmx is larger than 1 MiB');
+  }
+  return body;
+}
+
+function firstBean(body: string): Bean {
+  try {
+    return { ...answerSchema.parse(JSON.parse(body)).beans[0], kind: 'bean' };
+  } catch (cause) {
+    throw new Error("the answer of /jmx is not a Hadoop daemon's", { cause });
+  }
+}

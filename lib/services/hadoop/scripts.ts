@@ -1,0 +1,63 @@
+/** What the guard runs for the `hdfs`, `yarn` and `hbase` services. */
+import type { HadoopServices, HaService } from '../../core/hadoop-spec.ts';
+import type { GroupSpec } from '../../core/spec.ts';
+import type { ServiceScripts } from '../kind.ts';
+import { type HadoopCli, hadoopCliScripts } from './cli-scripts.ts';
+import {
+  asUser,
+  type Installation,
+  killPortScript,
+  launcher,
+  startScript,
+  stopPortScript,
+} from './host-scripts.ts';
+
+export function hadoopScripts({ service, nodes }: GroupSpec): ServiceScripts | undefined {
+  const { hdfs, yarn, hbase } = service ?? {};
+  const names = Object.keys(nodes);
+  if (hdfs) return haScripts({ kind: 'hdfs', nameservice: hdfs.nameservice ?? '' }, hdfs, names);
+  if (yarn) return haScripts({ kind: 'yarn' }, yarn, names);
+  return hbase && hbaseScripts(hbase);
+}
+
+type Kind = { kind: 'hdfs'; nameservice: string } | { kind: 'yarn' };
+
+function haScripts(kind: Kind, service: HaService, names: string[]): ServiceScripts {
+  const { kerberos, ids, hosts, user } = service;
+  const port = kerberos?.webPort ?? service.port;
+  const daemon = kind.kind === 'hdfs' ? 'namenode' : 'resourcemanager';
+  const start = service.start ?? asUser(user, `${launcher(kind.kind, service)} --daemon start ${daemon}`);
+  const nodes = names.map((name) => {
+    const node = { id: ids?.[name] ?? name, host: hosts?.[name] ?? '', clientPort: service.port, kerberos };
+    return [name, node] as const;
+  });
+  const cli: HadoopCli = { ...service, ...kind, nodes: Object.fromEntries(nodes) };
+  return {
+    ...(kerberos && hadoopCliScripts(cli)),
+    kill: killPortScript(port),
+    revive: startScript(port, start),
+  };
+}
+
+/** `hbase master stop` would stop the whole cluster, and with `--backup` the last master would wait for ever. */
+function hbaseScripts(master: NonNullable<HadoopServices['hbase']>): ServiceScripts {
+  const { webPort, user } = master;
+  const start = master.start ?? asUser(user, `${launcher('hbase-daemon.sh', master)} start master`);
+  return {
+    demote: stopPortScript(webPort),
+    kill: killPortScript(webPort),
+    revive: startScript(webPort, start),
+    unseat: clearZnode(master),
+  };
+}
+
+/** `clear` deletes the znode only if it bears the name in the file. It exits 1 if there is no such znode. */
+function clearZnode(master: Installation): string {
+  return asUser(
+    master.user,
+    `HBASE_ZNODE_FILE=$(mktemp) && export HBASE_ZNODE_FILE || exit 2
+trap 'rm -f "$HBASE_ZNODE_FILE"' EXIT
+echo "$UNDERSTUDY_SEAT" >"$HBASE_ZNODE_FILE" || exit 2
+${launcher('hbase', master)} master clear || [ $? = 1 ]`,
+  );
+}

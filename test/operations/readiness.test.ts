@@ -163,6 +163,43 @@ test('a mistyped probe is a blocker, and so is having no watcher', async () => {
   expect(gist(await doctor(world))).toEqual(['blocker watchers']);
 });
 
+test('a failover made by hand while no watcher runs is adopted in a pause, as the runbook says', async () => {
+  const world = await World.start();
+  const returns = world.setup.watchers.map((name) => world.inject(faults.killWatcher(name)));
+  await world.ask({ verb: 'pause' });
+  const start = world.inject(faults.loseHost('a'));
+  world.inject(faults.activateByHand('b'));
+  world.inject(faults.moveAddressByHand('b'));
+  for (const heal of [...returns, start]) heal();
+  await world.until(() => world.record.breadcrumb.active?.node === 'b', MINUTE);
+  await world.ask({ verb: 'resume' });
+  await world.run(10 * SECOND);
+  expect([world.active, gist(await doctor(world))]).toEqual(['b', []]);
+});
+
+test('an undrained node is not ready until its agent is back, though its service is', async () => {
+  const world = await World.start();
+  await world.ask({ verb: 'drain', node: 'b' });
+  const restartAgent = world.inject(faults.loseAgent('b'));
+  await world.ask({ verb: 'undrain', node: 'b' });
+  await world.run(5 * SECOND);
+  expect((await world.status()).nodes.b).toMatchObject({ health: 'healthy', ready: false });
+  restartAgent();
+  await world.run(15 * SECOND);
+  expect((await world.status()).nodes.b.ready).toBe(true);
+});
+
+test('an enabled cold unit is a blocker, and a broken guard is one on the only standby', async () => {
+  const world = await World.start({ service: { kind: 'systemd' } });
+  const reply = (node, text) => {
+    const time = () => Math.floor(world.time.wallTime() / SECOND);
+    world.node(node).runDocument = () => Promise.resolve({ exitCode: 0, stdout: text(time()), stderr: '' });
+  };
+  reply('a', (time) => `understudy/1 done epoch=0 boot=x time=${time} running=yes enabled=yes`);
+  reply('b', (time) => `understudy/1 failed epoch=0 boot=x time=${time} detail=cannot write in /run`);
+  expect(gist(await doctor(world))).toEqual(['blocker units a', 'blocker guard b']);
+});
+
 test('a Spot notice moves the role well within its two minutes', async () => {
   const world = await World.start({ nodes: { a: { spot: 'persistent' }, b: {} } });
   world.inject(faults.giveNotice('a', 2 * MINUTE));

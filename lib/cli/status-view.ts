@@ -11,7 +11,6 @@ const ALARM_TEXT: Partial<Record<Alarm, string>> = {
   stuck: 'a takeover is not making progress',
   'two-actives': 'more than one node acts as active',
   flapping: 'failovers keep coming',
-  paused: 'the group has been left paused',
 };
 
 const MODE_TEXT: Record<GroupStatus['mode'], string | undefined> = {
@@ -54,9 +53,10 @@ export function staleWarning({ stale, watchers, at }: Status): string | undefine
 function groupLines(name: string, group: GroupStatus, now: number, terminal: Terminal): string[] {
   const since = group.since === null ? '' : ` for ${formatDuration(now - group.since)}`;
   const headline = group.active === null ? 'no active node' : `${group.active} active${since}`;
-  const alarms = group.alarms.map((alarm) =>
-    [`ALARM ${alarm}`, ALARM_TEXT[alarm]].filter(Boolean).join(': '),
-  );
+  // A pause has a line of its own, and sounds its alarm only after an hour.
+  const alarms = group.alarms
+    .filter((alarm) => alarm !== 'paused')
+    .map((alarm) => [`ALARM ${alarm}`, ALARM_TEXT[alarm]].filter(Boolean).join(': '));
   const nodes = Object.entries(group.nodes);
   const obstacles = nodes
     .filter(([, { role, obstacle }]) => obstacle !== null && role !== 'active' && role !== 'promoting')

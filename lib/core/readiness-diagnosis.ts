@@ -1,6 +1,6 @@
 /** Whether failover would work right now: the watchers' stored checks, weighed with the group's present state. */
 import type { GroupDiagnosis } from './admin-api.ts';
-import { candidates, checkupOf, obstacle, obstacles } from './candidates.ts';
+import { candidates, checkupOf, NOT_READY, obstacle, obstacles } from './candidates.ts';
 import { flappingObjection } from './decide/flapping.ts';
 import type { Group } from './deployment.ts';
 import { hasHardMethod } from './fence.ts';
@@ -213,8 +213,10 @@ function remedyFor(situation: Situation, node: string): string {
   if (fence) return fence.liftedAt === undefined ? run('rejoin') : `Let ${node} finish rejoining.`;
   if (checkup?.quarantined) return run('rejoin');
   if (checkup?.stopped) return `Start the instance of ${node}.`;
+  if (health === 'refused') return `Start the service on ${node}, as a standby.`;
   if (health === 'silent')
     return `Check that ${node} is up, and that its security groups admit the watchers.`;
+  if (obstacle(situation, node) === NOT_READY) return `Let ${node} catch up, or repair its replication.`;
   return `Check the service${group.spec.service ? ' and the SSM agent' : ''} on ${node}.`;
 }
 

@@ -25,9 +25,7 @@ let world;
 beforeAll(async () => {
   world = await startGroups(GROUPS);
 });
-afterAll(async () => {
-  if (process.env.SHOW) await world.close();
-});
+afterAll(() => world.close());
 
 async function steady(name) {
   const group = world.group(name);
@@ -179,7 +177,11 @@ test.concurrent('a Spot notice moves the role, and so does a schedule that is no
   const b = Object.assign(group.instance('b'), { spot: 'persistent', isInterrupted: true });
   // Any change makes EC2 describe it anew, and a switchover looks at both nodes afresh.
   world.cloud.model.ec2.fleet.setGroups(b.interfaces[0], b.interfaces[0].groups);
-  expect(await group.succeeds('switchover --at +4s')).toMatch(/^Scheduled/);
+  // On a busy machine the time may have passed before the request arrives.
+  let answer;
+  do answer = (await group.cli('switchover --at +3s')).stdout;
+  while (answer.includes('That time has passed'));
+  expect(answer).toMatch(/^Scheduled/);
   await group.untilTold(/b has a Spot interruption notice \(marked-for-stop\), so a is being made active/);
   await group.untilSteady('a');
   expect(group.commands()).toBe('promote a, demote a, promote b, demote b, promote a');

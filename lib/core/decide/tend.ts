@@ -35,7 +35,9 @@ export function tendActive(plan: Plan, active: string): void {
       ? `${listed(ready)} can take over`
       : `no standby can take over (${obstacles(view, { overlookBlips: true })})`;
   const caveat = health === 'unknown' ? 'no watcher can judge it' : plan.restraint;
-  plan.say(`${active} is active and ${cover}${caveat ? `, but ${caveat}` : ''}.`);
+  plan.say(
+    `${active} is active and ${cover}${caveat ? `, ${ready.length > 0 ? 'but' : 'and'} ${caveat}` : ''}.`,
+  );
   if (health !== 'healthy') return;
   if (role === 'active' && !traitsOf(plan.spec).electsItself) fenceRogues(plan, active);
   if (breadcrumb.takeover) return;

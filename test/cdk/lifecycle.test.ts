@@ -70,6 +70,24 @@ test('an Elastic IP that the app makes is kept, unless the user says otherwise',
   ]);
 });
 
+// https://github.com/hashicorp/terraform/issues/2018
+test('the template does not say where any address is, so no deploy can put one back', () => {
+  const made = withController({ dashboard: false });
+  made.group('db', 1, {
+    addresses: [
+      Address.elasticIp('eipalloc-0123456789abcdef0'),
+      Address.privateIp('10.0.1.50'),
+      Address.route({ destination: '192.168.0.1', routeTableIds: ['rtb-0123456789abcdef0'] }),
+      Address.dns({ hostedZoneId: 'Z123', name: 'db.example.com' }),
+    ],
+  });
+  const naming = Object.values(made.template().Resources)
+    .filter((resource) => /eipalloc-0123|10\.0\.1\.50|192\.168|db\.example/.test(JSON.stringify(resource)))
+    .map(({ Type }) => Type);
+  expect(naming).toContain('Custom::UnderstudyGroup');
+  expect(naming.filter((type) => /^AWS::(EC2|Route53)::/.test(type))).toEqual([]);
+});
+
 test('two controllers share no name, even with the same groups on the same instances', () => {
   const made = withController();
   const second = new FailoverController(made.stack, 'Second', { controllerName: 'prod-2', vpc: made.vpc });

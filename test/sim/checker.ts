@@ -13,6 +13,8 @@ const UNGUARDED = ['ReplaceRoute', 'UnassignPrivateIpAddresses'];
 const LATEST_CALL = 6 * MINUTE;
 /** Covers a call that was in hand when the last fault ended, its back-off, and a handover of the lock. */
 const REPAIR_BOUND = 30 * SECOND;
+/** A lease, and a watchdog that is fed a last time. */
+const LEASE_AFTERMATH = 7 * SECOND;
 const LOOK_EVERY = SECOND / 2;
 
 export type Rule =
@@ -52,6 +54,8 @@ export class Checker {
   readonly #wantedAt = new Map<string, number>();
   /** A late call has taken an address from the healthy active, and nothing has hindered its repair since. */
   #robbed?: { node: SimNode; since: number };
+  /** When each node's agent was last kept from the table. */
+  readonly #cutOffAt = new Map<SimNode, number>();
   #begun = false;
 
   constructor(world: World) {
@@ -102,6 +106,28 @@ export class Checker {
     if (script === 'rejoin' && node === this.lastPromoted && node.acts)
       this.fail('data-loss', `the active ${node.name} was told to rejoin`);
     if (node.service.state === 'active') this.#harming(node, script);
+  }
+
+  /** A node's agent is running the guard. The price of a lease is that an outage of the table may cause this. */
+  standingDown(node: SimNode): void {
+    if (this.#wasCutOff(node) && node === (this.#protected ?? this.#lapsed?.node)) this.excuse();
+  }
+
+  /** To lose its agent is a failure of the node, like losing its host. */
+  resetting(node: SimNode): void {
+    if (node.acts && !this.#wasCutOff(node) && !node.leaseAgent?.isAiling) this.#harming(node, 'reset');
+  }
+
+  #wasCutOff(node: SimNode): boolean {
+    return this.#world.time.now() < (this.#cutOffAt.get(node) ?? -Infinity) + LEASE_AFTERMATH;
+  }
+
+  #followAgent(node: SimNode, caller: string): void {
+    const { time, table, link } = this.#world;
+    const isTroubled = [...link.weather].some(
+      (one) => (one.service ?? 'table') === 'table' && (one.caller ?? caller) === caller && !one.action,
+    );
+    if (isTroubled || !table.exists) this.#cutOffAt.set(node, time.now());
   }
 
   /** Makes a watcher's call on EC2 or SSM, and judges what it did. */
@@ -205,6 +231,7 @@ export class Checker {
     for (const { troubles } of faults.keys())
       for (const part of troubles ?? []) this.#troubledAt[part] = time.now();
     for (const node of nodes) {
+      if (node.leaseAgent) this.#followAgent(node, node.leaseAgent.caller);
       const runs = node.service.cold ? node.powered && !node.frozen : node.well;
       const isReady = node.service.caughtUp || !this.#world.setup.config.ready;
       if (runs && isReady) this.#viableAt.set(node, time.now());

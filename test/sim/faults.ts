@@ -125,6 +125,32 @@ export const loseAgent = (name: string) =>
     return () => node.agentTroubles--;
   });
 
+// --- The agent of a group that uses `lease` ---
+
+export const freezeLeaseAgent = (name: string, forMs: number) =>
+  onNode(name, `has its lease agent frozen for ${Math.round(forMs)} ms`, (node) =>
+    node.leaseAgent?.freeze(forMs),
+  );
+
+/** By SIGKILL, or cleanly by SIGTERM. It is started again when healed. */
+export const endLeaseAgent = (name: string, how: 'kill' | 'stop') =>
+  onNode(name, `suffers a ${how} of its lease agent`, ({ leaseAgent: agent }) => {
+    if (!agent) return undefined;
+    agent.heldDown++;
+    void agent[how]();
+    return () => {
+      agent.heldDown--;
+      agent.start();
+    };
+  });
+
+export const cutFromTable = (name: string) =>
+  onNode(name, 'cannot reach the table', ({ leaseAgent }, world) =>
+    leaseAgent
+      ? weather({ service: 'table', caller: leaseAgent.caller, dropped: 1 }).begin(world)
+      : undefined,
+  );
+
 // --- The network ---
 
 /** Probes get no answer, while the node works on and still hears SSM. Without names, no watcher's get through. */
@@ -135,9 +161,9 @@ export const hide = (name: string, ...watchers: string[]) =>
     return () => blind.forEach((watcher) => hiddenFrom.splice(hiddenFrom.indexOf(watcher), 1));
   });
 
-/** The node works on, out of reach of probes and SSM alike. */
+/** The node works on, out of reach of probes, SSM and the table alike. */
 export const partition = (name: string) =>
-  together(`${name} is partitioned`, () => [hide(name), loseAgent(name)]);
+  together(`${name} is partitioned`, () => [hide(name), loseAgent(name), cutFromTable(name)]);
 
 export const blind = (watcher: string) =>
   together(`watcher ${watcher} reaches no node`, ({ nodes }) => nodes.map(({ name }) => hide(name, watcher)));

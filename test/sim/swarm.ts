@@ -16,6 +16,8 @@ import type { World } from './world/world.ts';
 
 const some = <Item>(dice: Dice, chance: number, items: Item[]) => items.filter(() => dice.chance(chance));
 
+const LEASE_SHARE = 0.2;
+
 export function drawWorld(dice: Dice, seed: number): Options {
   const kind = dice.pick<ServiceKind>(['warm', 'warm', 'warm', 'cold', 'systemd', 'no-roles']);
   const names = ['a', 'b', 'c', 'd'].slice(0, dice.pick([2, 2, 2, 2, 3, 3, 4]));
@@ -34,6 +36,7 @@ export function drawWorld(dice: Dice, seed: number): Options {
     watchers: ['east', 'west', 'north'].slice(0, dice.pick([1, 2, 2, 2, 2, 2, 2, 3])),
     addresses: drawAddresses(dice, kind),
     restartMs: dice.chance(0.5) ? dice.spread(50, 5000) : undefined,
+    watchdogMs: dice.pick([null, 1000, 2000, 2000, 2000, 2000]),
     drift: dice.pick([0, 0.0001, 0.01]),
     skewMs: dice.pick([0, 0, 500, 3000]),
     config: drawConfig(dice, kind),
@@ -86,7 +89,18 @@ function drawConfig(dice: Dice, kind: ServiceKind): Partial<GroupConfig> {
     isolated: [['isolate'], ['demote', 'isolate', 'stop']],
     address: [[], ['demote', 'isolate']],
   };
-  const methods = hasRoles && dice.chance(0.15) ? (dice.pick(otherMethods[require]) as never) : undefined;
+  const withLease = [
+    ['demote', 'lease', 'isolate', 'stop'],
+    ['demote', 'lease', 'isolate', 'stop'],
+    ['demote', 'lease'],
+    ['lease'],
+  ];
+  const choices = dice.chance(LEASE_SHARE)
+    ? withLease
+    : dice.chance(0.15)
+      ? otherMethods[require]
+      : [undefined];
+  const methods = hasRoles ? (dice.pick<unknown>(choices) as never) : undefined;
   return {
     fencing: { require, methods, allowDestructiveStop: dice.chance(0.1) },
     probeEvery: dice.pick(['200ms', '500ms', '500ms']),
@@ -119,6 +133,7 @@ export class Swarm {
     this.#kinds = [onNodes, others].flatMap((kinds, index) =>
       Array.from({ length: counts[index] }, () => dice.pick(kinds)),
     );
+    if (world.nodes[0].leaseAgent) this.#kinds.push(...some(dice, 0.25, this.#leaseTroubles()));
   }
 
   /** Trouble that lasts throughout, so that every takeover meets it. */
@@ -177,6 +192,25 @@ export class Swarm {
       () => this.#world.inject(faults.giveNotice(this.#victim(), dice.pick([10, 600]) * MINUTE)),
       () => this.#wish(this.#move()),
       () => this.#wish(this.#move()),
+    ];
+  }
+
+  #leaseTroubles(): (() => void)[] {
+    const dice = this.#dice;
+    const briefly = () => dice.spread(100, 10 * SECOND);
+    const on = (fault: (name: string) => faults.Fault) => () =>
+      this.#world.inject(fault(this.#victim()), briefly());
+    const zoneLoss = () => {
+      const { zone } = this.#world.node(this.#victim()).host;
+      this.#world.inject(faults.loseZone(zone, faults.partition), dice.spread(5 * SECOND, 30 * SECOND));
+    };
+    return [
+      on((name) => faults.freezeLeaseAgent(name, briefly())),
+      on((name) => faults.endLeaseAgent(name, 'kill')),
+      on((name) => faults.endLeaseAgent(name, 'stop')),
+      on(faults.cutFromTable),
+      zoneLoss,
+      zoneLoss,
     ];
   }
 

@@ -3,6 +3,7 @@ import type { Landing } from '../../../lib/core/landing.ts';
 import type { InstanceOptions, ModelInstance } from '../../../lib/local/model/fleet.ts';
 import type { DocumentResult, DocumentRun } from '../../../lib/local/model/machines.ts';
 import { ProcessClock } from '../engine/time.ts';
+import { SimAgent } from './agent.ts';
 import { type GuardDisk, GuardModel } from './guard.ts';
 import { ServiceModel } from './service.ts';
 import type { World } from './world.ts';
@@ -25,6 +26,8 @@ export class SimNode {
   readonly secondary: Landing;
   readonly service: ServiceModel;
   readonly traits: NodeTraits;
+  /** Understudy's own, not SSM's. */
+  readonly leaseAgent?: SimAgent;
   powered = true;
   /** The watchers whose probes do not get through, once for each fault. */
   readonly hiddenFrom: string[] = [];
@@ -85,6 +88,10 @@ export class SimNode {
       changed: (what) => this.#serviceChanged(what),
     });
     this.#startLife();
+    const { config, watchdogMs } = world.setup;
+    if (config.fencing?.methods?.includes('lease'))
+      this.leaseAgent = new SimAgent(world, this, watchdogMs ?? undefined);
+    this.#startAgent();
   }
 
   get instance(): ModelInstance {
@@ -133,13 +140,19 @@ export class SimNode {
   }
 
   async runDocument({ parameters }: DocumentRun): Promise<DocumentResult> {
-    return { exitCode: 0, stdout: await this.#guard.run(parameters), stderr: '' };
+    if (this.leaseAgent && parameters.action === 'inspect') this.leaseAgent.hasGuard = true;
+    return { exitCode: 0, stdout: await this.runGuard(parameters), stderr: '' };
+  }
+
+  runGuard(parameters: Record<string, string>): Promise<string> {
+    return this.#guard.run(parameters);
   }
 
   freeze(forMs: number): void {
     if (!this.powered) return;
     this.#frozenUntil = Math.max(this.#frozenUntil, this.#world.time.now() + forMs);
     this.#clock.freeze(forMs);
+    this.leaseAgent?.freeze(forMs);
   }
 
   powerOff(why: string): void {
@@ -147,6 +160,7 @@ export class SimNode {
     this.powered = false;
     this.#frozenUntil = 0;
     this.#clock.kill();
+    this.leaseAgent?.powerOff();
     this.#world.cloud.ssm.agentStopped(this.host.instanceId);
     this.#world.note('node', `${this.name} loses power (${why})`);
     this.service.become('down', 'no power');
@@ -160,12 +174,18 @@ export class SimNode {
     this.#world.note('node', `${this.name} boots`);
     this.#clock.after(this.#world.dice.between(0, 2000), () => this.startService());
     this.#world.cloud.ssm.agentStarted(this.host.instanceId);
+    this.#startAgent();
   }
 
   /** What a supervisor does. A service always starts as a standby. */
   startService(): void {
     if (this.powered && !this.service.cold && this.service.state === 'down')
       this.service.become('standby', 'started');
+  }
+
+  #startAgent(): void {
+    const agent = this.leaseAgent;
+    if (agent) this.#clock.after(this.#world.dice.between(0, 3000), () => agent.start());
   }
 
   #startLife(): void {

@@ -20,7 +20,9 @@ export interface Setup {
   addresses: AddressKind[];
   /** How soon a supervisor restarts a warm service that died. Without one, it stays down until healed. */
   restartMs?: number;
-  /** How far the watchers' monotonic clocks may run fast or slow, and their wall clocks be out. */
+  /** The timeout of the nodes' watchdogs, or null for none. Only a group that uses `lease` has agents. */
+  watchdogMs: number | null;
+  /** How far the watchers' and agents' monotonic clocks may run fast or slow, and their wall clocks be out. */
   drift: number;
   skewMs: number;
   /** Laid over the group's configuration. */
@@ -39,6 +41,7 @@ export function setupWith(options: Options): Setup {
     alreadyActive: ['a'],
     watchers: ['east', 'west'],
     addresses: ['elasticIp'],
+    watchdogMs: 2 * SECOND,
     drift: 0,
     skewMs: 0,
     config: {},

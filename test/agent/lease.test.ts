@@ -4,7 +4,7 @@ import { retireGroup } from '../../lib/controller/deploy.ts';
 import { MINUTE, SECOND } from '../../lib/core/time.ts';
 import { Table } from '../../lib/election/table.ts';
 import * as faults from '../sim/faults.ts';
-import { GROUP } from '../sim/world/operator.ts';
+import { GROUP } from '../sim/world/setup.ts';
 import { World } from '../sim/world/world.ts';
 
 // Whatever a test expects, the simulator's checker also fails it on two actives or harm to a healthy one.

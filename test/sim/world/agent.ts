@@ -7,7 +7,7 @@ import { WatchdogModel } from '../../../lib/local/model/watchdog.ts';
 import { parseGuardReply } from '../../../lib/services/guard-protocol.ts';
 import { ProcessClock } from '../engine/time.ts';
 import type { SimNode } from './node.ts';
-import { GROUP } from './operator.ts';
+import { GROUP } from './setup.ts';
 import type { World } from './world.ts';
 
 /** A node's `understudy agent`, its systemd unit, and the watchdog, which runs on while the host is frozen. */

@@ -15,10 +15,10 @@ import type { Wish } from '../../../lib/core/wishes.ts';
 import { keys, Table } from '../../../lib/election/table.ts';
 import { addressConfig } from './addresses.ts';
 import { QUARANTINE, type SimNode } from './node.ts';
-import { serviceConfig } from './setup.ts';
+import { GROUP, serviceConfig } from './setup.ts';
 import type { World } from './world.ts';
 
-export const GROUP = 'group';
+export { GROUP };
 export const DOCUMENT = 'guard';
 
 /** A person with the CLI and CDK. The promises settle only while the world runs: see `World.finish`. */

@@ -5,6 +5,7 @@ import type { AddressKind } from './addresses.ts';
 import type { NodeTraits } from './node.ts';
 import type { ServiceTraits } from './service.ts';
 
+export const GROUP = 'group';
 export const PORT = 8080;
 
 /** What a world is made of. */

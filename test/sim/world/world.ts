@@ -16,8 +16,8 @@ import { VirtualTime } from '../engine/time.ts';
 import type { Fault } from '../faults.ts';
 import { addressSpec, landingOn } from './addresses.ts';
 import { QUARANTINE, SimNode } from './node.ts';
-import { DOCUMENT, GROUP, Operator } from './operator.ts';
-import { type Options, serviceConfig, type Setup, setupWith } from './setup.ts';
+import { DOCUMENT, Operator } from './operator.ts';
+import { GROUP, type Options, serviceConfig, type Setup, setupWith } from './setup.ts';
 import { Timeline, type Topic } from './timeline.ts';
 import { SimWatcher } from './watchers.ts';
 

@@ -34,7 +34,7 @@ export interface Watch {
   session: Session<Reports>;
   neighbours(group: string, instanceId: string): Neighbours;
   /** This watcher's report on a group has changed. */
-  publish(hasSuspicion: boolean): void;
+  publish(awaitsAgreement: boolean): void;
   /** Other watchers should read the group again. */
   announce(group: string): void;
 }
@@ -73,6 +73,11 @@ export class Driver {
 
   get holdsLock(): boolean {
     return this.state.lock?.session === this.watch.session.name;
+  }
+
+  /** Whether the other watchers' votes are all that this one lacks in order to act. */
+  get awaitsAgreement(): boolean {
+    return this.holdsLock && this.monitor.accusesActive;
   }
 
   begin(): void {
@@ -125,7 +130,7 @@ export class Driver {
 
   private newMonitor(): Monitor {
     return new Monitor(this.watch.ports, this.group, () => {
-      this.watch.publish(this.monitor.hasSuspicion);
+      this.watch.publish(this.awaitsAgreement);
       this.wake();
     });
   }
@@ -161,7 +166,7 @@ export class Driver {
     const { watch, workbench, group } = this;
     const isHolder = mayDecide && mayHold(this.state.lock, watch.session, watch.roster);
     if (!this.holdsLock) workbench.forgetPlacements();
-    if (this.monitor.hasSuspicion) this.learnFromPeers();
+    if (!this.monitor.seesActiveWork) this.learnFromPeers();
     this.leases.follow(group, this.state, () => this.monitor.report());
     if (!isHolder && workbench.results.length === 0) return;
 

@@ -1,4 +1,5 @@
 import type { Group } from '../core/deployment.ts';
+import { isFailure } from '../core/detector.ts';
 import { quietReport, type Report, reportTag } from '../core/report.ts';
 import { expectedRole, servingNode } from '../core/roles.ts';
 import type { GroupState } from '../core/state.ts';
@@ -58,10 +59,14 @@ export class Monitor {
     return JSON.stringify(report) === this.quietText ? undefined : report;
   }
 
-  /** Whether the serving node is anything but healthy in this watcher's eyes. */
-  get hasSuspicion(): boolean {
+  get seesActiveWork(): boolean {
+    return this.serving?.report().health === 'healthy';
+  }
+
+  /** Whether the serving node has failed, or given up its role, in this watcher's eyes. */
+  get accusesActive(): boolean {
     const report = this.serving?.report();
-    return report !== undefined && (report.health !== 'healthy' || report.role === 'standby');
+    return report !== undefined && (isFailure(report.health) || report.role === 'standby');
   }
 
   /** Takes over from a predecessor that was watching until now. It said nothing if all was as expected. */

@@ -1,4 +1,4 @@
-import { CloudError, type InstanceFacts, type Notice } from '../core/cloud.ts';
+import { CloudError, type InstanceFacts, type Notice, type Placement } from '../core/cloud.ts';
 import type { Effect, EffectOf, Findings } from '../core/effects.ts';
 import { traitsOf } from '../core/presets.ts';
 import { isInAnothersQuarantine, isQuarantined } from '../core/quarantine.ts';
@@ -159,12 +159,13 @@ async function locateOrMove(job: Job, effect: EffectOf<'locate' | 'move'>): Prom
   const host = hosts[effect.node];
   if (!host) throw new CloudError('rejected', `${effect.node} has left the spec`);
   await addresses.move(address, effect.seen, host);
-  const placement = await pollUntil(job, READ_BACK_MS, locate, ({ node }) => node === effect.node);
+  const { isDoomed, token: spent } = effect.seen;
+  const hasArrived = ({ node, token }: Placement) => node === effect.node && !(isDoomed && token === spent);
+  const placement = await pollUntil(job, READ_BACK_MS, locate, hasArrived);
   return {
     placement,
-    problem:
-      placement.node === effect.node
-        ? undefined
-        : { kind: 'pending', message: 'it has not been seen to arrive' },
+    problem: hasArrived(placement)
+      ? undefined
+      : { kind: 'pending', message: 'it has not been seen to arrive' },
   };
 }

@@ -6,6 +6,7 @@ import { HEARTBEAT_MS, Session } from '../election/session.ts';
 import { Table } from '../election/table.ts';
 import type { Reports, Watch } from './driver.ts';
 import { Groups } from './groups.ts';
+import { Peers } from './peers.ts';
 import { Poller, WHEN_ASKED } from './poller.ts';
 import type { Ports } from './ports.ts';
 import { sendPulse } from './pulse.ts';
@@ -20,7 +21,9 @@ const SWEEP_MS = 30 * SECOND;
 /** How long a successor leaves a busy predecessor to finish what it is doing. */
 const COURTESY_MS = 10 * SECOND;
 const QUICKEST_RESTORE_MS = 10 * SECOND;
-const SUSPICIOUS_READ_MS = 25;
+const QUICKEST_READ_MS = 25;
+/** Every group is decided about once a second even with no news, since time alone may call for a step. */
+const TICK_MS = 900;
 
 export interface Invocation {
   /** The watcher's name, which is also its session's. */
@@ -53,11 +56,12 @@ class Watcher implements Watch {
   private readonly announcer: Poller;
   private readonly pulser: Poller;
   private readonly unannounced = new Set<string>();
-  private readonly peerTags = new Map<string, string>();
+  private readonly peers = new Peers();
   private hints: Hints;
   private tableSeenAt = -Infinity;
   private sweptAt = -Infinity;
-  private suspiciousAt = -Infinity;
+  private accusedAt = -Infinity;
+  private tickedAt = -Infinity;
   private end = () => {};
 
   constructor(ports: Ports, name: string, endsAt: number) {
@@ -129,11 +133,11 @@ class Watcher implements Watch {
     return this.groups.neighbours(group, instanceId);
   }
 
-  publish(hasSuspicion: boolean): void {
+  publish(awaitsAgreement: boolean): void {
     if (this.session.tenure !== 'current') return;
     this.heartbeat.hurry();
-    if (!hasSuspicion) return;
-    this.suspiciousAt = this.ports.clock.now();
+    if (!awaitsAgreement) return;
+    this.accusedAt = this.ports.clock.now();
     this.reader.hurry();
   }
 
@@ -183,13 +187,15 @@ class Watcher implements Watch {
     const { clock } = this.ports;
     await this.readSessions(this.session.isBeating);
     if (this.roster.hints !== this.hints || clock.now() >= this.sweptAt + SWEEP_MS) this.loader.hurry();
-    this.followPeers();
-    this.wakeAll();
+    this.peers.follow(this.roster, this.session.name, this.groups.drivers);
+    if (clock.now() >= this.tickedAt + TICK_MS) this.wakeAll();
 
     // Agreement costs milliseconds when it is needed, and nothing at rest.
-    const sinceSuspicionMs = clock.now() - this.suspiciousAt;
     const usualMs = this.roster.hasStraggler ? HEARTBEAT_MS / 4 : HEARTBEAT_MS;
-    return Math.min(Math.max(sinceSuspicionMs / 8, SUSPICIOUS_READ_MS), usualMs);
+    const eagerMs = Math.max((clock.now() - this.accusedAt) / 8, QUICKEST_READ_MS);
+    const isEager =
+      eagerMs < usualMs && [...this.groups.drivers.values()].some((driver) => driver.awaitsAgreement);
+    return isEager ? eagerMs : usualMs;
   }
 
   /** A table that was out of sight for a while may have been restored, and nothing is decided until that is known. */
@@ -214,18 +220,6 @@ class Watcher implements Watch {
     return WHEN_ASKED;
   }
 
-  /** A peer's report from another round is as good as a hint, and comes sooner. */
-  private followPeers(): void {
-    for (const [peer, { standing, stored }] of this.roster.sessions) {
-      if (peer === this.session.name || standing !== 'live') continue;
-      for (const [name, { tag }] of Object.entries(stored.value.payload)) {
-        const driver = this.groups.drivers.get(name);
-        if (tag !== this.peerTags.get(`${peer} ${name}`) && tag !== driver?.monitor.tag) driver?.refresh();
-        this.peerTags.set(`${peer} ${name}`, tag);
-      }
-    }
-  }
-
   private async writeHints(): Promise<number> {
     const groups = [...this.unannounced];
     this.unannounced.clear();
@@ -234,6 +228,7 @@ class Watcher implements Watch {
   }
 
   private wakeAll(): void {
+    this.tickedAt = this.ports.clock.now();
     for (const driver of this.groups.drivers.values()) driver.wake();
   }
 

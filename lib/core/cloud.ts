@@ -42,6 +42,8 @@ export interface Placement {
   isOutOfReach?: boolean;
   /** What a guarded move must name, such as the association id. */
   token?: string;
+  /** An earlier move named this token and may yet land, so the address needs a new one even where it is. */
+  isDoomed?: boolean;
 }
 
 export type FailureKind =

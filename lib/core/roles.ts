@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { digest } from './digest.ts';
 import type { Role } from './report.ts';
 import { type GroupSpec, isCold } from './spec.ts';
 import type { GroupState } from './state.ts';
@@ -39,11 +39,11 @@ const digests = new WeakMap<GroupSpec, string>();
 
 /** A digest of the settings which, if mistyped, would make a working node look failed. */
 export function probeSettings(spec: GroupSpec): string {
-  let digest = digests.get(spec);
-  if (digest === undefined) {
+  let known = digests.get(spec);
+  if (known === undefined) {
     const settings = JSON.stringify([spec.health, spec.role, isCold(spec), spec.failAfter.hung]);
-    digest = createHash('sha256').update(settings).digest('base64url').slice(0, 11);
-    digests.set(spec, digest);
+    known = digest(settings);
+    digests.set(spec, known);
   }
-  return digest;
+  return known;
 }

@@ -48,6 +48,8 @@ export interface Breadcrumb {
   served?: string;
   takeover?: Takeover;
   settledAt?: Stamp;
+  /** When each address token, by its digest, was last named in a move. */
+  spentTokens?: Record<string, Stamp>;
   /** Since when a failback or an evacuation has been possible, and when it was last tried. */
   plannedMove?: { since: Stamp; askedAt?: Stamp };
   fences: Record<string, Fence>;

@@ -92,3 +92,19 @@ test('a rejoining node is started again when a late stop lands on it', async () 
   world.cloud.ec2.fleet.stop(instance, true);
   await convergesUnaided(world);
 });
+
+test('a detachment that lands after the role has come back takes nothing', async () => {
+  const world = await World.start({ service: { kind: 'no-roles' } });
+  const heal = world.inject(weather({ action: 'DisassociateAddress', late: 1, lateness: 4 * MINUTE }));
+  await world.finish(world.operator.request({ verb: 'switchover' }));
+  await world.until(() => world.link.lateRequests > 0);
+  heal();
+  const healB = world.inject(crash('b'));
+  await world.until(() => world.record.breadcrumb.active?.node === 'a' && !world.record.breadcrumb.takeover);
+  healB();
+  expect(world.link.lateRequests).toBeGreaterThan(0);
+  while (world.link.lateRequests > 0) {
+    await world.run(100);
+    expect(world.active).toBe('a');
+  }
+});

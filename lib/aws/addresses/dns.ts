@@ -64,7 +64,7 @@ export class Dns implements AddressKind<DnsSpec> {
 
   async move(spec: DnsSpec, placement: Placement, to: Omit<Target, 'node'>): Promise<void> {
     const seen = JSON.parse(placement.token ?? '{}') as Seen;
-    if (valuesOf(seen.record).join() === to.privateIp) return;
+    if (valuesOf(seen.record).join() === to.privateIp && !placement.isDoomed) return;
     const Changes = [
       ...[seen.record, seen.marker].flatMap((ResourceRecordSet): Change[] =>
         ResourceRecordSet ? [{ Action: 'DELETE', ResourceRecordSet }] : [],

@@ -30,7 +30,7 @@ export class ElasticIp implements AddressKind<string> {
 
   async move(allocationId: string, seen: Placement, to: Omit<Target, 'node'>): Promise<void> {
     const [associationId, holder] = seen.token?.split(' ') ?? [];
-    if (holder === to.instanceId) return;
+    if (holder === to.instanceId && !seen.isDoomed) return;
     if (associationId !== undefined) await this.#detach(associationId);
     const command = new AssociateAddressCommand(attachment(allocationId, to));
     await this.#calls.change('AssociateAddress', (ec2, options) => ec2.send(command, options));

@@ -1,4 +1,5 @@
 import { type AddressSpec, addressName } from '../address-spec.ts';
+import { digest } from '../digest.ts';
 import { impediment, mayCutAgent } from '../landing.ts';
 import type { Stamp } from '../state.ts';
 import { MINUTE, SECOND } from '../time.ts';
@@ -56,10 +57,30 @@ export function placeAddressesEarly(plan: Plan, node: string, since: Stamp): voi
 
 function place(plan: Plan, address: number, node: string, since: Stamp): boolean {
   const seen = plan.view.placements[address];
-  if (seen && needsMove(seen, node)) plan.start({ kind: 'move', address, seen, node });
+  if (seen && needsMove(seen, node)) move(plan, address, seen, node);
+  else if (seen && isDoomed(plan, seen))
+    plan.start({ kind: 'move', address, seen: { ...seen, isDoomed: true }, node });
   else if (seen && seen.at >= since) return true;
   else locate(plan, address);
   return false;
+}
+
+/** A guarded move spends its token. Should the move be late and the role come back, the token must not. */
+function move(plan: Plan, address: number, seen: Seen, node: string): boolean {
+  if (!plan.start({ kind: 'move', address, seen, node })) return false;
+  const { elasticIp, dns } = plan.spec.addresses[address] ?? {};
+  if ((elasticIp ?? dns) && seen.node !== undefined && seen.token !== undefined) {
+    const live = Object.entries(plan.breadcrumb.spentTokens ?? {}).filter(
+      ([, at]) => plan.now < at + DOUBT_MS,
+    );
+    plan.breadcrumb.spentTokens = { ...Object.fromEntries(live), [digest(seen.token)]: plan.now };
+  }
+  return true;
+}
+
+function isDoomed({ breadcrumb: { spentTokens }, now }: Plan, { token }: Seen): boolean {
+  const spentAt = token === undefined ? undefined : spentTokens?.[digest(token)];
+  return spentAt !== undefined && now < spentAt + DOUBT_MS;
 }
 
 function needsMove(seen: Seen, node: string): boolean {
@@ -94,7 +115,7 @@ function repair(plan: Plan, index: number, address: AddressSpec, seen: Seen, act
   const isAskedFor = plan.spec.mode === 'manual' && !plan.state.wishes.paused && isInDoubt(plan, address);
   if (!isAskedFor && !plan.mayAct(finding, 'move it')) return;
   const hasFailed = reportSetback(plan, 'move', index, `${finding}, and moving it failed`);
-  if (plan.start({ kind: 'move', address: index, seen, node: active }) && !hasFailed) {
+  if (move(plan, index, seen, active) && !hasFailed) {
     plan.record('repair', `${finding}, so it is being moved there.`, { node: active });
   }
 }

@@ -1,0 +1,25 @@
+import type { Roster, Standing } from '../election/roster.ts';
+import type { Driver, Reports } from './driver.ts';
+
+/** Wakes only the groups about which another watcher has something new to say. */
+export class Peers {
+  private readonly heard = new Map<string, { standing: Standing; reports: Reports }>();
+
+  follow(roster: Roster<Reports>, self: string, drivers: ReadonlyMap<string, Driver>): void {
+    for (const [peer, { standing, stored }] of roster.sessions) {
+      if (peer === self) continue;
+      const reports = stored.value.payload;
+      const before = this.heard.get(peer);
+      this.heard.set(peer, { standing, reports });
+      if (standing !== before?.standing) for (const driver of drivers.values()) driver.wake();
+      if (standing !== 'live' || reports === before?.reports) continue;
+
+      for (const name of Object.keys({ ...before?.reports, ...reports })) {
+        const [driver, report, earlier] = [drivers.get(name), reports[name], before?.reports[name]];
+        // A report from another round is as good as a hint, and comes sooner.
+        if (report && report.tag !== earlier?.tag && report.tag !== driver?.monitor.tag) driver?.refresh();
+        else if (JSON.stringify(report) !== JSON.stringify(earlier)) driver?.wake();
+      }
+    }
+  }
+}

@@ -166,7 +166,8 @@ export class Checker {
   }
 
   get #requirement() {
-    return this.#world.setup.config.fencing?.require ?? 'inactive';
+    const { config, service } = this.#world.setup;
+    return config.fencing?.require ?? (service.kind === 'self-electing' ? 'address' : 'inactive');
   }
 
   get #isSettled(): boolean {

@@ -2,6 +2,7 @@ import { SECOND } from '../../lib/core/time.ts';
 import type { Hazards } from '../../lib/local/model/context.ts';
 import type { Weather } from './engine/link.ts';
 import type { Backup } from './engine/table.ts';
+import { GuardlessDaemon } from './world/daemons.ts';
 import type { SimNode } from './world/node.ts';
 import type { ServiceModel } from './world/service.ts';
 import type { World } from './world/world.ts';
@@ -55,6 +56,12 @@ export const badPromotion = (name: string, how: ServiceModel['promotion']) =>
 export const badDemotion = (name: string, how: ServiceModel['demotion']) =>
   onNode(name, `has a demote command that ${how}`, ({ service }) =>
     setting(service, { demotion: how }, { demotion: 'works' }),
+  );
+
+/** Transitions that are sent to it meanwhile arrive this much later, as after lost packets. */
+export const delayTransitions = (name: string, delayMs: number) =>
+  onNode(name, `gets its transitions ${Math.round(delayMs)} ms late`, ({ service }) =>
+    service instanceof GuardlessDaemon ? setting(service, { delayMs }, { delayMs: 0 }) : undefined,
   );
 
 export const stepDown = (name: string) =>

@@ -19,6 +19,28 @@ const some = <Item>(dice: Dice, chance: number, items: Item[]) => items.filter((
 const LEASE_SHARE = 0.2;
 
 export function drawWorld(dice: Dice, seed: number): Options {
+  const world = drawGuarded(dice, seed);
+  const kind = DAEMONS[seed % 10];
+  return kind ? withDaemons(world, kind, dice) : world;
+}
+
+/** By the seed's last digit. */
+const DAEMONS: Record<number, ServiceKind> = { 4: 'guardless', 9: 'self-electing' };
+
+/** Hadoop's and HBase's daemons bring their own probes, and hold no lease. */
+function withDaemons(world: Options, kind: ServiceKind, dice: Dice): Options {
+  const { health: _health, ready: _ready, fencing, ...config } = world.config ?? {};
+  const elects = kind === 'self-electing';
+  const require = elects ? 'address' : dice.pick(['address', 'inactive'] as const);
+  return {
+    ...world,
+    service: { ...world.service, kind, scripts: [], roleCacheMs: dice.pick([SECOND, 10 * SECOND]) },
+    alreadyActive: world.alreadyActive?.slice(0, elects ? 1 : 2),
+    config: { ...config, fencing: { require, allowDestructiveStop: fencing?.allowDestructiveStop } },
+  };
+}
+
+function drawGuarded(dice: Dice, seed: number): Options {
   const kind = dice.pick<ServiceKind>(['warm', 'warm', 'warm', 'cold', 'systemd', 'no-roles']);
   const names = ['a', 'b', 'c', 'd'].slice(0, dice.pick([2, 2, 2, 2, 3, 3, 4]));
   const optional: Script[] =
@@ -168,6 +190,8 @@ export class Swarm {
       this.#world.nodes.map(({ name }) => faults.badDemotion(name, 'fails')),
     ];
     for (const fault of some(dice, 0.15, climates).flat()) this.#world.inject(fault);
+    for (const { name } of this.#world.setup.service.kind === 'guardless' ? some(dice, 0.3, standbys) : [])
+      this.#world.inject(faults.delayTransitions(name, dice.spread(SECOND, 4 * MINUTE)));
     if (dice.chance(0.04)) for (const { name } of standbys) this.#world.inject(faults.sicken(name));
   }
 

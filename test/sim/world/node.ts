@@ -4,8 +4,9 @@ import type { InstanceOptions, ModelInstance } from '../../../lib/local/model/fl
 import type { DocumentResult, DocumentRun } from '../../../lib/local/model/machines.ts';
 import { ProcessClock } from '../engine/time.ts';
 import { SimAgent } from './agent.ts';
+import { serviceOn } from './daemons.ts';
 import { type GuardDisk, GuardModel } from './guard.ts';
-import { ServiceModel } from './service.ts';
+import type { ServiceModel } from './service.ts';
 import type { World } from './world.ts';
 
 export const QUARANTINE = 'sg-quarantine';
@@ -80,7 +81,7 @@ export class SimNode {
       hasPublicIp: traits.autoPublicIp ?? false,
       landings: [this.secondary],
     };
-    this.service = new ServiceModel(world.setup.service, {
+    this.service = serviceOn(world, this, {
       clock: () => this.#clock,
       dice: world.dice,
       hasActivePeer: () => world.nodes.some((peer) => peer !== this && peer.acts && peer.well),

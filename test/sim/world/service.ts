@@ -3,7 +3,7 @@ import type { Clock } from '../../../lib/core/time.ts';
 import type { Dice } from '../engine/dice.ts';
 import type { Script, Scripts } from './guard.ts';
 
-export type ServiceKind = 'warm' | 'cold' | 'systemd' | 'no-roles';
+export type ServiceKind = 'warm' | 'cold' | 'systemd' | 'no-roles' | 'guardless' | 'self-electing';
 
 export interface ServiceTraits {
   kind: ServiceKind;
@@ -13,6 +13,8 @@ export interface ServiceTraits {
   promoteMs: number;
   /** Like a replica, it calls itself ready only while it has an active to follow. */
   readyNeedsActive: boolean;
+  /** For how long one that elects itself shows an old role. */
+  roleCacheMs?: number;
 }
 
 /** What the service needs of the machine and the world around it. */
@@ -105,7 +107,7 @@ export class ServiceModel implements Scripts {
     return this.#traits.kind === 'systemd' ? { running: this.state !== 'down', enabled: false } : undefined;
   }
 
-  start(script: Script, epoch: number, exit: (status: number) => void): () => void {
+  start(script: Script, epoch: number, exit: (status: number) => void, _seat?: string): () => void {
     const typicalMs = script === 'promote' ? this.#traits.promoteMs : 50;
     return this.#around.clock().after(typicalMs * this.#around.dice.between(0.5, 1.5), () => {
       const status = this.#run(script, epoch);

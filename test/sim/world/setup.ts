@@ -57,6 +57,8 @@ export function serviceConfig({
   kind,
   scripts,
 }: ServiceTraits): Pick<GroupConfig, 'health' | 'role' | 'service'> {
+  if (kind === 'guardless') return { service: { hdfs: { port: PORT, sharedEdits: 'directory' } } };
+  if (kind === 'self-electing') return { service: { hbase: { webPort: PORT } } };
   const health = probeOf('/health');
   if (kind === 'no-roles') return { health };
   if (kind === 'systemd') return { health, service: { systemd: ['unit'] } };

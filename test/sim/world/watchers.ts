@@ -6,6 +6,7 @@ import { CloudError } from '../../../lib/core/cloud.ts';
 import type { Reading } from '../../../lib/core/reading.ts';
 import { type Clock, HOUR, MINUTE } from '../../../lib/core/time.ts';
 import { ProcessClock } from '../engine/time.ts';
+import { daemonsPort, SelfElectingDaemon } from './daemons.ts';
 import type { SimNode } from './node.ts';
 import { PORT } from './setup.ts';
 import type { World } from './world.ts';
@@ -47,6 +48,9 @@ export class SimWatcher {
         clock,
         random: dice,
         prober: this.#prober(clock),
+        daemons: daemonsPort(this.#world, clock, (ip, path) =>
+          this.#read(this.#world.nodeAt(ip), PORT, path),
+        ),
         telemetry: this.#telemetry(),
         table: link.client('table', this.name, clock),
         ec2: link.client('ec2', this.name, clock),
@@ -73,9 +77,11 @@ export class SimWatcher {
 
   #prober(clock: Clock): Prober {
     return {
-      probe: (ip, { tcp, http }, { connectMs, answerMs }) =>
+      probe: (ip, { tcp, http, hadoop, jmx }, { connectMs, answerMs }) =>
         new Promise((resolve) => {
-          const reading = this.#read(this.#world.nodeAt(ip), (tcp ?? http)?.port, http?.path);
+          const own = hadoop ?? jmx;
+          const path = own ? `/${own.check}` : http?.path;
+          const reading = this.#read(this.#world.nodeAt(ip), (tcp ?? http ?? own)?.port, path);
           const takesMs = reading.kind === 'silent' ? connectMs : reading.kind === 'hung' ? answerMs : 2;
           clock.after(takesMs, () => resolve(reading));
         }),
@@ -85,7 +91,10 @@ export class SimWatcher {
   #read(node: SimNode | undefined, port: number | undefined, path: string | undefined): Reading {
     if (this.erring > 0) return { kind: 'error', detail: 'EMFILE' };
     if (!node?.powered || node.frozen || node.hiddenFrom.includes(this.name)) return { kind: 'silent' };
-    return { kind: port === PORT ? node.service.answer(path) : 'refused' };
+    const { service } = node;
+    const kind = port === PORT ? service.answer(path) : 'refused';
+    const isUnpublished = service instanceof SelfElectingDaemon && !service.isPublished && path === '/active';
+    return kind === 'no' && isUnpublished ? { kind: 'error', detail: 'no master yet' } : { kind };
   }
 
   #telemetry(): Telemetry {

@@ -15,6 +15,7 @@ import { TableModel } from '../engine/table.ts';
 import { VirtualTime } from '../engine/time.ts';
 import type { Fault } from '../faults.ts';
 import { addressSpec, landingOn } from './addresses.ts';
+import type { Election } from './daemons.ts';
 import { QUARANTINE, SimNode } from './node.ts';
 import { DOCUMENT, Operator } from './operator.ts';
 import { GROUP, type Options, serviceConfig, type Setup, setupWith } from './setup.ts';
@@ -38,6 +39,7 @@ export class World {
   readonly time = new VirtualTime();
   readonly timeline = new Timeline(this.time);
   readonly table = new TableModel();
+  readonly election: Election = {};
   readonly dice: Dice;
   readonly link: Link;
   readonly cloud: CloudModel;

@@ -3,7 +3,7 @@
 # Stands in for HBase's script of this name: hbase-daemon.sh [--config DIR] start|stop master [ARGUMENT...]
 # Unlike that, it leaves no wrapper behind to clear the znode, as when a unit runs `hbase master start`.
 
-conf=${HBASE_CONF_DIR:-}
+conf=$rig/${UNDERSTUDY_NODE:-client}/conf
 if [ "$1" = --config ]; then
   conf=$2
   shift 2

@@ -1,13 +1,17 @@
 # shellcheck shell=sh disable=SC2154
 #
 # Stands in for the start scripts of Hadoop and HBase, which Maven Central does not serve. Every program
-# runs in the foreground. The rig has already set $rig, $jars and $program.
+# runs in the foreground, unless after `--daemon start`. The rig has already set $rig, $jars and $program.
+# On a node of the local cloud, the configuration is that of the daemon of the node's name.
 
-conf=${HADOOP_CONF_DIR:-$rig/client/conf}
-[ "$program" != hbase ] || conf=${HBASE_CONF_DIR:-$rig/client/conf}
+conf=$rig/${UNDERSTUDY_NODE:-client}/conf
 if [ "$1" = --config ]; then
   conf=$2
   shift 2
+fi
+if [ "$1" = --daemon ]; then
+  nohup "$0" --config "$conf" "$3" </dev/null >>"$conf/../$3.log" 2>&1 &
+  exit
 fi
 command=$1
 shift

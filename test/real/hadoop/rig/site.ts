@@ -90,7 +90,7 @@ export class Site {
     const daemon = this.daemon('zookeeper', place, {}, [program, 'zookeeper', file]);
     const settings = {
       tickTime: 500,
-      maxSessionTimeout: 90_000,
+      maxSessionTimeout: 900_000,
       dataDir: this.path('zookeeper', 'data'),
       clientPortAddress: place.host,
       clientPort: place.port,

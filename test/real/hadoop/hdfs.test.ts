@@ -1,0 +1,54 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { eventually } from '../../local/support.ts';
+import { hdfsRig } from './rig/hdfs.ts';
+import { deployDaemons, PATIENCE, prepare, report, SLOW, startDaemon } from './support.ts';
+
+test('HDFS loses no acknowledged write to a switchover, a crash, a freeze or a lost host', SLOW, async () => {
+  const { rig, directory, nodes, ips, installation } = await prepare(['nn1', 'nn2']);
+  const [journalHost, client] = await Promise.all([rig.addHost(), rig.addHost()]);
+  const hdfs = await hdfsRig(directory, {
+    journalNode: { host: journalHost.ip, port: 8485 },
+    nameNodes: ips.map((host) => ({ host, port: 8020 })),
+  });
+  await startDaemon(journalHost, hdfs.journalNode);
+  await client.run(hdfs.format);
+  const service = { hdfs: { ...installation, sharedEdits: 'journal' } };
+  const group = await deployDaemons(rig, 'ns', hdfs.nameNodes, { nodes, service });
+  const { cloud } = group;
+  const writer = client.start(hdfs.write);
+  const acknowledged = () => (writer.stdout().match(/(?<= )\d+(?=\n)/g) ?? []).map(Number);
+
+  /** Returns the commands that went through SSM before the new active was promoted. */
+  async function failOver(what, act) {
+    const from = await group.untilSteady();
+    const to = from === 'nn1' ? 'nn2' : 'nn1';
+    const writing = async (since) =>
+      eventually(() => expect(acknowledged().at(-1)).toBeGreaterThan(since), PATIENCE);
+    await writing(Date.now());
+    const since = Date.now();
+    await act(from);
+    await group.until(({ active }) => expect(active).toBe(to));
+    await writing(Date.now());
+    const gaps = acknowledged().flatMap((at, index, all) => (at > since ? at - all[index - 1] : []));
+    await report(what, since, group, `, longest gap between writes ${Math.max(...gaps)} ms`);
+    return { from, commands: group.commandsSince(since).filter((action) => action !== 'revive') };
+  }
+
+  const switchover = await failOver('switchover', () => group.ask({ verb: 'switchover' }));
+  const crash = await failOver('crash', (node) => cloud.fault('ns', node, 'crash'));
+  expect([switchover.commands, crash.commands]).toEqual([[], []]);
+  const freeze = await failOver('freeze', (node) => cloud.fault('ns', node, 'freeze'));
+  expect(freeze.commands).toContain('kill');
+  const loss = await failOver('host loss', (node) => cloud.fault('ns', node, 'host-loss'));
+  await cloud.fault('ns', loss.from, 'heal');
+  await group.untilSteady(freeze.from);
+  expect(group.hardFences()).toEqual([]);
+
+  writer.signal('SIGKILL');
+  await writer.exited;
+  const receipts = join(directory, 'receipts');
+  writeFileSync(receipts, writer.stdout());
+  console.log(await client.run(`${hdfs.verify} <${receipts}`));
+});

@@ -106,7 +106,8 @@ function standbys(situation: Situation): string[] {
 /** With nobody serving, a node that was only ever sent commands may return at once: a new epoch outranks them. */
 function isHarmless(situation: Situation, node: string, fence: Fence, leniency: Leniency): boolean {
   const { group, state } = situation;
-  if (servingNode(state) !== undefined || fence.before || fence.terminated || fence.rewriting) return false;
+  if (servingNode(state) !== undefined && !leniency.allowNotReady) return false;
+  if (fence.before || fence.terminated || fence.rewriting) return false;
   if (!isCurrent(situation, node, fence) || fence.rejoin === 'held') return false;
   const needsRejoin = group.spec.service?.commands?.rejoin !== undefined || group.spec.rejoin === 'manual';
   return !needsRejoin || state.breadcrumb.served === node || leniency.allowNotReady === true;

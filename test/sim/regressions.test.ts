@@ -108,3 +108,12 @@ test('a detachment that lands after the role has come back takes nothing', async
     expect(world.active).toBe('a');
   }
 });
+
+test('an operator can replace an active that was promoted under probes that no node has passed', async () => {
+  const world = await World.start({ config: { timeouts: { start: '5s' } } });
+  await world.deploy({ role: { http: { port: 8080, path: '/mistyped' } } });
+  expect(await world.ask({ verb: 'failover' })).toMatchObject({ outcome: 'failed' });
+  await world.until(() => !world.record.breadcrumb.takeover && !world.record.breadcrumb.fences.a, MINUTE);
+  await world.ask({ verb: 'failover', to: 'a' });
+  expect(world.active).toBe('a');
+});

@@ -231,12 +231,17 @@ function verify(plan: Plan, takeover: Takeover): boolean {
   const allowance = spec.service ? spec.timeouts.start : 0;
   if (plan.now < takeover.stepAt + allowance || (!isFailure(health) && role !== 'standby')) return false;
   const finding = `${node} was promoted but ${isFailure(health) ? HEALTH_WORDS[health] : 'does not act as active'}`;
-  if (breadcrumb.proven.active === probeSettings(spec) || !spec.service) takeover.failed = finding;
-  else
-    plan.askOperator(
-      `${finding}; no node has ever passed these probes, so it is left alone; check their settings.`,
-    );
-  return false;
+  if (breadcrumb.proven.active === probeSettings(spec) || !spec.service) {
+    takeover.failed = finding;
+    return false;
+  }
+  // The probes may be what is wrong. It stays the active, with an alarm, so that the others can rejoin.
+  const reason = `${finding}; no node has ever passed these probes, so it is left alone; check their settings.`;
+  if (takeover.request) plan.answer(takeover.request, 'failed', reason);
+  else plan.hold(reason);
+  delete takeover.request;
+  enterStep(takeover, 'placing', plan.now);
+  return true;
 }
 
 function place(plan: Plan, takeover: Takeover): boolean {

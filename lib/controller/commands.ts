@@ -58,10 +58,12 @@ export async function runCommand(
   const reply = await send(job, target, action, timeoutMs);
   const complaint = COMPLAINTS[reply.outcome];
   if (complaint === undefined) return { reply };
+  // The reply names the new boot, so a kill that is still wanted is simply sent again.
+  const missedItsBoot = reply.outcome === 'rebooted' && (action === 'fence' || action === 'kill');
   return {
     reply,
     problem: {
-      kind: reply.outcome === 'busy' ? 'pending' : 'failed',
+      kind: reply.outcome === 'busy' || missedItsBoot ? 'pending' : 'failed',
       message: quoted(reply.detail ?? complaint),
     },
   };
@@ -77,7 +79,8 @@ export async function demote(job: Job, effect: EffectOf<'demote'>): Promise<Find
   const onlySeemedTo = first.problem && first.reply?.outcome === 'done';
   if (!onlySeemedTo || !effect.mayKill) return first;
   // The step-down was delivered, so whatever befalls the kill, the demotion has been tried and has failed.
-  const killed = await runCommand(job, effect, 'kill', KILL_MS).catch(() => first);
+  const target = { ...effect, boot: first.reply?.boot };
+  const killed = await runCommand(job, target, 'kill', KILL_MS).catch(() => first);
   return checked(job, effect, killed);
 }
 

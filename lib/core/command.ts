@@ -28,7 +28,7 @@ export interface NodeCommand {
   epoch: number;
   /** How long the service's own command may run. */
   timeoutMs: number;
-  /** For `promote` and `restart`: the boot that the command is meant for, from an earlier reply. */
+  /** The boot that it is meant for, from an earlier reply. `promote` and `restart` need it; `fence` and `kill` heed it. */
   boot?: string;
   /** The active node's private address, which `rejoin` sees as UNDERSTUDY_ACTIVE_IP. */
   activeIp?: string;

@@ -28,6 +28,8 @@ export type Effect =
       timeoutMs: number;
       mayKill: boolean;
       first: boolean;
+      /** As last heard. Nothing is killed in any other. */
+      boot?: string;
       ticket?: Ticket;
       /** A promotion is outstanding, so stepping down proves nothing. */
       mustKill?: boolean;

@@ -245,7 +245,11 @@ refuse_if_late() {
     ! is_behind "$epoch" "$rank" || reply stale
   fi
   check_deadline
-  case $action in promote | restart) [ "$meant_boot" = "$boot" ] || reply rebooted ;; esac
+  case $action in
+    promote | restart) [ "$meant_boot" = "$boot" ] || reply rebooted ;;
+    # The service that it was to kill has gone, and the one that is here now may be a good standby.
+    fence | kill) [ "$meant_boot" = "$boot" ] || [ "$meant_boot" = none ] || reply rebooted ;;
+  esac
   [ -z "$damage" ] || is_demotion || reply failed "$damage"
 }
 

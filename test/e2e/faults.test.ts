@@ -1,6 +1,8 @@
+import { writeFileSync } from 'node:fs';
+import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { eventually, GREETER, greeting, instanceId, pair, startCloud } from '../local/support.ts';
-import { changesIn, startLedger, understudy, watch } from './support.ts';
+import { eventually, GREETER, greeting, instanceId, ledger, pair, startCloud } from '../local/support.ts';
+import { changesIn, isGuard, startLedger, understudy, watch } from './support.ts';
 
 /** Shorter than the defaults, which the demo and docs/performance.md cover. */
 const BRISK = { failAfter: { silent: '1500ms', hung: '1500ms' }, timeouts: { demote: '2s' } };
@@ -38,6 +40,23 @@ test.each(['host-loss', 'partition'])(
     expect(await audit()).toBe('a b');
   },
 );
+
+test('a fence that arrives after the stop and the start does not kill the service that is starting', async () => {
+  const { commands } = ledger(1).service;
+  const demote = `[ -e "$UNDERSTUDY_SHARED_DIR/started" ] && ${commands.demote}`;
+  const service = { commands: { ...commands, demote } };
+  const { cloud, untilSteady, untilWriting } = await startLedger({ failAfter: BRISK.failAfter, service });
+  const sent = (action) => cloud.calls.recent.list().filter(isGuard(action));
+  await cloud.fault('ledger', 'a', 'host-loss');
+  await untilWriting('b');
+  expect(sent('fence')).not.toEqual([]);
+
+  // Only once the fence has been answered is the node asked to step down for its rejoin.
+  await cloud.fault('ledger', 'a', 'heal');
+  await eventually(() => expect(sent('demote')).not.toEqual([]));
+  writeFileSync(join(cloud.sharedDirectory, 'started'), '');
+  await untilSteady('b');
+});
 
 test('cold standbys, and a group without roles, fail over side by side', async () => {
   const pidFile = '"$UNDERSTUDY_RUN_DIR/pid"';

@@ -48,6 +48,17 @@ describe('late and repeated commands', () => {
     expect(node.ran()).toEqual(['promote 1']);
   });
 
+  test('nothing is killed in another boot than the one that is named', async () => {
+    const node = await startNode({ commands });
+    const boot = node.boot;
+    await node.reboot();
+    expect(await node.outcome('fence', 1, { boot })).toBe('rebooted');
+    expect(await node.outcome('kill', 1, { boot })).toBe('rebooted');
+    expect(await node.outcome('demote', 1, { boot })).toBe('done');
+    expect(await node.outcome('kill', 1, { boot: undefined })).toBe('killed');
+    expect(node.ran()).toEqual(['demote 1', 'kill 1']);
+  });
+
   test('a repeat gets the recorded failure', async () => {
     const node = await startNode({
       commands: { ...commands, promote: 'echo x >>ran; echo no disk; exit 3' },
@@ -109,7 +120,7 @@ function predict(model, action, epoch, mishap) {
   const rank = { restart: 1, promote: 2 }[action] ?? 3;
   if (epoch < model.epoch || (epoch === model.epoch && rank < model.rank)) return 'stale';
   if (mishap === 'late') return 'expired';
-  if (mishap === 'old boot' && rank < 3) return 'rebooted';
+  if (mishap === 'old boot' && action !== 'demote' && action !== 'rejoin') return 'rebooted';
   if (action === 'rejoin' && (epoch !== model.epoch || model.rank !== 3)) return 'stale';
   const line = `${action === 'fence' ? 'demote' : action} ${epoch}`;
   if (model.finished.has(line)) return 'done';

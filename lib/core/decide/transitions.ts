@@ -1,3 +1,4 @@
+import { checkupOf } from '../candidates.ts';
 import { isFailure } from '../detector.ts';
 import { DELIVERY_MS, type EffectOf, KILL_MS, type Ticket } from '../effects.ts';
 import { traitsOf } from '../presets.ts';
@@ -29,6 +30,7 @@ export function startDemotion(plan: Plan, effect: EffectOf<'demote'>, fence: Fen
   return plan.start({
     ...effect,
     ticket,
+    boot: checkupOf(plan.view, effect.node)?.boot,
     mustKill: outstanding(plan.breadcrumb, effect.node, 'active').length > 0,
     works: isPlanned && !isFailure(verdictOf(plan.view, effect.node).health),
   });

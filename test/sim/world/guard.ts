@@ -76,6 +76,8 @@ export class GuardModel {
     if (isBehind && !isChore(action)) return 'stale';
     if (this.#seconds() > deadline) return 'expired';
     if ((action === 'promote' || action === 'restart') && boot !== this.#boot) return 'rebooted';
+    if ((action === 'fence' || action === 'kill') && boot !== this.#boot && boot !== 'none')
+      return 'rebooted';
     const past = this.#finished.get(action);
     if (past?.epoch === epoch) return past.outcome;
     if (this.#job && !this.#mayInterrupt(action, epoch, this.#job)) return 'busy';

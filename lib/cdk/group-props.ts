@@ -109,10 +109,16 @@ export interface Fencing {
    */
   readonly require?: FenceRequirement;
   /**
-   * The methods, in the order demote, lease, isolate, stop. The watchers are permitted these and no others.
+   * The methods, in the order demote, lease, command, isolate, stop. The watchers are permitted these and no others.
    * @default - DEMOTE; with ISOLATE for ISOLATED, and STOP too for INACTIVE; DEMOTE needs a service
    */
   readonly methods?: FenceMethod[];
+  /**
+   * Shell text that runs on another node, and exits 0 only once UNDERSTUDY_TARGET_NODE cannot act as active.
+   * It adds COMMAND to the default methods.
+   * @default - none
+   */
+  readonly command?: string;
   /**
    * Stops a node even where that erases instance storage or ends the instance.
    * @default false
@@ -139,6 +145,8 @@ export enum FenceMethod {
   DEMOTE = 'demote',
   /** Waits until the node's agent or watchdog must have stood it down. A table outage then does so too. */
   LEASE = 'lease',
+  /** Your own `command`, run on the node that takes over. */
+  COMMAND = 'command',
   /** Swaps every interface into the quarantine security group. */
   ISOLATE = 'isolate',
   /** Forces the instance to stop, and isolates it so that it boots in quarantine. */
@@ -174,6 +182,11 @@ export interface Timeouts {
    * @default - 10 seconds; 1 minute for systemd units
    */
   readonly demote?: Duration;
+  /**
+   * For the fencing command.
+   * @default Duration.seconds(30)
+   */
+  readonly fence?: Duration;
   /**
    * For the rejoin command.
    * @default Duration.minutes(10)

@@ -11,7 +11,7 @@ import { type Job, pollUntil } from './job.ts';
 /** How long a service may take to show that it has stepped down, once its command has returned. */
 const CHECK_MS = SECOND;
 
-type Target = Member & Partial<Pick<NodeCommand, 'epoch' | 'boot' | 'activeIp' | 'seat'>>;
+type Target = Member & Partial<Pick<NodeCommand, 'epoch' | 'boot' | 'activeIp' | 'seat' | 'victim'>>;
 
 const COMPLAINTS: Partial<Record<GuardOutcome, string>> = {
   failed: 'the command failed',
@@ -29,7 +29,7 @@ function send(
 ): Promise<GuardReply> {
   const { document } = group;
   if (document === undefined) throw new CloudError('rejected', 'the group has no SSM document');
-  const { node, instanceId, epoch = 0, boot, activeIp, seat } = target;
+  const { node, instanceId, epoch = 0, boot, activeIp, seat, victim } = target;
   const command = {
     document,
     instanceId,
@@ -41,6 +41,7 @@ function send(
     boot,
     activeIp,
     seat,
+    victim,
   };
   return ports.commands.run(command, timeoutMs + (action === 'fence' ? KILL_MS : 0) + DELIVERY_MS, abandoned);
 }

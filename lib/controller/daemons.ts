@@ -19,7 +19,7 @@ import { type Job, problemIn } from './job.ts';
 import type { TransitionOutcome } from './ports.ts';
 
 const CONNECT_MS = SECOND;
-const TOO_LATE: Problem = { kind: 'pending', message: 'the call was not sent in time' };
+export const TOO_LATE: Problem = { kind: 'pending', message: 'the call was not sent in time' };
 
 /** The daemon would let itself be promoted in safe mode, so it is asked first. */
 export async function promoteDirectly(
@@ -144,7 +144,7 @@ function tell(
   return job.ports.daemons.transition(ip, target, role, limits, () => isInTime(job, ticket));
 }
 
-function isInTime({ ports }: Job, ticket: Ticket | undefined): boolean {
+export function isInTime({ ports }: Job, ticket: Ticket | undefined): boolean {
   return !ticket || ports.clock.wallTime() <= ticket.sendBy;
 }
 

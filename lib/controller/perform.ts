@@ -5,6 +5,7 @@ import { isInAnothersQuarantine, isQuarantined } from '../core/quarantine.ts';
 import { SECOND, sleep } from '../core/time.ts';
 import { demote, inspect, recheck, runCommand } from './commands.ts';
 import { demoteDaemon, promoteDirectly, seatOf } from './daemons.ts';
+import { fencePeer } from './fence-command.ts';
 import { type Job, pollUntil, problemIn } from './job.ts';
 
 const READ_BACK_MS = 5 * SECOND;
@@ -30,6 +31,8 @@ async function dispatch(job: Job, effect: Effect): Promise<Findings> {
       return lookOut(job, effect, instances.maintenance(effect.instanceId));
     case 'demote':
       return epochless || electsItself ? demoteDaemon(job, effect) : demote(job, effect);
+    case 'fence-peer':
+      return fencePeer(job, effect);
     case 'restart':
       return runCommand(job, effect, 'restart', job.group.spec.timeouts.start);
     case 'promote':

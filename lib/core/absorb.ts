@@ -33,7 +33,7 @@ export interface Ledger {
 export function absorb(ledger: Ledger, result: Result): void {
   const { effect } = result;
   if (effect.kind === 'locate' || effect.kind === 'move') return;
-  if (result.reply) noteReply(ledger, effect, result.reply, result.startedAt);
+  if (result.reply) noteReply(ledger, 'on' in effect ? effect.on : effect, result.reply, result.startedAt);
   noteVerdict(ledger.state.breadcrumb, result, ledger.now);
 
   const fence = ledger.state.breadcrumb.fences[effect.node];
@@ -60,6 +60,7 @@ export function absorb(ledger: Ledger, result: Result): void {
     default:
       if (fence?.id !== effect.fenceId) return;
       if (effect.kind === 'demote') noteDemotion(ledger, fence, { ...result, effect });
+      else if (effect.kind === 'fence-peer') noteFenceCommand(ledger, fence, { ...result, effect });
       else if (effect.kind === 'rejoin') noteRejoin(fence, result);
       else if (result.facts) noteFacts(ledger, fence, effect, result.facts);
   }
@@ -175,6 +176,7 @@ function noteTakeoverStep(ledger: Ledger, result: Result<EffectOf<'restart' | 'p
     takeover.restartedAt ??= ledger.now;
   } else if (!problem) {
     breadcrumb.served = effect.node;
+    delete breadcrumb.promotable?.[effect.node];
     enterStep(takeover, 'verifying', ledger.now);
   }
 }
@@ -221,6 +223,20 @@ function demotionInWords(node: string, { cause }: Fence, reply: GuardReply | und
   if (reply?.outcome !== 'done') return `${node} did not step down, and its service is now dead.`;
   // A service that had crashed did no stepping down.
   return cause === 'refused' ? `${node} is confirmed to be inactive.` : `${node} has stepped down.`;
+}
+
+function noteFenceCommand(
+  ledger: Ledger,
+  { command }: Fence,
+  { effect: { node }, reply, problem }: Result<EffectOf<'fence-peer'>>,
+): void {
+  if (!command) return;
+  if (!problem) command.exitedAt = ledger.now;
+  // The next try names the new boot.
+  if (reply?.outcome === 'rebooted' || (problem?.kind !== 'failed' && problem?.kind !== 'unanswered')) return;
+  if (command.trouble === undefined)
+    record(ledger, 'fence', node, `The fencing command against ${node} failed (${problem.message}).`);
+  command.trouble = problem.message;
 }
 
 function noteRejoin(fence: Fence, { reply, problem }: Result): void {

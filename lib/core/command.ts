@@ -11,6 +11,8 @@ export type GuardAction =
   /** The step-down, and the kill if that fails or runs out of time. */
   | 'fence'
   | 'kill'
+  /** The user's fencing command, against another node. It runs beside this node's own commands. */
+  | 'fence-peer'
   /** Starts a dead service as a standby. Harmless in any order, so it ignores the epoch, as does `unseat`. */
   | 'revive'
   /** Frees the seat that a dead process of another node holds in the service's own election. */
@@ -28,12 +30,14 @@ export interface NodeCommand {
   epoch: number;
   /** How long the service's own command may run. */
   timeoutMs: number;
-  /** The boot that it is meant for, from an earlier reply. `promote` and `restart` need it; `fence` and `kill` heed it. */
+  /** The boot that it is meant for, from an earlier reply. `fence` and `kill` heed it; others may need it. */
   boot?: string;
   /** The active node's private address, which `rejoin` sees as UNDERSTUDY_ACTIVE_IP. */
   activeIp?: string;
   /** For `unseat`, which sees it as UNDERSTUDY_SEAT. */
   seat?: string;
+  /** For `fence-peer`, which runs once for each `call`. */
+  victim?: { node: string; instanceId: string; ip: string; call: string };
 }
 
 export type GuardOutcome =

@@ -36,6 +36,15 @@ export type Effect =
       /** The move is planned, and the node has not failed. */
       works?: boolean;
     } & Member)
+  | ({
+      kind: 'fence-peer';
+      fenceId: string;
+      epoch: number;
+      ticket: Ticket;
+      /** The node that runs the command, and its boot. */
+      on: Member;
+      boot: string | undefined;
+    } & Member)
   | ({ kind: 'restart'; epoch: number; boot: string | undefined } & Member)
   | ({ kind: 'promote'; epoch: number; boot: string | undefined; ticket?: Ticket; forced?: boolean } & Member)
   | ({ kind: 'revive' } & Member)

@@ -32,6 +32,11 @@ export function hasHadItsChance(spec: GroupSpec, fence: Fence): boolean {
   return !triesDemotion(spec, fence) || fence.demotion === 'skipped' || fence.demotion === 'failed';
 }
 
+/** Whether the user's fencing command has yet to have its chance. */
+export function awaitsCommand(spec: GroupSpec, fence: Fence): boolean {
+  return spec.fencing.command !== undefined && fence.proof !== 'inactive' && !fence.command?.trouble;
+}
+
 /** Whether a fence may act on the instance through EC2. */
 export function hasHardMethod(spec: GroupSpec): boolean {
   return spec.fencing.methods.some((method) => method === 'isolate' || method === 'stop');

@@ -34,6 +34,11 @@ export interface Verdict extends NodeReport {
   attested: boolean;
 }
 
+/** Whether a command's word that the node is inactive may stand: the probes agree, or none can tell. */
+export function mayBeDown({ health, role }: Verdict): boolean {
+  return role === 'standby' || health === 'silent' || health === 'refused' || health === 'unknown';
+}
+
 export function reportTag(group: Group, state: GroupState): string {
   return `${state.breadcrumb.round}/${group.version}`;
 }

@@ -2,6 +2,7 @@ import { isDeepStrictEqual } from 'node:util';
 import { z } from 'zod';
 import { type Addressed, addressesAreApart, sharedAddresses, viaFitsNodes } from './address-rules.ts';
 import { eitherAddress } from './address-spec.ts';
+import { fenceCommandFits } from './fence-command-rules.ts';
 import { hadoopNamesFit, type HadoopServices } from './hadoop-spec.ts';
 import { presetsOf } from './presets.ts';
 
@@ -11,7 +12,7 @@ interface Settings extends Addressed {
   role?: Probe;
   ready?: Probe;
   service?: { systemd?: string[]; commands?: { restart?: string } } & HadoopServices;
-  fencing: { require: 'inactive' | 'isolated' | 'address'; methods: string[] };
+  fencing: { require: 'inactive' | 'isolated' | 'address'; methods: string[]; command?: string };
   probeEvery: number;
   failAfter: Record<'unhealthy' | 'silent' | 'hung', number>;
 }
@@ -22,6 +23,10 @@ type Probe = Partial<Record<'tcp' | 'http' | 'https' | 'hadoop' | 'jmx', { port:
 
 export function portOf({ tcp, http, https, postgres, hadoop, jmx }: Probe): number | undefined {
   return (tcp ?? http ?? https ?? postgres ?? hadoop ?? jmx)?.port;
+}
+
+export function portsOf(probe: Probe): number[] {
+  return [probe].flatMap((one) => portOf(one) ?? []);
 }
 
 /** The message gives the cause, then the remedy. */
@@ -43,6 +48,7 @@ export function isCold(spec: Pick<Settings, 'service' | 'role'>): boolean {
 
 export const GROUP_RULES: Rule[] = [
   { reads: ['service', 'fencing'], check: fencingGivesProof },
+  { reads: ['service', 'fencing'], check: fenceCommandFits },
   { reads: ['service', 'health', 'role'], check: roleIsMeaningful },
   { reads: ['service', 'role', 'ready'], check: standbyRuns },
   { reads: ['service', 'addresses'], check: somethingMoves },

@@ -7,7 +7,7 @@ import { GROUP_RULES } from './spec-rules.ts';
 import { MINUTE, SECOND } from './time.ts';
 
 export type { AddressSpec } from './address-spec.ts';
-export { isCold, portOf } from './spec-rules.ts';
+export { isCold, portOf, portsOf } from './spec-rules.ts';
 
 export const MAX_NODES = 9;
 
@@ -84,7 +84,7 @@ const nodes = z.record(name, node).superRefine((members, context) => {
 });
 
 const requirement = z.enum(['inactive', 'isolated', 'address']);
-const fenceMethod = z.enum(['demote', 'lease', 'isolate', 'stop']);
+const fenceMethod = z.enum(['demote', 'lease', 'command', 'isolate', 'stop']);
 
 const fenceMethods = z
   .array(fenceMethod)
@@ -106,6 +106,7 @@ const groupFields = z.strictObject({
     .strictObject({
       require: requirement.optional(),
       methods: fenceMethods.optional(),
+      command: command.optional(),
       allowDestructiveStop: z.boolean().default(false),
       isolationDelay: duration('0s', '1m').default(2 * SECOND),
     })
@@ -122,6 +123,8 @@ const groupFields = z.strictObject({
     .strictObject({
       promote: duration('1s', '1h').optional(),
       demote: duration('1s', '1h').optional(),
+      // Delivered at its deadline and run to this limit, it still ends before a late call is forgotten.
+      fence: duration('1s', '2m').default(30 * SECOND),
       rejoin: duration('1s', '12h').default(10 * MINUTE),
       start: duration('1s', '1h').default(MINUTE),
     })
@@ -156,10 +159,11 @@ function resolve(group: z.output<typeof groupFields>) {
   const presets = presetsOf(group.service);
   const require = group.fencing.require ?? presets?.fencing.require ?? (hasRoles ? 'inactive' : 'address');
   const presetMethods = require === presets?.fencing.require ? presets.fencing.methods : undefined;
+  const usual: FenceMethod[] =
+    presetMethods ?? DEFAULT_METHODS[require].filter((method) => hasRoles || method !== 'demote');
   const methods =
     group.fencing.methods ??
-    presetMethods ??
-    DEFAULT_METHODS[require].filter((method) => hasRoles || method !== 'demote');
+    fenceMethod.options.filter((one) => (one === 'command' ? group.fencing.command : usual.includes(one)));
   const probes: { health: ProbeSpec; role?: ProbeSpec; ready?: ProbeSpec } = {
     health: group.health ?? presets?.health ?? {},
     role: presets?.role ?? group.role,

@@ -55,6 +55,8 @@ export interface Breadcrumb {
   fences: Record<string, Fence>;
   /** Changes of role that no guard keeps in order, and that may still land. By id. */
   transitions?: Record<string, Transition>;
+  /** With a fencing command: by node, until when a promotion that gave no verdict could take effect. */
+  promotable?: Record<string, Stamp>;
   /** The probe settings under which an active, and a standby, have been seen behaving as one. */
   proven: { active?: string; standby?: string };
   failovers: Stamp[];
@@ -119,6 +121,7 @@ export interface Fence {
   demotion?: 'sent' | 'unsent' | 'unanswered' | 'skipped' | 'failed' | 'done';
   /** Its agent can no longer renew the lease. */
   revocation?: Revocation;
+  command?: FenceCommand;
   /** The seat of the process that ran when the fence was opened, until that has been cleared. */
   seat?: string;
   /** The last error, for reasons. */
@@ -150,6 +153,16 @@ export interface Fence {
   restoring?: boolean;
   /** Its `rejoin` command has been sent, so its data may be half replaced. */
   rewriting?: boolean;
+}
+
+/** How the user's fencing command has fared. */
+export interface FenceCommand {
+  since: Stamp;
+  isAnnounced?: boolean;
+  /** It exited 0, which is proof once no watcher sees the node act as active. */
+  exitedAt?: Stamp;
+  /** Why it has given no proof. From then on the hard methods do not wait for it. */
+  trouble?: string;
 }
 
 /** The latest routine look at a node, through EC2 and SSM. */
@@ -245,6 +258,7 @@ export function distrust(state: GroupState): void {
     delete fence.proof;
     delete fence.standing;
     delete fence.revocation;
+    delete fence.command;
   }
   for (const checkup of Object.values(state.checkups)) {
     checkup.at = 0;

@@ -3,6 +3,7 @@ import { SEAT_PATTERN } from '../core/command.ts';
 import { NAME_PATTERN } from '../core/fields.ts';
 import { type GroupSpec, isCold } from '../core/spec.ts';
 import { commandScripts } from './commands.ts';
+import { fenceScript } from './fence-command.ts';
 import { ABSENT, GUARD_ACTIONS, type GuardParameter } from './guard-protocol.ts';
 import { hadoopScripts } from './hadoop/scripts.ts';
 import type { ServiceScripts } from './kind.ts';
@@ -36,6 +37,10 @@ const PARAMETERS: CommandDocument['parameters'] = {
   seat: parameter(
     `The seat of a dead process in the service's own election, or ${ABSENT}.`,
     SEAT_PATTERN.source,
+  ),
+  victim: parameter(
+    `The node to fence, its address, its instance and an id for the call, or ${ABSENT}.`,
+    `^(${ABSENT}|[A-Za-z0-9][A-Za-z0-9_-]{0,31},[0-9A-Fa-f.:]{2,45},i-[0-9a-f]{8,17},[A-Za-z0-9_-]{1,64})$`,
   ),
   // The agent silently turns a value under 5 or over 172800 into an hour.
   executionTimeout: parameter('Seconds until the agent kills the guard.', '^([5-9]|[1-9][0-9]{1,4})$'),
@@ -88,6 +93,7 @@ function settings(spec: GroupSpec): string[] {
     on_promote: scripts.promote,
     on_demote: scripts.demote,
     on_kill: scripts.kill,
+    on_fence_peer: fenceScript(spec),
     on_rejoin: scripts.rejoin,
     on_restart: scripts.restart,
     on_revive: scripts.revive,
@@ -98,6 +104,7 @@ function settings(spec: GroupSpec): string[] {
   return [
     "group='{{ group }}' node='{{ node }}' action='{{ action }}' epoch='{{ epoch }}' seat='{{ seat }}'",
     "deadline='{{ deadline }}' timeout='{{ timeout }}' meant_boot='{{ boot }}' active_ip='{{ activeIp }}'",
+    "victim='{{ victim }}'",
     ...Object.entries(baked).map(([variable, text]) => `${variable}=${quote(text ?? '')}`),
   ];
 }

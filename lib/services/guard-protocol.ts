@@ -9,6 +9,7 @@ export const GUARD_ACTIONS: readonly GuardAction[] = [
   'demote',
   'fence',
   'kill',
+  'fence-peer',
   'rejoin',
   'revive',
   'unseat',
@@ -41,11 +42,13 @@ export type GuardParameter =
   | 'boot'
   | 'activeIp'
   | 'seat'
+  | 'victim'
   | 'executionTimeout';
 
 /** The guard refuses to begin once its clock is past the second in which `deadlineWallMs` falls. */
 export function guardParameters(command: NodeCommand, deadlineWallMs: number): Record<string, string[]> {
   const timeout = Math.max(1, Math.ceil(command.timeoutMs / SECOND));
+  const { victim } = command;
   return {
     group: [command.group],
     node: [command.node],
@@ -56,6 +59,7 @@ export function guardParameters(command: NodeCommand, deadlineWallMs: number): R
     boot: [command.boot || ABSENT],
     activeIp: [command.activeIp || ABSENT],
     seat: [command.seat || ABSENT],
+    victim: [victim ? [victim.node, victim.ip, victim.instanceId, victim.call].join() : ABSENT],
     executionTimeout: [String(timeout + GUARD_ALLOWANCE_SECONDS)],
   } satisfies Record<GuardParameter, string[]>;
 }

@@ -3,9 +3,11 @@
 # The guard: runs one of a service's commands, unless it comes too late, twice or out of order.
 # docs/services.md states its rules and files. The document that holds it has already set:
 #
-#   group node action epoch deadline timeout meant_boot active_ip    what is asked, and `seat`
+#   group node action epoch deadline timeout meant_boot active_ip    what is asked
+#   seat victim                                                      what some actions are about
 #   on_promote on_demote on_kill on_rejoin on_restart                the service's commands, or empty
 #   on_revive on_unseat                                              its chores, or empty
+#   on_fence_peer                                                    the fencing command, or empty
 #   is_running is_enabled                                            its answers to `inspect`, or empty
 #   cold                                                             "yes" if it runs on the active only
 #   leased                                                           "yes" if an agent may run it too
@@ -23,6 +25,8 @@ run_dir=$run_root/$group.run
 stored=$state_dir/$group
 log=$stored.$action.log
 kill_timeout=5
+# The name under which an outcome is recorded, so that its command runs once.
+once=$action
 held_epoch=0 held_rank=0 boot=unknown claim='' damage='' facts=''
 
 # reply OUTCOME [DETAIL]
@@ -237,8 +241,13 @@ is_chore() {
   case $action in revive | unseat) ;; *) return 1 ;; esac
 }
 
+# These heed the epoch, and do not raise it.
+is_unranked() {
+  case $action in rejoin | fence-peer) ;; *) return 1 ;; esac
+}
+
 refuse_if_late() {
-  if [ "$action" = rejoin ]; then
+  if is_unranked; then
     [ "$epoch" -ge "$held_epoch" ] || reply stale
   elif ! is_chore; then
     rank_of "$action"
@@ -246,7 +255,7 @@ refuse_if_late() {
   fi
   check_deadline
   case $action in
-    promote | restart) [ "$meant_boot" = "$boot" ] || reply rebooted ;;
+    promote | restart | fence-peer) [ "$meant_boot" = "$boot" ] || reply rebooted ;;
     # The service that it was to kill has gone, and the one that is here now may be a good standby.
     fence | kill) [ "$meant_boot" = "$boot" ] || [ "$meant_boot" = none ] || reply rebooted ;;
   esac
@@ -254,7 +263,7 @@ refuse_if_late() {
 }
 
 repeat_if_finished() {
-  if read_line "$run_dir/$action.outcome" past_epoch outcome detail && [ "$past_epoch" = "$epoch" ]; then
+  if read_line "$run_dir/$once.outcome" past_epoch outcome detail && [ "$past_epoch" = "$epoch" ]; then
     reply "$outcome" "$detail"
   fi
 }
@@ -308,7 +317,7 @@ admit() {
   if [ "$action" = rejoin ]; then
     read_line "$stored.demoted" demoted && [ "$demoted" = "$epoch" ] ||
       reply stale "no demotion has succeeded in epoch $epoch"
-  elif ! is_chore; then
+  elif ! is_chore && ! is_unranked; then
     hold_epoch
   fi
   take_over
@@ -368,7 +377,7 @@ finish() {
   if is_demotion; then
     [ "$1" = failed ] || echo "$epoch" 2>/dev/null >"$stored.demoted"
   elif [ "$action" != inspect ] && ! is_chore; then
-    printf '%s\n' "$epoch $1 ${2:-}" >"$run_dir/$action.outcome"
+    printf '%s\n' "$epoch $1 ${2:-}" >"$run_dir/$once.outcome"
   fi
   reply "$@"
 }
@@ -410,6 +419,7 @@ perform() (
     demote) run demote "$on_demote" ;;
     fence) run_fence ;;
     kill) run_kill ;;
+    fence-peer) run fence "$on_fence_peer" ;;
     revive) run revive "$on_revive" ;;
     unseat) run unseat "$on_unseat" ;;
     rejoin) [ -z "$on_rejoin" ] || run rejoin "$on_rejoin" ;;
@@ -446,13 +456,26 @@ inspect() {
   reply 'done'
 }
 
+# Each victim has a directory of its own, so that fencing it holds up neither another fence nor a promotion.
+aim() {
+  IFS=, read -r UNDERSTUDY_TARGET_NODE UNDERSTUDY_TARGET_IP UNDERSTUDY_TARGET_INSTANCE_ID once <<END
+$victim
+END
+  [ -n "$once" ] && [ "$UNDERSTUDY_TARGET_NODE" != "$node" ] || reply failed 'no other node is named'
+  export UNDERSTUDY_TARGET_NODE UNDERSTUDY_TARGET_IP UNDERSTUDY_TARGET_INSTANCE_ID
+  run_dir=$run_root/$group.fence.$UNDERSTUDY_TARGET_NODE.run log=$stored.fence.$UNDERSTUDY_TARGET_NODE.log
+  find "$run_dir" -name '*.outcome' -mtime +0 -exec rm -f {} + 2>/dev/null
+  make_directory "$state_dir"
+}
+
 # Systems Manager has checked these, but to Java's patterns a trailing newline is invisible.
 check_request() {
-  case $group$node$action$meant_boot$active_ip$seat in *[!A-Za-z0-9_.,:-]*) return 1 ;; esac
+  case $group$node$action$meant_boot$active_ip$seat$victim in *[!A-Za-z0-9_.,:-]*) return 1 ;; esac
   is_number "$epoch" && is_number "$deadline" && is_number "$timeout"
 }
 
 check_request || reply failed 'a parameter is malformed'
+[ "$action" != fence-peer ] || aim
 load_boot
 identify $$ || reply failed 'cannot list processes'
 self=$identity

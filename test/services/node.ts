@@ -10,12 +10,13 @@ import { guardParameters, parseGuardReply } from '../../lib/services/guard-proto
 /** GUARD_SHELL="busybox sh" tries another shell. */
 const [SHELL, ...SHELL_ARGUMENTS] = (process.env.GUARD_SHELL ?? 'sh').split(' ');
 
-export function specOf(service, { cold = false } = {}) {
+export function specOf(service, { cold = false, settings = {} } = {}) {
   return groupSchema.parse({
     nodes: { a: { instanceId: 'i-0aaaaaaaaaaaaaaaa' }, b: { instanceId: 'i-0bbbbbbbbbbbbbbbb' } },
     health: { tcp: { port: 80 } },
     role: cold || service.systemd ? undefined : { http: { port: 80 } },
     service,
+    ...settings,
   });
 }
 
@@ -36,10 +37,10 @@ export const held = (name) =>
 /** A node in a directory of its own, which runs the real document as the agent would. */
 export async function startNode(
   service,
-  { cold = false, withoutProc = false, env = {}, systemctl = '' } = {},
+  { cold = false, withoutProc = false, env = {}, systemctl = '', settings = {} } = {},
 ) {
   const dir = mkdtempSync(join(tmpdir(), 'guard test '));
-  const document = guardDocument(specOf(service, { cold }));
+  const document = guardDocument(specOf(service, { cold, settings }));
   const guards = [];
   onTestFinished(() => {
     for (const pid of guards) signal(-pid, 'SIGKILL');

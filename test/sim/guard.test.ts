@@ -70,8 +70,10 @@ function modelGuard(scripts, cold) {
   };
 }
 
+const VICTIM = { node: 'b', ip: '10.0.0.2', instanceId: 'i-0000000b', call: 'call' };
+
 function parametersOf(action, epoch, boot, deadline = Date.now() + HOUR) {
-  const command = { group: 'g', node: 'a', action, epoch, boot, timeoutMs: 60_000 };
+  const command = { group: 'g', node: 'a', action, epoch, boot, timeoutMs: 60_000, victim: VICTIM };
   return Object.fromEntries(
     Object.entries(guardParameters(command, deadline)).map(([name, [value]]) => [name, value]),
   );

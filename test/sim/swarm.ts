@@ -123,11 +123,18 @@ function drawConfig(dice: Dice, kind: ServiceKind): Partial<GroupConfig> {
       ? otherMethods[require]
       : [undefined];
   const methods = hasRoles ? (dice.pick<unknown>(choices) as never) : undefined;
+  const isCommanded = hasRoles && methods === undefined && dice.chance(0.25);
+  const commanded = isCommanded && {
+    command: dice.pick(['kill', 'kill', 'power', 'power', 'fails', 'hangs']),
+    methods: dice.pick<unknown>([undefined, undefined, ['demote', 'command'], ['command', 'stop']]) as never,
+  };
   return {
-    fencing: { require, methods, allowDestructiveStop: dice.chance(0.1) },
+    fencing: { require, methods, ...commanded, allowDestructiveStop: dice.chance(0.1) },
     probeEvery: dice.pick(['200ms', '500ms', '500ms']),
     ...(dice.chance(0.5) && { probeEvery: '1s', failAfter: { unhealthy: '2s', silent: '3s', hung: '5s' } }),
-    ...(dice.chance(0.8) && { timeouts: { promote: '5s', demote: '3s', start: '8s', rejoin: '10s' } }),
+    ...(dice.chance(0.8) && {
+      timeouts: { promote: '5s', demote: '3s', fence: '3s', start: '8s', rejoin: '10s' },
+    }),
     ...(dice.chance(0.1) && { health: { tcp: { port: PORT } } }),
     ...(kind === 'warm' && dice.chance(0.5) && { ready: probeOf('/ready') }),
     ...(dice.chance(0.05) && { rejoin: 'manual' }),

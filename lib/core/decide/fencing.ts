@@ -12,6 +12,7 @@ import {
 import type { Fence, Member } from '../state.ts';
 import { SECOND } from '../time.ts';
 import { isCurrent, verdictOf } from '../view.ts';
+import { runFenceCommand } from './fence-command.ts';
 import { revokeLease } from './lease.ts';
 import type { Plan } from './plan.ts';
 import { mayYetBePromoted, startDemotion } from './transitions.ts';
@@ -64,7 +65,7 @@ export function dropReplacedFences(plan: Plan): void {
   }
 }
 
-/** Takes the next steps toward proof: the demotion first, and the hard methods once it has had its chance. */
+/** Takes the next steps toward proof: the demotion, the user's command, the hard methods, each in its turn. */
 export function tighten(plan: Plan, node: string, fence: Fence): void {
   const { spec } = plan;
   if (fence.proof === 'inactive') return;
@@ -74,13 +75,18 @@ export function tighten(plan: Plan, node: string, fence: Fence): void {
   if (triesDemotion(spec, fence)) demote(plan, member, fence);
   const isForced = hasHadItsChance(spec, fence) && fence.cause !== 'gentle';
   const lease = isForced ? revokeLease(plan, node, fence) : undefined;
-  const obstruction = isForced && lease !== 'proven' ? fenceHard(plan, member, fence) : undefined;
+  const isHard = isForced && lease !== 'proven' && !runFenceCommand(plan, member, fence);
+  const obstruction = isHard ? fenceHard(plan, member, fence) : undefined;
   if (isProven(spec, fence)) return;
 
   if (lease === 'pending') plan.say(`Fencing ${node}, whose lease is revoked.`);
   else if (obstruction === undefined) plan.say(`Fencing ${node}.`);
   else {
-    const obstructions = typeof lease === 'object' ? `${obstruction}; ${lease.obstruction}` : obstruction;
+    const obstructions = [
+      obstruction,
+      ...(typeof lease === 'object' ? [lease.obstruction] : []),
+      ...(fence.command?.trouble ? [`the fencing command gave no proof: ${fence.command.trouble}`] : []),
+    ].join('; ');
     plan.askOperator(
       `${node} may still be active and cannot be fenced (${obstructions}); once you know that it is down, ` +
         `run \`understudy confirm-fenced ${plan.group.name} ${node}\`.`,

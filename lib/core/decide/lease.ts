@@ -1,4 +1,5 @@
 import { type LeaseSighting, usesLease } from '../lease.ts';
+import { mayBeDown } from '../report.ts';
 import type { Fence } from '../state.ts';
 import { verdictOf } from '../view.ts';
 import { quoted } from '../words.ts';
@@ -23,9 +24,11 @@ export function revokeLease(plan: Plan, node: string, fence: Fence): Prospect {
   if (!hasObeyed && !lease?.isOver) return 'pending';
 
   // The agent takes the commands' word, which stands only where no probe can tell.
-  const { health, role } = verdictOf(plan.view, node);
-  if (role !== 'standby' && health !== 'silent' && health !== 'refused' && health !== 'unknown') {
-    return role === 'active' ? { obstruction: 'it still answers as active without a lease' } : 'pending';
+  const verdict = verdictOf(plan.view, node);
+  if (!mayBeDown(verdict)) {
+    return verdict.role === 'active'
+      ? { obstruction: 'it still answers as active without a lease' }
+      : 'pending';
   }
   fence.proof = 'inactive';
   const reason = hasObeyed

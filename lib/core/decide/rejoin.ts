@@ -1,4 +1,4 @@
-import { hasHardMethod, isInDoubt, isProven, stopObjection } from '../fence.ts';
+import { awaitsCommand, hasHardMethod, isInDoubt, isProven, stopObjection } from '../fence.ts';
 import { traitsOf } from '../presets.ts';
 import { servingNode } from '../roles.ts';
 import type { Fence, Member } from '../state.ts';
@@ -40,7 +40,8 @@ function isStillWanted(plan: Plan, fence: Fence): boolean {
   if (!isProven(spec, fence)) return true;
   // Methods beyond the requirement were not waited for, and get a minute more.
   const strongest = stopObjection(spec, fence) === undefined ? 'inactive' : 'isolated';
-  const isComplete = !hasHardMethod(spec) || fence.proof === 'inactive' || fence.proof === strongest;
+  const isHardEnough = !hasHardMethod(spec) || fence.proof === 'inactive' || fence.proof === strongest;
+  const isComplete = isHardEnough && !awaitsCommand(spec, fence);
   return !isComplete && fence.liftedAt === undefined && plan.now < fence.at + MINUTE;
 }
 

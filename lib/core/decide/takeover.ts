@@ -1,7 +1,7 @@
 import { checkupOf, readinessObstacle } from '../candidates.ts';
 import { isFailure } from '../detector.ts';
 import { DELIVERY_MS } from '../effects.ts';
-import { hasHardMethod, isProven } from '../fence.ts';
+import { awaitsCommand, hasHardMethod, isProven } from '../fence.ts';
 import { traitsOf } from '../presets.ts';
 import { probeSettings } from '../roles.ts';
 import { isCold } from '../spec.ts';
@@ -9,6 +9,7 @@ import { type Cause, enterStep, type Fence, type Takeover } from '../state.ts';
 import { mayBeDemotedLate, outstanding } from '../transitions.ts';
 import { isCurrent, nodeNames, verdictOf } from '../view.ts';
 import { HEALTH_WORDS } from '../words.ts';
+import { notePromotionSent } from './fence-command.ts';
 import { openFence, tighten } from './fencing.ts';
 import { addressTrouble, placeAddresses, placeAddressesEarly } from './placement.ts';
 import type { Plan } from './plan.ts';
@@ -152,7 +153,8 @@ function clearance({ breadcrumb }: Plan, { from }: Takeover): string {
 /** A planned move is called off, rather than forced, when it cannot reach an active that works. */
 function plannedFenceFailure(plan: Plan, takeover: Takeover, node: string, fence: Fence): string | undefined {
   if (takeover.cause !== 'switchover' || node !== takeover.from || fence.before) return undefined;
-  const isDeadEnd = fence.demotion === 'failed' && (fence.cause === 'gentle' || !hasHardMethod(plan.spec));
+  const hasMore = hasHardMethod(plan.spec) || awaitsCommand(plan.spec, fence);
+  const isDeadEnd = fence.demotion === 'failed' && (fence.cause === 'gentle' || !hasMore);
   const isUnreachable = fence.demotion === 'unsent' || fence.demotion === 'unanswered';
   return isDeadEnd || isUnreachable
     ? `${node} could not be demoted (${fence.trouble ?? 'no answer came'})`
@@ -205,8 +207,8 @@ function command(plan: Plan, takeover: Takeover, kind: 'restart' | 'promote'): b
     }
   }
   if (setback && setback.kind !== 'pending') plan.hold(`Cannot ${kind} ${node} yet (${setback.message}).`);
-  if (kind === 'promote') startPromotion(plan, { ...effect, kind }, takeover);
-  else plan.start(effect);
+  if (kind === 'restart') plan.start(effect);
+  else if (startPromotion(plan, { ...effect, kind }, takeover)) notePromotionSent(plan, node);
   return false;
 }
 

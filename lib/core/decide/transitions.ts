@@ -8,15 +8,15 @@ import { isCurrent, verdictOf } from '../view.ts';
 import type { Plan } from './plan.ts';
 
 /** Starts a promotion, and records it first if nothing would refuse it when late. */
-export function startPromotion(plan: Plan, effect: EffectOf<'promote'>, takeover: Takeover): void {
+export function startPromotion(plan: Plan, effect: EffectOf<'promote'>, takeover: Takeover): boolean {
   const { epochless, direct } = traitsOf(plan.spec);
-  if (!plan.canStart(effect)) return;
+  if (!plan.canStart(effect)) return false;
   const ticket = direct && newTicket(plan, SEND_WINDOW_MS);
   if (epochless) {
     const id = ticket?.id ?? guardedPromotionId(effect.epoch);
     record(plan, id, effect, 'active', SEND_WINDOW_MS + SKEW_MS);
   }
-  plan.start({ ...effect, ticket, forced: takeover.forced });
+  return plan.start({ ...effect, ticket, forced: takeover.forced });
 }
 
 /** Starts a demotion, and records it first if the guard will not hear of the node's next promotion. */
@@ -34,6 +34,13 @@ export function startDemotion(plan: Plan, effect: EffectOf<'demote'>, fence: Fen
     mustKill: outstanding(plan.breadcrumb, effect.node, 'active').length > 0,
     works: isPlanned && !isFailure(verdictOf(plan.view, effect.node).health),
   });
+}
+
+/** Keeps a node from being promoted until a verdict comes under the ticket, or the time has passed. */
+export function recordLateDemotion(plan: Plan, member: Member, forMs: number): Ticket {
+  const ticket = newTicket(plan, SEND_WINDOW_MS);
+  record(plan, ticket.id, member, 'standby', forMs);
+  return ticket;
 }
 
 function newTicket({ view }: Plan, validMs: number): Ticket {

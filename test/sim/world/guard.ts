@@ -9,6 +9,8 @@ export interface Scripts {
   has(script: Script): boolean;
   /** Calls `exit` later, if ever. Returns a function that kills the command. */
   start(script: Script, epoch: number, exit: (status: number) => void, seat: string): () => void;
+  /** Runs the fencing command against an instance, likewise. */
+  fence?(instanceId: string, exit: (status: number) => void): () => void;
   inspect(): { running: boolean; enabled: boolean } | undefined;
 }
 
@@ -39,6 +41,9 @@ export class GuardModel {
   readonly #disk: GuardDisk;
   readonly #boot: string;
   readonly #finished = new Map<GuardAction, { epoch: number; outcome: GuardOutcome }>();
+  /** The outcomes of fencing commands by call, and the victims of those that are running. */
+  readonly #fences = new Map<string, GuardOutcome>();
+  readonly #victims = new Set<string>();
   #job?: Job;
 
   constructor(scripts: Scripts, clock: Clock, disk: GuardDisk, boot: string) {
@@ -52,6 +57,7 @@ export class GuardModel {
   async run(parameters: Record<string, string>): Promise<string> {
     const action = parameters.action as GuardAction;
     if (action === 'inspect') return this.#reply('done', this.#scripts.inspect());
+    if (action === 'fence-peer') return this.#reply(await this.#fencePeer(parameters));
     const job: Job = {
       action,
       epoch: Number(parameters.epoch),
@@ -68,6 +74,32 @@ export class GuardModel {
     if (!isDemotion(action)) this.#finished.set(action, { epoch: job.epoch, outcome });
     else if (outcome !== 'failed') this.#disk.demotedIn = job.epoch;
     return this.#reply(outcome);
+  }
+
+  async #fencePeer({
+    victim,
+    epoch,
+    deadline,
+    boot,
+    timeout,
+  }: Record<string, string>): Promise<GuardOutcome> {
+    const [, , instanceId, call] = victim.split(',');
+    if (Number(epoch) < this.#disk.epoch) return 'stale';
+    if (this.#seconds() > Number(deadline)) return 'expired';
+    if (boot !== this.#boot) return 'rebooted';
+    if (this.#victims.has(instanceId)) return 'busy';
+    const past = this.#fences.get(call);
+    if (past || !this.#scripts.fence) return past ?? 'failed';
+    this.#victims.add(instanceId);
+    let kill;
+    const status = await new Promise((resolve) => {
+      kill = this.#scripts.fence?.(instanceId, resolve);
+      this.#clock.after(Number(timeout) * SECOND, () => resolve(undefined));
+    });
+    kill();
+    this.#victims.delete(instanceId);
+    this.#fences.set(call, status === 0 ? 'done' : 'failed');
+    return status === 0 ? 'done' : 'failed';
   }
 
   #refusal({ action, epoch }: Job, deadline: number, boot: string): GuardOutcome | undefined {

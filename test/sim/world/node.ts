@@ -86,6 +86,7 @@ export class SimNode {
       dice: world.dice,
       hasActivePeer: () => world.nodes.some((peer) => peer !== this && peer.acts && peer.well),
       obeying: (script, epoch) => world.checker.obeying(this, script, epoch),
+      fence: (id) => world.machine(id).sufferFencingCommand(),
       changed: (what) => this.#serviceChanged(what),
     });
     this.#startLife();
@@ -147,6 +148,21 @@ export class SimNode {
 
   runGuard(parameters: Record<string, string>): Promise<string> {
     return this.#guard.run(parameters);
+  }
+
+  /** What the group's fencing command does is in its text. A `kill` needs a way to the node; `power` does not. */
+  sufferFencingCommand(): number | 'hangs' {
+    const { setup, checker, time } = this.#world;
+    const how = setup.config.fencing?.command;
+    if (how === 'hangs' || (how === 'kill' && !this.agentReachable)) return 'hangs';
+    if (how !== 'kill' && how !== 'power') return how === 'fails' ? 1 : 0;
+    checker.obeying(this, 'kill', 0);
+    if (how === 'kill') this.service.become('down', 'the fencing command');
+    else if (this.powered) {
+      this.powerOff('the fencing command');
+      time.after(5000, () => this.boot());
+    }
+    return 0;
   }
 
   freeze(forMs: number): void {

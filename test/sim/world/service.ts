@@ -25,6 +25,8 @@ export interface Surroundings {
   /** Called as a command takes effect. */
   obeying(script: Script, epoch: number): void;
   changed(what: string): void;
+  /** The fencing command takes effect. */
+  fence(instanceId: string): number | 'hangs';
 }
 
 /** The user's service on one node: it knows nothing of epochs but the token that it was given. */
@@ -111,6 +113,13 @@ export class ServiceModel implements Scripts {
     const typicalMs = script === 'promote' ? this.#traits.promoteMs : 50;
     return this.#around.clock().after(typicalMs * this.#around.dice.between(0.5, 1.5), () => {
       const status = this.#run(script, epoch);
+      if (status !== 'hangs') exit(status);
+    });
+  }
+
+  fence(instanceId: string, exit: (status: number) => void): () => void {
+    return this.#around.clock().after(this.#around.dice.between(50, 900), () => {
+      const status = this.#around.fence(instanceId);
       if (status !== 'hangs') exit(status);
     });
   }

@@ -19,6 +19,8 @@ const IDLE = new Set([
 const FILLER = /^(?:[(){}]|then|else|fi|do|done|sudo|env|exec|command|builtin|nohup|time|-\w+|\w+=.*)$/;
 /** Programs that run the rest of their words, or the last, as a command. */
 const RUNNERS = new Set(['sh', 'bash', 'dash', 'su', 'ssh', 'eval', 'timeout']);
+/** An escape, a quotation, a comment, an operator that a line may end in, or a line break. */
+const LEXEME = /\\[^]|'[^']*'|"(?:\\[^]|[^"\\])*"|(?<=^|\s)#.*|(&&|\|\|?)\s+|\n/g;
 
 /**
  * Whether a command's exit status hides the failure of whatever it does. It errs toward yes, and cannot see
@@ -44,11 +46,20 @@ function cannotFail(pipeline: string[]): boolean {
   return IDLE.has(program) || (RUNNERS.has(program) && last !== undefined && isAlwaysTrue(last));
 }
 
+/** The parser would take a line break for a space, and all that follows a comment for more of it. */
+function onOneLine(script: string): string {
+  return script.replace(LEXEME, (lexeme, operator?: string) => {
+    if (operator !== undefined) return `${operator} `;
+    if (lexeme === '\n') return ' ; ';
+    return lexeme === '\\\n' || lexeme.startsWith('#') ? '' : lexeme;
+  });
+}
+
 /** Words and operators, without redirections. */
 function tokensOf(command: string): string[] {
   let tokens;
   try {
-    tokens = parse(command, (name) => `$${name}`);
+    tokens = parse(onOneLine(command), (name) => `$${name}`);
   } catch {
     return [command];
   }

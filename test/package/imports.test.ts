@@ -30,8 +30,9 @@ async function reach(...entryPoints) {
 test('the constructs import no SDK, YAML parser, command line or local cloud', async () => {
   const { files, packages } = await reach('lib/cdk/index.ts');
   expect(packages).toEqual(['aws-cdk-lib', 'constructs', 'leven', 'ms', 'zod']);
-  expect(files.filter((file) => /^lib\/(cli|local|init|controller|elector)\//.test(file))).toEqual([
+  expect(files.filter((file) => /^lib\/(cli|local|init|controller|elector)\//.test(file)).sort()).toEqual([
     'lib/cli/errors.ts',
+    'lib/elector/partitions.ts',
   ]);
 });
 
@@ -42,12 +43,15 @@ test('the elector imports no CDK, and of the SDK only DynamoDB', async () => {
   ]);
 });
 
-test('the dependencies are exactly what runs outside the Lambda bundles', async () => {
+test('the dependencies are exactly what runs outside the bundles', async () => {
   const { packages } = await reach(
-    'bin/*.ts',
+    'bin/app.ts',
+    'bin/understudy.ts',
     'lib/cdk/index.ts',
     'lib/elector/index.ts',
-    'lib/local/**/*.ts',
+    // The local cloud runs these as processes.
+    'lib/local/lambda/runtime.ts',
+    'lib/local/os/reaper.ts',
     'lib/config/**/*.ts',
   );
   expect(Object.keys(manifest.peerDependencies)).toEqual(['aws-cdk-lib', 'constructs']);

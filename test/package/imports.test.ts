@@ -29,7 +29,7 @@ async function reach(...entryPoints) {
 
 test('the constructs import no SDK, YAML parser, command line or local cloud', async () => {
   const { files, packages } = await reach('lib/cdk/index.ts');
-  expect(packages).toEqual(['aws-cdk-lib', 'constructs', 'leven', 'ms', 'zod']);
+  expect(packages).toEqual(['aws-cdk-lib', 'constructs', 'leven', 'ms', 'shell-quote', 'zod']);
   expect(files.filter((file) => /^lib\/(cli|local|init|controller|elector)\//.test(file)).sort()).toEqual([
     'lib/cli/errors.ts',
     'lib/elector/partitions.ts',
@@ -49,7 +49,9 @@ test('the dependencies are exactly what runs outside the bundles', async () => {
     'bin/understudy.ts',
     'lib/cdk/index.ts',
     'lib/elector/index.ts',
-    // The local cloud runs these as processes.
+    // These run as processes of their own.
+    'lib/elector/program/keeper-process.ts',
+    'lib/local/hosts/unit.ts',
     'lib/local/lambda/runtime.ts',
     'lib/local/os/reaper.ts',
     'lib/config/**/*.ts',

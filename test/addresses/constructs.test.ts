@@ -93,7 +93,7 @@ test('synthesis names each resource that also says where an address is, and no o
   for (const [prefix, address, ip, destination, recordName] of [
     ['Rival', eip, '10.0.0.5', '192.168.0.1/32', 'db'],
     ['Other', otherEip, '10.0.0.50', '192.168.0.2/32', 'db2'],
-  ]) {
+  ] as const) {
     new ec2.CfnEIPAssociation(stack, `${prefix}Association`, { allocationId: address.attrAllocationId });
     const privateIpAddresses = [{ primary: false, privateIpAddress: ip }];
     new ec2.CfnNetworkInterface(stack, `${prefix}Interface`, {

@@ -69,7 +69,14 @@ export function account(config) {
   const locate = (among = hosts) => settle(port.locate(address, among));
   const move = async (node, seen?) => settle(port.move(address, seen ?? (await locate()), hosts[node]));
   return {
-    ...{ address, model, link, calls, port, settle, locate, move },
+    address,
+    model,
+    link,
+    calls,
+    port,
+    settle,
+    locate,
+    move,
     holder: () => model.addresses.holder(address),
     changes: () => calls.filter(({ action, input }) => !/^(Describe|List)/.test(action) && !input.DryRun),
     preflight: async () =>

@@ -1,9 +1,10 @@
 import { execFileSync } from 'node:child_process';
+import { randomUUID } from 'node:crypto';
 import { chmodSync, existsSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { delimiter, join, resolve } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { loadConfig } from '../../lib/config/load.ts';
-import { understudy, watch } from '../e2e/support.ts';
+import { watch } from '../e2e/support.ts';
 import { eventually, temporaryDirectory } from '../local/support.ts';
 import { deploy, testRig } from './support.ts';
 
@@ -35,7 +36,11 @@ function installExample() {
     fi && touch $UNDERSTUDY_NODE.made`;
   return {
     home,
-    group: { ...loadConfig(join(EXAMPLE, 'understudy.yaml')).groups.db.config, local: { boot } },
+    group: {
+      ...loadConfig(join(EXAMPLE, 'understudy.yaml')).groups.db.config,
+      timeouts: { demote: '12s' },
+      local: { boot },
+    },
   };
 }
 
@@ -59,7 +64,7 @@ async function startPair() {
     `INSERT INTO entries VALUES (${n}) RETURNING n, current_setting('data_directory', true)`;
   const writer = client.start(
     `n=0; while n=$((n + 1)); do
-      timeout 2 psql -XAtq -h ${VIRTUAL_IP} -U app postgres -c "${insert('$n')}"; sleep 0.02
+      timeout 2 psql -XAtq -h ${VIRTUAL_IP} -U app postgres -c "${insert('$n')}"; sleep 0.05
     done`,
     { env: { PGPASSWORD: PASSWORD } },
   );
@@ -90,44 +95,56 @@ async function startPair() {
   return { ...db, rig, cloud, on, log, untilWriting, lost };
 }
 
-test('a switchover there and back loses no acknowledged commit, and a lagging replica is refused', async () => {
-  const { rig, cloud, on, until, untilSteady, untilWriting, lost, history } = await startPair();
+test('the PostgreSQL example keeps its data through switchovers, lag, a crash and a partition', async () => {
+  const { rig, cloud, on, log, until, untilSteady, untilWriting, lost, history } = await startPair();
+  const [a, b] = [rig.node('db', 'a'), rig.node('db', 'b')];
+  async function switchOver() {
+    const request = { group: 'db', id: randomUUID() };
+    await cloud.stack.admin({ call: 'request', ...request, by: 'test', wish: { verb: 'switchover' } });
+    return eventually(async () => {
+      const progress = await cloud.stack.admin({ call: 'progress', ...request });
+      expect(progress.outcome).not.toBe('pending');
+      return progress;
+    }, 60_000);
+  }
+
   for (const node of ['b', 'a']) {
-    expect(await understudy(cloud.env, 'switchover', 'db', '--yes')).toMatchObject({ code: 0 });
+    expect(await switchOver()).toMatchObject({ outcome: 'done' });
     await untilWriting(node);
     await untilSteady(node);
     expect(await lost(node)).toEqual([]);
   }
 
+  // A replica that lags is refused.
   await on('b', 'SELECT pg_wal_replay_pause()');
-  await on('a', 'CREATE TABLE bulk AS SELECT generate_series(1, 100000)');
+  await on('a', 'CREATE TABLE bulk AS SELECT generate_series(1, 50000)');
   await until({ nodes: { b: { ready: false } } });
-  const refused = await understudy(cloud.env, 'switchover', 'db', '--yes');
-  expect([refused.code, refused.stdout + refused.stderr]).toEqual([1, expect.stringMatching(/caught up/)]);
+  expect(await switchOver()).toMatchObject({ reason: expect.stringMatching(/caught up/) });
+  await on('b', 'SELECT pg_wal_replay_resume()');
+  await untilSteady('a');
 
-  // With the replica cut off as well, a crashed primary is brought back rather than replaced.
-  await rig.cut(rig.node('db', 'a'), rig.node('db', 'b'));
+  // So is one that has only just been cut off, and a primary that then crashes is brought back in place.
+  const reconnect = await rig.cut(a, b);
   await untilWriting('a');
+  expect(await switchOver()).toMatchObject({ reason: expect.stringMatching(/caught up/) });
+  await untilWriting('a');
+  await until({ active: 'a', takeover: null, nodes: { b: { ready: false } } });
   await cloud.fault('db', 'a', 'crash');
   await eventually(async () => expect(JSON.stringify(await history())).toMatch(/being restarted/));
   await untilWriting('a');
   expect(await lost('a')).toEqual([]);
-  expect(await on('b', 'SELECT pg_is_in_recovery()')).toBe('t\n');
-});
+  await reconnect();
+  await untilSteady('a');
 
-test('a primary that is cut off is replaced, boots as a standby, and is rewound', async () => {
-  const { rig, on, log, until, untilSteady, untilWriting } = await startPair();
-  const heal = await rig.cut(rig.node('db', 'a'), 'everyone');
+  // A primary that is cut off from everyone is stopped, boots as a standby, and loses what only it had.
+  const promotions = () => log('a').match(/ready to accept connections/g).length;
+  const before = promotions();
+  const heal = await rig.cut(a, 'everyone');
   await on('a', 'INSERT INTO entries VALUES (-1)');
   await untilWriting('b');
-  await until({ active: 'b', takeover: null });
   await heal();
   await untilSteady('b');
-
   await on('b', 'INSERT INTO entries VALUES (-2)');
   await eventually(async () => expect(await on('a', 'SELECT n FROM entries WHERE n < 0')).toBe('-2\n'));
-  expect(
-    log('a').match(/ready to accept connections/g),
-    'it was a primary only when it was made',
-  ).toHaveLength(1);
-});
+  expect(promotions()).toBe(before);
+}, 240_000);

@@ -18,8 +18,11 @@ export interface FailoverGroupOptions {
 export interface FailoverGroupProps extends FailoverGroupOptions {
   /** Two to nine instances, by name. */
   readonly nodes: { readonly [name: string]: FailoverNode };
-  /** Passes on a node that works. */
-  readonly health: Probe;
+  /**
+   * Passes on a node that works.
+   * @default - the service's own probe; required unless it has one, as Hadoop's and HBase's do
+   */
+  readonly health?: Probe;
   /**
    * Passes on the active only.
    * @default - the service is cold: an open health port shows the active

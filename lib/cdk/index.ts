@@ -2,6 +2,7 @@ export { Address, type AddressOptions, type DnsAddressOptions, type RouteAddress
 export { FailoverController, type FailoverControllerProps } from './controller.ts';
 export { FailoverGroup } from './group.ts';
 export * from './group-props.ts';
+export * from './hadoop-props.ts';
 export { GroupCondition } from './metrics.ts';
 export { AwsService } from './network.ts';
 export { type HttpProbeOptions, type HttpsProbeOptions, type PostgresProbeOptions, Probe } from './probe.ts';

@@ -1,4 +1,5 @@
 import type { GroupConfig } from '../core/spec.ts';
+import type { HbaseOptions, HdfsOptions, YarnOptions } from './hadoop-props.ts';
 
 /** Shell commands that run as root on a node, and see UNDERSTUDY_GROUP, UNDERSTUDY_NODE and UNDERSTUDY_EPOCH. */
 export interface ServiceCommands {
@@ -33,6 +34,21 @@ export class Service {
   /** Units that run on the active only, started in order and stopped in reverse. They must not be enabled. */
   static systemd(...units: string[]): Service {
     return new Service({ systemd: units });
+  }
+
+  /** NameNodes, in place of ZKFC. The group needs no probes. */
+  static hdfs(options: HdfsOptions): Service {
+    return new Service({ hdfs: options });
+  }
+
+  /** ResourceManagers, in place of their embedded elector. The group needs no probes. */
+  static yarn(options: YarnOptions = {}): Service {
+    return new Service({ yarn: options });
+  }
+
+  /** HBase masters, which elect themselves. The group needs no probes. */
+  static hbase(options: HbaseOptions = {}): Service {
+    return new Service({ hbase: options });
   }
 
   /** @internal */

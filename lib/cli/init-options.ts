@@ -1,4 +1,6 @@
 export interface InitOptions {
+  fromHadoop?: string;
+  host?: string[];
   group?: string;
   port?: string;
   healthPath?: string;

@@ -11,7 +11,7 @@ export function initVerb(): Verb {
     options: [
       new Option('--port <number>', 'where the service listens'),
       new Option('--systemd <unit>', 'a unit that runs on the active only; repeatable')
-        .argParser((unit, before: string[] | undefined) => [...(before ?? []), unit])
+        .argParser(collect)
         .conflicts(['promote', 'demote']),
       new Option('--promote <command>', 'makes a node active'),
       new Option('--demote <command>', 'makes a node a standby'),
@@ -25,8 +25,30 @@ export function initVerb(): Verb {
       new Option('--ready-path <path>', 'passes on a standby that has caught up'),
       new Option('--elastic-ip <address>', 'its id or IP (default: the one on a node)'),
       new Option('--group <name>', "the group's name").default('main', 'main'),
+      new Option('--from-hadoop <conf-dir>', "take the groups from Hadoop's site files instead").conflicts([
+        'port',
+        'systemd',
+        'promote',
+        'demote',
+        'addressOnly',
+        'healthPath',
+        'rolePath',
+        'readyPath',
+        'elasticIp',
+        'group',
+      ]),
+      new Option('--host <name=instance>', 'the instance of a host named there; repeatable').argParser(
+        collect,
+      ),
     ],
-    examples: ['init i-0a1b2c3d i-0e4f5a6b --port 27000 --systemd licence-server'],
+    examples: [
+      'init i-0a1b2c3d i-0e4f5a6b --port 27000 --systemd licence-server',
+      'init --from-hadoop /etc/hadoop/conf',
+    ],
     run: async (invocation) => (await import('./init.ts')).init(invocation),
   };
+}
+
+function collect(value: string, before: string[] | undefined): string[] {
+  return [...(before ?? []), value];
 }

@@ -5,6 +5,7 @@ import { Account } from '../init/account.ts';
 import type { Plan } from '../init/config-text.ts';
 import { type Draft, instancesOf } from '../init/draft.ts';
 import { fromInstances } from '../init/from-instances.ts';
+import { fromHadoop } from '../init/hadoop.ts';
 import { placeWatchers } from '../init/placement.ts';
 import { Project } from '../init/project.ts';
 import { read } from './arguments.ts';
@@ -17,7 +18,11 @@ export async function init(invocation: Invocation): Promise<number> {
   const name = read('--controller', controllerName.optional(), options.controller);
   const project = new Project(options.config ?? DEFAULT_CONFIG);
   const account = new Account(options);
-  const plan = await complete(await fromInstances(invocation, account), account, name);
+  const confDir = options.fromHadoop;
+  if (confDir === undefined && options.host) throw new UsageError('--host goes with --from-hadoop.');
+  const draft =
+    confDir === undefined ? fromInstances(invocation, account) : fromHadoop(confDir, invocation, account);
+  const plan = await complete(await draft, account, name);
   const files = await project.write(plan);
   const next = nextSteps(project, plan, options);
   terminal.result({ name: plan.name, files, notes: plan.notes, next }, () => [

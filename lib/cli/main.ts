@@ -17,6 +17,7 @@ export async function main(argv: string[], streams: Streams): Promise<number> {
     const command = parent.command(verb.signature).summary(verb.summary);
     const sentence = `${verb.summary.charAt(0).toUpperCase()}${verb.summary.slice(1)}.`;
     command.description([sentence, verb.details].filter(Boolean).join(' '));
+    if (verb.keepsFlags) command.allowUnknownOption();
     if (verb.usage) command.usage(verb.usage);
     verb.options?.forEach((option) => command.addOption(option));
     verb.subverbs?.forEach((subverb) => add(command, subverb));

@@ -4,7 +4,8 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import type { Progress } from '../core/admin-api.ts';
 import { duration } from '../core/fields.ts';
-import { SECOND } from '../core/time.ts';
+import { MINUTE, SECOND } from '../core/time.ts';
+import type { Wish } from '../core/wishes.ts';
 import { type Admin, connect } from './admin-client.ts';
 import { read } from './arguments.ts';
 import type { Invocation } from './context.ts';
@@ -41,12 +42,7 @@ export async function request(invocation: Invocation): Promise<number> {
   else if (consequence) await terminal.confirm(consequence);
 
   const wait = new Wait(terminal, timeout);
-  let progress = await admin
-    .call({ call: 'request', group, id, by: operator(), wish }, timeout)
-    .catch(inDoubt(id));
-  progress = await wait
-    .for(progress, (left) => admin.call({ call: 'progress', group, id }, left))
-    .catch(lostSight(id));
+  let progress = await ask(admin, { group, id, wish }, wait);
   if (progress.outcome === 'pending') {
     terminal.note(
       `Stopped waiting, but the request stands. To wait again, repeat it with --request-id ${id}`,
@@ -64,6 +60,18 @@ export async function request(invocation: Invocation): Promise<number> {
   const ending = `${options.dryRun && exitCode === 0 ? 'Dry run' : word}: ${progress.reason}`;
   terminal.result({ group, id, ...progress }, () => terminal.paragraph(ending, 0, style));
   return exitCode;
+}
+
+/** Asks and waits, for a verb that prints nothing but what its scripts expect. */
+export function askQuietly(admin: Admin, group: string, wish: Wish): Promise<Progress> {
+  return ask(admin, { group, id: randomUUID(), wish }, new Wait(undefined, 10 * MINUTE));
+}
+
+async function ask(admin: Admin, { group, id, wish }: { group: string; id: string; wish: Wish }, wait: Wait) {
+  const first = await admin
+    .call({ call: 'request', group, id, by: operator(), wish }, wait.timeout)
+    .catch(inDoubt(id));
+  return wait.for(first, (left) => admin.call({ call: 'progress', group, id }, left)).catch(lostSight(id));
 }
 
 function operator(): string {
@@ -106,13 +114,13 @@ async function readiness(admin: Admin, group: string, node: string, deadline: nu
 /** One allowance of time, spent polling and telling the operator what changes. */
 class Wait {
   readonly #start = performance.now();
-  readonly #terminal: Terminal;
-  readonly #timeout: number;
+  readonly #terminal: Terminal | undefined;
+  readonly timeout: number;
   #told = '';
 
-  constructor(terminal: Terminal, timeout: number) {
+  constructor(terminal: Terminal | undefined, timeout: number) {
     this.#terminal = terminal;
-    this.#timeout = timeout;
+    this.timeout = timeout;
   }
 
   /** Resolves to a pending progress only when time has run out. */
@@ -135,12 +143,12 @@ class Wait {
   }
 
   #left(): number {
-    return this.#start + this.#timeout - performance.now();
+    return this.#start + this.timeout - performance.now();
   }
 
   #tell(news: string): void {
     const seconds = ((performance.now() - this.#start) / SECOND).toFixed(1);
-    if (news !== this.#told) this.#terminal.note(`${seconds.padStart(6)}s  ${oneLine(news)}`);
+    if (news !== this.#told) this.#terminal?.note(`${seconds.padStart(6)}s  ${oneLine(news)}`);
     this.#told = news;
   }
 }

@@ -2,6 +2,7 @@ import { Option } from 'commander';
 import { built } from '../local/os/built.ts';
 import { AGENT_SUMMARY, agentOptions } from './agent-options.ts';
 import { DEFAULT_CONFIG, type Handler } from './context.ts';
+import { haadminVerbs } from './haadmin-verb.ts';
 import { initVerb } from './init-verb.ts';
 
 export interface Verb {
@@ -11,6 +12,8 @@ export interface Verb {
   summary: string;
   details?: string;
   options?: Option[];
+  /** Flags that are not Understudy's own reach it as arguments, in order. */
+  keepsFlags?: boolean;
   examples: string[];
   subverbs?: Verb[];
   /** Loads its code when run, so that help and usage errors do not wait for the SDK. */
@@ -26,6 +29,7 @@ export function verbs(): Record<string, Verb[]> {
     'Look:': looking(),
     'Operate a group:': onGroups(),
     'Operate a node:': onNodes(),
+    'As Hadoop does:': haadminVerbs(),
     'Run a program:': electing(),
     'Offline:': offline(),
   };

@@ -49,6 +49,7 @@ export class NodeMonitor {
   private dutySince = 0;
   private probingSince: number | undefined;
   private ssm: NodeReport['ssm'];
+  private aside: NodeReport['aside'];
   private isAsking = false;
 
   constructor(ports: Ports, group: Group, node: string, host: Host, observer: Observer) {
@@ -80,6 +81,7 @@ export class NodeMonitor {
       role: this.roles.role,
       ready: this.readiness.ready,
       ssm: this.ssm,
+      aside: this.aside,
     };
   }
 
@@ -140,7 +142,10 @@ export class NodeMonitor {
   private async probeRole(probe: ProbeSpec, isCurrent: () => boolean): Promise<number> {
     const reading = await this.probe(probe);
     if (!isCurrent()) return 0;
-    if (this.roles.observeAnswer(reading, this.ports.clock.now())) this.observer.changed();
+    const before = this.aside;
+    this.aside = reading.kind === 'no' ? reading.aside : undefined;
+    if (this.roles.observeAnswer(reading, this.ports.clock.now()) || this.aside !== before)
+      this.observer.changed();
     if (this.duty.role !== 'active' || this.roles.role === 'active') {
       return this.roles.isUnsettled ? this.group.spec.probeEvery : this.leisurely();
     }

@@ -1,6 +1,7 @@
 import { z } from 'zod';
 import { name } from './fields.ts';
 import type { Finding } from './findings.ts';
+import type { HadoopStatus } from './hadoop-status.ts';
 import type { ZoneLoss } from './lease-readiness.ts';
 import type { GroupSpec } from './spec.ts';
 import type { Alarm, Cause, GroupEvent, Step } from './state.ts';
@@ -77,6 +78,7 @@ export interface GroupStatus {
   paused: NonNullable<Wishes['paused']> | null;
   scheduled: { at: number; to: string | null; by: string } | null;
   nodes: Record<string, NodeStatus>;
+  hadoop?: HadoopStatus;
 }
 
 export interface NodeStatus {

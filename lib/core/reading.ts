@@ -3,7 +3,7 @@ export type Reading =
   /** Connected (TCP), or answered 2xx (HTTP). */
   | { kind: 'yes' }
   /** Answered with any other status. */
-  | { kind: 'no' }
+  | { kind: 'no'; aside?: Aside }
   /** The connection was refused, or reset or closed before an answer. */
   | { kind: 'refused' }
   /** The connection attempt went unanswered, or the network said that the host is unreachable. */
@@ -15,3 +15,7 @@ export type Reading =
 
 /** Why there is no answer to read. */
 export type Miss = Exclude<Reading, { kind: 'yes' | 'no' }>;
+
+/** A state of Hadoop's that is neither active nor standby. It is shown, and decides nothing. */
+export const ASIDES = ['observer', 'initializing'] as const;
+export type Aside = (typeof ASIDES)[number];

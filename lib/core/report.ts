@@ -1,5 +1,6 @@
 import type { Group } from './deployment.ts';
 import { FAILURES, type Health } from './detector.ts';
+import { type Aside, ASIDES } from './reading.ts';
 import { probeSettings, servingNode } from './roles.ts';
 import type { GroupState } from './state.ts';
 
@@ -13,6 +14,7 @@ export interface NodeReport {
   ready?: boolean;
   /** How a silent node took a question through SSM. */
   ssm?: 'answers' | 'mute';
+  aside?: Aside;
 }
 
 export interface Report {
@@ -94,6 +96,7 @@ function agree(reports: NodeReport[]): Verdict {
     role: seenActive === said('role', 'standby') ? undefined : seenActive ? 'active' : 'standby',
     ready: said('ready', true) && !said('ready', false),
     ssm: (['answers', 'mute'] as const).find((answer) => said('ssm', answer)),
+    aside: ASIDES.find((aside) => said('aside', aside)),
     accusers: reports.filter((report) => report.health !== 'unknown').length,
     seenActive,
     attested: false,

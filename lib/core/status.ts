@@ -1,6 +1,7 @@
 import type { GroupStatus, NodeStatus } from './admin-api.ts';
 import { obstacle } from './candidates.ts';
 import type { Health } from './detector.ts';
+import { hadoopStatus } from './hadoop-status.ts';
 import { servingNode } from './roles.ts';
 import { settledActive } from './submit.ts';
 import { type Situation, verdictOf } from './view.ts';
@@ -42,6 +43,7 @@ export function groupStatus(situation: Situation): GroupStatus {
         { instanceId, ...nodeStatus(situation, node) },
       ]),
     ),
+    hadoop: hadoopStatus(situation),
   };
 }
 

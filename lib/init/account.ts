@@ -4,9 +4,11 @@ import {
   DescribeInstancesCommand,
   EC2Client,
   type Instance,
+  paginateDescribeInstances,
   paginateDescribeRouteTables,
   paginateDescribeSubnets,
   paginateDescribeVpcEndpoints,
+  type Reservation,
 } from '@aws-sdk/client-ec2';
 import { readEndpoint, routing } from '../aws/setup/vpc.ts';
 import { clientConfig } from '../cli/aws-client.ts';
@@ -35,13 +37,18 @@ export class Account {
     const { Reservations = [] } = await this.read('DescribeInstances', (client) =>
       client.send(new DescribeInstancesCommand({ InstanceIds: ids })),
     );
-    const living = Reservations.flatMap(({ Instances = [] }) => Instances).filter(
-      ({ State }) => State?.Name !== 'terminated' && State?.Name !== 'shutting-down',
-    );
+    const living = livingIn(Reservations);
     const gone = ids.filter((id) => !living.some(({ InstanceId }) => InstanceId === id));
     if (gone.length > 0)
       throw new UsageError(`Terminated: ${listed(gone)}; name instances that still exist.`);
     return ids.flatMap((id) => living.filter(({ InstanceId }) => InstanceId === id));
+  }
+
+  async allInstances(): Promise<Instance[]> {
+    const reservations = await this.read('DescribeInstances', (client) =>
+      collect(paginateDescribeInstances({ client, pageSize: 1000 }, {}), (page) => page.Reservations),
+    );
+    return livingIn(reservations);
   }
 
   async elasticIps(): Promise<Address[]> {
@@ -82,6 +89,12 @@ export class Account {
       throw explainSignIn(error, region, this.#profile) ?? explain(error, action, region);
     }
   }
+}
+
+function livingIn(reservations: Reservation[]): Instance[] {
+  return reservations
+    .flatMap(({ Instances = [] }) => Instances)
+    .filter(({ State }) => State?.Name !== 'terminated' && State?.Name !== 'shutting-down');
 }
 
 function explain(error: unknown, action: string, region: string | undefined): Error {

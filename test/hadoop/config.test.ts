@@ -135,7 +135,7 @@ describe('definitions', () => {
       ),
     };
     const [sales, , yarn] = read(files).groups;
-    expect([...sales.nodes, yarn.nodes[0]].map(({ kerberos }) => kerberos)).toEqual([
+    expect([...sales.nodes, yarn.nodes[0]].map(({ kerberos }) => kerberos)).toMatchObject([
       { principal: 'nn/_HOST@R', keytab: '/all' },
       { principal: 'nn/_HOST@R', keytab: '/own' },
       { principal: 'rm/_HOST@R', keytab: '/etc/krb5.keytab' },

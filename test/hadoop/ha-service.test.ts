@@ -95,6 +95,16 @@ describe('transitions', () => {
     }
   });
 
+  test('none is sent once its time has passed', async () => {
+    const service = await fake();
+    const late = await transition(IP, { port: service.port, user: 'hdfs' }, 'active', PATIENT, () => false);
+    expect(late).toEqual({ outcome: 'withheld' });
+    expect([await probe(service.port, 'active'), service.calls]).toEqual([
+      { kind: 'no' },
+      ['getServiceStatus'],
+    ]);
+  });
+
   test('probes hang while one runs', async () => {
     let finish;
     const service = await fake({ duringTransition: () => new Promise((resolve) => (finish = resolve)) });

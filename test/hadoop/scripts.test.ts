@@ -5,9 +5,11 @@ import { connect } from 'node:net';
 import { userInfo } from 'node:os';
 import { join } from 'node:path';
 import { describe, expect, onTestFinished, test } from 'vitest';
+import { groupSchema } from '../../lib/core/spec.ts';
 import { isListening, reservePort } from '../../lib/local/os/loopback.ts';
 import { hadoopCliScripts } from '../../lib/services/hadoop/cli-scripts.ts';
 import { killPortScript } from '../../lib/services/hadoop/host-scripts.ts';
+import { hadoopScripts } from '../../lib/services/hadoop/scripts.ts';
 import { scratchDirectory } from '../config/files.ts';
 import { IP } from './support.ts';
 
@@ -25,9 +27,9 @@ function host(programs = {}) {
   return {
     directory,
     calls: () => readFileSync(log, 'utf8').split('\n').filter(Boolean),
-    run: (script, node = 'a') =>
+    run: (script, node = 'a', env = {}) =>
       spawnSync('sh', ['-c', script], {
-        env: { PATH: `${directory}:${process.env.PATH}`, UNDERSTUDY_NODE: node },
+        env: { PATH: `${directory}:${process.env.PATH}`, UNDERSTUDY_NODE: node, ...env },
         encoding: 'utf8',
       }),
   };
@@ -39,9 +41,9 @@ async function ownPort() {
   return claim.port;
 }
 
-async function daemon(port, env = {}) {
+async function daemon(port) {
   const program = `require('net').createServer((s) => s.on('error', () => {})).listen(${port}, '${IP}', console.log)`;
-  const child = spawn(process.execPath, ['-e', program], { env, stdio: ['ignore', 'pipe', 'inherit'] });
+  const child = spawn(process.execPath, ['-e', program], { stdio: ['ignore', 'pipe', 'inherit'] });
   onTestFinished(() => child.kill('SIGKILL'));
   const signal = once(child, 'exit').then(([, name]) => name);
   await once(child.stdout, 'data');
@@ -63,6 +65,14 @@ onLinux('killing by port', () => {
     expect(await victim.signal).toBe('SIGKILL');
     expect(await isListening(other)).toBe(true);
     expect(host().run(killPortScript(port)).status).toBe(1);
+  });
+
+  test('on a machine that nodes share, spares whatever has the configured port', async () => {
+    const [configured, own] = [await ownPort(), await ownPort()];
+    const [, victim] = await Promise.all([daemon(configured), daemon(own)]);
+    expect(host().run(killPortScript(configured), 'a', { [`PORT_${configured}`]: own }).status).toBe(0);
+    expect(await victim.signal).toBe('SIGKILL');
+    expect(await isListening(configured)).toBe(true);
   });
 
   test('a host that cannot look does not say that nothing was running', async () => {
@@ -123,5 +133,35 @@ describe("Hadoop's command line", () => {
     expect(node.run(scripts.demote, 'b').status).toBe(255);
     expect(node.calls()[0]).toMatch(/^runuser -u yarn-daemon -- sh -c/);
     expect(node.calls().at(-1)).toMatch(/^yarn --config \/my conf rmadmin .* -transitionToStandby nn2$/);
+  });
+});
+
+onLinux('an HBase master', () => {
+  async function master(clear = 'cat "$HBASE_ZNODE_FILE"') {
+    const webPort = await ownPort();
+    const nodes = { a: { instanceId: 'i-0000000a' }, b: { instanceId: 'i-0000000b' } };
+    const scripts = hadoopScripts(groupSchema.parse({ nodes, service: { hbase: { user, webPort } } }));
+    return { node: host({ hbase: clear, 'hbase-daemon.sh': '' }), webPort, scripts };
+  }
+
+  test('is started unless it runs, and steps down by SIGTERM', async () => {
+    const { node, webPort, scripts } = await master();
+    expect(node.run(scripts.revive).status).toBe(0);
+    const running = await daemon(webPort);
+    expect(node.run(scripts.revive).status).toBe(0);
+    expect(node.calls()).toEqual(['hbase-daemon.sh start master']);
+    expect([node.run(scripts.demote).status, node.run(scripts.demote).status]).toEqual([0, 0]);
+    expect(await running.signal).toBe('SIGTERM');
+  });
+
+  test.each([
+    ['exit 0', 0],
+    ['exit 1', 0],
+    ['exit 127', 1],
+  ])('clears the znode of the name that it is given, where HBase does %s', async (ending, status) => {
+    const { node, scripts } = await master(`cat "$HBASE_ZNODE_FILE"; ${ending}`);
+    const cleared = node.run(scripts.unseat, 'b', { UNDERSTUDY_SEAT: 'head1,16000,17' });
+    expect(cleared).toMatchObject({ status, stdout: 'head1,16000,17\n' });
+    expect(node.calls()).toEqual(['hbase master clear']);
   });
 });

@@ -37,7 +37,7 @@ export interface HaNode {
   /** Where to speak HAServiceProtocol. */
   port: number;
   /** Present if, and only if, the cluster is Kerberized. The principal may hold `_HOST`. */
-  kerberos?: { principal: string; keytab: string };
+  kerberos?: { principal: string; keytab: string; web: { port: number; isSecure: boolean } };
 }
 
 export interface NameNode extends HaNode {

@@ -48,10 +48,18 @@ function nameNode(settings: Settings, nameservice: string, id: string): NameNode
     port: quieter ? settings.address(quieter[1], RPC_PORT).port : client.port,
     portKind: quieter?.[0] ?? 'client',
     clientPort: client.port,
-    ...loginOf(settings, {
-      principal: own('dfs.namenode.kerberos.principal'),
-      keytab: own('dfs.namenode.keytab.file'),
-    }),
+    ...loginOf(
+      settings,
+      {
+        principal: own('dfs.namenode.kerberos.principal'),
+        keytab: own('dfs.namenode.keytab.file'),
+      },
+      {
+        policy: 'dfs.http.policy',
+        http: [own('dfs.namenode.http-address'), 9870],
+        https: [own('dfs.namenode.https-address'), 9871],
+      },
+    ),
     fencers: parseFencers(settings.expanded(own('dfs.ha.fencing.methods')) ?? '', {
       keys: () => [
         ...Object.keys(identity),

@@ -23,9 +23,17 @@ export function nodeAddress(settings: Settings, key: string, defaultPort: number
   throw settings.problem(key, `${address.host} names no host; give the node's own name or address`);
 }
 
+/** Where the daemon's web port is set, and what it is by default. */
+interface WebKeys {
+  policy: string;
+  http: [key: string, port: number];
+  https: [key: string, port: number];
+}
+
 export function loginOf(
   settings: Settings,
   keys: { principal: string; keytab: string; defaultKeytab?: string },
+  web: WebKeys,
 ): Pick<HaNode, 'kerberos'> {
   const method = settings.text(AUTHENTICATION)?.toLowerCase() ?? 'simple';
   if (method === 'simple') return {};
@@ -35,5 +43,8 @@ export function loginOf(
   const wanted = "the daemon's own configuration, since the cluster uses Kerberos";
   const principal = settings.required(keys.principal, wanted);
   const keytab = settings.text(keys.keytab) ?? keys.defaultKeytab ?? settings.required(keys.keytab, wanted);
-  return { kerberos: { principal, keytab } };
+  const isSecure = settings.text(web.policy)?.toUpperCase() === 'HTTPS_ONLY';
+  const [key, usual] = isSecure ? web.https : web.http;
+  const port = settings.text(key) ? settings.address(key, usual).port : usual;
+  return { kerberos: { principal, keytab, web: { port, isSecure } } };
 }

@@ -36,7 +36,15 @@ function resourceManager(settings: Settings, id: string): HaNode {
   const key = settings.text(admin) ? admin : `${RM}.hostname.${id}`;
   settings.required(key, `this or ${admin}`);
   const keys = { principal: `${RM}.principal`, keytab: `${RM}.keytab`, defaultKeytab: '/etc/krb5.keytab' };
-  return { id, ...nodeAddress(settings, key, ADMIN_PORT), ...loginOf(settings, keys) };
+  return {
+    id,
+    ...nodeAddress(settings, key, ADMIN_PORT),
+    ...loginOf(settings, keys, {
+      policy: 'yarn.http.policy',
+      http: [`${RM}.webapp.address.${id}`, 8088],
+      https: [`${RM}.webapp.https.address.${id}`, 8090],
+    }),
+  };
 }
 
 function stateStoreOf(settings: Settings): YarnGroup['stateStore'] {

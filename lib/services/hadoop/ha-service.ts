@@ -3,7 +3,7 @@ import { randomBytes } from 'node:crypto';
 import type { Socket } from 'node:net';
 import type { TransitionOutcome } from '../../controller/ports.ts';
 import type { DaemonTarget, HadoopProbe } from '../../core/presets.ts';
-import type { Miss, Reading } from '../../core/reading.ts';
+import { ASIDES, type Miss, type Reading } from '../../core/reading.ts';
 import { quoted } from '../../core/words.ts';
 import type { Limits } from '../connection.ts';
 import { type Exchange, exchange } from './exchange.ts';
@@ -24,9 +24,15 @@ export async function hadoopProbe(ip: string, probe: HadoopProbe, limits: Limits
   const status = await serviceStatus(ip, probe, limits);
   if (status.kind !== 'status') return status;
   const { state, ready } = status;
-  const holds =
-    probe.check === 'active' ? state === 'active' : ready && ['standby', 'active'].includes(state);
-  return { kind: holds ? 'yes' : 'no' };
+  if (probe.check === 'active') return roleReading(state);
+  return { kind: ready && ['standby', 'active'].includes(state) ? 'yes' : 'no' };
+}
+
+/** What the role probe makes of one of Hadoop's states. */
+export function roleReading(state: string): Reading {
+  return state === 'active'
+    ? { kind: 'yes' }
+    : { kind: 'no', aside: ASIDES.find((aside) => aside === state) };
 }
 
 /** Never rejects. */

@@ -10,6 +10,7 @@ import type { Miss, Reading } from '../../core/reading.ts';
 import type { Limits } from '../connection.ts';
 import { trusting } from '../trust.ts';
 import { exchange } from './exchange.ts';
+import { roleReading } from './ha-service.ts';
 
 const STATUS_BEANS: Record<JmxProbe['daemon'], string> = {
   namenode: 'NameNode,name=NameNodeStatus',
@@ -39,7 +40,7 @@ export async function jmxProbe(ip: string, probe: JmxProbe, limits: Limits): Pro
   // The bean appears once the daemon has loaded its data.
   const { State: state = 'initializing' } = status;
   if (probe.check === 'health') return answer(state !== 'initializing');
-  if (probe.check === 'active' || state !== 'standby') return answer(state === 'active');
+  if (probe.check === 'active' || state !== 'standby') return roleReading(state);
   if (probe.daemon !== 'namenode') return answer(true);
   const namesystem = await readBean(ip, probe, SAFE_MODE_BEAN, limits);
   return namesystem.kind === 'bean' ? answer(namesystem.FSState === 'Operational') : namesystem;

@@ -1,0 +1,92 @@
+import { appendFileSync, cpSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { loadConfig } from '../../lib/config/load.ts';
+import { understudy } from '../cli/harness.ts';
+import { scratchDirectory } from '../config/files.ts';
+import { A, account, B } from '../init/account.ts';
+
+const HEADS = ['--host', `HEAD1.corp.example=${A}`, '--host', `head2.corp.example = ${B}`];
+
+/** The nameservice `logs` is on the instances' own addresses. `edit` may change each file's text. */
+async function init(more, edit = (text) => text) {
+  await account();
+  const directory = scratchDirectory();
+  const conf = join(directory, 'conf');
+  cpSync('test/hadoop/conf', conf, { recursive: true });
+  for (const file of ['core-site', 'hdfs-site', 'logs', 'yarn-site'].map((name) =>
+    join(conf, `${name}.xml`),
+  )) {
+    const text = readFileSync(file, 'utf8')
+      .replace('10.0.1.5:9000', '10.0.0.10')
+      .replace('10.0.2.5', 'ip-10-0-0-11');
+    writeFileSync(file, edit(text.replace('8141', '8033')));
+  }
+  appendFileSync(
+    join(directory, 'package.json'),
+    '{ "dependencies": { "cdk-understudy": "file:mine.tgz" } }',
+  );
+  const file = join(directory, 'understudy.yaml');
+  const { code, out, err } = await understudy(['init', '--from-hadoop', conf, ...more, '--config', file]);
+  return { code, err, out: out.replaceAll(/\s+/g, ' '), groups: existsSync(file) && loadConfig(file).groups };
+}
+
+test('each nameservice and YARN become a group, with a list of what to switch off', async () => {
+  const { err, out, groups } = await init(HEADS);
+  expect(err).toBe('');
+  expect(Object.keys(groups)).toEqual(['sales', 'logs', 'yarn']);
+  expect(groups.sales.spec).toMatchObject({
+    nodes: { nn1: { instanceId: A }, nn2: { instanceId: B } },
+    service: { hdfs: { nameservice: 'sales', port: 8020, hosts: { nn1: 'head1.corp.example' } } },
+    fencing: { require: 'address' },
+  });
+  expect(groups.logs.spec).toMatchObject({
+    nodes: { left: { instanceId: A }, right: { instanceId: B } },
+    fencing: { require: 'inactive' },
+  });
+  expect(groups.yarn.config.service.yarn).toMatchObject({ stateStore: 'zookeeper', port: 8033 });
+  expect(out).toContain('set dfs.ha.automatic-failover.enabled to false in hdfs-site.xml');
+  expect(out).toContain('set yarn.resourcemanager.ha.automatic-failover.enabled to false in yarn-site.xml');
+  expect(out).toMatch(/com\.example\.FilerFencer\(vol7\) of logs is left out/);
+  expect(out).toContain('Nameservice scratch has no second NameNode');
+});
+
+test('Kerberos and ids with dots carry over', async () => {
+  const settings = {
+    'hadoop.security.authentication': 'kerberos',
+    'dfs.namenode.kerberos.principal': 'nn/_HOST@R',
+    'dfs.namenode.keytab.file': '/nn.keytab',
+    'dfs.http.policy': 'HTTPS_ONLY',
+    'yarn.resourcemanager.principal': 'rm/_HOST@R',
+  };
+  const properties = Object.entries(settings).map(
+    ([name, value]) => `<property name="${name}" value="${value}"/>`,
+  );
+  const { err, groups } = await init(HEADS, (text) =>
+    text.replace('</configuration>', `${properties.join('')}$&`).replaceAll('rm1', 'rm.1'),
+  );
+  expect(err).toBe('');
+  expect(groups.sales.config.service.hdfs.kerberos).toEqual({
+    principal: 'nn/_HOST@R',
+    keytab: '/nn.keytab',
+    webPort: 9871,
+    tls: {},
+  });
+  expect(groups.yarn.config.service.yarn).toMatchObject({
+    ids: { 'rm-1': 'rm.1' },
+    kerberos: { webPort: 8088 },
+  });
+});
+
+test.each([
+  [[], undefined, /no instance is called head1.corp.example and no instance is called head2.*--host/],
+  [['--host', `head9=${A}`], undefined, /write NAME=INSTANCE_ID, for one of head1.corp.example/],
+  [[...HEADS, '--port', '1'], undefined, /--port/],
+  [HEADS, (text) => text.replace(':8033', ':8141'), /yarn differ in their RPC ports \(8033 and 8141\)/],
+])('%j writes nothing, and says why', async (more, edit, message) => {
+  expect(await init(more, edit)).toMatchObject({
+    code: 2,
+    err: expect.stringMatching(message),
+    groups: false,
+  });
+});

@@ -59,6 +59,16 @@ test('every key of the schema can be set', () => {
   expect([...keys].filter((key) => !text.includes(`"${key}":`))).toEqual(['tcp', 'systemd']);
 });
 
+test.each([
+  [Service.hdfs({ sharedEdits: understudy.SharedEdits.JOURNAL }), { hdfs: { sharedEdits: 'journal' } }],
+  [Service.yarn(), { yarn: {} }],
+  [Service.hbase({ webPort: 16011 }), { hbase: { webPort: 16011 } }],
+])("Hadoop's services need no probes: %#", (service, written) => {
+  const { group, template } = withController();
+  group('head', 1, { health: undefined, service });
+  expect(JSON.parse(configOf(template())).service).toEqual(written);
+});
+
 test('ids may be tokens, and commands stay text', () => {
   const { stack, group, template } = withController();
   const [a, b, address] = ['A', 'B', 'Eip'].map((name) => new CfnParameter(stack, name).valueAsString);

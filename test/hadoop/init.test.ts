@@ -1,7 +1,9 @@
+import { spawnSync } from 'node:child_process';
 import { appendFileSync, cpSync, existsSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { loadConfig } from '../../lib/config/load.ts';
+import { fenceScript } from '../../lib/services/fence-command.ts';
 import { understudy } from '../cli/harness.ts';
 import { scratchDirectory } from '../config/files.ts';
 import { A, account, B } from '../init/account.ts';
@@ -49,6 +51,35 @@ test('each nameservice and YARN become a group, with a list of what to switch of
   expect(out).toContain('set yarn.resourcemanager.ha.automatic-failover.enabled to false in yarn-site.xml');
   expect(out).toMatch(/com\.example\.FilerFencer\(vol7\) of logs is left out/);
   expect(out).toContain('Nameservice scratch has no second NameNode');
+});
+
+test('shell fencers run as they did under a ZKFC, and one that always succeeds is dropped', async () => {
+  const fencer = 'shell(echo "$target_host" "$dfs_namenode_rpc_address"; exit 3)';
+  const { out, groups } = await init(HEADS, (text) => text.replace(/shell\(\/opt.*/, () => fencer));
+  expect(out).toContain('shell(/bin/true) of sales is left out');
+  expect(groups.sales.spec.fencing.methods).toEqual(['demote', 'command']);
+
+  const bin = scratchDirectory();
+  writeFileSync(join(bin, 'runuser'), '#!/bin/sh\necho "$2"; shift 3; exec "$@"', { mode: 0o755 });
+  const env = { PATH: `${bin}:${process.env.PATH}`, UNDERSTUDY_TARGET_NODE: 'nn2' };
+  expect(spawnSync('sh', ['-c', fenceScript(groups.sales.spec)], { env, encoding: 'utf8' })).toMatchObject({
+    status: 3,
+    stdout: 'hdfs\nhead2.corp.example head2.corp.example:8020\n',
+  });
+});
+
+test('a fencer of a shared directory is accepted as proof, unless it lacks a setting', async () => {
+  const { err, out, groups } = await init(HEADS, (text) =>
+    text
+      .replace('value="sshfence"', 'value="shell(pdu off $target_host)"')
+      .replace('com.example.FilerFencer(vol7)', 'shell(filer $dfs_volume)'),
+  );
+  expect(err).toBe('');
+  expect(out).toContain('is left out, since it reads $dfs_volume, which is not set');
+  expect(groups.logs.spec.fencing).toMatchObject({
+    methods: ['demote', 'command', 'isolate', 'stop'],
+    command: expect.stringMatching(/left\) runuser .*pdu off.*\n +\*\) exit 1/),
+  });
 });
 
 test('Kerberos and ids with dots carry over', async () => {

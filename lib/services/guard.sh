@@ -17,7 +17,7 @@
 set -u
 
 # The agent runs the copy that `keep_copy` left, and says what it asks in arguments.
-[ $# -ne 4 ] || action=$1 epoch=$2 deadline=$3 timeout=$4
+[ $# -ne 4 ] || action=$1 epoch=$2 deadline=$3 timeout=$4 meant_boot=none
 
 state_dir=${UNDERSTUDY_STATE_DIR:-/var/lib/understudy}
 run_root=${UNDERSTUDY_RUN_DIR:-/run/understudy}

@@ -109,6 +109,7 @@ export class SimAgent {
     this.#world.checker.standingDown(this.#node);
     const stdout = await this.#node.runGuard({
       action,
+      boot: 'none',
       epoch: String(epoch),
       deadline: String(Math.floor((clock.wallTime() + MINUTE) / SECOND)),
       timeout: String(Math.floor(timeoutMs / SECOND)),

@@ -13,6 +13,7 @@ import { DEMO_CONFIG, eventually, pair } from '../local/support.ts';
 
 export const { name, vpcId, subnetIds } = loadConfig(DEMO_CONFIG);
 
+const PATIENCE = 120_000;
 const SERVICE = `node ${quote(fileURLToPath(new URL('service.js', import.meta.url)))}`;
 const FLAG = '"$UNDERSTUDY_SHARED_DIR/$UNDERSTUDY_GROUP-$UNDERSTUDY_NODE.active"';
 const logged = (verb, command) =>
@@ -59,7 +60,16 @@ export async function startGroups(settings) {
   });
   // Each call that overlaps another costs a cold start, so cases share each status and otherwise take turns.
   const [oneAtATime, fewAtATime] = [limitedTo(1), limitedTo(4)];
-  const admin = (call) => oneAtATime(() => cloud.stack.admin(call));
+  let restUntil = 0;
+  // Looking gets a third of the time at most, so that on a busy machine it does not starve the cloud.
+  const admin = (call) =>
+    oneAtATime(async () => {
+      await delay(Math.max(0, restUntil - performance.now()));
+      const startedAt = performance.now();
+      const result = await cloud.stack.admin(call);
+      restUntil = performance.now() + Math.min(2 * (performance.now() - startedAt), 3000);
+      return result;
+    });
   let look;
   const status = () =>
     (look ??= delay(400)
@@ -97,7 +107,7 @@ function handleOn({ cloud, changes, admin, fewAtATime, ...site }, group, { nodes
     eventually(async () => {
       const current = await status();
       expect(current, current.reason).toMatchObject(expected);
-    }, 60_000);
+    }, PATIENCE);
 
   /** Runs the built CLI on this group: `drain b` is `understudy drain GROUP b --yes`. */
   const cli = (line, env = {}) => {
@@ -120,7 +130,7 @@ function handleOn({ cloud, changes, admin, fewAtATime, ...site }, group, { nodes
     untilSteady: (active) => until({ active, takeover: null, nodes: { [other(active)]: { ready: true } } }),
     untilTold: (words) =>
       vi.waitFor(async () => expect((await history()).join('\n')).toMatch(words), {
-        timeout: 60_000,
+        timeout: PATIENCE,
         interval: 500,
       }),
     fault: (node, fault) => cloud.fault(group, node, fault),

@@ -85,7 +85,12 @@ export async function demote(job: Job, effect: EffectOf<'demote'>): Promise<Find
   return checked(job, effect, killed);
 }
 
-export async function checked(job: Job, { node }: Member, findings: Findings): Promise<Findings> {
+export async function checked(
+  job: Job,
+  { node }: Member,
+  findings: Findings,
+  answerMs = CHECK_MS,
+): Promise<Findings> {
   if (findings.problem) return findings;
   const { spec } = job.group;
   const showsInactive = ({ kind }: Reading) => kind === 'refused' || (kind === 'no' && !isCold(spec));
@@ -93,7 +98,12 @@ export async function checked(job: Job, { node }: Member, findings: Findings): P
   const isUnreachable = ({ kind }: Reading) => kind === 'silent' || kind === 'error';
   const isClear = (reading: Reading) =>
     showsInactive(reading) || (isUnreachable(reading) && findings.reply?.outcome !== 'nothing-to-kill');
-  const reading = await pollUntil(job, CHECK_MS, () => probe(job, node, spec.role ?? spec.health), isClear);
+  const reading = await pollUntil(
+    job,
+    CHECK_MS,
+    () => probe(job, node, spec.role ?? spec.health, answerMs),
+    isClear,
+  );
   if (isClear(reading)) return findings;
   return {
     ...findings,

@@ -85,14 +85,13 @@ class Demotion {
   private async stepDown(seen: Reading): Promise<Findings> {
     const { job, effect } = this;
     const { direct } = traitsOf(job.group.spec);
-    if (seen.kind === 'hung' || (direct && seen.kind !== 'yes' && seen.kind !== 'no'))
-      return { problem: { kind: 'failed', message: wordsFor(seen as Miss) } };
+    const isMiss = seen.kind !== 'yes' && seen.kind !== 'no';
+    if (isMiss && (direct || seen.kind === 'hung'))
+      return { problem: { kind: 'failed', message: wordsFor(seen) } };
     if (!direct) return this.throughGuard('demote', effect.timeoutMs);
 
-    // An observer would obey, so what is neither active nor a ready standby is told nothing.
-    const { ready, health } = job.group.spec;
-    const isAside = seen.kind === 'no' && (await probe(job, effect.node, ready ?? health)).kind === 'no';
-    if (isAside) return { how: 'is not active' };
+    // An observer would obey, so it is told nothing.
+    if (seen.kind === 'no' && seen.aside) return { how: 'is not active' };
     const sent = await tell(job, effect, direct, 'standby', effect.timeoutMs);
     this.hasSent = sent.outcome !== 'not-sent';
     if (sent.outcome === 'unknown') this.lingers(effect.timeoutMs);
@@ -115,7 +114,8 @@ class Demotion {
       throw error;
     });
     this.hasSent = true;
-    return checked(job, effect, findings);
+    // A JVM that has just stepped down may be slow to say so, and must not be killed for that.
+    return checked(job, effect, findings, action === 'demote' ? job.group.spec.failAfter.hung : undefined);
   }
 
   private lingers(timeoutMs: number): void {

@@ -16,6 +16,6 @@ export type Reading =
 /** Why there is no answer to read. */
 export type Miss = Exclude<Reading, { kind: 'yes' | 'no' }>;
 
-/** A state of Hadoop's that is neither active nor standby. It is shown, and decides nothing. */
+/** A state of Hadoop's that is neither active nor standby. */
 export const ASIDES = ['observer', 'initializing'] as const;
 export type Aside = (typeof ASIDES)[number];

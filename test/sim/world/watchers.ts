@@ -6,7 +6,7 @@ import { CloudError } from '../../../lib/core/cloud.ts';
 import type { Reading } from '../../../lib/core/reading.ts';
 import { type Clock, HOUR, MINUTE } from '../../../lib/core/time.ts';
 import { ProcessClock } from '../engine/time.ts';
-import { daemonsPort, SelfElectingDaemon } from './daemons.ts';
+import { daemonsPort, GuardlessDaemon, SelfElectingDaemon } from './daemons.ts';
 import type { SimNode } from './node.ts';
 import { PORT } from './setup.ts';
 import type { World } from './world.ts';
@@ -93,6 +93,8 @@ export class SimWatcher {
     if (!node?.powered || node.frozen || node.hiddenFrom.includes(this.name)) return { kind: 'silent' };
     const { service } = node;
     const kind = port === PORT ? service.answer(path) : 'refused';
+    if (kind === 'no' && service instanceof GuardlessDaemon && service.observer)
+      return { kind, aside: 'observer' };
     const isUnpublished = service instanceof SelfElectingDaemon && !service.isPublished && path === '/active';
     return kind === 'no' && isUnpublished ? { kind: 'error', detail: 'no master yet' } : { kind };
   }

@@ -1,6 +1,7 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { understudy } from '../../e2e/support.ts';
 import { eventually } from '../../local/support.ts';
 import { hdfsRig } from './rig/hdfs.ts';
 import { deployDaemons, PATIENCE, prepare, report, SLOW, startDaemon } from './support.ts';
@@ -28,7 +29,7 @@ test('HDFS loses no acknowledged write to a switchover, a crash, a freeze or a l
       eventually(() => expect(acknowledged().at(-1)).toBeGreaterThan(since), PATIENCE);
     await writing(Date.now());
     const since = Date.now();
-    await act(from);
+    await act(from, to);
     await group.until(({ active }) => expect(active).toBe(to));
     await writing(Date.now());
     const gaps = acknowledged().flatMap((at, index, all) => (at > since ? at - all[index - 1] : []));
@@ -36,7 +37,13 @@ test('HDFS loses no acknowledged write to a switchover, a crash, a freeze or a l
     return { from, commands: group.commandsSince(since).filter((action) => action !== 'revive') };
   }
 
-  const switchover = await failOver('switchover', () => group.ask({ verb: 'switchover' }));
+  const switchover = await failOver('switchover', async (from, to) => {
+    const moved = await understudy(cloud.env, 'haadmin', '-ns', 'ns', '-failover', from, to);
+    expect(moved).toMatchObject({
+      code: 0,
+      stdout: expect.stringMatching(/^Failover to NameNode .* successful/),
+    });
+  });
   const crash = await failOver('crash', (node) => cloud.fault('ns', node, 'crash'));
   expect([switchover.commands, crash.commands]).toEqual([[], []]);
   const freeze = await failOver('freeze', (node) => cloud.fault('ns', node, 'freeze'));
@@ -45,6 +52,14 @@ test('HDFS loses no acknowledged write to a switchover, a crash, a freeze or a l
   await cloud.fault('ns', loss.from, 'heal');
   await group.untilSteady(freeze.from);
   expect(group.hardFences()).toEqual([]);
+
+  await client.run(`${hdfs.bin}/hdfs haadmin -transitionToObserver ${loss.from}`);
+  await group.until(({ hadoop }) => expect(hadoop.nodes[loss.from].state).toBe('observer'));
+  const [theirs, ours] = await Promise.all([
+    client.run(`${hdfs.bin}/hdfs haadmin -getAllServiceState`),
+    understudy(cloud.env, 'haadmin', '-getAllServiceState'),
+  ]);
+  expect(ours.stdout).toBe(theirs);
 
   writer.signal('SIGKILL');
   await writer.exited;

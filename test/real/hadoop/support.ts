@@ -24,8 +24,8 @@ export async function prepare(names) {
   return { rig, directory, nodes, ips, installation };
 }
 
-export async function startDaemon(host, daemon) {
-  const program = host.start(daemon.start);
+export async function startDaemon(host, daemon, env = {}) {
+  const program = host.start(daemon.start, { env });
   const dial = `bash -c ': </dev/tcp/${daemon.host}/${daemon.port}'`;
   await expect.poll(() => host.run(dial), { timeout: PATIENCE, interval: 1000 }).toBe('');
   return program;
@@ -70,6 +70,7 @@ export async function deployDaemons(rig, name, daemons, settings) {
       const about = { group: name, id: `request-${++requests}` };
       await cloud.stack.admin({ call: 'request', ...about, by: 'test', wish });
       return eventually(async () => {
+        story = await history();
         const progress = await cloud.stack.admin({ call: 'progress', ...about });
         expect(progress.outcome).not.toBe('pending');
         return progress;

@@ -12,6 +12,8 @@ export interface HdfsPlaces {
   zooKeeper?: Place;
   /** Laid over every hdfs-site.xml. */
   settings?: Settings;
+  /** Further files, and more for core-site.xml. */
+  files?: Record<string, Settings>;
 }
 
 /** The client looks for the active often, so that its gaps measure the failover and not its own back-off. */
@@ -29,7 +31,8 @@ export async function hdfsRig(directory: string, places: HdfsPlaces) {
   const site = await Site.create(directory, 'hadoop');
   const shared = sharedSettings(site, places);
   const files = (own: Settings = {}) => ({
-    'core-site.xml': { 'fs.defaultFS': `hdfs://${NAMESERVICE}` },
+    ...places.files,
+    'core-site.xml': { 'fs.defaultFS': `hdfs://${NAMESERVICE}`, ...places.files?.['core-site.xml'] },
     'hdfs-site.xml': { ...shared, ...own },
   });
 
@@ -78,6 +81,7 @@ function sharedSettings(site: Site, { journalNode, nameNodes, zooKeeper, setting
   const addresses = nameNodes.map((place, index) => ({
     [`dfs.namenode.rpc-address.${NAMESERVICE}.nn${index + 1}`]: addressOf(place),
     [`dfs.namenode.http-address.${NAMESERVICE}.nn${index + 1}`]: addressOf(place, 1),
+    [`dfs.namenode.https-address.${NAMESERVICE}.nn${index + 1}`]: addressOf(place, 1),
     ...(zooKeeper && { [`dfs.ha.zkfc.port.${NAMESERVICE}.nn${index + 1}`]: portOf(place, 2) }),
   }));
   return {

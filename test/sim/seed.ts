@@ -2,8 +2,11 @@ import { SECOND } from '../../lib/core/time.ts';
 import { type Rule, Violation } from './checker.ts';
 import { Dice } from './engine/dice.ts';
 import { Recovery } from './recovery.ts';
+import { besiege, laySiege } from './siege.ts';
 import { drawWorld, Swarm } from './swarm.ts';
 import { World } from './world/world.ts';
+
+const SIEGE_EVERY = 5;
 
 export interface Outcome {
   seed: number;
@@ -16,13 +19,15 @@ export interface Outcome {
 /** One life of one group: a first deploy, a spell of trouble, and the recovery. */
 export async function runSeed(seed: number): Promise<{ outcome: Outcome; world: World }> {
   const dice = new Dice(~seed);
-  const world = new World(drawWorld(dice, seed));
+  const isSiege = seed % SIEGE_EVERY === 0;
+  const drawn = drawWorld(dice, seed);
+  const world = new World(isSiege ? besiege(dice, drawn) : drawn);
   const recovery = new Recovery(world);
   let broken: Outcome['broken'];
   try {
     await world.begin();
     await world.run(dice.chance(0.1) ? dice.between(0, SECOND) : dice.between(3 * SECOND, 6 * SECOND));
-    await trouble(world, dice);
+    await (isSiege ? laySiege : trouble)(world, dice);
     await recovery.converge();
   } catch (error) {
     broken =

@@ -16,6 +16,7 @@ import type { World } from './world/world.ts';
 
 const some = <Item>(dice: Dice, chance: number, items: Item[]) => items.filter(() => dice.chance(chance));
 
+const MISTYPED = { health: { http: { port: PORT + 1, path: '/mistyped' } } };
 const LEASE_SHARE = 0.2;
 
 export function drawWorld(dice: Dice, seed: number): Options {
@@ -200,6 +201,9 @@ export class Swarm {
     for (const { name } of this.#world.setup.service.kind === 'guardless' ? some(dice, 0.3, standbys) : [])
       this.#world.inject(faults.delayTransitions(name, dice.spread(SECOND, 4 * MINUTE)));
     if (dice.chance(0.04)) for (const { name } of standbys) this.#world.inject(faults.sicken(name));
+    if (dice.chance(0.2 / this.#world.watchers.length ** 2))
+      this.#world.inject(faults.hide(this.#victim(), this.#watcher()));
+    if (dice.chance(0.05)) this.#act(this.#world.operator.deploy(MISTYPED));
   }
 
   strike(): void {
@@ -368,7 +372,7 @@ export class Swarm {
     const changes = this.#dice.pick<Partial<GroupConfig>>([
       {},
       { health: probeOf('/health-too') },
-      { health: { http: { port: PORT + 1, path: '/mistyped' } } },
+      MISTYPED,
       { flapping: { after: 1 } },
       { mode: 'manual' },
       { mode: 'observe' },

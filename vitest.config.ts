@@ -5,6 +5,8 @@ export default defineConfig({
   test: {
     include: ['test/**/*.test.ts'],
     exclude: ['test/real/**'],
+    globalSetup: 'test/permissions/global-setup.ts',
+    setupFiles: 'test/permissions/every-test.ts',
     env: offlineEnvironment(),
     maxWorkers: 3,
     testTimeout: 60_000,

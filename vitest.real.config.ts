@@ -6,6 +6,8 @@ export default defineConfig(({ mode }) => ({
   test: {
     include: ['test/real/**/*.test.ts'],
     exclude: mode === 'slow' ? [] : ['test/real/**/slow/**'],
+    globalSetup: 'test/permissions/global-setup.ts',
+    setupFiles: 'test/permissions/every-test.ts',
     env: offlineEnvironment(),
     maxWorkers: 3,
     testTimeout: 120_000,

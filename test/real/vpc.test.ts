@@ -11,24 +11,29 @@ const ADDRESSES = [
   { dns: { hostedZoneId: 'Z1', name: 'web.understudy.test' } },
 ];
 
+/** A busy machine must not pass for a failure. */
+const PATIENT = { failAfter: { silent: '30s', hung: '30s' } };
+
 test('every kind of address moves, and another group on the same instances stays', async () => {
   const rig = await testRig();
   const client = await rig.addHost();
   const cloud = await deploy(rig, {
-    web: pair(1, { addresses: ADDRESSES }),
+    web: pair(1, { ...PATIENT, addresses: ADDRESSES }),
     api: pair(1, {
+      ...PATIENT,
       health: { http: { port: 81 } },
       addresses: [{ elasticIp: allocationId(2), via: { a: '10.0.1.60', b: '10.0.1.61' } }],
     }),
   });
   const untilServed = (address, node) =>
-    eventually(async () => expect(await dial(client, address, 2000)).toMatch(`${node} `));
+    eventually(async () => expect(await dial(client, address)).toMatch(`${node} `));
   const untilAllOn = (node) =>
     Promise.all(ADDRESSES.map((_, index) => untilServed(rig.address('web', index), node)));
   await watch(cloud, 'web').untilSteady('a');
   await untilAllOn('a');
 
   await cloud.fault('web', 'a', 'crash');
+  await watch(cloud, 'web').until({ active: 'b', takeover: null });
   await untilAllOn('b');
   await untilServed(`${rig.address('api')}:81`, 'a');
 });

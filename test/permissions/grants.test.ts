@@ -1,0 +1,81 @@
+import { expect, test } from 'vitest';
+import { QUARANTINE_GROUP } from '../../lib/local/vpc.ts';
+import { understudy, watch } from '../e2e/support.ts';
+import { allocationId, eventually, GREETER, instanceId, pair, startCloud } from '../local/support.ts';
+import { audits } from './audit.ts';
+import { UNUSED } from './unused.ts';
+
+const ZONE = 'Z1';
+const NAME = 'db.understudy.test';
+
+const EVERYTHING = pair(1, {
+  service: { commands: { promote: `${GREETER} &`, demote: 'true' } },
+  local: undefined,
+  failAfter: { silent: '2s' },
+  addresses: [
+    { elasticIp: allocationId(1) },
+    { privateIp: '10.0.1.50' },
+    { route: { destination: '192.168.255.10', routeTableIds: ['rtb-00000000000000001'] } },
+    { dns: { hostedZoneId: ZONE, name: NAME } },
+  ],
+});
+
+function addSpotAndNat({ fleet, layout, routeTables }) {
+  const instance = fleet.instance(instanceId(1));
+  instance.spot = 'persistent';
+  fleet.setGroups(instance.interfaces[0], instance.interfaces[0].groups);
+  const subnetIds = [...layout.subnets.keys()];
+  layout.natGateways.set('nat-1', subnetIds[0]);
+  routeTables.add('rtb-watchers', { vpcId: instance.vpcId, subnetIds });
+  routeTables.set('rtb-watchers', '0.0.0.0/0', 'nat-1');
+}
+
+const onInstance = (serial) => ({ InstanceIds: [instanceId(serial)] });
+const onInterface = (serial) => ({ NetworkInterfaceId: instanceId(serial).replace('i-', 'eni-') });
+const changing = (Name, Type) => ({
+  HostedZoneId: ZONE,
+  ChangeBatch: { Changes: [{ ResourceRecordSet: { Name, Type } }] },
+});
+
+/** Each differs from an allowed call in its role, one resource or one condition. */
+const FORBIDDEN = [
+  ['view', 'dynamodb', 'PutItem', { TableName: 'understudy-demo' }],
+  ['watcher', 'dynamodb', 'PutItem', { TableName: 'another' }],
+  ['setup', 'ec2', 'StopInstances', onInstance(1)],
+  ['watcher', 'ec2', 'StopInstances', onInstance(9)],
+  ['watcher', 'ec2', 'TerminateInstances', onInstance(1)],
+  ['watcher', 'ec2', 'AssociateAddress', { ...onInterface(1), AllocationId: allocationId(9) }],
+  ['watcher', 'ec2', 'AssignPrivateIpAddresses', onInterface(9)],
+  ['watcher', 'ec2', 'ModifyNetworkInterfaceAttribute', { ...onInterface(9), Groups: [QUARANTINE_GROUP] }],
+  ['watcher', 'ssm', 'SendCommand', { ...onInstance(1), DocumentName: 'AWS-RunShellScript' }],
+  ['watcher', 'route53', 'ChangeResourceRecordSets', changing('www.understudy.test', 'A')],
+  ['watcher', 'route53', 'ChangeResourceRecordSets', changing(NAME, 'MX')],
+];
+
+test("a group's life uses every grant but those with a reason, and calls beside it are denied", async () => {
+  const cloud = await startCloud({ db: EVERYTHING });
+  const audit = audits.get(cloud.calls);
+  const db = watch(cloud, 'db');
+  addSpotAndNat(cloud.model.ec2);
+  await db.untilSteady('a');
+  await understudy(cloud.env, 'doctor', '--fresh');
+  await cloud.fault('db', 'a', 'host-loss');
+  await db.until({ active: 'b', takeover: null });
+  await cloud.fault('db', 'a', 'heal');
+  await db.untilSteady('b');
+  await expect(cloud.stack.admin({ call: 'recheck', group: 'misspelt' })).rejects.toThrow('try db');
+  await cloud.stack.removeGroups();
+  // A new invocation clears away what was kept about the group.
+  void cloud.stack.watchers.a.invoke({});
+
+  await eventually(async () => {
+    expect.soft(await audit.newDenials()).toEqual([]);
+    expect(await audit.unusedGrants()).toEqual(new Set(Object.values(UNUSED).flat()));
+  });
+  for (const [role, service, action, input] of FORBIDDEN) {
+    expect(
+      await audit.wouldDeny(role, { service, action, input }),
+      JSON.stringify([role, action]),
+    ).toHaveLength(1);
+  }
+}, 120_000);

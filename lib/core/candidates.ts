@@ -110,7 +110,7 @@ function isHarmless(situation: Situation, node: string, fence: Fence, leniency: 
   if (fence.before || fence.terminated || fence.rewriting) return false;
   if (!isCurrent(situation, node, fence) || fence.rejoin === 'held') return false;
   const needsRejoin = group.spec.service?.commands?.rejoin !== undefined || group.spec.rejoin === 'manual';
-  return !needsRejoin || state.breadcrumb.served === node || leniency.allowNotReady === true;
+  return !needsRejoin || hasNewestData(situation, node) || leniency.allowNotReady === true;
 }
 
 function fenceObstacle(situation: Situation, fence: Fence): string {
@@ -123,14 +123,12 @@ function fenceObstacle(situation: Situation, fence: Fence): string {
 }
 
 function isCaughtUp(situation: Situation, node: string): boolean {
-  const { served } = situation.state.breadcrumb;
-  // Before anyone has served there is nothing to catch up with, and whoever served last has it all.
-  return (
-    !situation.group.spec.ready ||
-    served === undefined ||
-    served === node ||
-    !!verdictOf(situation, node).ready
-  );
+  return !situation.group.spec.ready || hasNewestData(situation, node) || !!verdictOf(situation, node).ready;
+}
+
+/** Before anyone has served there is nothing to catch up with, and whoever served last has it all. */
+function hasNewestData({ state: { breadcrumb } }: Situation, node: string): boolean {
+  return breadcrumb.served === undefined || breadcrumb.served === node;
 }
 
 function isBackingOff({ state, now }: Situation, node: string): boolean {

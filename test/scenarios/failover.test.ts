@@ -229,6 +229,7 @@ describe('a switchover', () => {
     expect((await world.status()).reason).toMatch(
       /a may still be active and cannot be fenced.*StopInstances/,
     );
+    expect(world.active).toBe('a');
     heal();
     await settlesOn(world, 'b');
   });

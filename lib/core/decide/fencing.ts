@@ -141,7 +141,10 @@ function fenceHard(plan: Plan, member: Member, fence: Fence): string | undefined
   // An isolation that has been or may be undone proves nothing, and is repeated once no call can still land.
   const isUnsure = fence.isolation === 'done' && !fence.proof;
   const isWaiting = isUnsure && mayBeUndone(fence, plan.now);
-  if (fence.isolation !== 'done' || (isUnsure && !isWaiting))
+  // An active that works is not cut off for a planned move that may never get its proof.
+  const isStopUnderWay = fence.stop !== undefined && fence.stop !== 'sent';
+  const isSpared = fence.cause === 'planned' && spec.fencing.require === 'inactive' && !isStopUnderWay;
+  if (!isSpared && (fence.isolation !== 'done' || (isUnsure && !isWaiting)))
     isolate(plan, member, fence, fence.before.groups);
   const objection = stopObjection(spec, fence);
   if (objection === undefined) stop(plan, member, fence);

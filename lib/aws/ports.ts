@@ -5,6 +5,7 @@ import { AwsAddresses, type LoadDns } from './addresses/index.ts';
 import { type SsmClient, SsmCommands, ssmClient } from './commands.ts';
 import { type Ec2Client, ec2Client } from './ec2.ts';
 import { type Environment, setting } from './environment.ts';
+import { SsmFollowers } from './followers.ts';
 import { Ec2Instances } from './instances.ts';
 import { Ec2Preflight } from './preflight.ts';
 import { systemClock, systemRandom } from './system.ts';
@@ -30,6 +31,7 @@ export function awsPorts(env: Environment, platform = lambdaPlatform(env)): Port
     telemetry,
     store: new DynamoStore(table, setting(env, 'UNDERSTUDY_TABLE'), clock),
     commands: new SsmCommands(ssm, clock, random),
+    followers: new SsmFollowers(ssm, clock),
     preflight: new Ec2Preflight(ec2, clock, env.UNDERSTUDY_SUBNET),
     instances: new Ec2Instances(ec2, clock),
     addresses: new AwsAddresses(ec2, clock, platform.loadDns),

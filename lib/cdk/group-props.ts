@@ -44,6 +44,11 @@ export interface FailoverGroupProps extends FailoverGroupOptions {
    */
   readonly addresses?: Address[];
   /**
+   * Workers that are told of each new active.
+   * @default - none
+   */
+  readonly followers?: Followers;
+  /**
    * What must be proven of the last active before another is promoted.
    * @default - with a service, that it is inactive; without, nothing
    */
@@ -103,6 +108,23 @@ export interface FailoverNode {
    * @default 1
    */
   readonly priority?: number;
+}
+
+export interface Followers {
+  /** Every instance with this tag is a follower. It needs the SSM agent. */
+  readonly tag: FollowerTag;
+  /** The name that each one's hosts file gives the active's private address. */
+  readonly hostname: string;
+  /**
+   * Shell text that runs on a follower when that address has changed, and sees UNDERSTUDY_ACTIVE_IP.
+   * @default - none
+   */
+  readonly command?: string;
+}
+
+export interface FollowerTag {
+  readonly key: string;
+  readonly value: string;
 }
 
 export interface Fencing {
@@ -177,7 +199,7 @@ export interface FailAfter {
 export interface Timeouts {
   /**
    * For the promote command.
-   * @default Duration.minutes(1)
+   * @default - 1 minute, or for a set 1 minute for each member
    */
   readonly promote?: Duration;
   /**
@@ -239,7 +261,7 @@ export interface Failback {
 export interface Restart {
   /**
    * Tries a restart before a failover, even when a standby is ready.
-   * @default false
+   * @default - true for a service set, and otherwise false
    */
   readonly first?: boolean;
   /**

@@ -7,4 +7,4 @@ export { GroupCondition } from './metrics.ts';
 export { AwsService } from './network.ts';
 export { type HttpProbeOptions, type HttpsProbeOptions, type PostgresProbeOptions, Probe } from './probe.ts';
 export { RawFailoverGroup, type RawFailoverGroupProps } from './raw-group.ts';
-export { Service, type ServiceCommands } from './service.ts';
+export { Service, type ServiceCommands, type SetMember } from './service.ts';

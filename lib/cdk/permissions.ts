@@ -4,6 +4,7 @@ import type { IVpc } from 'aws-cdk-lib/aws-ec2';
 import { CfnManagedPolicy, type IRole, Policy, PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import { Construct } from 'constructs';
 import type { AddressConfig } from '../core/address-spec.ts';
+import type { FollowersSpec } from '../core/followers.ts';
 import type { FenceMethod } from '../core/spec.ts';
 import { addressPermissions, type AddressResource } from './address-permissions.ts';
 import { PropsError } from './validation.ts';
@@ -41,6 +42,7 @@ export interface Reach {
   group: string;
   methods: FenceMethod[];
   document: string | undefined;
+  followers: { tag: FollowersSpec['tag']; document: string } | undefined;
   instanceIds: string[];
   addresses: AddressConfig[];
   /** Called only if some action needs them. */
@@ -100,16 +102,23 @@ export class GroupPermissions extends Construct {
     const resources = [
       ...instanceIds.map((id) => ec2Arn(this, 'instance', id)),
       ...moves.resources,
-      ...(document
-        ? [Stack.of(this).formatArn({ service: 'ssm', resource: 'document', resourceName: document })]
-        : []),
+      ...(document ? [this.#documentArn(document)] : []),
     ];
     const policy = this.#withRoom(scope, reach.group, sizeOf(reach, actions, onInterfaces));
     if (actions.length > 0) policy.statements.push(allow(actions, resources));
     policy.statements.push(...moves.statements);
     if (onInterfaces.length > 0) policy.statements.push(allow(onInterfaces, reach.interfaceArns()));
     for (const action of ['ec2:DescribeInstances', ...actions]) this.#grantCompanions(action);
+    if (reach.followers) {
+      const { tag, document: theirs } = reach.followers;
+      policy.statements.push(...toFollowers(tag, this.#documentArn(theirs), ec2Arn(this, 'instance', '*')));
+      this.#grantCompanions('ssm:ListCommands');
+    }
     return [policy.resource, this.#common];
+  }
+
+  #documentArn(resourceName: string): string {
+    return Stack.of(this).formatArn({ service: 'ssm', resource: 'document', resourceName });
   }
 
   /** A group's name chooses its policy, so that adding or removing one seldom moves another. */
@@ -155,6 +164,8 @@ export class GroupPermissions extends Construct {
         return anywhere('ec2:DescribeAddresses');
       case 'ssm:SendCommand':
         return anywhere('ssm:GetCommandInvocation');
+      case 'ssm:ListCommands':
+        return anywhere(action, 'ssm:ListCommandInvocations');
       case 'ec2:ModifyNetworkInterfaceAttribute':
         return [onSecurityGroups(this.vpc, this, action)];
       case 'ec2:StartInstances':
@@ -183,12 +194,32 @@ function allow(Action: string[], Resource: string[]) {
   return { Effect: 'Allow', Action, Resource };
 }
 
+/** The document has no such tag, so the condition needs a statement of its own. */
+function toFollowers({ key, value }: FollowersSpec['tag'], documentArn: string, instancesArn: string) {
+  const Condition = { StringEquals: { [`ssm:resourceTag/${key}`]: value } };
+  return [
+    allow(['ssm:SendCommand'], [documentArn]),
+    { ...allow(['ssm:SendCommand'], [instancesArn]), Condition },
+  ];
+}
+
 /** The most characters that a group's statements take, once CloudFormation has filled them in. */
-function sizeOf({ document, instanceIds, addresses }: Reach, actions: string[], onInterfaces: string[]) {
+function sizeOf(
+  { document, followers, instanceIds, addresses }: Reach,
+  actions: string[],
+  onInterfaces: string[],
+) {
   const arns = (count: number, resource: string) => Array<string>(count).fill(ARN_PREFIX + resource);
   const moves = addressPermissions(addresses, (type) => LONGEST_ARNS[type]);
   const statements = [
     ...moves.statements,
+    ...(followers
+      ? toFollowers(
+          followers.tag,
+          `${ARN_PREFIX}document/${'x'.repeat(LONGEST_DOCUMENT_NAME)}-followers`,
+          `${ARN_PREFIX}instance/*`,
+        )
+      : []),
     allow(actions, [
       ...arns(instanceIds.length, `instance/i${ID}`),
       ...moves.resources,

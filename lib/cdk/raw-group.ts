@@ -11,7 +11,7 @@ import {
   type InterfacesProperties,
 } from '../aws/setup/resources.ts';
 import type { GroupConfig, GroupSpec } from '../core/spec.ts';
-import { guardDocument } from '../services/document.ts';
+import { followerDocument, guardDocument } from '../services/document.ts';
 import { checkAddresses } from './address-checks.ts';
 import { agentStatements } from './agent-grant.ts';
 import type { FailoverController } from './controller.ts';
@@ -48,12 +48,17 @@ export class RawFailoverGroup extends Construct {
     const spec = controller._roster.admit(this, groupName, props.config);
     const config = props.config as GroupConfig;
     const instanceIds = Object.values(config.nodes).map(({ instanceId }) => instanceId);
-    const document = spec.service && this.#document(spec).ref;
+    const document = spec.service && this.#document('Document', '', this.#content(spec));
+    const followers = spec.followers && {
+      tag: spec.followers.tag,
+      document: this.#document('FollowerDocument', '-followers', followerDocument(spec.followers)),
+    };
 
     const policies = controller._permissions.allow(this, {
       group: groupName,
       methods: spec.fencing.methods,
       document,
+      followers,
       instanceIds,
       addresses: config.addresses ?? [],
       interfaceArns: () => this.#interfaceArns(instanceIds, config),
@@ -62,6 +67,7 @@ export class RawFailoverGroup extends Construct {
       Group: groupName,
       Config: asText(config),
       Document: document,
+      FollowerDocument: followers?.document,
       QuarantineGroupId: controller.quarantine.securityGroupId,
       WatcherGroupId: controller._watcherGroup.securityGroupId,
       WatchersPath: controller._network.admit(this, config),
@@ -108,14 +114,14 @@ export class RawFailoverGroup extends Construct {
   }
 
   /** A new version under the same name, so that the watchers' permission never lapses. */
-  #document(spec: GroupSpec): CfnDocument {
-    return new CfnDocument(this, 'Document', {
-      name: `understudy-${this.controller.controllerName}-${this.groupName}-${this.node.addr.slice(-8)}`,
+  #document(id: string, suffix: string, content: object): string {
+    return new CfnDocument(this, id, {
+      name: `understudy-${this.controller.controllerName}-${this.groupName}-${this.node.addr.slice(-8)}${suffix}`,
       documentType: 'Command',
       targetType: '/AWS::EC2::Instance',
       updateMethod: 'NewVersion',
-      content: this.#content(spec),
-    });
+      content,
+    }).ref;
   }
 
   #content(spec: GroupSpec): object {

@@ -1,4 +1,5 @@
 import type { GroupConfig } from '../core/spec.ts';
+import type { Probe } from './probe.ts';
 import type { HbaseOptions, HdfsOptions, YarnOptions } from './hadoop-props.ts';
 
 /** Shell commands that run as root on a node, and see UNDERSTUDY_GROUP, UNDERSTUDY_NODE and UNDERSTUDY_EPOCH. */
@@ -22,6 +23,39 @@ export interface ServiceCommands {
    * @default - the service is not restarted in place
    */
   readonly restart?: string;
+}
+
+/** One service of a set. Give `systemd`, or else `start`, `stop` and `running`. */
+export interface SetMember {
+  /** How reasons name it. */
+  readonly name: string;
+  /** Passes once it is up. */
+  readonly health: Probe;
+  /**
+   * Its unit, which must not be enabled.
+   * @default - it has commands instead
+   */
+  readonly systemd?: string;
+  /**
+   * Starts it in the background.
+   * @default - systemd does
+   */
+  readonly start?: string;
+  /**
+   * Stops it.
+   * @default - systemd does
+   */
+  readonly stop?: string;
+  /**
+   * Exits 0 while its process lives, and 1 or 3 when it does not.
+   * @default - systemd knows
+   */
+  readonly running?: string;
+  /**
+   * Ends it when `stop` fails or hangs.
+   * @default - systemd does, or else the next fencing method is used
+   */
+  readonly kill?: string;
 }
 
 /** How a node is told its role. */
@@ -49,6 +83,13 @@ export class Service {
   /** HBase masters, which elect themselves. The group needs no probes. */
   static hbase(options: HbaseOptions = {}): Service {
     return new Service({ hbase: options });
+  }
+
+  /** Services that run on the active only and move as one, started in order and stopped in reverse. */
+  static set(...members: SetMember[]): Service {
+    return new Service({
+      set: members.map(({ health, ...rest }) => ({ ...rest, health: health._config ?? {} })),
+    });
   }
 
   /** @internal */

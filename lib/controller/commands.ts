@@ -2,16 +2,19 @@ import { CloudError } from '../core/cloud.ts';
 import type { GuardAction, GuardOutcome, GuardReply, NodeCommand } from '../core/command.ts';
 import { DELIVERY_MS, type EffectOf, type Findings, KILL_MS } from '../core/effects.ts';
 import type { Reading } from '../core/reading.ts';
+import { isClosed, type NodeReading } from '../core/set-reading.ts';
 import { isCold, type ProbeSpec } from '../core/spec.ts';
 import type { Member } from '../core/state.ts';
 import { SECOND } from '../core/time.ts';
 import { quoted } from '../core/words.ts';
 import { type Job, pollUntil } from './job.ts';
+import { probeNode } from './probe-node.ts';
 
 /** How long a service may take to show that it has stepped down, once its command has returned. */
 const CHECK_MS = SECOND;
 
-type Target = Member & Partial<Pick<NodeCommand, 'epoch' | 'boot' | 'activeIp' | 'seat' | 'victim'>>;
+type Target = Member &
+  Partial<Pick<NodeCommand, 'epoch' | 'boot' | 'activeIp' | 'seat' | 'victim' | 'members'>>;
 
 const COMPLAINTS: Partial<Record<GuardOutcome, string>> = {
   failed: 'the command failed',
@@ -29,7 +32,7 @@ function send(
 ): Promise<GuardReply> {
   const { document } = group;
   if (document === undefined) throw new CloudError('rejected', 'the group has no SSM document');
-  const { node, instanceId, epoch = 0, boot, activeIp, seat, victim } = target;
+  const { node, instanceId, epoch = 0, boot, activeIp, seat, victim, members } = target;
   const command = {
     document,
     instanceId,
@@ -42,12 +45,14 @@ function send(
     activeIp,
     seat,
     victim,
+    members,
   };
   return ports.commands.run(command, timeoutMs + (action === 'fence' ? KILL_MS : 0) + DELIVERY_MS, abandoned);
 }
 
 export function inspect(job: Job, member: Member): Promise<GuardReply> {
-  return send(job, member, 'inspect', SECOND);
+  // The `running` commands of a set's members are the user's own, and may be slow.
+  return send(job, member, 'inspect', job.group.spec.service?.set ? 15 * SECOND : SECOND);
 }
 
 export async function runCommand(
@@ -93,9 +98,10 @@ export async function checked(
 ): Promise<Findings> {
   if (findings.problem) return findings;
   const { spec } = job.group;
-  const showsInactive = ({ kind }: Reading) => kind === 'refused' || (kind === 'no' && !isCold(spec));
+  const showsInactive = (reading: Reading) => isClosed(reading) || (reading.kind === 'no' && !isCold(spec));
   // Where the probe cannot reach, the command's word is taken, unless all it said was that it found nothing.
-  const isUnreachable = ({ kind }: Reading) => kind === 'silent' || kind === 'error';
+  const isUnreachable = ({ kind, open }: NodeReading) =>
+    (kind === 'silent' || kind === 'error') && !open?.length;
   const isClear = (reading: Reading) =>
     showsInactive(reading) || (isUnreachable(reading) && findings.reply?.outcome !== 'nothing-to-kill');
   const reading = await pollUntil(
@@ -132,5 +138,5 @@ export async function probe(
 ): Promise<Reading> {
   const host = group.hosts[node];
   if (!host) return { kind: 'error', detail: `${node} has left the spec` };
-  return ports.prober.probe(host.privateIp, spec, { connectMs: 300, answerMs });
+  return probeNode(ports.prober, host.privateIp, spec, { connectMs: 300, answerMs });
 }

@@ -5,10 +5,12 @@ import { Readiness, RoleTracker } from '../core/evidence.ts';
 import { traitsOf } from '../core/presets.ts';
 import type { Reading } from '../core/reading.ts';
 import type { NodeReport, Role } from '../core/report.ts';
+import type { NodeReading } from '../core/set-reading.ts';
 import { isCold, type ProbeSpec } from '../core/spec.ts';
 import { SECOND } from '../core/time.ts';
 import { Poller, WHEN_ASKED } from './poller.ts';
 import type { Ports } from './ports.ts';
+import { probeNode } from './probe-node.ts';
 
 const STANDBY_EVERY_MS = SECOND;
 /** While a takeover waits on the answer. */
@@ -50,6 +52,7 @@ export class NodeMonitor {
   private probingSince: number | undefined;
   private ssm: NodeReport['ssm'];
   private aside: NodeReport['aside'];
+  private members: NodeReport['members'];
   private isAsking = false;
 
   constructor(ports: Ports, group: Group, node: string, host: Host, observer: Observer) {
@@ -81,6 +84,7 @@ export class NodeMonitor {
       role: this.roles.role,
       ready: this.readiness.ready,
       ssm: this.ssm,
+      members: this.members,
       aside: this.aside,
     };
   }
@@ -115,7 +119,7 @@ export class NodeMonitor {
     const { spec } = this.group;
     const limits = this.detector.limits();
     const startedAt = (this.probingSince = clock.now());
-    const seen = await prober.probe(this.host.privateIp, spec.health, limits);
+    const seen = await probeNode(prober, this.host.privateIp, spec.health, limits);
     if (!isCurrent()) return 0;
 
     const before = this.detector.health;
@@ -132,7 +136,9 @@ export class NodeMonitor {
     if (isServing && reading.kind === 'yes') this.observer.activeWorkedAt(startedAt);
     if (isFailure(this.detector.health)) this.readiness.forget();
     const askingChanged = this.considerAsking(reading);
-    if (roleChanged || askingChanged || wasLate || this.detector.health !== before) this.observer.changed();
+    const membersChanged = this.noteMembers(seen);
+    if (roleChanged || askingChanged || membersChanged || wasLate || this.detector.health !== before)
+      this.observer.changed();
 
     if (isServing && this.detector.health === 'pending' && this.isEager()) return EAGER_EVERY_MS;
     const isUrgent = this.duty.isPrincipal || this.observer.isAnxious() || this.roles.isUnsettled;
@@ -170,6 +176,14 @@ export class NodeMonitor {
     const reading = await this.ports.prober.probe(this.host.privateIp, probe, limits);
     this.noteTrouble(reading);
     return reading;
+  }
+
+  /** Returns whether they have changed. */
+  private noteMembers({ ailing, open }: NodeReading): boolean {
+    const before = this.members?.join();
+    const isRogue = this.duty.role === 'standby' && this.roles.role === 'active';
+    this.members = isFailure(this.detector.health) ? ailing : isRogue ? open : undefined;
+    return this.members?.join() !== before;
   }
 
   /** Returns true if an earlier answer was dropped. */

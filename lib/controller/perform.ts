@@ -6,7 +6,9 @@ import { SECOND, sleep } from '../core/time.ts';
 import { demote, inspect, recheck, runCommand } from './commands.ts';
 import { demoteDaemon, promoteDirectly, seatOf } from './daemons.ts';
 import { fencePeer } from './fence-command.ts';
+import { tellFollowers } from './followers.ts';
 import { type Job, pollUntil, problemIn } from './job.ts';
+import { startSet } from './start-set.ts';
 
 const READ_BACK_MS = 5 * SECOND;
 
@@ -37,12 +39,15 @@ async function dispatch(job: Job, effect: Effect): Promise<Findings> {
       return runCommand(job, effect, 'restart', job.group.spec.timeouts.start);
     case 'promote':
       if (direct) return promoteDirectly(job, effect, direct);
+      if (job.group.spec.health.set) return startSet(job, effect, job.group.spec.health.set);
       return runCommand(job, effect, 'promote', job.group.spec.timeouts.promote);
     case 'revive':
     case 'unseat':
       return runCommand(job, effect, effect.kind, job.group.spec.timeouts.start);
     case 'rejoin':
       return runCommand(job, effect, 'rejoin', job.group.spec.timeouts.rejoin);
+    case 'follow':
+      return tellFollowers(job, effect);
     case 'recheck':
       return recheck(job, effect);
     case 'describe':

@@ -6,6 +6,7 @@ import type { DaemonTarget, JmxProbe } from '../core/presets.ts';
 import type { Mishap } from '../core/readiness.ts';
 import type { Network } from '../core/readiness-network.ts';
 import type { Finding } from '../core/findings.ts';
+import type { Bulletin, Tally } from '../core/followers.ts';
 import type { Miss, Reading } from '../core/reading.ts';
 import type { Role } from '../core/report.ts';
 import type { AddressSpec, ProbeSpec } from '../core/spec.ts';
@@ -21,6 +22,7 @@ export interface Ports {
   prober: Prober;
   daemons: Daemons;
   commands: Commands;
+  followers: Followers;
   instances: Instances;
   addresses: Addresses;
   preflight: Preflight;
@@ -63,6 +65,12 @@ export interface Commands {
    * Stops waiting, with an `unknown` outcome, when `abandoned` returns true.
    */
   run(command: NodeCommand, waitMs: number, abandoned: () => boolean): Promise<GuardReply>;
+}
+
+export interface Followers {
+  /** Waits for no worker. Returns the id by which to ask for the tally. */
+  tell(bulletin: Bulletin): Promise<string>;
+  tally(id: string): Promise<Tally>;
 }
 
 export interface Instances {

@@ -1,3 +1,4 @@
+import { noteRound } from './absorb-followers.ts';
 import type { InstanceFacts } from './cloud.ts';
 import type { GuardReply } from './command.ts';
 import type { Group } from './deployment.ts';
@@ -33,6 +34,11 @@ export interface Ledger {
 export function absorb(ledger: Ledger, result: Result): void {
   const { effect } = result;
   if (effect.kind === 'locate' || effect.kind === 'move') return;
+  if (effect.kind === 'follow') {
+    const news = noteRound(ledger.state, { ...result, effect }, ledger.now);
+    if (news !== undefined) record(ledger, 'notice', effect.node, news);
+    return;
+  }
   if (result.reply) noteReply(ledger, 'on' in effect ? effect.on : effect, result.reply, result.startedAt);
   noteVerdict(ledger.state.breadcrumb, result, ledger.now);
 
@@ -287,8 +293,9 @@ function noteFacts(
     fence.terminated = true;
     proveDown(ledger, fence, effect.node, 'terminated');
   } else if (effect.kind === 'describe') {
-    if (fence.proof !== 'inactive')
-      fence.before ??= { ...facts, groups: ownGroups(ledger.group, facts, checkup?.groups) };
+    if (fence.proof === 'inactive' || fence.before) return;
+    fence.before = { ...facts, groups: ownGroups(ledger.group, facts, checkup?.groups) };
+    fence.isRecalled = isQuarantined(ledger.group, facts) || undefined;
   } else if (effect.kind === 'await-stop') {
     if (fence.stop === 'accepted' && facts.state === 'stopped') fence.stop = 'seen';
     // A start, an earlier rejoin's or anyone's, has overtaken the stop.

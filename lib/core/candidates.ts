@@ -6,7 +6,7 @@ import type { Checkup, Fence } from './state.ts';
 import { MINUTE, SECOND } from './time.ts';
 import { mayBeDemotedLate } from './transitions.ts';
 import { isCurrent, nodeNames, type Situation, verdictOf } from './view.ts';
-import { HEALTH_WORDS } from './words.ts';
+import { healthInWords } from './words.ts';
 
 const CHANNEL_TRUSTED_MS = 5 * MINUTE;
 
@@ -36,9 +36,9 @@ export function obstacle(situation: Situation, node: string, leniency: Leniency 
   const { fencing, evicting } = situation.neighbours(member.instanceId);
   if (fencing ?? evicting) return `group ${fencing ?? evicting} is fencing its instance`;
 
-  const { health } = verdictOf(situation, node);
+  const { health, members } = verdictOf(situation, node);
   const overlooked = health === 'suspect' && leniency.overlookBlips;
-  if (health !== 'healthy' && !overlooked) return `it ${HEALTH_WORDS[health]}`;
+  if (health !== 'healthy' && !overlooked) return `it ${healthInWords({ health, members })}`;
   return (
     channelObstacle(situation, node) ??
     (leniency.allowNotReady ? undefined : readinessObstacle(situation, node)) ??
@@ -116,6 +116,7 @@ function isHarmless(situation: Situation, node: string, fence: Fence, leniency: 
 function fenceObstacle(situation: Situation, fence: Fence): string {
   if (fence.terminated) return 'its instance is terminated';
   if (fence.liftedAt === undefined) return 'it is fenced';
+  if (fence.awaits) return `group ${fence.awaits} is keeping its instance fenced`;
   if (fence.isolation === 'undone' && isInDoubt(fence, situation.now)) {
     return 'an EC2 call about it has an unknown outcome and could land for up to five minutes';
   }

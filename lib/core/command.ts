@@ -36,6 +36,8 @@ export interface NodeCommand {
   activeIp?: string;
   /** For `unseat`, which sees it as UNDERSTUDY_SEAT. */
   seat?: string;
+  /** Of a service set: the one to promote, or those to restart. */
+  members?: string[];
   /** For `fence-peer`, which runs once for each `call`. */
   victim?: { node: string; instanceId: string; ip: string; call: string };
 }

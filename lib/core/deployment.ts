@@ -20,6 +20,7 @@ export interface Deployment {
   hosts: Record<string, Host>;
   /** The SSM document that holds the group's commands. Absent in a group without roles. */
   document?: string;
+  followerDocument?: string;
   quarantineGroupId: string;
 }
 

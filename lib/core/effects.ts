@@ -1,5 +1,6 @@
 import type { FailureKind, InstanceFacts, InstanceState, Notice, Placement } from './cloud.ts';
 import type { GuardReply } from './command.ts';
+import type { Round } from './followers.ts';
 import { NOTICE_KINDS } from './notices.ts';
 import type { Member, Stamp } from './state.ts';
 import { SECOND } from './time.ts';
@@ -45,7 +46,7 @@ export type Effect =
       on: Member;
       boot: string | undefined;
     } & Member)
-  | ({ kind: 'restart'; epoch: number; boot: string | undefined } & Member)
+  | ({ kind: 'restart'; epoch: number; boot: string | undefined; members?: string[] } & Member)
   | ({ kind: 'promote'; epoch: number; boot: string | undefined; ticket?: Ticket; forced?: boolean } & Member)
   | ({ kind: 'revive' } & Member)
   | ({ kind: 'unseat'; seat: string } & Member)
@@ -54,6 +55,8 @@ export type Effect =
   | ({ kind: 'describe' | 'await-stop' | 'verify'; fenceId: string } & Member)
   | ({ kind: 'isolate' | 'restore'; callId: string; groups: Record<string, string[]> } & Member)
   | ({ kind: 'stop' | 'start'; callId: string } & Member)
+  /** `previous` is the bulletin to tally. */
+  | { kind: 'follow'; node: string; ip: string; epoch: number; lead: number; previous?: string }
   | { kind: 'locate'; address: number }
   | { kind: 'move'; address: number; seen: Placement; node: string };
 
@@ -74,6 +77,7 @@ export interface Findings {
   /** Null when EC2 said that there is none. */
   notice?: Notice | null;
   seat?: string;
+  round?: Round;
   /** For how long what was sent under the effect's ticket may still land. Absent if nobody can say. */
   lingersMs?: number;
   /** How a demotion ended, where no guard's reply says. Completes "node a …". */

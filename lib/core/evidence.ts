@@ -1,6 +1,7 @@
 import { traitsOf } from './presets.ts';
 import type { Reading } from './reading.ts';
 import type { Role } from './report.ts';
+import type { NodeReading } from './set-reading.ts';
 import type { GroupSpec } from './spec.ts';
 
 const ROGUE_AFTER_MS = 500;
@@ -27,7 +28,9 @@ export class RoleTracker {
   }
 
   /** A reading of a cold service's health probe. On its active, a closed port is a crash and not a role. */
-  observePort({ kind }: Reading, at: number): boolean {
+  observePort(reading: NodeReading, at: number): boolean {
+    const { kind, open } = reading;
+    if (open?.length) return this.observe('active', at);
     if (kind === 'refused') return this.observe(this.expected === 'active' ? undefined : 'standby', at);
     return this.observe(kind === 'silent' || kind === 'error' ? undefined : 'active', at);
   }

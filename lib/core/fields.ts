@@ -26,6 +26,10 @@ export const command = z
   .regex(/\S/, 'blank; give a shell command')
   .refine((text) => !text.includes('\0'), 'remove the NUL character');
 
+export const systemdUnit = z
+  .string()
+  .regex(/^[A-Za-z0-9_][A-Za-z0-9:_.@\\-]{0,254}$/, 'not a systemd unit name; list each unit by itself');
+
 export function awsId(prefix: string, what: string) {
   const error = `not ${what}; write "${prefix}-" and 8 or 17 hex digits`;
   return z.string({ error }).regex(new RegExp(`^${prefix}-([0-9a-f]{8}|[0-9a-f]{17})$`), error);

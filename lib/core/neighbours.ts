@@ -1,5 +1,7 @@
 import { isFailure } from './detector.ts';
+import { traitsOf } from './presets.ts';
 import { servingNode } from './roles.ts';
+import type { Fence } from './state.ts';
 import { type Neighbours, type Situation, verdictOf } from './view.ts';
 
 /** What the given groups are doing with one instance. */
@@ -7,26 +9,38 @@ export function neighboursOn(instanceId: string, others: Situation[]): Neighbour
   const neighbours: Neighbours = {};
   for (const other of others) {
     const { name } = other.group;
-    const { active, fences } = other.state.breadcrumb;
-    const serving = servingNode(other.state);
-    if (
-      serving !== undefined &&
-      active?.instanceId === instanceId &&
-      !isFailure(verdictOf(other, serving).health)
-    ) {
-      neighbours.serving = name;
-    }
-    for (const fence of Object.values(fences)) {
+    if (worksOn(other, instanceId)) neighbours.serving = name;
+    for (const fence of Object.values(other.state.breadcrumb.fences)) {
       if (fence.instanceId !== instanceId) continue;
       if (fence.evicting) neighbours.evicting = name;
-      if (fence.before) neighbours.fencing = name;
-      if (fence.stop && fence.proof !== 'inactive' && fence.liftedAt === undefined)
-        neighbours.stopping = name;
-      const stoodDown = other.group.spec.service
-        ? fence.standing !== undefined
-        : fence.liftedAt !== undefined;
-      if (fence.before && !stoodDown) neighbours.holding = name;
+      if (fence.stop && fence.liftedAt === undefined) neighbours.stopping = name;
+      if (!fence.before) continue;
+      neighbours.fencing = name;
+      if (!hasStoodDown(other, fence)) neighbours.holding = name;
+      if (!fence.isRecalled) neighbours.groups = fence.before.groups;
     }
   }
   return neighbours;
+}
+
+/** A service that is being promoted, restarted or moved in good order counts, though it may not answer. */
+function worksOn(other: Situation, instanceId: string): boolean {
+  const { active, takeover, fences } = other.state.breadcrumb;
+  if (active?.instanceId !== instanceId) return false;
+  const { health } = verdictOf(other, active.node);
+  const fence = fences[active.node];
+  if (fence) return isSteppingDown(fence) && takeover !== undefined && health !== 'silent';
+  if (takeover && takeover.step !== 'fencing' && takeover.step !== 'placing') return health !== 'silent';
+  return servingNode(other.state) !== undefined && !isFailure(health);
+}
+
+function isSteppingDown({ cause, demotion }: Fence): boolean {
+  return (cause === 'planned' || cause === 'gentle') && demotion === 'sent';
+}
+
+/** A service with no role to give up, or that elects itself, is sent no demotion when it rejoins. */
+function hasStoodDown({ group: { spec } }: Situation, fence: Fence): boolean {
+  return spec.service && !traitsOf(spec).electsItself
+    ? fence.standing !== undefined
+    : fence.liftedAt !== undefined;
 }

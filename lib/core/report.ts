@@ -14,6 +14,8 @@ export interface NodeReport {
   ready?: boolean;
   /** How a silent node took a question through SSM. */
   ssm?: 'answers' | 'mute';
+  /** Of a service set: those to blame for its failure, or those that run on a standby. */
+  members?: string[];
   aside?: Aside;
 }
 
@@ -97,6 +99,7 @@ function agree(reports: NodeReport[]): Verdict {
     ready: said('ready', true) && !said('ready', false),
     ssm: (['answers', 'mute'] as const).find((answer) => said('ssm', answer)),
     aside: ASIDES.find((aside) => said('aside', aside)),
+    members: reports.find((report) => report.health === health && report.members)?.members,
     accusers: reports.filter((report) => report.health !== 'unknown').length,
     seenActive,
     attested: false,

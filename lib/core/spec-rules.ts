@@ -19,6 +19,7 @@ interface Settings extends Addressed {
 
 type Probe = Partial<Record<'tcp' | 'http' | 'https' | 'hadoop' | 'jmx', { port: number }>> & {
   postgres?: { port: number; query?: string };
+  set?: { health: Probe }[];
 };
 
 export function portOf({ tcp, http, https, postgres, hadoop, jmx }: Probe): number | undefined {
@@ -26,7 +27,7 @@ export function portOf({ tcp, http, https, postgres, hadoop, jmx }: Probe): numb
 }
 
 export function portsOf(probe: Probe): number[] {
-  return [probe].flatMap((one) => portOf(one) ?? []);
+  return (probe.set ?? [{ health: probe }]).flatMap(({ health }) => portOf(health) ?? []);
 }
 
 /** The message gives the cause, then the remedy. */

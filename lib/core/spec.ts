@@ -1,8 +1,20 @@
 import { z } from 'zod';
 import { address } from './address-spec.ts';
-import { awsId, certificates, command, distinct, duration, exactlyOne, name, port } from './fields.ts';
+import {
+  awsId,
+  certificates,
+  command,
+  distinct,
+  duration,
+  exactlyOne,
+  name,
+  port,
+  systemdUnit,
+} from './fields.ts';
+import { followers } from './followers.ts';
 import { hadoopServices } from './hadoop-spec.ts';
 import { type PresetProbe, presetsOf } from './presets.ts';
+import { serviceSet } from './set-spec.ts';
 import { GROUP_RULES } from './spec-rules.ts';
 import { MINUTE, SECOND } from './time.ts';
 
@@ -48,17 +60,11 @@ const service = exactlyOne({
     restart: command.optional(),
   }),
   systemd: z
-    .array(
-      z
-        .string()
-        .regex(
-          /^[A-Za-z0-9_][A-Za-z0-9:_.@\\-]{0,254}$/,
-          'not a systemd unit name; list each unit by itself',
-        ),
-    )
+    .array(systemdUnit)
     .min(1)
     .max(16)
     .superRefine(distinct((unit) => unit)),
+  set: serviceSet(probe),
   ...hadoopServices,
 });
 
@@ -102,6 +108,7 @@ const groupFields = z.strictObject({
   ready: probe.optional(),
   service: service.optional(),
   addresses: z.array(address).max(8).default([]),
+  followers: followers.optional(),
   fencing: z
     .strictObject({
       require: requirement.optional(),
@@ -139,7 +146,7 @@ const groupFields = z.strictObject({
   rejoin: z.enum(['auto', 'manual']).default('auto'),
   failback: z.strictObject({ after: duration('1s', '24h') }).optional(),
   restart: z
-    .strictObject({ first: z.boolean().default(false), attempts: z.int().min(0).max(10).default(3) })
+    .strictObject({ first: z.boolean().optional(), attempts: z.int().min(0).max(10).default(3) })
     .prefault({}),
   local: z.strictObject({ boot: command }).optional(),
 });
@@ -157,6 +164,7 @@ const DEFAULT_METHODS: Record<Requirement, FenceMethod[]> = {
 function resolve(group: z.output<typeof groupFields>) {
   const hasRoles = group.service !== undefined;
   const presets = presetsOf(group.service);
+  const { set, systemd } = group.service ?? {};
   const require = group.fencing.require ?? presets?.fencing.require ?? (hasRoles ? 'inactive' : 'address');
   const presetMethods = require === presets?.fencing.require ? presets.fencing.methods : undefined;
   const usual: FenceMethod[] =
@@ -165,7 +173,7 @@ function resolve(group: z.output<typeof groupFields>) {
     group.fencing.methods ??
     fenceMethod.options.filter((one) => (one === 'command' ? group.fencing.command : usual.includes(one)));
   const probes: { health: ProbeSpec; role?: ProbeSpec; ready?: ProbeSpec } = {
-    health: group.health ?? presets?.health ?? {},
+    health: group.health ?? presets?.health ?? { set: set?.map(({ name, health }) => ({ name, health })) },
     role: presets?.role ?? group.role,
     ready: presets?.ready ?? group.ready,
   };
@@ -181,10 +189,11 @@ function resolve(group: z.output<typeof groupFields>) {
     },
     timeouts: {
       ...group.timeouts,
-      promote: group.timeouts.promote ?? presets?.timeouts.promote ?? MINUTE,
-      demote:
-        group.timeouts.demote ?? presets?.timeouts.demote ?? (group.service?.systemd ? MINUTE : 10 * SECOND),
+      promote: group.timeouts.promote ?? presets?.timeouts.promote ?? (set?.length ?? 1) * MINUTE,
+      demote: group.timeouts.demote ?? presets?.timeouts.demote ?? ((systemd ?? set) ? MINUTE : 10 * SECOND),
     },
+    // Moving a whole set is a heavy cure for the death of one member.
+    restart: { ...group.restart, first: group.restart.first ?? set !== undefined },
   };
 }
 
@@ -192,7 +201,11 @@ function resolve(group: z.output<typeof groupFields>) {
 export type GroupConfig = z.input<typeof groupFields>;
 /** A group with every default filled in, and durations in milliseconds. */
 export type GroupSpec = ReturnType<typeof resolve>;
-export type ProbeSpec = z.output<typeof probe> & PresetProbe;
+export type ProbeSpec = z.output<typeof probe> & PresetProbe & { set?: MemberProbe[] };
+export interface MemberProbe {
+  name: string;
+  health: z.output<typeof probe>;
+}
 export type ServiceSpec = z.output<typeof service>;
 
 /** A kind of service with presets brings its own probes, and any other needs `health`. */
@@ -208,6 +221,9 @@ function checkProbes(
   if (presetsOf(group.service)) {
     for (const key of (['role', 'ready'] as const).filter((one) => group[one] !== undefined))
       report(key, `this service is asked in its own way; remove ${key}`);
+  } else if (group.service?.set) {
+    for (const key of (['health', 'role', 'ready'] as const).filter((one) => group[one] !== undefined))
+      report(key, `a set is judged by its members' own probes; remove ${key}`);
   } else if (group.health === undefined) {
     report('health', 'missing; add "health:" and its value');
   }
@@ -216,8 +232,8 @@ function checkProbes(
 /** Applies each rule whose fields are valid, so that one mistake does not hide another. */
 function applyRules(group: z.output<typeof groupFields>, context: z.RefinementCtx): void {
   const wrong = new Set(context.issues.map(({ path }) => path?.[0]));
-  const { fencing, failAfter, timeouts } = groupFields.shape;
-  const standIns = Object.entries({ fencing, failAfter, timeouts })
+  const { fencing, failAfter, timeouts, restart } = groupFields.shape;
+  const standIns = Object.entries({ fencing, failAfter, timeouts, restart })
     .filter(([key]) => wrong.has(key))
     .map(([key, field]) => [key, field.parse({})] as const);
   const service = wrong.has('service') ? undefined : group.service;

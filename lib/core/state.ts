@@ -1,5 +1,6 @@
 import type { InstanceFacts } from './cloud.ts';
 import type { Failure } from './detector.ts';
+import type { Following } from './followers.ts';
 import type { Revocation } from './lease.ts';
 import type { Lookout } from './notices.ts';
 import { addAnswer, type Request, type Wishes } from './wishes.ts';
@@ -18,6 +19,7 @@ export interface GroupState {
   /** Set by a deploy, for the agents, which cannot read the spec: the active is to hold a lease. */
   leased?: true;
   checkups: Record<string, Checkup>;
+  following?: Following;
   /** What the lock's holder last did or declined to do, and why. */
   reason: string;
   /** What it is declining to do, so that each refusal enters the history once. */
@@ -101,6 +103,8 @@ export interface Takeover {
   /** `drain` names a node to mark drained on success; `failure` says what a rollback is undoing. */
   request?: Pick<Request, 'id' | 'by'> & { drain?: string; failure?: string };
   restartedAt?: Stamp;
+  /** The members of a service set that a restart is for. */
+  members?: string[];
   /** Whether the candidate must say again that it is ready, once the old active has stepped down. */
   recheck?: boolean;
   /** An operator has chosen the candidate although it is not ready. */
@@ -128,9 +132,13 @@ export interface Fence {
   trouble?: string;
   /** A hard fence is waiting for another group's active to leave the instance. */
   evicting?: boolean;
+  /** The group whose own fence of the instance holds up the rejoin. */
+  awaits?: string;
 
   /** The instance just before its first hard fence. Present until that has been seen undone. */
   before?: InstanceFacts;
+  /** It was in quarantine already, so its security groups there are from an earlier checkup. */
+  isRecalled?: boolean;
   isolation?: 'sent' | 'done' | 'undone';
   stop?: 'sent' | 'accepted' | 'seen' | 'done' | 'undone';
   terminated?: boolean;

@@ -16,18 +16,20 @@ export interface Situation {
   neighbours: (instanceId: string) => Neighbours;
 }
 
-/** Each field names a group. */
+/** Each field but the last names a group. */
 export interface Neighbours {
   /** It has a working active there. */
   serving?: string;
   /** It is waiting to isolate or stop the instance. */
   evicting?: string;
-  /** It is waiting to see the instance stopped. */
+  /** It has had the instance stopped, and is not ready for it to start. */
   stopping?: string;
   /** It has isolated or stopped the instance, and still relies on that. */
   holding?: string;
   /** It has isolated or stopped the instance, and has not yet seen that undone. */
   fencing?: string;
+  /** The instance's own security groups, as one of them saw them just before isolating it. */
+  groups?: Record<string, string[]>;
 }
 
 export interface Setback extends Problem {

@@ -12,6 +12,15 @@ export const HEALTH_WORDS: Record<Health, string> = {
   silent: 'is silent',
 };
 
+/** Completes "node a …", and names the members of a service set that it is about. */
+export function healthInWords({ health, members }: { health: Health; members?: string[] }): string {
+  return HEALTH_WORDS[health] + naming(members);
+}
+
+export function naming(members: string[] | undefined): string {
+  return members ? ` (${listed(members)})` : '';
+}
+
 export function listed(items: string[]): string {
   return items.length < 2 ? items.join('') : `${items.slice(0, -1).join(', ')} and ${items.at(-1)}`;
 }

@@ -2,7 +2,7 @@
 import { probePorts } from '../aws/setup/probe-rules.ts';
 import { UsageError } from '../cli/errors.ts';
 import type { Config } from '../config/load.ts';
-import { type GroupSpec, isCold } from '../core/spec.ts';
+import { type GroupSpec, isCold, portOf } from '../core/spec.ts';
 import type { HostedService } from './hosts/host.ts';
 
 export interface PlannedInstance {
@@ -14,7 +14,11 @@ export interface PlannedInstance {
   secondaryIps: string[];
   sourceDestCheck: boolean;
   services: HostedService[];
+  tags?: Record<string, string>;
 }
+
+/** Workers are not in the file, so this many are made up for each tag. */
+const FOLLOWERS = 2;
 
 export function planInstances({ groups, subnetIds }: Config): PlannedInstance[] {
   const instances = new Map<string, PlannedInstance>();
@@ -46,7 +50,31 @@ export function planInstances({ groups, subnetIds }: Config): PlannedInstance[] 
       instances.set(instanceId, instance);
     }
   }
-  return [...instances.values()];
+  const workers = planFollowers(groups).map((worker) => ({
+    ...worker,
+    zone: zoneOf(0),
+    subnetId: subnetIds[0],
+    privateIp: freeIp(0),
+    secondaryIps: [],
+    sourceDestCheck: true,
+  }));
+  return [...instances.values(), ...workers];
+}
+
+function planFollowers(groups: Config['groups']) {
+  const workers = new Map<string, Pick<PlannedInstance, 'instanceId' | 'tags' | 'services'>>();
+  for (const [group, { spec }] of Object.entries(groups)) {
+    const tag = spec.followers?.tag;
+    for (let number = 1; tag && number <= FOLLOWERS; number++) {
+      const tags = { [tag.key]: tag.value };
+      const key = JSON.stringify([tags, number]);
+      const instanceId = `i-f0110e${String(workers.size + 1).padStart(11, '0')}`;
+      const worker = workers.get(key) ?? { instanceId, tags, services: [] };
+      worker.services.push({ group, node: `follower-${number}`, ports: [] });
+      workers.set(key, worker);
+    }
+  }
+  return [...workers.values()];
 }
 
 export function zoneOf(subnet: number): string {
@@ -63,15 +91,19 @@ function serviceOf(group: string, node: string, spec: GroupSpec): HostedService 
     group,
     node,
     boot: spec.local?.boot,
-    units: spec.service?.systemd,
+    units: spec.service?.set ? [] : spec.service?.systemd,
+    members: spec.service?.set?.flatMap(({ name, systemd, health }) =>
+      systemd ? { name, unit: systemd, port: portOf(health) } : [],
+    ),
     isLeased,
     ports: probePorts(spec),
   };
 }
 
-/** Only a cold service that its own promote command starts can do without. */
+/** Only a cold service that its own commands start can do without. */
 function checkBootable(group: string, spec: GroupSpec): void {
   if (spec.local || (isCold(spec) && spec.service?.commands)) return;
+  if (spec.service?.set?.every(({ systemd }) => systemd === undefined)) return;
   throw new UsageError(
     `The group ${group} has no local.boot, so its nodes would run nothing. ` +
       'Add "local: { boot: COMMAND }" with a command that starts the service on $HOST:$PORT.',

@@ -7,7 +7,7 @@ import type { Config } from '../config/load.ts';
 import { accessFor, type AdminCall, type AdminReply, type AdminResults } from '../core/admin-api.ts';
 import { adminFunctionName } from '../core/deployment.ts';
 import { DIRECTORY_INDEX } from '../election/store.ts';
-import { guardDocument } from '../services/document.ts';
+import { followerDocument, guardDocument } from '../services/document.ts';
 import type { DynamoDb } from './api/dynamodb.ts';
 import type { Endpoint } from './api/endpoint.ts';
 import { type FunctionDefinition, LocalFunction } from './lambda/function.ts';
@@ -124,6 +124,8 @@ export class Stack {
     const { vpc, endpoint } = this.#site;
     const document = spec.service && `${this.tableName}-${name}`;
     if (document) vpc.model.ssm.documents.set(document, guardDocument(spec));
+    const followers = `${this.tableName}-${name}.followers`;
+    if (spec.followers) vpc.model.ssm.documents.set(followers, followerDocument(spec.followers));
     let answer: SetupAnswer = { Status: 'FAILED', Reason: 'Setup gave no answer.' };
     const outcome = await this.#setup.invoke({
       RequestType,
@@ -137,6 +139,7 @@ export class Stack {
         Group: name,
         Config: JSON.stringify(config),
         Document: document,
+        FollowerDocument: spec.followers && followers,
         QuarantineGroupId: QUARANTINE_GROUP,
         WatcherGroupId: WATCHER_GROUP,
       } satisfies GroupProperties,

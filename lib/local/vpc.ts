@@ -75,7 +75,7 @@ export class Vpc {
         groups: [NODE_GROUP],
       },
     ];
-    ec2.fleet.add({ instanceId, zone, vpcId: this.config.vpcId, interfaces });
+    ec2.fleet.add({ instanceId, zone, vpcId: this.config.vpcId, interfaces, tags: planned.tags });
     await instance.setPower(true);
   }
 

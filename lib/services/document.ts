@@ -1,22 +1,31 @@
 import { readFileSync } from 'node:fs';
 import { SEAT_PATTERN } from '../core/command.ts';
 import { NAME_PATTERN } from '../core/fields.ts';
+import { FOLLOW_MS, type FollowersSpec } from '../core/followers.ts';
 import { type GroupSpec, isCold } from '../core/spec.ts';
+import { SECOND } from '../core/time.ts';
 import { commandScripts } from './commands.ts';
 import { fenceScript } from './fence-command.ts';
-import { ABSENT, GUARD_ACTIONS, type GuardParameter } from './guard-protocol.ts';
+import {
+  ABSENT,
+  type FollowerParameter,
+  GUARD_ACTIONS,
+  GUARD_ALLOWANCE_SECONDS,
+  type GuardParameter,
+} from './guard-protocol.ts';
 import { hadoopScripts } from './hadoop/scripts.ts';
 import type { ServiceScripts } from './kind.ts';
+import { setScripts } from './set.ts';
 import { quote } from './shell.ts';
 import { systemdScripts } from './systemd.ts';
 
 /** Systems Manager's limit is 64 KiB. The rest is left for the way CloudFormation lays the JSON out. */
 export const MAX_DOCUMENT_BYTES = 62_000;
 
-export interface CommandDocument {
+export interface CommandDocument<Parameter extends string = GuardParameter> {
   schemaVersion: '2.2';
   description: string;
-  parameters: Record<GuardParameter, { type: 'String'; description: string; allowedPattern: string }>;
+  parameters: Record<Parameter, { type: 'String'; description: string; allowedPattern: string }>;
   mainSteps: [
     { action: 'aws:runShellScript'; name: string; inputs: { timeoutSeconds: string; runCommand: string[] } },
   ];
@@ -42,13 +51,17 @@ const PARAMETERS: CommandDocument['parameters'] = {
     `The node to fence, its address, its instance and an id for the call, or ${ABSENT}.`,
     `^(${ABSENT}|[A-Za-z0-9][A-Za-z0-9_-]{0,31},[0-9A-Fa-f.:]{2,45},i-[0-9a-f]{8,17},[A-Za-z0-9_-]{1,64})$`,
   ),
+  members: parameter(
+    `The members of a service set that it is about, or ${ABSENT}.`,
+    '^[A-Za-z0-9][A-Za-z0-9_,-]{0,299}$',
+  ),
   // The agent silently turns a value under 5 or over 172800 into an hour.
   executionTimeout: parameter('Seconds until the agent kills the guard.', '^([5-9]|[1-9][0-9]{1,4})$'),
 };
 
 /** The content of a group's Command document. Whoever may send it can run these commands and no others. */
 export function guardDocument(spec: GroupSpec): CommandDocument {
-  const runCommand = ['#!/bin/sh', ...settings(spec), guardSource()];
+  const runCommand = ['#!/bin/sh', ...settings(spec), source('guard.sh')];
   const document: CommandDocument = {
     schemaVersion: '2.2',
     description: 'Promotes and demotes one service for Understudy, refusing late and repeated commands.',
@@ -71,6 +84,36 @@ export function guardDocument(spec: GroupSpec): CommandDocument {
   return document;
 }
 
+/** The document of a group's followers. It can set one name in their hosts files, and run one command. */
+export function followerDocument({
+  hostname,
+  command = '',
+}: FollowersSpec): CommandDocument<FollowerParameter> {
+  const seconds = FOLLOW_MS / SECOND;
+  const runCommand = [
+    '#!/bin/sh',
+    "group='{{ group }}' node='{{ node }}' epoch='{{ epoch }}' deadline='{{ deadline }}' active_ip='{{ activeIp }}'",
+    `action=follow timeout=${seconds} meant_boot='' seat='' victim='' members=${ABSENT}`,
+    `hostname=${quote(hostname)} on_follow=${quote(command)}`,
+    source('follow.sh'),
+    source('guard.sh'),
+  ];
+  const timeoutSeconds = String(2 * seconds + GUARD_ALLOWANCE_SECONDS);
+  return {
+    schemaVersion: '2.2',
+    description:
+      'Tells a worker which node of an Understudy group is active, refusing late and repeated commands.',
+    parameters: {
+      group: PARAMETERS.group,
+      node: parameter('The name of the active node.', NAME_PATTERN.source),
+      epoch: PARAMETERS.epoch,
+      deadline: PARAMETERS.deadline,
+      activeIp: parameter('The address of the active node.', '^[0-9A-Fa-f.:]{2,45}$'),
+    },
+    mainSteps: [{ action: 'aws:runShellScript', name: 'follow', inputs: { timeoutSeconds, runCommand } }],
+  };
+}
+
 function parameter(description: string, allowedPattern: string) {
   return { type: 'String', description, allowedPattern } as const;
 }
@@ -79,6 +122,7 @@ function scriptsOf(spec: GroupSpec): ServiceScripts {
   const { service } = spec;
   if (service?.commands) return commandScripts(service.commands);
   if (service?.systemd) return systemdScripts(service.systemd);
+  if (service?.set) return setScripts(service.set);
   const hadoop = hadoopScripts(spec);
   if (hadoop) return hadoop;
   throw new TypeError('a group without a service has no commands, and so no document');
@@ -104,14 +148,14 @@ function settings(spec: GroupSpec): string[] {
   return [
     "group='{{ group }}' node='{{ node }}' action='{{ action }}' epoch='{{ epoch }}' seat='{{ seat }}'",
     "deadline='{{ deadline }}' timeout='{{ timeout }}' meant_boot='{{ boot }}' active_ip='{{ activeIp }}'",
-    "victim='{{ victim }}'",
+    "victim='{{ victim }}' members='{{ members }}'",
     ...Object.entries(baked).map(([variable, text]) => `${variable}=${quote(text ?? '')}`),
   ];
 }
 
 /** Without comments and indentation, which would take room from the commands and from the template. */
-function guardSource(): string {
-  return readFileSync(new URL('./guard.sh', import.meta.url), 'utf8')
+function source(file: string): string {
+  return readFileSync(new URL(file, import.meta.url), 'utf8')
     .split('\n')
     .map((line) => line.trim())
     .filter((line) => line !== '' && !line.startsWith('#'))

@@ -1,5 +1,6 @@
 /** The guard's wire format: SendCommand's parameters in, one line of standard output back. */
 import type { GuardAction, GuardOutcome, GuardReply, NodeCommand } from '../core/command.ts';
+import type { Bulletin } from '../core/followers.ts';
 import { SECOND } from '../core/time.ts';
 
 export const GUARD_ACTIONS: readonly GuardAction[] = [
@@ -30,7 +31,7 @@ const OUTCOMES: readonly GuardOutcome[] = [
 export const ABSENT = 'none';
 
 /** Time beyond the service's own for the lock, the disk, ending an older command, and the kill. */
-const GUARD_ALLOWANCE_SECONDS = 30;
+export const GUARD_ALLOWANCE_SECONDS = 30;
 
 export type GuardParameter =
   | 'group'
@@ -43,6 +44,7 @@ export type GuardParameter =
   | 'activeIp'
   | 'seat'
   | 'victim'
+  | 'members'
   | 'executionTimeout';
 
 /** The guard refuses to begin once its clock is past the second in which `deadlineWallMs` falls. */
@@ -60,8 +62,24 @@ export function guardParameters(command: NodeCommand, deadlineWallMs: number): R
     activeIp: [command.activeIp || ABSENT],
     seat: [command.seat || ABSENT],
     victim: [victim ? [victim.node, victim.ip, victim.instanceId, victim.call].join() : ABSENT],
+    members: [command.members?.join() || ABSENT],
     executionTimeout: [String(timeout + GUARD_ALLOWANCE_SECONDS)],
   } satisfies Record<GuardParameter, string[]>;
+}
+
+export type FollowerParameter = Extract<GuardParameter, 'group' | 'node' | 'epoch' | 'deadline' | 'activeIp'>;
+
+export function followerParameters(
+  { group, node, epoch, ip }: Bulletin,
+  deadlineWallMs: number,
+): Record<string, string[]> {
+  return {
+    group: [group],
+    node: [node],
+    epoch: [String(epoch)],
+    deadline: [String(Math.floor(deadlineWallMs / SECOND))],
+    activeIp: [ip],
+  } satisfies Record<FollowerParameter, string[]>;
 }
 
 const REPLY =

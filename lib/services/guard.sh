@@ -4,7 +4,7 @@
 # docs/services.md states its rules and files. The document that holds it has already set:
 #
 #   group node action epoch deadline timeout meant_boot active_ip    what is asked
-#   seat victim                                                      what some actions are about
+#   seat victim members                                              what some actions are about
 #   on_promote on_demote on_kill on_rejoin on_restart                the service's commands, or empty
 #   on_revive on_unseat                                              its chores, or empty
 #   on_fence_peer                                                    the fencing command, or empty
@@ -21,12 +21,15 @@ set -u
 
 state_dir=${UNDERSTUDY_STATE_DIR:-/var/lib/understudy}
 run_root=${UNDERSTUDY_RUN_DIR:-/run/understudy}
-run_dir=$run_root/$group.run
-stored=$state_dir/$group
+# A node may be a follower too, and keeps the two apart.
+if [ "$action" = follow ]; then lane=$group.follower; else lane=$group; fi
+run_dir=$run_root/$lane.run
+stored=$state_dir/$lane
 log=$stored.$action.log
 kill_timeout=5
 # The name under which an outcome is recorded, so that its command runs once.
 once=$action
+[ "$action" != promote ] || [ "$members" = none ] || once=promote.$members
 held_epoch=0 held_rank=0 boot=unknown claim='' damage='' facts=''
 
 # reply OUTCOME [DETAIL]
@@ -34,6 +37,8 @@ reply() {
   [ -z "$claim" ] || unlock
   printf 'understudy/1 %s epoch=%s boot=%s time=%s%s\n' \
     "$1" "$held_epoch" "$boot" "$(date +%s)" "$facts${2:+ detail=$2}"
+  # Nobody reads each follower's reply, so its status must tell.
+  [ "$action" != follow ] || [ "$1" = 'done' ] || exit 1
   exit 0
 }
 
@@ -180,7 +185,7 @@ make_directory() {
 rank_of() {
   case $1 in
     restart) rank=1 ;;
-    promote) rank=2 ;;
+    promote | follow) rank=2 ;;
     demote | fence | kill) rank=3 ;;
     *) return 1 ;;
   esac
@@ -335,6 +340,7 @@ launch() (
   export UNDERSTUDY_JOB="${pids##*/}" _U="$1"
   if [ "$active_ip" = none ]; then unset UNDERSTUDY_ACTIVE_IP; else export UNDERSTUDY_ACTIVE_IP="$active_ip"; fi
   [ "$action" != unseat ] || export UNDERSTUDY_SEAT="$seat"
+  [ "$members" = none ] || export UNDERSTUDY_MEMBERS="$members"
   exec sh -c 'eval "unset _U; $_U"' </dev/null >>"$log" 2>&1
 )
 
@@ -402,7 +408,7 @@ run_fence() {
 }
 
 run_restart() {
-  if [ "$cold" = yes ]; then
+  if [ "$cold" = yes ] && [ -z "$on_restart" ]; then
     run_fence
     [ "$outcome" = failed ] || outcome='done' detail=''
   else
@@ -470,7 +476,7 @@ END
 
 # Systems Manager has checked these, but to Java's patterns a trailing newline is invisible.
 check_request() {
-  case $group$node$action$meant_boot$active_ip$seat$victim in *[!A-Za-z0-9_.,:-]*) return 1 ;; esac
+  case $group$node$action$meant_boot$active_ip$seat$victim$members in *[!A-Za-z0-9_.,:-]*) return 1 ;; esac
   is_number "$epoch" && is_number "$deadline" && is_number "$timeout"
 }
 
@@ -480,5 +486,6 @@ load_boot
 identify $$ || reply failed 'cannot list processes'
 self=$identity
 [ "$action" != inspect ] || inspect
+[ "$action" != follow ] || follow
 admit
 perform

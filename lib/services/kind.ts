@@ -7,7 +7,7 @@ export interface ServiceScripts {
   /** Exits 0 if it killed the service, and 1 if nothing was running. */
   kill?: string;
   rejoin?: string;
-  /** Restarts a warm service as a standby. A cold one is stepped down or killed instead. */
+  /** Restarts a warm service as a standby. A cold one without it is stepped down or killed instead. */
   restart?: string;
   /** Starts the service as a standby unless it runs, and need not wait for it. */
   revive?: string;

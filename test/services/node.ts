@@ -37,10 +37,17 @@ export const held = (name) =>
 /** A node in a directory of its own, which runs the real document as the agent would. */
 export async function startNode(
   service,
-  { cold = false, withoutProc = false, env = {}, systemctl = '', settings = {} } = {},
+  {
+    cold = false,
+    withoutProc = false,
+    env = {},
+    systemctl = '',
+    settings = {},
+    documentOf = guardDocument,
+  } = {},
 ) {
   const dir = mkdtempSync(join(tmpdir(), 'guard test '));
-  const document = guardDocument(specOf(service, { cold, settings }));
+  const document = documentOf(specOf(service, { cold, settings }));
   const guards = [];
   onTestFinished(() => {
     for (const pid of guards) signal(-pid, 'SIGKILL');
@@ -74,6 +81,7 @@ export async function startNode(
           PATH: `${dir}:${process.env.PATH}`,
           UNDERSTUDY_STATE_DIR: node.path('state'),
           UNDERSTUDY_RUN_DIR: node.path('run'),
+          UNDERSTUDY_HOSTS_FILE: node.path('hosts'),
           ...env,
         },
       });
@@ -88,7 +96,7 @@ export async function startNode(
         expect(output.stdout, output.stderr).toMatch(/^[^\n]+\n$/);
         return parseGuardReply(output.stdout);
       }
-      return { pid: child.pid, exited, closed, reply };
+      return { pid: child.pid, exited, closed, reply, output };
     },
     send: (action, epoch, options) => node.start(action, epoch, options).reply(),
     outcome: async (action, epoch, options) => (await node.send(action, epoch, options)).outcome,
@@ -99,7 +107,7 @@ export async function startNode(
     },
   };
   if (systemctl) node.install('systemctl', systemctl);
-  await node.reboot();
+  if ('boot' in document.parameters) await node.reboot();
   return node;
 }
 

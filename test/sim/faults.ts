@@ -5,6 +5,7 @@ import type { Backup } from './engine/table.ts';
 import { GuardlessDaemon } from './world/daemons.ts';
 import type { SimNode } from './world/node.ts';
 import type { ServiceModel } from './world/service.ts';
+import type { SetModel } from './world/set.ts';
 import type { World } from './world/world.ts';
 
 export interface Fault {
@@ -35,6 +36,9 @@ export const crash = (name: string) =>
     node.service.become('down', 'crashed');
     return () => node.startService();
   });
+
+export const crashMember = (name: string, member: string) =>
+  onNode(name, `loses the member ${member}`, ({ service }) => (service as SetModel).end(member, 'crashed'));
 
 function ailment(flag: 'hung' | 'sick' | 'lagging', what: string) {
   return (name: string) =>

@@ -9,6 +9,7 @@ import { ADDRESS_KINDS, type AddressKind } from './world/addresses.ts';
 import type { Script } from './world/guard.ts';
 import type { NodeTraits } from './world/node.ts';
 import type { ServiceKind } from './world/service.ts';
+import { MEMBERS } from './world/set.ts';
 import { type Options, PORT, probeOf } from './world/setup.ts';
 import type { World } from './world/world.ts';
 
@@ -21,8 +22,19 @@ const LEASE_SHARE = 0.2;
 
 export function drawWorld(dice: Dice, seed: number): Options {
   const world = drawGuarded(dice, seed);
+  if (seed % 10 === 7) return withSet(world);
   const kind = DAEMONS[seed % 10];
   return kind ? withDaemons(world, kind, dice) : world;
+}
+
+/** Its members bring their own probes, and are started one after another. */
+function withSet(world: Options): Options {
+  const { health: _health, ready: _ready, timeouts, ...config } = world.config ?? {};
+  return {
+    ...world,
+    service: { ...world.service, kind: 'set', scripts: [] },
+    config: { ...config, timeouts: timeouts && { ...timeouts, promote: '20s' } },
+  };
 }
 
 /** By the seed's last digit. */
@@ -163,6 +175,8 @@ export class Swarm {
     this.#kinds = [onNodes, others].flatMap((kinds, index) =>
       Array.from({ length: counts[index] }, () => dice.pick(kinds)),
     );
+    if (world.setup.service.kind === 'set')
+      this.#kinds.push(() => world.inject(faults.crashMember(this.#victim(), dice.pick(MEMBERS))));
     if (world.nodes[0].leaseAgent) this.#kinds.push(...some(dice, 0.25, this.#leaseTroubles()));
   }
 
@@ -377,7 +391,8 @@ export class Swarm {
       { mode: 'manual' },
       { mode: 'observe' },
     ]);
-    this.#act(this.#world.operator.deploy(changes));
+    if (!changes.health || this.#world.setup.service.kind !== 'set')
+      this.#act(this.#world.operator.deploy(changes));
   }
 
   #wish(wish: Wish): void {

@@ -53,7 +53,13 @@ export class GroupResource {
       if (refusals.length > 0) throw new Error(refusals.join(' '));
       const formerHosts = Object.values(own?.deployment?.hosts ?? {});
       const hosts = this.#hosts(spec, found, [...formerHosts, ...(own?.formerHosts ?? [])]);
-      const deployment = { config, hosts, document, quarantineGroupId };
+      const deployment = {
+        config,
+        hosts,
+        document,
+        followerDocument: properties.FollowerDocument,
+        quarantineGroupId,
+      };
       const outgoingRules = without(allRules(own ? [own] : []), found.rules);
       await this.#claims.save({
         id: this.#id,

@@ -29,10 +29,10 @@ export interface Paths {
   warnings: string[];
 }
 
-export function servicesFor({ service, addresses = [] }: GroupConfig): EndpointService[] {
+export function servicesFor({ service, followers, addresses = [] }: GroupConfig): EndpointService[] {
   return [
     ...(['dynamodb', 'ec2'] as const),
-    ...(service ? (['ssm', 'ssmmessages'] as const) : []),
+    ...((service ?? followers) ? (['ssm', 'ssmmessages'] as const) : []),
     ...(addresses.some(({ dns }) => dns) ? (['route53'] as const) : []),
   ];
 }

@@ -4,7 +4,7 @@ import {
   RevokeSecurityGroupIngressCommand,
   type SecurityGroup,
 } from '@aws-sdk/client-ec2';
-import { type GroupSpec, portOf } from '../../core/spec.ts';
+import { type GroupSpec, portsOf } from '../../core/spec.ts';
 import type { Setup } from './context.ts';
 
 /** Tells our rules from the user's, even when the reply that made one was lost. */
@@ -20,7 +20,7 @@ export interface ProbeRule {
 }
 
 export function probePorts({ health, role, ready }: GroupSpec): number[] {
-  const ports = [health, role, ready].flatMap((probe) => (probe && portOf(probe)) ?? []);
+  const ports = [health, role, ready].flatMap((probe) => (probe ? portsOf(probe) : []));
   return [...new Set(ports)];
 }
 

@@ -10,6 +10,7 @@ export const groupProperties = z.object({
   /** JSON text, since CloudFormation would turn nested numbers and booleans into strings. */
   Config: z.string(),
   Document: z.string().optional(),
+  FollowerDocument: z.string().optional(),
   QuarantineGroupId: z.string(),
   WatcherGroupId: z.string(),
   /** The network resource's `Through`. */

@@ -5,6 +5,7 @@ import { raiseAlarms } from './alarms.ts';
 import { scheduleCheckups } from './checkups.ts';
 import { elect, followElection } from './elect.ts';
 import { dropReplacedFences } from './fencing.ts';
+import { informFollowers } from './followers.ts';
 import { locateAddresses } from './placement.ts';
 import { Plan } from './plan.ts';
 import { tendFencedNodes } from './rejoin.ts';
@@ -40,6 +41,7 @@ export function decide(view: View): Plan {
   if (revives) reviveTheDead(plan);
   scheduleCheckups(plan);
   locateAddresses(plan);
+  informFollowers(plan);
   raiseAlarms(plan);
   return plan;
 }

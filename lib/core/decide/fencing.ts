@@ -21,6 +21,8 @@ import { mayYetBePromoted, startDemotion } from './transitions.ts';
 const HUNG_STEP_DOWN_MS = SECOND;
 /** What the kill, the check and SSM's delivery may add to the step-down. */
 const DEMOTION_EXTRA_MS = 12 * SECOND;
+/** How long another group's active may take to leave an instance before an operator is asked. */
+const EVICTION_MS = 30 * SECOND;
 
 /** Records the intent to fence a node. What is needed to undo an earlier fence is kept; what it proved is not. */
 export function openFence(
@@ -37,6 +39,7 @@ export function openFence(
     at: plan.now,
     cause,
     before: earlier?.before,
+    isRecalled: earlier?.isRecalled,
     isolation: earlier?.isolation && 'sent',
     stop: earlier?.stop && 'sent',
     restoring: earlier?.restoring,
@@ -129,8 +132,11 @@ function fenceHard(plan: Plan, member: Member, fence: Fence): string | undefined
   if (!hasHardMethod(spec)) return softTrouble;
 
   const { serving } = plan.view.neighbours(member.instanceId);
-  fence.evicting = serving !== undefined && !fence.before ? true : undefined;
+  fence.evicting = serving !== undefined && !fence.isolation && !fence.stop ? true : undefined;
+  // If the host is lost, the other group is about to see that; if not, it is about to move away.
+  if (fence.evicting && plan.now < fence.at + spec.timeouts.demote + EVICTION_MS) return undefined;
   if (fence.evicting) return `${softTrouble}, and group ${serving} is active on the same instance`;
+  learnGroups(plan, fence);
 
   const describe = { kind: 'describe', ...member, fenceId: fence.id } as const;
   if (!fence.before) {
@@ -157,6 +163,15 @@ function fenceHard(plan: Plan, member: Member, fence: Fence): string | undefined
   if (spec.fencing.require === 'inactive') return stopTrouble;
   if (stopTrouble && isWaiting) return 'a call to give its network back could land for up to five minutes';
   return stopTrouble && plan.setback({ kind: 'isolate', ...member })?.message;
+}
+
+/** The group that isolated a shared instance first knows best what its security groups were. */
+export function learnGroups(plan: Plan, fence: Fence): void {
+  const groups = fence.isRecalled && plan.view.neighbours(fence.instanceId).groups;
+  if (!groups || !fence.before) return;
+  for (const id of Object.keys(fence.before.groups))
+    fence.before.groups[id] = groups[id] ?? fence.before.groups[id] ?? [];
+  delete fence.isRecalled;
 }
 
 function isolate(plan: Plan, member: Member, fence: Fence, original: Record<string, string[]>): void {

@@ -4,7 +4,7 @@ import { servingNode } from '../roles.ts';
 import type { Fence, Member } from '../state.ts';
 import { MINUTE } from '../time.ts';
 import { isCurrent, verdictOf } from '../view.ts';
-import { callEc2, tighten } from './fencing.ts';
+import { callEc2, learnGroups, tighten } from './fencing.ts';
 import type { Plan } from './plan.ts';
 import { mayYetBePromoted, startDemotion } from './transitions.ts';
 
@@ -58,6 +58,7 @@ const STAGES = [startInstance, standDown, restoreNetwork, readBack, catchUp];
 function lift(plan: Plan, member: Member, fence: Fence): void {
   const { node } = member;
   fence.liftedAt ??= plan.now;
+  delete fence.awaits;
   if (plan.isRunning({ kind: 'isolate', node }) || plan.isRunning({ kind: 'stop', node })) return;
   if (!STAGES.every((stage) => stage(plan, member, fence))) return;
 
@@ -76,13 +77,18 @@ function lifted(plan: Plan, node: string): string {
 
 function startInstance(plan: Plan, member: Member, fence: Fence): boolean {
   if (fence.stop === undefined || fence.stop === 'undone') return true;
-  // Another group may be waiting to see it stopped.
-  if (plan.view.neighbours(member.instanceId).stopping) return false;
+  if (waitsFor(fence, plan.view.neighbours(member.instanceId).stopping)) return false;
   const isRetry = plan.setback({ kind: 'start', ...member }) !== undefined;
   if (callEc2(plan, fence, (callId) => ({ kind: 'start', ...member, callId })) && !isRetry) {
     plan.record('rejoin', `${member.node} is being started so that it can rejoin.`, { node: member.node });
   }
   return false;
+}
+
+/** Another group's fence of the same instance is not ours to undo. */
+function waitsFor(fence: Fence, group: string | undefined): boolean {
+  fence.awaits = group;
+  return group !== undefined;
 }
 
 function standDown(plan: Plan, member: Member, fence: Fence): boolean {
@@ -114,7 +120,8 @@ function standDown(plan: Plan, member: Member, fence: Fence): boolean {
 
 function restoreNetwork(plan: Plan, member: Member, fence: Fence): boolean {
   if (!fence.before || fence.isolation === undefined || fence.isolation === 'undone') return true;
-  if (plan.view.neighbours(member.instanceId).holding) return false;
+  learnGroups(plan, fence);
+  if (waitsFor(fence, plan.view.neighbours(member.instanceId).holding)) return false;
   const groups = fence.before.groups;
   if (Object.values(groups).some((ids) => ids.length === 0)) {
     fence.trouble = 'its own security groups are not known; give them back by hand';

@@ -8,7 +8,7 @@ import { isCold } from '../spec.ts';
 import { type Cause, enterStep, type Fence, type Takeover } from '../state.ts';
 import { mayBeDemotedLate, outstanding } from '../transitions.ts';
 import { isCurrent, nodeNames, verdictOf } from '../view.ts';
-import { HEALTH_WORDS } from '../words.ts';
+import { HEALTH_WORDS, healthInWords, naming } from '../words.ts';
 import { notePromotionSent } from './fence-command.ts';
 import { openFence, tighten } from './fencing.ts';
 import { addressTrouble, placeAddresses, placeAddressesEarly } from './placement.ts';
@@ -23,12 +23,13 @@ interface Opening {
   why: string;
   fenceCause?: Fence['cause'];
   request?: Takeover['request'];
+  members?: string[];
 }
 
 /** Promises a new epoch, and records the intent to fence every other node that might be active. */
 export function beginTakeover(
   plan: Plan,
-  { candidate, cause, why, fenceCause = 'doubt', request }: Opening,
+  { candidate, cause, why, fenceCause = 'doubt', request, members }: Opening,
 ): void {
   const { breadcrumb, spec, view, now } = plan;
   const { active, takeover: superseded } = breadcrumb;
@@ -44,6 +45,7 @@ export function beginTakeover(
     startedAt: now,
     took: {},
     request,
+    members,
     recheck: cause === 'switchover' && spec.ready !== undefined,
     forced: (cause === 'failover' && readinessObstacle(view, candidate) !== undefined) || undefined,
   };
@@ -53,7 +55,10 @@ export function beginTakeover(
     openFence(plan, active, fenceCause);
   if (traitsOf(spec).electsItself) stopRivals(plan, breadcrumb.takeover);
   else fenceTheDoubtful(plan, candidate);
-  const action = cause === 'restart' ? 'its service is being restarted' : `${candidate} is being made active`;
+  const action =
+    cause === 'restart'
+      ? `its service${naming(members)} is being restarted`
+      : `${candidate} is being made active`;
   plan.record('takeover', `${why}, so ${action}.`, { node: candidate, by: request?.by });
 }
 
@@ -89,6 +94,8 @@ export function advanceTakeover(plan: Plan): void {
 
 function candidateLoss(plan: Plan, { candidate, step, cause }: Takeover): string | undefined {
   if (!isCurrent(plan.view, candidate.node, candidate)) return `${candidate.node} was replaced by a deploy`;
+  const { fencing } = plan.view.neighbours(candidate.instanceId);
+  if (fencing && step === 'fencing') return `Group ${fencing} is fencing the instance of ${candidate.node}`;
   const { health, ssm } = verdictOf(plan.view, candidate.node);
   // A service that was promoted is replaced as any active is, unless its instance is known to be down.
   const isPromoted =
@@ -207,7 +214,7 @@ function command(plan: Plan, takeover: Takeover, kind: 'restart' | 'promote'): b
     }
   }
   if (setback && setback.kind !== 'pending') plan.hold(`Cannot ${kind} ${node} yet (${setback.message}).`);
-  if (kind === 'restart') plan.start(effect);
+  if (kind === 'restart') plan.start({ ...effect, kind, members: takeover.members });
   else if (startPromotion(plan, { ...effect, kind }, takeover)) notePromotionSent(plan, node);
   return false;
 }
@@ -221,7 +228,8 @@ function markPromoted(plan: Plan, takeover: Takeover): true {
 function verify(plan: Plan, takeover: Takeover): boolean {
   const { spec, breadcrumb } = plan;
   const { node } = takeover.candidate;
-  const { health, role, attested } = verdictOf(plan.view, node);
+  const verdict = verdictOf(plan.view, node);
+  const { health, role, attested } = verdict;
   placeAddresses(plan, node, takeover.startedAt);
   if (attested && (role === 'active' || !spec.service)) {
     breadcrumb.proven.active = probeSettings(spec);
@@ -232,7 +240,7 @@ function verify(plan: Plan, takeover: Takeover): boolean {
   plan.say(`Waiting for ${node} to show that it is active and healthy.`);
   const allowance = spec.service ? spec.timeouts.start : 0;
   if (plan.now < takeover.stepAt + allowance || (!isFailure(health) && role !== 'standby')) return false;
-  const finding = `${node} was promoted but ${isFailure(health) ? HEALTH_WORDS[health] : 'does not act as active'}`;
+  const finding = `${node} was promoted but ${isFailure(health) ? healthInWords(verdict) : 'does not act as active'}`;
   if (breadcrumb.proven.active === probeSettings(spec) || !spec.service) {
     takeover.failed = finding;
     return false;
@@ -281,7 +289,11 @@ function abandon(plan: Plan, takeover: Takeover, failure: string): void {
     node: candidate.node,
   });
   plan.say(`${failure}.`);
-  if (cause === 'restart' && step !== 'fencing') return;
+  if (cause === 'restart' && step !== 'fencing') {
+    // Restarts that are slow to fail would otherwise age out of their window, and never be used up.
+    breadcrumb.restarts = breadcrumb.restarts.map(() => now);
+    return;
+  }
 
   const count = (breadcrumb.failedPromotions[candidate.node]?.count ?? 0) + 1;
   breadcrumb.failedPromotions[candidate.node] = { count, at: now };

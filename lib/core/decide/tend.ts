@@ -4,7 +4,7 @@ import { traitsOf } from '../presets.ts';
 import { probeSettings } from '../roles.ts';
 import { isCold } from '../spec.ts';
 import { isCurrent, nodeNames, verdictOf } from '../view.ts';
-import { HEALTH_WORDS, listed } from '../words.ts';
+import { healthInWords, listed, naming } from '../words.ts';
 import { openFence } from './fencing.ts';
 import { flappingObjection, recent } from './flapping.ts';
 import { addressHolder, repairAddresses } from './placement.ts';
@@ -78,13 +78,14 @@ function followMoveByHand(plan: Plan, active: string): boolean {
 }
 
 function replace(plan: Plan, active: string, failure: Failure | 'demoted'): void {
-  const why = `${active} ${failure === 'demoted' ? 'has stopped acting as active' : HEALTH_WORDS[failure]}`;
+  const verdict = verdictOf(plan.view, active);
+  const why = `${active} ${failure === 'demoted' ? 'has stopped acting as active' : healthInWords(verdict)}`;
   if (plan.breadcrumb.proven.active !== probeSettings(plan.spec)) {
     return plan.askOperator(
       `${why}, but it has never passed these probes, so it is left alone; check their settings.`,
     );
   }
-  const { accusers, ssm } = verdictOf(plan.view, active);
+  const { accusers, ssm, members } = verdict;
   if (failure === 'silent' && plan.spec.service && accusers < 2 && ssm !== 'mute') {
     return ssm === 'answers'
       ? plan.hold(`${why} to the only watcher that can tell, but answers through SSM, so it is left alone.`)
@@ -99,7 +100,7 @@ function replace(plan: Plan, active: string, failure: Failure | 'demoted'): void
   ) {
     if (!plan.mayAct(why, 'restart its service')) return;
     plan.breadcrumb.restarts = [...recent(plan, plan.breadcrumb.restarts), plan.now];
-    return beginTakeover(plan, { candidate: active, cause: 'restart', why });
+    return beginTakeover(plan, { candidate: active, cause: 'restart', why, members });
   }
 
   const mayRepair =
@@ -140,7 +141,7 @@ function fenceRogues(plan: Plan, active: string): void {
     if (node === active || verdictOf(plan.view, node).role !== 'active') continue;
     if (fence && fence.proof !== 'inactive') continue;
 
-    const finding = `${node} acts as active beside ${active}`;
+    const finding = `${node} acts as active${naming(verdictOf(plan.view, node).members)} beside ${active}`;
     if (plan.breadcrumb.proven.standby !== probeSettings(plan.spec)) {
       plan.askOperator(
         `${finding}, but no standby has ever looked like one under these probes, so it is left alone; ` +

@@ -8,6 +8,8 @@ export interface HostedService {
   boot?: string;
   /** With units, the last of them runs `boot`. Without, it runs when the host boots. */
   units?: string[];
+  /** The units of a service set. Each runs `boot` for itself. */
+  members?: { name: string; unit: string; port: number | undefined }[];
   /** Whether it needs the agent. */
   isLeased?: boolean;
   /** The ports that the group's probes name, the health probe's first. */

@@ -1,4 +1,4 @@
-import { mkdirSync, rmSync } from 'node:fs';
+import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { isListening, type Listener, LOOPBACK, reservePort } from '../os/loopback.ts';
 import { killOwned } from '../os/processes.ts';
@@ -38,7 +38,11 @@ export function hostAt(plan: HostPlan, place: Place): Host {
     ...Object.fromEntries(portsOf(plan).map((port) => [`PORT_${port}`, String(place.portFor(port))])),
     UNDERSTUDY_STATE_DIR: join(plan.directory, 'state'),
     UNDERSTUDY_RUN_DIR: runDirectory,
+    // Every host gets it, so that no command meant for a follower reaches this machine's own.
+    UNDERSTUDY_HOSTS_FILE: join(plan.directory, 'hosts'),
   };
+  mkdirSync(plan.directory, { recursive: true });
+  writeFileSync(env.UNDERSTUDY_HOSTS_FILE, '127.0.0.1 localhost\n');
   const services = new Map(
     plan.services.map((service) => [service.group, new ServiceProcesses(service, { ...plan, env }, place)]),
   );

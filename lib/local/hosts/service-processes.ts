@@ -33,7 +33,13 @@ export class ServiceProcesses {
     writeFileSync(join(bin, 'systemctl'), readFileSync(built('lib/local/hosts/systemctl.sh')), {
       mode: 0o755,
     });
-    const unit: Unit = { command: service.boot ?? '', cwd: plan.cwd, owner: this.#bootOwner, log: this.#log };
+    const unit: Unit = {
+      command: service.boot ?? '',
+      cwd: plan.cwd,
+      owner: this.#bootOwner,
+      log: this.#log,
+      members: service.members,
+    };
     this.#env = {
       ...plan.env,
       PATH: [bin, plan.env.PATH, dirname(process.execPath)].filter(Boolean).join(delimiter),

@@ -14,7 +14,7 @@ done
 # act VERB UNIT
 act() {
   case " $UNDERSTUDY_LOCAL_UNITS " in
-    '  ' | *" $2 ") "$UNDERSTUDY_LOCAL_NODEJS" "$UNDERSTUDY_LOCAL_UNIT_PROGRAM" "$1" "$signal" ;;
+    '  ' | *" $2 ") "$UNDERSTUDY_LOCAL_NODEJS" "$UNDERSTUDY_LOCAL_UNIT_PROGRAM" "$1" "$signal" "$2" ;;
     *" $2 "*)
       started=$UNDERSTUDY_RUN_DIR/unit.$2
       case $1 in

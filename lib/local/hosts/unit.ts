@@ -1,20 +1,26 @@
 /** A program, run by systemctl.sh: starts, stops or signals a group's `local.boot` as systemd would a unit. */
+import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { killOwned, ownedBy, signalAll, spawnOwned } from '../os/processes.ts';
+import type { HostedService } from './host.ts';
 
 export interface Unit {
   command: string;
   cwd: string;
   owner: string;
   log: string;
+  members?: HostedService['members'];
 }
 
 const STOP_TIMEOUT_MS = 90_000;
 
 // A unit inherits nothing from the job that starts it.
 const { UNDERSTUDY_JOB: _job, UNDERSTUDY_EPOCH: _epoch, ...env } = process.env;
-const { command, cwd, owner, log } = JSON.parse(env.UNDERSTUDY_LOCAL_UNIT ?? '') as Unit;
-const [, , verb, signal = ''] = process.argv;
+const { command, cwd, log, ...unit } = JSON.parse(env.UNDERSTUDY_LOCAL_UNIT ?? '') as Unit;
+const [, , verb, signal = '', unitName] = process.argv;
+const member = unit.members?.find((one) => one.unit === unitName);
+if (member) Object.assign(env, { UNDERSTUDY_MEMBER: member.name, PORT: env[`PORT_${member.port}`] });
+const owner = member ? join(unit.owner, member.name) : unit.owner;
 const running = ownedBy(owner);
 
 async function stop(): Promise<void> {

@@ -83,5 +83,10 @@ const ACTIONS = {
     'unassignPrivateIpAddresses',
   ] satisfies (keyof Ec2Model)[],
   route53: ['changeResourceRecordSets', 'listResourceRecordSets'] satisfies (keyof Route53Model)[],
-  ssm: ['getCommandInvocation', 'sendCommand'] satisfies (keyof SsmModel)[],
+  ssm: [
+    'getCommandInvocation',
+    'listCommandInvocations',
+    'listCommands',
+    'sendCommand',
+  ] satisfies (keyof SsmModel)[],
 };

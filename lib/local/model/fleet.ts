@@ -35,6 +35,8 @@ export interface InstanceOptions {
   instanceStore?: 'volumes' | 'root';
   autoScalingGroup?: string;
   spot?: 'one-time' | 'persistent';
+  /** Only Systems Manager's targeting sees these. */
+  tags?: Record<string, string>;
 }
 
 export interface ModelInterface extends InterfaceOptions {

@@ -3,6 +3,7 @@ import { HOUR, SECOND } from '../../core/time.ts';
 import { type BucketSize, Buckets } from './buckets.ts';
 import type { Context } from './context.ts';
 import { AwsError } from './errors.ts';
+import { fanOut } from './fan-out.ts';
 import type { Fleet } from './fleet.ts';
 import type { CommandDocument, DocumentResult, DocumentRun, Machines } from './machines.ts';
 
@@ -10,6 +11,7 @@ import type { CommandDocument, DocumentResult, DocumentRun, Machines } from './m
 const BUCKET: BucketSize = [100, 40];
 const MAX_STDOUT = 24_000;
 const MAX_STDERR = 8000;
+const MAX_LISTED_OUTPUT = 2500;
 
 interface Invocation {
   instanceId: string;
@@ -24,6 +26,8 @@ interface Invocation {
 export class SsmModel {
   readonly documents = new Map<string, CommandDocument>();
   readonly #invocations = new Map<string, Invocation>();
+  /** The commands that were sent by tag. */
+  readonly #broadcasts = new Map<string, { targets: number; invocations: Invocation[] }>();
   /** What each agent has on its disk as begun and not reported. A new set marks a new life of the agent. */
   readonly #unfinished = new Map<string, Set<Invocation>>();
   readonly #context: Context;
@@ -53,6 +57,7 @@ export class SsmModel {
       throw new AwsError('InvalidInstanceId', 'Instances not in a valid state for account');
     }
     for (const instanceId of InstanceIds) this.#dispatch(instanceId, run, TimeoutSeconds * SECOND);
+    if (input.Targets) this.#broadcast(input, run, TimeoutSeconds * SECOND);
     return { Command: { CommandId: commandId, DocumentName, InstanceIds, Status: 'Pending' } };
   }
 
@@ -72,6 +77,40 @@ export class SsmModel {
       StandardOutputContent: result?.stdout.slice(0, MAX_STDOUT) ?? '',
       StandardErrorContent: result?.stderr.slice(0, MAX_STDERR) ?? '',
     };
+  }
+
+  /** Knows only commands that were sent by tag, as does `listCommandInvocations`. */
+  listCommands({ CommandId = '' }: sdk.ListCommandsRequest): sdk.ListCommandsResult {
+    this.#admit('ListCommands');
+    const { targets, invocations } = this.#broadcastOf(CommandId);
+    return { Commands: [{ CommandId, TargetCount: targets, ...this.#counts(invocations) }] };
+  }
+
+  listCommandInvocations(input: sdk.ListCommandInvocationsRequest): sdk.ListCommandInvocationsResult {
+    this.#admit('ListCommandInvocations');
+    const { CommandId = '', Filters = [], MaxResults = 50, Details } = input;
+    const listed = this.#broadcastOf(CommandId).invocations.map((invocation) => ({
+      CommandId,
+      InstanceId: invocation.instanceId,
+      ...statusOf(invocation, this.#context.clock.now()),
+      CommandPlugins: Details ? [{ Output: invocation.result?.stdout.slice(0, MAX_LISTED_OUTPUT) }] : [],
+    }));
+    const wanted = listed.filter(({ Status }) =>
+      Filters.every(({ key, value }) => key === 'Status' && value === Status),
+    );
+    return { CommandInvocations: wanted.slice(0, MaxResults) };
+  }
+
+  /** The instances that the targets' tags select. */
+  targeted(targets: sdk.Target[]): string[] {
+    return [...this.#fleet.instances.values()]
+      .filter(({ state }) => state !== 'terminated')
+      .filter(({ tags }) =>
+        targets.every(({ Key = '', Values }) =>
+          Values?.some((value) => Key.startsWith('tag:') && tags?.[Key.slice(4)] === value),
+        ),
+      )
+      .map(({ instanceId }) => instanceId);
   }
 
   /** Tell the model when a machine dies by itself. Results of what it was running are then lost. */
@@ -99,7 +138,36 @@ export class SsmModel {
     return this.#machines.agentReachable(instanceId) || !this.#context.happens(refuseAbsentAgentChance);
   }
 
-  #dispatch(instanceId: string, run: DocumentRun, deliveryTimeoutMs: number): void {
+  #broadcast(input: sdk.SendCommandRequest, run: DocumentRun, deliveryTimeoutMs: number): void {
+    const targets = this.targeted(input.Targets ?? []);
+    const invocations: Invocation[] = [];
+    this.#broadcasts.set(run.commandId, { targets: targets.length, invocations });
+    this.#context.after([HOUR, HOUR], () => this.#broadcasts.delete(run.commandId));
+    const dispatch = (id: string) => void invocations.push(this.#dispatch(id, run, deliveryTimeoutMs));
+    fanOut(this.#context, input, targets, dispatch, () => {
+      const { CompletedCount, ErrorCount } = this.#counts(invocations);
+      return { running: invocations.length - CompletedCount, errors: ErrorCount };
+    });
+  }
+
+  #broadcastOf(commandId: string) {
+    const broadcast = this.#broadcasts.get(commandId);
+    if (!broadcast) throw new AwsError('InvalidCommandId', '');
+    return broadcast;
+  }
+
+  #counts(invocations: Invocation[]) {
+    const now = this.#context.clock.now();
+    const count = (...details: string[]) =>
+      invocations.filter((one) => details.includes(statusOf(one, now).StatusDetails)).length;
+    return {
+      CompletedCount: invocations.length - count('Pending', 'InProgress'),
+      ErrorCount: count('Failed', 'ExecutionTimedOut'),
+      DeliveryTimedOutCount: count('DeliveryTimedOut'),
+    };
+  }
+
+  #dispatch(instanceId: string, run: DocumentRun, deliveryTimeoutMs: number): Invocation {
     const context = this.#context;
     const { hazards, clock } = context;
     const invocation: Invocation = {
@@ -116,6 +184,7 @@ export class SsmModel {
     const deliver = () => this.#whenReachable(invocation, () => this.#execute(invocation));
     context.after(context.happens(hazards.lateChance) ? hazards.lateness : hazards.delivery, deliver);
     if (context.happens(hazards.repeatChance)) context.after(hazards.lateness, deliver);
+    return invocation;
   }
 
   #whenReachable(invocation: Invocation, act: () => void): void {

@@ -5,6 +5,7 @@ import { type Clock, SECOND } from '../../../lib/core/time.ts';
 import type { Script } from './guard.ts';
 import type { SimNode } from './node.ts';
 import { ServiceModel, type Surroundings } from './service.ts';
+import { SetModel } from './set.ts';
 import type { World } from './world.ts';
 
 const TICK_MS = 250;
@@ -235,7 +236,7 @@ export function serviceOn(world: World, node: SimNode, around: Surroundings): Se
   const { service } = world.setup;
   if (service.kind === 'guardless') return new GuardlessDaemon(world, node, around);
   if (service.kind === 'self-electing') return new SelfElectingDaemon(world, node, around);
-  return new ServiceModel(service, around);
+  return service.kind === 'set' ? new SetModel(service, around) : new ServiceModel(service, around);
 }
 
 /** A watcher's own calls on daemons. `reach` says what a new connection meets. */

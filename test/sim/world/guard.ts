@@ -8,7 +8,13 @@ export interface Scripts {
   cold: boolean;
   has(script: Script): boolean;
   /** Calls `exit` later, if ever. Returns a function that kills the command. */
-  start(script: Script, epoch: number, exit: (status: number) => void, seat: string): () => void;
+  start(
+    script: Script,
+    epoch: number,
+    exit: (status: number) => void,
+    seat: string,
+    members: string,
+  ): () => void;
   /** Runs the fencing command against an instance, likewise. */
   fence?(instanceId: string, exit: (status: number) => void): () => void;
   inspect(): { running: boolean; enabled: boolean } | undefined;
@@ -26,12 +32,14 @@ interface Job {
   epoch: number;
   timeoutMs: number;
   seat: string;
+  members: string;
   interrupt?: () => void;
 }
 
 const RANK = { restart: 1, promote: 2, demote: 3, fence: 3, kill: 3 };
 const KILL_TIMEOUT = 5 * SECOND;
 const isDemotion = (action: GuardAction) => action === 'demote' || action === 'fence' || action === 'kill';
+const onceOf = ({ action, members }: Job) => (action === 'promote' ? `promote ${members}` : action);
 const isChore = (action: GuardAction) => action === 'revive' || action === 'unseat';
 
 /** lib/services/guard.sh, for one boot of a machine. guard.test.ts holds the two together. */
@@ -40,7 +48,7 @@ export class GuardModel {
   readonly #clock: Clock;
   readonly #disk: GuardDisk;
   readonly #boot: string;
-  readonly #finished = new Map<GuardAction, { epoch: number; outcome: GuardOutcome }>();
+  readonly #finished = new Map<string, { epoch: number; outcome: GuardOutcome }>();
   /** The outcomes of fencing commands by call, and the victims of those that are running. */
   readonly #fences = new Map<string, GuardOutcome>();
   readonly #victims = new Set<string>();
@@ -63,6 +71,7 @@ export class GuardModel {
       epoch: Number(parameters.epoch),
       timeoutMs: Number(parameters.timeout) * SECOND,
       seat: parameters.seat,
+      members: parameters.members,
     };
     const refusal = this.#refusal(job, Number(parameters.deadline), parameters.boot);
     if (refusal) return this.#reply(refusal);
@@ -71,7 +80,7 @@ export class GuardModel {
     if (this.#job !== job) return this.#reply('stale');
     this.#job = undefined;
     if (isChore(action)) return this.#reply(outcome);
-    if (!isDemotion(action)) this.#finished.set(action, { epoch: job.epoch, outcome });
+    if (!isDemotion(action)) this.#finished.set(onceOf(job), { epoch: job.epoch, outcome });
     else if (outcome !== 'failed') this.#disk.demotedIn = job.epoch;
     return this.#reply(outcome);
   }
@@ -102,7 +111,8 @@ export class GuardModel {
     return status === 0 ? 'done' : 'failed';
   }
 
-  #refusal({ action, epoch }: Job, deadline: number, boot: string): GuardOutcome | undefined {
+  #refusal(job: Job, deadline: number, boot: string): GuardOutcome | undefined {
+    const { action, epoch } = job;
     const held = this.#disk;
     const isBehind = epoch < held.epoch || (epoch === held.epoch && RANK[action] < held.rank);
     if (isBehind && !isChore(action)) return 'stale';
@@ -110,7 +120,7 @@ export class GuardModel {
     if ((action === 'promote' || action === 'restart') && boot !== this.#boot) return 'rebooted';
     if ((action === 'fence' || action === 'kill') && boot !== this.#boot && boot !== 'none')
       return 'rebooted';
-    const past = this.#finished.get(action);
+    const past = this.#finished.get(onceOf(job));
     if (past?.epoch === epoch) return past.outcome;
     if (this.#job && !this.#mayInterrupt(action, epoch, this.#job)) return 'busy';
     if (action === 'rejoin' && held.demotedIn !== epoch) return 'stale';
@@ -137,7 +147,7 @@ export class GuardModel {
     if (job.action === 'kill') return this.#kill(job);
     if (job.action === 'fence') return this.#fence(job);
     if (job.action === 'rejoin' && !this.#scripts.has('rejoin')) return 'done';
-    if (job.action === 'restart' && this.#scripts.cold)
+    if (job.action === 'restart' && this.#scripts.cold && !this.#scripts.has('restart'))
       return (await this.#fence(job)) === 'failed' ? 'failed' : 'done';
     return (await this.#attempt(job, job.action as Script, job.timeoutMs)) === 0 ? 'done' : 'failed';
   }
@@ -160,7 +170,7 @@ export class GuardModel {
         cancel();
         resolve(status);
       };
-      const kill = this.#scripts.start(script, job.epoch, end, job.seat);
+      const kill = this.#scripts.start(script, job.epoch, end, job.seat, job.members);
       const cancel = this.#clock.after(timeoutMs, end);
       job.interrupt = end;
     });

@@ -20,6 +20,7 @@ import type { World } from './world.ts';
 
 export { GROUP };
 export const DOCUMENT = 'guard';
+export const FOLLOWER_DOCUMENT = 'followers';
 
 /** A person with the CLI and CDK. The promises settle only while the world runs: see `World.finish`. */
 export class Operator {
@@ -111,6 +112,7 @@ export class Operator {
       config,
       hosts,
       document: hasRoles ? DOCUMENT : undefined,
+      followerDocument: config.followers && FOLLOWER_DOCUMENT,
       quarantineGroupId: QUARANTINE,
     };
     this.#world.note('operator', `deploys ${JSON.stringify(changes)}`);

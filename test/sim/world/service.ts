@@ -3,7 +3,7 @@ import type { Clock } from '../../../lib/core/time.ts';
 import type { Dice } from '../engine/dice.ts';
 import type { Script, Scripts } from './guard.ts';
 
-export type ServiceKind = 'warm' | 'cold' | 'systemd' | 'no-roles' | 'guardless' | 'self-electing';
+export type ServiceKind = 'warm' | 'cold' | 'systemd' | 'set' | 'no-roles' | 'guardless' | 'self-electing';
 
 export interface ServiceTraits {
   kind: ServiceKind;

@@ -4,6 +4,7 @@ import type { Hazards } from '../../../lib/local/model/context.ts';
 import type { AddressKind } from './addresses.ts';
 import type { NodeTraits } from './node.ts';
 import type { ServiceTraits } from './service.ts';
+import { MEMBERS } from './set.ts';
 
 export const GROUP = 'group';
 export const PORT = 8080;
@@ -59,6 +60,10 @@ export function serviceConfig({
 }: ServiceTraits): Pick<GroupConfig, 'health' | 'role' | 'service'> {
   if (kind === 'guardless') return { service: { hdfs: { port: PORT, sharedEdits: 'directory' } } };
   if (kind === 'self-electing') return { service: { hbase: { webPort: PORT } } };
+  if (kind === 'set')
+    return {
+      service: { set: MEMBERS.map((name) => ({ name, systemd: name, health: probeOf(`/health/${name}`) })) },
+    };
   const health = probeOf('/health');
   if (kind === 'no-roles') return { health };
   if (kind === 'systemd') return { health, service: { systemd: ['unit'] } };

@@ -18,7 +18,7 @@ export class Timeline {
 
   addCall(caller: string, action: string, input: object): void {
     const { Parameters: sent } = input as { Parameters?: Record<string, string[]> };
-    if (!sent)
+    if (!sent?.action)
       this.add(
         'call',
         `${caller}: ${action} ${Object.values(input)

@@ -1,0 +1,72 @@
+import { ListCommandInvocationsCommand, ListCommandsCommand, SendCommandCommand } from '@aws-sdk/client-ssm';
+import type { Followers } from '../controller/ports.ts';
+import { CloudError } from '../core/cloud.ts';
+import { type Bulletin, FOLLOW_MS, type Tally } from '../core/followers.ts';
+import { type Clock, SECOND } from '../core/time.ts';
+import { followerParameters, parseGuardReply } from '../services/guard-protocol.ts';
+import { Caller } from './call.ts';
+import type { SsmClient } from './commands.ts';
+
+const DEADLINE = 3 * SECOND;
+const EXAMPLES = 10;
+
+/** Three calls a round at most, however many workers there are. */
+export class SsmFollowers implements Followers {
+  readonly #client: SsmClient;
+  readonly #clock: Clock;
+  readonly #caller: Caller;
+
+  constructor(client: SsmClient, clock: Clock) {
+    this.#client = client;
+    this.#clock = clock;
+    this.#caller = new Caller(clock, DEADLINE);
+  }
+
+  async tell(bulletin: Bulletin): Promise<string> {
+    const request = new SendCommandCommand({
+      DocumentName: bulletin.document,
+      Targets: [{ Key: `tag:${bulletin.tag.key}`, Values: [bulletin.tag.value] }],
+      Parameters: followerParameters(bulletin, this.#clock.wallTime() + FOLLOW_MS),
+      TimeoutSeconds: FOLLOW_MS / SECOND,
+      // By default, one worker that fails or fifty that are away would keep the news from the rest.
+      MaxConcurrency: '100%',
+      MaxErrors: '100%',
+    });
+    const { Command } = await this.#caller.change('SendCommand', (options) =>
+      this.#client.send(request, options),
+    );
+    if (Command?.CommandId === undefined) throw new CloudError('unknown', 'SendCommand gave no command id');
+    return Command.CommandId;
+  }
+
+  async tally(CommandId: string): Promise<Tally> {
+    const request = new ListCommandsCommand({ CommandId });
+    const { Commands: [command] = [] } = await this.#caller.read('ListCommands', (options) =>
+      this.#client.send(request, options),
+    );
+    if (!command) throw new CloudError('unavailable', `SSM does not list command ${CommandId}`);
+    const { TargetCount = 0, CompletedCount = 0, ErrorCount = 0, DeliveryTimedOutCount = 0 } = command;
+    return {
+      targets: TargetCount,
+      failed: ErrorCount,
+      unreached: TargetCount - CompletedCount + DeliveryTimedOutCount,
+      failures: ErrorCount > 0 ? await this.#failures(CommandId) : [],
+    };
+  }
+
+  async #failures(CommandId: string): Promise<Tally['failures']> {
+    const request = new ListCommandInvocationsCommand({
+      CommandId,
+      Filters: [{ key: 'Status', value: 'Failed' }],
+      Details: true,
+      MaxResults: EXAMPLES,
+    });
+    const { CommandInvocations = [] } = await this.#caller.read('ListCommandInvocations', (options) =>
+      this.#client.send(request, options),
+    );
+    return CommandInvocations.map(({ InstanceId = '', CommandPlugins }) => ({
+      instanceId: InstanceId,
+      reply: parseGuardReply(CommandPlugins?.[0]?.Output ?? ''),
+    }));
+  }
+}

@@ -1,0 +1,33 @@
+import type { Reading } from './reading.ts';
+
+/** A reading of a node. For a service set, it says which members it is about. */
+export type NodeReading = Reading & {
+  /** Those to blame for anything but a yes. */
+  ailing?: string[];
+  /** Those whose ports are open. */
+  open?: string[];
+};
+
+/** A member that is certainly dead outranks one that may be pausing, and any evidence outranks none. */
+const WHILE_SOME_RUN: Reading['kind'][] = ['refused', 'no', 'hung', 'silent', 'error', 'yes'];
+/** Only closed ports all round show that nothing runs. */
+const WHILE_NONE_RUN: Reading['kind'][] = ['error', 'silent', 'refused'];
+
+/** One reading for a set, from one for each member. */
+export function combine(readings: (readonly [member: string, reading: Reading])[]): NodeReading {
+  const having = (...kinds: Reading['kind'][]) => readings.filter(([, { kind }]) => kinds.includes(kind));
+  const open = having('yes', 'no', 'hung').map(([member]) => member);
+  const order = open.length > 0 ? WHILE_SOME_RUN : WHILE_NONE_RUN;
+  const worst = order.map((kind) => having(kind)).find((found) => found.length > 0) ?? [];
+  const [member, reading] = worst[0] ?? ['', { kind: 'refused' }];
+  if (reading.kind === 'error') return { kind: 'error', detail: `${member}: ${reading.detail}`, open };
+  // Its host answers, so a silent member is one that has stopped accepting.
+  const kind = reading.kind === 'silent' && open.length > 0 ? 'hung' : reading.kind;
+  const isWholeHost = kind === 'silent' && worst.length === readings.length;
+  return { kind, open, ailing: kind === 'yes' || isWholeHost ? undefined : worst.map(([name]) => name) };
+}
+
+/** Whether nothing of the service listens. */
+export function isClosed({ kind, open }: NodeReading): boolean {
+  return kind === 'refused' && !open?.length;
+}

@@ -1,0 +1,68 @@
+import type { MemberControls } from '../core/set-spec.ts';
+import type { ServiceScripts } from './kind.ts';
+import { quote } from './shell.ts';
+import { systemdScripts } from './systemd.ts';
+
+type Member = MemberControls & { name: string };
+
+const AWAIT_EXIT = 'while running; do sleep 0.1 2>/dev/null || sleep 1; done';
+
+/** Cold services that move as one. A promotion or restart touches only those in UNDERSTUDY_MEMBERS. */
+export function setScripts(members: Member[]): ServiceScripts {
+  const parts = members.map((member) => ({ ...member, ...scriptsOf(member) }));
+  const each = (list: typeof parts, step: (part: (typeof parts)[number]) => string | undefined) =>
+    list.flatMap((part) => step(part) ?? []).join('\n');
+  const ifNamed = (name: string, step: string) =>
+    `case ,\${UNDERSTUDY_MEMBERS:-none}, in *,${name},*) ${step} ;; esac`;
+  const any = (question: 'running' | 'enabled') =>
+    `${each(parts, ({ inspect }) => inspect?.[question] && `(${inspect[question]}\n)\nanswer=$?; [ $answer = 1 ] || exit $answer`)}\nexit 1`;
+  const reversed = parts.toReversed();
+  return {
+    promote: each(parts, ({ name, promote }) => ifNamed(name, `(${promote}\n) || exit`)),
+    demote: `verdict=0\n${each(reversed, ({ name, demote }) => `(${demote}\n) || { echo ${name} did not stop; verdict=1; }`)}\nexit $verdict`,
+    kill: `verdict=1\n${each(reversed, ({ name, kill }) => `(${kill}\n)\n${tallyKill(name)}`)}\nexit $verdict`,
+    restart: each(reversed, ({ name, clear }) => ifNamed(name, `(${clear}\n) || exit`)),
+    inspect: { running: any('running'), enabled: any('enabled') },
+  };
+}
+
+function tallyKill(name: string): string {
+  return `case $? in 0) [ $verdict = 2 ] || verdict=0 ;; 1) ;; *) echo ${name} was not killed; verdict=2 ;; esac`;
+}
+
+/** `clear` ends what is left of a member whose port has closed. */
+function scriptsOf({ name, systemd, start, stop, running, kill }: Member) {
+  if (systemd !== undefined) {
+    const scripts = systemdScripts([systemd]);
+    return { ...scripts, clear: afterKill(scripts.kill) };
+  }
+  const knowing = (...steps: string[]) => [defineRunning(name, running), ...steps].join('\n');
+  const demote = knowing(`${run(stop)} || ! running || exit 1`, AWAIT_EXIT);
+  const killing = knowing(
+    'running || exit 1',
+    ...(kill === undefined ? ['exit 2'] : [run(kill), AWAIT_EXIT]),
+  );
+  return {
+    promote: knowing(`running || ${run(start)}`),
+    demote,
+    kill: killing,
+    clear: kill === undefined ? demote : afterKill(killing),
+    inspect: { running: knowing('running'), enabled: undefined },
+  };
+}
+
+function afterKill(kill = ''): string {
+  return ` (${kill}\n)\n[ $? -le 1 ]`;
+}
+
+/** pgrep says "no" with 1, and init scripts with 3. Anything else proves nothing, so it ends the script. */
+function defineRunning(name: string, text = ''): string {
+  return `running() {
+${run(text)} >/dev/null
+case $? in 0) return 0 ;; 1 | 3) return 1 ;; *) echo cannot tell whether ${name} runs; exit 2 ;; esac
+}`;
+}
+
+function run(text = ''): string {
+  return `(eval ${quote(text)})`;
+}

@@ -1,0 +1,103 @@
+import { spawnSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { loadConfig } from '../../../lib/config/load.ts';
+import { MINUTE } from '../../../lib/core/time.ts';
+import { quote } from '../../../lib/services/shell.ts';
+import { eventually, startCloud } from '../../local/support.ts';
+import { historyRig } from '../hadoop/rig/history.ts';
+import { Loopback } from '../hadoop/rig/loopback.ts';
+
+const example = loadConfig('examples/head-nodes/understudy.yaml').groups.head.config;
+const NODES = Object.keys(example.nodes);
+const DAEMONS = { timeline: 'timelineServer', jobhistory: 'jobHistory' };
+/** The rig writes its files before the local cloud chooses ports, so each start fills this one in. */
+const LATER = 65_432;
+
+test(
+  'the real Timeline Server and JobHistory server run as a set',
+  async () => {
+    const loopback = new Loopback();
+    onTestFinished(() => loopback.close());
+    const place = async () => ({ ...(await loopback.place()), port: LATER });
+    const places = await Promise.all(
+      NODES.map(async () => ({ timelineServer: await place(), jobHistory: await place() })),
+    );
+    const { headNodes } = await historyRig(loopback.directory, places);
+
+    const pidFile = (node, name) => join(loopback.directory, `${node}.${name}.pid`);
+    const pidOf = (node, name) => Number(readFileSync(pidFile(node, name), 'utf8'));
+    function member({ name, health }) {
+      const file = `${quote(loopback.directory)}/"$UNDERSTUDY_NODE".${name}.pid`;
+      const starts = NODES.map((node, index) => {
+        const { confDir, start } = headNodes[index][DAEMONS[name]];
+        return `${node}) sed -i "s/:${LATER}]/:$PORT_${health.http.port}]/" ${quote(confDir)}/*.xml
+          (${start}) >${file}.log 2>&1 & echo $! >${file} ;;`;
+      });
+      return {
+        name,
+        health,
+        start: `case $UNDERSTUDY_NODE in ${starts.join('\n')} esac`,
+        stop: `kill "$(cat ${file})"`,
+        running: `[ -s ${file} ] && ps -o stat= -p "$(cat ${file})" | grep -qv Z`,
+        kill: `kill -KILL "$(cat ${file})"`,
+      };
+    }
+    const set = example.service.set.filter(({ name }) => name in DAEMONS).map(member);
+    const { nodes, probeEvery } = example;
+    const cloud = await startCloud({
+      head: {
+        nodes,
+        probeEvery,
+        service: { set },
+        restart: { attempts: 1 },
+        failAfter: { unhealthy: '1m', hung: '2m', silent: '30s' },
+        timeouts: { promote: '10m', start: '10m', demote: '3m' },
+      },
+    });
+
+    const status = async () => (await cloud.stack.admin({ call: 'status' })).groups.head;
+    const history = async () =>
+      (await cloud.stack.admin({ call: 'history', group: 'head', limit: 100 })).events.map(
+        ({ reason }) => reason,
+      );
+    const settles = (active, afterEpoch) =>
+      expect
+        .poll(
+          async () => {
+            const now = await status();
+            return {
+              active: now.active,
+              isNew: now.epoch > afterEpoch,
+              alarms: now.alarms,
+              reason: now.reason,
+            };
+          },
+          { timeout: 10 * MINUTE, interval: 2000 },
+        )
+        .toMatchObject({ active, isNew: true, alarms: [] });
+    const runs = (node, name) =>
+      /^[^Z]/.test(spawnSync('ps', ['-o', 'stat=', '-p', String(pidOf(node, name))]).stdout.toString());
+    async function killJobHistory(thenOn) {
+      const { epoch } = await status();
+      process.kill(pidOf('hn0', 'jobhistory'), 'SIGKILL');
+      await settles(thenOn, epoch);
+    }
+
+    await settles('hn0', 0);
+    const timeline = pidOf('hn0', 'timeline');
+    await killJobHistory('hn0');
+    expect([pidOf('hn0', 'timeline'), runs('hn0', 'timeline')]).toEqual([timeline, true]);
+
+    await killJobHistory('hn1');
+    expect(NODES.map((node) => runs(node, 'timeline'))).toEqual([false, true]);
+    expect(await history()).toContain('hn0 refuses connections (jobhistory), so hn1 is being made active.');
+
+    await loopback.run(set[0].start, { UNDERSTUDY_NODE: 'hn0' });
+    await eventually(() => expect(runs('hn0', 'timeline')).toBe(false), 10 * MINUTE);
+    expect(await history()).toContain('hn0 acts as active (timeline) beside hn1, so it is being demoted.');
+    expect(runs('hn1', 'timeline') && runs('hn1', 'jobhistory')).toBe(true);
+  },
+  40 * MINUTE,
+);

@@ -1,0 +1,100 @@
+import { expect, test } from 'vitest';
+import { MINUTE, SECOND } from '../../lib/core/time.ts';
+import * as faults from '../sim/faults.ts';
+import { World } from '../sim/world/world.ts';
+import { callsIn, hardFences, settlesOn, story } from './support.ts';
+import { Tenant } from './tenants.ts';
+
+// The world's own group, which is warm, and one or two more have the same hosts, and all are active on a.
+
+async function start(configs: object[], options = {}) {
+  const world = await World.start({
+    config: { probeEvery: '1s', failAfter: { unhealthy: '2s' } },
+    ...options,
+  });
+  const tenants: Tenant[] = [];
+  for (const [index, config] of configs.entries())
+    tenants.push(await Tenant.join(world, `tenant${index}`, config));
+  const unfenced = () =>
+    [world, ...tenants].every(({ record }) => Object.keys(record.breadcrumb.fences).length === 0);
+  return { world, tenants, unfenced, a: world.node('a'), calls: callsIn(world) };
+}
+
+const isOn = (tenant: Tenant, node: string) =>
+  tenant.actives.join() === node && !tenant.record.breadcrumb.takeover;
+const LATE = { failAfter: { unhealthy: '2s', silent: '9s' } };
+
+test('a group fails over without moving its neighbour', async () => {
+  const {
+    world,
+    tenants: [tenant],
+    calls,
+  } = await start([{}]);
+  tenant.services.a.become('down', 'crashed');
+  await world.until(() => isOn(tenant, 'b'));
+  expect(world.active).toBe('a');
+  world.inject(faults.crash('a'));
+  await settlesOn(world, 'b');
+  expect(tenant.actives).toEqual(['b']);
+  expect(hardFences(calls)).toEqual([]);
+});
+
+test.each([1, 2])('when the host is lost, each group fences it, fails over and rejoins: %i', async (seed) => {
+  const hazards = { staleReadChance: 0.3, groupChange: [0, 1500], delivery: [20, 1000] };
+  const { world, tenants, unfenced, a } = await start([{}, LATE], { seed, hazards });
+  world.inject((seed % 2 ? faults.partition : faults.loseHost)('a'), world.dice.between(12, 30) * SECOND);
+  await world.until(() => world.active === 'b' && tenants.every((tenant) => isOn(tenant, 'b')), 2 * MINUTE);
+  await world.until(() => unfenced() && a.hasOwnGroups && a.well);
+  expect(await story(world)).not.toContain('confirm-fenced');
+});
+
+test("one group's rejoin leaves the host as another has fenced it, and says so", async () => {
+  const {
+    world,
+    tenants: [tenant],
+    unfenced,
+    a,
+  } = await start([{ rejoin: 'manual' }]);
+  const heal = world.inject(faults.partition('a'));
+  await world.until(() => world.active === 'b' && isOn(tenant, 'b'));
+  heal();
+  await world.run(20 * SECOND);
+  expect([a.instance.state, a.isolated]).toEqual(['stopped', true]);
+  expect((await world.status()).nodes.a.obstacle).toBe('group tenant0 is keeping its instance fenced');
+
+  await tenant.request({ verb: 'rejoin', node: 'a' });
+  await world.until(() => unfenced() && a.hasOwnGroups && a.well);
+});
+
+test('a group that finds the host in quarantine gives back the security groups that it last had', async () => {
+  const {
+    world,
+    tenants: [tenant],
+    unfenced,
+    a,
+  } = await start([{ mode: 'manual' }]);
+  const { securityGroups, fleet } = world.cloud.ec2;
+  securityGroups.add('sg-new');
+  fleet.setGroups(a.instance.interfaces[0], ['sg-new']);
+  const heal = world.inject(faults.partition('a'));
+  await world.until(() => a.isolated);
+  await tenant.request({ verb: 'failover' });
+  await world.until(() => world.active === 'b' && isOn(tenant, 'b'));
+  expect(tenant.record.breadcrumb.fences.a.before?.groups).toEqual({ [a.host.interfaceId]: ['sg-new'] });
+  heal();
+  await world.until(unfenced);
+  expect(a.instance.interfaces[0].groups).toEqual(['sg-new']);
+});
+
+test('a neighbour that works is moved away in good order before its host is stopped', async () => {
+  const {
+    world,
+    tenants: [tenant],
+    a,
+  } = await start([{}], { service: { scripts: [] } });
+  world.inject(faults.hang('a'));
+  await settlesOn(world, 'b');
+  await world.until(() => isOn(tenant, 'b'));
+  expect(tenant.services.a.steppedDown).toBe(true);
+  expect(a.hasOwnGroups).toBe(false);
+});

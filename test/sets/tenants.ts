@@ -1,0 +1,107 @@
+import { DynamoStore } from '../../lib/aws/table.ts';
+import { handleAdminCall } from '../../lib/controller/admin.ts';
+import { deployGroup } from '../../lib/controller/deploy.ts';
+import { emptyState, type GroupState } from '../../lib/core/state.ts';
+import { keys, Table } from '../../lib/election/table.ts';
+import { ProcessClock } from '../sim/engine/time.ts';
+import { GuardModel } from '../sim/world/guard.ts';
+import { QUARANTINE, type SimNode } from '../sim/world/node.ts';
+import { DOCUMENT } from '../sim/world/operator.ts';
+import { ServiceModel } from '../sim/world/service.ts';
+import { probeOf } from '../sim/world/setup.ts';
+import type { World } from '../sim/world/world.ts';
+
+/** A further group on a world's own machines: a cold service with no kill, active on a to begin with. */
+export class Tenant {
+  readonly name: string;
+  readonly services: Record<string, ServiceModel> = {};
+  readonly #world: World;
+  readonly #ports;
+  #seen = { body: '', state: emptyState() };
+
+  static async join(world: World, name: string, config = {}): Promise<Tenant> {
+    const tenant = new Tenant(world, name);
+    tenant.services.a.runAsActive('by hand');
+    const byNode = (value) => Object.fromEntries(world.nodes.map((node) => [node.name, value(node.host)]));
+    const deployment = {
+      config: {
+        nodes: byNode(({ instanceId }) => ({ instanceId })),
+        health: probeOf(`/health/${name}`),
+        service: { commands: { promote: 'promote', demote: 'demote' } },
+        probeEvery: '1s',
+        failAfter: { unhealthy: '2s' },
+        ...config,
+      },
+      hosts: byNode((host) => host),
+      document: DOCUMENT,
+      quarantineGroupId: QUARANTINE,
+    };
+    await world.finish(deployGroup(new Table(tenant.#ports.store, world.time, world.dice), name, deployment));
+    await world.until(() => tenant.record.breadcrumb.proven.standby !== undefined);
+    return tenant;
+  }
+
+  private constructor(world: World, name: string) {
+    const { link, time, dice } = world;
+    this.#world = world;
+    this.name = name;
+    this.#ports = {
+      store: new DynamoStore(link.client('table', 'operator', time), 'table', time),
+      clock: time,
+      random: dice,
+    };
+    for (const node of world.nodes) this.#moveInto(node);
+  }
+
+  get record(): GroupState {
+    const body = this.#world.table.peek(keys.state(this.name)) ?? '';
+    if (body !== this.#seen.body) this.#seen = { body, state: JSON.parse(body) };
+    return this.#seen.state;
+  }
+
+  /** The nodes that it works on. */
+  get actives(): string[] {
+    return Object.keys(this.services).filter((node) => this.services[node].state === 'active');
+  }
+
+  request(wish): Promise<unknown> {
+    const call = { call: 'request', group: this.name, id: this.#world.dice.id(), by: 'operator', wish };
+    return this.#world.finish(handleAdminCall(this.#ports, call, 'operate'));
+  }
+
+  #moveInto(node: SimNode): void {
+    const { time, dice, checker } = this.#world;
+    const disk = { epoch: 0, rank: 0 };
+    let clock, guard;
+    const service = new ServiceModel(
+      { kind: 'cold', scripts: [], promoteMs: 500, readyNeedsActive: false },
+      {
+        clock: () => clock,
+        dice,
+        hasActivePeer: () => false,
+        obeying() {},
+        fence: () => 1,
+        changed: () => this.actives.length > 1 && checker.fail('two-actives', `${this.name} has two actives`),
+      },
+    );
+    this.services[node.name] = service;
+    const newLife = () =>
+      (guard = new GuardModel(service, (clock = new ProcessClock(time)), disk, dice.id()));
+    newLife();
+
+    const [runGuard, powerOff, answer] = [
+      node.runGuard.bind(node),
+      node.powerOff.bind(node),
+      node.service.answer.bind(node.service),
+    ];
+    node.runGuard = (parameters) =>
+      parameters.group === this.name ? guard.run(parameters) : runGuard(parameters);
+    node.service.answer = (path) => (path === `/health/${this.name}` ? service.answer(path) : answer(path));
+    node.powerOff = (why) => {
+      clock.kill();
+      service.become('down', why);
+      newLife();
+      powerOff(why);
+    };
+  }
+}

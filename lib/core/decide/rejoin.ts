@@ -3,6 +3,7 @@ import { traitsOf } from '../presets.ts';
 import { servingNode } from '../roles.ts';
 import type { Fence, Member } from '../state.ts';
 import { MINUTE } from '../time.ts';
+import { mayBeDemotedLate } from '../transitions.ts';
 import { isCurrent, verdictOf } from '../view.ts';
 import { callEc2, learnGroups, tighten } from './fencing.ts';
 import type { Plan } from './plan.ts';
@@ -100,9 +101,11 @@ function standDown(plan: Plan, member: Member, fence: Fence): boolean {
   const { health, role } = verdictOf(plan.view, member.node);
   if (health === 'silent' || health === 'pending') return false;
   if (mayYetBePromoted(plan, member.node)) return false;
-  // One that elects itself is as good a standby as any, unless it hangs.
+  // One that elects itself is as good a standby as any, unless it hangs. If it kept the role, it is not
+  // the active again while a demotion could still take that away.
   const { electsItself } = traitsOf(spec);
-  if (electsItself && health !== 'hung') return true;
+  if (electsItself && health !== 'hung')
+    return breadcrumb.active?.node !== member.node || !mayBeDemotedLate(breadcrumb, member.node, plan.now);
   // A service that is still starting cannot step down, and must not be killed for that.
   const hasHadTime = fence.balkedAt !== undefined && plan.now > fence.balkedAt + spec.timeouts.start;
   const effect = {

@@ -36,7 +36,7 @@ export function survey(plan: Plan): void {
 
   const unsure = nodes.filter((node) => observedRole(plan, node) === undefined);
   if (unsure.length > 0) {
-    const reason = `Cannot tell whether ${listed(unsure)} is active`;
+    const reason = `Cannot tell whether ${unsure.join(' or ')} is active`;
     const justAsked = unsure.every((node) => verdictOf(view, node).health === 'healthy');
     return justAsked
       ? plan.say(`${reason}; check the role probe.`)

@@ -225,6 +225,21 @@ describe('HBase masters', () => {
     await untilSettled(world, 'c');
   });
 
+  test('a master that outlives an abandoned takeover is not the active while its demotion is in flight', async () => {
+    const world = await masters({ nodes: { a: {}, b: {} } });
+    world.inject(faults.hazards({ lateChance: 1, lateness: [8 * SECOND, 10 * SECOND] }));
+    const reveal = world.inject(faults.hide('a'));
+    await world.until(() => world.record.breadcrumb.takeover !== undefined);
+    world.inject(faults.crash('b'));
+    reveal();
+    await world.until(() => world.record.breadcrumb.takeover === undefined);
+    await world.run(2 * SECOND);
+    expect(Object.values(world.record.breadcrumb.transitions)).toContainEqual(
+      expect.objectContaining({ node: 'a' }),
+    );
+    expect((await world.status()).active).toBeNull();
+  });
+
   test('a backup that hangs is killed, and the active is left alone', async () => {
     const world = await masters();
     world.inject(faults.hang('c'));

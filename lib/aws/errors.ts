@@ -12,6 +12,7 @@ interface Thrown extends Error {
 }
 
 const THROTTLED = new Set([
+  'PriorRequestNotComplete',
   'ProvisionedThroughputExceededException',
   'RequestLimitExceeded',
   'ThrottlingException',

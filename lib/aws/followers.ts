@@ -9,8 +9,10 @@ import type { SsmClient } from './commands.ts';
 
 const DEADLINE = 3 * SECOND;
 const EXAMPLES = 10;
+/** The most that SSM lists in a call. */
+const PAGE = 50;
 
-/** Three calls a round at most, however many workers there are. */
+/** Four calls a round at most, however many workers there are. */
 export class SsmFollowers implements Followers {
   readonly #client: SsmClient;
   readonly #clock: Clock;
@@ -46,27 +48,30 @@ export class SsmFollowers implements Followers {
     );
     if (!command) throw new CloudError('unavailable', `SSM does not list command ${CommandId}`);
     const { TargetCount = 0, CompletedCount = 0, ErrorCount = 0, DeliveryTimedOutCount = 0 } = command;
+    // SSM counts these as completed, and neither as errors nor as timeouts.
+    const undeliverable = await this.#list(CommandId, 'Undeliverable', { MaxResults: PAGE });
     return {
       targets: TargetCount,
       failed: ErrorCount,
-      unreached: TargetCount - CompletedCount + DeliveryTimedOutCount,
+      unreached: TargetCount - CompletedCount + DeliveryTimedOutCount + undeliverable.length,
       failures: ErrorCount > 0 ? await this.#failures(CommandId) : [],
     };
   }
 
   async #failures(CommandId: string): Promise<Tally['failures']> {
-    const request = new ListCommandInvocationsCommand({
-      CommandId,
-      Filters: [{ key: 'Status', value: 'Failed' }],
-      Details: true,
-      MaxResults: EXAMPLES,
-    });
-    const { CommandInvocations = [] } = await this.#caller.read('ListCommandInvocations', (options) =>
-      this.#client.send(request, options),
-    );
-    return CommandInvocations.map(({ InstanceId = '', CommandPlugins }) => ({
+    const failed = await this.#list(CommandId, 'Failed', { Details: true, MaxResults: EXAMPLES });
+    return failed.map(({ InstanceId = '', CommandPlugins }) => ({
       instanceId: InstanceId,
       reply: parseGuardReply(CommandPlugins?.[0]?.Output ?? ''),
     }));
+  }
+
+  async #list(CommandId: string, status: string, extent: { Details?: true; MaxResults: number }) {
+    const Filters = [{ key: 'Status' as const, value: status }];
+    const request = new ListCommandInvocationsCommand({ CommandId, Filters, ...extent });
+    const { CommandInvocations = [] } = await this.#caller.read('ListCommandInvocations', (options) =>
+      this.#client.send(request, options),
+    );
+    return CommandInvocations;
   }
 }

@@ -5,6 +5,7 @@ import { afterEach, beforeEach, describe, expect, test, vi } from 'vitest';
 import { AwsAddresses } from '../../lib/aws/addresses/index.ts';
 import { SsmCommands, ssmClient } from '../../lib/aws/commands.ts';
 import { ec2Client } from '../../lib/aws/ec2.ts';
+import { SsmFollowers } from '../../lib/aws/followers.ts';
 import { Ec2Instances } from '../../lib/aws/instances.ts';
 import { systemRandom } from '../../lib/aws/system.ts';
 import { DynamoStore, tableClient } from '../../lib/aws/table.ts';
@@ -125,4 +126,48 @@ test('an Elastic IP is attached to a named interface and address, and never take
     PrivateIpAddress: '10.0.0.1',
     AllowReassociation: 'false',
   });
+});
+
+describe('when detaching an Elastic IP is denied', () => {
+  const host = { instanceId: INSTANCE, interfaceId: 'eni-1', privateIp: '10.0.0.1' };
+  function move(attach) {
+    answer = (response) => (requests.length === 1 ? xml(403, 'UnauthorizedOperation') : attach)(response);
+    const seen = { token: 'eipassoc-1 i-0bbbbbbbbbbbbbbbb' };
+    return new AwsAddresses(ec2Client(), time).move({ elasticIp: 'eipalloc-1' }, seen, host);
+  }
+
+  test('it is attached if the association had gone', async () => {
+    await move((response) => response.end('<Response/>'));
+    expect(requests[1].body).toMatch(/AllowReassociation=false/);
+  });
+
+  test('the denial is reported if it is still held', async () => {
+    await expect(move(xml(400, 'Resource.AlreadyAssociated'))).rejects.toThrow('UnauthorizedOperation');
+  });
+});
+
+test('a name whose zone is busy with another change is unavailable', async () => {
+  answer = (response) =>
+    response
+      .writeHead(400)
+      .end('<ErrorResponse><Error><Code>PriorRequestNotComplete</Code></Error></ErrorResponse>');
+  const dns = { hostedZoneId: 'Z1', name: 'db.example.com', ttl: 5000 };
+  const host = { instanceId: INSTANCE, interfaceId: 'eni-1', privateIp: '10.0.0.1' };
+  const moving = new AwsAddresses(ec2Client(), time).move({ dns }, {}, host);
+  await expect(moving).rejects.toMatchObject({
+    kind: 'unavailable',
+    message: expect.stringContaining('Prior'),
+  });
+});
+
+test('a follower to which SSM could not deliver is unreached', async () => {
+  answer = (response) =>
+    response.end(
+      JSON.stringify(
+        requests.at(-1).body.includes('Undeliverable')
+          ? { CommandInvocations: [{ InstanceId: INSTANCE }] }
+          : { Commands: [{ TargetCount: 3, CompletedCount: 3, ErrorCount: 0, DeliveryTimedOutCount: 0 }] },
+      ),
+    );
+  expect(await new SsmFollowers(ssmClient(), time).tally('id')).toMatchObject({ failed: 0, unreached: 1 });
 });

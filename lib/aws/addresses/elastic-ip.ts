@@ -31,9 +31,13 @@ export class ElasticIp implements AddressKind<string> {
   async move(allocationId: string, seen: Placement, to: Omit<Target, 'node'>): Promise<void> {
     const [associationId, holder] = seen.token?.split(' ') ?? [];
     if (holder === to.instanceId && !seen.isDoomed) return;
-    if (associationId !== undefined) await this.#detach(associationId);
+    const denial = associationId === undefined ? undefined : await this.#detach(associationId);
     const command = new AssociateAddressCommand(attachment(allocationId, to));
-    await this.#calls.change('AssociateAddress', (ec2, options) => ec2.send(command, options));
+    try {
+      await this.#calls.change('AssociateAddress', (ec2, options) => ec2.send(command, options));
+    } catch (error) {
+      throw denial && hasCode(error, 'Resource.AlreadyAssociated') ? denial : error;
+    }
   }
 
   async preflight(allocationId: string, targets: Target[]): Promise<Finding[]> {
@@ -62,14 +66,17 @@ export class ElasticIp implements AddressKind<string> {
     return address;
   }
 
-  async #detach(associationId: string): Promise<void> {
+  /** Returns a denial, which may only mean that the association is gone: no narrow policy covers that one. */
+  async #detach(associationId: string): Promise<unknown> {
     const command = new DisassociateAddressCommand({ AssociationId: associationId });
     try {
       await this.#calls.change('DisassociateAddress', (ec2, options) => ec2.send(command, options));
     } catch (error) {
+      if (hasCode(error, 'UnauthorizedOperation')) return error;
       // Already gone. If the address has since gone elsewhere, it is the attaching that fails.
       if (!hasCode(error, 'InvalidAssociationID.NotFound')) throw error;
     }
+    return undefined;
   }
 }
 

@@ -60,7 +60,9 @@ export async function authorize({ ec2, patience }: Setup, rule: ProbeRule): Prom
 /** Leaves a rule that the user made. */
 export async function revoke(setup: Setup, rule: ProbeRule): Promise<void> {
   const [group] = await describeGroups(setup, [rule.groupId], GONE);
-  const found = group && existing(group, rule);
+  // A deleted group is in no VPC, so the policy would not cover the call.
+  if (!group) return;
+  const found = existing(group, rule);
   if (found && found.Description !== MARK) return;
   const command = new RevokeSecurityGroupIngressCommand(request(rule));
   const what = `Closing port ${rule.port} of ${rule.groupId} to the watchers`;

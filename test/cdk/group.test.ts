@@ -44,8 +44,35 @@ test('every key of the schema can be set', () => {
     restart: { first: true, attempts: 1 },
     local: { boot: 'b' },
   });
-  const text = configOf(template());
-  expect(groupSchema.parse(JSON.parse(text))).toMatchObject({
+  const health = Probe.tcp(1);
+  group('set', 2, {
+    health: undefined,
+    service: Service.set(
+      { name: 'x', health, start: 's', stop: 's', running: 'r' },
+      { name: 'y', health, systemd: 'y' },
+    ),
+    fencing: { command: 'f' },
+    timeouts: { fence: seconds },
+    followers: { tag: { key: 'k', value: 'v' }, hostname: 'h' },
+  });
+  const hdfs = Service.hdfs({
+    sharedEdits: understudy.SharedEdits.JOURNAL,
+    nameservice: 'ns',
+    binDir: '/bin',
+    confDir: '/etc',
+    hosts: { a: 'a.example.com', b: 'b.example.com' },
+    ids: { a: 'nn1' },
+    kerberos: { principal: 'nn', keytab: '/nn.keytab', webPort: 9871, tls: {} },
+  });
+  for (const [index, service] of [
+    hdfs,
+    Service.yarn({ stateStore: understudy.YarnStateStore.OTHER }),
+    Service.hbase(),
+  ].entries())
+    group(`hadoop${index}`, 3 + index, { health: undefined, service });
+  const made = template();
+  const texts = ofType(made, 'Custom::UnderstudyGroup').map(({ Config }) => evaluate(made, Config));
+  expect(groupSchema.parse(JSON.parse(texts[0]))).toMatchObject({
     probeEvery: 250,
     fencing: { isolationDelay: 1500 },
     flapping: { within: 3_600_000 },
@@ -55,8 +82,7 @@ test('every key of the schema can be set', () => {
     if (key === 'properties') for (const name of Object.keys(value)) keys.add(name);
     return value;
   });
-  // The other tests' groups are of this kind.
-  expect([...keys].filter((key) => !text.includes(`"${key}":`))).toEqual(['tcp', 'systemd']);
+  expect([...keys].filter((key) => !texts.join().includes(`"${key}":`))).toEqual([]);
 });
 
 test.each([

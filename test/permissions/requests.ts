@@ -15,8 +15,10 @@ export function touchedBy({ service, action, input }, { config, model }) {
   const address = elasticIps.withAssociation(input.AssociationId ?? '');
   const interfaces = listed(input.NetworkInterfaceId, address?.association.eni.interfaceId);
   const owners = interfaces.map((id) => fleet.interfaces.get(id)?.instance.instanceId);
+  const tagged = input.Targets && model.ssm.targeted(input.Targets);
+  const tags = Object.entries(fleet.instances.get(tagged?.[0])?.tags ?? {});
   const ec2 = {
-    instance: listed(input.InstanceId, input.InstanceIds, owners),
+    instance: listed(input.InstanceId, input.InstanceIds, owners, tagged),
     'network-interface': interfaces,
     'elastic-ip': listed(input.AllocationId, address?.allocationId),
     'security-group': listed(input.GroupId, input.Groups),
@@ -41,6 +43,7 @@ export function touchedBy({ service, action, input }, { config, model }) {
       hostedzone: listed(input.HostedZoneId).map((id) => `arn:${PLACE.partition}:route53:::hostedzone/${id}`),
     },
     context: {
+      ...Object.fromEntries(tags.map(([key, value]) => [`ssm:resourceTag/${key}`, value])),
       'ec2:Vpc': arnOf('ec2', `vpc/${config.vpcId}`),
       'route53:ChangeResourceRecordSetsRecordTypes': records?.map(({ Type }) => Type),
       'route53:ChangeResourceRecordSetsNormalizedRecordNames': records?.map(({ Name }) =>
@@ -62,7 +65,9 @@ export async function requestsOf({ action, isMoot, resources, context }) {
   if (isMoot) return [];
   const { resourceTypes, conditionKeys } = await referenceFor(action);
   const request = (resource, keys) => {
-    const carried = Object.entries(context).filter(([key]) => [...conditionKeys, ...keys].includes(key));
+    const carried = Object.entries(context).filter(([key]) =>
+      [...conditionKeys, ...keys].includes(key.replace(/\/.*/, '/${TagKey}')),
+    );
     return { action, resource, context: { ...FROM_CODE, ...Object.fromEntries(carried) } };
   };
   const requests = resourceTypes.flatMap(({ name, required, conditionKeys: keys }) => {

@@ -38,8 +38,11 @@ function filler(resources, { config, model, quarantineGroupId }) {
   const stackName = `understudy-${config.name}`;
 
   function reference(id) {
-    const group = Object.values(resources).find(({ Properties }) => Properties?.Document?.Ref === id);
-    return PSEUDO[id] ?? (group ? `${stackName}-${group.Properties.Group}` : id);
+    for (const { Properties: { Group, Document, FollowerDocument } = {} } of Object.values(resources)) {
+      if (Document?.Ref === id) return `${stackName}-${Group}`;
+      if (FollowerDocument?.Ref === id) return `${stackName}-${Group}.followers`;
+    }
+    return PSEUDO[id] ?? id;
   }
 
   function attribute(id, name) {

@@ -98,3 +98,14 @@ test('a neighbour that works is moved away in good order before its host is stop
   expect(tenant.services.a.steppedDown).toBe(true);
   expect(a.hasOwnGroups).toBe(false);
 });
+
+test('a host is not stopped under a neighbour that is restarting its service', async () => {
+  const { world, tenants, calls } = await start([{ restart: { first: true } }], { service: { scripts: [] } });
+  tenants[0].services.a.promotion = 'hangs';
+  tenants[0].services.a.become('down', 'crashed');
+  world.inject(faults.hang('a'));
+  await world.until(() => world.record.breadcrumb.fences.a?.evicting === true, MINUTE);
+  await world.run(5 * SECOND);
+  expect(tenants[0].record.breadcrumb.takeover?.cause).toBe('restart');
+  expect(hardFences(calls)).toEqual([]);
+});

@@ -91,7 +91,8 @@ function replyIn(invocation: GetCommandInvocationResult, { action }: NodeCommand
   const { Status, StatusDetails, StandardOutputContent = '', StandardErrorContent = '' } = invocation;
   const reply = parseGuardReply(StandardOutputContent);
   if (reply) return reply;
-  const unanswered = Status === 'TimedOut' || StatusDetails === 'Undeliverable';
+  // A guard that cannot run, as on a full disk, is the node's trouble and not SSM's.
+  const unanswered = Status === 'TimedOut' || Status === 'Failed' || StatusDetails === 'Undeliverable';
   const lastWords = StandardErrorContent.trim().split('\n').at(-1)?.slice(0, 200);
   throw new CloudError(
     unanswered ? 'unanswered' : 'unknown',

@@ -54,6 +54,8 @@ async function dispatch(job: Job, effect: Effect): Promise<Findings> {
       return { facts: await instances.describe(effect.instanceId) };
     case 'await-stop':
       return awaitFacts(job, effect, 'stopped', ({ state }) => state === 'stopped');
+    case 'await-termination':
+      return awaitFacts(job, effect, 'terminated', () => false);
     case 'verify':
       return awaitFacts(job, effect, 'running and out of quarantine', (facts) => isBack(job, facts));
     case 'isolate':

@@ -223,7 +223,11 @@ class Watcher implements Watch {
   private async writeHints(): Promise<number> {
     const groups = [...this.unannounced];
     this.unannounced.clear();
-    if (groups.length > 0) await hint(this.table, groups);
+    if (groups.length === 0) return WHEN_ASKED;
+    await hint(this.table, groups).catch((error: unknown) => {
+      for (const group of groups) this.unannounced.add(group);
+      throw error;
+    });
     return WHEN_ASKED;
   }
 

@@ -285,7 +285,7 @@ function noteEc2Call(
 function noteFacts(
   ledger: Ledger,
   fence: Fence,
-  effect: EffectOf<'describe' | 'await-stop' | 'verify'>,
+  effect: EffectOf<'describe' | 'await-stop' | 'await-termination' | 'verify'>,
   facts: InstanceFacts,
 ): void {
   const checkup = checkupFor(ledger, effect);
@@ -296,7 +296,7 @@ function noteFacts(
     if (fence.proof === 'inactive' || fence.before) return;
     fence.before = { ...facts, groups: ownGroups(ledger.group, facts, checkup?.groups) };
     fence.isRecalled = isQuarantined(ledger.group, facts) || undefined;
-  } else if (effect.kind === 'await-stop') {
+  } else if (effect.kind !== 'verify') {
     if (fence.stop === 'accepted' && facts.state === 'stopped') fence.stop = 'seen';
     // A start, an earlier rejoin's or anyone's, has overtaken the stop.
     if (fence.stop === 'accepted' && facts.state === 'running') fence.stop = 'sent';

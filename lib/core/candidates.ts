@@ -28,7 +28,7 @@ export function obstacle(situation: Situation, node: string, leniency: Leniency 
 
   const fence = state.breadcrumb.fences[node];
   if (fence && !isHarmless(situation, node, fence, leniency)) {
-    return isHarmless(situation, node, fence, { allowNotReady: true })
+    return servingNode(state) === undefined && isHarmless(situation, node, fence, { allowNotReady: true })
       ? NOT_READY
       : fenceObstacle(situation, fence);
   }

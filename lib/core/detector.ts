@@ -107,6 +107,7 @@ export class Detector {
 }
 
 function hasStalled({ reading, limits, startedAt, endedAt }: TimedReading): boolean {
-  const limit = reading.kind === 'silent' ? limits.connectMs : limits.answerMs;
+  // A busy watcher gives a connected node its time twice over.
+  const limit = reading.kind === 'silent' ? limits.connectMs : 2 * limits.answerMs;
   return endedAt - startedAt > limit + STALL_MS;
 }

@@ -1,5 +1,5 @@
 import type { GroupSpec } from './spec.ts';
-import type { Fence, Stamp } from './state.ts';
+import type { Checkup, Fence, Stamp } from './state.ts';
 import { MINUTE } from './time.ts';
 
 /** AWS accepts a signed request for this long, which is the only bound on a late call. */
@@ -46,4 +46,12 @@ export function hasHardMethod(spec: GroupSpec): boolean {
 export function stopObjection(spec: GroupSpec, fence: Fence): string | undefined {
   if (!spec.fencing.methods.includes('stop')) return 'stop is not among its fencing methods';
   return spec.fencing.allowDestructiveStop ? undefined : fence.before?.stopHazard;
+}
+
+/** Takes an isolation or a stop whose record was lost from what is seen, so that a rejoin undoes it. */
+export function recallHardFence(fence: Fence, { quarantined, stopped, groups = {} }: Checkup): void {
+  if (!quarantined && !stopped) return;
+  fence.before ??= { state: 'running', groups };
+  if (quarantined) fence.isolation = 'done';
+  if (stopped) fence.stop = 'done';
 }

@@ -26,12 +26,21 @@ export function neighboursOn(instanceId: string, others: Situation[]): Neighbour
 /** A service that is being promoted, restarted or moved in good order counts, though it may not answer. */
 function worksOn(other: Situation, instanceId: string): boolean {
   const { active, takeover, fences } = other.state.breadcrumb;
-  if (active?.instanceId !== instanceId) return false;
+  if (active?.instanceId !== instanceId) return isSeenServing(other, instanceId);
   const { health } = verdictOf(other, active.node);
   const fence = fences[active.node];
   if (fence) return isSteppingDown(fence) && takeover !== undefined && health !== 'silent';
   if (takeover && takeover.step !== 'fencing' && takeover.step !== 'placing') return health !== 'silent';
   return servingNode(other.state) !== undefined && !isFailure(health);
+}
+
+/** A group that is released, or is waiting for an operator, has an active that is not on record. */
+function isSeenServing(other: Situation, instanceId: string): boolean {
+  return Object.entries(other.group.spec.nodes).some(([node, member]) => {
+    const { seenActive, health } = verdictOf(other, node);
+    const isFenced = other.state.breadcrumb.fences[node] !== undefined;
+    return member.instanceId === instanceId && seenActive && !isFenced && !isFailure(health);
+  });
 }
 
 function isSteppingDown({ cause, demotion }: Fence): boolean {

@@ -107,6 +107,7 @@ export interface Takeover {
   members?: string[];
   /** Whether the candidate must say again that it is ready, once the old active has stepped down. */
   recheck?: boolean;
+  recheckAt?: Stamp;
   /** An operator has chosen the candidate although it is not ready. */
   forced?: boolean;
 }

@@ -73,7 +73,8 @@ describe('NameNodes and ResourceManagers', () => {
     world.inject(faults.badPromotion('b', 'works-then-fails'));
     world.inject(faults.crash('a'));
     await world.until(() => world.active === 'c');
-    expect(daemon(world, 'b').obeyed).toEqual(['active', 'standby']);
+    // Its rejoin and the next takeover may each demote it.
+    expect(daemon(world, 'b').obeyed.join(' ')).toMatch(/^active( standby)+$/);
   });
 
   test('pauses of twelve seconds move nothing, and a longer one does', async () => {

@@ -1,6 +1,6 @@
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { MINUTE, SECOND } from '../../lib/core/time.ts';
-import { crash, loseHost, partition, restoreTable, weather } from './faults.ts';
+import { crash, lag, loseHost, partition, restoreTable, weather } from './faults.ts';
 import { Recovery } from './recovery.ts';
 import { World } from './world/world.ts';
 
@@ -116,4 +116,48 @@ test('an operator can replace an active that was promoted under probes that no n
   await world.until(() => !world.record.breadcrumb.takeover && !world.record.breadcrumb.fences.a, MINUTE);
   await world.ask({ verb: 'failover', to: 'a' });
   expect(world.active).toBe('a');
+});
+
+test('a deploy that inverts the role probe raises an alarm and moves nothing', async () => {
+  const world = await World.start();
+  await world.deploy({ role: { http: { port: 8080, path: '/ready' } } });
+  await world.run(30 * SECOND);
+  expect(world.active).toBe('a');
+  expect((await world.status()).alarms).toContain('stuck');
+});
+
+test('a switchover to a standby that never catches up is rolled back, though the wait outlasts an invocation', async () => {
+  const config = { ready: { http: { port: 8080, path: '/ready' } }, timeouts: { demote: '3m' } };
+  const world = await World.start({ config });
+  await world.finish(world.operator.request({ verb: 'switchover' }));
+  await world.until(() => world.record.breadcrumb.takeover !== undefined);
+  world.inject(lag('b'));
+  await world.until(() => world.active === undefined);
+  await world.until(() => world.active === 'a', 4 * MINUTE);
+});
+
+test('an instance that may not be stopped, and is stopped by hand, is not described without pause', async () => {
+  const world = await World.start({ nodes: { a: { instanceStore: 'volumes' }, b: {} } });
+  world.inject(partition('a'));
+  await world.until(() => world.node('a').isolated);
+  world.cloud.ec2.fleet.stop(world.node('a').instance);
+  await world.until(() => world.node('a').instance.state === 'stopped');
+  const call = vi.spyOn(world.cloud, 'call');
+  await world.run(10 * SECOND);
+  expect(call.mock.calls.filter(([, action]) => action === 'DescribeInstances').length).toBeLessThan(25);
+});
+
+test('a fenced node that was stopped after the backup was taken rejoins after a restore', async () => {
+  const world = await World.start({ config: { rejoin: 'manual' } });
+  await world.ask({ verb: 'failover' });
+  const backup = world.table.backup();
+  const heal = world.inject(partition('a'));
+  await world.finish(world.operator.request({ verb: 'rejoin', node: 'a' }));
+  await world.until(() => world.record.breadcrumb.fences.a === undefined);
+  await world.ask({ verb: 'fence', node: 'a' });
+  heal();
+  world.inject(restoreTable(backup), 2 * MINUTE);
+  await world.run(3 * MINUTE);
+  expect(await world.ask({ verb: 'rejoin', node: 'a' })).toMatchObject({ outcome: 'done' });
+  expect(world.node('a')).toMatchObject({ powered: true, hasOwnGroups: true });
 });

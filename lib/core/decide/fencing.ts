@@ -159,7 +159,7 @@ function fenceHard(plan: Plan, member: Member, fence: Fence): string | undefined
     : plan.setback({ kind: 'stop', ...member })?.message;
   // An instance that cannot be stopped may turn out to be terminated.
   if (stopTrouble && fence.stop !== 'accepted')
-    plan.start({ kind: 'await-stop', ...member, fenceId: fence.id });
+    plan.start({ kind: 'await-termination', ...member, fenceId: fence.id });
   if (spec.fencing.require === 'inactive') return stopTrouble;
   if (stopTrouble && isWaiting) return 'a call to give its network back could land for up to five minutes';
   return stopTrouble && plan.setback({ kind: 'isolate', ...member })?.message;

@@ -1,5 +1,5 @@
 import { checkupOf } from '../candidates.ts';
-import { isInDoubt, isProven } from '../fence.ts';
+import { isInDoubt, isProven, recallHardFence } from '../fence.ts';
 import { servingNode } from '../roles.ts';
 import type { Fence } from '../state.ts';
 import { MINUTE } from '../time.ts';
@@ -56,9 +56,7 @@ function recoverFence(plan: Plan, node: string): Fence | undefined {
   if (!checkup?.quarantined || node === plan.breadcrumb.active?.node) return undefined;
   const fence = openFence(plan, plan.member(node), 'operator');
   if (!fence) return undefined;
-  fence.before = { state: 'running', groups: checkup.groups ?? {} };
-  fence.isolation = 'done';
-  fence.stop = checkup.stopped ? 'done' : undefined;
+  recallHardFence(fence, checkup);
   fence.proof = 'inactive';
   return fence;
 }

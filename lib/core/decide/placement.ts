@@ -14,7 +14,8 @@ const LOCATE_NAME_EVERY_MS = MINUTE;
 const LOCATE_IN_DOUBT_EVERY_MS = 2 * SECOND;
 /** AWS accepts a signed request for five minutes. */
 const DOUBT_MS = 5 * MINUTE + 10 * SECOND;
-const REPAIR_PATIENCE_MS = MINUTE;
+/** Well within an invocation, since setbacks do not outlive one. */
+const REPAIR_PATIENCE_MS = 10 * SECOND;
 
 /** The node that has the first of the group's addresses that any has, as seen no earlier than `since`. */
 export function addressHolder(plan: Plan, since: Stamp = 0): string | undefined {

@@ -1,5 +1,6 @@
 import { candidates, checkupOf, obstacles } from '../candidates.ts';
 import { impediment } from '../landing.ts';
+import { recallHardFence } from '../fence.ts';
 import { distrust } from '../state.ts';
 import { nodeNames, verdictOf } from '../view.ts';
 import { listed } from '../words.ts';
@@ -94,5 +95,9 @@ function electFirst(plan: Plan): void {
 /** Every node that is not adopted has just been seen inactive, which renews its fence's proof. */
 function trustSurvey(plan: Plan): void {
   plan.breadcrumb.table = plan.view.table;
-  for (const fence of Object.values(plan.breadcrumb.fences)) fence.proof = 'inactive';
+  for (const [node, fence] of Object.entries(plan.breadcrumb.fences)) {
+    fence.proof = 'inactive';
+    const checkup = checkupOf(plan.view, node);
+    if (checkup && !fence.before) recallHardFence(fence, checkup);
+  }
 }

@@ -131,7 +131,11 @@ function fenceOthers(plan: Plan, takeover: Takeover): boolean {
     return false;
   }
   if (takeover.recheck) {
-    plan.start({ kind: 'recheck', ...candidate, epoch: breadcrumb.epoch });
+    const effect = { kind: 'recheck', ...candidate, epoch: breadcrumb.epoch } as const;
+    takeover.recheckAt ??= plan.now;
+    if (plan.isOverdue(effect, takeover.recheckAt + spec.timeouts.demote))
+      takeover.failed = `${candidate.node} did not catch up`;
+    else plan.start(effect);
     plan.say(`Waiting for ${candidate.node} to catch up before it is promoted.`);
     return false;
   }

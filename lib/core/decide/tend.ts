@@ -59,6 +59,8 @@ export function noteProvenProbes(plan: Plan, active: string): void {
 function followMoveByHand(plan: Plan, active: string): boolean {
   const { view, spec, breadcrumb } = plan;
   if (breadcrumb.takeover || observedRole(plan, active) !== 'standby') return false;
+  // A role probe that a deploy has inverted looks just the same.
+  if (spec.service && breadcrumb.proven.active !== probeSettings(spec)) return false;
   const [usurper, ...more] = nodeNames(view).filter((node) => observedRole(plan, node) === 'active');
   if (usurper === undefined || more.length > 0 || breadcrumb.fences[usurper]) return false;
   if (verdictOf(view, usurper).health !== 'healthy') return false;

@@ -12,6 +12,7 @@ import { PORT } from './setup.ts';
 import type { World } from './world.ts';
 
 const LAMBDA_TIMEOUT = 5 * MINUTE;
+const RETRY_HUNG_MS = 500;
 const ENVIRONMENT = { UNDERSTUDY_TABLE: 'table' };
 
 /** One watcher's Lambda function and its schedule. */
@@ -81,9 +82,18 @@ export class SimWatcher {
         new Promise((resolve) => {
           const own = hadoop ?? jmx;
           const path = own ? `/${own.check}` : http?.path;
-          const reading = this.#read(this.#world.nodeAt(ip), (tcp ?? http ?? own)?.port, path);
-          const takesMs = reading.kind === 'silent' ? connectMs : reading.kind === 'hung' ? answerMs : 2;
-          clock.after(takesMs, () => resolve(reading));
+          const read = () => this.#read(this.#world.nodeAt(ip), (tcp ?? http ?? own)?.port, path);
+          // A request that a paused service has accepted is answered when it runs again.
+          const wait = (leftMs: number) =>
+            clock.after(Math.min(leftMs, RETRY_HUNG_MS), () => {
+              const later = read();
+              if (later.kind === 'yes' || later.kind === 'no') resolve(later);
+              else if (leftMs > RETRY_HUNG_MS) wait(leftMs - RETRY_HUNG_MS);
+              else resolve({ kind: 'hung' });
+            });
+          const reading = read();
+          if (reading.kind === 'hung') wait(answerMs);
+          else clock.after(reading.kind === 'silent' ? connectMs : 2, () => resolve(reading));
         }),
     };
   }

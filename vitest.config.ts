@@ -1,15 +1,20 @@
 import { defineConfig } from 'vitest/config';
-import { offlineEnvironment } from './lib/local/offline.ts';
+import { LongestFirst, SETTINGS, SYSTEM } from './test/support/tiers.ts';
+
+/** These replace a module, which takes a process that has not loaded it. */
+const MOCKING = ['test/monitoring/alarms.test.ts'];
+
+const { globalSetup, ...settings } = SETTINGS;
+const exclude = ['test/real/**', ...SYSTEM, ...MOCKING];
 
 export default defineConfig({
   test: {
-    include: ['test/**/*.test.ts'],
-    exclude: ['test/real/**'],
-    globalSetup: 'test/permissions/global-setup.ts',
-    setupFiles: 'test/permissions/every-test.ts',
-    env: offlineEnvironment(),
+    globalSetup,
     maxWorkers: 3,
-    testTimeout: 60_000,
-    hookTimeout: 60_000,
+    sequence: { sequencer: LongestFirst },
+    projects: [
+      { test: { ...settings, name: 'shared', include: ['test/**/*.test.ts'], exclude } },
+      { test: { ...settings, name: 'alone', include: MOCKING, isolate: true } },
+    ],
   },
 });

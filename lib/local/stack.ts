@@ -32,6 +32,9 @@ interface SetupAnswer {
   PhysicalResourceId?: string;
 }
 
+/** Cold starts share this machine with the watchers, so a burst of callers must not get one each. */
+const ADMIN_PROCESSES = 3;
+
 /** What `cdk deploy` would create: the table, the documents, the functions and the watchers' schedule. */
 export class Stack {
   readonly tableName: string;
@@ -152,7 +155,7 @@ export class Stack {
 
   #defineAdmin(access: 'view' | 'operate'): LocalFunction {
     const name = adminFunctionName(this.#site.config.name, access);
-    return this.#define('admin', { name, ...adminSettings(access) });
+    return this.#define('admin', { name, ...adminSettings(access), maxProcesses: ADMIN_PROCESSES });
   }
 
   #define(bundle: string, definition: Omit<FunctionDefinition, 'bundle' | 'owner'>): LocalFunction {

@@ -3,7 +3,7 @@ import { createServer } from 'node:http';
 import { json } from 'node:stream/consumers';
 import { CreateTableCommand, DynamoDBClient } from '@aws-sdk/client-dynamodb';
 import dynalite from 'dynalite';
-import { afterAll, beforeAll, onTestFinished, vi } from 'vitest';
+import { onTestFinished, vi } from 'vitest';
 import { handleSetup } from '../../lib/aws/setup/handler.ts';
 import { systemClock, systemRandom } from '../../lib/aws/system.ts';
 import { DynamoStore } from '../../lib/aws/table.ts';
@@ -15,22 +15,14 @@ export const id = (prefix, number) => `${prefix}-${String(number).padStart(17, '
 export const [WATCHERS, QUARANTINE, SHARED, OTHER] = [1, 2, 3, 4].map((number) => id('sg', number));
 const VPC = id('vpc', 1);
 
-const tables = dynalite({ createTableMs: 0 });
-let client;
-
 async function listen(server) {
   await once(server.listen(0, '127.0.0.1'), 'listening');
   return `http://127.0.0.1:${server.address().port}`;
 }
 
-beforeAll(async () => {
-  client = new DynamoDBClient({ endpoint: await listen(tables), maxAttempts: 1 });
-});
-
-afterAll(async () => {
-  client.destroy();
-  await new Promise((resolve) => tables.close(resolve));
-});
+/** It serves every file that this process runs, and ends with the process. */
+const tables = Object.assign(dynalite({ createTableMs: 0 }).unref(), { keepAliveTimeout: 0 });
+const client = new DynamoDBClient({ endpoint: await listen(tables), maxAttempts: 1 });
 
 async function newStore() {
   const TableName = systemRandom.id();

@@ -21,7 +21,7 @@ function start(args, cwd) {
 
 test('the built command finds the file beside it, and adds nothing to stderr', async () => {
   await controller();
-  setEnv({ UNDERSTUDY_CONTROLLER: undefined });
+  setEnv({ UNDERSTUDY_CONTROLLER: undefined, AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: undefined });
   const { child, ended } = start(['status', '--json'], dirname(save(example)));
   expect(JSON.parse(await text(child.stdout))).toEqual(status());
   expect(await ended).toEqual({ code: 0, err: '' });

@@ -19,7 +19,7 @@ test('a warm standby takes over after a crash and a freeze, while the watchers h
     await untilSteady(to);
   }
   expect(await audit()).toBe('a b a');
-  expect(cloud.calls.recent.list().map(({ action }) => action)).not.toContain('StopInstances');
+  expect(changesIn(cloud.calls.recent.list()).map(({ action }) => action)).not.toContain('StopInstances');
 });
 
 test.each(['host-loss', 'partition'])(

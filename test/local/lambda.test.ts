@@ -27,6 +27,16 @@ test('a process is reused, and each concurrent invocation gets its own', async (
   expect(third).not.toEqual(first);
 });
 
+test('beyond its limit of processes an invocation waits, until its turn or the end', async () => {
+  const lambda = define('async () => process.pid', { maxProcesses: 2 });
+  const burst = () => Promise.all(Array.from({ length: 9 }, () => lambda.invoke({})));
+  expect(new Set((await burst()).map(({ result }) => result)).size).toBe(2);
+
+  const cutShort = burst();
+  lambda.close();
+  expect((await cutShort).map(({ error }) => error.errorType)).toEqual(Array(9).fill('Runtime.ExitError'));
+});
+
 test('errors, exits and timeouts are reported, and output is kept', async () => {
   const lambda = define('async ({ exit }) => { if (exit) process.exit(3); throw new RangeError("no") }');
   expect(await lambda.invoke({})).toEqual({ error: { errorType: 'RangeError', errorMessage: 'no' } });

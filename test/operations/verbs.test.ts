@@ -4,7 +4,7 @@ import { AwsError } from '../../lib/local/model/errors.ts';
 import { eventually } from '../local/support.ts';
 import { cold, READY, RESTART, startGroups, subnetIds, vpcId, warm } from './support.ts';
 
-vi.setConfig({ maxConcurrency: 20, testTimeout: 300_000 });
+vi.setConfig({ maxConcurrency: 3, testTimeout: 300_000 });
 
 const GROUPS = {
   moves: warm(),

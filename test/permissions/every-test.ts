@@ -1,10 +1,11 @@
 /** Vitest runs this before each file. A test fails if IAM would deny a call that a handler made in its cloud. */
-import { subscribe } from 'node:diagnostics_channel';
+import { subscribe, unsubscribe } from 'node:diagnostics_channel';
 import { afterAll, afterEach } from 'vitest';
 import { CLOUD_CHANNEL } from '../../lib/local/announcement.ts';
 import { Audit, audits } from './audit.ts';
 
-subscribe(CLOUD_CHANNEL, (cloud) => audits.set(cloud.calls, new Audit(cloud)));
+const startAudit = (cloud) => audits.set(cloud.calls, new Audit(cloud));
+subscribe(CLOUD_CHANNEL, startAudit);
 
 async function refuseDenials() {
   if (audits.size === 0) return;
@@ -13,4 +14,8 @@ async function refuseDenials() {
 }
 
 afterEach(refuseDenials);
-afterAll(refuseDenials);
+afterAll(async () => {
+  // The next file may run in this process.
+  unsubscribe(CLOUD_CHANNEL, startAudit);
+  await refuseDenials().finally(() => audits.clear());
+});

@@ -4,7 +4,7 @@ import { runSeed } from './seed.ts';
 
 test('three hundred seeds keep every promise', { timeout: 180_000 }, async () => {
   const outcomes = [];
-  await runSeeds({ first: 1, seeds: 300, jobs: 2, onOutcome: (outcome) => void outcomes.push(outcome) });
+  await runSeeds({ first: 1, seeds: 300, jobs: 1, onOutcome: (outcome) => void outcomes.push(outcome) });
   expect(outcomes.filter(({ broken }) => broken)).toEqual([]);
   expect(outcomes).toHaveLength(300);
   expect(outcomes.filter(({ failovers }) => failovers > 0).length).toBeGreaterThan(75);

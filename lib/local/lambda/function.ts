@@ -13,6 +13,8 @@ export interface FunctionDefinition {
   bundle: string;
   env: Record<string, string>;
   timeoutMs: number;
+  /** Invocations beyond this many wait for their turn. Without it, none waits. */
+  maxProcesses?: number;
   /** Owns its processes. */
   owner: string;
   /** The loopback port behind an address in the VPC, if packets get through. A function outside has none. */
@@ -30,6 +32,7 @@ export class LocalFunction {
   readonly #definition: FunctionDefinition;
   readonly #idle = new Set<ChildProcess>();
   readonly #busy = new Map<ChildProcess, (outcome: Outcome) => void>();
+  readonly #waiting: (() => void)[] = [];
   #closed = false;
 
   constructor(definition: FunctionDefinition) {
@@ -43,8 +46,9 @@ export class LocalFunction {
   }
 
   async invoke(event: unknown): Promise<Outcome> {
+    const { timeoutMs, maxProcesses = Infinity } = this.#definition;
+    while (this.concurrency >= maxProcesses) await new Promise<void>((wake) => this.#waiting.push(wake));
     if (this.#closed) return failure('Runtime.ExitError', 'The local cloud has stopped.');
-    const { timeoutMs } = this.#definition;
     const child = this.#thaw() ?? this.#launch();
     const timer = setTimeout(() => {
       this.#discard(child, failure('Sandbox.Timedout', `Task timed out after ${timeoutMs / 1000} seconds`));
@@ -111,6 +115,7 @@ export class LocalFunction {
 
   #settle(child: ChildProcess, outcome: Outcome): boolean {
     this.#busy.get(child)?.(outcome);
+    for (const wake of this.#waiting.splice(0)) wake();
     return this.#busy.delete(child);
   }
 }

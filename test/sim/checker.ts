@@ -281,7 +281,9 @@ export class Checker {
     const blind = new Set(node.hiddenFrom).size;
     const isSound = (part: 'watchers' | 'ssm') => time.now() > this.#troubledAt[part] + SETTLING;
     const peerCanVeto = blind < watchers.length && isSound('watchers');
-    const ssmCanVeto = blind === 1 && hasRoles && node.agentReachable && isSound('ssm');
+    // SSM takes no command for an instance that is shutting down.
+    const isCommandable = node.agentReachable && node.instance.state === 'running';
+    const ssmCanVeto = blind === 1 && hasRoles && isCommandable && isSound('ssm');
     return peerCanVeto || ssmCanVeto;
   }
 }

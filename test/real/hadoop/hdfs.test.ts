@@ -53,6 +53,13 @@ test('HDFS loses no acknowledged write to a switchover, a crash, a freeze or a l
   await group.untilSteady(freeze.from);
   expect(group.hardFences()).toEqual([]);
 
+  // Before there is an observer, which would answer the reader from its own, older copy.
+  writer.signal('SIGKILL');
+  await writer.exited;
+  const receipts = join(directory, 'receipts');
+  writeFileSync(receipts, writer.stdout());
+  console.log(await client.run(`${hdfs.verify} <${receipts}`));
+
   await client.run(`${hdfs.bin}/hdfs haadmin -transitionToObserver ${loss.from}`);
   await group.until(({ hadoop }) => expect(hadoop.nodes[loss.from].state).toBe('observer'));
   const [theirs, ours] = await Promise.all([
@@ -60,10 +67,4 @@ test('HDFS loses no acknowledged write to a switchover, a crash, a freeze or a l
     understudy(cloud.env, 'haadmin', '-getAllServiceState'),
   ]);
   expect(ours.stdout).toBe(theirs);
-
-  writer.signal('SIGKILL');
-  await writer.exited;
-  const receipts = join(directory, 'receipts');
-  writeFileSync(receipts, writer.stdout());
-  console.log(await client.run(`${hdfs.verify} <${receipts}`));
 });

@@ -42,6 +42,7 @@ export class Soak {
     await Promise.all(plans.map((plan) => this.#inflict(plan, scene)));
 
     const healedAt = performance.now();
+    if (names.includes('freeze')) await this.#restartIfKilled(active);
     const after = await this.converge();
     this.longestRecoveryMs = Math.max(this.longestRecoveryMs, performance.now() - healedAt - STEADY_MS);
     const { overlaps, lost } = this.#ledger.judge();
@@ -70,6 +71,13 @@ export class Soak {
       }
       if (performance.now() > deadline) throw new Error(`No convergence: ${JSON.stringify(first)}`);
     }
+  }
+
+  /** A thaw may come just too late to spare a service its kill, and Understudy restarts no standby's service. */
+  async #restartIfKilled(node) {
+    const deadline = performance.now() + CONVERGENCE_MS;
+    while ((await this.#status()).takeover && performance.now() < deadline) await delay(250);
+    await this.#ledger.cloud.fault('ledger', node, 'heal');
   }
 
   async #inflict({ name, afterMs, forMs }, scene) {

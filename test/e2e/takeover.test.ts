@@ -2,15 +2,17 @@ import { expect, test } from 'vitest';
 import { AwsError } from '../../lib/local/model/errors.ts';
 import { isGuard, other, startLedger } from './support.ts';
 
-const isAction = (action) => (call) => call.action === action;
+/** The readiness check makes the same calls as dry runs, at any time. */
+const isAction = (action) => (call) => call.action === action && !call.input.DryRun;
 
 /** Kills the watcher that next makes such a call, before or after the call lands. Resolves to its name. */
 function killAt(cloud, matches, moment) {
   return new Promise((resolve) => {
     const remove = cloud.calls.intercept(async (call, proceed) => {
       if (!matches(call)) return proceed();
-      remove();
+      // A call that is refused has not landed, so its retry is waited for.
       if (moment === 'after') await proceed();
+      remove();
       cloud.stack.functions.get(call.caller).kill();
       resolve(call.caller.at(-1));
       throw new AwsError('InternalError', 'The caller is dead.', 500);

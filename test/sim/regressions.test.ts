@@ -1,6 +1,6 @@
 import { expect, test, vi } from 'vitest';
 import { MINUTE, SECOND } from '../../lib/core/time.ts';
-import { crash, lag, loseHost, partition, restoreTable, weather } from './faults.ts';
+import { crash, hazards, lag, loseHost, partition, restoreTable, weather } from './faults.ts';
 import { Recovery } from './recovery.ts';
 import { World } from './world/world.ts';
 
@@ -160,4 +160,14 @@ test('a fenced node that was stopped after the backup was taken rejoins after a 
   await world.run(3 * MINUTE);
   expect(await world.ask({ verb: 'rejoin', node: 'a' })).toMatchObject({ outcome: 'done' });
   expect(world.node('a')).toMatchObject({ powered: true, hasOwnGroups: true });
+});
+
+test('a stale read at the first deploy does not cost the holder its address', async () => {
+  const world = new World({ service: { kind: 'no-roles' }, alreadyActive: ['b'] });
+  const heal = world.inject(hazards({ staleReadChance: 1, staleReadAge: [MINUTE, MINUTE] }));
+  await world.begin();
+  await world.until(() => world.record.breadcrumb.takeover !== undefined);
+  heal();
+  await world.run(10 * SECOND);
+  expect([world.active, (await world.status()).active]).toEqual(['b', 'b']);
 });

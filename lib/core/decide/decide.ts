@@ -11,7 +11,7 @@ import { Plan } from './plan.ts';
 import { tendFencedNodes } from './rejoin.ts';
 import { serveRequests } from './requests.ts';
 import { reviveTheDead } from './revive.ts';
-import { distrustRestoredBreadcrumb, survey } from './survey.ts';
+import { callOffNeedlessElection, distrustRestoredBreadcrumb, survey } from './survey.ts';
 import { advanceTakeover } from './takeover.ts';
 import { tendActive } from './tend.ts';
 import { dropSpentTransitions } from './transitions.ts';
@@ -34,6 +34,7 @@ export function decide(view: View): Plan {
   }
 
   const { electsItself, revives } = traitsOf(plan.spec);
+  callOffNeedlessElection(plan);
   steer(plan);
   if (plan.breadcrumb.takeover) advanceTakeover(plan);
   if (electsItself) clearTheWay(plan);

@@ -1,5 +1,6 @@
 import { candidates, checkupOf, obstacles } from '../candidates.ts';
 import { impediment } from '../landing.ts';
+import { isFailure } from '../detector.ts';
 import { recallHardFence } from '../fence.ts';
 import { distrust } from '../state.ts';
 import { nodeNames, verdictOf } from '../view.ts';
@@ -76,6 +77,18 @@ export function adopt(plan: Plan, node: string): void {
   delete breadcrumb.fences[node];
   plan.record('adopted', `${node} is already active, so it was adopted as it is.`, { node });
   plan.say(`${node} is active.`);
+}
+
+/** Without roles, an election rests on one read that said that the addresses were nowhere. It may have been stale. */
+export function callOffNeedlessElection(plan: Plan): void {
+  const { spec, breadcrumb, view } = plan;
+  const { takeover } = breadcrumb;
+  if (spec.service || takeover?.cause !== 'election' || takeover.from !== undefined) return;
+  const holder = addressHolder(plan, takeover.startedAt);
+  if (holder === undefined || holder === takeover.candidate.node || breadcrumb.fences[holder]) return;
+  if (isFailure(verdictOf(view, holder).health)) return;
+  delete breadcrumb.takeover;
+  adopt(plan, holder);
 }
 
 function electFirst(plan: Plan): void {

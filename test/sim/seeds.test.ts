@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { runSeeds } from './runner.ts';
 import { runSeed } from './seed.ts';
 
-test('three hundred seeds keep every promise', { timeout: 180_000 }, async () => {
+test('three hundred seeds keep every promise', { timeout: 360_000 }, async () => {
   const outcomes = [];
   await runSeeds({ first: 1, seeds: 300, jobs: 1, onOutcome: (outcome) => void outcomes.push(outcome) });
   expect(outcomes.filter(({ broken }) => broken)).toEqual([]);

@@ -166,11 +166,11 @@ describe('a command', () => {
     await expect(run(cloud(), () => true)).rejects.toMatchObject({ kind: 'unknown' });
   });
 
-  test('is unknown, with its last words, when the guard did not reply', async () => {
+  test('is unanswered, with its last words, when the guard cannot run', async () => {
     const world = cloud();
     world.agent.result = { exitCode: 127, stdout: '', stderr: 'sh: not found\n' };
     await expect(run(world)).rejects.toMatchObject({
-      kind: 'unknown',
+      kind: 'unanswered',
       message: expect.stringContaining('not found'),
     });
   });

@@ -233,7 +233,9 @@ export class Checker {
       for (const part of troubles ?? []) this.#troubledAt[part] = time.now();
     for (const node of nodes) {
       if (node.leaseAgent) this.#followAgent(node, node.leaseAgent.caller);
-      const runs = node.service.cold ? node.powered && !node.frozen : node.well;
+      // A TCP probe passes whatever listens, however sick.
+      const passesTcp = this.#world.setup.config.health?.tcp && node.service.answer(undefined) === 'yes';
+      const runs = node.service.cold || passesTcp ? node.powered && !node.frozen : node.well;
       const isReady = node.service.caughtUp || !this.#world.setup.config.ready;
       if (runs && isReady) this.#viableAt.set(node, time.now());
     }

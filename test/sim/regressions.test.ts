@@ -171,3 +171,15 @@ test('a stale read at the first deploy does not cost the holder its address', as
   await world.run(10 * SECOND);
   expect([world.active, (await world.status()).active]).toEqual(['b', 'b']);
 });
+
+test('no epoch is given twice after a restore, though the guard that knew it is gone', async () => {
+  const world = await World.start({ config: { fencing: { require: 'address', methods: [] } } });
+  const backup = world.table.backup();
+  await world.ask({ verb: 'failover' });
+  world.inject(loseHost('a'));
+  const { epoch } = await world.status();
+  world.inject(loseHost('b'));
+  world.inject(restoreTable(backup), 2 * MINUTE);
+  await world.run(2 * MINUTE + 20 * SECOND);
+  expect((await world.status()).epoch).toBeGreaterThan(epoch);
+});

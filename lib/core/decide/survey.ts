@@ -3,6 +3,7 @@ import { impediment } from '../landing.ts';
 import { isFailure } from '../detector.ts';
 import { recallHardFence } from '../fence.ts';
 import { distrust } from '../state.ts';
+import { SECOND } from '../time.ts';
 import { nodeNames, verdictOf } from '../view.ts';
 import { listed } from '../words.ts';
 import { addressHolder, addressTrouble } from './placement.ts';
@@ -13,6 +14,8 @@ export function distrustRestoredBreadcrumb(plan: Plan): void {
   const { table } = plan.breadcrumb;
   if (table === undefined || table === plan.view.table) return;
   distrust(plan.state);
+  // The guards that know of later epochs may be gone for good, and no fencing token may be given twice.
+  plan.breadcrumb.epoch = Math.max(plan.breadcrumb.epoch, Math.floor(plan.view.wallTime / SECOND));
   plan.record('notice', 'The table was restored from a backup, so the nodes are being asked who is active.');
 }
 

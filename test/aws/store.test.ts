@@ -5,14 +5,14 @@ import {
   DynamoDBClient,
   PutItemCommand,
 } from '@aws-sdk/client-dynamodb';
-import dynalite from 'dynalite';
 import { afterAll, beforeAll, describe, expect, test, vi } from 'vitest';
 import { systemClock } from '../../lib/aws/system.ts';
 import { DynamoStore } from '../../lib/aws/table.ts';
 import { TableModel } from '../sim/engine/table.ts';
+import { dynaliteServer } from '../../lib/local/api/dynamodb.ts';
 
 const PATIENCE = 30_000;
-const server = dynalite({ createTableMs: 0, deleteTableMs: 0 });
+const server = dynaliteServer();
 let client;
 let tables = 0;
 

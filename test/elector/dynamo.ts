@@ -3,10 +3,10 @@ import { once } from 'node:events';
 import { connect as dial, createServer } from 'node:net';
 import { createInterface } from 'node:readline';
 import { CreateTableCommand, DynamoDBClient, waitUntilTableExists } from '@aws-sdk/client-dynamodb';
-import dynalite from 'dynalite';
 import { connect } from '../../lib/elector/connect.ts';
 import { Lobby } from '../../lib/elector/lobby.ts';
 import { LOCK } from '../../lib/elector/seat.ts';
+import { dynaliteServer } from '../../lib/local/api/dynamodb.ts';
 import { offlineEnvironment } from '../../lib/local/offline.ts';
 import { listen, LOOPBACK } from '../../lib/local/os/loopback.ts';
 
@@ -15,7 +15,7 @@ const key = (AttributeName, KeyType) => ({ AttributeName, KeyType });
 
 /** dynalite with a controller's table. Other processes reach it through a relay that can hold up their traffic. */
 export async function startTable() {
-  const direct = await listen(dynalite({ createTableMs: 0 }));
+  const direct = await listen(dynaliteServer());
   let held;
   const relay = await listen(
     createServer({ noDelay: true }, (near) => {

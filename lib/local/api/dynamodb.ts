@@ -1,5 +1,5 @@
 import { once } from 'node:events';
-import { Agent, type IncomingMessage, request } from 'node:http';
+import { Agent, type IncomingMessage, request, Server } from 'node:http';
 import { json } from 'node:stream/consumers';
 import dynalite from 'dynalite';
 import { AwsError } from '../model/errors.ts';
@@ -18,9 +18,16 @@ const HEADERS = {
   'x-amz-date': '20000101T000000Z',
 };
 
+/** dynalite's own `close` shuts its database, and a call that is under way then throws where nothing can catch it. */
+export function dynaliteServer(): Server {
+  const server = dynalite({ createTableMs: 0, deleteTableMs: 0 });
+  server.close = (callback) => Server.prototype.close.call(server, callback);
+  return server;
+}
+
 /** DynamoDB, in memory. */
 export async function startDynamoDb(): Promise<DynamoDb> {
-  const server = dynalite({ createTableMs: 0, deleteTableMs: 0 });
+  const server = dynaliteServer();
   server.keepAliveTimeout = 0;
   const listener = await listen(server);
   const target = {
@@ -47,7 +54,6 @@ export async function startDynamoDb(): Promise<DynamoDb> {
       return reply;
     },
     async close() {
-      // dynalite throws, where nothing can catch it, if it is closed in the middle of a call.
       while (pending.size > 0) await Promise.allSettled(pending);
       listener.close();
     },

@@ -1,15 +1,10 @@
 import { availableParallelism } from 'node:os';
-import { Command, InvalidArgumentError } from 'commander';
+import { Command } from 'commander';
 import { HOUR, SECOND } from '../../lib/core/time.ts';
+import { count } from '../support/arguments.ts';
 import { runSeeds } from './runner.ts';
 
 const PROGRESS_EVERY = 10 * SECOND;
-
-function count(text: string): number {
-  if (!/^[1-9]\d{0,8}$/.test(text))
-    throw new InvalidArgumentError('Give a whole number from 1 to 999999999.');
-  return Number(text);
-}
 
 const options = new Command('npm run sim --')
   .description('Runs the controller in virtual time under random faults. A single seed prints its timeline.')

@@ -1,6 +1,6 @@
 import { expect, test, vi } from 'vitest';
 import { MINUTE, SECOND } from '../../lib/core/time.ts';
-import { crash, hazards, lag, loseHost, partition, restoreTable, weather } from './faults.ts';
+import { crash, loseAgent, hazards, lag, loseHost, partition, restoreTable, weather } from './faults.ts';
 import { Recovery } from './recovery.ts';
 import { World } from './world/world.ts';
 
@@ -182,4 +182,13 @@ test('no epoch is given twice after a restore, though the guard that knew it is 
   world.inject(restoreTable(backup), 2 * MINUTE);
   await world.run(2 * MINUTE + 20 * SECOND);
   expect((await world.status()).epoch).toBeGreaterThan(epoch);
+});
+
+test('a mistyped port elects nobody beside a running unit whose node cannot be asked', async () => {
+  const config = { health: { tcp: { port: 8081 } } };
+  const world = new World({ service: { kind: 'systemd' }, alreadyActive: ['a'], config });
+  world.inject(loseAgent('a'));
+  await world.begin();
+  await world.run(MINUTE);
+  expect([world.node('a').acts, world.node('b').acts]).toEqual([true, false]);
 });

@@ -95,6 +95,13 @@ export function callOffNeedlessElection(plan: Plan): void {
 }
 
 function electFirst(plan: Plan): void {
+  // A closed port may be a mistyped one, so systemd must have said that nothing runs.
+  const unasked = nodeNames(plan.view).filter((node) => {
+    const checkup = checkupOf(plan.view, node);
+    return plan.spec.service?.systemd && checkup?.running === undefined && !checkup?.stopped;
+  });
+  if (unasked.length > 0)
+    return plan.hold(`No port is open, but ${listed(unasked)} must first say through SSM that no unit runs.`);
   const eligible = candidates(plan.view);
   const holder = addressHolder(plan);
   const candidate = eligible.find((node) => node === holder) ?? eligible[0];

@@ -1,5 +1,5 @@
 import type { Host } from '../../lib/core/deployment.ts';
-import type { Reading } from '../../lib/core/reading.ts';
+import type { Reading } from '../../lib/health/reading.ts';
 import { type GroupConfig, groupSchema, type GroupSpec } from '../../lib/core/spec.ts';
 import type { CloudModel } from '../../lib/local/model/cloud.ts';
 import type { Dice } from '../../test/sim/engine/dice.ts';

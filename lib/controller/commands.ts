@@ -1,8 +1,8 @@
 import { CloudError } from '../core/cloud.ts';
 import type { GuardAction, GuardOutcome, GuardReply, NodeCommand } from '../core/command.ts';
 import { DELIVERY_MS, type EffectOf, type Findings, KILL_MS } from '../core/effects.ts';
-import type { Reading } from '../core/reading.ts';
-import { isClosed, type NodeReading } from '../core/set-reading.ts';
+import type { Reading } from '../health/reading.ts';
+import { isClosed, type NodeReading } from '../health/set-reading.ts';
 import { isCold, type ProbeSpec } from '../core/spec.ts';
 import type { Member } from '../core/state.ts';
 import { SECOND } from '../core/time.ts';

@@ -9,8 +9,8 @@ import {
 } from '../core/effects.ts';
 import { LATE_CALL_MS } from '../core/fence.ts';
 import { type DaemonTarget, traitsOf } from '../core/presets.ts';
-import type { Miss, Reading } from '../core/reading.ts';
-import type { Role } from '../core/report.ts';
+import type { Miss, Reading } from '../health/reading.ts';
+import type { Role } from '../health/report.ts';
 import type { Member } from '../core/state.ts';
 import { SECOND } from '../core/time.ts';
 import { SKEW_MS } from '../core/transitions.ts';

@@ -1,9 +1,9 @@
-import { absorb } from '../core/absorb/absorb.ts';
-import { isOnlyFresher } from '../core/decide/checkups.ts';
-import { decide } from '../core/decide/decide.ts';
+import { absorb } from '../failover/absorb/absorb.ts';
+import { isOnlyFresher } from '../failover/checkups.ts';
+import { decide } from '../failover/decide.ts';
 import type { Group } from '../core/deployment.ts';
 import { changesTheWorld, type Effect } from '../core/effects.ts';
-import { type Report, verdicts, type Voice } from '../core/report.ts';
+import { type Report, verdicts, type Voice } from '../health/report.ts';
 import { noteNewRound, servingNode } from '../core/roles.ts';
 import type { GroupState } from '../core/state.ts';
 import { SECOND } from '../core/time.ts';

@@ -1,7 +1,7 @@
 import type { Group, Host } from '../core/deployment.ts';
 import { boundOf, type Claim, claimSchema, type LeaseSighting, usesLease } from '../core/lease.ts';
 import type { Leases } from '../core/readiness/lease.ts';
-import type { Report } from '../core/report.ts';
+import type { Report } from '../health/report.ts';
 import type { GroupState } from '../core/state.ts';
 import { MINUTE, SECOND, sleep } from '../core/time.ts';
 import { keys, type Table } from '../election/table.ts';

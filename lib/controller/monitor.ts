@@ -1,6 +1,6 @@
 import type { Group } from '../core/deployment.ts';
-import { isFailure } from '../core/detector.ts';
-import { quietReport, type Report, reportTag } from '../core/report.ts';
+import { isFailure } from '../health/detector.ts';
+import { quietReport, type Report, reportTag } from '../health/report.ts';
 import { expectedRole, servingNode } from '../core/roles.ts';
 import type { GroupState } from '../core/state.ts';
 import { NodeMonitor } from './node-monitor.ts';

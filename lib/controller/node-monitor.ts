@@ -1,11 +1,11 @@
 import { CloudError } from '../core/cloud.ts';
 import type { Group, Host } from '../core/deployment.ts';
-import { Detector, isFailure } from '../core/detector.ts';
-import { Readiness, RoleTracker } from '../core/evidence.ts';
+import { Detector, isFailure } from '../health/detector.ts';
+import { Readiness, RoleTracker } from '../health/evidence.ts';
 import { traitsOf } from '../core/presets.ts';
-import type { Reading } from '../core/reading.ts';
-import type { NodeReport, Role } from '../core/report.ts';
-import type { NodeReading } from '../core/set-reading.ts';
+import type { Reading } from '../health/reading.ts';
+import type { NodeReport, Role } from '../health/report.ts';
+import type { NodeReading } from '../health/set-reading.ts';
 import { isCold, type ProbeSpec } from '../core/spec.ts';
 import { SECOND } from '../core/time.ts';
 import { Poller, WHEN_ASKED } from './poller.ts';

@@ -1,14 +1,14 @@
 import type { InstanceFacts, InstanceState, Notice, Placement } from '../core/cloud.ts';
 import type { GuardReply, NodeCommand } from '../core/command.ts';
 import type { Host } from '../core/deployment.ts';
-import type { ProbeLimits } from '../core/detector.ts';
+import type { ProbeLimits } from '../health/detector.ts';
 import type { DaemonTarget, JmxProbe } from '../core/presets.ts';
 import type { Mishap } from '../core/readiness/inspection.ts';
 import type { Network } from '../core/readiness/network.ts';
 import type { Finding } from '../core/findings.ts';
 import type { Bulletin, Tally } from '../core/followers.ts';
-import type { Miss, Reading } from '../core/reading.ts';
-import type { Role } from '../core/report.ts';
+import type { Miss, Reading } from '../health/reading.ts';
+import type { Role } from '../health/report.ts';
 import type { AddressSpec, ProbeSpec } from '../core/spec.ts';
 import type { Alarm, GroupEvent } from '../core/state.ts';
 import type { Clock, Random } from '../core/time.ts';

@@ -1,5 +1,5 @@
-import type { ProbeLimits } from '../core/detector.ts';
-import { combine, type NodeReading } from '../core/set-reading.ts';
+import type { ProbeLimits } from '../health/detector.ts';
+import { combine, type NodeReading } from '../health/set-reading.ts';
 import type { ProbeSpec } from '../core/spec.ts';
 import type { Prober } from './ports.ts';
 

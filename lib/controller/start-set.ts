@@ -1,5 +1,5 @@
 import type { EffectOf, Findings } from '../core/effects.ts';
-import type { Reading } from '../core/reading.ts';
+import type { Reading } from '../health/reading.ts';
 import type { MemberProbe } from '../core/spec.ts';
 import { HEALTH_WORDS } from '../core/words.ts';
 import { probe, runCommand } from './commands.ts';

@@ -2,7 +2,7 @@ import type { Status } from '../core/admin-api.ts';
 import { type Deployment, shareAnInstance } from '../core/deployment.ts';
 import { groupOf } from '../core/lifecycle.ts';
 import { neighboursOn } from '../core/neighbours.ts';
-import { verdicts } from '../core/report.ts';
+import { verdicts } from '../health/report.ts';
 import { custodyOf } from '../core/state.ts';
 import { groupStatus } from '../core/status.ts';
 import { SECOND } from '../core/time.ts';

@@ -1,4 +1,4 @@
-import { isFailure } from './detector.ts';
+import { isFailure } from '../health/detector.ts';
 import { traitsOf } from './presets.ts';
 import { servingNode } from './roles.ts';
 import type { Fence } from './state.ts';

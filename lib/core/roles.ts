@@ -1,5 +1,5 @@
 import { digest } from './digest.ts';
-import type { Role } from './report.ts';
+import type { Role } from '../health/report.ts';
 import { type GroupSpec, isCold } from './spec.ts';
 import type { GroupState } from './state.ts';
 

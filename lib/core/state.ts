@@ -1,5 +1,5 @@
 import type { InstanceFacts } from './cloud.ts';
-import type { Failure } from './detector.ts';
+import type { Failure } from '../health/detector.ts';
 import type { Following } from './followers.ts';
 import type { Revocation } from './lease.ts';
 import type { Lookout } from './notices.ts';

@@ -1,6 +1,6 @@
 import type { GroupStatus, NodeStatus } from './admin-api.ts';
-import { obstacle } from './candidates.ts';
-import type { Health } from './detector.ts';
+import { obstacle } from '../failover/candidates.ts';
+import type { Health } from '../health/detector.ts';
 import { hadoopStatus } from './hadoop-status.ts';
 import { servingNode } from './roles.ts';
 import { settledActive } from './submit.ts';

@@ -2,7 +2,7 @@ import type { Placement } from './cloud.ts';
 import type { Group } from './deployment.ts';
 import type { Problem } from './effects.ts';
 import type { LeaseSighting } from './lease.ts';
-import type { Verdict } from './report.ts';
+import type { Verdict } from '../health/report.ts';
 import type { GroupState, Stamp } from './state.ts';
 
 /** What is known of a group: enough to say who could take over, and why not. */

@@ -1,4 +1,4 @@
-import type { Health } from './detector.ts';
+import type { Health } from '../health/detector.ts';
 
 /** Completes "node a …". */
 export const HEALTH_WORDS: Record<Health, string> = {

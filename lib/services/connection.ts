@@ -1,5 +1,5 @@
 /** What every connection to a node shares: what its errors mean, and when the node has had its time. */
-import type { Miss } from '../core/reading.ts';
+import type { Miss } from '../health/reading.ts';
 
 export interface Limits {
   connectMs: number;

@@ -1,4 +1,4 @@
-import type { Reading } from '../core/reading.ts';
+import type { Reading } from '../health/reading.ts';
 
 const MAX_HEAD_BYTES = 16 * 1024;
 

@@ -1,7 +1,7 @@
 import { DatabaseError, serialize } from 'pg-protocol';
 import type { BackendMessage, DataRowMessage } from 'pg-protocol/dist/messages.js';
 import { Parser } from 'pg-protocol/dist/parser.js';
-import type { Reading } from '../core/reading.ts';
+import type { Reading } from '../health/reading.ts';
 import type { ProbeSpec } from '../core/spec.ts';
 
 type PostgresProbe = NonNullable<ProbeSpec['postgres']>;

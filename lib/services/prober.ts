@@ -1,7 +1,7 @@
 import { isIP, isIPv6, Socket } from 'node:net';
 import { connect as connectTls } from 'node:tls';
 import type { Prober } from '../controller/ports.ts';
-import type { Reading } from '../core/reading.ts';
+import type { Reading } from '../health/reading.ts';
 import { portOf, type ProbeSpec } from '../core/spec.ts';
 import { Deadlines, type Limits, missOf } from './connection.ts';
 import { hadoopProbe } from './hadoop/ha-service.ts';

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { Detector, isFailure } from '../../lib/core/detector.ts';
+import { Detector, isFailure } from '../../lib/health/detector.ts';
 
 const specOf = (silent) => ({ probeEvery: 200, failAfter: { silent, hung: silent, unhealthy: 1000 } });
 

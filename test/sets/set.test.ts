@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { combine } from '../../lib/core/set-reading.ts';
+import { combine } from '../../lib/health/set-reading.ts';
 import { MINUTE, SECOND } from '../../lib/core/time.ts';
 import { startNode } from '../services/node.ts';
 import * as faults from '../sim/faults.ts';

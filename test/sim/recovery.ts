@@ -1,6 +1,6 @@
 import { addressName } from '../../lib/core/address-spec.ts';
 import type { GroupStatus } from '../../lib/core/admin-api.ts';
-import { NOT_READY } from '../../lib/core/candidates.ts';
+import { NOT_READY } from '../../lib/failover/candidates.ts';
 import { MINUTE, SECOND } from '../../lib/core/time.ts';
 import type { Wish } from '../../lib/core/wishes.ts';
 import type { SimNode } from './world/node.ts';

@@ -1,14 +1,14 @@
 /** Whether failover would work right now: the watchers' stored checks, weighed with the group's present state. */
 import type { GroupDiagnosis } from '../admin-api.ts';
-import { candidates, checkupOf, NOT_READY, obstacle, obstacles } from '../candidates.ts';
-import { flappingObjection } from '../decide/flapping.ts';
+import { candidates, checkupOf, NOT_READY, obstacle, obstacles } from '../../failover/candidates.ts';
+import { flappingObjection } from '../../failover/flapping.ts';
 import type { Group } from '../deployment.ts';
 import { hasHardMethod } from '../fence.ts';
 import type { Finding } from '../findings.ts';
 import { judgeLeases, type Leases, zoneLoss } from './lease.ts';
 import { noticesIn } from '../notices.ts';
 import { blocker, dependsOnStop, type Inspection, warning } from './inspection.ts';
-import { reportTag, type Voice } from '../report.ts';
+import { reportTag, type Voice } from '../../health/report.ts';
 import { probeSettings, servingNode } from '../roles.ts';
 import type { GroupState } from '../state.ts';
 import { HOUR } from '../time.ts';

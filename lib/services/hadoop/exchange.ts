@@ -1,5 +1,5 @@
 import { Socket } from 'node:net';
-import type { Miss } from '../../core/reading.ts';
+import type { Miss } from '../../health/reading.ts';
 import { Deadlines, type Limits, missOf } from '../connection.ts';
 
 export type Exchange<Answer> =

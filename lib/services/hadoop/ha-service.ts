@@ -3,7 +3,7 @@ import { randomBytes } from 'node:crypto';
 import type { Socket } from 'node:net';
 import type { TransitionOutcome } from '../../controller/ports.ts';
 import type { DaemonTarget, HadoopProbe } from '../../core/presets.ts';
-import { ASIDES, type Miss, type Reading } from '../../core/reading.ts';
+import { ASIDES, type Miss, type Reading } from '../../health/reading.ts';
 import { quoted } from '../../core/words.ts';
 import type { Limits } from '../connection.ts';
 import { type Exchange, exchange } from './exchange.ts';

@@ -6,7 +6,7 @@ import { checkServerIdentity, connect as connectTls, type PeerCertificate } from
 import { z } from 'zod';
 import { SEAT_PATTERN } from '../../core/command.ts';
 import type { JmxProbe } from '../../core/presets.ts';
-import type { Miss, Reading } from '../../core/reading.ts';
+import type { Miss, Reading } from '../../health/reading.ts';
 import type { Limits } from '../connection.ts';
 import { trusting } from '../trust.ts';
 import { exchange } from './exchange.ts';

@@ -9,8 +9,8 @@ export interface Mutant {
 
 /** The simulator runs a model of guard.sh, and guard.test.ts holds the two together. */
 const GUARD = 'test/sim/world/guard.ts';
-const ABSORB = 'lib/core/absorb/fences.ts';
-const TEND = 'lib/core/decide/tend.ts';
+const ABSORB = 'lib/failover/absorb/fences.ts';
+const TEND = 'lib/failover/tend.ts';
 
 const mutant = (rule: string, ...patches: Patch[]): Mutant => ({ rule, patches });
 
@@ -40,7 +40,7 @@ export const MUTANTS: Record<string, Mutant> = {
      const mustRecord =`,
   ]),
   'demote-before-restore': mutant('A node is demoted before it gets its network back', [
-    'lib/core/decide/rejoin.ts',
+    'lib/failover/rejoin.ts',
     'standDown, restoreNetwork,',
     'restoreNetwork, standDown,',
   ]),
@@ -60,25 +60,25 @@ export const MUTANTS: Record<string, Mutant> = {
     "fence.proof = 'inactive'",
   ]),
   'failed-promotion': mutant('A node whose promotion failed is fenced', [
-    'lib/core/decide/takeover.ts',
+    'lib/failover/takeover.ts',
     "openFence(plan, candidate, 'doubt')",
     'delete breadcrumb.active',
   ]),
   'restored-table': mutant('A restored table is not trusted', [
-    'lib/core/decide/survey.ts',
+    'lib/failover/survey.ts',
     'table === plan.view.table',
     'true',
   ]),
 
   // Do no harm.
   'peer-veto': mutant('One watcher that reaches the active is a veto', [
-    'lib/core/report.ts',
+    'lib/health/report.ts',
     "['healthy', 'suspect', 'pending', ...FAILURES]",
     "[...FAILURES, 'healthy', 'suspect', 'pending']",
   ]),
   'ssm-veto': mutant('A lone watcher asks a silent node through SSM', [TEND, 'accusers < 2', 'false']),
   'own-error': mutant("A watcher's own error is no evidence", [
-    'lib/core/detector.ts',
+    'lib/health/detector.ts',
     "this.restart('unknown')",
     "this.grade('refused', probe)",
   ]),
@@ -88,7 +88,7 @@ export const MUTANTS: Record<string, Mutant> = {
     'false',
   ]),
   readiness: mutant('A standby that is behind is no candidate', [
-    'lib/core/candidates.ts',
+    'lib/failover/candidates.ts',
     '!situation.group.spec.ready',
     'true',
   ]),

@@ -1,6 +1,6 @@
 import type { Daemons, TransitionOutcome } from '../../../lib/controller/ports.ts';
-import type { Reading } from '../../../lib/core/reading.ts';
-import type { Role } from '../../../lib/core/report.ts';
+import type { Reading } from '../../../lib/health/reading.ts';
+import type { Role } from '../../../lib/health/report.ts';
 import { type Clock, SECOND } from '../../../lib/core/time.ts';
 import type { Script } from './guard.ts';
 import type { SimNode } from './node.ts';

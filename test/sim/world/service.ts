@@ -1,4 +1,4 @@
-import type { Reading } from '../../../lib/core/reading.ts';
+import type { Reading } from '../../../lib/health/reading.ts';
 import type { Clock } from '../../../lib/core/time.ts';
 import type { Dice } from '../engine/dice.ts';
 import type { Script, Scripts } from './guard.ts';

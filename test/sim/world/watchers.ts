@@ -3,7 +3,7 @@ import { awsPorts } from '../../../lib/aws/ports.ts';
 import type { Prober, Pulse, Telemetry } from '../../../lib/controller/ports.ts';
 import { runWatcher } from '../../../lib/controller/watcher.ts';
 import { CloudError } from '../../../lib/core/cloud.ts';
-import type { Reading } from '../../../lib/core/reading.ts';
+import type { Reading } from '../../../lib/health/reading.ts';
 import { watcherOfShard } from '../../../lib/core/shards.ts';
 import { type Clock, HOUR, MINUTE } from '../../../lib/core/time.ts';
 import { ProcessClock } from '../engine/time.ts';

@@ -1,0 +1,33 @@
+import { candidates, obstacles } from './candidates.ts';
+import { verdictOf } from '../core/view.ts';
+import type { Plan } from './plan.ts';
+import { adopt } from './survey.ts';
+import { beginTakeover } from './takeover.ts';
+import { AWAITING_ELECTION, winnerOf } from './winner.ts';
+
+/** Nobody serves, since a takeover came to nothing. The limit on flapping does not apply to finishing it. */
+export function elect(plan: Plan): void {
+  const [candidate] = candidates(plan.view);
+  if (candidate === undefined) {
+    plan.hold(`No node is active and none can be promoted (${obstacles(plan.view)}).`);
+  } else if (plan.mayAct('No node is active', `promote ${candidate}`)) {
+    beginTakeover(plan, { candidate, cause: 'election', why: 'No node is active' });
+  }
+}
+
+/** Where the nodes elect themselves, the winner is the active. Returns false if the one on record needs tending. */
+export function followElection(plan: Plan, serving: string | undefined): boolean {
+  const winner = winnerOf(plan);
+  if (winner !== undefined && winner !== serving) {
+    // Whichever node had the role has lost it, and needs no fence.
+    delete plan.breadcrumb.active;
+    if (plan.restraint && !plan.breadcrumb.takeover) adopt(plan, winner);
+    else beginTakeover(plan, { candidate: winner, cause: 'repair', why: `The nodes have elected ${winner}` });
+    return true;
+  }
+  // A node that says it is a standby may just have won, so it is not fenced for that.
+  const verdict = serving === undefined ? undefined : verdictOf(plan.view, serving);
+  if (verdict && (verdict.health !== 'healthy' || verdict.role !== 'standby')) return false;
+  plan.say(AWAITING_ELECTION);
+  return true;
+}

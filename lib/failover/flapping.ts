@@ -1,0 +1,30 @@
+import type { Stamp } from '../core/state.ts';
+import { SECOND } from '../core/time.ts';
+import type { Plan } from './plan.ts';
+
+const FIRST_DELAY_MS = 5 * SECOND;
+const DELAYED_FAILOVERS = 5;
+
+type History = Pick<Plan, 'group' | 'spec' | 'breadcrumb' | 'now'>;
+
+export function recent(plan: History, stamps: Stamp[]): Stamp[] {
+  return stamps.filter((at) => plan.now < at + plan.spec.flapping.within);
+}
+
+export function isFlapping(plan: Plan): boolean {
+  return recent(plan, plan.breadcrumb.failovers).length > plan.spec.flapping.after;
+}
+
+/** Why another automatic failover must wait, as a clause. The delay doubles, and then they stop. */
+export function flappingObjection(plan: History): string | undefined {
+  const failovers = recent(plan, plan.breadcrumb.failovers);
+  const excess = failovers.length - plan.spec.flapping.after;
+  if (excess < 0) return undefined;
+  if (excess >= DELAYED_FAILOVERS) {
+    return `failovers have stopped for now after ${failovers.length} in a row; \`understudy resume ${plan.group.name}\` allows more`;
+  }
+  const allowedAt = (failovers.at(-1) ?? 0) + FIRST_DELAY_MS * 2 ** excess;
+  return plan.now < allowedAt
+    ? `the next failover is held back after ${failovers.length} in a row`
+    : undefined;
+}

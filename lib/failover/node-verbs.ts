@@ -1,0 +1,119 @@
+import { checkupOf } from './candidates.ts';
+import { isInDoubt, isProven, recallHardFence } from '../core/fence.ts';
+import { servingNode } from '../core/roles.ts';
+import type { Fence } from '../core/state.ts';
+import { MINUTE } from '../core/time.ts';
+import { isCurrent, verdictOf } from '../core/view.ts';
+import type { Request } from '../core/wishes.ts';
+import { listed } from '../core/words.ts';
+import { openFence } from './fencing.ts';
+import type { Plan } from './plan.ts';
+
+export function fenceNode(plan: Plan, request: Request, node: string): void {
+  const refuse = (reason: string) => plan.answer(request, 'refused', reason);
+  const { table, takeover, fences } = plan.breadcrumb;
+  if (table === undefined)
+    return refuse('No active is on record; name one with `failover --to`, which fences the rest.');
+  if (takeover) return refuse('A takeover is under way.');
+  if (node === servingNode(plan.state))
+    return refuse(`${node} is active; move the role away with switchover or failover first.`);
+  if (!plan.spec.nodes[node]) return refuse(`${node} is not in the group.`);
+
+  const earlier = fences[node];
+  const fence =
+    earlier && earlier.liftedAt === undefined ? earlier : openFence(plan, plan.member(node), 'operator');
+  if (!fence) return refuse('The group has no fencing method; drain the node instead.');
+  handOver(plan, request, fence, 'held');
+  plan.record('fence', `${request.by} asked to fence ${node}.`, { node, by: request.by });
+}
+
+/** The operator's word stands in for proof. */
+export function confirmFenced(plan: Plan, request: Request, node: string): void {
+  const fence = plan.breadcrumb.fences[node];
+  if (!fence) return plan.answer(request, 'refused', `${node} is not being fenced.`);
+  const { health, role } = verdictOf(plan.view, node);
+  if (health === 'healthy' && role === 'active' && !isProven(plan.spec, fence)) {
+    return plan.answer(request, 'refused', `${node} still answers as active, so it is not down.`);
+  }
+  fence.proof = 'inactive';
+  plan.answer(request, 'done', `${request.by} confirmed that ${node} is down.`);
+}
+
+export function rejoinNode(plan: Plan, request: Request, node: string): void {
+  const refuse = (reason: string) => plan.answer(request, 'refused', reason);
+  if (plan.breadcrumb.table === undefined)
+    return refuse('No active is on record; name one with `failover --to` first.');
+  const fence = plan.breadcrumb.fences[node] ?? recoverFence(plan, node);
+  if (!fence) return plan.answer(request, 'done', `${node} is not fenced.`);
+  if (fence.terminated) return refuse(`The instance of ${node} is terminated; deploy a new one.`);
+  handOver(plan, request, fence, 'asked');
+  plan.record('rejoin', `${request.by} asked for ${node} to rejoin.`, { node, by: request.by });
+}
+
+/** A standby found in quarantine with no fence on record, as after a restore of the table. */
+function recoverFence(plan: Plan, node: string): Fence | undefined {
+  const checkup = checkupOf(plan.view, node);
+  if (!checkup?.quarantined || node === plan.breadcrumb.active?.node) return undefined;
+  const fence = openFence(plan, plan.member(node), 'operator');
+  if (!fence) return undefined;
+  recallHardFence(fence, checkup);
+  fence.proof = 'inactive';
+  return fence;
+}
+
+/** Drops the record of an instance that the operator has dealt with. */
+export function forget(plan: Plan, request: Request, node: string): void {
+  const refuse = (reason: string) => plan.answer(request, 'refused', reason);
+  const { breadcrumb, view } = plan;
+  const fence = breadcrumb.fences[node];
+  const record = fence ?? (breadcrumb.active?.node === node ? breadcrumb.active : undefined);
+  if (!record) return plan.answer(request, 'done', `Nothing is on record about ${node}.`);
+  if (isCurrent(view, node, record)) {
+    const { health, role } = verdictOf(view, node);
+    if (breadcrumb.takeover?.candidate.node === node) return refuse(`${node} is being made active.`);
+    if (role === 'active' || (!fence && health !== 'silent'))
+      return refuse(`${node} is still there and may be active.`);
+    if (fence && isInDoubt(fence, plan.now))
+      return refuse(`An EC2 call about ${node} could still land; try again in five minutes.`);
+  }
+
+  delete breadcrumb.fences[node];
+  if (breadcrumb.active?.node === node) delete breadcrumb.active;
+  if (breadcrumb.served === node && !isCurrent(view, node, record)) breadcrumb.served = '';
+  if (fence?.request) plan.answer(fence.request, 'failed', `${node} was forgotten.`);
+  const groups = fence?.before ? `; its own security groups were ${JSON.stringify(fence.before.groups)}` : '';
+  plan.answer(request, 'done', `${record.instanceId} (${node}) is forgotten and left as it is${groups}.`);
+}
+
+/** Brings every isolated or stopped node back, and then lets go of the group. */
+export function release(plan: Plan, request: Request): void {
+  const { wishes } = plan.state;
+  if (plan.breadcrumb.takeover) return plan.answer(request, 'refused', 'A takeover is under way.');
+  wishes.paused ??= { by: request.by };
+  const held = Object.entries(plan.breadcrumb.fences).filter(([, fence]) => !fence.terminated);
+  for (const [, fence] of held) fence.rejoin = 'asked';
+
+  if (held.length === 0) {
+    wishes.released = true;
+    // A pause that runs out would say that failover is back on.
+    wishes.paused = { by: request.by };
+    delete wishes.scheduled;
+    plan.answer(request, 'done', 'No node is fenced, and Understudy has let go of the group.');
+  } else if (plan.now > (request.acceptedAt ?? 0) + plan.spec.timeouts.start + MINUTE) {
+    const nodes = listed(held.map(([node]) => node));
+    plan.answer(
+      request,
+      'failed',
+      `${nodes} has not rejoined yet; the group stays paused, so release it again, or forget the node.`,
+    );
+  }
+}
+
+/** The fence answers the request when it gets there, which frees the group for other requests meanwhile. */
+function handOver(plan: Plan, request: Request, fence: Fence, rejoin: Fence['rejoin']): void {
+  if (fence.request) plan.answer(fence.request, 'failed', 'A later request took its place.');
+  fence.request = { id: request.id, by: request.by };
+  fence.rejoin = rejoin;
+  delete fence.isPrecaution;
+  delete plan.state.wishes.request;
+}

@@ -1,0 +1,62 @@
+import { candidates, checkupOf } from './candidates.ts';
+import { imminentNotice } from '../core/notices.ts';
+import { HOUR, MINUTE, SECOND } from '../core/time.ts';
+import type { Plan } from './plan.ts';
+
+const RETRY_MS = 15 * SECOND;
+const NOTICE_TRUSTED_MS = 6 * MINUTE;
+
+/** Asks for a switchover, as an operator would, when the active's host is about to go or a better node is back. */
+export function proposePlannedMove(plan: Plan, active: string): void {
+  const { breadcrumb, spec, now, view } = plan;
+  const eviction = evictionNotice(plan, active);
+  const priority = (node: string) => spec.nodes[node]?.priority ?? 0;
+  const to =
+    (eviction ?? spec.failback)
+      ? candidates(view, { overlookBlips: true }).find(
+          (node) => isDependable(plan, node) && (eviction !== undefined || priority(node) > priority(active)),
+        )
+      : undefined;
+  if (to === undefined) {
+    delete breadcrumb.plannedMove;
+    return;
+  }
+
+  const planned = (breadcrumb.plannedMove ??= { since: now });
+  const isDue = eviction !== undefined || now >= planned.since + (spec.failback?.after ?? 0);
+  if (
+    !isDue ||
+    plan.state.wishes.request ||
+    (planned.askedAt !== undefined && now < planned.askedAt + RETRY_MS)
+  )
+    return;
+  const why = eviction ?? `${to} is preferred and has been ready long enough`;
+  if (!plan.mayAct(why, `switch over to ${to}`)) return;
+
+  planned.askedAt = now;
+  plan.state.wishes.request = {
+    id: view.newId(),
+    by: `watcher ${view.watcher}`,
+    wish: { verb: 'switchover', from: active, to },
+    why,
+    expiresAt: view.wallTime + MINUTE,
+  };
+}
+
+function evictionNotice(plan: Plan, active: string): string | undefined {
+  const { evicting } = plan.view.neighbours(plan.member(active).instanceId);
+  if (evicting) return `Group ${evicting} needs to fence the instance of ${active}`;
+  const notice = imminentNotice(checkupOf(plan.view, active), plan.view.wallTime);
+  // One that EC2 has not repeated lately, or since the node became active, may have been withdrawn.
+  const since = Math.max(plan.breadcrumb.settledAt ?? 0, plan.now - NOTICE_TRUSTED_MS);
+  return notice && notice.seenAt >= since ? `${active} ${notice.words}` : undefined;
+}
+
+/** A move that nobody asked for must not cost an outage again and again. */
+function isDependable(plan: Plan, node: string): boolean {
+  const failed = plan.breadcrumb.failedPromotions[node];
+  return (
+    (!failed || plan.now > failed.at + HOUR) &&
+    !imminentNotice(checkupOf(plan.view, node), plan.view.wallTime)
+  );
+}

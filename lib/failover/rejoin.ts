@@ -1,0 +1,167 @@
+import { awaitsCommand, hasHardMethod, isInDoubt, isProven, stopObjection } from '../core/fence.ts';
+import { traitsOf } from '../core/presets.ts';
+import { servingNode } from '../core/roles.ts';
+import type { Fence, Member } from '../core/state.ts';
+import { MINUTE } from '../core/time.ts';
+import { mayBeDemotedLate } from '../core/transitions.ts';
+import { isCurrent, verdictOf } from '../core/view.ts';
+import { callEc2, learnGroups, tighten } from './fencing.ts';
+import type { Plan } from './plan.ts';
+import { mayYetBePromoted, startDemotion } from './transitions.ts';
+
+/** Outside a takeover, finishes each fence that is still wanted and lifts those that have done their job. */
+export function tendFencedNodes(plan: Plan): void {
+  const { table, takeover, fences } = plan.breadcrumb;
+  const isChangingHands = takeover && !(takeover.step === 'placing' && plan.spec.service);
+  if (table === undefined || isChangingHands || plan.spec.mode === 'observe') return;
+
+  for (const [node, fence] of Object.entries(fences)) {
+    if (fence.isPrecaution) {
+      delete fences[node];
+      continue;
+    }
+    if (isStillWanted(plan, fence)) {
+      tighten(plan, node, fence);
+      continue;
+    }
+    delete fence.evicting;
+    if (fence.request && fence.rejoin === 'held') {
+      plan.answer(
+        fence.request,
+        'done',
+        `${node} is fenced until \`understudy rejoin ${plan.group.name} ${node}\`.`,
+      );
+      delete fence.request;
+    }
+    if (isCurrent(plan.view, node, fence) && mayRejoin(plan, fence))
+      lift(plan, { node, instanceId: fence.instanceId }, fence);
+  }
+}
+
+/** With nobody serving and nobody about to, no fence is tightened: that would only delay a node's return. */
+function isStillWanted(plan: Plan, fence: Fence): boolean {
+  const { spec } = plan;
+  if (servingNode(plan.state) === undefined && fence.rejoin !== 'held') return false;
+  if (!isProven(spec, fence)) return true;
+  // Methods beyond the requirement were not waited for, and get a minute more.
+  const strongest = stopObjection(spec, fence) === undefined ? 'inactive' : 'isolated';
+  const isHardEnough = !hasHardMethod(spec) || fence.proof === 'inactive' || fence.proof === strongest;
+  const isComplete = isHardEnough && !awaitsCommand(spec, fence);
+  return !isComplete && fence.liftedAt === undefined && plan.now < fence.at + MINUTE;
+}
+
+function mayRejoin(plan: Plan, fence: Fence): boolean {
+  if (fence.terminated) return false;
+  if (fence.rejoin) return fence.rejoin === 'asked';
+  if (fence.cause === 'planned' || fence.cause === 'gentle') return true;
+  return plan.spec.rejoin === 'auto' && !plan.state.wishes.paused;
+}
+
+/** Start, demote, give the network back, wait out late calls, read back, catch up. Each returns true when done. */
+const STAGES = [startInstance, standDown, restoreNetwork, readBack, catchUp];
+
+function lift(plan: Plan, member: Member, fence: Fence): void {
+  const { node } = member;
+  fence.liftedAt ??= plan.now;
+  delete fence.awaits;
+  if (plan.isRunning({ kind: 'isolate', node }) || plan.isRunning({ kind: 'stop', node })) return;
+  if (!STAGES.every((stage) => stage(plan, member, fence))) return;
+
+  delete plan.breadcrumb.fences[node];
+  const reason = lifted(plan, node);
+  plan.record('rejoin', reason, { node, by: fence.request?.by });
+  if (fence.request) plan.fulfil(fence.request, reason);
+}
+
+function lifted(plan: Plan, node: string): string {
+  if (plan.breadcrumb.active?.node === node) return `${node} has its network back.`;
+  return verdictOf(plan.view, node).health === 'healthy'
+    ? `${node} has rejoined as a standby.`
+    : `${node} is no longer fenced, and will be a standby once it passes its probes.`;
+}
+
+function startInstance(plan: Plan, member: Member, fence: Fence): boolean {
+  if (fence.stop === undefined || fence.stop === 'undone') return true;
+  if (waitsFor(fence, plan.view.neighbours(member.instanceId).stopping)) return false;
+  const isRetry = plan.setback({ kind: 'start', ...member }) !== undefined;
+  if (callEc2(plan, fence, (callId) => ({ kind: 'start', ...member, callId })) && !isRetry) {
+    plan.record('rejoin', `${member.node} is being started so that it can rejoin.`, { node: member.node });
+  }
+  return false;
+}
+
+/** Another group's fence of the same instance is not ours to undo. */
+function waitsFor(fence: Fence, group: string | undefined): boolean {
+  fence.awaits = group;
+  return group !== undefined;
+}
+
+function standDown(plan: Plan, member: Member, fence: Fence): boolean {
+  const { spec, breadcrumb } = plan;
+  if (!spec.service) return true;
+  const needsThisEpoch = spec.service.commands?.rejoin !== undefined && fence.standing !== 'rejoined';
+  if (fence.standing && (!needsThisEpoch || fence.demotedIn === breadcrumb.epoch)) return true;
+
+  const { health, role } = verdictOf(plan.view, member.node);
+  if (health === 'silent' || health === 'pending') return false;
+  if (mayYetBePromoted(plan, member.node)) return false;
+  // One that elects itself is as good a standby as any, unless it hangs. If it kept the role, it is not
+  // the active again while a demotion could still take that away.
+  const { electsItself } = traitsOf(spec);
+  if (electsItself && health !== 'hung')
+    return breadcrumb.active?.node !== member.node || !mayBeDemotedLate(breadcrumb, member.node, plan.now);
+  // A service that is still starting cannot step down, and must not be killed for that.
+  const hasHadTime = fence.balkedAt !== undefined && plan.now > fence.balkedAt + spec.timeouts.start;
+  const effect = {
+    kind: 'demote',
+    ...member,
+    fenceId: fence.id,
+    epoch: breadcrumb.epoch,
+    timeoutMs: spec.timeouts.demote,
+    mayKill: hasHadTime || role === 'active' || fence.standing !== undefined || electsItself === true,
+    first: false,
+  } as const;
+  startDemotion(plan, effect, fence);
+  return false;
+}
+
+function restoreNetwork(plan: Plan, member: Member, fence: Fence): boolean {
+  if (!fence.before || fence.isolation === undefined || fence.isolation === 'undone') return true;
+  learnGroups(plan, fence);
+  if (waitsFor(fence, plan.view.neighbours(member.instanceId).holding)) return false;
+  const groups = fence.before.groups;
+  if (Object.values(groups).some((ids) => ids.length === 0)) {
+    fence.trouble = 'its own security groups are not known; give them back by hand';
+    plan.start({ kind: 'verify', ...member, fenceId: fence.id });
+  } else if (callEc2(plan, fence, (callId) => ({ kind: 'restore', ...member, callId, groups }))) {
+    fence.restoring = true;
+    // Without a role to give up, a node that is still the last active is active again with its network.
+    if (plan.breadcrumb.active?.node === member.node) delete fence.proof;
+  }
+  return false;
+}
+
+function readBack(plan: Plan, member: Member, fence: Fence): boolean {
+  if (fence.before && !isInDoubt(fence, plan.now))
+    plan.start({ kind: 'verify', ...member, fenceId: fence.id });
+  return !fence.before;
+}
+
+function catchUp(plan: Plan, member: Member, fence: Fence): boolean {
+  if (plan.spec.service?.commands?.rejoin === undefined || fence.standing === 'rejoined') return true;
+  // The command may throw the node's data away, so there must be a working active to copy from.
+  const active = servingNode(plan.state);
+  const host = active === undefined ? undefined : plan.group.hosts[active];
+  if (active === undefined || !host) return false;
+  const { health, role } = verdictOf(plan.view, active);
+  if (health !== 'healthy' || role !== 'active') return false;
+  plan.start({
+    kind: 'rejoin',
+    ...member,
+    fenceId: fence.id,
+    epoch: plan.breadcrumb.epoch,
+    activeIp: host.privateIp,
+  });
+  fence.rewriting = true;
+  return false;
+}

@@ -1,0 +1,241 @@
+import { checkupOf } from './candidates.ts';
+import { isFailure } from '../health/detector.ts';
+import { DELIVERY_MS } from '../core/effects.ts';
+import { awaitsCommand, hasHadItsChance, hasHardMethod, isProven } from '../core/fence.ts';
+import { traitsOf } from '../core/presets.ts';
+import { probeSettings } from '../core/roles.ts';
+import { isCold } from '../core/spec.ts';
+import { enterStep, type Fence, type Takeover } from '../core/state.ts';
+import { mayBeDemotedLate } from '../core/transitions.ts';
+import { isCurrent, verdictOf } from '../core/view.ts';
+import { HEALTH_WORDS, healthInWords } from '../core/words.ts';
+import { notePromotionSent } from './fence-command.ts';
+import { tighten } from './fencing.ts';
+import { addressTrouble, placeAddresses, placeAddressesEarly } from './placement.ts';
+import type { Plan } from './plan.ts';
+import { abandon } from './takeover.ts';
+import { isBeyondPromotion, startPromotion } from './transitions.ts';
+import { awaitWinner, mustOutlastRivals } from './winner.ts';
+
+/** Each step returns true if it has finished, so that the next can share its write. */
+const STEPS: Record<Takeover['step'], (plan: Plan, takeover: Takeover) => boolean> = {
+  fencing: fenceOthers,
+  restarting: restart,
+  promoting: promote,
+  verifying: verify,
+  placing: place,
+};
+
+export function advanceTakeover(plan: Plan): void {
+  for (let takeover; (takeover = plan.breadcrumb.takeover);) {
+    takeover.failed ??= candidateLoss(plan, takeover);
+    if (takeover.failed !== undefined) abandon(plan, takeover, takeover.failed);
+    else if (!STEPS[takeover.step](plan, takeover) && takeover.failed === undefined) return;
+  }
+}
+
+function candidateLoss(plan: Plan, { candidate, step, cause }: Takeover): string | undefined {
+  if (!isCurrent(plan.view, candidate.node, candidate)) return `${candidate.node} was replaced by a deploy`;
+  const { fencing } = plan.view.neighbours(candidate.instanceId);
+  if (fencing && step === 'fencing') return `Group ${fencing} is fencing the instance of ${candidate.node}`;
+  const { health, ssm } = verdictOf(plan.view, candidate.node);
+  // A service that was promoted is replaced as any active is, unless its instance is known to be down.
+  const isPromoted =
+    step === 'placing' && plan.spec.service && !checkupOf(plan.view, candidate.node)?.stopped;
+  if (!isFailure(health) || isPromoted) return undefined;
+  if (step === 'promoting' && isBeyondPromotion(plan, candidate.node))
+    return `${candidate.node} ${HEALTH_WORDS[health]}`;
+  // A service may well be down or busy while it changes role, but its host may not be gone.
+  const mustBeWell = step === 'fencing' && cause !== 'restart' && cause !== 'rollback';
+  const isGone =
+    health === 'silent' && (ssm === 'mute' || step === 'fencing' || step === 'placing' || !plan.spec.service);
+  return mustBeWell || isGone ? `${candidate.node} ${HEALTH_WORDS[health]}` : undefined;
+}
+
+function fenceOthers(plan: Plan, takeover: Takeover): boolean {
+  const { breadcrumb, spec } = plan;
+  const { candidate } = takeover;
+  let fenced = true;
+  for (const [node, fence] of Object.entries(breadcrumb.fences)) {
+    if (node === candidate.node) continue;
+    if (node === takeover.from && mustOutlastRivals(plan, takeover, fence)) {
+      fenced = false;
+      continue;
+    }
+    dropGentleness(plan, takeover, node, fence);
+    if (fence.liftedAt === undefined || !isProven(spec, fence)) tighten(plan, node, fence);
+    const isSpent = fence.isPrecaution && (isProven(spec, fence) || hasHadItsChance(spec, fence));
+    if (isSpent) delete breadcrumb.fences[node];
+    if (isSpent || isProven(spec, fence)) continue;
+    fenced = false;
+    takeover.failed ??= plannedFenceFailure(plan, takeover, node, fence);
+  }
+  if (!fenced) return false;
+  if (mayBeDemotedLate(breadcrumb, candidate.node, plan.now)) {
+    plan.say(`Waiting until no command to end its role can still reach ${candidate.node}.`);
+    return false;
+  }
+  if (takeover.recheck) {
+    const effect = { kind: 'recheck', ...candidate, epoch: breadcrumb.epoch } as const;
+    takeover.recheckAt ??= plan.now;
+    if (plan.isOverdue(effect, takeover.recheckAt + spec.timeouts.demote))
+      takeover.failed = `${candidate.node} did not catch up`;
+    else plan.start(effect);
+    plan.say(`Waiting for ${candidate.node} to catch up before it is promoted.`);
+    return false;
+  }
+
+  const boot = checkupOf(plan.view, candidate.node)?.boot;
+  breadcrumb.active = { ...candidate, since: plan.view.wallTime, epoch: breadcrumb.epoch, boot };
+  const own = breadcrumb.fences[candidate.node];
+  if (own?.demotion && own.proof !== 'inactive' && !traitsOf(spec).direct) takeover.needsReply = true;
+  delete breadcrumb.fences[candidate.node];
+  enterStep(takeover, takeover.cause === 'restart' ? 'restarting' : 'promoting', plan.now);
+  if (spec.service && takeover.cause !== 'restart' && !traitsOf(spec).electsItself) {
+    plan.record('promotion', `${clearance(plan, takeover)}, so ${candidate.node} is being promoted.`, {
+      node: candidate.node,
+    });
+  }
+  return true;
+}
+
+/** A move that nobody asked for spares an active that works, but not one that has failed since. */
+function dropGentleness({ view }: Plan, { cause }: Takeover, node: string, fence: Fence): void {
+  const { health, accusers, ssm } = verdictOf(view, node);
+  if (fence.cause !== 'gentle' || fence.isPrecaution || !isFailure(health)) return;
+  // While it steps down, a service may well fail its probes, but its host may not fall silent.
+  if (health === 'silent' ? accusers >= 2 || ssm === 'mute' : cause !== 'switchover') fence.cause = health;
+}
+
+/** What makes a promotion safe, and no more than was proved. */
+function clearance({ breadcrumb }: Plan, { from }: Takeover): string {
+  const fences = Object.entries(breadcrumb.fences);
+  const doubtful = fences.find(([, { proof }]) => proof !== 'inactive');
+  if (doubtful?.[1].proof === 'isolated') return `${doubtful[0]} is isolated`;
+  if (doubtful) return `${doubtful[0]} may still be active, but the group's fencing allows that`;
+  return fences.some(([node]) => node === from) ? `${from} is no longer active` : 'No other node is active';
+}
+
+/** A planned move is called off, rather than forced, when it cannot reach an active that works. */
+function plannedFenceFailure(plan: Plan, takeover: Takeover, node: string, fence: Fence): string | undefined {
+  if (takeover.cause !== 'switchover' || node !== takeover.from || fence.before) return undefined;
+  const hasMore = hasHardMethod(plan.spec) || awaitsCommand(plan.spec, fence);
+  const isDeadEnd = fence.demotion === 'failed' && (fence.cause === 'gentle' || !hasMore);
+  const isUnreachable = fence.demotion === 'unsent' || fence.demotion === 'unanswered';
+  return isDeadEnd || isUnreachable
+    ? `${node} could not be demoted (${fence.trouble ?? 'no answer came'})`
+    : undefined;
+}
+
+function restart(plan: Plan, takeover: Takeover): boolean {
+  const { node } = takeover.candidate;
+  plan.say(`Restarting the service on ${node}.`);
+  if (takeover.restartedAt === undefined) return command(plan, takeover, 'restart');
+  if (isCold(plan.spec) || verdictOf(plan.view, node).health === 'healthy') {
+    enterStep(takeover, 'promoting', plan.now);
+    return true;
+  }
+  if (plan.now > takeover.restartedAt + plan.spec.timeouts.start)
+    takeover.failed = `${node} did not come up again`;
+  return false;
+}
+
+function promote(plan: Plan, takeover: Takeover): boolean {
+  const { node } = takeover.candidate;
+  if (!plan.spec.service) return markPromoted(plan, takeover);
+  if (traitsOf(plan.spec).electsItself) return awaitWinner(plan, takeover) && markPromoted(plan, takeover);
+  plan.say(`Promoting ${node}.`);
+  placeAddressesEarly(plan, node, takeover.startedAt);
+  return command(plan, takeover, 'promote');
+}
+
+/** Sends the command, and again after each error: the guard runs it once. */
+function command(plan: Plan, takeover: Takeover, kind: 'restart' | 'promote'): boolean {
+  const { node } = takeover.candidate;
+  const { active, epoch } = plan.breadcrumb;
+  if (active && active.epoch !== epoch)
+    Object.assign(active, { epoch, boot: checkupOf(plan.view, node)?.boot });
+  const effect = { kind, ...takeover.candidate, epoch, boot: active?.boot };
+  const setback = plan.setback(effect);
+  const isUnanswered = setback?.kind === 'unanswered';
+  const deadline =
+    takeover.stepAt +
+    DELIVERY_MS +
+    (isUnanswered ? 0 : plan.spec.timeouts[kind === 'promote' ? kind : 'start']);
+
+  if (plan.isOverdue(effect, deadline)) {
+    const { health, role } = verdictOf(plan.view, node);
+    const isServing = kind === 'promote' && health === 'healthy' && role === 'active';
+    if (isServing && !takeover.needsReply) return markPromoted(plan, takeover);
+    // While SSM itself is out of reach, no other node could be promoted either.
+    if (!isServing && (!setback || isUnanswered || setback.kind === 'pending')) {
+      takeover.failed = `${node} did not answer the ${kind} command`;
+      return false;
+    }
+  }
+  if (setback && setback.kind !== 'pending') plan.hold(`Cannot ${kind} ${node} yet (${setback.message}).`);
+  if (kind === 'restart') plan.start({ ...effect, kind, members: takeover.members });
+  else if (startPromotion(plan, { ...effect, kind }, takeover)) notePromotionSent(plan, node);
+  return false;
+}
+
+function markPromoted(plan: Plan, takeover: Takeover): true {
+  plan.breadcrumb.served = takeover.candidate.node;
+  enterStep(takeover, 'verifying', plan.now);
+  return true;
+}
+
+function verify(plan: Plan, takeover: Takeover): boolean {
+  const { spec, breadcrumb } = plan;
+  const { node } = takeover.candidate;
+  const verdict = verdictOf(plan.view, node);
+  const { health, role, attested } = verdict;
+  placeAddresses(plan, node, takeover.startedAt);
+  if (attested && (role === 'active' || !spec.service)) {
+    breadcrumb.proven.active = probeSettings(spec);
+    enterStep(takeover, 'placing', plan.now);
+    return true;
+  }
+
+  plan.say(`Waiting for ${node} to show that it is active and healthy.`);
+  const allowance = spec.service ? spec.timeouts.start : 0;
+  if (plan.now < takeover.stepAt + allowance || (!isFailure(health) && role !== 'standby')) return false;
+  const finding = `${node} was promoted but ${isFailure(health) ? healthInWords(verdict) : 'does not act as active'}`;
+  if (breadcrumb.proven.active === probeSettings(spec) || !spec.service) {
+    takeover.failed = finding;
+    return false;
+  }
+  // The probes may be what is wrong. It stays the active, with an alarm, so that the others can rejoin.
+  const reason = `${finding}; no node has ever passed these probes, so it is left alone; check their settings.`;
+  if (takeover.request) plan.answer(takeover.request, 'failed', reason);
+  else plan.hold(reason);
+  delete takeover.request;
+  enterStep(takeover, 'placing', plan.now);
+  return true;
+}
+
+function place(plan: Plan, takeover: Takeover): boolean {
+  const { breadcrumb, now } = plan;
+  const { node } = takeover.candidate;
+  if (!placeAddresses(plan, node, takeover.startedAt)) {
+    const trouble = addressTrouble(plan);
+    if (trouble) plan.hold(`${node} is active, but an address has not moved there yet (${trouble}).`);
+    else plan.say(`Moving the addresses to ${node}.`);
+    return false;
+  }
+
+  enterStep(takeover, 'placing', now);
+  delete breadcrumb.takeover;
+  delete breadcrumb.failedPromotions[node];
+  breadcrumb.settledAt = now;
+  const { request, took } = takeover;
+  const drained = request?.failure === undefined ? request?.drain : undefined;
+  if (request && drained !== undefined) plan.state.wishes.drained[drained] = request.by;
+  const reason = `${node} is active${drained === undefined ? '' : `, and ${drained} is drained`}.`;
+  plan.record('settled', reason, { node, took, by: request?.by });
+  plan.say(reason);
+  if (request?.failure !== undefined)
+    plan.answer(request, 'failed', `${request.failure}, so ${node} is active again.`);
+  else if (request) plan.fulfil(request, reason);
+  return true;
+}

@@ -1,0 +1,157 @@
+import { candidates, channelObstacle, obstacles, readinessObstacle } from './candidates.ts';
+import { type Failure, isFailure } from '../health/detector.ts';
+import { traitsOf } from '../core/presets.ts';
+import { probeSettings } from '../core/roles.ts';
+import { isCold } from '../core/spec.ts';
+import { isCurrent, nodeNames, verdictOf } from '../core/view.ts';
+import { healthInWords, listed, naming } from '../core/words.ts';
+import { openFence } from './fencing.ts';
+import { flappingObjection, recent } from './flapping.ts';
+import { addressHolder, repairAddresses } from './placement.ts';
+import type { Plan } from './plan.ts';
+import { proposePlannedMove } from './planned.ts';
+import { adopt, observedRole } from './survey.ts';
+import { beginTakeover } from './takeover.ts';
+
+/** Looks after a group that has an active: leaves it alone, repairs what is around it, or replaces it. */
+export function tendActive(plan: Plan, active: string): void {
+  const { view, breadcrumb } = plan;
+  if (breadcrumb.active && !isCurrent(view, active, breadcrumb.active)) {
+    return plan.askOperator(
+      `The active ${active} is instance ${breadcrumb.active.instanceId}, which is no longer in the spec; put it back, ` +
+        `or shut it down and run \`understudy forget ${plan.group.name} ${active}\`.`,
+    );
+  }
+  noteProvenProbes(plan, active);
+  if (followMoveByHand(plan, active)) return;
+
+  const { health, role } = verdictOf(view, active);
+  if (isFailure(health)) return replace(plan, active, health);
+  if (health === 'healthy' && role === 'standby') return replace(plan, active, 'demoted');
+
+  const ready = candidates(view, { overlookBlips: true });
+  const cover =
+    ready.length > 0
+      ? `${listed(ready)} can take over`
+      : `no standby can take over (${obstacles(view, { overlookBlips: true })})`;
+  const caveat = health === 'unknown' ? 'no watcher can judge it' : plan.restraint;
+  plan.say(
+    `${active} is active and ${cover}${caveat ? `, ${ready.length > 0 ? 'but' : 'and'} ${caveat}` : ''}.`,
+  );
+  if (health !== 'healthy') return;
+  if (role === 'active' && !traitsOf(plan.spec).electsItself) fenceRogues(plan, active);
+  if (breadcrumb.takeover) return;
+  repairAddresses(plan, active);
+  proposePlannedMove(plan, active);
+}
+
+/** Remembers that the probes have told the truth, so that even a fresh watcher may act on them. */
+function noteProvenProbes(plan: Plan, active: string): void {
+  const settings = probeSettings(plan.spec);
+  for (const node of nodeNames(plan.view)) {
+    const { attested, role } = verdictOf(plan.view, node);
+    const expected = node === active ? 'active' : 'standby';
+    if (attested && (role === expected || !plan.spec.service)) plan.breadcrumb.proven[expected] = settings;
+  }
+}
+
+/** Someone has moved the role without Understudy. The only active is never demoted to match the table. */
+function followMoveByHand(plan: Plan, active: string): boolean {
+  const { view, spec, breadcrumb } = plan;
+  if (breadcrumb.takeover || observedRole(plan, active) !== 'standby') return false;
+  // A role probe that a deploy has inverted looks just the same.
+  if (spec.service && breadcrumb.proven.active !== probeSettings(spec)) return false;
+  const [usurper, ...more] = nodeNames(view).filter((node) => observedRole(plan, node) === 'active');
+  if (usurper === undefined || more.length > 0 || breadcrumb.fences[usurper]) return false;
+  if (verdictOf(view, usurper).health !== 'healthy') return false;
+  if (!spec.service && addressHolder(plan, breadcrumb.settledAt) !== usurper) return false;
+
+  if (plan.restraint) adopt(plan, usurper);
+  else if (!spec.service) return false;
+  else if (channelObstacle(view, usurper))
+    plan.hold(`${usurper} acts as active instead of ${active}, but ${channelObstacle(view, usurper)}.`);
+  else
+    beginTakeover(plan, {
+      candidate: usurper,
+      cause: 'repair',
+      why: `${usurper} acts as active instead of ${active}`,
+    });
+  return true;
+}
+
+function replace(plan: Plan, active: string, failure: Failure | 'demoted'): void {
+  const verdict = verdictOf(plan.view, active);
+  const why = `${active} ${failure === 'demoted' ? 'has stopped acting as active' : healthInWords(verdict)}`;
+  if (plan.breadcrumb.proven.active !== probeSettings(plan.spec)) {
+    return plan.askOperator(
+      `${why}, but it has never passed these probes, so it is left alone; check their settings.`,
+    );
+  }
+  const { accusers, ssm, members } = verdict;
+  if (failure === 'silent' && plan.spec.service && accusers < 2 && ssm !== 'mute') {
+    return ssm === 'answers'
+      ? plan.hold(`${why} to the only watcher that can tell, but answers through SSM, so it is left alone.`)
+      : plan.say(`${why} to the only watcher that can tell, so it is being asked through SSM.`);
+  }
+
+  const [standby] = candidates(plan.view);
+  if (
+    failure === 'refused' &&
+    mayRestart(plan, active) &&
+    (plan.spec.restart.first || standby === undefined)
+  ) {
+    if (!plan.mayAct(why, 'restart its service')) return;
+    plan.breadcrumb.restarts = [...recent(plan, plan.breadcrumb.restarts), plan.now];
+    return beginTakeover(plan, { candidate: active, cause: 'restart', why, members });
+  }
+
+  const mayRepair =
+    failure === 'demoted' && !channelObstacle(plan.view, active) && !readinessObstacle(plan.view, active);
+  const candidate = standby ?? (mayRepair ? active : undefined);
+  if (candidate === undefined) {
+    const restarts = recent(plan, plan.breadcrumb.restarts).length;
+    const isSpent = failure === 'refused' && restarts > 0 && restarts >= plan.spec.restart.attempts;
+    const spent = isSpent ? 'its restarts are used up and ' : '';
+    return plan.hold(`${why}, but ${spent}no standby can take over (${obstacles(plan.view)}).`);
+  }
+  if (!plan.mayAct(why, `promote ${candidate}`)) return;
+  const objection = flappingObjection(plan);
+  if (objection) return plan.hold(`${why}, but ${objection}.`);
+
+  plan.breadcrumb.failovers = [...recent(plan, plan.breadcrumb.failovers), plan.now];
+  beginTakeover(plan, {
+    candidate,
+    cause: candidate === active ? 'repair' : 'failure',
+    why,
+    fenceCause: failure,
+  });
+}
+
+function mayRestart(plan: Plan, active: string): boolean {
+  const { spec } = plan;
+  return (
+    (isCold(spec) || spec.service?.commands?.restart !== undefined) &&
+    recent(plan, plan.breadcrumb.restarts).length < spec.restart.attempts &&
+    !channelObstacle(plan.view, active)
+  );
+}
+
+/** A standby that acts as active beside the real one, or a fenced node that has come back. */
+function fenceRogues(plan: Plan, active: string): void {
+  for (const node of nodeNames(plan.view)) {
+    const fence = plan.breadcrumb.fences[node];
+    if (node === active || verdictOf(plan.view, node).role !== 'active') continue;
+    if (fence && fence.proof !== 'inactive') continue;
+
+    const finding = `${node} acts as active${naming(verdictOf(plan.view, node).members)} beside ${active}`;
+    if (plan.breadcrumb.proven.standby !== probeSettings(plan.spec)) {
+      plan.askOperator(
+        `${finding}, but no standby has ever looked like one under these probes, so it is left alone; ` +
+          `check their settings, or run \`understudy fence ${plan.group.name} ${node}\`.`,
+      );
+    } else if (plan.mayAct(finding, 'demote it')) {
+      openFence(plan, plan.member(node), 'rogue');
+      plan.record('repair', `${finding}, so it is being demoted.`, { node, alarm: 'two-actives' });
+    }
+  }
+}

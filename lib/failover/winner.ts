@@ -1,0 +1,111 @@
+/** For a service that elects itself: Understudy clears the way, and follows whoever wins. */
+import { channelObstacle } from './candidates.ts';
+import { isFailure } from '../health/detector.ts';
+import { isProven } from '../core/fence.ts';
+import { traitsOf } from '../core/presets.ts';
+import { probeSettings, servingNode } from '../core/roles.ts';
+import type { Cause, Fence, Takeover } from '../core/state.ts';
+import { mayBeDemotedLate } from '../core/transitions.ts';
+import { nodeNames, verdictOf } from '../core/view.ts';
+import { HEALTH_WORDS } from '../core/words.ts';
+import { openFence, tighten } from './fencing.ts';
+import type { Plan } from './plan.ts';
+
+export const AWAITING_ELECTION = 'Waiting for the nodes to elect an active.';
+
+/** The one node that acts as active, unless something that will end it is already on its way. */
+export function winnerOf({ view, breadcrumb, now }: Plan): string | undefined {
+  const [winner, ...rivals] = nodeNames(view).filter((node) => verdictOf(view, node).seenActive);
+  if (winner === undefined || rivals.length > 0) return undefined;
+  const { health, role } = verdictOf(view, winner);
+  const isDoomed =
+    breadcrumb.fences[winner]?.before !== undefined || mayBeDemotedLate(breadcrumb, winner, now);
+  return health === 'healthy' && role === 'active' && !isDoomed ? winner : undefined;
+}
+
+/** A chosen node is sure to win only if it runs alone. */
+export function stopRivals(plan: Plan, { candidate, cause }: Takeover): void {
+  if (!isChosen(cause)) return;
+  for (const node of nodeNames(plan.view)) {
+    const isRival = node !== candidate.node && !plan.breadcrumb.fences[node];
+    if (!isRival || isFailure(verdictOf(plan.view, node).health)) continue;
+    openFence(plan, plan.member(node), plan.spec.fencing.require === 'address' ? 'gentle' : 'planned');
+  }
+}
+
+/** Whether the old active must go on for now, since a rival would win in its place. Its own time starts after. */
+export function mustOutlastRivals(plan: Plan, { candidate, from, cause }: Takeover, own: Fence): boolean {
+  const { spec, breadcrumb } = plan;
+  if (!traitsOf(spec).electsItself || !isChosen(cause) || own.demotion !== undefined) return false;
+  const isWaiting = Object.entries(breadcrumb.fences).some(
+    ([node, fence]) => node !== from && node !== candidate.node && !isProven(spec, fence),
+  );
+  if (!isWaiting) own.at = plan.now;
+  return isWaiting;
+}
+
+function isChosen(cause: Cause): boolean {
+  return cause === 'switchover' || cause === 'failover';
+}
+
+/** Takes the place of a promotion. Returns true once the takeover's candidate is the winner. */
+export function awaitWinner(plan: Plan, takeover: Takeover): boolean {
+  const { breadcrumb, view } = plan;
+  const winner = winnerOf(plan);
+  const expected = takeover.candidate.node;
+  if (winner === undefined) {
+    for (const [node, fence] of Object.entries(breadcrumb.fences))
+      if (fence.liftedAt === undefined && !verdictOf(view, node).seenActive) tighten(plan, node, fence);
+    const { health } = verdictOf(view, expected);
+    if (isFailure(health)) takeover.failed = `${expected} ${HEALTH_WORDS[health]}`;
+    else if (plan.now > takeover.stepAt + plan.spec.timeouts.promote)
+      takeover.failed = 'Nobody has been elected';
+    plan.say(AWAITING_ELECTION);
+    return false;
+  }
+
+  const reason = `${winner} has won the election${winner === expected ? '' : ` instead of ${expected}`}.`;
+  plan.record('promotion', reason, { node: winner });
+  if (winner === expected) return true;
+  if (takeover.request) plan.answer(takeover.request, 'failed', reason);
+  delete takeover.request;
+  takeover.candidate = plan.member(winner);
+  breadcrumb.active = { ...takeover.candidate, since: view.wallTime, epoch: breadcrumb.epoch };
+  const request = breadcrumb.fences[winner]?.request;
+  if (request) plan.answer(request, 'failed', reason);
+  delete breadcrumb.fences[winner];
+  return true;
+}
+
+/** A hung node could win unseen, and a dead one keeps its seat until its session runs out. */
+export function clearTheWay(plan: Plan): void {
+  const { breadcrumb, view } = plan;
+  const isSpokenFor = (node: string) =>
+    node === servingNode(plan.state) ||
+    node === breadcrumb.takeover?.candidate.node ||
+    breadcrumb.fences[node];
+  const hung = nodeNames(view).filter(
+    (node) => verdictOf(view, node).health === 'hung' && !isSpokenFor(node),
+  );
+  for (const node of breadcrumb.proven.active === probeSettings(plan.spec) ? hung : []) {
+    const finding = `${node} ${HEALTH_WORDS.hung}`;
+    if (!plan.mayAct(finding, 'kill it')) continue;
+    openFence(plan, plan.member(node), 'hung');
+    plan.record('repair', `${finding}, so it is being killed.`, { node });
+  }
+  if (winnerOf(plan) === undefined) unseatTheDead(plan);
+}
+
+/** The seat names one life of the process, so even a late command cannot unseat a successor. */
+function unseatTheDead(plan: Plan): void {
+  const { breadcrumb, view } = plan;
+  const isUp = (node: string) => verdictOf(view, node).health === 'healthy';
+  const helper = nodeNames(view).find(
+    (node) => isUp(node) && !breadcrumb.fences[node] && !channelObstacle(view, node),
+  );
+  if (helper === undefined) return;
+  for (const [node, { seat, proof, demotion }] of Object.entries(breadcrumb.fences)) {
+    const isDead = proof === 'inactive' && (demotion === 'done' || !isUp(node));
+    if (seat !== undefined && isDead) plan.start({ kind: 'unseat', ...plan.member(helper), seat });
+  }
+}

@@ -1,0 +1,118 @@
+import type { Reading } from './reading.ts';
+import type { GroupSpec } from '../core/spec.ts';
+
+/** Most telling first. */
+export const FAILURES = ['refused', 'unhealthy', 'hung', 'silent'] as const;
+export type Failure = (typeof FAILURES)[number];
+
+export type Health =
+  | 'healthy'
+  /** It was healthy, and has missed too few probes to have failed. */
+  | 'suspect'
+  /** Too few probes so far to say. */
+  | 'pending'
+  /** The watcher cannot tell, and abstains. */
+  | 'unknown'
+  | Failure;
+
+export function isFailure(health: Health): health is Failure {
+  return (FAILURES as readonly Health[]).includes(health);
+}
+
+const REFUSALS_TO_FAIL = 3;
+const REFUSAL_RETRY_MS = 50;
+/** Well under the kernel's one-second retransmission, so that one lost packet costs little. */
+const CONNECT_MS = 300;
+const LEAST_ANSWER_MS = 100;
+/** A timer that is this late means that the watcher was not running. */
+const STALL_MS = 250;
+
+export interface ProbeLimits {
+  connectMs: number;
+  answerMs: number;
+}
+
+export interface TimedReading {
+  reading: Reading;
+  limits: ProbeLimits;
+  startedAt: number;
+  endedAt: number;
+}
+
+/** Grades one watcher's probes of one node: a dead process is certain at once, a pause is not. */
+export class Detector {
+  health: Health = 'pending';
+  /** How long the watcher has really watched the node go without a good answer. */
+  badMs = 0;
+  private refusals = 0;
+  private wasSilent = false;
+  private lastEndedAt: number | undefined;
+  private readonly spec: GroupSpec;
+
+  constructor(spec: GroupSpec) {
+    this.spec = spec;
+  }
+
+  /** Limits under which the next probe ends just as the node would fail. */
+  limits(): ProbeLimits {
+    const { silent, hung } = this.spec.failAfter;
+    const spent = isFailure(this.health) ? 0 : this.badMs;
+    const answerMs = Math.max(hung - spent, LEAST_ANSWER_MS);
+    // The last attempts are short, since a host that comes back in mid-attempt is not seen until the next.
+    const patienceMs = spent > 0 ? Math.max(silent - spent - CONNECT_MS, LEAST_ANSWER_MS) : CONNECT_MS;
+    const connectMs = Math.min(CONNECT_MS, patienceMs, silent / 2, answerMs);
+    return { connectMs, answerMs };
+  }
+
+  /** The time from the start of one probe to the start of the next. */
+  interval(usualMs: number): number {
+    if (this.health === 'healthy' || this.health === 'unknown' || isFailure(this.health)) return usualMs;
+    if (this.refusals > 0) return REFUSAL_RETRY_MS;
+    return Math.min(usualMs, this.spec.probeEvery, this.wasSilent ? LEAST_ANSWER_MS : Infinity);
+  }
+
+  observe(probe: TimedReading): void {
+    const { kind } = probe.reading;
+    this.wasSilent = kind === 'silent';
+    if (kind === 'yes') {
+      this.restart('healthy');
+    } else if (kind === 'error') {
+      this.restart('unknown');
+    } else if (hasStalled(probe)) {
+      this.health = 'unknown';
+    } else {
+      this.grade(kind === 'no' ? 'unhealthy' : kind, probe);
+    }
+  }
+
+  private restart(health: Health): void {
+    this.health = health;
+    this.badMs = 0;
+    this.refusals = 0;
+    this.lastEndedAt = undefined;
+  }
+
+  private grade(failure: Failure, { startedAt, endedAt }: TimedReading): void {
+    const pause = Math.min(startedAt - (this.lastEndedAt ?? startedAt), this.spec.probeEvery);
+    this.badMs += pause + (endedAt - startedAt);
+    this.lastEndedAt = endedAt;
+    this.refusals = failure === 'refused' ? this.refusals + 1 : 0;
+
+    // Timers may fire a millisecond early.
+    const certain =
+      failure === 'refused'
+        ? this.refusals >= REFUSALS_TO_FAIL
+        : this.badMs + 2 >= this.spec.failAfter[failure];
+    // A frozen process falls silent once its accept queue is full; its host is still there.
+    const stillHung = failure === 'silent' && this.health === 'hung';
+    if (certain && !stillHung) this.health = failure;
+    else if (this.health === 'healthy') this.health = 'suspect';
+    else if (this.health === 'unknown') this.health = 'pending';
+  }
+}
+
+function hasStalled({ reading, limits, startedAt, endedAt }: TimedReading): boolean {
+  // A busy watcher gives a connected node its time twice over.
+  const limit = reading.kind === 'silent' ? limits.connectMs : 2 * limits.answerMs;
+  return endedAt - startedAt > limit + STALL_MS;
+}

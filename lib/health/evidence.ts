@@ -1,0 +1,94 @@
+import { traitsOf } from '../core/presets.ts';
+import type { Reading } from './reading.ts';
+import type { Role } from './report.ts';
+import type { NodeReading } from './set-reading.ts';
+import type { GroupSpec } from '../core/spec.ts';
+
+const ROGUE_AFTER_MS = 500;
+
+/** What a node's role is seen to be during one round. An unexpected role must last before it is reported. */
+export class RoleTracker {
+  role: Role | undefined;
+  private readonly expected: Role | undefined;
+  private readonly patienceMs: number;
+  private unexpectedSince: number | undefined;
+
+  constructor(spec: GroupSpec, expected: Role | undefined) {
+    this.expected = expected;
+    this.patienceMs = expected === 'active' ? spec.failAfter.unhealthy : ROGUE_AFTER_MS;
+  }
+
+  get isUnsettled(): boolean {
+    return this.unexpectedSince !== undefined && this.role === undefined;
+  }
+
+  /** A reading of the role probe. Returns whether the role has changed. */
+  observeAnswer({ kind }: Reading, at: number): boolean {
+    return this.observe(kind === 'yes' ? 'active' : kind === 'no' ? 'standby' : undefined, at);
+  }
+
+  /** A reading of a cold service's health probe. On its active, a closed port is a crash and not a role. */
+  observePort(reading: NodeReading, at: number): boolean {
+    const { kind, open } = reading;
+    if (open?.length) return this.observe('active', at);
+    if (kind === 'refused') return this.observe(this.expected === 'active' ? undefined : 'standby', at);
+    return this.observe(kind === 'silent' || kind === 'error' ? undefined : 'active', at);
+  }
+
+  private observe(seen: Role | undefined, at: number): boolean {
+    const before = this.role;
+    const isUnexpected = seen !== undefined && this.expected !== undefined && seen !== this.expected;
+    this.unexpectedSince = isUnexpected ? (this.unexpectedSince ?? at) : undefined;
+    this.role = at < (this.unexpectedSince ?? -Infinity) + this.patienceMs ? undefined : seen;
+    return this.role !== before;
+  }
+}
+
+/**
+ * Whether a standby was caught up when the active last worked. A replica stops being caught up when its primary
+ * dies, so a "no" counts only once the active has been seen working after it. Readiness that is the node's own
+ * needs no such care.
+ */
+export class Readiness {
+  ready: boolean | undefined;
+  private doubtedAt: number | undefined;
+  private misses = 0;
+  private readonly isOwn: boolean;
+
+  constructor(spec: GroupSpec) {
+    this.isOwn = traitsOf(spec).ownReadiness === true;
+  }
+
+  /** Returns whether readiness has changed. */
+  observe({ kind }: Reading, at: number): boolean {
+    const before = this.ready;
+    this.misses = kind === 'yes' || kind === 'no' ? 0 : this.misses + 1;
+    if (kind === 'yes') {
+      this.ready = true;
+      this.doubtedAt = undefined;
+    } else if (kind === 'no' || this.misses > 1) {
+      this.doubtedAt ??= at;
+      if (this.isOwn) this.activeWorkedAt(at);
+    }
+    return this.ready !== before;
+  }
+
+  /** Returns whether readiness has changed. */
+  activeWorkedAt(time: number): boolean {
+    if (this.doubtedAt === undefined || time < this.doubtedAt) return false;
+    const before = this.ready;
+    // A watcher that gets no answer does not contradict one that does.
+    this.ready = this.misses > 0 ? undefined : false;
+    this.doubtedAt = undefined;
+    return this.ready !== before;
+  }
+
+  /** Takes over what the previous invocation knew, which cannot be learned afresh while the active is down. */
+  inherit(ready: boolean | undefined): void {
+    this.ready ??= ready;
+  }
+
+  forget(): void {
+    this.ready = undefined;
+  }
+}

@@ -1,0 +1,107 @@
+import type { Group } from '../core/deployment.ts';
+import { FAILURES, type Health } from './detector.ts';
+import { type Aside, ASIDES } from './reading.ts';
+import { probeSettings, servingNode } from '../core/roles.ts';
+import type { GroupState } from '../core/state.ts';
+
+export type Role = 'active' | 'standby';
+
+/** What one watcher says of one node. */
+export interface NodeReport {
+  health: Health;
+  role?: Role;
+  /** Whether it was caught up when the active last worked. */
+  ready?: boolean;
+  /** How a silent node took a question through SSM. */
+  ssm?: 'answers' | 'mute';
+  /** Of a service set: those to blame for its failure, or those that run on a standby. */
+  members?: string[];
+  aside?: Aside;
+}
+
+export interface Report {
+  /** The round and the spec version that the watcher knew. */
+  tag: string;
+  nodes: Record<string, NodeReport>;
+}
+
+/** A live watcher's say on a group. `quiet` means all as expected; `absent` that it has yet to speak. */
+export type Voice = Report | 'quiet' | 'absent';
+
+/** What the live watchers together say of one node. */
+export interface Verdict extends NodeReport {
+  /** How many watchers say that it has failed. */
+  accusers: number;
+  /** Whether any watcher sees it act as active, even if another does not yet. */
+  seenActive: boolean;
+  /** Whether some watcher has said, in so many words, that it is healthy in this role. */
+  attested: boolean;
+}
+
+/** Whether a command's word that the node is inactive may stand: the probes agree, or none can tell. */
+export function mayBeDown({ health, role }: Verdict): boolean {
+  return role === 'standby' || health === 'silent' || health === 'refused' || health === 'unknown';
+}
+
+export function reportTag(group: Group, state: GroupState): string {
+  return `${state.breadcrumb.round}/${group.version}`;
+}
+
+/** The report that goes without saying, so that sessions stay small. There is none unless a group is at rest. */
+export function quietReport(group: Group, state: GroupState): Report | undefined {
+  const { spec } = group;
+  const { takeover, proven } = state.breadcrumb;
+  const active = servingNode(state);
+  const settings = probeSettings(spec);
+  if (takeover || active === undefined || proven.active !== settings || proven.standby !== settings)
+    return undefined;
+
+  const nodes: Report['nodes'] = {};
+  for (const node of Object.keys(spec.nodes)) {
+    nodes[node] = {
+      health: 'healthy',
+      role: spec.service && (node === active ? 'active' : 'standby'),
+      ready: spec.ready && node !== active ? true : undefined,
+    };
+  }
+  return { tag: reportTag(group, state), nodes };
+}
+
+export function verdicts(group: Group, state: GroupState, voices: Voice[]): Record<string, Verdict> {
+  const tag = reportTag(group, state);
+  const quiet = voices.includes('quiet') ? quietReport(group, state) : undefined;
+  const spoken = voices.map((voice) => (typeof voice === 'object' && voice.tag === tag ? voice : undefined));
+  const heard = voices.map((voice, index) => (voice === 'quiet' ? quiet : spoken[index]));
+
+  const result: Record<string, Verdict> = {};
+  for (const node of Object.keys(group.spec.nodes)) {
+    const verdict = agree(heard.map((report) => report?.nodes[node] ?? { health: 'pending' }));
+    verdict.attested = spoken.some((report) => {
+      const said = report?.nodes[node];
+      return said?.health === 'healthy' && said.role === verdict.role;
+    });
+    result[node] = verdict;
+  }
+  return result;
+}
+
+/** Earlier entries win: a node has failed only when every watcher that can tell says so. */
+const PRECEDENCE: Health[] = ['healthy', 'suspect', 'pending', ...FAILURES];
+
+function agree(reports: NodeReport[]): Verdict {
+  const said = <Field extends keyof NodeReport>(field: Field, value: NodeReport[Field]) =>
+    reports.some((report) => report[field] === value);
+  const health = PRECEDENCE.find((candidate) => said('health', candidate)) ?? 'unknown';
+  const seenActive = said('role', 'active');
+  return {
+    health,
+    role: seenActive === said('role', 'standby') ? undefined : seenActive ? 'active' : 'standby',
+    ready: said('ready', true) && !said('ready', false),
+    ssm: (['answers', 'mute'] as const).find((answer) => said('ssm', answer)),
+    aside: ASIDES.find((aside) => said('aside', aside)),
+    members: reports.find((report) => report.health === health && report.members)?.members,
+    accusers: reports.filter((report) => report.health !== 'unknown').length,
+    seenActive,
+    attested: false,
+  };
+}

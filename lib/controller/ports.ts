@@ -7,7 +7,7 @@ import type { Mishap } from '../core/readiness/inspection.ts';
 import type { Network } from '../core/readiness/network.ts';
 import type { Finding } from '../core/findings.ts';
 import type { Bulletin, Tally } from '../core/followers.ts';
-import type { Miss, Reading } from '../health/reading.ts';
+import type { Miss, PositionReading, Reading } from '../health/reading.ts';
 import type { Role } from '../health/report.ts';
 import type { AddressSpec, ProbeSpec } from '../core/spec.ts';
 import type { Alarm, GroupEvent } from '../core/state.ts';
@@ -32,6 +32,10 @@ export interface Ports {
 export interface Prober {
   /** Never rejects. `answerMs` counts from the start of the probe. */
   probe(ip: string, probe: ProbeSpec, limits: ProbeLimits): Promise<Reading>;
+  /** Likewise, for a probe whose answer is a whole number. */
+  position(ip: string, probe: ProbeSpec, limits: ProbeLimits): Promise<PositionReading>;
+  /** Closes every connection to a node. Lambda freezes a function that has returned, with whatever it left open. */
+  hangUp(): Promise<void>;
 }
 
 /** Speaks to a service in its own protocol. Never rejects. */

@@ -83,13 +83,16 @@ export interface GroupStatus {
 
 export interface NodeStatus {
   instanceId: string;
-  role: 'active' | 'promoting' | 'standby' | 'fenced' | 'rejoining';
+  /** `fencing`: it is to be fenced, and nothing proves yet that it is. */
+  role: 'active' | 'promoting' | 'standby' | 'fencing' | 'fenced' | 'rejoining';
   health: 'healthy' | 'unhealthy' | 'not-responding' | 'initializing' | 'unknown';
   /** Whether it could take over now. False on the active. */
   ready: boolean;
   drained: boolean;
   /** Why it could not take over, as a clause: "it is drained". */
   obstacle: string | null;
+  /** Only with a `position` probe: how far it is behind the active, or null if that is not known. */
+  lag?: number | null;
 }
 
 export interface Diagnosis {
@@ -105,6 +108,8 @@ export interface GroupDiagnosis {
   /** The live watchers whose check is missing or out of date. */
   waitingFor: string[];
   zoneLoss: ZoneLoss;
+  /** One sentence on what Understudy cannot know about the group's data, if anything. */
+  unknownOfData?: string;
   /** Blockers first. */
   findings: Finding[];
 }

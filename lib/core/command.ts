@@ -17,7 +17,10 @@ export type GuardAction =
   | 'revive'
   /** Frees the seat that a dead process of another node holds in the service's own election. */
   | 'unseat'
-  | 'rejoin';
+  | 'rejoin'
+  /** The service's `restart` and `follow` commands, on a standby. A promotion in this epoch or a later one voids them. */
+  | 'restart-standby'
+  | 'repoint';
 
 export const SEAT_PATTERN = /^[A-Za-z0-9.,_-]{1,300}$/;
 
@@ -32,7 +35,7 @@ export interface NodeCommand {
   timeoutMs: number;
   /** The boot that it is meant for, from an earlier reply. `fence` and `kill` heed it; others may need it. */
   boot?: string;
-  /** The active node's private address, which `rejoin` sees as UNDERSTUDY_ACTIVE_IP. */
+  /** The active node's private address, which `rejoin` and `repoint` see as UNDERSTUDY_ACTIVE_IP. */
   activeIp?: string;
   /** For `unseat`, which sees it as UNDERSTUDY_SEAT. */
   seat?: string;

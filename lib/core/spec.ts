@@ -34,22 +34,20 @@ const sqlText = (most: number) =>
     .regex(/\S/, 'blank; give a value, or remove the line')
     .refine((text) => !text.includes('\0'), 'remove the NUL character');
 
-const probe = exactlyOne({
-  tcp: z.strictObject({ port }),
-  http: z.strictObject({ port, path: path.default('/') }),
-  https: z.strictObject({
-    port,
-    path: path.default('/'),
-    ca: certificates.optional(),
-    serverName: z.hostname('not a host name; give one that the certificate names').optional(),
-  }),
-  postgres: z.strictObject({
-    port: port.default(5432),
-    user: sqlText(63).default('understudy'),
-    database: sqlText(63).default('understudy'),
-    query: sqlText(1024).optional(),
-  }),
+const http = z.strictObject({ port, path: path.default('/') });
+const https = http.extend({
+  ca: certificates.optional(),
+  serverName: z.hostname('not a host name; give one that the certificate names').optional(),
 });
+const postgres = z.strictObject({
+  port: port.default(5432),
+  user: sqlText(63).default('understudy'),
+  database: sqlText(63).default('understudy'),
+  query: sqlText(1024).optional(),
+});
+
+const probe = exactlyOne({ tcp: z.strictObject({ port }), http, https, postgres });
+const positionProbe = exactlyOne({ http, https, postgres: postgres.extend({ query: sqlText(1024) }) });
 
 const service = exactlyOne({
   commands: z.strictObject({
@@ -58,6 +56,7 @@ const service = exactlyOne({
     kill: command.optional(),
     rejoin: command.optional(),
     restart: command.optional(),
+    follow: command.optional(),
   }),
   systemd: z
     .array(systemdUnit)
@@ -106,6 +105,8 @@ const groupFields = z.strictObject({
   health: probe.optional(),
   role: probe.optional(),
   ready: probe.optional(),
+  position: positionProbe.optional(),
+  firstActive: name.optional(),
   service: service.optional(),
   addresses: z.array(address).max(8).default([]),
   followers: followers.optional(),
@@ -126,14 +127,22 @@ const groupFields = z.strictObject({
       hung: duration('100ms', '2m').optional(),
     })
     .prefault({}),
+  waitBefore: z
+    .strictObject({
+      coldMove: duration('0s', '10m').default(10 * SECOND),
+      stop: duration('0s', '10m').default(10 * SECOND),
+    })
+    .prefault({}),
   timeouts: z
     .strictObject({
       promote: duration('1s', '1h').optional(),
       demote: duration('1s', '1h').optional(),
+      switchover: duration('1s', '6h').optional(),
       // Delivered at its deadline and run to this limit, it still ends before a late call is forgotten.
       fence: duration('1s', '2m').default(30 * SECOND),
       rejoin: duration('1s', '12h').default(10 * MINUTE),
       start: duration('1s', '1h').default(MINUTE),
+      shutdown: duration('1s', '1h').default(5 * MINUTE),
     })
     .prefault({}),
   flapping: z
@@ -143,7 +152,7 @@ const groupFields = z.strictObject({
     })
     .prefault({}),
   mode: z.enum(['automatic', 'manual', 'observe']).default('automatic'),
-  rejoin: z.enum(['auto', 'manual']).default('auto'),
+  rejoin: z.enum(['auto', 'always', 'manual']).default('auto'),
   failback: z.strictObject({ after: duration('1s', '24h') }).optional(),
   restart: z
     .strictObject({ first: z.boolean().optional(), attempts: z.int().min(0).max(10).default(3) })
@@ -177,6 +186,8 @@ function resolve(group: z.output<typeof groupFields>) {
     role: presets?.role ?? group.role,
     ready: presets?.ready ?? group.ready,
   };
+  const demote =
+    group.timeouts.demote ?? presets?.timeouts.demote ?? ((systemd ?? set) ? MINUTE : 10 * SECOND);
   const { health: _health, role: _role, ready: _ready, ...rest } = group;
   return {
     ...rest,
@@ -190,7 +201,8 @@ function resolve(group: z.output<typeof groupFields>) {
     timeouts: {
       ...group.timeouts,
       promote: group.timeouts.promote ?? presets?.timeouts.promote ?? (set?.length ?? 1) * MINUTE,
-      demote: group.timeouts.demote ?? presets?.timeouts.demote ?? ((systemd ?? set) ? MINUTE : 10 * SECOND),
+      demote,
+      switchover: group.timeouts.switchover ?? 6 * demote,
     },
     // Moving a whole set is a heavy cure for the death of one member.
     restart: { ...group.restart, first: group.restart.first ?? set !== undefined },

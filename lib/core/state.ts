@@ -243,6 +243,8 @@ export interface GroupEvent {
   alarm?: Alarm;
   /** On `settled`: milliseconds spent in each step. */
   took?: Partial<Record<Step, number>>;
+  /** On `promotion`, with a `position` probe: how far the node was behind the last active. */
+  behind?: number;
 }
 
 export function emptyState(): GroupState {

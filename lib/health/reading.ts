@@ -16,6 +16,9 @@ export type Reading =
 /** Why there is no answer to read. */
 export type Miss = Exclude<Reading, { kind: 'yes' | 'no' }>;
 
+/** What a position probe learned. A higher position means more data. */
+export type PositionReading = { kind: 'yes'; position: bigint } | Exclude<Reading, { kind: 'yes' }>;
+
 /** A state of Hadoop's that is neither active nor standby. */
 export const ASIDES = ['observer', 'initializing'] as const;
 export type Aside = (typeof ASIDES)[number];

@@ -28,13 +28,13 @@ export async function promoteDirectly(
   effect: EffectOf<'promote'>,
   target: DaemonTarget,
 ): Promise<Findings> {
-  const { ready, health, timeouts } = job.group.spec;
+  const { ready, health } = job.group.spec;
   const seen = await probe(job, effect.node, ready ?? health, 2 * SECOND);
   if (seen.kind === 'no' && !effect.forced)
     return { lingersMs: 0, problem: { kind: 'failed', message: 'it is not ready' } };
   if (seen.kind !== 'yes' && seen.kind !== 'no') return { lingersMs: 0, problem: unreached(seen) };
 
-  const sent = await tell(job, effect, target, 'active', timeouts.promote);
+  const sent = await tell(job, effect, target, 'active', effect.timeoutMs);
   if (sent.outcome === 'unknown') return { problem: { kind: 'failed', message: wordsFor(sent.miss) } };
   const problem = problemOf(sent);
   return { lingersMs: 0, problem: problem?.kind === 'rejected' ? { ...problem, kind: 'failed' } : problem };

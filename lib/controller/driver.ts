@@ -7,7 +7,7 @@ import { type Report, verdicts, type Voice } from '../health/report.ts';
 import { noteNewRound, servingNode } from '../core/roles.ts';
 import type { GroupState } from '../core/state.ts';
 import { SECOND } from '../core/time.ts';
-import type { Neighbours, Situation } from '../core/view.ts';
+import { type Neighbours, type Situation, works } from '../core/view.ts';
 import { Custody } from '../election/custody.ts';
 import { mayHold, nextHolder } from '../election/lock.ts';
 import { LEASE_MS, type Roster } from '../election/roster.ts';
@@ -125,8 +125,8 @@ export class Driver {
   redeploy(group: Group): void {
     const previous = this.monitor;
     const isSameHosts =
-      JSON.stringify([group.hosts, group.spec.ready]) ===
-      JSON.stringify([this.group.hosts, this.group.spec.ready]);
+      JSON.stringify([group.hosts, group.spec.ready, group.spec.position]) ===
+      JSON.stringify([this.group.hosts, this.group.spec.ready, this.group.spec.position]);
     this.group = group;
     this.monitor = this.newMonitor();
     this.monitor.follow(this.state);
@@ -321,8 +321,7 @@ export class Driver {
   private learnFromPeers(): void {
     const { roster, ports } = this.watch;
     const serving = servingNode(this.state);
-    if (serving === undefined || !roster.isFresh || this.situation().nodes[serving]?.health !== 'healthy')
-      return;
+    if (serving === undefined || !roster.isFresh || !works(this.situation(), serving)) return;
     this.monitor.activeWorkedAt(ports.clock.now() - LEASE_MS - 2 * SECOND - this.group.spec.failAfter.hung);
   }
 }

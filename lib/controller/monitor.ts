@@ -3,12 +3,14 @@ import { isFailure } from '../health/detector.ts';
 import { quietReport, type Report, reportTag } from '../health/report.ts';
 import { expectedRole, servingNode } from '../core/roles.ts';
 import type { GroupState } from '../core/state.ts';
+import type { Clock } from '../core/time.ts';
 import { NodeMonitor } from './node-monitor.ts';
 import type { Ports } from './ports.ts';
 
 /** One watcher's probing of one group, under one version of its spec. */
 export class Monitor {
   tag = '';
+  private readonly clock: Clock;
   private readonly group: Group;
   private readonly nodes = new Map<string, NodeMonitor>();
   private readonly onChange: () => void;
@@ -16,13 +18,17 @@ export class Monitor {
   private quiet: Report | undefined;
   private quietText: string | undefined;
   private wasAnxious = false;
+  /** Since when the serving node has been seen unable to take writes. */
+  private writesEndedAt: number | undefined;
 
   constructor(ports: Ports, group: Group, onChange: () => void) {
+    this.clock = ports.clock;
     this.group = group;
     this.onChange = onChange;
     const observer = {
       changed: () => this.changed(),
       activeWorkedAt: (time: number) => this.activeWorkedAt(time),
+      doubted: () => this.serving?.hurry('role'),
       isAnxious: () => this.wasAnxious,
     };
     for (const [node, host] of Object.entries(group.hosts)) {
@@ -41,15 +47,19 @@ export class Monitor {
     const serving = servingNode(state);
     this.serving = serving === undefined ? undefined : this.nodes.get(serving);
     for (const [node, monitor] of this.nodes) {
-      const isPrincipal = node === active?.node || node === takeover?.candidate.node;
-      monitor.assign({ role: expectedRole(state, node), isPrincipal });
+      const part = node === active?.node ? 'told' : node === takeover?.candidate.node ? 'candidate' : 'none';
+      monitor.assign({
+        role: expectedRole(state, node),
+        part,
+        isBeingCompared: takeover?.step === 'comparing',
+      });
     }
     this.changed();
   }
 
   report(): Report {
     const nodes: Report['nodes'] = {};
-    for (const [node, monitor] of this.nodes) nodes[node] = monitor.report();
+    for (const [node, monitor] of this.nodes) nodes[node] = monitor.report(this.writableUntil);
     return { tag: this.tag, nodes };
   }
 
@@ -60,28 +70,31 @@ export class Monitor {
   }
 
   get seesActiveWork(): boolean {
-    return this.serving?.report().health === 'healthy';
+    return this.serving?.health === 'healthy';
   }
 
   get suspectsActive(): boolean {
-    return this.serving?.report().health === 'suspect';
+    return this.serving?.health === 'suspect';
   }
 
   /** Whether the serving node has failed, or given up its role, in this watcher's eyes. */
   get accusesActive(): boolean {
-    const report = this.serving?.report();
-    return report !== undefined && (isFailure(report.health) || report.role === 'standby');
+    const { serving } = this;
+    return serving !== undefined && (isFailure(serving.health) || serving.role === 'standby');
   }
 
   /** Takes over from a predecessor that was watching until now. It said nothing if all was as expected. */
   inherit(report: Report | undefined): void {
-    for (const [node, monitor] of this.nodes)
-      monitor.readiness.inherit((report ?? this.quiet)?.nodes[node]?.ready);
+    for (const [node, monitor] of this.nodes) {
+      const said = (report ?? this.quiet)?.nodes[node];
+      if (said) monitor.inherit(said, this.writableUntil);
+    }
   }
 
   activeWorkedAt(time: number): void {
     let changed = false;
-    for (const monitor of this.nodes.values()) changed = monitor.readiness.activeWorkedAt(time) || changed;
+    for (const monitor of this.nodes.values())
+      changed = monitor.data.readiness.activeWorkedAt(time) || changed;
     if (changed) this.onChange();
   }
 
@@ -89,12 +102,18 @@ export class Monitor {
     await Promise.all([...this.nodes.values()].map((monitor) => monitor.stop()));
   }
 
+  private get writableUntil(): number {
+    return this.writesEndedAt ?? this.clock.now();
+  }
+
   /** Whatever hides the active may hide the standbys too, and that must show before the active is failed. */
   private changed(): void {
-    const health = this.serving?.report().health;
+    const { health, role } = this.serving ?? {};
+    const takesNoWrites = role === 'standby' || (health === 'refused' && role !== 'active');
+    this.writesEndedAt = takesNoWrites ? this.writableUntil : undefined;
     const isAnxious = health === 'suspect' || health === 'pending';
     if (isAnxious && !this.wasAnxious) {
-      for (const monitor of this.nodes.values()) if (monitor !== this.serving) monitor.hurry();
+      for (const monitor of this.nodes.values()) if (monitor !== this.serving) monitor.hurry('health');
     }
     this.wasAnxious = isAnxious;
     this.onChange();

@@ -36,11 +36,14 @@ async function dispatch(job: Job, effect: Effect): Promise<Findings> {
     case 'fence-peer':
       return fencePeer(job, effect);
     case 'restart':
-      return runCommand(job, effect, 'restart', job.group.spec.timeouts.start);
+    case 'restart-standby':
+      return runCommand(job, effect, effect.kind, effect.timeoutMs);
+    case 'repoint':
+      return runCommand(job, effect, 'repoint', job.group.spec.timeouts.promote);
     case 'promote':
       if (direct) return promoteDirectly(job, effect, direct);
       if (job.group.spec.health.set) return startSet(job, effect, job.group.spec.health.set);
-      return runCommand(job, effect, 'promote', job.group.spec.timeouts.promote);
+      return runCommand(job, effect, 'promote', effect.timeoutMs);
     case 'revive':
     case 'unseat':
       return runCommand(job, effect, effect.kind, job.group.spec.timeouts.start);

@@ -4,7 +4,7 @@ import type { Clock } from '../core/time.ts';
 const SLOT_MS = 50;
 const SLOTS = 20;
 /** A node is asked one thing at a time. */
-const SLOT_OF = { health: 0, role: 1, ready: 2 };
+const SLOT_OF = { health: 0, role: 1, ready: 2, position: 3 };
 /** Timers may fire a little early. */
 const EARLY_MS = 5;
 

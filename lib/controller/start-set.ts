@@ -15,7 +15,7 @@ export async function startSet(
   members: MemberProbe[],
 ): Promise<Findings> {
   const { clock } = job.ports;
-  const endsAt = clock.now() + job.group.spec.timeouts.promote;
+  const endsAt = clock.now() + effect.timeoutMs;
   let findings: Findings = {};
   for (const member of members) {
     const isLast = member === members.at(-1);

@@ -136,6 +136,8 @@ class Watcher implements Watch {
     const inspection = this.inspector.stop();
     await Promise.all([this.heartbeat.stop(), this.reader.stop(), this.pulser.stop(), this.loader.stop()]);
     await Promise.all([this.groups.close(), inspection]);
+    // To a service that takes one connection at a time, a probe that was frozen half way looks like a hang.
+    await this.ports.prober.hangUp();
     await this.announcer.stop();
     await this.writeHints().catch((error: unknown) => this.retryAfter('Cannot write a hint', error));
   }

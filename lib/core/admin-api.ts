@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { name } from './fields.ts';
 import type { Finding } from './findings.ts';
 import type { HadoopStatus } from './hadoop-status.ts';
+import type { Need } from './needs.ts';
 import type { ZoneLoss } from './readiness/lease.ts';
 import type { GroupSpec } from './spec.ts';
 import type { Alarm, Cause, GroupEvent, Step } from './state.ts';
@@ -72,6 +73,8 @@ export interface GroupStatus {
   reason: string;
   mode: GroupSpec['mode'];
   alarms: Alarm[];
+  /** What Understudy is waiting for an operator to do. */
+  needs: Need[];
   /** The watcher that holds the lock. */
   holder: string | null;
   takeover: { to: string; cause: Cause; step: Step } | null;

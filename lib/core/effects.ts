@@ -17,6 +17,13 @@ export interface Ticket {
   sendBy: number;
 }
 
+/** A command that starts a service, in one boot of its node. */
+interface Start {
+  epoch: number;
+  boot: string | undefined;
+  timeoutMs: number;
+}
+
 /** Something that a decision wants done to, or learned about, the world. */
 export type Effect =
   | ({ kind: 'checkup' } & Member)
@@ -46,9 +53,11 @@ export type Effect =
       on: Member;
       boot: string | undefined;
     } & Member)
-  | ({ kind: 'restart'; epoch: number; boot: string | undefined; members?: string[] } & Member)
-  | ({ kind: 'promote'; epoch: number; boot: string | undefined; ticket?: Ticket; forced?: boolean } & Member)
+  | ({ kind: 'restart'; members?: string[] } & Start & Member)
+  | ({ kind: 'promote'; ticket?: Ticket; forced?: boolean } & Start & Member)
   | ({ kind: 'revive' } & Member)
+  | ({ kind: 'restart-standby' } & Start & Member)
+  | ({ kind: 'repoint'; epoch: number; activeIp: string } & Member)
   | ({ kind: 'unseat'; seat: string } & Member)
   | ({ kind: 'rejoin'; fenceId: string; epoch: number; activeIp: string } & Member)
   | ({ kind: 'recheck'; epoch: number } & Member)

@@ -15,12 +15,31 @@ export function mayBeUndone(fence: Fence, now: Stamp): boolean {
   return fence.restoring === true && isInDoubt(fence, now);
 }
 
+export function hasProof({ fencing }: GroupSpec, { proof }: Fence): boolean {
+  return proof === 'inactive' || proof === fencing.require;
+}
+
 /** Whether the node is fenced as strongly as its group requires. */
 export function isProven(spec: GroupSpec, fence: Fence): boolean {
-  const { require } = spec.fencing;
-  if (fence.proof === 'inactive' || fence.proof === require) return true;
-  // Nothing needs proof here, but a node that can step down gets the chance to.
-  return require === 'address' && hasHadItsChance(spec, fence);
+  // Where nothing needs proof, a node that can step down still gets the chance to.
+  return hasProof(spec, fence) || (spec.fencing.require === 'address' && hasHadItsChance(spec, fence));
+}
+
+/** Whether something has been done to the node, or may yet land, that its recovery would not undo. */
+export function isCommitted(fence: Fence, now: Stamp): boolean {
+  const { proof, revocation, command, isolation, stop } = fence;
+  const isStopped = stop !== undefined && (stop !== 'sent' || isInDoubt(fence, now));
+  return isStopped || (proof ?? revocation ?? command?.isAnnounced ?? isolation) !== undefined;
+}
+
+/** Whether the instance was on its way down before any fence touched it. */
+export function isStoppedByOthers({ before }: Fence): boolean {
+  return before?.state === 'stopping' || before?.state === 'stopped';
+}
+
+/** From here on, any stop of the instance is Understudy's own to undo. */
+export function claimStop({ before }: Fence): void {
+  if (before) before.state = 'running';
 }
 
 export function triesDemotion(spec: GroupSpec, fence: Fence): boolean {

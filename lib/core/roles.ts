@@ -32,7 +32,8 @@ function expectations(state: GroupState): string {
   const stoodDown = Object.entries(fences).flatMap(([node, fence]) =>
     fence.proof === 'inactive' ? node : [],
   );
-  return `${table} ${epoch} ${servingNode(state)} ${stoodDown.join()} ${takeover?.restartedAt}`;
+  const isComparing = takeover?.step === 'comparing';
+  return [table, epoch, servingNode(state), stoodDown, takeover?.restartedAt, isComparing].join(' ');
 }
 
 const digests = new WeakMap<GroupSpec, string>();

@@ -1,4 +1,6 @@
 import type { InstanceFacts } from './cloud.ts';
+import type { Data } from './data.ts';
+import type { Need } from './needs.ts';
 import type { Failure } from '../health/detector.ts';
 import type { Following } from './followers.ts';
 import type { Revocation } from './lease.ts';
@@ -28,6 +30,8 @@ export interface GroupState {
   reason: string;
   /** What it is declining to do, so that each refusal enters the history once. */
   holds?: string[];
+  /** What it is waiting for an operator to do. */
+  needs?: Need[];
   alarms: Alarm[];
   /** Events not yet known to be in the history partition. The newest always stays. */
   outbox: GroupEvent[];
@@ -61,8 +65,15 @@ export interface Breadcrumb {
   round: number;
   /** The last node told to be active. Every other node is inactive, or has an entry in `fences`. */
   active?: Active;
-  /** The last node whose promotion succeeded, and so the one with the newest data. */
+  /** The last node whose promotion was verified. Empty if some node has served, and it is not known which. */
   served?: string;
+  /** Only where each node has a copy of its own. */
+  data?: Data;
+  outage?: Outage;
+  /** When a takeover was last called off after a demotion had been sent. */
+  calledOffAt?: Stamp;
+  /** How many starts in a row have run out of time. Each doubles the time that the next is given. */
+  slowStarts?: number;
   takeover?: Takeover;
   settledAt?: Stamp;
   /** When each address token, by its digest, was last named in a move. */
@@ -94,6 +105,9 @@ export interface Active extends Member {
   boot?: string;
 }
 
+/** The failure of the last node told to be active, from which the waits before each step are counted. */
+export type Outage = { node: string } & ({ phase: 'counting'; since: Stamp } | { phase: 'no-standby' });
+
 export interface Transition extends Member {
   to: 'active' | 'standby';
   /** A promotion may be sent until then, and land at any time after. A demotion may land until then. */
@@ -103,7 +117,7 @@ export interface Transition extends Member {
 }
 
 export type Cause = 'election' | 'failure' | 'repair' | 'restart' | 'switchover' | 'failover' | 'rollback';
-export type Step = 'fencing' | 'restarting' | 'promoting' | 'verifying' | 'placing';
+export type Step = 'fencing' | 'restarting' | 'comparing' | 'promoting' | 'verifying' | 'placing';
 
 export interface Takeover {
   candidate: Member;
@@ -117,8 +131,8 @@ export interface Takeover {
   took: Partial<Record<Step, number>>;
   /** Why it cannot succeed. */
   failed?: string;
-  /** `drain` names a node to mark drained on success; `failure` says what a rollback is undoing. */
-  request?: Pick<Request, 'id' | 'by'> & { drain?: string; failure?: string };
+  /** `to` is the node that it named, `drain` one to mark drained on success, and `failure` what a rollback undoes. */
+  request?: Pick<Request, 'id' | 'by'> & { to?: string; drain?: string; failure?: string };
   restartedAt?: Stamp;
   /** The members of a service set that a restart is for. */
   members?: string[];
@@ -137,8 +151,8 @@ export interface Fence {
   instanceId: string;
   at: Stamp;
   /**
-   * `planned` and `gentle` fences are for an active that works, so silence from SSM does not harden them.
-   * Nobody asked for a `gentle` one, so it never goes beyond the step-down.
+   * `planned` and `gentle` fences are for a node that works, so silence from SSM does not harden them.
+   * A `gentle` one never goes beyond the step-down.
    */
   cause: Failure | 'demoted' | 'planned' | 'gentle' | 'rogue' | 'doubt' | 'operator';
   /** The node looked like a standby, so the fence is one try at a demotion, and needs no rejoin. */
@@ -157,12 +171,16 @@ export interface Fence {
   /** The group whose own fence of the instance holds up the rejoin. */
   awaits?: string;
 
-  /** The instance just before its first hard fence. Present until that has been seen undone. */
+  /**
+   * The instance just before its first hard fence. Present until that has been seen undone. If it was not running,
+   * someone else had stopped it.
+   */
   before?: InstanceFacts;
   /** It was in quarantine already, so its security groups there are from an earlier checkup. */
   isRecalled?: boolean;
   isolation?: 'sent' | 'done' | 'undone';
-  stop?: 'sent' | 'accepted' | 'seen' | 'done' | 'undone';
+  /** `theirs`: someone else's stop is under way, and is left to finish. */
+  stop?: 'theirs' | 'sent' | 'accepted' | 'seen' | 'done' | 'undone';
   terminated?: boolean;
   /** EC2 changes that were recorded and have no verdict yet, by call id. */
   calls: Record<string, Stamp>;
@@ -288,6 +306,9 @@ export function distrust(state: GroupState): void {
   delete breadcrumb.takeover;
   // Some node has served, but which is not known.
   if (breadcrumb.served !== undefined) breadcrumb.served = '';
+  const kept = Object.entries(breadcrumb.data?.copies ?? {}).filter(([, copy]) => copy.is === 'diverged');
+  breadcrumb.data = { copies: Object.fromEntries(kept) };
+  delete breadcrumb.outage;
   for (const fence of Object.values(breadcrumb.fences)) {
     delete fence.proof;
     delete fence.standing;

@@ -1,6 +1,8 @@
 import type { GroupStatus, NodeStatus } from './admin-api.ts';
 import { obstacle } from '../failover/candidates.ts';
 import type { Health } from '../health/detector.ts';
+import { lagOf } from '../failover/data/copies.ts';
+import { hasProof } from './fence.ts';
 import { hadoopStatus } from './hadoop-status.ts';
 import { servingNode } from './roles.ts';
 import { settledActive } from './submit.ts';
@@ -30,6 +32,7 @@ export function groupStatus(situation: Situation): GroupStatus {
     reason: state.reason,
     mode: group.spec.mode,
     alarms: state.alarms,
+    needs: state.needs ?? [],
     holder: state.lock?.session ?? null,
     takeover: takeover ? { to: takeover.candidate.node, cause: takeover.cause, step: takeover.step } : null,
     paused: wishes.paused ?? null,
@@ -57,14 +60,16 @@ function nodeStatus(situation: Situation, node: string): Omit<NodeStatus, 'insta
     ready: !isPrincipal && inTheWay === undefined,
     drained: situation.state.wishes.drained[node] !== undefined,
     obstacle: inTheWay ?? null,
+    ...(situation.group.spec.position && { lag: lagOf(situation, node) ?? null }),
   };
 }
 
-function roleOf({ state }: Situation, node: string): NodeStatus['role'] {
+function roleOf({ group, state }: Situation, node: string): NodeStatus['role'] {
   const { takeover, fences } = state.breadcrumb;
   if (node === takeover?.candidate.node) return 'promoting';
   if (node === servingNode(state)) return 'active';
   const fence = fences[node];
   if (!fence) return 'standby';
-  return fence.liftedAt === undefined ? 'fenced' : 'rejoining';
+  if (fence.liftedAt !== undefined) return 'rejoining';
+  return hasProof(group.spec, fence) ? 'fenced' : 'fencing';
 }

@@ -61,6 +61,12 @@ export function verdictOf(situation: Situation, node: string): Verdict {
   return situation.nodes[node] ?? UNSEEN;
 }
 
+/** Whether the node is healthy, and acts as active if the group has roles. */
+export function works(situation: Situation, node: string): boolean {
+  const { health, role } = verdictOf(situation, node);
+  return health === 'healthy' && (role === 'active' || !situation.group.spec.service);
+}
+
 export function nodeNames(situation: Situation): string[] {
   return Object.keys(situation.group.spec.nodes);
 }

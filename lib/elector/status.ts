@@ -22,6 +22,7 @@ const UNLED = {
   epoch: 0,
   mode: 'automatic',
   holder: null,
+  needs: [],
   takeover: null,
   paused: null,
   scheduled: null,

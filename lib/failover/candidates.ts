@@ -1,6 +1,6 @@
-import { isInDoubt } from '../core/fence.ts';
+import { hasProof, isInDoubt, isStoppedByOthers } from '../core/fence.ts';
 import { imminentNotice } from '../core/notices.ts';
-import { traitsOf } from '../core/presets.ts';
+import { dataObstacle, dataRank } from './data/copies.ts';
 import { servingNode } from '../core/roles.ts';
 import type { Checkup, Fence } from '../core/state.ts';
 import { MINUTE, SECOND } from '../core/time.ts';
@@ -27,11 +27,7 @@ export function obstacle(situation: Situation, node: string, leniency: Leniency 
   if (state.wishes.drained[node] !== undefined) return 'it is drained';
 
   const fence = state.breadcrumb.fences[node];
-  if (fence && !isHarmless(situation, node, fence, leniency)) {
-    return servingNode(state) === undefined && isHarmless(situation, node, fence, { allowNotReady: true })
-      ? NOT_READY
-      : fenceObstacle(situation, fence);
-  }
+  if (fence && !isHarmless(situation, node, fence, leniency)) return fenceObstacle(situation, fence);
   if (mayBeDemotedLate(state.breadcrumb, node, situation.now)) return LATE_DEMOTION;
   const { fencing, evicting } = situation.neighbours(member.instanceId);
   if (fencing ?? evicting) return `group ${fencing ?? evicting} is fencing its instance`;
@@ -41,20 +37,17 @@ export function obstacle(situation: Situation, node: string, leniency: Leniency 
   if (health !== 'healthy' && !overlooked) return `it ${healthInWords({ health, members })}`;
   return (
     channelObstacle(situation, node) ??
-    (leniency.allowNotReady ? undefined : readinessObstacle(situation, node)) ??
+    (leniency.allowNotReady ? undefined : dataObstacle(situation, node)) ??
     (leniency.asked || !isBackingOff(situation, node) ? undefined : 'its last promotion failed')
   );
 }
 
-export const NOT_READY = 'it is not known to be caught up';
+/** Whether its owner has said that it is not to be promoted. */
+export function isBarred({ group, state }: Situation, node: string): boolean {
+  return group.spec.nodes[node]?.priority === 0 || state.wishes.drained[node] !== undefined;
+}
 
 const LATE_DEMOTION = 'a command to end its role could still reach it';
-
-export function readinessObstacle(situation: Situation, node: string): string | undefined {
-  if (!traitsOf(situation.group.spec).ownReadiness)
-    return isCaughtUp(situation, node) ? undefined : NOT_READY;
-  return verdictOf(situation, node).ready ? undefined : 'it is not ready, as in safe mode or as an observer';
-}
 
 /** Why commands and clients might not reach a node. */
 export function channelObstacle(situation: Situation, node: string): string | undefined {
@@ -75,11 +68,11 @@ export function checkupOf(situation: Situation, node: string): Checkup | undefin
 /** The nodes that could take over, best first. */
 export function candidates(situation: Situation, leniency: Leniency = {}): string[] {
   const { group, state } = situation;
-  const { served, failedPromotions } = state.breadcrumb;
+  const { failedPromotions } = state.breadcrumb;
   const rank = (node: string) => [
     Number(verdictOf(situation, node).role === 'active'),
     -(failedPromotions[node]?.count ?? 0),
-    Number(node === served),
+    dataRank(situation, node),
     Number(imminentNotice(checkupOf(situation, node), situation.wallTime) === undefined),
     group.spec.nodes[node]?.priority ?? 0,
   ];
@@ -109,27 +102,20 @@ function isHarmless(situation: Situation, node: string, fence: Fence, leniency: 
   if (servingNode(state) !== undefined && !leniency.allowNotReady) return false;
   if (fence.before || fence.terminated || fence.rewriting) return false;
   if (!isCurrent(situation, node, fence) || fence.rejoin === 'held') return false;
-  const needsRejoin = group.spec.service?.commands?.rejoin !== undefined || group.spec.rejoin === 'manual';
-  return !needsRejoin || hasNewestData(situation, node) || leniency.allowNotReady === true;
+  const { served = node } = state.breadcrumb;
+  return group.spec.rejoin !== 'manual' || served === node || leniency.allowNotReady === true;
 }
 
 function fenceObstacle(situation: Situation, fence: Fence): string {
   if (fence.terminated) return 'its instance is terminated';
-  if (fence.liftedAt === undefined) return 'it is fenced';
+  if (fence.liftedAt === undefined)
+    return hasProof(situation.group.spec, fence) ? 'it is fenced' : 'it is being fenced';
+  if (isStoppedByOthers(fence) && fence.rejoin !== 'asked') return 'someone else has stopped its instance';
   if (fence.awaits) return `group ${fence.awaits} is keeping its instance fenced`;
   if (fence.isolation === 'undone' && isInDoubt(fence, situation.now)) {
     return 'an EC2 call about it has an unknown outcome and could land for up to five minutes';
   }
   return fence.trouble ? `its rejoin is held up (${fence.trouble})` : 'it is rejoining';
-}
-
-function isCaughtUp(situation: Situation, node: string): boolean {
-  return !situation.group.spec.ready || hasNewestData(situation, node) || !!verdictOf(situation, node).ready;
-}
-
-/** Before anyone has served there is nothing to catch up with, and whoever served last has it all. */
-function hasNewestData({ state: { breadcrumb } }: Situation, node: string): boolean {
-  return breadcrumb.served === undefined || breadcrumb.served === node;
 }
 
 function isBackingOff({ state, now }: Situation, node: string): boolean {

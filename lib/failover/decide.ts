@@ -4,14 +4,18 @@ import type { View } from '../core/view.ts';
 import { raiseAlarms } from './alarms.ts';
 import { scheduleCheckups } from './checkups.ts';
 import { elect, followElection } from './elect.ts';
-import { dropReplacedFences } from './fencing.ts';
+import { callOffIfPointless } from './call-off.ts';
+import { tendCopies } from './data/standbys.ts';
+import { trackData } from './data/track.ts';
+import { dropReplacedFences } from './fences.ts';
+import { trackOutage } from './outage.ts';
 import { informFollowers } from './followers.ts';
 import { locateAddresses } from './placement.ts';
 import { Plan } from './plan.ts';
 import { tendFencedNodes } from './rejoin.ts';
 import { serveRequests } from './requests.ts';
 import { reviveTheDead } from './revive.ts';
-import { callOffNeedlessElection, distrustRestoredBreadcrumb, survey } from './survey.ts';
+import { callOffNeedlessElection, distrustRestoredBreadcrumb, survey } from './first-contact.ts';
 import { advanceTakeover } from './takeover-steps.ts';
 import { tendActive } from './tend.ts';
 import { dropSpentTransitions } from './transitions.ts';
@@ -26,6 +30,7 @@ export function decide(view: View): Plan {
   distrustRestoredBreadcrumb(plan);
   dropSpentTransitions(plan);
   dropReplacedFences(plan);
+  if (!plan.state.wishes.released) trackData(plan);
   serveRequests(plan);
   if (plan.state.wishes.released) {
     plan.say('The group is released: Understudy leaves it alone until it is resumed.');
@@ -33,13 +38,16 @@ export function decide(view: View): Plan {
     return plan;
   }
 
-  const { electsItself, revives } = traitsOf(plan.spec);
+  const { electsItself } = traitsOf(plan.spec);
+  trackOutage(plan);
+  callOffIfPointless(plan);
   callOffNeedlessElection(plan);
   steer(plan);
   if (plan.breadcrumb.takeover) advanceTakeover(plan);
   if (electsItself) clearTheWay(plan);
   tendFencedNodes(plan);
-  if (revives) reviveTheDead(plan);
+  tendCopies(plan);
+  reviveTheDead(plan);
   scheduleCheckups(plan);
   locateAddresses(plan);
   informFollowers(plan);

@@ -1,18 +1,27 @@
 import { candidates, obstacles } from './candidates.ts';
 import { verdictOf } from '../core/view.ts';
 import type { Plan } from './plan.ts';
-import { adopt } from './survey.ts';
+import { adopt, chooseFirst } from './first-contact.ts';
+import { offerToAcceptLoss } from './replace.ts';
 import { beginTakeover } from './takeover.ts';
 import { AWAITING_ELECTION, winnerOf } from './winner.ts';
 
 /** Nobody serves, since a takeover came to nothing. The limit on flapping does not apply to finishing it. */
 export function elect(plan: Plan): void {
-  const [candidate] = candidates(plan.view);
-  if (candidate === undefined) {
-    plan.hold(`No node is active and none can be promoted (${obstacles(plan.view)}).`);
-  } else if (plan.mayAct('No node is active', `promote ${candidate}`)) {
+  const { served, data, proven } = plan.breadcrumb;
+  const isUnknown = !served && (data ? Object.keys(data.copies).length === 0 : proven.active === undefined);
+  const candidate = isUnknown ? chooseFirst(plan) : choose(plan);
+  if (candidate !== undefined && plan.mayAct('No node is active', `promote ${candidate}`))
     beginTakeover(plan, { candidate, cause: 'election', why: 'No node is active' });
-  }
+}
+
+function choose(plan: Plan): string | undefined {
+  const [candidate] = candidates(plan.view);
+  if (candidate === undefined)
+    plan.hold(
+      `No node is active and none can be promoted (${obstacles(plan.view)})${offerToAcceptLoss(plan)}.`,
+    );
+  return candidate;
 }
 
 /** Where the nodes elect themselves, the winner is the active. Returns false if the one on record needs tending. */

@@ -69,8 +69,8 @@ function weighExit(plan: Plan, node: string, fence: Fence, command: FenceCommand
 }
 
 /** The command does not pass through its victim's guard, which would still obey a promotion on its way. */
-export function notePromotionSent(plan: Plan, node: string): void {
+export function notePromotionSent(plan: Plan, node: string, timeoutMs: number): void {
   if (plan.spec.fencing.command === undefined) return;
-  const beginsWithinMs = SEND_WINDOW_MS + plan.spec.timeouts.promote + DELIVERY_MS + SKEW_MS;
-  (plan.breadcrumb.promotable ??= {})[node] = plan.now + beginsWithinMs + plan.spec.timeouts.promote;
+  const beginsWithinMs = SEND_WINDOW_MS + timeoutMs + DELIVERY_MS + SKEW_MS;
+  (plan.breadcrumb.promotable ??= {})[node] = plan.now + beginsWithinMs + timeoutMs;
 }

@@ -3,7 +3,7 @@ import { checkupOf } from './candidates.ts';
 import { probeSettings } from '../core/roles.ts';
 import { SECOND } from '../core/time.ts';
 import { nodeNames, verdictOf } from '../core/view.ts';
-import { openFence } from './fencing.ts';
+import { openFence } from './fences.ts';
 import type { Plan } from './plan.ts';
 
 /** No fencing token may be given twice, and the guards that know of later ones may be gone for good. */

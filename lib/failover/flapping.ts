@@ -15,12 +15,16 @@ export function isFlapping(plan: Plan): boolean {
   return recent(plan, plan.breadcrumb.failovers).length > plan.spec.flapping.after;
 }
 
+export function haveFailoversStopped(plan: History): boolean {
+  return recent(plan, plan.breadcrumb.failovers).length >= plan.spec.flapping.after + DELAYED_FAILOVERS;
+}
+
 /** Why another automatic failover must wait, as a clause. The delay doubles, and then they stop. */
 export function flappingObjection(plan: History): string | undefined {
   const failovers = recent(plan, plan.breadcrumb.failovers);
   const excess = failovers.length - plan.spec.flapping.after;
   if (excess < 0) return undefined;
-  if (excess >= DELAYED_FAILOVERS) {
+  if (haveFailoversStopped(plan)) {
     return `failovers have stopped for now after ${failovers.length} in a row; \`understudy resume ${plan.group.name}\` allows more`;
   }
   const allowedAt = (failovers.at(-1) ?? 0) + FIRST_DELAY_MS * 2 ** excess;

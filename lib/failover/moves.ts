@@ -1,21 +1,15 @@
-import {
-  candidates,
-  channelObstacle,
-  checkupOf,
-  type Leniency,
-  NOT_READY,
-  obstacle,
-  obstacles,
-} from './candidates.ts';
+import { candidates, channelObstacle, checkupOf, type Leniency, obstacle, obstacles } from './candidates.ts';
 import { isFailure } from '../health/detector.ts';
 import { servingNode } from '../core/roles.ts';
 import { SECOND } from '../core/time.ts';
 import { nodeNames, verdictOf } from '../core/view.ts';
 import type { Request, Wish } from '../core/wishes.ts';
 import { HEALTH_WORDS } from '../core/words.ts';
-import { openFence } from './fencing.ts';
+import { dataObstacle } from './data/copies.ts';
+import { openFence } from './fences.ts';
+import { addressOutOfReach, addressTrouble, areLocatedSince } from './placement.ts';
 import type { Plan } from './plan.ts';
-import { observedRole } from './survey.ts';
+import { observedRole } from './first-contact.ts';
 import { beginTakeover } from './takeover.ts';
 
 type WishOf<Verb> = Omit<Extract<Wish, { verb: Verb }>, 'verb'>;
@@ -37,7 +31,13 @@ export function switchover(plan: Plan, request: Request, wish: WishOf<'switchove
   if (isFailure(health))
     return refuse(`${active} ${HEALTH_WORDS[health]}, so it cannot step down; use failover.`);
   const candidate = choose(plan, request, wish.to, { asked: true });
-  if (candidate === undefined || !areCheckedAfresh(plan, request, [active, candidate])) return;
+  if (candidate === undefined) return;
+  const isLocated = areLocatedSince(plan, request.acceptedAt ?? 0);
+  const trouble = !isLocated && plan.now > (request.acceptedAt ?? 0) + PATIENCE_MS && addressTrouble(plan);
+  if (trouble) return refuse(`The addresses could not be moved, since looking them up fails (${trouble}).`);
+  if (!areCheckedAfresh(plan, request, [active, candidate]) || !isLocated) return;
+  const stranded = addressOutOfReach(plan);
+  if (stranded) return refuse(`Clients would not follow the role: ${stranded}.`);
   const unreachable = channelObstacle(plan.view, active);
   if (unreachable) return refuse(`${active} cannot be asked to step down: ${unreachable}.`);
   if (wish.dryRun)
@@ -50,8 +50,8 @@ export function switchover(plan: Plan, request: Request, wish: WishOf<'switchove
     candidate,
     cause: 'switchover',
     why: request.why ?? `${request.by} asked ${asked}`,
-    fenceCause: request.why === undefined || needsHardFence(plan.spec) ? 'planned' : 'gentle',
-    request: { id: request.id, by: request.by, drain: drained },
+    fenceCause: needsHardFence(plan.spec) ? 'planned' : 'gentle',
+    request: { id: request.id, by: request.by, to: wish.to, drain: drained },
   });
 }
 
@@ -65,21 +65,26 @@ export function failover(plan: Plan, request: Request, wish: WishOf<'failover'>)
   const { breadcrumb, view } = plan;
   const refuse = (reason: string) => plan.answer(request, 'refused', reason);
   const { takeover } = breadcrumb;
-  if (takeover && (wish.to === undefined || wish.to === takeover.candidate.node)) {
+  const overrulesData = takeover?.step === 'comparing' && wish.allowNotReady;
+  if (takeover && !overrulesData && (wish.to === undefined || wish.to === takeover.candidate.node)) {
     return refuse(`A takeover by ${takeover.candidate.node} is already under way.`);
   }
   const active = servingNode(plan.state);
-  const mismatch = mismatchWith(active, wish);
+  // An active that has turned into a standby may be named, so that it is promoted again.
+  const isReinstated =
+    wish.to !== undefined && wish.to === active && verdictOf(view, active).role === 'standby';
+  const mismatch = mismatchWith(active, isReinstated ? { from: wish.from } : wish);
   if (mismatch) return refuse(mismatch);
   if (breadcrumb.table === undefined && wish.to === undefined)
     return refuse('No active is on record; name one with --to.');
 
   const isActing =
     wish.to !== undefined && verdictOf(view, wish.to).role === 'active' && active === undefined;
-  const candidate = choose(plan, request, wish.to, {
-    asked: true,
-    allowNotReady: wish.allowNotReady ?? isActing,
-  });
+  // With nothing on record, the name is the operator's word on the data, unless a probe denies it.
+  const isTakenOnTrust =
+    breadcrumb.table === undefined && (!plan.spec.ready || verdictOf(view, wish.to ?? '').ready);
+  const allowNotReady = wish.allowNotReady === true || isActing || isTakenOnTrust === true;
+  const candidate = choose(plan, request, wish.to, { asked: true, allowNotReady });
   if (candidate === undefined) return;
 
   if (breadcrumb.table === undefined) {
@@ -99,7 +104,8 @@ export function failover(plan: Plan, request: Request, wish: WishOf<'failover'>)
     cause: 'failover',
     why: `${request.by} asked for a failover`,
     fenceCause: isFailure(health) ? health : 'operator',
-    request: { id: request.id, by: request.by },
+    request: { id: request.id, by: request.by, to: wish.to },
+    forced: allowNotReady || undefined,
   });
 }
 
@@ -132,14 +138,19 @@ function choose(
   leniency: Leniency,
 ): string | undefined {
   const { view } = plan;
-  const candidate = candidates(view, leniency).find((node) => to === undefined || node === to);
+  const candidate =
+    to === undefined ? candidates(view, leniency)[0] : obstacle(view, to, leniency) ? undefined : to;
   if (candidate !== undefined || plan.now < (request.acceptedAt ?? 0) + PATIENCE_MS) return candidate;
 
   const reason =
     to === undefined
       ? `No standby can take over (${obstacles(view, leniency)})`
       : `${to} cannot take over: ${obstacle(view, to, leniency)}`;
-  const override = reason.includes(NOT_READY)
+  const isOnlyInDoubt = (node: string) =>
+    !obstacle(view, node, { ...leniency, allowNotReady: true }) && dataObstacle(view, node);
+  const override = (to === undefined ? candidates(view, { ...leniency, allowNotReady: true }) : [to]).some(
+    isOnlyInDoubt,
+  )
     ? '; `failover --allow-not-ready` accepts the loss of data'
     : '';
   plan.answer(request, 'refused', `${reason}${override}.`);

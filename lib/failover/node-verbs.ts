@@ -1,12 +1,16 @@
 import { checkupOf } from './candidates.ts';
-import { isInDoubt, isProven, recallHardFence } from '../core/fence.ts';
+import { isInDoubt, recallHardFence } from '../core/fence.ts';
 import { servingNode } from '../core/roles.ts';
 import type { Fence } from '../core/state.ts';
 import { MINUTE } from '../core/time.ts';
 import { isCurrent, verdictOf } from '../core/view.ts';
 import type { Request } from '../core/wishes.ts';
 import { listed } from '../core/words.ts';
-import { openFence } from './fencing.ts';
+import { copyOf } from './data/copies.ts';
+import { openRejoin } from './data/standbys.ts';
+import { afterFork } from './data/succession.ts';
+import { setCopy } from './data/track.ts';
+import { dropFence, openFence } from './fences.ts';
 import type { Plan } from './plan.ts';
 
 export function fenceNode(plan: Plan, request: Request, node: string): void {
@@ -31,8 +35,7 @@ export function fenceNode(plan: Plan, request: Request, node: string): void {
 export function confirmFenced(plan: Plan, request: Request, node: string): void {
   const fence = plan.breadcrumb.fences[node];
   if (!fence) return plan.answer(request, 'refused', `${node} is not being fenced.`);
-  const { health, role } = verdictOf(plan.view, node);
-  if (health === 'healthy' && role === 'active' && !isProven(plan.spec, fence)) {
+  if (verdictOf(plan.view, node).seenActive && isCurrent(plan.view, node, fence)) {
     return plan.answer(request, 'refused', `${node} still answers as active, so it is not down.`);
   }
   fence.proof = 'inactive';
@@ -43,9 +46,15 @@ export function rejoinNode(plan: Plan, request: Request, node: string): void {
   const refuse = (reason: string) => plan.answer(request, 'refused', reason);
   if (plan.breadcrumb.table === undefined)
     return refuse('No active is on record; name one with `failover --to` first.');
-  const fence = plan.breadcrumb.fences[node] ?? recoverFence(plan, node);
+  const isKept = copyOf(plan.view, node).is === 'diverged' && node !== plan.breadcrumb.active?.node;
+  if (isKept && verdictOf(plan.view, node).seenActive)
+    return refuse(`${node} acts as active; fence it first.`);
+  const fence =
+    plan.breadcrumb.fences[node] ?? recoverFence(plan, node) ?? (isKept ? openRejoin(plan, node) : undefined);
   if (!fence) return plan.answer(request, 'done', `${node} is not fenced.`);
   if (fence.terminated) return refuse(`The instance of ${node} is terminated; deploy a new one.`);
+  // The operator's word stands in for proof that nothing there is worth keeping.
+  if (isKept) setCopy(plan, node, afterFork(plan.spec));
   handOver(plan, request, fence, 'asked');
   plan.record('rejoin', `${request.by} asked for ${node} to rejoin.`, { node, by: request.by });
 }
@@ -69,18 +78,17 @@ export function forget(plan: Plan, request: Request, node: string): void {
   const record = fence ?? (breadcrumb.active?.node === node ? breadcrumb.active : undefined);
   if (!record) return plan.answer(request, 'done', `Nothing is on record about ${node}.`);
   if (isCurrent(view, node, record)) {
-    const { health, role } = verdictOf(view, node);
+    const { health, seenActive } = verdictOf(view, node);
     if (breadcrumb.takeover?.candidate.node === node) return refuse(`${node} is being made active.`);
-    if (role === 'active' || (!fence && health !== 'silent'))
+    if (seenActive || (!fence && health !== 'silent'))
       return refuse(`${node} is still there and may be active.`);
     if (fence && isInDoubt(fence, plan.now))
       return refuse(`An EC2 call about ${node} could still land; try again in five minutes.`);
   }
 
-  delete breadcrumb.fences[node];
+  dropFence(plan, node, `${node} was forgotten.`);
   if (breadcrumb.active?.node === node) delete breadcrumb.active;
   if (breadcrumb.served === node && !isCurrent(view, node, record)) breadcrumb.served = '';
-  if (fence?.request) plan.answer(fence.request, 'failed', `${node} was forgotten.`);
   const groups = fence?.before ? `; its own security groups were ${JSON.stringify(fence.before.groups)}` : '';
   plan.answer(request, 'done', `${record.instanceId} (${node}) is forgotten and left as it is${groups}.`);
 }
@@ -97,6 +105,7 @@ export function release(plan: Plan, request: Request): void {
     wishes.released = true;
     // A pause that runs out would say that failover is back on.
     wishes.paused = { by: request.by };
+    if (wishes.scheduled) plan.answer(wishes.scheduled, 'refused', `${request.by} released the group.`);
     delete wishes.scheduled;
     plan.answer(request, 'done', 'No node is fenced, and Understudy has let go of the group.');
   } else if (plan.now > (request.acceptedAt ?? 0) + plan.spec.timeouts.start + MINUTE) {

@@ -91,6 +91,25 @@ function needsMove(seen: Seen, node: string): boolean {
   return seen.node !== node && !seen.isOutOfReach;
 }
 
+/** Why some address cannot follow the role, as a clause, going by the last look at each. */
+export function addressOutOfReach({ spec, view }: Plan): string | undefined {
+  for (const [index, address] of spec.addresses.entries()) {
+    const seen = view.placements[index];
+    const held = seen?.isOutOfReach ? impediment(address, seen) : undefined;
+    if (held) return `${held.problem}; ${held.remedy}`;
+  }
+  return undefined;
+}
+
+/** Looks up each address that has not been seen since then. Returns true once all have been. */
+export function areLocatedSince(plan: Plan, since: Stamp): boolean {
+  const unseen = [...plan.spec.addresses.keys()].filter(
+    (index) => (plan.view.placements[index]?.at ?? -1) < since,
+  );
+  for (const index of unseen) locate(plan, index);
+  return unseen.length === 0;
+}
+
 export function addressTrouble(plan: Plan): string | undefined {
   return plan.spec.addresses
     .map((_, address) => plan.setback({ kind: 'move', address }) ?? plan.setback({ kind: 'locate', address }))
@@ -109,7 +128,7 @@ export function repairAddresses(plan: Plan, active: string): void {
     // What was seen before the last takeover ended, by a watcher that did not drive it, is old news.
     if (needsMove(seen, active) && seen.at < (plan.breadcrumb.settledAt ?? 0)) locate(plan, index);
     else if (needsMove(seen, active)) repair(plan, index, address, seen, active);
-    if (held) plan.askOperator(`${held.problem}; ${held.remedy}.`);
+    if (held) plan.askOperator(`${held.problem}; ${held.remedy}.`, { code: 'free-address' });
   }
 }
 
@@ -129,7 +148,8 @@ function reportSetback(plan: Plan, kind: 'move' | 'locate', address: number, lea
   const setback = plan.setback({ kind, address });
   if (!setback) return false;
   const reason = `${lead} (${setback.message}).`;
-  if (setback.kind === 'rejected' && plan.now > setback.since + REPAIR_PATIENCE_MS) plan.askOperator(reason);
+  if (setback.kind === 'rejected' && plan.now > setback.since + REPAIR_PATIENCE_MS)
+    plan.askOperator(reason, { code: 'check-address' });
   else if (kind === 'move') plan.hold(reason);
   return true;
 }

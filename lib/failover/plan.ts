@@ -1,5 +1,6 @@
 import type { Group } from '../core/deployment.ts';
 import { type Effect, effectKey } from '../core/effects.ts';
+import type { Need } from '../core/needs.ts';
 import type { GroupSpec } from '../core/spec.ts';
 import {
   addEvent,
@@ -38,6 +39,7 @@ export class Plan {
     this.now = view.now;
     this.previousHolds = view.state.holds ?? [];
     view.state.holds = undefined;
+    view.state.needs = undefined;
   }
 
   member(node: string): Member {
@@ -76,7 +78,7 @@ export class Plan {
   record(
     kind: GroupEvent['kind'],
     reason: string,
-    details: Partial<Pick<GroupEvent, 'node' | 'by' | 'took' | 'alarm'>> = {},
+    details: Partial<Pick<GroupEvent, 'node' | 'by' | 'took' | 'alarm' | 'behind'>> = {},
   ): void {
     addEvent(this.state, {
       at: this.view.wallTime,
@@ -99,8 +101,15 @@ export class Plan {
     this.say(reason);
   }
 
-  askOperator(reason: string): void {
+  /** Says what an operator could do about it, for a condition that has its own alarm. */
+  need(need: Need): void {
+    const needs = (this.state.needs ??= []);
+    if (!needs.some(({ code, node }) => code === need.code && node === need.node)) needs.push(need);
+  }
+
+  askOperator(reason: string, need: Need): void {
     this.needsOperator = true;
+    this.need(need);
     this.hold(reason);
   }
 

@@ -1,11 +1,26 @@
-import { awaitsCommand, hasHardMethod, isInDoubt, isProven, stopObjection } from '../core/fence.ts';
+import {
+  awaitsCommand,
+  claimStop,
+  hasHardMethod,
+  isInDoubt,
+  isProven,
+  isStoppedByOthers,
+  stopObjection,
+} from '../core/fence.ts';
 import { traitsOf } from '../core/presets.ts';
 import { servingNode } from '../core/roles.ts';
 import type { Fence, Member } from '../core/state.ts';
 import { MINUTE } from '../core/time.ts';
 import { mayBeDemotedLate } from '../core/transitions.ts';
 import { isCurrent, verdictOf } from '../core/view.ts';
-import { callEc2, learnGroups, tighten } from './fencing.ts';
+import { isReprievable } from './call-off.ts';
+import { commandsOf, copyOf } from './data/copies.ts';
+import { sourceOf } from './data/standbys.ts';
+import { toPoint } from './data/succession.ts';
+import { setCopy } from './data/track.ts';
+import { dropFence } from './fences.ts';
+import { tighten } from './fencing.ts';
+import { callEc2, learnGroups } from './hard-fence.ts';
 import type { Plan } from './plan.ts';
 import { mayYetBePromoted, startDemotion } from './transitions.ts';
 
@@ -16,10 +31,8 @@ export function tendFencedNodes(plan: Plan): void {
   if (table === undefined || isChangingHands || plan.spec.mode === 'observe') return;
 
   for (const [node, fence] of Object.entries(fences)) {
-    if (fence.isPrecaution) {
-      delete fences[node];
-      continue;
-    }
+    if (fence.isPrecaution) dropFence(plan, node, `${node} was only demoted.`);
+    if (fence.isPrecaution || isReprievable(plan, node, fence)) continue;
     if (isStillWanted(plan, fence)) {
       tighten(plan, node, fence);
       continue;
@@ -33,8 +46,10 @@ export function tendFencedNodes(plan: Plan): void {
       );
       delete fence.request;
     }
-    if (isCurrent(plan.view, node, fence) && mayRejoin(plan, fence))
-      lift(plan, { node, instanceId: fence.instanceId }, fence);
+    if (!isCurrent(plan.view, node, fence)) continue;
+    if (fence.terminated) giveUpOn(plan, node, fence);
+    else if (mayRejoin(plan, fence)) lift(plan, { node, instanceId: fence.instanceId }, fence);
+    else if (!plan.state.wishes.paused) plan.need({ code: 'rejoin', node });
   }
 }
 
@@ -50,11 +65,17 @@ function isStillWanted(plan: Plan, fence: Fence): boolean {
   return !isComplete && fence.liftedAt === undefined && plan.now < fence.at + MINUTE;
 }
 
+function giveUpOn(plan: Plan, node: string, fence: Fence): void {
+  plan.need({ code: 'replace-instance', node });
+  if (fence.request)
+    plan.answer(fence.request, 'failed', `The instance of ${node} is terminated; deploy a new one.`);
+  delete fence.request;
+}
+
 function mayRejoin(plan: Plan, fence: Fence): boolean {
-  if (fence.terminated) return false;
   if (fence.rejoin) return fence.rejoin === 'asked';
   if (fence.cause === 'planned' || fence.cause === 'gentle') return true;
-  return plan.spec.rejoin === 'auto' && !plan.state.wishes.paused;
+  return plan.spec.rejoin !== 'manual' && !plan.state.wishes.paused;
 }
 
 /** Start, demote, give the network back, wait out late calls, read back, catch up. Each returns true when done. */
@@ -68,6 +89,8 @@ function lift(plan: Plan, member: Member, fence: Fence): void {
   if (!STAGES.every((stage) => stage(plan, member, fence))) return;
 
   delete plan.breadcrumb.fences[node];
+  if (fence.standing === 'rejoined' && copyOf(plan.view, node).is !== 'newest')
+    setCopy(plan, node, toPoint(plan.spec));
   const reason = lifted(plan, node);
   plan.record('rejoin', reason, { node, by: fence.request?.by });
   if (fence.request) plan.fulfil(fence.request, reason);
@@ -75,6 +98,8 @@ function lift(plan: Plan, member: Member, fence: Fence): void {
 
 function lifted(plan: Plan, node: string): string {
   if (plan.breadcrumb.active?.node === node) return `${node} has its network back.`;
+  if (copyOf(plan.view, node).is === 'diverged')
+    return `${node} is no longer fenced, and its data is left as it is.`;
   return verdictOf(plan.view, node).health === 'healthy'
     ? `${node} has rejoined as a standby.`
     : `${node} is no longer fenced, and will be a standby once it passes its probes.`;
@@ -83,11 +108,24 @@ function lifted(plan: Plan, node: string): string {
 function startInstance(plan: Plan, member: Member, fence: Fence): boolean {
   if (fence.stop === undefined || fence.stop === 'undone') return true;
   if (waitsFor(fence, plan.view.neighbours(member.instanceId).stopping)) return false;
+  if (isStoppedByOthers(fence) && fence.rejoin !== 'asked') return awaitOwner(plan, member, fence);
   const isRetry = plan.setback({ kind: 'start', ...member }) !== undefined;
   if (callEc2(plan, fence, (callId) => ({ kind: 'start', ...member, callId })) && !isRetry) {
     plan.record('rejoin', `${member.node} is being started so that it can rejoin.`, { node: member.node });
   }
   return false;
+}
+
+/** Understudy starts only what it has stopped. */
+function awaitOwner(plan: Plan, { node }: Member, fence: Fence): boolean {
+  const { health } = verdictOf(plan.view, node);
+  if (health === 'silent') plan.need({ code: 'start-instance', node });
+  // A machine that is still shutting down answers too.
+  const isBack = fence.stop === 'done' || plan.now > fence.at + plan.spec.timeouts.shutdown;
+  if (!isBack || health === 'silent' || health === 'pending' || health === 'unknown') return false;
+  fence.stop = 'undone';
+  claimStop(fence);
+  return true;
 }
 
 /** Another group's fence of the same instance is not ours to undo. */
@@ -99,7 +137,7 @@ function waitsFor(fence: Fence, group: string | undefined): boolean {
 function standDown(plan: Plan, member: Member, fence: Fence): boolean {
   const { spec, breadcrumb } = plan;
   if (!spec.service) return true;
-  const needsThisEpoch = spec.service.commands?.rejoin !== undefined && fence.standing !== 'rejoined';
+  const needsThisEpoch = owesRejoin(plan, member.node, fence) && sourceOf(plan) !== undefined;
   if (fence.standing && (!needsThisEpoch || fence.demotedIn === breadcrumb.epoch)) return true;
 
   const { health, role } = verdictOf(plan.view, member.node);
@@ -147,21 +185,18 @@ function readBack(plan: Plan, member: Member, fence: Fence): boolean {
   return !fence.before;
 }
 
+/** A copy that may hold writes of its own is kept, until an operator asks for it to be overwritten. */
+function owesRejoin({ spec, view }: Plan, node: string, fence: Fence): boolean {
+  const isKept = copyOf(view, node).is === 'diverged';
+  return commandsOf(spec).rejoin !== undefined && fence.standing !== 'rejoined' && !isKept;
+}
+
 function catchUp(plan: Plan, member: Member, fence: Fence): boolean {
-  if (plan.spec.service?.commands?.rejoin === undefined || fence.standing === 'rejoined') return true;
-  // The command may throw the node's data away, so there must be a working active to copy from.
-  const active = servingNode(plan.state);
-  const host = active === undefined ? undefined : plan.group.hosts[active];
-  if (active === undefined || !host) return false;
-  const { health, role } = verdictOf(plan.view, active);
-  if (health !== 'healthy' || role !== 'active') return false;
-  plan.start({
-    kind: 'rejoin',
-    ...member,
-    fenceId: fence.id,
-    epoch: plan.breadcrumb.epoch,
-    activeIp: host.privateIp,
-  });
+  if (!owesRejoin(plan, member.node, fence)) return true;
+  // The command may throw the node's data away, so there must be a verified active to copy from.
+  const activeIp = sourceOf(plan);
+  if (activeIp === undefined) return false;
+  plan.start({ kind: 'rejoin', ...member, fenceId: fence.id, epoch: plan.breadcrumb.epoch, activeIp });
   fence.rewriting = true;
   return false;
 }

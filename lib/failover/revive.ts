@@ -1,37 +1,65 @@
-import { channelObstacle, checkupOf } from './candidates.ts';
 import { traitsOf } from '../core/presets.ts';
-import { probeSettings } from '../core/roles.ts';
-import { MINUTE } from '../core/time.ts';
+import { probeSettings, servingNode } from '../core/roles.ts';
+import type { Fence } from '../core/state.ts';
+import { MINUTE, SECOND } from '../core/time.ts';
 import { mayBeDemotedLate } from '../core/transitions.ts';
 import { nodeNames, verdictOf } from '../core/view.ts';
+import { allowanceMs } from './allowance.ts';
+import { channelObstacle, checkupOf } from './candidates.ts';
+import { commandsOf, copyOf } from './data/copies.ts';
 import type { Plan } from './plan.ts';
 
+/** A `restart` command would cut short the start that a supervisor or a boot is about to make. */
+const SUPERVISOR_MS = 5 * SECOND;
 const LONGEST_WAIT_MS = 10 * MINUTE;
 
-/** Starts dead daemons again. Each comes up as a standby with its data as it was, so no active is needed. */
+/** Starts dead services again. Each comes up as a standby, so no active is needed. */
 export function reviveTheDead(plan: Plan): void {
-  const { view, spec, now } = plan;
+  const { view, spec, breadcrumb, now } = plan;
+  const { revives } = traitsOf(spec);
+  if (!revives && commandsOf(spec).restart === undefined) return;
   for (const node of nodeNames(view)) {
     const checkup = checkupOf(view, node);
     const { health } = verdictOf(view, node);
     if (health === 'healthy') delete checkup?.revival;
     if (health !== 'refused' || !checkup || !mayRevive(plan, node)) continue;
-    // A daemon may load for minutes before it listens, and one that cannot start is not tried for ever at once.
-    const { count = 0, at = -Infinity } = checkup.revival ?? {};
-    if (now >= at + Math.min(spec.timeouts.start * 2 ** (count - 1), LONGEST_WAIT_MS))
-      plan.start({ kind: 'revive', ...plan.member(node) });
+    // A service may load for minutes before it listens, and one that cannot start is not tried for ever at once.
+    const { count, at } = (checkup.revival ??= { count: 0, at: now });
+    const firstMs = revives ? 0 : SUPERVISOR_MS;
+    const longestMs = Math.max(LONGEST_WAIT_MS, allowanceMs(plan, 'start'));
+    if (
+      now <
+      at + (count === 0 ? firstMs : Math.min(allowanceMs(plan, 'start') * 2 ** (count - 1), longestMs))
+    )
+      continue;
+    const member = plan.member(node);
+    const start = { epoch: breadcrumb.epoch, boot: checkup.boot, timeoutMs: allowanceMs(plan, 'start') };
+    plan.start(revives ? { kind: 'revive', ...member } : { kind: 'restart-standby', ...member, ...start });
   }
 }
 
 function mayRevive(plan: Plan, node: string): boolean {
-  const { breadcrumb, spec, state } = plan;
-  const { takeover, fences, proven, served } = breadcrumb;
+  const { breadcrumb, spec, state, view } = plan;
+  const { table, takeover, fences, proven, served } = breadcrumb;
+  const { revives, electsItself } = traitsOf(spec);
   const isLeftToPeople =
     spec.rejoin === 'manual' || spec.mode === 'observe' || state.wishes.paused || state.wishes.drained[node];
-  if (isLeftToPeople || fences[node] || (takeover && takeover.step !== 'placing')) return false;
+  const fence = fences[node];
+  if (isLeftToPeople || (fence && !isOnlyWaiting(plan, fence))) return false;
+  if (takeover && takeover.step !== 'placing') return false;
   // A port that no active has ever answered on may be mistyped.
   if (served === undefined || proven.active !== probeSettings(spec)) return false;
+  // The active has restarts of its own, and a standby that comes up may overwrite a copy that is being kept.
+  const isSpared = table === undefined || node === servingNode(state) || copyOf(view, node).is === 'diverged';
+  if (!revives && isSpared) return false;
   // Nothing could keep it from winning just before a late kill.
-  if (traitsOf(spec).electsItself && mayBeDemotedLate(breadcrumb, node, plan.now)) return false;
-  return channelObstacle(plan.view, node) === undefined;
+  if (electsItself && mayBeDemotedLate(breadcrumb, node, plan.now)) return false;
+  return channelObstacle(view, node) === undefined;
+}
+
+/** A fence that waits only for an active to rejoin under must not keep its node from becoming that active. */
+function isOnlyWaiting({ state }: Plan, { proof, before, rewriting, rejoin }: Fence): boolean {
+  return (
+    servingNode(state) === undefined && proof === 'inactive' && !before && !rewriting && rejoin !== 'held'
+  );
 }

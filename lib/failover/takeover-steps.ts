@@ -1,7 +1,12 @@
-import { checkupOf } from './candidates.ts';
+import { allowanceMs, noteStart } from './allowance.ts';
+import { channelObstacle, checkupOf } from './candidates.ts';
+import { compare } from './data/compare.ts';
+import { dataObstacle, keepsCopies, lagOf } from './data/copies.ts';
+import { credit, planSuccession } from './data/succession.ts';
+import { dropFence, dropFenceOfActive } from './fences.ts';
 import { isFailure } from '../health/detector.ts';
 import { DELIVERY_MS } from '../core/effects.ts';
-import { awaitsCommand, hasHadItsChance, hasHardMethod, isProven } from '../core/fence.ts';
+import { awaitsCommand, hasHadItsChance, hasHardMethod, hasProof, isProven } from '../core/fence.ts';
 import { traitsOf } from '../core/presets.ts';
 import { probeSettings } from '../core/roles.ts';
 import { isCold } from '../core/spec.ts';
@@ -11,9 +16,9 @@ import { isCurrent, verdictOf } from '../core/view.ts';
 import { HEALTH_WORDS, healthInWords } from '../core/words.ts';
 import { notePromotionSent } from './fence-command.ts';
 import { tighten } from './fencing.ts';
-import { addressTrouble, placeAddresses, placeAddressesEarly } from './placement.ts';
+import { addressOutOfReach, addressTrouble, placeAddresses, placeAddressesEarly } from './placement.ts';
 import type { Plan } from './plan.ts';
-import { abandon } from './takeover.ts';
+import { abandon, redirect } from './takeover.ts';
 import { isBeyondPromotion, startPromotion } from './transitions.ts';
 import { awaitWinner, mustOutlastRivals } from './winner.ts';
 
@@ -21,6 +26,7 @@ import { awaitWinner, mustOutlastRivals } from './winner.ts';
 const STEPS: Record<Takeover['step'], (plan: Plan, takeover: Takeover) => boolean> = {
   fencing: fenceOthers,
   restarting: restart,
+  comparing: comparePositions,
   promoting: promote,
   verifying: verify,
   placing: place,
@@ -37,7 +43,8 @@ export function advanceTakeover(plan: Plan): void {
 function candidateLoss(plan: Plan, { candidate, step, cause }: Takeover): string | undefined {
   if (!isCurrent(plan.view, candidate.node, candidate)) return `${candidate.node} was replaced by a deploy`;
   const { fencing } = plan.view.neighbours(candidate.instanceId);
-  if (fencing && step === 'fencing') return `Group ${fencing} is fencing the instance of ${candidate.node}`;
+  const isUntold = step === 'fencing' || step === 'comparing';
+  if (fencing && isUntold) return `Group ${fencing} is fencing the instance of ${candidate.node}`;
   const { health, ssm } = verdictOf(plan.view, candidate.node);
   // A service that was promoted is replaced as any active is, unless its instance is known to be down.
   const isPromoted =
@@ -46,9 +53,9 @@ function candidateLoss(plan: Plan, { candidate, step, cause }: Takeover): string
   if (step === 'promoting' && isBeyondPromotion(plan, candidate.node))
     return `${candidate.node} ${HEALTH_WORDS[health]}`;
   // A service may well be down or busy while it changes role, but its host may not be gone.
-  const mustBeWell = step === 'fencing' && cause !== 'restart' && cause !== 'rollback';
+  const mustBeWell = isUntold && cause !== 'restart' && cause !== 'rollback';
   const isGone =
-    health === 'silent' && (ssm === 'mute' || step === 'fencing' || step === 'placing' || !plan.spec.service);
+    health === 'silent' && (ssm === 'mute' || isUntold || step === 'placing' || !plan.spec.service);
   return mustBeWell || isGone ? `${candidate.node} ${HEALTH_WORDS[health]}` : undefined;
 }
 
@@ -65,12 +72,12 @@ function fenceOthers(plan: Plan, takeover: Takeover): boolean {
     dropGentleness(plan, takeover, node, fence);
     if (fence.liftedAt === undefined || !isProven(spec, fence)) tighten(plan, node, fence);
     const isSpent = fence.isPrecaution && (isProven(spec, fence) || hasHadItsChance(spec, fence));
-    if (isSpent) delete breadcrumb.fences[node];
-    if (isSpent || isProven(spec, fence)) continue;
-    fenced = false;
-    takeover.failed ??= plannedFenceFailure(plan, takeover, node, fence);
+    if (isSpent) dropFence(plan, node, `${node} was only demoted.`);
+    else if (!hasProof(spec, fence)) takeover.failed ??= plannedFenceFailure(plan, takeover, node, fence);
+    fenced &&= isSpent === true || isProven(spec, fence);
   }
-  if (!fenced) return false;
+  if (!fenced) takeover.failed ??= lostFitness(plan, takeover);
+  if (!fenced || takeover.failed !== undefined) return false;
   if (mayBeDemotedLate(breadcrumb, candidate.node, plan.now)) {
     plan.say(`Waiting until no command to end its role can still reach ${candidate.node}.`);
     return false;
@@ -85,21 +92,83 @@ function fenceOthers(plan: Plan, takeover: Takeover): boolean {
     return false;
   }
 
-  const boot = checkupOf(plan.view, candidate.node)?.boot;
-  breadcrumb.active = { ...candidate, since: plan.view.wallTime, epoch: breadcrumb.epoch, boot };
-  const own = breadcrumb.fences[candidate.node];
-  if (own?.demotion && own.proof !== 'inactive' && !traitsOf(spec).direct) takeover.needsReply = true;
-  delete breadcrumb.fences[candidate.node];
-  enterStep(takeover, takeover.cause === 'restart' ? 'restarting' : 'promoting', plan.now);
+  if (takeover.cause !== 'restart') return choose(plan, takeover);
+  tell(plan, takeover);
+  enterStep(takeover, 'restarting', plan.now);
+  return true;
+}
+
+/** While a fence drags on, the candidate may lose its channel, or fall behind an active that still takes writes. */
+function lostFitness(plan: Plan, takeover: Takeover): string | undefined {
+  const { node } = takeover.candidate;
+  if (verdictOf(plan.view, node).health !== 'healthy' || takeover.cause === 'switchover') return undefined;
+  const isStandby = node !== plan.breadcrumb.served;
+  const hindrance = channelObstacle(plan.view, node) ?? (isStandby ? doubtOfData(plan, takeover) : undefined);
+  return hindrance && `${node} can no longer take over (${hindrance})`;
+}
+
+/** An operator may have accepted the doubt, a switchover has asked afresh, and a node that already acts is past it. */
+function doubtOfData(
+  { view, spec }: Plan,
+  { candidate: { node }, cause, forced, from }: Takeover,
+): string | undefined {
+  const isSettled = forced === true || cause === 'switchover' || (cause === 'repair' && node !== from);
+  return isSettled || !keepsCopies(spec) ? undefined : dataObstacle(view, node);
+}
+
+/** Nothing more can reach any node now, so this is when the data decides. */
+function choose(plan: Plan, takeover: Takeover): boolean {
+  const isActing = takeover.cause === 'repair' && takeover.candidate.node !== takeover.from;
+  if (!plan.spec.position || isActing) return clearForPromotion(plan, takeover);
+  // That begins a round, whose positions come with the next decision.
+  enterStep(takeover, 'comparing', plan.now);
+  plan.say("Comparing the nodes' positions.");
+  return false;
+}
+
+function comparePositions(plan: Plan, takeover: Takeover): boolean {
+  const outcome = compare(plan, takeover);
+  if (typeof outcome === 'string') return outcome === 'cleared' && clearForPromotion(plan, takeover);
+  redirect(plan, takeover, outcome.instead, outcome.why);
+  return true;
+}
+
+function clearForPromotion(plan: Plan, takeover: Takeover): boolean {
+  const { spec, view, breadcrumb } = plan;
+  const { node } = takeover.candidate;
+  const doubt = doubtOfData(plan, takeover);
+  // A fence's proof begins a round, in which no watcher has spoken yet.
+  const isUnheard = verdictOf(view, node).health === 'pending';
+  if (doubt && !isUnheard) takeover.failed = `${node} cannot take over (${doubt})`;
+  if (doubt) return false;
+
+  const behind = node === breadcrumb.served ? undefined : lagOf(view, node);
+  planSuccession(plan, takeover);
+  tell(plan, takeover);
+  enterStep(takeover, 'promoting', plan.now);
   if (spec.service && takeover.cause !== 'restart' && !traitsOf(spec).electsItself) {
-    plan.record('promotion', `${clearance(plan, takeover)}, so ${candidate.node} is being promoted.`, {
-      node: candidate.node,
+    const lag =
+      behind === undefined ? '' : `, ${behind} behind the last position seen of ${breadcrumb.served}`;
+    plan.record('promotion', `${clearance(plan, takeover)}, so ${node} is being promoted${lag}.`, {
+      node,
+      behind,
     });
   }
   return true;
 }
 
-/** A move that nobody asked for spares an active that works, but not one that has failed since. */
+/** Records the candidate as the last node told to be active, before it is. */
+function tell(plan: Plan, takeover: Takeover): void {
+  const { breadcrumb, spec, view } = plan;
+  const { candidate } = takeover;
+  const boot = checkupOf(view, candidate.node)?.boot;
+  breadcrumb.active = { ...candidate, since: view.wallTime, epoch: breadcrumb.epoch, boot };
+  const own = breadcrumb.fences[candidate.node];
+  if (own?.demotion && own.proof !== 'inactive' && !traitsOf(spec).direct) takeover.needsReply = true;
+  dropFenceOfActive(plan, candidate.node);
+}
+
+/** A planned move spares an active that works, but not one that has failed since. */
 function dropGentleness({ view }: Plan, { cause }: Takeover, node: string, fence: Fence): void {
   const { health, accusers, ssm } = verdictOf(view, node);
   if (fence.cause !== 'gentle' || fence.isPrecaution || !isFailure(health)) return;
@@ -131,11 +200,8 @@ function restart(plan: Plan, takeover: Takeover): boolean {
   const { node } = takeover.candidate;
   plan.say(`Restarting the service on ${node}.`);
   if (takeover.restartedAt === undefined) return command(plan, takeover, 'restart');
-  if (isCold(plan.spec) || verdictOf(plan.view, node).health === 'healthy') {
-    enterStep(takeover, 'promoting', plan.now);
-    return true;
-  }
-  if (plan.now > takeover.restartedAt + plan.spec.timeouts.start)
+  if (isCold(plan.spec) || verdictOf(plan.view, node).health === 'healthy') return choose(plan, takeover);
+  if (plan.now > takeover.restartedAt + allowanceMs(plan, 'start'))
     takeover.failed = `${node} did not come up again`;
   return false;
 }
@@ -155,13 +221,11 @@ function command(plan: Plan, takeover: Takeover, kind: 'restart' | 'promote'): b
   const { active, epoch } = plan.breadcrumb;
   if (active && active.epoch !== epoch)
     Object.assign(active, { epoch, boot: checkupOf(plan.view, node)?.boot });
-  const effect = { kind, ...takeover.candidate, epoch, boot: active?.boot };
+  const timeoutMs = allowanceMs(plan, kind === 'promote' ? kind : 'start');
+  const effect = { kind, ...takeover.candidate, epoch, boot: active?.boot, timeoutMs };
   const setback = plan.setback(effect);
   const isUnanswered = setback?.kind === 'unanswered';
-  const deadline =
-    takeover.stepAt +
-    DELIVERY_MS +
-    (isUnanswered ? 0 : plan.spec.timeouts[kind === 'promote' ? kind : 'start']);
+  const deadline = takeover.stepAt + DELIVERY_MS + (isUnanswered ? 0 : timeoutMs);
 
   if (plan.isOverdue(effect, deadline)) {
     const { health, role } = verdictOf(plan.view, node);
@@ -175,12 +239,11 @@ function command(plan: Plan, takeover: Takeover, kind: 'restart' | 'promote'): b
   }
   if (setback && setback.kind !== 'pending') plan.hold(`Cannot ${kind} ${node} yet (${setback.message}).`);
   if (kind === 'restart') plan.start({ ...effect, kind, members: takeover.members });
-  else if (startPromotion(plan, { ...effect, kind }, takeover)) notePromotionSent(plan, node);
+  else if (startPromotion(plan, { ...effect, kind }, takeover)) notePromotionSent(plan, node, timeoutMs);
   return false;
 }
 
 function markPromoted(plan: Plan, takeover: Takeover): true {
-  plan.breadcrumb.served = takeover.candidate.node;
   enterStep(takeover, 'verifying', plan.now);
   return true;
 }
@@ -189,7 +252,9 @@ function verify(plan: Plan, takeover: Takeover): boolean {
   const { spec, breadcrumb } = plan;
   const { node } = takeover.candidate;
   const verdict = verdictOf(plan.view, node);
-  const { health, role, attested } = verdict;
+  const { health, role, attested, seenActive } = verdict;
+  // An exit status is no proof that a promotion did anything.
+  if (seenActive || !spec.service) credit(plan, node);
   placeAddresses(plan, node, takeover.startedAt);
   if (attested && (role === 'active' || !spec.service)) {
     breadcrumb.proven.active = probeSettings(spec);
@@ -198,7 +263,7 @@ function verify(plan: Plan, takeover: Takeover): boolean {
   }
 
   plan.say(`Waiting for ${node} to show that it is active and healthy.`);
-  const allowance = spec.service ? spec.timeouts.start : 0;
+  const allowance = spec.service ? allowanceMs(plan, 'start') : 0;
   if (plan.now < takeover.stepAt + allowance || (!isFailure(health) && role !== 'standby')) return false;
   const finding = `${node} was promoted but ${isFailure(health) ? healthInWords(verdict) : 'does not act as active'}`;
   if (breadcrumb.proven.active === probeSettings(spec) || !spec.service) {
@@ -210,6 +275,7 @@ function verify(plan: Plan, takeover: Takeover): boolean {
   if (takeover.request) plan.answer(takeover.request, 'failed', reason);
   else plan.hold(reason);
   delete takeover.request;
+  credit(plan, node);
   enterStep(takeover, 'placing', plan.now);
   return true;
 }
@@ -228,14 +294,17 @@ function place(plan: Plan, takeover: Takeover): boolean {
   delete breadcrumb.takeover;
   delete breadcrumb.failedPromotions[node];
   breadcrumb.settledAt = now;
+  noteStart(plan, takeover);
   const { request, took } = takeover;
   const drained = request?.failure === undefined ? request?.drain : undefined;
   if (request && drained !== undefined) plan.state.wishes.drained[drained] = request.by;
   const reason = `${node} is active${drained === undefined ? '' : `, and ${drained} is drained`}.`;
   plan.record('settled', reason, { node, took, by: request?.by });
   plan.say(reason);
+  const stranded = addressOutOfReach(plan);
   if (request?.failure !== undefined)
     plan.answer(request, 'failed', `${request.failure}, so ${node} is active again.`);
+  else if (request && stranded) plan.answer(request, 'failed', `${node} is active, but ${stranded}.`);
   else if (request) plan.fulfil(request, reason);
   return true;
 }

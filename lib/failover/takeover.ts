@@ -1,12 +1,14 @@
 /** How a takeover begins, and how one is given up. */
-import { readinessObstacle } from './candidates.ts';
+import { isFailure } from '../health/detector.ts';
+import { noteSlowStart } from './allowance.ts';
+import { noteTried } from './data/track.ts';
 import { traitsOf } from '../core/presets.ts';
 import { probeSettings } from '../core/roles.ts';
-import type { Cause, Fence, Takeover } from '../core/state.ts';
+import { type Cause, enterStep, type Fence, type Takeover } from '../core/state.ts';
 import { outstanding } from '../core/transitions.ts';
 import { nodeNames, verdictOf } from '../core/view.ts';
 import { naming } from '../core/words.ts';
-import { openFence } from './fencing.ts';
+import { dropFence, openFence } from './fences.ts';
 import { demoteAsPrecaution, hasUnaskedGuard, outrankLostEpochs } from './first-takeover.ts';
 import type { Plan } from './plan.ts';
 import { stopRivals } from './winner.ts';
@@ -19,14 +21,15 @@ interface Opening {
   fenceCause?: Fence['cause'];
   request?: Takeover['request'];
   members?: string[];
+  forced?: boolean;
 }
 
 /** Promises a new epoch, and records the intent to fence every other node that might be active. */
 export function beginTakeover(
   plan: Plan,
-  { candidate, cause, why, fenceCause = 'doubt', request, members }: Opening,
+  { candidate, cause, why, fenceCause = 'doubt', request, members, forced }: Opening,
 ): void {
-  const { breadcrumb, spec, view, now } = plan;
+  const { breadcrumb, spec, now } = plan;
   const { active, takeover: superseded } = breadcrumb;
   if (superseded?.request) plan.answer(superseded.request, 'failed', `${why}, which overtook the request.`);
 
@@ -44,9 +47,10 @@ export function beginTakeover(
     request,
     members,
     recheck: cause === 'switchover' && spec.ready !== undefined,
-    forced: (cause === 'failover' && readinessObstacle(view, candidate) !== undefined) || undefined,
+    forced,
   };
   delete breadcrumb.plannedMove;
+  delete breadcrumb.data?.succession;
 
   if (active && active.node !== candidate && !breadcrumb.fences[active.node])
     openFence(plan, active, fenceCause);
@@ -58,6 +62,23 @@ export function beginTakeover(
       : `${candidate} is being made active`;
   plan.record('takeover', `${why}, so ${action}.`, { node: candidate, by: request?.by });
   if (isFirst) demoteAsPrecaution(plan, candidate);
+}
+
+/** Gives the takeover another candidate, before any promotion has been sent. */
+export function redirect(plan: Plan, takeover: Takeover, node: string, why: string): void {
+  const { breadcrumb } = plan;
+  const { active, fences } = breadcrumb;
+  // A guard takes no promotion in the epoch of a demotion.
+  if (fences[node]) breadcrumb.epoch += 1;
+  if (active && active.node !== node && !fences[active.node]) openFence(plan, active, 'demoted');
+  takeover.candidate = plan.member(node);
+  if (takeover.cause === 'restart' || takeover.cause === 'repair') takeover.cause = 'failure';
+  takeover.recheck = takeover.cause === 'switchover' && plan.spec.ready !== undefined;
+  enterStep(takeover, 'fencing', plan.now);
+  plan.record('takeover', `${why}, so ${node} is being made active instead.`, {
+    node,
+    by: takeover.request?.by,
+  });
 }
 
 function fenceTheDoubtful(plan: Plan, candidate: string): void {
@@ -76,38 +97,36 @@ function fenceTheDoubtful(plan: Plan, candidate: string): void {
 
 /** A candidate that was told to be active might be, so whoever comes next must fence it. */
 export function abandon(plan: Plan, takeover: Takeover, failure: string): void {
-  const { breadcrumb, now } = plan;
+  const { breadcrumb, view, now } = plan;
   const { candidate, cause, from, request, step } = takeover;
+  const { node } = candidate;
   delete breadcrumb.takeover;
-  plan.record('abandoned', `${failure}, so making ${candidate.node} active is given up.`, {
-    node: candidate.node,
-  });
-  plan.say(`${failure}.`);
+  delete breadcrumb.data?.succession;
+  const lateness = noteSlowStart(plan, takeover);
+  plan.record('abandoned', `${failure}, so making ${node} active is given up${lateness}.`, { node });
+  plan.say(`${failure}${lateness}.`);
   if (cause === 'restart' && step !== 'fencing') {
     // Restarts that are slow to fail would otherwise age out of their window, and never be used up.
-    breadcrumb.restarts = breadcrumb.restarts.map(() => now);
+    if (step !== 'comparing') breadcrumb.restarts = breadcrumb.restarts.map(() => now);
     return;
   }
 
-  const count = (breadcrumb.failedPromotions[candidate.node]?.count ?? 0) + 1;
-  breadcrumb.failedPromotions[candidate.node] = { count, at: now };
+  const count = (breadcrumb.failedPromotions[node]?.count ?? 0) + 1;
+  breadcrumb.failedPromotions[node] = { count, at: now };
   // A node that elects itself was told nothing, and cannot be given the role back either.
   const { electsItself } = traitsOf(plan.spec);
-  if (step !== 'fencing' && electsItself) delete breadcrumb.active;
-  else if (step !== 'fencing') openFence(plan, candidate, 'doubt');
+  if (step !== 'fencing' && step !== 'comparing') {
+    if (electsItself) delete breadcrumb.active;
+    else openFence(plan, candidate, 'doubt');
+    if (!verdictOf(view, node).stoodBy) noteTried(plan, node);
+  }
 
   const fence = from === undefined ? undefined : breadcrumb.fences[from];
   if (from !== undefined && fence?.demotion === 'unsent') {
-    delete breadcrumb.fences[from];
+    dropFence(plan, from, `${failure}, so it stays active.`);
     if (request) plan.answer(request, 'failed', `${failure}, so it stays active.`);
-  } else if (
-    from !== undefined &&
-    cause === 'switchover' &&
-    !electsItself &&
-    !fence?.before &&
-    plan.spec.nodes[from]
-  ) {
-    const why = `The switchover to ${candidate.node} failed`;
+  } else if (from !== undefined && cause === 'switchover' && !electsItself && mayRollBack(plan, from)) {
+    const why = `The switchover to ${node} failed`;
     beginTakeover(plan, {
       candidate: from,
       cause: 'rollback',
@@ -121,4 +140,10 @@ export function abandon(plan: Plan, takeover: Takeover, failure: string): void {
       `${request.failure === undefined ? '' : `${request.failure}; then `}${failure}.`,
     );
   }
+}
+
+/** An old active that has died meanwhile is left to the ordinary election, which may choose any node that can serve. */
+function mayRollBack({ spec, breadcrumb, view }: Plan, from: string): boolean {
+  const isDown = isFailure(verdictOf(view, from).health);
+  return spec.nodes[from] !== undefined && !breadcrumb.fences[from]?.before && !isDown;
 }

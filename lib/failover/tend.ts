@@ -1,16 +1,15 @@
-import { candidates, channelObstacle, obstacles, readinessObstacle } from './candidates.ts';
-import { type Failure, isFailure } from '../health/detector.ts';
 import { traitsOf } from '../core/presets.ts';
 import { probeSettings } from '../core/roles.ts';
-import { isCold } from '../core/spec.ts';
 import { isCurrent, nodeNames, verdictOf } from '../core/view.ts';
-import { healthInWords, listed, naming } from '../core/words.ts';
-import { openFence } from './fencing.ts';
-import { flappingObjection, recent } from './flapping.ts';
+import { listed, naming } from '../core/words.ts';
+import { candidates, channelObstacle, obstacles } from './candidates.ts';
+import { openFence } from './fences.ts';
+import { adopt, observedRole } from './first-contact.ts';
+import { ailmentOf } from './outage.ts';
 import { addressHolder, repairAddresses } from './placement.ts';
 import type { Plan } from './plan.ts';
 import { proposePlannedMove } from './planned.ts';
-import { adopt, observedRole } from './survey.ts';
+import { replaceActive } from './replace.ts';
 import { beginTakeover } from './takeover.ts';
 
 /** Looks after a group that has an active: leaves it alone, repairs what is around it, or replaces it. */
@@ -20,14 +19,15 @@ export function tendActive(plan: Plan, active: string): void {
     return plan.askOperator(
       `The active ${active} is instance ${breadcrumb.active.instanceId}, which is no longer in the spec; put it back, ` +
         `or shut it down and run \`understudy forget ${plan.group.name} ${active}\`.`,
+      { code: 'restore-node', node: active },
     );
   }
   noteProvenProbes(plan, active);
   if (followMoveByHand(plan, active)) return;
 
   const { health, role } = verdictOf(view, active);
-  if (isFailure(health)) return replace(plan, active, health);
-  if (health === 'healthy' && role === 'standby') return replace(plan, active, 'demoted');
+  const ailment = ailmentOf(verdictOf(view, active));
+  if (ailment) return replaceActive(plan, active, ailment);
 
   const ready = candidates(view, { overlookBlips: true });
   const cover =
@@ -42,7 +42,7 @@ export function tendActive(plan: Plan, active: string): void {
   if (role === 'active' && !traitsOf(plan.spec).electsItself) fenceRogues(plan, active);
   if (breadcrumb.takeover) return;
   repairAddresses(plan, active);
-  proposePlannedMove(plan, active);
+  if (!plan.needsOperator) proposePlannedMove(plan, active);
 }
 
 /** Remembers that the probes have told the truth, so that even a fresh watcher may act on them. */
@@ -79,63 +79,6 @@ function followMoveByHand(plan: Plan, active: string): boolean {
   return true;
 }
 
-function replace(plan: Plan, active: string, failure: Failure | 'demoted'): void {
-  const verdict = verdictOf(plan.view, active);
-  const why = `${active} ${failure === 'demoted' ? 'has stopped acting as active' : healthInWords(verdict)}`;
-  if (plan.breadcrumb.proven.active !== probeSettings(plan.spec)) {
-    return plan.askOperator(
-      `${why}, but it has never passed these probes, so it is left alone; check their settings.`,
-    );
-  }
-  const { accusers, ssm, members } = verdict;
-  if (failure === 'silent' && plan.spec.service && accusers < 2 && ssm !== 'mute') {
-    return ssm === 'answers'
-      ? plan.hold(`${why} to the only watcher that can tell, but answers through SSM, so it is left alone.`)
-      : plan.say(`${why} to the only watcher that can tell, so it is being asked through SSM.`);
-  }
-
-  const [standby] = candidates(plan.view);
-  if (
-    failure === 'refused' &&
-    mayRestart(plan, active) &&
-    (plan.spec.restart.first || standby === undefined)
-  ) {
-    if (!plan.mayAct(why, 'restart its service')) return;
-    plan.breadcrumb.restarts = [...recent(plan, plan.breadcrumb.restarts), plan.now];
-    return beginTakeover(plan, { candidate: active, cause: 'restart', why, members });
-  }
-
-  const mayRepair =
-    failure === 'demoted' && !channelObstacle(plan.view, active) && !readinessObstacle(plan.view, active);
-  const candidate = standby ?? (mayRepair ? active : undefined);
-  if (candidate === undefined) {
-    const restarts = recent(plan, plan.breadcrumb.restarts).length;
-    const isSpent = failure === 'refused' && restarts > 0 && restarts >= plan.spec.restart.attempts;
-    const spent = isSpent ? 'its restarts are used up and ' : '';
-    return plan.hold(`${why}, but ${spent}no standby can take over (${obstacles(plan.view)}).`);
-  }
-  if (!plan.mayAct(why, `promote ${candidate}`)) return;
-  const objection = flappingObjection(plan);
-  if (objection) return plan.hold(`${why}, but ${objection}.`);
-
-  plan.breadcrumb.failovers = [...recent(plan, plan.breadcrumb.failovers), plan.now];
-  beginTakeover(plan, {
-    candidate,
-    cause: candidate === active ? 'repair' : 'failure',
-    why,
-    fenceCause: failure,
-  });
-}
-
-function mayRestart(plan: Plan, active: string): boolean {
-  const { spec } = plan;
-  return (
-    (isCold(spec) || spec.service?.commands?.restart !== undefined) &&
-    recent(plan, plan.breadcrumb.restarts).length < spec.restart.attempts &&
-    !channelObstacle(plan.view, active)
-  );
-}
-
 /** A standby that acts as active beside the real one, or a fenced node that has come back. */
 function fenceRogues(plan: Plan, active: string): void {
   for (const node of nodeNames(plan.view)) {
@@ -148,6 +91,7 @@ function fenceRogues(plan: Plan, active: string): void {
       plan.askOperator(
         `${finding}, but no standby has ever looked like one under these probes, so it is left alone; ` +
           `check their settings, or run \`understudy fence ${plan.group.name} ${node}\`.`,
+        { code: 'fence', node },
       );
     } else if (plan.mayAct(finding, 'demote it')) {
       openFence(plan, plan.member(node), 'rogue');

@@ -8,7 +8,8 @@ import type { Cause, Fence, Takeover } from '../core/state.ts';
 import { mayBeDemotedLate } from '../core/transitions.ts';
 import { nodeNames, verdictOf } from '../core/view.ts';
 import { HEALTH_WORDS } from '../core/words.ts';
-import { openFence, tighten } from './fencing.ts';
+import { dropFence, openFence } from './fences.ts';
+import { tighten } from './fencing.ts';
 import type { Plan } from './plan.ts';
 
 export const AWAITING_ELECTION = 'Waiting for the nodes to elect an active.';
@@ -71,9 +72,7 @@ export function awaitWinner(plan: Plan, takeover: Takeover): boolean {
   delete takeover.request;
   takeover.candidate = plan.member(winner);
   breadcrumb.active = { ...takeover.candidate, since: view.wallTime, epoch: breadcrumb.epoch };
-  const request = breadcrumb.fences[winner]?.request;
-  if (request) plan.answer(request, 'failed', reason);
-  delete breadcrumb.fences[winner];
+  dropFence(plan, winner, reason);
   return true;
 }
 

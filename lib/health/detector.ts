@@ -1,5 +1,7 @@
 import type { Reading } from './reading.ts';
 import type { GroupSpec } from '../core/spec.ts';
+import { leisurelyMs } from './readiness.ts';
+import { Relapses } from './relapses.ts';
 
 /** Most telling first. */
 export const FAILURES = ['refused', 'unhealthy', 'hung', 'silent'] as const;
@@ -41,22 +43,30 @@ export interface TimedReading {
 
 /** Grades one watcher's probes of one node: a dead process is certain at once, a pause is not. */
 export class Detector {
-  health: Health = 'pending';
+  readonly relapses: Relapses;
   /** How long the watcher has really watched the node go without a good answer. */
   badMs = 0;
+  /** Going by the present spell of probes alone. */
+  private latest: Health = 'pending';
   private refusals = 0;
-  private wasSilent = false;
+  private lastReading: Reading['kind'] | undefined;
   private lastEndedAt: number | undefined;
   private readonly spec: GroupSpec;
 
-  constructor(spec: GroupSpec) {
+  constructor(spec: GroupSpec, relapses = new Relapses(spec)) {
     this.spec = spec;
+    this.relapses = relapses;
+  }
+
+  get health(): Health {
+    const { latest } = this;
+    return latest === 'unknown' || isFailure(latest) ? latest : (this.relapses.failure ?? latest);
   }
 
   /** Limits under which the next probe ends just as the node would fail. */
   limits(): ProbeLimits {
     const { silent, hung } = this.spec.failAfter;
-    const spent = isFailure(this.health) ? 0 : this.badMs;
+    const spent = isFailure(this.latest) ? 0 : this.badMs;
     const answerMs = Math.max(hung - spent, LEAST_ANSWER_MS);
     // The last attempts are short, since a host that comes back in mid-attempt is not seen until the next.
     const patienceMs = spent > 0 ? Math.max(silent - spent - CONNECT_MS, LEAST_ANSWER_MS) : CONNECT_MS;
@@ -66,36 +76,50 @@ export class Detector {
 
   /** The time from the start of one probe to the start of the next. */
   interval(usualMs: number): number {
-    if (this.health === 'healthy' || this.health === 'unknown' || isFailure(this.health)) return usualMs;
+    if (this.latest === 'healthy' || this.latest === 'unknown' || isFailure(this.latest)) return usualMs;
     if (this.refusals > 0) return REFUSAL_RETRY_MS;
-    return Math.min(usualMs, this.spec.probeEvery, this.wasSilent ? LEAST_ANSWER_MS : Infinity);
+    return Math.min(
+      usualMs,
+      this.spec.probeEvery,
+      this.lastReading === 'silent' ? LEAST_ANSWER_MS : Infinity,
+    );
   }
 
   observe(probe: TimedReading): void {
     const { kind } = probe.reading;
-    this.wasSilent = kind === 'silent';
     if (kind === 'yes') {
+      this.weighAnswer(probe);
       this.restart('healthy');
     } else if (kind === 'error') {
       this.restart('unknown');
     } else if (hasStalled(probe)) {
-      this.health = 'unknown';
+      this.latest = 'unknown';
     } else {
       this.grade(kind === 'no' ? 'unhealthy' : kind, probe);
     }
+    this.lastReading = kind;
+    this.lastEndedAt = probe.endedAt;
+  }
+
+  /** The wait for an answer that ends a hang was part of that hang. */
+  private weighAnswer({ startedAt, endedAt }: TimedReading): void {
+    if (this.lastReading === 'hung') this.relapses.fail('hung', endedAt - startedAt, this.badMs);
+    else if (this.lastReading === 'yes')
+      this.relapses.work(Math.min(endedAt - (this.lastEndedAt ?? startedAt), leisurelyMs(this.spec)));
   }
 
   private restart(health: Health): void {
-    this.health = health;
+    this.latest = health;
     this.badMs = 0;
     this.refusals = 0;
-    this.lastEndedAt = undefined;
   }
 
   private grade(failure: Failure, { startedAt, endedAt }: TimedReading): void {
-    const pause = Math.min(startedAt - (this.lastEndedAt ?? startedAt), this.spec.probeEvery);
-    this.badMs += pause + (endedAt - startedAt);
-    this.lastEndedAt = endedAt;
+    const isFirst = this.lastReading === 'yes' || this.lastReading === 'error';
+    const pause = isFirst ? 0 : Math.min(startedAt - (this.lastEndedAt ?? startedAt), this.spec.probeEvery);
+    const spentMs = pause + (endedAt - startedAt);
+    if (failure !== 'refused') this.relapses.fail(failure, spentMs, this.badMs);
+    this.badMs += spentMs;
     this.refusals = failure === 'refused' ? this.refusals + 1 : 0;
 
     // Timers may fire a millisecond early.
@@ -104,10 +128,10 @@ export class Detector {
         ? this.refusals >= REFUSALS_TO_FAIL
         : this.badMs + 2 >= this.spec.failAfter[failure];
     // A frozen process falls silent once its accept queue is full; its host is still there.
-    const stillHung = failure === 'silent' && this.health === 'hung';
-    if (certain && !stillHung) this.health = failure;
-    else if (this.health === 'healthy') this.health = 'suspect';
-    else if (this.health === 'unknown') this.health = 'pending';
+    const stillHung = failure === 'silent' && this.latest === 'hung';
+    if (certain && !stillHung) this.latest = failure;
+    else if (this.latest === 'healthy') this.latest = 'suspect';
+    else if (this.latest === 'unknown') this.latest = 'pending';
   }
 }
 

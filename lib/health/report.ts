@@ -12,6 +12,16 @@ export interface NodeReport {
   role?: Role;
   /** Whether it was caught up when the active last worked. */
   ready?: boolean;
+  /** For how long the active may have taken writes since the node last said that it was ready. */
+  unconfirmedMs?: number;
+  /** What its position probe has said in this round, in decimal. */
+  position?: string;
+  /** Of the active: the highest position that it has shown, if that is not its present one. */
+  reached?: string;
+  /** It was told to be active, and has been watched ever since without once acting so. */
+  stoodBy?: true;
+  /** How far its short failures have added up. Only the watcher's next invocation reads this. */
+  relapsesMs?: number;
   /** How a silent node took a question through SSM. */
   ssm?: 'answers' | 'mute';
   /** Of a service set: those to blame for its failure, or those that run on a standby. */
@@ -93,10 +103,17 @@ function agree(reports: NodeReport[]): Verdict {
     reports.some((report) => report[field] === value);
   const health = PRECEDENCE.find((candidate) => said('health', candidate)) ?? 'unknown';
   const seenActive = said('role', 'active');
+  const ages = reports.flatMap(({ ready, unconfirmedMs = 0 }) => (ready ? unconfirmedMs : []));
+  const first = <Field extends keyof NodeReport>(field: Field) =>
+    reports.find((report) => report[field] !== undefined)?.[field];
   return {
     health,
     role: seenActive === said('role', 'standby') ? undefined : seenActive ? 'active' : 'standby',
     ready: said('ready', true) && !said('ready', false),
+    unconfirmedMs: ages.length > 0 ? Math.min(...ages) : undefined,
+    position: first('position'),
+    reached: first('reached'),
+    stoodBy: seenActive ? undefined : first('stoodBy'),
     ssm: (['answers', 'mute'] as const).find((answer) => said('ssm', answer)),
     aside: ASIDES.find((aside) => said('aside', aside)),
     members: reports.find((report) => report.health === health && report.members)?.members,

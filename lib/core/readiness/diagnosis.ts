@@ -1,6 +1,7 @@
 /** Whether failover would work right now: the watchers' stored checks, weighed with the group's present state. */
 import type { GroupDiagnosis } from '../admin-api.ts';
-import { candidates, checkupOf, NOT_READY, obstacle, obstacles } from '../../failover/candidates.ts';
+import { candidates, checkupOf, obstacle, obstacles } from '../../failover/candidates.ts';
+import { NOT_READY } from '../../failover/data/copies.ts';
 import { flappingObjection } from '../../failover/flapping.ts';
 import type { Group } from '../deployment.ts';
 import { hasHardMethod } from '../fence.ts';

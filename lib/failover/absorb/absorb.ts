@@ -8,6 +8,7 @@ import {
   noteFacts,
   noteFenceCommand,
   noteRejoin,
+  noteRepointing,
   noteUnseating,
 } from './fences.ts';
 import { noteRound } from './followers.ts';
@@ -32,7 +33,10 @@ export function absorb(ledger: Ledger, result: Result): void {
   switch (effect.kind) {
     case 'checkup':
       return noteCheckup(ledger, { ...result, effect });
+    case 'repoint':
+      return noteRepointing(ledger, { ...result, effect });
     case 'revive':
+    case 'restart-standby':
       return noteRevival(ledger, effect, result);
     case 'unseat':
       return noteUnseating(ledger, effect.seat, result);
@@ -77,7 +81,6 @@ function noteTakeoverStep(ledger: Ledger, result: Result<EffectOf<'restart' | 'p
   } else if (!problem && effect.kind === 'restart') {
     takeover.restartedAt ??= ledger.now;
   } else if (!problem) {
-    breadcrumb.served = effect.node;
     delete breadcrumb.promotable?.[effect.node];
     enterStep(takeover, 'verifying', ledger.now);
   }

@@ -5,12 +5,20 @@ import type { EffectOf, Result } from '../../core/effects.ts';
 import type { NoticeKind } from '../../core/notices.ts';
 import { isQuarantined, ownGroups } from '../../core/quarantine.ts';
 import { type Checkup, distrust, type Fence, type Member, type Stamp } from '../../core/state.ts';
+import { noteRestart } from '../data/copies.ts';
 import { checkupFor, type Ledger, record } from './ledger.ts';
 
 export function noteReply(ledger: Ledger, member: Member, reply: GuardReply, askedAt: Stamp): void {
   const { state } = ledger;
   const checkup = checkupFor(ledger, member);
   if (checkup && askedAt >= (checkup.answeredAt ?? 0)) {
+    if ((checkup.boot ?? reply.boot) !== reply.boot)
+      noteRestart(
+        state.breadcrumb,
+        ledger.group.spec,
+        member.node,
+        state.wishes.paused ? 'asked' : 'unasked',
+      );
     checkup.answeredAt = askedAt;
     checkup.boot = reply.boot;
     checkup.running = reply.running;
@@ -66,7 +74,7 @@ export function noteStoppedAgain(fence: Fence): void {
 
 export function noteRevival(ledger: Ledger, member: Member, { reply, problem }: Result): void {
   const checkup = checkupFor(ledger, member);
-  if (!checkup || !reply || problem?.kind === 'pending') return;
+  if (!checkup || !reply || problem?.kind === 'pending' || reply.outcome === 'rebooted') return;
   checkup.revival = { count: (checkup.revival?.count ?? 0) + 1, at: ledger.now };
   delete checkup.seat;
   const outcome = problem ? `starting it failed (${problem.message})` : 'has been started again';

@@ -2,10 +2,11 @@
 import type { InstanceFacts } from '../../core/cloud.ts';
 import type { GuardReply } from '../../core/command.ts';
 import type { EffectOf, Result } from '../../core/effects.ts';
-import { isInDoubt, LATE_CALL_MS, mayBeUndone } from '../../core/fence.ts';
+import { claimStop, isInDoubt, LATE_CALL_MS, mayBeUndone } from '../../core/fence.ts';
 import { isQuarantined, ownGroups } from '../../core/quarantine.ts';
 import type { Fence } from '../../core/state.ts';
 import { noteInstance, noteStoppedAgain } from './checkups.ts';
+import { noteRestart } from '../data/copies.ts';
 import { checkupFor, type Ledger, record } from './ledger.ts';
 
 export function noteDemotion(
@@ -29,6 +30,8 @@ export function noteDemotion(
     fence.demotedIn = Math.max(effect.epoch, fence.demotedIn ?? 0);
     delete fence.trouble;
     if (breadcrumb.active?.node === effect.node) delete breadcrumb.active;
+    if (reply?.outcome !== 'done')
+      noteRestart(ledger.state.breadcrumb, ledger.group.spec, effect.node, 'unasked');
     return;
   }
   if (problem.kind === 'pending' || reply?.outcome === 'stale') return;
@@ -89,6 +92,22 @@ export function noteRejoin(fence: Fence, { reply, problem }: Result): void {
   if (reply && problem) delete fence.demotedIn;
 }
 
+export function noteRepointing(
+  ledger: Ledger,
+  { effect, problem, reply }: Result<EffectOf<'repoint'>>,
+): void {
+  const { data, epoch, served } = ledger.state.breadcrumb;
+  const { node, instanceId } = effect;
+  const copy = data?.copies[node];
+  if (!data || copy?.is !== 'unpointed' || effect.activeIp !== ledger.group.hosts[served ?? '']?.privateIp)
+    return;
+  if (problem?.kind === 'failed' && reply?.outcome === 'failed') copy.trouble = problem.message;
+  // Once a later takeover has begun, the node may have been told something else since.
+  if (problem || effect.epoch !== epoch) return;
+  data.copies[node] = { is: 'following', instanceId };
+  record(ledger, 'rejoin', node, `${node} now follows ${served}.`);
+}
+
 export function noteEc2Call(
   ledger: Ledger,
   fence: Fence,
@@ -110,9 +129,13 @@ export function noteEc2Call(
   } else if (effect.kind === 'restore') {
     if (fence.liftedAt !== undefined) fence.isolation = 'undone';
   } else if (effect.kind === 'start') {
-    if (fence.liftedAt !== undefined) fence.stop = 'undone';
+    if (fence.liftedAt === undefined) return;
+    fence.stop = 'undone';
+    claimStop(fence);
   } else {
     delete fence.standing;
+    // The read that showed it stopped was out of date, so this stop is Understudy's own.
+    if (fence.stop === 'seen' && result.state !== 'stopped') claimStop(fence);
     fence.stop = result.state === 'stopped' ? 'done' : 'accepted';
     if (result.state === 'stopped') proveDown(ledger, fence, effect.node, 'stopped');
   }
@@ -133,9 +156,12 @@ export function noteFacts(
     fence.before = { ...facts, groups: ownGroups(ledger.group, facts, checkup?.groups) };
     fence.isRecalled = isQuarantined(ledger.group, facts) || undefined;
   } else if (effect.kind !== 'verify') {
-    if (fence.stop === 'accepted' && facts.state === 'stopped') fence.stop = 'seen';
+    if (fence.stop !== 'accepted' && fence.stop !== 'theirs') return;
+    if (facts.state === 'stopped') fence.stop = 'seen';
+    if (facts.state !== 'running') return;
     // A start, an earlier rejoin's or anyone's, has overtaken the stop.
-    if (fence.stop === 'accepted' && facts.state === 'running') fence.stop = 'sent';
+    fence.stop = 'sent';
+    claimStop(fence);
   } else if (fence.liftedAt === undefined || isInDoubt(fence, ledger.now)) {
     return;
   } else if (facts.state === 'stopped' && fence.stop) {

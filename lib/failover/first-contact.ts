@@ -1,7 +1,14 @@
-import { candidates, checkupOf, obstacles } from './candidates.ts';
+/** With no breadcrumb to go by, the nodes are asked. No probe is trusted yet, since any may be mistyped. */
+import { addressName } from '../core/address-spec.ts';
+import { candidates, checkupOf, obstacle, obstacles } from './candidates.ts';
+import { keepsCopies, nodesAhead, positionOf } from './data/copies.ts';
+import { credit, creditAsFound } from './data/succession.ts';
+import { dropFenceOfActive } from './fences.ts';
+import { offerToAcceptLoss } from './replace.ts';
 import { impediment } from '../core/landing.ts';
 import { isFailure } from '../health/detector.ts';
 import { recallHardFence } from '../core/fence.ts';
+import { probeSettings } from '../core/roles.ts';
 import { distrust } from '../core/state.ts';
 import { nodeNames, verdictOf } from '../core/view.ts';
 import { listed } from '../core/words.ts';
@@ -18,7 +25,7 @@ export function distrustRestoredBreadcrumb(plan: Plan): void {
   plan.record('notice', 'The table was restored from a backup, so the nodes are being asked who is active.');
 }
 
-/** With no breadcrumb to go by, asks the world: adopts the one active, or elects if there is surely none. */
+/** Adopts the active that probes and addresses agree on, or elects if there is surely none. */
 export function survey(plan: Plan): void {
   const { view, spec } = plan;
   const nodes = nodeNames(view);
@@ -36,7 +43,7 @@ export function survey(plan: Plan): void {
   const [held] = spec.addresses.flatMap(
     (address, index) => impediment(address, { stranger: view.placements[index]?.stranger }) ?? [],
   );
-  if (held) return plan.askOperator(`${held.problem}; ${held.remedy}.`);
+  if (held) return plan.askOperator(`${held.problem}; ${held.remedy}.`, { code: 'free-address' });
 
   const unsure = nodes.filter((node) => observedRole(plan, node) === undefined);
   if (unsure.length > 0) {
@@ -44,10 +51,11 @@ export function survey(plan: Plan): void {
     const justAsked = unsure.every((node) => verdictOf(view, node).health === 'healthy');
     return justAsked
       ? plan.say(`${reason}; check the role probe.`)
-      : plan.askOperator(`${reason}; ${remedy}.`);
+      : plan.askOperator(`${reason}; ${remedy}.`, NAME_ACTIVE);
   }
   const actives = nodes.filter((node) => observedRole(plan, node) === 'active');
-  if (actives.length > 1) return plan.askOperator(`${listed(actives)} all act as active; ${remedy}.`);
+  if (actives.length > 1)
+    return plan.askOperator(`${listed(actives)} all act as active; ${remedy}.`, NAME_ACTIVE);
 
   const [active] = actives;
   if (active === undefined) return electFirst(plan);
@@ -55,10 +63,39 @@ export function survey(plan: Plan): void {
     return plan.askOperator(
       `${active} is active but in quarantine, so it may have been replaced since; ` +
         'stop its service, and only then give it back its security groups.',
+      { code: 'leave-quarantine', node: active },
+    );
+  }
+  const dissent = addressElsewhere(plan, active);
+  if (dissent) {
+    return plan.askOperator(
+      `${active} looks active, but ${dissent}, so the probes may be wrong and nothing is moved; ` +
+        `correct the probes or move the address, or else ${remedy}.`,
+      NAME_ACTIVE,
     );
   }
   trustSurvey(plan);
+  if (!areProbesProven(plan)) creditAsFound(plan, active);
   adopt(plan, active);
+}
+
+const NAME_ACTIVE = { code: 'name-active' } as const;
+
+/** Whether they have told an active from a standby. */
+function areProbesProven({ spec, breadcrumb: { proven } }: Plan): boolean {
+  return proven.active === probeSettings(spec) && proven.standby === proven.active;
+}
+
+/** An address on another node that is running, as a clause. Probes that have proved themselves outweigh it. */
+function addressElsewhere(plan: Plan, active: string): string | undefined {
+  const { spec, view } = plan;
+  if (!spec.service || areProbesProven(plan)) return undefined;
+  for (const [index, address] of spec.addresses.entries()) {
+    const holder = view.placements[index]?.node ?? view.placements[index]?.partlyOn;
+    if (holder === undefined || holder === active || checkupOf(view, holder)?.stopped) continue;
+    return `${addressName(address)} is on ${holder}`;
+  }
+  return undefined;
 }
 
 function namingTheActive({ group }: Plan): string {
@@ -81,9 +118,9 @@ export function adopt(plan: Plan, node: string): void {
   const { breadcrumb } = plan;
   breadcrumb.epoch += 1;
   breadcrumb.active = { ...plan.member(node), since: plan.view.wallTime, epoch: breadcrumb.epoch };
-  breadcrumb.served = node;
+  credit(plan, node);
   breadcrumb.proven = {};
-  delete breadcrumb.fences[node];
+  dropFenceOfActive(plan, node);
   plan.record('adopted', `${node} is already active, so it was adopted as it is.`, { node });
   plan.say(`${node} is active.`);
 }
@@ -108,22 +145,60 @@ function electFirst(plan: Plan): void {
   const unasked = unwitnessedStandbys(plan);
   if (unasked.length > 0)
     return plan.hold(`No node looks active, but ${listed(unasked)} must first answer through SSM.`);
-  const eligible = candidates(plan.view);
-  const holder = addressHolder(plan);
-  const candidate = eligible.find((node) => node === holder) ?? eligible[0];
+  const candidate = chooseFirst(plan);
   if (candidate === undefined) {
     // Fences are lifted only under a trusted breadcrumb, and they may be all that is in the way.
-    if (Object.keys(plan.breadcrumb.fences).length > 0 && !plan.restraint) trustSurvey(plan);
-    return plan.hold(`No node is active and none can be promoted (${obstacles(plan.view)}).`);
-  }
-  if (holder !== undefined && holder !== candidate && mayHideItsRole(plan, holder)) {
-    return plan.askOperator(
-      `No node looks active, but ${holder} has an address and the probes may be wrong; ${namingTheActive(plan)}.`,
-    );
+    const isNobodyFit = candidates(plan.view, { allowNotReady: true }).length === 0;
+    if (isNobodyFit && Object.keys(plan.breadcrumb.fences).length > 0 && !plan.restraint) trustSurvey(plan);
+    return;
   }
   if (!plan.mayAct('No node is active', `promote ${candidate}`)) return;
   trustSurvey(plan);
   beginTakeover(plan, { candidate, cause: 'election', why: 'No node is active' });
+}
+
+/** Who is promoted while no node is known to have served. If nobody is, says why. */
+export function chooseFirst(plan: Plan): string | undefined {
+  const { view, spec } = plan;
+  const doubt = doubtOfFirstElection(plan);
+  if (doubt) {
+    plan.askOperator(`No node looks active, but ${doubt}, or ${namingTheActive(plan)}.`, NAME_ACTIVE);
+    return undefined;
+  }
+  const eligible = candidates(view);
+  const wanted = spec.firstActive ?? addressHolder(plan);
+  const chosen = eligible.find((node) => node === wanted) ?? (spec.firstActive ? undefined : eligible[0]);
+  if (chosen !== undefined) return chosen;
+
+  if (spec.firstActive === undefined) {
+    plan.hold(`No node is active and none can be promoted (${obstacles(view)})${offerToAcceptLoss(plan)}.`);
+  } else {
+    if (eligible.length > 0) plan.need(NAME_ACTIVE);
+    const hindrance = obstacle(view, spec.firstActive);
+    plan.hold(
+      `No node is active, and ${spec.firstActive}, which firstActive names, cannot be promoted: ${hindrance}.`,
+    );
+  }
+  return undefined;
+}
+
+/** Units and Hadoop's protocol show a role by themselves, and without roles the address is the role. */
+function doubtOfFirstElection(plan: Plan): string | undefined {
+  const { view, spec, breadcrumb } = plan;
+  const { firstActive } = spec;
+  if (!spec.service?.commands) return undefined;
+  // The user's word was about the first time. Since then, any node may have taken writes.
+  const hasServed =
+    breadcrumb.served !== undefined || (breadcrumb.table === undefined && breadcrumb.epoch > 0);
+  if (hasServed && keepsCopies(spec))
+    return 'some node has served before, and nothing shows which holds the newest data; promote that one by hand';
+  if (firstActive === undefined)
+    return 'only the probes say so, and they may be wrong; if they are right, set firstActive';
+  const holder = addressHolder(plan);
+  if (holder !== undefined && holder !== firstActive && mayHideItsRole(plan, holder))
+    return `${holder} has an address, so the probes may be wrong; correct them`;
+  const [ahead] = positionOf(view, firstActive) === undefined ? [] : nodesAhead(view, firstActive);
+  return ahead && `${ahead} holds more than ${firstActive}, which firstActive names; correct that`;
 }
 
 /** Every node that is not adopted has just been seen inactive, which renews its fence's proof. */

@@ -1,4 +1,3 @@
-import { traitsOf } from '../core/presets.ts';
 import type { Reading } from './reading.ts';
 import type { Role } from './report.ts';
 import type { NodeReading } from './set-reading.ts';
@@ -41,54 +40,5 @@ export class RoleTracker {
     this.unexpectedSince = isUnexpected ? (this.unexpectedSince ?? at) : undefined;
     this.role = at < (this.unexpectedSince ?? -Infinity) + this.patienceMs ? undefined : seen;
     return this.role !== before;
-  }
-}
-
-/**
- * Whether a standby was caught up when the active last worked. A replica stops being caught up when its primary
- * dies, so a "no" counts only once the active has been seen working after it. Readiness that is the node's own
- * needs no such care.
- */
-export class Readiness {
-  ready: boolean | undefined;
-  private doubtedAt: number | undefined;
-  private misses = 0;
-  private readonly isOwn: boolean;
-
-  constructor(spec: GroupSpec) {
-    this.isOwn = traitsOf(spec).ownReadiness === true;
-  }
-
-  /** Returns whether readiness has changed. */
-  observe({ kind }: Reading, at: number): boolean {
-    const before = this.ready;
-    this.misses = kind === 'yes' || kind === 'no' ? 0 : this.misses + 1;
-    if (kind === 'yes') {
-      this.ready = true;
-      this.doubtedAt = undefined;
-    } else if (kind === 'no' || this.misses > 1) {
-      this.doubtedAt ??= at;
-      if (this.isOwn) this.activeWorkedAt(at);
-    }
-    return this.ready !== before;
-  }
-
-  /** Returns whether readiness has changed. */
-  activeWorkedAt(time: number): boolean {
-    if (this.doubtedAt === undefined || time < this.doubtedAt) return false;
-    const before = this.ready;
-    // A watcher that gets no answer does not contradict one that does.
-    this.ready = this.misses > 0 ? undefined : false;
-    this.doubtedAt = undefined;
-    return this.ready !== before;
-  }
-
-  /** Takes over what the previous invocation knew, which cannot be learned afresh while the active is down. */
-  inherit(ready: boolean | undefined): void {
-    this.ready ??= ready;
-  }
-
-  forget(): void {
-    this.ready = undefined;
   }
 }

@@ -1,0 +1,137 @@
+import type { Group } from '../core/deployment.ts';
+import { traitsOf } from '../core/presets.ts';
+import type { ProbeSpec } from '../core/spec.ts';
+import { Detector, type ProbeLimits } from '../health/detector.ts';
+import { leisurelyMs, Readiness } from '../health/readiness.ts';
+import type { Reading } from '../health/reading.ts';
+import type { NodeReport, Role } from '../health/report.ts';
+import { Poller, WHEN_ASKED } from './poller.ts';
+import type { Ports } from './ports.ts';
+import { Rhythm } from './rhythm.ts';
+
+/** While a takeover waits for positions. */
+const COMPARING_EVERY_MS = 100;
+
+/** What this needs of the node's own monitor. */
+export interface DataSubject {
+  ip: string;
+  rhythm: Rhythm;
+  /** The role that it should have, and the one that it is seen to have. */
+  roles(): { expected: Role | undefined; seen: Role | undefined };
+  isBeingCompared(): boolean;
+  changed(): void;
+  /** It no longer says that it is ready. */
+  doubted(): void;
+  noteTrouble(reading: Reading): void;
+}
+
+/** One watcher's probing of what one node holds: whether it is ready, and its position. */
+export class DataMonitor {
+  readonly readiness: Readiness;
+  readonly pollers: Poller[] = [];
+  /** A position probe that used to answer now hangs. */
+  isHung = false;
+  private readonly ports: Ports;
+  private readonly group: Group;
+  private readonly subject: DataSubject;
+  private readonly limits: ProbeLimits;
+  /** All nodes are asked at one moment, so that the difference between their positions is their lag. */
+  private readonly sharedRhythm: Rhythm;
+  private position: bigint | undefined;
+  private previous: bigint | undefined;
+  private reached: bigint | undefined;
+
+  constructor(ports: Ports, group: Group, subject: DataSubject) {
+    const { clock } = ports;
+    const { ready, position } = group.spec;
+    this.ports = ports;
+    this.group = group;
+    this.subject = subject;
+    this.limits = new Detector(group.spec).limits();
+    this.sharedRhythm = new Rhythm(clock, group.name);
+    this.readiness = new Readiness(group.spec);
+    if (ready) this.pollers.push(new Poller(clock, (isCurrent) => this.probeReady(ready, isCurrent)));
+    if (position)
+      this.pollers.push(new Poller(clock, (isCurrent) => this.probePosition(position, isCurrent)));
+  }
+
+  report(writableUntil: number): Pick<NodeReport, 'ready' | 'unconfirmedMs' | 'position' | 'reached'> {
+    return {
+      ...this.readiness.say(writableUntil),
+      position: this.position?.toString(),
+      reached: this.reached === this.position ? undefined : this.reached?.toString(),
+    };
+  }
+
+  /** A position counts only in the round in which it was read, and so only after the fence that began the round. */
+  beginRound(isPromoted: boolean): void {
+    this.position = undefined;
+    if (isPromoted) {
+      this.readiness.forget();
+      this.reached = undefined;
+      this.isHung = false;
+    }
+    for (const poller of this.pollers) poller.restart();
+  }
+
+  inherit(report: NodeReport, writableUntil: number): void {
+    this.readiness.inherit(report, writableUntil);
+    const reached = report.reached ?? report.position;
+    if (reached !== undefined && this.subject.roles().expected === 'active') this.reach(BigInt(reached));
+  }
+
+  private async probeReady(probe: ProbeSpec, isCurrent: () => boolean): Promise<number> {
+    const { clock, prober } = this.ports;
+    const { spec } = this.group;
+    const { expected, seen } = this.subject.roles();
+    if (expected === 'active' && !traitsOf(spec).ownReadiness) return WHEN_ASKED;
+    // An active that has lost its role, as by a restart, may be promoted again only once it is ready.
+    if (expected === 'active' && seen !== 'standby') {
+      this.readiness.forget();
+      return leisurelyMs(spec);
+    }
+    const startedAt = clock.now();
+    const reading = await prober.probe(this.subject.ip, probe, this.limits);
+    if (!isCurrent()) return 0;
+    this.subject.noteTrouble(reading);
+    const { isDoubted } = this.readiness;
+    if (this.readiness.observe(reading, clock.now())) this.subject.changed();
+    if (this.readiness.isDoubted && !isDoubted) this.subject.doubted();
+    return this.subject.rhythm.next('ready', startedAt, leisurelyMs(spec));
+  }
+
+  private async probePosition(probe: ProbeSpec, isCurrent: () => boolean): Promise<number> {
+    const { clock, prober } = this.ports;
+    const startedAt = clock.now();
+    const reading = await prober.position(this.subject.ip, probe, this.limits);
+    if (!isCurrent()) return 0;
+    this.subject.noteTrouble(reading);
+    const before = this.position;
+    const { expected, seen } = this.subject.roles();
+    const wasHung = this.isHung;
+    this.isHung = reading.kind === 'hung' && expected === 'active' && this.previous !== undefined;
+    this.position = reading.kind === 'yes' ? reading.position : undefined;
+
+    if (this.position !== undefined) {
+      // It has lost data, as in a restart that no probe saw.
+      if (this.position < (this.previous ?? 0n)) this.readiness.forget();
+      this.previous = this.position;
+      if (expected === 'active') this.reach(this.position);
+    } else if (seen === 'active' && (reading.kind === 'no' || reading.kind === 'error')) {
+      // It goes on taking writes, and nobody can say how many.
+      this.reached = undefined;
+    }
+    if (expected === 'standby') this.reached = undefined;
+
+    // Positions change all the time, so they go out with the heartbeat unless a takeover is waiting.
+    const isAwaited = this.subject.isBeingCompared();
+    if (this.isHung !== wasHung || (isAwaited && this.position !== before)) this.subject.changed();
+    return isAwaited
+      ? COMPARING_EVERY_MS
+      : this.sharedRhythm.next('position', startedAt, leisurelyMs(this.group.spec));
+  }
+
+  private reach(position: bigint): void {
+    if (this.reached === undefined || position > this.reached) this.reached = position;
+  }
+}

@@ -1,0 +1,35 @@
+/** What is known of each node's copy of the service's data. Positions are whole numbers, in decimal. */
+export interface Data {
+  copies: Record<string, Copy>;
+  /** The highest position that the newest copy had shown when its node failed. */
+  reached?: string;
+  /** The nodes whose service has restarted since the active last worked, and may have come back empty. */
+  restarted?: Record<string, 'asked' | 'unasked'>;
+  /** The nodes whose promotion was given up after they may have taken writes. */
+  tried?: string[];
+  /** What the copies become once the promotion that is under way has been verified. */
+  succession?: { node: string; copies: Record<string, Copy> };
+}
+
+/** It belongs to an instance, so one that takes over a node's name inherits nothing. */
+export type Copy = Standing & { instanceId: string };
+
+export type Standing =
+  /** Its promotion was the last to be verified. */
+  | { is: 'newest' }
+  /** A standby of the newest. */
+  | { is: 'following' }
+  /** It said that it was ready up to the active's last write. */
+  | { is: 'caught-up' }
+  /** It said so up to the active's failure, but the active may have taken writes for some seconds more. */
+  | { is: 'was-caught-up' }
+  /** The `follow` command has yet to point it at the active. */
+  | { is: 'unpointed'; trouble?: string }
+  /** It was not compared when the active was promoted, at position `fork`, so it may hold more. */
+  | { is: 'unchecked'; fork: string }
+  /** It needs the `rejoin` command, and may have it. */
+  | { is: 'superseded' }
+  /** It may hold writes that the active lacks, unless its position is `fork` or less. Nothing overwrites it unasked. */
+  | { is: 'diverged'; fork?: string }
+  /** It has not been seen beside a working active. */
+  | { is: 'new' };

@@ -1,0 +1,44 @@
+/** Until something irreversible has been done, a failed active gets its role back when its replacement is pointless. */
+import { isCommitted } from '../core/fence.ts';
+import type { Fence } from '../core/state.ts';
+import { works } from '../core/view.ts';
+import { dropFence } from './fences.ts';
+import { isAilment } from './outage.ts';
+import type { Plan } from './plan.ts';
+
+/** Whether the node is a failed active whose fence could still be dropped as if it had never been opened. */
+export function isReprievable({ breadcrumb, now }: Plan, node: string, fence: Fence): boolean {
+  const { active, takeover } = breadcrumb;
+  const isAutomatic = !takeover || (takeover.step === 'fencing' && takeover.cause !== 'failover');
+  return (
+    isAutomatic &&
+    node === active?.node &&
+    isAilment(fence.cause) &&
+    !fence.rejoin &&
+    !isCommitted(fence, now)
+  );
+}
+
+export function callOffIfPointless(plan: Plan): void {
+  const { breadcrumb, view } = plan;
+  const { active, takeover } = breadcrumb;
+  const fence = active && breadcrumb.fences[active.node];
+  if (!active || !fence || !isReprievable(plan, active.node, fence)) return;
+  const { node } = active;
+  const hasRecovered = works(view, node);
+  if (takeover && (!hasRecovered || takeover.candidate.node === node)) return;
+  // A demotion that is under way may be about to succeed.
+  if ([...view.running.keys()].some((key) => key.startsWith(`demote ${node} `))) return;
+
+  const reason = hasRecovered
+    ? `${node} works again and has not been fenced, so the takeover is called off.`
+    : `${node} has not been fenced, and stays active until a standby can take over.`;
+  if (fence.demotion !== undefined) breadcrumb.calledOffAt = plan.now;
+  dropFence(plan, node, reason);
+  delete breadcrumb.takeover;
+  // Nothing has moved, so it does not count toward the limit on flapping.
+  if (takeover?.cause !== 'switchover') breadcrumb.failovers.pop();
+  plan.record('abandoned', reason, { node });
+  plan.say(reason);
+  if (takeover?.request) plan.answer(takeover.request, 'failed', reason);
+}

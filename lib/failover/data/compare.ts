@@ -1,0 +1,89 @@
+/** The step of a takeover in which positions are compared: after the fence, when nothing more can arrive. */
+import type { Takeover } from '../../core/state.ts';
+import { SECOND } from '../../core/time.ts';
+import { nodeNames, verdictOf } from '../../core/view.ts';
+import { isFailure } from '../../health/detector.ts';
+import { candidates, isBarred, obstacle } from '../candidates.ts';
+import { recent } from '../flapping.ts';
+import type { Plan } from '../plan.ts';
+import { dataObstacle, isComparable, nodesAhead, positionOf } from './copies.ts';
+
+/** For a node that is up to give its position. */
+const ANSWER_MS = 2 * SECOND;
+/** For an old active that has stepped down to send on what it still has. */
+const CATCH_UP_MS = SECOND;
+/** For a node that holds more to get over whatever keeps it from being promoted. */
+const PATIENCE_MS = 10 * SECOND;
+
+export type Comparison = 'waiting' | 'cleared' | { instead: string; why: string };
+
+export function compare(plan: Plan, takeover: Takeover): Comparison {
+  const { view, breadcrumb } = plan;
+  const { candidate, request, cause } = takeover;
+  const { node } = candidate;
+  const waitedMs = plan.now - takeover.stepAt;
+  const isUnread = (one: string) =>
+    isComparable(view, one) && !isFailure(verdictOf(view, one).health) && positionOf(view, one) === undefined;
+  plan.say("Comparing the nodes' positions.");
+  if (waitedMs < ANSWER_MS && nodeNames(view).some(isUnread)) return 'waiting';
+
+  const isNamed = request?.to !== undefined || cause === 'rollback' || !breadcrumb.served;
+  if (!isComparable(view, node) || (isNamed && cause !== 'switchover')) return 'cleared';
+  const ahead = nodesAhead(view, node);
+  const standbys = ahead.filter((one) => one !== breadcrumb.served);
+  const better = isNamed ? undefined : furthestOf(plan, takeover, standbys);
+  if (better !== undefined) return { instead: better, why: lead(plan, better, node) };
+  if (cause === 'switchover') return awaitCatchUp(plan, takeover, ahead[0]);
+
+  const old = ahead.find((one) => one === breadcrumb.served);
+  if (old !== undefined && waitedMs < CATCH_UP_MS) return 'waiting';
+  // An active that keeps failing is not given the role back again. Its copy is kept instead.
+  const mayReturn = cause !== 'failover' && recent(plan, breadcrumb.failovers).length <= 1;
+  if (old !== undefined && mayReturn && obstacle(view, old) === undefined)
+    return { instead: old, why: lead(plan, old, node) };
+  return takeover.forced ? 'cleared' : awaitHindered(plan, takeover, standbys);
+}
+
+/** Priority breaks ties. */
+function furthestOf({ view }: Plan, { forced, request }: Takeover, ahead: string[]): string | undefined {
+  const fit = candidates(view, { asked: request !== undefined, allowNotReady: forced });
+  const furthest = ahead.find((node) => fit.includes(node));
+  if (furthest === undefined) return undefined;
+  return fit.find((node) => ahead.includes(node) && positionOf(view, node) === positionOf(view, furthest));
+}
+
+function lead({ view }: Plan, ahead: string, behind: string): string {
+  const [more, less] = [positionOf(view, ahead) ?? 0n, positionOf(view, behind)];
+  return less === undefined
+    ? `${behind} does not give its position, and ${ahead} does`
+    : `${ahead} is ${more - less} ahead of ${behind}`;
+}
+
+/** A planned move loses nothing. */
+function awaitCatchUp(plan: Plan, takeover: Takeover, ahead: string | undefined): Comparison {
+  if (ahead === undefined) return 'cleared';
+  const { node } = takeover.candidate;
+  plan.say(`Waiting for ${node} to catch up before it is promoted.`);
+  if (plan.now > takeover.stepAt + plan.spec.timeouts.demote)
+    takeover.failed = `${node} did not catch up (${lead(plan, ahead, node)})`;
+  return 'waiting';
+}
+
+/** A standby that its priority, a drain or its own probes rule out is passed over, and its copy is kept. */
+function awaitHindered(plan: Plan, { candidate, stepAt }: Takeover, ahead: string[]): Comparison {
+  const { view, group } = plan;
+  const hindered = ahead.find(
+    (node) => !isBarred(view, node) && !isFailure(verdictOf(view, node).health) && !dataObstacle(view, node),
+  );
+  if (hindered === undefined) return 'cleared';
+  const finding = `${hindered} holds more than ${candidate.node}, but ${obstacle(view, hindered)}`;
+  if (plan.now < stepAt + PATIENCE_MS) plan.say(`${finding}.`);
+  else {
+    plan.askOperator(
+      `${finding}; repair that, or accept the loss with ` +
+        `\`understudy failover ${group.name} --to ${candidate.node} --allow-not-ready\`.`,
+      { code: 'accept-loss', node: candidate.node },
+    );
+  }
+  return 'waiting';
+}

@@ -1,0 +1,183 @@
+/** What the record and the probes together say of each node's copy of the data. */
+import type { Copy, Data, Standing } from '../../core/data.ts';
+import { traitsOf } from '../../core/presets.ts';
+import type { GroupSpec } from '../../core/spec.ts';
+import type { Breadcrumb, Fence } from '../../core/state.ts';
+import { isCurrent, nodeNames, type Situation, verdictOf } from '../../core/view.ts';
+import { listed } from '../../core/words.ts';
+import { promptFenceMs } from '../../health/readiness.ts';
+
+export const NOT_READY = 'it is not known to be caught up';
+
+/** Whether each node may have data of its own. Other services share their storage, or look after it themselves. */
+export function keepsCopies(spec: GroupSpec): boolean {
+  const { ownReadiness, electsItself } = traitsOf(spec);
+  return !ownReadiness && !electsItself && (spec.role ?? spec.ready ?? commandsOf(spec).rejoin) !== undefined;
+}
+
+export function commandsOf({ service }: GroupSpec): { rejoin?: string; follow?: string; restart?: string } {
+  return service?.commands ?? {};
+}
+
+/** The record, or what follows from the rest of the breadcrumb if that was written without one. */
+export function dataOf(situation: Situation): Data {
+  const { data, served, active, fences } = situation.state.breadcrumb;
+  if (data && (!served || data.copies[served]?.is === 'newest')) return data;
+  const { spec } = situation.group;
+  const copies: Data['copies'] = {};
+  for (const [node, member] of Object.entries(served === undefined ? {} : spec.nodes)) {
+    const fence = fences[node];
+    const { instanceId } = fence ?? (active?.node === node ? active : member);
+    copies[node] = { instanceId, is: node === served ? 'newest' : presumedStanding(spec, fence) };
+  }
+  return { copies };
+}
+
+function presumedStanding(spec: GroupSpec, fence: Fence | undefined) {
+  if (!fence || commandsOf(spec).rejoin === undefined) return 'following';
+  const isAllowed = spec.ready ?? fence.rewriting ?? fence.rejoin === 'asked';
+  return isAllowed ? 'superseded' : 'diverged';
+}
+
+export function copyOf(situation: Situation, node: string): Copy | { is: 'new' } {
+  const copy = dataOf(situation).copies[node];
+  return copy && isCurrent(situation, node, copy) ? copy : { is: 'new' };
+}
+
+export function positionOf(situation: Situation, node: string): bigint | undefined {
+  const { position } = verdictOf(situation, node);
+  return position === undefined ? undefined : BigInt(position);
+}
+
+const IN_ONE_HISTORY = new Set<Standing['is']>([
+  'newest',
+  'following',
+  'caught-up',
+  'was-caught-up',
+  'unpointed',
+]);
+
+/** Whether its position may be compared with others'. After a fork, the same number means different data. */
+export function isComparable(situation: Situation, node: string): boolean {
+  const hasNoHistory = situation.state.breadcrumb.served === undefined;
+  return hasNoHistory || (IN_ONE_HISTORY.has(copyOf(situation, node).is) && !wasTried(situation, node));
+}
+
+export function wasTried(situation: Situation, node: string): boolean {
+  return dataOf(situation).tried?.includes(node) === true;
+}
+
+/** The first sign of a restart says whether it was asked for. A cold service's data is known to outlast one. */
+export function noteRestart(
+  { data }: Breadcrumb,
+  spec: GroupSpec,
+  node: string,
+  how: 'asked' | 'unasked',
+): void {
+  if (data && spec.role) (data.restarted ??= {})[node] ??= how;
+}
+
+/** The nodes that are seen to hold more than this one, furthest first. */
+export function nodesAhead(situation: Situation, node: string): string[] {
+  const at = (one: string) => positionOf(situation, one) ?? -1n;
+  return nodeNames(situation)
+    .filter((other) => at(other) > at(node) && isComparable(situation, other))
+    .sort((left, right) => Number(at(right) - at(left)));
+}
+
+/** How far the node is behind the newest copy, as far as that was last seen. */
+export function lagOf(situation: Situation, node: string): number | undefined {
+  const { served } = situation.state.breadcrumb;
+  const own = positionOf(situation, node);
+  if (!served || own === undefined || !isComparable(situation, node)) return undefined;
+  const { reached, position } = verdictOf(situation, served);
+  const known = [dataOf(situation).reached, reached, position].flatMap((one) => one ?? []);
+  return known.length === 0 ? undefined : Math.max(0, ...known.map((one) => Number(BigInt(one) - own)));
+}
+
+/** How well the `ready` probe vouches for a standby just now. */
+export function readinessOf(situation: Situation, node: string): 'caught-up' | 'was-caught-up' | undefined {
+  const { ready, unconfirmedMs = 0 } = verdictOf(situation, node);
+  if (!ready) return undefined;
+  return unconfirmedMs <= promptFenceMs(situation.group.spec) ? 'caught-up' : 'was-caught-up';
+}
+
+/** Whether a position shows that the newest copy has come through its restart. */
+export function isIntact(situation: Situation, node: string): boolean {
+  const { reached } = dataOf(situation);
+  const position = positionOf(situation, node);
+  return reached !== undefined && position !== undefined && position >= BigInt(reached);
+}
+
+/** Why promoting the node might lose data, as a clause; undefined if nothing suggests that. */
+export function dataObstacle(situation: Situation, node: string): string | undefined {
+  const { spec } = situation.group;
+  const { ready } = verdictOf(situation, node);
+  if (traitsOf(spec).ownReadiness)
+    return ready ? undefined : 'it is not ready, as in safe mode or as an observer';
+  // Before anyone has served, there is nothing to catch up with.
+  if (!keepsCopies(spec) || situation.state.breadcrumb.served === undefined) return undefined;
+
+  const copy = copyOf(situation, node);
+  switch (copy.is) {
+    case 'newest':
+      return dataOf(situation).restarted?.[node] ? restartObstacle(situation, node) : undefined;
+    case 'caught-up':
+    case 'was-caught-up':
+      return undefined;
+    case 'following':
+      if (spec.ready) return ready ? undefined : NOT_READY;
+      return dataOf(situation).restarted?.[node] && !spec.position
+        ? restartObstacle(situation, node)
+        : undefined;
+    case 'unpointed':
+      return `it does not follow the active yet${copy.trouble ? ` (${copy.trouble})` : ''}`;
+    case 'unchecked':
+      return 'its position has not shown yet that it follows the active';
+    case 'superseded':
+      return 'it has not rejoined since it was replaced';
+    case 'diverged':
+      return 'it may hold writes that the active never had, so it waits for an operator to rejoin it';
+    case 'new':
+      return 'its instance has not been seen beside a working active, so it may hold nothing';
+  }
+}
+
+/** The others would copy the new active, so a node that may have come back empty is in doubt beside any that runs on. */
+function restartObstacle(situation: Situation, node: string): string | undefined {
+  const { restarted = {}, reached } = dataOf(situation);
+  const [ahead] = positionOf(situation, node) === undefined ? [] : nodesAhead(situation, node);
+  if (ahead !== undefined) return `its service has restarted, and holds less than ${ahead}`;
+  if (isIntact(situation, node)) return undefined;
+
+  const rivals = nodeNames(situation).filter((other) => {
+    const { health } = verdictOf(situation, other);
+    const isDown = health === 'refused' || health === 'silent';
+    return other !== node && !isDown && !restarted[other] && copyOf(situation, other).is !== 'new';
+  });
+  if (positionOf(situation, node) !== undefined) {
+    const isFurthest = rivals.every(
+      (one) => isComparable(situation, one) && positionOf(situation, one) !== undefined,
+    );
+    if (rivals.length > 0 && isFurthest) return undefined;
+    if (reached !== undefined) return 'its service has restarted, and holds less than it did';
+  } else if (situation.group.spec.position) {
+    return 'its service has restarted, and its position is not known';
+  }
+  return rivals.length === 0 || restarted[node] === 'asked'
+    ? undefined
+    : `its service has restarted, so it may hold less than ${listed(rivals)}`;
+}
+
+/** Higher for a node that is likelier to hold all the data. */
+export function dataRank(situation: Situation, node: string): number {
+  const { spec } = situation.group;
+  if (!keepsCopies(spec)) return Number(node === situation.state.breadcrumb.served);
+  const restart = dataOf(situation).restarted?.[node];
+  if (copyOf(situation, node).is === 'newest') {
+    if (!restart || isIntact(situation, node)) return 5;
+    return restart === 'asked' ? 3 : 1;
+  }
+  if (restart) return 0;
+  return spec.ready && dataObstacle(situation, node) === undefined ? 4 : 2;
+}

@@ -1,0 +1,61 @@
+/** Brings the other copies into line with a verified active, or asks an operator where that would overwrite one. */
+import { servingNode } from '../../core/roles.ts';
+import type { Fence } from '../../core/state.ts';
+import { nodeNames, verdictOf, works } from '../../core/view.ts';
+import { openFence } from '../fences.ts';
+import type { Plan } from '../plan.ts';
+import { copyOf, positionOf } from './copies.ts';
+
+/** The address of the node that standbys may copy from: one that is verified and works. */
+export function sourceOf(plan: Plan): string | undefined {
+  const active = servingNode(plan.state);
+  const isSound = active !== undefined && active === plan.breadcrumb.served && works(plan.view, active);
+  return isSound ? plan.group.hosts[active]?.privateIp : undefined;
+}
+
+export function tendCopies(plan: Plan): void {
+  const { view, breadcrumb } = plan;
+  const activeIp = sourceOf(plan);
+  if (!breadcrumb.data || activeIp === undefined || plan.spec.mode === 'observe') return;
+  for (const node of nodeNames(view)) {
+    if (breadcrumb.fences[node] || verdictOf(view, node).seenActive) continue;
+    const copy = copyOf(view, node);
+    if (copy.is === 'unpointed') point(plan, node, activeIp, copy.trouble);
+    else if (copy.is === 'diverged') askAboutRejoin(plan, node, copy.fork);
+    else if (copy.is === 'superseded') openRejoin(plan, node);
+  }
+}
+
+/** The `rejoin` command is the last stage of lifting a fence, so a node that needs it and has none is given one. */
+export function openRejoin(plan: Plan, node: string): Fence | undefined {
+  const fence = openFence(plan, plan.member(node), 'operator');
+  if (fence) fence.proof = 'inactive';
+  return fence;
+}
+
+function point(plan: Plan, node: string, activeIp: string, trouble: string | undefined): void {
+  const { health, role } = verdictOf(plan.view, node);
+  if (health === 'healthy' && role === 'standby')
+    plan.start({ kind: 'repoint', ...plan.member(node), epoch: plan.breadcrumb.epoch, activeIp });
+  if (trouble === undefined) return;
+  plan.askOperator(
+    `${plan.breadcrumb.served} is active, but ${node} does not follow it, since the follow command failed (${trouble}); ` +
+      'Understudy keeps trying.',
+    { code: 'repair-follow', node },
+  );
+}
+
+function askAboutRejoin(plan: Plan, node: string, fork: string | undefined): void {
+  const { view, breadcrumb, group } = plan;
+  const position = positionOf(view, node);
+  // Each round has the node judged afresh, and its position may be about to settle the question.
+  const { health, role } = verdictOf(view, node);
+  const isBeingJudged = health === 'pending' || (health === 'healthy' && role === undefined);
+  if (fork !== undefined && isBeingJudged) return;
+  const holds = fork !== undefined && position !== undefined ? 'holds' : 'may hold';
+  plan.askOperator(
+    `${breadcrumb.served} is active, but ${node} ${holds} writes that ${breadcrumb.served} never had, so its data is ` +
+      `kept as it is; save what you need, then overwrite it with \`understudy rejoin ${group.name} ${node}\`.`,
+    { code: 'rejoin', node },
+  );
+}

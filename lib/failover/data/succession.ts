@@ -1,0 +1,126 @@
+/** What becomes of each copy when a node takes over: which may be overwritten, and which is kept for an operator. */
+import type { Data, Standing } from '../../core/data.ts';
+import type { GroupSpec } from '../../core/spec.ts';
+import type { Takeover } from '../../core/state.ts';
+import { nodeNames } from '../../core/view.ts';
+import type { Plan } from '../plan.ts';
+import {
+  commandsOf,
+  copyOf,
+  dataOf,
+  isIntact,
+  keepsCopies,
+  lagOf,
+  positionOf,
+  readinessOf,
+  wasTried,
+} from './copies.ts';
+
+interface Heir {
+  node: string;
+  /** Its position as it is promoted. */
+  fork: bigint | undefined;
+  /** Whether it was shown to be caught up when the last active took its last write. */
+  isShown: boolean;
+}
+
+/** Weighs the evidence while it is there, just before the promotion. It takes effect only with `credit`. */
+export function planSuccession(plan: Plan, takeover: Takeover): void {
+  const { data } = plan.breadcrumb;
+  const { node } = takeover.candidate;
+  if (!data) return;
+  const fork = wasTried(plan.view, node) ? undefined : positionOf(plan.view, node);
+  data.succession = {
+    node,
+    copies: copiesUnder(plan, { node, fork, isShown: isShownCaughtUp(plan, takeover) }),
+  };
+}
+
+/** The node has been seen acting as active, so from now on it holds the newest data. */
+export function credit(plan: Plan, node: string): void {
+  const { breadcrumb } = plan;
+  const { succession } = dataOf(plan.view);
+  if (succession?.node === node) breadcrumb.data = { copies: succession.copies };
+  else if (keepsCopies(plan.spec) && breadcrumb.served !== node)
+    breadcrumb.data = { copies: copiesUnder(plan, { node, fork: undefined, isShown: false }) };
+  breadcrumb.served = node;
+}
+
+/** Likewise, on the word of probes that may be wrong. Nobody is pointed at it, since that node may be the real active. */
+export function creditAsFound(plan: Plan, node: string): void {
+  credit(plan, node);
+  for (const copy of Object.values(plan.breadcrumb.data?.copies ?? {}))
+    if (copy.is === 'unpointed') Object.assign(copy, { is: 'following' });
+}
+
+function isShownCaughtUp(
+  { view, spec, breadcrumb }: Plan,
+  { candidate: { node }, cause }: Takeover,
+): boolean {
+  const { is } = copyOf(view, node);
+  if (is === 'newest') return !dataOf(view).restarted?.[node] || isIntact(view, node);
+  if (is !== 'following' && is !== 'caught-up' && is !== 'was-caught-up') return false;
+  // A switchover asks again once the old active has stepped down.
+  if (spec.ready && (cause === 'switchover' || is === 'caught-up')) return true;
+  if (is === 'following' && readinessOf(view, node) === 'caught-up') return true;
+
+  // The last position that was seen of the old active is final only if it has since died, or has answered again.
+  const { served = '' } = breadcrumb;
+  const ending = breadcrumb.fences[served]?.cause;
+  const hasAnswered = positionOf(view, served) !== undefined && !dataOf(view).restarted?.[served];
+  const hasDied = (ending === 'refused' || ending === 'demoted') && dataOf(view).reached !== undefined;
+  return (hasAnswered || hasDied) && lagOf(view, node) === 0;
+}
+
+function copiesUnder(plan: Plan, heir: Heir): Data['copies'] {
+  const copies: Data['copies'] = {};
+  for (const node of nodeNames(plan.view)) {
+    const standing = node === heir.node ? ({ is: 'newest' } as const) : standingUnder(plan, heir, node);
+    copies[node] = { ...standing, instanceId: plan.member(node).instanceId };
+  }
+  return copies;
+}
+
+function standingUnder({ view, spec, breadcrumb }: Plan, heir: Heir, node: string): Standing {
+  const copy = copyOf(view, node);
+  const fence = breadcrumb.fences[node];
+  const { rejoin, follow } = commandsOf(spec);
+  if (copy.is === 'diverged' || (copy.is === 'new' && breadcrumb.served)) return copy;
+  if (fence?.rewriting) return { is: 'superseded' };
+  if (wasTried(view, node)) return withUnknownWrites(spec);
+
+  // Only in the heir's own history does a position say that the node holds nothing more.
+  const isOnSamePath = copy.is !== 'superseded' && copy.is !== 'unchecked';
+  const fork = isOnSamePath ? heir.fork?.toString() : undefined;
+  const position = positionOf(view, node);
+  const isAhead = fork !== undefined && position !== undefined && position > BigInt(fork);
+  if (isAhead) return withUnknownWrites(spec, fork);
+
+  const needsRejoin = rejoin !== undefined && (copy.is === 'newest' || copy.is === 'superseded' || fence);
+  if (needsRejoin && !fence?.isPrecaution)
+    return heir.isShown ? afterFork(spec) : withUnknownWrites(spec, fork);
+  if (copy.is === 'unchecked') return copy;
+  if (heir.node === breadcrumb.served && copy.is !== 'unpointed' && !fence) return { is: 'following' };
+  const isVouchedFor = copy.is === 'newest' && heir.isShown && follow !== undefined;
+  return fork !== undefined && position === undefined && !isVouchedFor
+    ? { is: 'unchecked', fork }
+    : toPoint(spec);
+}
+
+export function toPoint(spec: GroupSpec): Standing {
+  return { is: commandsOf(spec).follow === undefined ? 'following' : 'unpointed' };
+}
+
+/** For a node whose history has parted from the active's, and that holds nothing worth keeping. */
+export function afterFork(spec: GroupSpec): Standing {
+  return commandsOf(spec).rejoin === undefined ? toPoint(spec) : { is: 'superseded' };
+}
+
+/** For a node that may hold writes which the active lacks. With a `fork`, a position has suggested so, or could deny it. */
+export function withUnknownWrites(spec: GroupSpec, fork?: string): Standing {
+  const { rejoin, follow } = commandsOf(spec);
+  if (spec.rejoin === 'always') return afterFork(spec);
+  // A standby that is pointed at an active with less than it has may throw the rest away.
+  if (rejoin !== undefined || (follow !== undefined && fork !== undefined)) return { is: 'diverged', fork };
+  return spec.position && follow === undefined ? { is: 'unchecked', fork: fork ?? '0' } : toPoint(spec);
+}

@@ -1,0 +1,143 @@
+/** Keeps the record of the copies in step with what the watchers see. */
+import type { Data, Standing } from '../../core/data.ts';
+import { isCurrent, nodeNames, verdictOf, works } from '../../core/view.ts';
+import { probeSettings, servingNode } from '../../core/roles.ts';
+import { checkupOf } from '../candidates.ts';
+import type { Plan } from '../plan.ts';
+import { ailmentOf, mayBeDemotedAfterCallOff } from '../outage.ts';
+import { commandsOf, copyOf, dataOf, keepsCopies, noteRestart, positionOf, readinessOf } from './copies.ts';
+import { afterFork, toPoint, withUnknownWrites } from './succession.ts';
+
+export function trackData(plan: Plan): void {
+  const { breadcrumb, view } = plan;
+  if (!keepsCopies(plan.spec)) {
+    delete breadcrumb.data;
+    return;
+  }
+  const data = (breadcrumb.data = dataOf(view));
+  for (const [node, copy] of Object.entries(data.copies)) {
+    if (isCurrent(view, node, copy)) continue;
+    delete data.copies[node];
+    if (breadcrumb.served === node) breadcrumb.served = '';
+  }
+  const { served, table } = breadcrumb;
+  if (table === undefined || served === undefined) return;
+
+  noteOtherWriters(plan, data);
+  if (served === servingNode(plan.state) && works(view, served)) return noteActiveWorks(plan, data, served);
+  noteRestarts(plan, data, served);
+  noteWhoIsCaughtUp(plan, served);
+}
+
+export function setCopy(plan: Plan, node: string, standing: Standing): void {
+  const { data } = plan.breadcrumb;
+  if (data) data.copies[node] = { ...standing, instanceId: plan.member(node).instanceId };
+}
+
+/** Its promotion came to nothing, but clients may have reached it meanwhile. */
+export function noteTried({ breadcrumb: { data, served } }: Plan, node: string): void {
+  if (data && node !== served && !data.tried?.includes(node)) (data.tried ??= []).push(node);
+}
+
+/** A node that has acted as active, by whoever's hand, has a history of its own. */
+function noteOtherWriters(plan: Plan, data: Data): void {
+  const { served, active, fences, proven } = plan.breadcrumb;
+  for (const node of nodeNames(plan.view)) {
+    const { role, seenActive, health } = verdictOf(plan.view, node);
+    const fence = fences[node];
+    if (node === active?.node) {
+      if (fence && (seenActive || health === 'silent')) noteTried(plan, node);
+      continue;
+    }
+    // A former active that is not yet proven inactive was accounted for when it was replaced.
+    const isAccountedFor = node === served || (fence !== undefined && fence.proof !== 'inactive');
+    if (role !== 'active' || isAccountedFor || proven.standby !== probeSettings(plan.spec)) continue;
+    const copy = { ...withUnknownWrites(plan.spec), instanceId: plan.member(node).instanceId };
+    data.copies[node] = copy;
+    if (data.succession && data.succession.node !== node) data.succession.copies[node] = copy;
+  }
+}
+
+function noteActiveWorks(plan: Plan, data: Data, active: string): void {
+  delete data.reached;
+  delete data.restarted;
+  for (const node of nodeNames(plan.view)) {
+    const standing = node === active ? undefined : besideActive(plan, node, active);
+    if (standing) setCopy(plan, node, standing);
+  }
+}
+
+/** What a standby's copy has become, if anything, now that it is seen beside a working active. */
+function besideActive({ view, spec }: Plan, node: string, active: string): Standing | undefined {
+  const copy = copyOf(view, node);
+  if (copy.is === 'caught-up' || copy.is === 'was-caught-up') return { is: 'following' };
+  const { health, role, ready } = verdictOf(view, node);
+  if (health !== 'healthy' || (spec.service && role !== 'standby')) return undefined;
+
+  const isReady = !spec.ready || ready;
+  if (copy.is === 'new') return isReady || commandsOf(spec).follow !== undefined ? toPoint(spec) : undefined;
+  if (copy.is === 'unpointed') return commandsOf(spec).follow === undefined ? { is: 'following' } : undefined;
+  if (copy.is !== 'unchecked' && copy.is !== 'diverged') return undefined;
+  if (copy.is === 'unchecked' && !spec.position) return toPoint(spec);
+
+  const position = positionOf(view, node);
+  if (copy.fork === undefined || position === undefined) return undefined;
+  if (position <= BigInt(copy.fork)) return copy.is === 'diverged' ? afterFork(spec) : toPoint(spec);
+  if (copy.is === 'diverged') return undefined;
+  // Until it is pointed at the active, it can have got beyond the fork only in the old history.
+  if (commandsOf(spec).follow !== undefined) return withUnknownWrites(spec, copy.fork);
+  return isReady && position <= (positionOf(view, active) ?? -1n) ? { is: 'following' } : undefined;
+}
+
+function noteRestarts(plan: Plan, data: Data, served: string): void {
+  const { view, spec, breadcrumb, state } = plan;
+  const { reached, position, role } = verdictOf(view, served);
+  const isServing = served === servingNode(state);
+  if (isServing && ailmentOf(verdictOf(view, served))) {
+    const seen = [data.reached, reached, position].flatMap((one) => (one === undefined ? [] : BigInt(one)));
+    data.reached = seen.sort((left, right) => Number(right - left))[0]?.toString();
+  }
+
+  const how = state.wishes.paused ? 'asked' : 'unasked';
+  for (const node of nodeNames(view))
+    if (hasRestarted(plan, node, served)) noteRestart(breadcrumb, spec, node, how);
+  // Nothing tells a service that has stepped down from one that restarted between two probes.
+  if (isServing && role === 'standby')
+    noteRestart(breadcrumb, spec, served, mayBeDemotedAfterCallOff(plan) ? 'asked' : how);
+}
+
+function hasRestarted({ view, breadcrumb }: Plan, node: string, served: string): boolean {
+  const fence = breadcrumb.fences[node];
+  if (fence?.proof === 'inactive' && (fence.stop !== undefined || fence.demotion !== 'done'))
+    return node === served;
+  // A `demote` command may well restart the service, and answers for its data.
+  const isSteppingDown =
+    node === served && fence && breadcrumb.takeover && breadcrumb.takeover.step !== 'verifying';
+  const { health, seenActive } = verdictOf(view, node);
+  const isDown =
+    (health === 'refused' && !seenActive) || (health === 'silent' && checkupOf(view, node)?.stopped);
+  return isDown === true && !isSteppingDown;
+}
+
+/** Once the active can take no more writes, a standby's yes holds for good, so it is put where any watcher finds it. */
+function noteWhoIsCaughtUp(plan: Plan, served: string): void {
+  const { view } = plan;
+  const { seenActive } = verdictOf(view, served);
+  const hasEnded = !seenActive && takesNoWrites(plan, served);
+  for (const node of nodeNames(view)) {
+    const { is } = copyOf(view, node);
+    if (is !== 'following' && is !== 'caught-up' && is !== 'was-caught-up') continue;
+    const { health } = verdictOf(view, node);
+    const readiness = hasEnded && is !== 'caught-up' ? readinessOf(view, node) : undefined;
+    if (seenActive || health === 'refused' || health === 'silent') setCopy(plan, node, { is: 'following' });
+    else if (readiness) setCopy(plan, node, { is: readiness });
+  }
+}
+
+function takesNoWrites({ view, breadcrumb }: Plan, served: string): boolean {
+  const { health, role } = verdictOf(view, served);
+  if (health === 'refused' || role === 'standby') return true;
+  const { proof, stop } = breadcrumb.fences[served] ?? {};
+  const isCutOff = proof !== undefined || (stop !== undefined && stop !== 'sent' && stop !== 'theirs');
+  return isCutOff || (health === 'silent' && checkupOf(view, served)?.stopped === true);
+}

@@ -1,0 +1,84 @@
+/** How long the active has been failing, which decides how drastic a step may be. */
+import { DELIVERY_MS, KILL_MS } from '../core/effects.ts';
+import { type GroupSpec, isCold } from '../core/spec.ts';
+import type { Fence } from '../core/state.ts';
+import { verdictOf, works } from '../core/view.ts';
+import { type Failure, FAILURES, isFailure } from '../health/detector.ts';
+import type { Verdict } from '../health/report.ts';
+import type { Plan } from './plan.ts';
+
+export type Ailment = Failure | 'demoted';
+
+/** What is wrong with a node that ought to be active. */
+export function ailmentOf({ health, role }: Verdict): Ailment | undefined {
+  if (isFailure(health)) return health;
+  return health === 'healthy' && role === 'standby' ? 'demoted' : undefined;
+}
+
+export function isAilment(cause: Fence['cause']): cause is Ailment {
+  return cause === 'demoted' || (FAILURES as readonly string[]).includes(cause);
+}
+
+/** For how long the watchers have seen it before they report it. */
+function thresholdOf({ failAfter }: GroupSpec, ailment: Ailment): number {
+  return ailment === 'refused' || ailment === 'demoted' ? 0 : failAfter[ailment];
+}
+
+export function trackOutage(plan: Plan): void {
+  const { breadcrumb, view, now } = plan;
+  const node = breadcrumb.active?.node;
+  if (node === undefined || breadcrumb.outage?.node !== node || works(view, node)) delete breadcrumb.outage;
+  const ailment = node === undefined ? undefined : ailmentOf(verdictOf(view, node));
+  if (node !== undefined && ailment)
+    breadcrumb.outage ??= { node, phase: 'counting', since: now - thresholdOf(plan.spec, ailment) };
+}
+
+/** Whatever keeps the standbys from taking over may be what ails the active, and may end for all of them at once. */
+export function noteNoStandby({ breadcrumb }: Plan, node: string): void {
+  breadcrumb.outage = { node, phase: 'no-standby' };
+}
+
+/** How long the node has been failing while a standby was fit. The count begins now if none was. */
+function failingMs({ breadcrumb, now }: Plan, node: string): number {
+  if (breadcrumb.outage?.node !== node) return -Infinity;
+  if (breadcrumb.outage.phase === 'no-standby') breadcrumb.outage = { node, phase: 'counting', since: now };
+  return now - breadcrumb.outage.since;
+}
+
+/** What the active's replacement is still waiting for, as a clause. */
+export function waitBeforeMove(plan: Plan, node: string, ailment: Ailment): string | undefined {
+  const failedMs = failingMs(plan, node);
+  if (mustSpareColdService(plan, node, ailment))
+    return 'its process lives and a move means a cold start, so it is given until waitBefore.coldMove to recover';
+  return failedMs < thresholdOf(plan.spec, ailment)
+    ? 'the standbys have only just recovered, so it is given the time to do the same'
+    : undefined;
+}
+
+export function mustSpareColdService(plan: Plan, node: string, ailment: Ailment): boolean {
+  const { spec } = plan;
+  const isAlive =
+    ailment === 'silent' ? verdictOf(plan.view, node).ssm === 'answers' : thresholdOf(spec, ailment) > 0;
+  return isCold(spec) && isAlive && failingMs(plan, node) < spec.waitBefore.coldMove;
+}
+
+/** Whether the node has failed for long enough that its instance may be isolated or stopped. */
+export function isHardFenceDue(plan: Plan, node: string, fence: Fence): boolean {
+  const { spec, breadcrumb, now } = plan;
+  const { cause } = fence;
+  // An operator has decided, or a second active is writing.
+  const isAsked = breadcrumb.takeover?.cause === 'failover' || cause === 'operator' || cause === 'planned';
+  if (isAsked || cause === 'rogue') return true;
+  const { health, role } = verdictOf(plan.view, node);
+  const isDead = health === 'refused' || (isCold(spec) && role === 'standby');
+  if (isDead) return true;
+  if (isAilment(cause) && role !== 'standby' && (health === 'healthy' || health === 'suspect')) return false;
+  if (isAilment(cause) && node === breadcrumb.active?.node)
+    return failingMs(plan, node) >= spec.waitBefore.stop;
+  return now - fence.at + (isAilment(cause) ? thresholdOf(spec, cause) : 0) >= spec.waitBefore.stop;
+}
+
+/** A demotion that was sent before a takeover was called off may still arrive, until its deadline. */
+export function mayBeDemotedAfterCallOff({ breadcrumb: { calledOffAt }, spec, now }: Plan): boolean {
+  return calledOffAt !== undefined && now < calledOffAt + 2 * spec.timeouts.demote + KILL_MS + DELIVERY_MS;
+}

@@ -1,0 +1,101 @@
+/** What is done about an active that has failed: nothing yet, a restart in place, or a takeover. */
+import { probeSettings } from '../core/roles.ts';
+import { isCold } from '../core/spec.ts';
+import { nodeNames, verdictOf } from '../core/view.ts';
+import { healthInWords } from '../core/words.ts';
+import { candidates, channelObstacle, isBarred, obstacle, obstacles } from './candidates.ts';
+import { commandsOf, dataObstacle, dataRank, keepsCopies } from './data/copies.ts';
+import { flappingObjection, haveFailoversStopped, recent } from './flapping.ts';
+import { type Ailment, noteNoStandby, waitBeforeMove } from './outage.ts';
+import type { Plan } from './plan.ts';
+import { beginTakeover } from './takeover.ts';
+
+export function replaceActive(plan: Plan, active: string, ailment: Ailment): void {
+  const { view, spec, breadcrumb } = plan;
+  const verdict = verdictOf(view, active);
+  const why = `${active} ${ailment === 'demoted' ? 'has stopped acting as active' : healthInWords(verdict)}`;
+  if (breadcrumb.proven.active !== probeSettings(spec)) {
+    return plan.askOperator(
+      `${why}, but it has never passed these probes, so it is left alone; check their settings.`,
+      {
+        code: 'check-probes',
+      },
+    );
+  }
+  const { accusers, ssm, members } = verdict;
+  if (ailment === 'silent' && spec.service && accusers < 2 && ssm !== 'mute') {
+    return ssm === 'answers'
+      ? plan.hold(`${why} to the only watcher that can tell, but answers through SSM, so it is left alone.`)
+      : plan.say(`${why} to the only watcher that can tell, so it is being asked through SSM.`);
+  }
+
+  const [standby] = candidates(view);
+  if (ailment === 'refused' && mayRestart(plan, active) && (spec.restart.first || standby === undefined)) {
+    if (!plan.mayAct(why, 'restart its service')) return;
+    breadcrumb.restarts = [...recent(plan, breadcrumb.restarts), plan.now];
+    if (spec.restart.first && breadcrumb.data?.restarted) breadcrumb.data.restarted[active] = 'asked';
+    return beginTakeover(plan, { candidate: active, cause: 'restart', why, members });
+  }
+
+  const candidate = ailment === 'demoted' && keepsTheRole(plan, active, standby) ? active : standby;
+  if (candidate === undefined) return goWithoutStandby(plan, active, ailment, why);
+  const wait = waitBeforeMove(plan, active, ailment);
+  if (wait) return plan.hold(`${why}, but ${wait}.`);
+  if (!plan.mayAct(why, `promote ${candidate}`)) return;
+  const objection = flappingObjection(plan);
+  if (objection) {
+    if (haveFailoversStopped(plan)) plan.need({ code: 'resume' });
+    return plan.hold(`${why}, but ${objection}.`);
+  }
+
+  breadcrumb.failovers = [...recent(plan, breadcrumb.failovers), plan.now];
+  beginTakeover(plan, {
+    candidate,
+    cause: candidate === active ? 'repair' : 'failure',
+    why,
+    fenceCause: ailment,
+  });
+}
+
+function mayRestart(plan: Plan, active: string): boolean {
+  const { spec } = plan;
+  return (
+    (isCold(spec) || commandsOf(spec).restart !== undefined) &&
+    recent(plan, plan.breadcrumb.restarts).length < spec.restart.attempts &&
+    !channelObstacle(plan.view, active)
+  );
+}
+
+/** Whether an active that has turned into a standby is simply promoted again. */
+function keepsTheRole(plan: Plan, active: string, standby: string | undefined): boolean {
+  const { view, spec, breadcrumb } = plan;
+  if (channelObstacle(view, active) ?? dataObstacle(view, active)) return false;
+  if (standby === undefined) return true;
+  // One that keeps losing the role by itself has something wrong with it.
+  const isHabit =
+    recent(plan, breadcrumb.failovers).length > 0 && breadcrumb.data?.restarted?.[active] !== 'asked';
+  return keepsCopies(spec) && !isHabit && dataRank(view, active) > dataRank(view, standby);
+}
+
+function goWithoutStandby(plan: Plan, active: string, ailment: Ailment, why: string): void {
+  const { view, spec, breadcrumb } = plan;
+  noteNoStandby(plan, active);
+  const restarts = recent(plan, breadcrumb.restarts).length;
+  const isSpent = ailment === 'refused' && restarts > 0 && restarts >= spec.restart.attempts;
+  const own = ailment === 'demoted' ? dataObstacle(view, active) : undefined;
+  const also = isSpent ? 'its restarts are used up and ' : own ? `${own}, and ` : '';
+  plan.hold(`${why}, but ${also}no standby can take over (${obstacles(view)})${offerToAcceptLoss(plan)}.`);
+}
+
+/** If only doubt about the data keeps some node from being promoted, the end of a sentence that says what to do. */
+export function offerToAcceptLoss(plan: Plan): string {
+  const { view, group, breadcrumb } = plan;
+  const isOnlyInDoubt = (node: string) =>
+    node === breadcrumb.active?.node && !breadcrumb.fences[node]
+      ? verdictOf(view, node).role === 'standby' && !isBarred(view, node) && !channelObstacle(view, node)
+      : obstacle(view, node, { asked: true, allowNotReady: true }) === undefined;
+  if (!nodeNames(view).some((node) => isOnlyInDoubt(node) && obstacle(view, node, { asked: true })))
+    return '';
+  plan.need({ code: 'accept-loss' });
+  return `; \`understudy failover ${group.name} --to NODE --allow-not-ready\` accepts the risk of losing data`;
+}

@@ -1,0 +1,90 @@
+import { traitsOf } from '../core/presets.ts';
+import type { GroupSpec } from '../core/spec.ts';
+import { SECOND } from '../core/time.ts';
+import type { Reading } from './reading.ts';
+import type { NodeReport } from './report.ts';
+
+/** How often a standby is probed, and anything but its health is asked of the active. */
+export function leisurelyMs({ probeEvery }: GroupSpec): number {
+  return Math.max(SECOND, probeEvery);
+}
+
+/** The time in which an active that answers is found to have failed, and is demoted. */
+export function promptFenceMs({ failAfter }: GroupSpec): number {
+  return failAfter.unhealthy + 2 * SECOND;
+}
+
+/** The time in which any active is found to have failed and is cut off, unless something holds that up. */
+function slowFenceMs({ failAfter, waitBefore }: GroupSpec): number {
+  return Math.max(...Object.values(failAfter), waitBefore.stop) + 10 * SECOND;
+}
+
+type Say = Pick<NodeReport, 'ready' | 'unconfirmedMs'>;
+
+/**
+ * Whether a standby is caught up, as one watcher knows it. A replica stops saying so when its primary dies, so its
+ * last yes outlives a no, but only for as long as the active can have taken few writes since.
+ */
+export class Readiness {
+  private answer: boolean | undefined;
+  private confirmedAt = 0;
+  private doubtedAt: number | undefined;
+  private misses = 0;
+  private readonly spec: GroupSpec;
+  /** Such a node is ready or not whatever the active does. */
+  private readonly isOwn: boolean;
+
+  constructor(spec: GroupSpec) {
+    this.spec = spec;
+    this.isOwn = traitsOf(spec).ownReadiness === true;
+  }
+
+  get isDoubted(): boolean {
+    return this.doubtedAt !== undefined && this.answer !== false;
+  }
+
+  /** `writableUntil` is the last moment at which the active may have taken a write. */
+  say(writableUntil: number): Say {
+    const unconfirmedMs = writableUntil - this.confirmedAt - leisurelyMs(this.spec);
+    if (!this.answer || this.isOwn || unconfirmedMs < SECOND) return { ready: this.answer };
+    if (unconfirmedMs > slowFenceMs(this.spec)) return { ready: undefined };
+    return { ready: true, unconfirmedMs: unconfirmedMs - (unconfirmedMs % SECOND) };
+  }
+
+  /** Returns whether the answer has changed. */
+  observe({ kind }: Reading, at: number): boolean {
+    const before = this.answer;
+    this.misses = kind === 'yes' || kind === 'no' ? 0 : this.misses + 1;
+    if (kind === 'yes') {
+      this.answer = true;
+      this.confirmedAt = at;
+      this.doubtedAt = undefined;
+    } else if (kind === 'no' || this.misses > 1) {
+      this.doubtedAt ??= at;
+      if (this.isOwn) this.activeWorkedAt(at);
+    }
+    return this.answer !== before;
+  }
+
+  /** Returns whether the answer has changed. */
+  activeWorkedAt(time: number): boolean {
+    if (this.doubtedAt === undefined || time < this.doubtedAt) return false;
+    const before = this.answer;
+    // A watcher that gets no answer does not contradict one that does.
+    this.answer = this.misses > 0 ? undefined : false;
+    this.doubtedAt = undefined;
+    return this.answer !== before;
+  }
+
+  /** Takes over what the previous invocation knew, which cannot be learned afresh while the active is down. */
+  inherit({ ready, unconfirmedMs }: Say, writableUntil: number): void {
+    if (this.answer !== undefined) return;
+    this.answer = ready;
+    // The figure was rounded down, and leaves out the usual time between probes.
+    this.confirmedAt = writableUntil - leisurelyMs(this.spec) - (unconfirmedMs ? unconfirmedMs + SECOND : 0);
+  }
+
+  forget(): void {
+    this.answer = undefined;
+  }
+}

@@ -1,0 +1,55 @@
+import { type GroupSpec, isCold } from '../core/spec.ts';
+import { SECOND } from '../core/time.ts';
+
+type Lapse = keyof GroupSpec['failAfter'];
+
+const LONGEST_LAPSE_MS = 10 * SECOND;
+/** No one lapse counts for more than a share of the limit, so it takes at least three. */
+const LAPSES_TO_FAIL = 2.5;
+const RECOVERY_MS = 5 * SECOND;
+/** Less than this is not worth telling the next invocation. */
+const NOTABLE_MS = 2 * SECOND;
+
+/** Adds up failures that each end too soon to count, so that a node which is mostly down does not pass as healthy. */
+export class Relapses {
+  /** Set from when the node has failed in this way until it has worked for a while. */
+  failure: Lapse | undefined;
+  /** Time spent failing, less time spent working. */
+  private balanceMs = 0;
+  private workedMs = 0;
+  private readonly spec: GroupSpec;
+
+  constructor(spec: GroupSpec) {
+    this.spec = spec;
+  }
+
+  get notableMs(): number | undefined {
+    return this.balanceMs < NOTABLE_MS ? undefined : Math.ceil(this.balanceMs / SECOND) * SECOND;
+  }
+
+  /** The node has failed for `spentMs` more, in a lapse that had already lasted `earlierMs`. */
+  fail(lapse: Lapse, spentMs: number, earlierMs: number): void {
+    const shareMs = this.shareMs(lapse);
+    const limitMs = LAPSES_TO_FAIL * shareMs;
+    this.balanceMs = Math.min(this.balanceMs + Math.min(spentMs, Math.max(0, shareMs - earlierMs)), limitMs);
+    this.workedMs = 0;
+    if (this.balanceMs >= limitMs) this.failure = lapse;
+  }
+
+  work(spentMs: number): void {
+    this.balanceMs = Math.max(0, this.balanceMs - spentMs);
+    this.workedMs += spentMs;
+    if (this.failure === undefined || this.workedMs < RECOVERY_MS) return;
+    this.failure = undefined;
+    this.balanceMs = 0;
+  }
+
+  inherit(balanceMs = 0): void {
+    this.balanceMs = Math.max(this.balanceMs, balanceMs);
+  }
+
+  private shareMs(lapse: Lapse): number {
+    const { failAfter, waitBefore } = this.spec;
+    return Math.max(LONGEST_LAPSE_MS, failAfter[lapse], isCold(this.spec) ? waitBefore.coldMove : 0);
+  }
+}

@@ -1,0 +1,36 @@
+import type { GroupSpec } from '../core/spec.ts';
+import { SECOND } from '../core/time.ts';
+import { leisurelyMs } from './readiness.ts';
+
+/** Whether a node that was told to be active has been watched ever since, and never acted so. If so, it took no writes. */
+export class StandingBy {
+  private readonly longestGapMs: number;
+  /** The unbroken run of probes that have found it inactive. */
+  private run: { since: number; until: number } | undefined;
+  private toldAt: number | undefined;
+
+  constructor(spec: GroupSpec) {
+    this.longestGapMs = leisurelyMs(spec) + 2 * SECOND;
+  }
+
+  /** `undefined` once it is no longer the last node told, or if this watcher came too late to know when it was. */
+  told(at: number | undefined): void {
+    this.toldAt = at;
+  }
+
+  observe(isInactive: boolean, at: number): void {
+    const { run } = this;
+    const since = run && at <= run.until + this.longestGapMs ? run.since : at;
+    this.run = isInactive ? { since, until: at } : undefined;
+  }
+
+  /** The previous invocation has vouched for the time before this one's first probe. */
+  inherit(): void {
+    this.toldAt = this.run?.since;
+  }
+
+  holds(now: number): boolean {
+    const { run, toldAt = -Infinity } = this;
+    return run !== undefined && run.since <= toldAt && now <= run.until + this.longestGapMs;
+  }
+}

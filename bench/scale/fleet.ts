@@ -177,6 +177,9 @@ export class Fleet {
               const reading = this.#machine(ip).answer(http?.path);
               clock.after(reading.kind === 'silent' ? connectMs : 2, () => resolve(reading));
             }),
+          // No group here has a position probe, and a simulated probe holds no connection.
+          position: () => Promise.resolve({ kind: 'no' }),
+          hangUp: () => Promise.resolve(),
         },
         daemons: hadoopDaemons,
         telemetry: {

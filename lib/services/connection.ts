@@ -30,6 +30,16 @@ export function missOf(error: unknown): Miss {
   return EVIDENCE[code ?? ''] ?? { kind: 'error', detail: [code, reason].filter(Boolean).join(': ') };
 }
 
+/** For an answer that the node broke off, which counts as a refusal. */
+export function closedEarly(): Error {
+  return Object.assign(new Error('closed early'), { code: 'ECONNRESET' });
+}
+
+/** The start of what a node sent, in quotes, and safe to print. */
+export function sample(received: string, length: number): string {
+  return `"${received.slice(0, length).replace(/[^ -~]/g, '.')}"`;
+}
+
 /** The two limits of one connection. Make it in the tick in which the socket is told to connect. */
 export class Deadlines {
   readonly #timers: NodeJS.Timeout[] = [];

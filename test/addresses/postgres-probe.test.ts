@@ -4,6 +4,7 @@ import { expect, onTestFinished, test } from 'vitest';
 import { groupSchema } from '../../lib/core/spec.ts';
 import { networkProber } from '../../lib/services/prober.ts';
 import { pair } from '../local/support.ts';
+import { error, IP, PATIENT } from '../services/servers.ts';
 
 // What a real server says is in test/real/postgres.test.ts. These are the answers that are hard to provoke there.
 
@@ -17,18 +18,24 @@ const READY = message('Z', 'I');
 const WELCOME = Buffer.concat([message('R', int(0)), READY]);
 const row = (value) => message('D', [0, 1], int(value.length), value);
 
-async function probe(answers, query) {
+const NULL = message('D', [0, 1], [255, 255, 255, 255]);
+
+async function serving(answers, query) {
   const left = [...answers];
   const server = createServer((socket) =>
     socket.on('error', () => {}).on('data', () => socket.write(left.shift() ?? '')),
   );
   onTestFinished(() => void server.close());
-  await once(server.listen(0, '127.0.0.1'), 'listening');
+  await once(server.listen(0, IP), 'listening');
   const { health } = groupSchema.parse(
     pair(1, { health: { postgres: { port: server.address().port, query } } }),
   );
-  return (await networkProber().probe('127.0.0.1', health, { connectMs: 20_000, answerMs: 20_000 })).kind;
+  return health;
 }
+
+const probe = async (answers, query) =>
+  (await networkProber().probe(IP, await serving(answers, query), PATIENT)).kind;
+const position = async (answers) => networkProber().position(IP, await serving(answers, 'SELECT n'), PATIENT);
 
 test.each([
   ['asks for a password', [message('R', int(10), 'SCRAM-SHA-256\0\0')], 'yes', 'error'],
@@ -36,12 +43,38 @@ test.each([
   ['is shutting down, perhaps still as a primary', [fatal('57P03')], 'no', 'error'],
   ['answers true', [WELCOME, row('t')], 'yes', 'yes'],
   ['answers false', [WELCOME, row('f')], 'yes', 'no'],
+  ['answers NULL', [WELCOME, NULL], 'yes', 'no'],
   ['answers no row', [WELCOME, READY], 'yes', 'no'],
   ['answers a number', [WELCOME, row('1')], 'yes', 'error'],
   ['rejects the query', [WELCOME, fatal('42883')], 'yes', 'error'],
   ['speaks HTTP', ['HTTP/1.1 400 Bad Request\r\n\r\n'], 'error', 'error'],
 ])('a server that %s', async (_what, answers, withoutQuery, withQuery) => {
   expect([await probe(answers), await probe(answers, 'SELECT true')]).toEqual([withoutQuery, withQuery]);
+});
+
+test.each([
+  ['0', 0n],
+  ['9223372036854775807', 2n ** 63n - 1n],
+  ['120.0', 120n],
+  ['100.000', 100n],
+  ['0/16B3748', 0x16b3748n],
+  ['1/0', 2n ** 32n],
+  ['FFFFFFFF/FFFFFFFF', 2n ** 64n - 1n],
+])('the value %s is a position', async (value, expected) => {
+  expect(await position([WELCOME, row(value)])).toEqual({ kind: 'yes', position: expected });
+});
+
+test.each(['123.5', '-1', '1e+20', 'NaN', 't', '', '.0', '0/123456789'])(
+  'the value %j is not',
+  async (value) => {
+    expect(await position([WELCOME, row(value)])).toEqual(error('first column is not a whole number'));
+  },
+);
+
+test('NULL or no row is no position, and a failed query is no evidence', async () => {
+  expect(await position([WELCOME, NULL])).toEqual({ kind: 'no' });
+  expect(await position([WELCOME, READY])).toEqual({ kind: 'no' });
+  expect(await position([WELCOME, fatal('42883')])).toEqual(error('42883'));
 });
 
 test('a role probe without a query is refused, since every healthy node would pass it', () => {

@@ -1,56 +1,16 @@
-import { execFileSync } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdtempSync, readFileSync, rmSync } from 'node:fs';
 import { createServer as createHttpServer } from 'node:http';
 import { createServer as createHttpsServer } from 'node:https';
-import { createServer, Socket } from 'node:net';
-import { tmpdir } from 'node:os';
-import { join } from 'node:path';
-import { describe, expect, onTestFinished, test, vi } from 'vitest';
+import { createServer } from 'node:net';
+import { describe, expect, test, vi } from 'vitest';
 import { networkProber } from '../../lib/services/prober.ts';
+import { answering, certificate, connectionsWill, error, IP, listen, PATIENT, unstalled } from './servers.ts';
 
-const IP = '127.0.0.1';
-const PATIENT = { connectMs: 20_000, answerMs: 20_000 };
 const BRIEF = { connectMs: 100, answerMs: 100 };
 const prober = networkProber();
 const probe = (spec, limits = PATIENT) => prober.probe(IP, spec, limits);
 const get = (port, limits) => probe({ http: { port, path: '/health' } }, limits);
-const error = (detail) => ({ kind: 'error', detail: expect.stringMatching(detail) });
 const stall = (ms) => Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, ms);
-
-/** A loaded machine can stall a probe twice over, and the prober then rightly abstains. */
-async function unstalled(ask) {
-  const reading = await ask();
-  return reading.detail?.includes('stalled') ? unstalled(ask) : reading;
-}
-
-/** Listens on loopback. Every connection must have been closed by the end of the test. */
-async function listen(server) {
-  const open = new Set();
-  const errors = [];
-  server.on('connection', (socket) => {
-    open.add(socket);
-    socket.on('error', ({ code }) => errors.push(code)).on('close', () => open.delete(socket));
-  });
-  const closed = () => vi.waitUntil(() => open.size === 0, { timeout: 20_000, interval: 5 });
-  onTestFinished(async () => {
-    await closed();
-    server.close();
-  });
-  await once(server.listen(0, IP), 'listening');
-  return { port: server.address().port, errors, closed };
-}
-
-const answering = (answer) => listen(createServer((socket) => socket.once('data', () => answer(socket))));
-
-/** What loopback cannot be made to do: a connection attempt that meets this fate. */
-function connectionsWill(fate) {
-  const spy = vi.spyOn(Socket.prototype, 'connect').mockImplementation(function () {
-    fate(this);
-    return this;
-  });
-  onTestFinished(() => spy.mockRestore());
-}
 
 describe('TCP', () => {
   test('an open port says yes, and its greeting is read rather than reset', async () => {
@@ -178,12 +138,3 @@ describe('HTTPS', () => {
     expect(reading).toEqual({ kind: 'hung' });
   });
 });
-
-function certificate() {
-  const dir = mkdtempSync(join(tmpdir(), 'certificate-'));
-  const options = '-x509 -newkey rsa:2048 -nodes -subj /CN=service.test -keyout key -out cert';
-  execFileSync('openssl', ['req', ...options.split(' ')], { cwd: dir, stdio: 'ignore' });
-  const [key, cert] = ['key', 'cert'].map((name) => readFileSync(join(dir, name), 'utf8'));
-  rmSync(dir, { recursive: true });
-  return { key, cert };
-}

@@ -1,6 +1,7 @@
-import { Socket } from 'node:net';
+import type { Socket } from 'node:net';
 import type { Miss } from '../../health/reading.ts';
 import { Deadlines, type Limits, missOf } from '../connection.ts';
+import { socketToNode } from '../open-sockets.ts';
 
 export type Exchange<Answer> =
   | { answer: Answer }
@@ -16,8 +17,9 @@ export function exchange<Answer>(
   port: number,
   limits: Limits,
   talk: Talk<Answer>,
+  onGivingUp: 'reset' | 'close' = 'reset',
 ): Promise<Exchange<Answer>> {
-  const socket = new Socket();
+  let socket: Socket;
   let deadlines: Deadlines;
   let sent = false;
 
@@ -26,11 +28,12 @@ export function exchange<Answer>(
       resolve({ miss, sent });
       // After a plain close the kernel would go on retransmitting, and could deliver a promotion minutes late.
       // Node leaks a socket that is reset while it shuts down.
-      if (sent && socket.writable) socket.resetAndDestroy();
+      if (onGivingUp === 'reset' && sent && socket.writable) socket.resetAndDestroy();
       else socket.destroy();
     };
     const fail = (error: unknown) => giveUp(missOf(error));
 
+    socket = socketToNode(giveUp);
     socket.on('error', fail).once('connect', () => {
       sent = true;
       talk(socket).then((answer) => resolve({ answer }), fail);

@@ -5,7 +5,7 @@ import type { TransitionOutcome } from '../../controller/ports.ts';
 import type { DaemonTarget, HadoopProbe } from '../../core/presets.ts';
 import { ASIDES, type Miss, type Reading } from '../../health/reading.ts';
 import { quoted } from '../../core/words.ts';
-import type { Limits } from '../connection.ts';
+import { closedEarly, type Limits } from '../connection.ts';
 import { type Exchange, exchange } from './exchange.ts';
 import {
   decodeReply,
@@ -110,7 +110,7 @@ function converse<Result>(
   socket.write(encodeCall(method, user, randomBytes(16)));
   let received = Buffer.alloc(0);
   return new Promise((resolve, reject) => {
-    socket.on('end', () => reject(Object.assign(new Error('closed early'), { code: 'ECONNRESET' })));
+    socket.on('end', () => reject(closedEarly()));
     socket.on('data', (chunk: Buffer) => {
       received = Buffer.concat([received, chunk]);
       try {

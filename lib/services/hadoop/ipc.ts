@@ -3,6 +3,7 @@
  * ProtobufRpcEngine.proto and HAServiceProtocol.proto. They are proto2, so zeros are written too.
  */
 import { BinaryReader, BinaryWriter, WireType } from '@bufbuild/protobuf/wire';
+import { sample } from '../connection.ts';
 
 export type Method = 'monitorHealth' | 'getServiceStatus' | 'transitionToActive' | 'transitionToStandby';
 
@@ -64,7 +65,7 @@ export function decodeReply(received: Buffer): Reply | undefined {
   if (received.length < LENGTH_BYTES) return undefined;
   const length = received.readUInt32BE();
   if (length > MAX_REPLY_BYTES) {
-    throw new Error(`it begins "${received.toString('latin1', 0, 24).replace(/[^ -~]/g, '.')}"`);
+    throw new Error(`it begins ${sample(received.toString('latin1'), 24)}`);
   }
   if (received.length < LENGTH_BYTES + length) return undefined;
 

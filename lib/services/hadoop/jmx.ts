@@ -1,6 +1,4 @@
 /** Reads a daemon's state from /jmx: for HBase, which has no other way, and for clusters with Kerberos. */
-import { once } from 'node:events';
-import { get, type IncomingMessage } from 'node:http';
 import type { Socket } from 'node:net';
 import { checkServerIdentity, connect as connectTls, type PeerCertificate } from 'node:tls';
 import { z } from 'zod';
@@ -8,6 +6,7 @@ import { SEAT_PATTERN } from '../../core/command.ts';
 import type { JmxProbe } from '../../core/presets.ts';
 import type { Miss, Reading } from '../../health/reading.ts';
 import type { Limits } from '../connection.ts';
+import { httpGet } from '../http-get.ts';
 import { trusting } from '../trust.ts';
 import { exchange } from './exchange.ts';
 import { roleReading } from './ha-service.ts';
@@ -71,10 +70,12 @@ async function readBean(
   bean: string,
   limits: Limits,
 ): Promise<Bean | Miss> {
-  const exchanged = await exchange(ip, port, limits, async (socket) => {
+  const talk = async (socket: Socket) => {
     const channel = tls ? secure(socket, ip, tls) : socket;
     return firstBean(await ask(channel, ip, port, `/jmx?qry=Hadoop:service=${bean}`));
-  });
+  };
+  // A late GET does no harm, and a reset would leak the socket if TLS has begun to shut it down.
+  const exchanged = await exchange(ip, port, limits, talk, 'close');
   return 'miss' in exchanged ? exchanged.miss : exchanged.answer;
 }
 
@@ -92,15 +93,10 @@ function secure(socket: Socket, ip: string, { ca, names }: NonNullable<JmxProbe[
 }
 
 async function ask(socket: Socket, host: string, port: number, path: string): Promise<string> {
-  const request = get({ host, port, path, createConnection: () => socket }).on('error', () => {});
-  const [response] = (await once(request, 'response')) as [IncomingMessage];
-  if (response.statusCode !== 200) throw new Error(`/jmx answered with status ${response.statusCode}`);
-  let body = '';
-  for await (const chunk of response.setEncoding('latin1')) {
-    body += String(chunk);
-    if (body.length > MAX_ANSWER_BYTES) throw new Error('the answer of /jmx is larger than 1 MiB');
-  }
-  return body;
+  const got = await httpGet(socket, { host, port, path }, MAX_ANSWER_BYTES);
+  if (got.kind === 'failure') throw new Error(`/jmx answered with status ${got.status}`);
+  if (got.kind === 'too-long') throw new Error('the answer of /jmx is larger than 1 MiB');
+  return got.text;
 }
 
 function firstBean(body: string): Bean {

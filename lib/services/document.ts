@@ -41,7 +41,10 @@ const PARAMETERS: CommandDocument['parameters'] = {
   epoch: parameter('The epoch of the takeover.', NUMBER),
   deadline: parameter('The last second, counted from 1970, in which to begin.', NUMBER),
   timeout: parameter('Seconds that the command of the service may run.', '^[1-9][0-9]{0,4}$'),
-  boot: parameter(`The boot that a promotion or a kill is meant for, or ${ABSENT}.`, '^[A-Za-z0-9-]{1,64}$'),
+  boot: parameter(
+    `The boot that a promotion, restart or kill is meant for, or ${ABSENT}.`,
+    '^[A-Za-z0-9-]{1,64}$',
+  ),
   activeIp: parameter(`The address of the active node, or ${ABSENT}.`, `^(${ABSENT}|[0-9A-Fa-f.:]{2,45})$`),
   seat: parameter(
     `The seat of a dead process in the service's own election, or ${ABSENT}.`,
@@ -140,6 +143,7 @@ function settings(spec: GroupSpec): string[] {
     on_fence_peer: fenceScript(spec),
     on_rejoin: scripts.rejoin,
     on_restart: scripts.restart,
+    on_repoint: scripts.follow,
     on_revive: scripts.revive,
     on_unseat: scripts.unseat,
     is_running: scripts.inspect?.running,

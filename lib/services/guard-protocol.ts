@@ -14,6 +14,8 @@ export const GUARD_ACTIONS: readonly GuardAction[] = [
   'rejoin',
   'revive',
   'unseat',
+  'restart-standby',
+  'repoint',
 ];
 
 const OUTCOMES: readonly GuardOutcome[] = [

@@ -6,6 +6,7 @@
 #   group node action epoch deadline timeout meant_boot active_ip    what is asked
 #   seat victim members                                              what some actions are about
 #   on_promote on_demote on_kill on_rejoin on_restart                the service's commands, or empty
+#   on_repoint                                                       its `follow` command, or empty
 #   on_revive on_unseat                                              its chores, or empty
 #   on_fence_peer                                                    the fencing command, or empty
 #   is_running is_enabled                                            its answers to `inspect`, or empty
@@ -220,9 +221,11 @@ flush() {
   dd if=/dev/null conv=fsync 1<"$1" 2>/dev/null || { ! has_proc && sync; }
 }
 
+# A standby's action is saved as `restart`, which has the lowest rank and which every release can read.
 save_state() {
+  if is_for_standby; then saved=restart; else saved=$action; fi
   [ -d "$state_dir" ] || { make_directory "$state_dir" && flush "$state_dir/.."; } || return 1
-  echo "1 $epoch $action" >"$stored.new" && flush "$stored.new" &&
+  echo "1 $epoch $saved" >"$stored.new" && flush "$stored.new" &&
     mv -f "$stored.new" "$stored.state" && flush "$state_dir"
 }
 
@@ -254,16 +257,23 @@ is_unranked() {
   case $action in rejoin | fence-peer) ;; *) return 1 ;; esac
 }
 
+# These may come after a demotion, but not after a promotion. They raise the epoch, and never the rank.
+is_for_standby() {
+  case $action in restart-standby | repoint) ;; *) return 1 ;; esac
+}
+
 refuse_if_late() {
   if is_unranked; then
     [ "$epoch" -ge "$held_epoch" ] || reply stale
+  elif is_for_standby; then
+    [ "$epoch" -ge "$held_epoch" ] && [ "$epoch $held_rank" != "$held_epoch 2" ] || reply stale
   elif ! is_chore; then
     rank_of "$action"
     ! is_behind "$epoch" "$rank" || reply stale
   fi
   check_deadline
   case $action in
-    promote | restart | fence-peer) [ "$meant_boot" = "$boot" ] || reply rebooted ;;
+    promote | restart | restart-standby | fence-peer) [ "$meant_boot" = "$boot" ] || reply rebooted ;;
     # The service that it was to kill has gone, and the one that is here now may be a good standby.
     fence | kill) [ "$meant_boot" = "$boot" ] || [ "$meant_boot" = none ] || reply rebooted ;;
   esac
@@ -287,9 +297,13 @@ job_is_running() {
 }
 
 may_interrupt() {
+  # The active that it was to follow has been replaced.
+  if [ "$job_action" = repoint ] && [ "$job_epoch" -lt "$epoch" ]; then
+    case $action in repoint | promote | restart) return 0 ;; esac
+  fi
   is_demotion || return 1
   case $job_action in
-    promote | restart | revive | unseat) true ;;
+    promote | restart | restart-standby | repoint | revive | unseat) true ;;
     rejoin) [ "$job_epoch" -lt "$epoch" ] ;;
     demote | fence) [ "$job_epoch" -lt "$epoch" ] || { [ "$action" = kill ] && [ -n "$on_kill" ]; } ;;
     *) false ;;
@@ -323,6 +337,8 @@ admit() {
   if [ "$action" = rejoin ]; then
     read_line "$stored.demoted" demoted && [ "$demoted" = "$epoch" ] ||
       reply stale "no demotion has succeeded in epoch $epoch"
+  elif is_for_standby; then
+    [ "$epoch" = "$held_epoch" ] || hold_epoch
   elif ! is_chore && ! is_unranked; then
     hold_epoch
   fi
@@ -382,7 +398,7 @@ attempt() {
 finish() {
   if is_demotion; then
     [ "$1" = failed ] || echo "$epoch" 2>/dev/null >"$stored.demoted"
-  elif [ "$action" != inspect ] && ! is_chore; then
+  elif [ "$action" != inspect ] && ! is_chore && ! is_for_standby; then
     printf '%s\n' "$epoch $1 ${2:-}" >"$run_dir/$once.outcome"
   fi
   reply "$@"
@@ -421,6 +437,8 @@ perform() (
   job_files=$run_dir/job.$self outcome='done' detail=''
   case $action in
     restart) run_restart ;;
+    restart-standby) run restart "$on_restart" ;;
+    repoint) run follow "$on_repoint" ;;
     promote) run promote "$on_promote" ;;
     demote) run demote "$on_demote" ;;
     fence) run_fence ;;

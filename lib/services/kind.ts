@@ -9,6 +9,8 @@ export interface ServiceScripts {
   rejoin?: string;
   /** Restarts a warm service as a standby. A cold one without it is stepped down or killed instead. */
   restart?: string;
+  /** Points a standby at the active in UNDERSTUDY_ACTIVE_IP. */
+  follow?: string;
   /** Starts the service as a standby unless it runs, and need not wait for it. */
   revive?: string;
   /** Frees the seat in UNDERSTUDY_SEAT, and no other. */

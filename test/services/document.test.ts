@@ -17,7 +17,7 @@ const HOSTILE = [
 ].join('\n');
 
 const everyCommand = (text) => ({
-  commands: { promote: text, demote: text, kill: text, rejoin: text, restart: text },
+  commands: { promote: text, demote: text, kill: text, rejoin: text, restart: text, follow: text },
 });
 const command = { group: 'g', node: 'a', action: 'promote', epoch: 1, timeoutMs: 1000 };
 

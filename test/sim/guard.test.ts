@@ -15,6 +15,8 @@ import { GuardModel } from './world/guard.ts';
 // The same random commands go to the real guard and to the simulator's model of it. Each of the service's
 // commands exits with the status that the test has planned for it, or hangs.
 const STEPS = 40;
+/** Among all the actions, these would seldom meet. */
+const AROUND_STANDBYS = ['repoint', 'repoint', 'restart-standby', 'restart', 'promote', 'demote', 'rejoin'];
 
 function realGuard(scripts, cold) {
   const home = mkdtempSync(join(tmpdir(), 'guard-model-'));
@@ -89,49 +91,58 @@ test.each([
   { seed: 2, cold: false, extras: ['kill', 'rejoin'] },
   { seed: 3, cold: false, extras: [] },
   { seed: 4, cold: true, extras: ['kill'] },
-])('the model answers as the real guard does: $seed', async ({ seed, cold, extras }) => {
-  const dice = new Dice(seed);
-  const scripts = ['promote', 'demote', ...extras];
-  const real = realGuard(scripts, cold);
-  const model = modelGuard(scripts, cold);
-  const succeed = Object.fromEntries(scripts.map((name) => [name, 0]));
-  const interrupted = [];
-  let epoch = 2;
-  let boot = 'never';
+  ...[5, 6, 7].map((seed) => ({
+    seed,
+    cold: false,
+    extras: ['rejoin', 'restart', 'follow'],
+    actions: AROUND_STANDBYS,
+  })),
+])(
+  'the model answers as the real guard does: $seed',
+  async ({ seed, cold, extras, actions = GUARD_ACTIONS }) => {
+    const dice = new Dice(seed);
+    const scripts = ['promote', 'demote', ...extras];
+    const real = realGuard(scripts, cold);
+    const model = modelGuard(scripts, cold);
+    const succeed = Object.fromEntries(scripts.map((name) => [name, 0]));
+    const interrupted = [];
+    let epoch = 2;
+    let boot = 'never';
 
-  async function both(parameters, plans) {
-    const modelled = model.run(parameters, plans);
-    const actual = real.run(parameters, plans);
-    if ((await modelled.first) === 'hanging') {
-      await real.hanging();
-      interrupted.push([modelled.reply, actual]);
-    } else expect(gist(await actual), JSON.stringify(parameters)).toEqual(gist(await modelled.reply));
-  }
-
-  async function endHangingCommands() {
-    await both(parametersOf('demote', (epoch += 2)), succeed);
-    for (const [modelled, actual] of interrupted.splice(0)) {
-      expect(gist(await actual).outcome).toBe(gist(await modelled).outcome);
+    async function both(parameters, plans) {
+      const modelled = model.run(parameters, plans);
+      const actual = real.run(parameters, plans);
+      if ((await modelled.first) === 'hanging') {
+        await real.hanging();
+        interrupted.push([modelled.reply, actual]);
+      } else expect(gist(await actual), JSON.stringify(parameters)).toEqual(gist(await modelled.reply));
     }
-  }
 
-  for (let step = 0; step < STEPS; step++) {
-    const lastBoot = boot;
-    if (step === 0 || dice.chance(0.1)) {
-      if (step > 0) await endHangingCommands();
-      real.reboot();
-      boot = parseGuardReply(await real.run(parametersOf('inspect', 0), succeed)).boot;
-      model.reboot(boot);
+    async function endHangingCommands() {
+      await both(parametersOf('demote', (epoch += 2)), succeed);
+      for (const [modelled, actual] of interrupted.splice(0)) {
+        expect(gist(await actual).outcome).toBe(gist(await modelled).outcome);
+      }
     }
-    if (dice.chance(0.4)) epoch++;
-    const plans = Object.fromEntries(
-      scripts.map((name) => [name, dice.pick(name === 'kill' ? [0, 1, 2] : [0, 0, 0, 1, 'hang'])]),
-    );
-    const deadline = Date.now() + (dice.chance(0.1) ? -HOUR : HOUR);
-    await both(
-      parametersOf(dice.pick(GUARD_ACTIONS), epoch - dice.pick([0, 0, 0, 1]), lastBoot, deadline),
-      plans,
-    );
-  }
-  await endHangingCommands();
-});
+
+    for (let step = 0; step < STEPS; step++) {
+      const lastBoot = boot;
+      if (step === 0 || dice.chance(0.1)) {
+        if (step > 0) await endHangingCommands();
+        real.reboot();
+        boot = parseGuardReply(await real.run(parametersOf('inspect', 0), succeed)).boot;
+        model.reboot(boot);
+      }
+      if (dice.chance(0.4)) epoch++;
+      const plans = Object.fromEntries(
+        scripts.map((name) => [name, dice.pick(name === 'kill' ? [0, 1, 2] : [0, 0, 0, 1, 'hang'])]),
+      );
+      const deadline = Date.now() + (dice.chance(0.1) ? -HOUR : HOUR);
+      await both(
+        parametersOf(dice.pick(actions), epoch - dice.pick([0, 0, 0, 1]), lastBoot, deadline),
+        plans,
+      );
+    }
+    await endHangingCommands();
+  },
+);

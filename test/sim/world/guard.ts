@@ -1,7 +1,7 @@
 import type { GuardAction, GuardOutcome } from '../../../lib/core/command.ts';
 import { type Clock, SECOND } from '../../../lib/core/time.ts';
 
-export type Script = 'promote' | 'demote' | 'kill' | 'rejoin' | 'restart' | 'revive' | 'unseat';
+export type Script = 'promote' | 'demote' | 'kill' | 'rejoin' | 'restart' | 'follow' | 'revive' | 'unseat';
 
 /** The service's own commands, as the guard sees them. */
 export interface Scripts {
@@ -14,6 +14,7 @@ export interface Scripts {
     exit: (status: number) => void,
     seat: string,
     members: string,
+    activeIp: string,
   ): () => void;
   /** Runs the fencing command against an instance, likewise. */
   fence?(instanceId: string, exit: (status: number) => void): () => void;
@@ -33,14 +34,22 @@ interface Job {
   timeoutMs: number;
   seat: string;
   members: string;
+  activeIp: string;
   interrupt?: () => void;
 }
 
 const RANK: Partial<Record<GuardAction, number>> = { restart: 1, promote: 2, demote: 3, fence: 3, kill: 3 };
+const STANDBY_SCRIPTS: Partial<Record<GuardAction, Script>> = {
+  'restart-standby': 'restart',
+  repoint: 'follow',
+};
+const NEEDS_BOOT: GuardAction[] = ['promote', 'restart', 'restart-standby'];
+const ENDS_EARLIER_REPOINT: GuardAction[] = ['repoint', 'promote', 'restart'];
 const KILL_TIMEOUT = 5 * SECOND;
 const isDemotion = (action: GuardAction) => action === 'demote' || action === 'fence' || action === 'kill';
 const onceOf = ({ action, members }: Job) => (action === 'promote' ? `promote ${members}` : action);
 const isChore = (action: GuardAction) => action === 'revive' || action === 'unseat';
+const isForStandby = (action: GuardAction) => action in STANDBY_SCRIPTS;
 
 /** lib/services/guard.sh, for one boot of a machine. guard.test.ts holds the two together. */
 export class GuardModel {
@@ -72,6 +81,7 @@ export class GuardModel {
       timeoutMs: Number(parameters.timeout) * SECOND,
       seat: parameters.seat ?? '',
       members: parameters.members ?? '',
+      activeIp: parameters.activeIp ?? '',
     };
     const refusal = this.#refusal(job, Number(parameters.deadline), parameters.boot);
     if (refusal) return this.#reply(refusal);
@@ -79,7 +89,7 @@ export class GuardModel {
     const outcome = await this.#perform(job);
     if (this.#job !== job) return this.#reply('stale');
     this.#job = undefined;
-    if (isChore(action)) return this.#reply(outcome);
+    if (isChore(action) || isForStandby(action)) return this.#reply(outcome);
     if (!isDemotion(action)) this.#finished.set(onceOf(job), { epoch: job.epoch, outcome });
     else if (outcome !== 'failed') this.#disk.demotedIn = job.epoch;
     return this.#reply(outcome);
@@ -114,28 +124,35 @@ export class GuardModel {
   #refusal(job: Job, deadline: number, boot: string | undefined): GuardOutcome | undefined {
     const { action, epoch } = job;
     const held = this.#disk;
-    const isBehind = epoch < held.epoch || (epoch === held.epoch && (RANK[action] ?? Infinity) < held.rank);
+    const isOutranked = isForStandby(action)
+      ? held.rank === RANK.promote
+      : (RANK[action] ?? Infinity) < held.rank;
+    const isBehind = epoch < held.epoch || (epoch === held.epoch && isOutranked);
     if (isBehind && !isChore(action)) return 'stale';
     if (this.#seconds() > deadline) return 'expired';
-    if ((action === 'promote' || action === 'restart') && boot !== this.#boot) return 'rebooted';
+    if (NEEDS_BOOT.includes(action) && boot !== this.#boot) return 'rebooted';
     if ((action === 'fence' || action === 'kill') && boot !== this.#boot && boot !== 'none')
       return 'rebooted';
+    if (this.#job && !this.#mayInterrupt(action, epoch, this.#job)) return 'busy';
     const past = this.#finished.get(onceOf(job));
     if (past?.epoch === epoch) return past.outcome;
-    if (this.#job && !this.#mayInterrupt(action, epoch, this.#job)) return 'busy';
     if (action === 'rejoin' && held.demotedIn !== epoch) return 'stale';
     return undefined;
   }
 
   #mayInterrupt(action: GuardAction, epoch: number, running: Job): boolean {
+    if (running.action === 'repoint' && running.epoch < epoch && ENDS_EARLIER_REPOINT.includes(action))
+      return true;
     if (!isDemotion(action) || running.action === 'kill') return false;
-    if (isChore(running.action)) return true;
+    if (isChore(running.action) || isForStandby(running.action)) return true;
     if (running.action === 'promote' || running.action === 'restart' || running.epoch < epoch) return true;
     return running.action !== 'rejoin' && action === 'kill' && this.#scripts.has('kill');
   }
 
   #takeOver(job: Job): void {
     if (job.action in RANK) Object.assign(this.#disk, { epoch: job.epoch, rank: RANK[job.action] });
+    if (isForStandby(job.action) && job.epoch > this.#disk.epoch)
+      Object.assign(this.#disk, { epoch: job.epoch, rank: RANK.restart });
     this.#job?.interrupt?.();
     this.#job = job;
     if (!isDemotion(job.action)) return;
@@ -149,7 +166,8 @@ export class GuardModel {
     if (job.action === 'rejoin' && !this.#scripts.has('rejoin')) return 'done';
     if (job.action === 'restart' && this.#scripts.cold && !this.#scripts.has('restart'))
       return (await this.#fence(job)) === 'failed' ? 'failed' : 'done';
-    return (await this.#attempt(job, job.action as Script, job.timeoutMs)) === 0 ? 'done' : 'failed';
+    const script = STANDBY_SCRIPTS[job.action] ?? (job.action as Script);
+    return (await this.#attempt(job, script, job.timeoutMs)) === 0 ? 'done' : 'failed';
   }
 
   async #fence(job: Job): Promise<GuardOutcome> {
@@ -170,7 +188,7 @@ export class GuardModel {
         cancel();
         resolve(status);
       };
-      const kill = this.#scripts.start(script, job.epoch, end, job.seat, job.members);
+      const kill = this.#scripts.start(script, job.epoch, end, job.seat, job.members, job.activeIp);
       const cancel = this.#clock.after(timeoutMs, end);
       job.interrupt = end;
     });

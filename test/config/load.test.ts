@@ -4,7 +4,7 @@ import { describe, expect, test } from 'vitest';
 import { ConfigError, loadConfig } from '../../lib/config/load.ts';
 import { MAX_GROUPS } from '../../lib/core/shards.ts';
 import { groupSchema } from '../../lib/core/spec.ts';
-import { edited, example, EXAMPLE_FILE, save, scratchDirectory } from './files.ts';
+import { edited, example, EXAMPLE_FILE, save, scratchDirectory, withPositions } from './files.ts';
 
 const load = (content) => loadConfig(save(content));
 const lineOf = (text, part) => text.slice(0, text.lastIndexOf(part)).split('\n').length;
@@ -167,6 +167,20 @@ describe('a wrong file', () => {
     expect(problems).toEqual([expect.objectContaining({ line, message: expect.stringContaining(words) })]);
     expect(message.startsWith(`${file}:${line}: `)).toBe(true);
     expect(exitCode).toBe(2);
+  });
+
+  test.each([
+    'position',
+    'firstActive',
+    'follow',
+    'waitBefore',
+    'coldMove',
+    'stop',
+    'switchover',
+    'shutdown',
+  ])('with %s misspelt is told what was meant', (key) => {
+    const { problems } = refusal(save(edited(` ${key}:`, ` ${key}s:`, withPositions)));
+    expect(problems.map(({ message }) => message)).toEqual([`unknown key "${key}s"; did you mean "${key}"?`]);
   });
 
   test('has all its problems listed, in order', () => {

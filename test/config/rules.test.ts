@@ -14,6 +14,9 @@ const plain = { ...base, addresses: [address] };
 const cold = { ...base, service: { commands } };
 const warm = { ...cold, role: http('/active') };
 const units = { ...base, service: { systemd: ['app'] } };
+const position = http('/position');
+const hbase = { nodes: base.nodes, service: { hbase: {} } };
+const withCommand = (group, key) => ({ ...group, service: { commands: { ...commands, [key]: 'x' } } });
 const trusting = (ca) => ({ ...plain, health: { https: { port: 443, ca } } });
 
 test.each([
@@ -26,6 +29,9 @@ test.each([
   ['isolate as proof of isolation', { ...warm, fencing: { require: 'isolated', methods: ['isolate'] } }],
   ['ready without roles', { ...plain, ready: http('/ready') }],
   ['a warm restart', { ...warm, service: { commands: { ...commands, restart: 'again' } } }],
+  ['a warm standby with a position, that follows', { ...withCommand(warm, 'follow'), position }],
+  ['a first active', { ...cold, firstActive: 'n1' }],
+  ['a rejoin command that always runs', { ...withCommand(warm, 'rejoin'), rejoin: 'always' }],
   ['nine nodes, two of them promotable', { ...plain, nodes: nodes(1, 1, 0, 0, 0, 0, 0, 0, 0) }],
   ['exactly two probes', { ...warm, probeEvery: '500ms' }],
   ['a bundle of certificates', trusting(`# first\n${pem}\n# second\n${pem}`)],
@@ -55,6 +61,17 @@ test.each([
     'cold service',
     { ...cold, service: { commands: { ...commands, restart: 'x' } } },
   ],
+  ['service.commands.follow', 'add a role probe', withCommand(cold, 'follow')],
+  ['position', 'add a role probe', { ...cold, position }],
+  ['position', 'only a warm standby', { ...plain, position }],
+  ['position', 'only a warm standby', { ...units, position }],
+  ['position', 'only a warm standby', { ...hbase, position }],
+  ['position.postgres.query', 'expected string', { ...warm, position: { postgres: {} } }],
+  ['firstActive', 'no node c; use one of n0, n1', { ...warm, firstActive: 'c' }],
+  ['firstActive', 'never promoted; use one of n0, n2', { ...warm, nodes: nodes(1, 0, 1), firstActive: 'n1' }],
+  ['firstActive', 'elects its own', { ...hbase, firstActive: 'n0' }],
+  ['rejoin', 'add service.commands.rejoin', { ...warm, rejoin: 'always' }],
+  ['rejoin', 'has none; use auto', { ...units, rejoin: 'always' }],
   ['addresses', 'change nothing', base],
   ['addresses.1', 'twice', { ...plain, addresses: [address, address] }],
   ['failAfter.unhealthy', 'two probes', { ...warm, probeEvery: '501ms' }],
@@ -75,6 +92,9 @@ test('refuses a field of any wrong shape without throwing', () => {
     'health',
     'role',
     'ready',
+    'position',
+    'waitBefore',
+    'rejoin',
     'service',
     'addresses',
     'fencing',

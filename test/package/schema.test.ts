@@ -5,7 +5,7 @@ import { expect, test } from 'vitest';
 import { parse } from 'yaml';
 import { loadConfig } from '../../lib/config/load.ts';
 import { understudy } from '../cli/harness.ts';
-import { edited, example, save } from '../config/files.ts';
+import { edited, example, save, withPositions } from '../config/files.ts';
 
 const schema = createRequire(import.meta.url)('cdk-understudy/schema.json');
 const check = new Ajv({
@@ -26,6 +26,7 @@ test.each([
     'anchors under x-',
     `x-shared: &shared { mode: manual }\n${edited('  gateway:\n', '  gateway:\n    <<: *shared\n')}`,
   ],
+  ['positions and waits', withPositions],
   ['a command that looks like a boolean', edited('demote: ledgerctl demote', 'demote: true')],
 ])('the schema and validate accept %s', (_, text) => {
   expect(errorsIn(text)).toEqual([]);

@@ -3,15 +3,23 @@ import { z } from 'zod';
 import { type Addressed, addressesAreApart, sharedAddresses, viaFitsNodes } from './addresses.ts';
 import { eitherAddress } from '../address-spec.ts';
 import { fenceCommandFits } from './fence-command.ts';
+import { firstActiveCanBePromoted } from './first-active.ts';
 import { hadoopNamesFit, type HadoopServices } from '../hadoop-spec.ts';
 import { presetsOf } from '../presets.ts';
 
 /** What the rules read of a group whose fields are each valid, and whose defaults are filled in. */
 interface Settings extends Addressed {
+  nodes: Record<string, { instanceId: string; priority: number }>;
   health: Probe;
   role?: Probe;
   ready?: Probe;
-  service?: { systemd?: string[]; commands?: { restart?: string } } & HadoopServices;
+  position?: Probe;
+  firstActive?: string;
+  service?: {
+    systemd?: string[];
+    commands?: Partial<Record<'restart' | 'rejoin' | 'follow', string>>;
+  } & HadoopServices;
+  rejoin: 'auto' | 'always' | 'manual';
   fencing: { require: 'inactive' | 'isolated' | 'address'; methods: string[]; command?: string };
   probeEvery: number;
   failAfter: Record<'unhealthy' | 'silent' | 'hung', number>;
@@ -52,12 +60,17 @@ export const GROUP_RULES: Rule[] = [
   { reads: ['service', 'fencing'], check: fenceCommandFits },
   { reads: ['service', 'health', 'role'], check: roleIsMeaningful },
   { reads: ['service', 'role', 'ready'], check: standbyRuns },
+  { reads: ['service', 'role', 'position'], check: standbyHasData },
+  { reads: ['service', 'rejoin'], check: rejoinHasCommand },
+  { reads: ['service', 'nodes', 'firstActive'], check: firstActiveCanBePromoted },
   { reads: ['service', 'addresses'], check: somethingMoves },
   { reads: ['service', 'nodes'], check: hadoopNamesFit },
   { reads: ['nodes', 'addresses'], check: addressesAreApart },
   { reads: ['nodes', 'addresses'], check: viaFitsNodes },
   { reads: ['service', 'probeEvery', 'failAfter'], check: thresholdsAllowTwoProbes },
 ];
+
+const OR_WARM = ', or add a role probe if the service runs on standbys too';
 
 function at(key: string, message: string): Violation {
   return { path: key.split('.'), message };
@@ -106,12 +119,36 @@ function* standbyRuns(group: Settings) {
     }
     return;
   }
-  const orWarm = group.service?.systemd ? '' : ', or add a role probe if the service runs on standbys too';
+  const orWarm = group.service?.systemd ? '' : OR_WARM;
   if (group.ready) yield at('ready', `a cold standby runs nothing that could answer; remove ready${orWarm}`);
   if (group.service?.commands?.restart !== undefined) {
     const cause = 'a cold service is restarted by demote and promote';
     yield at('service.commands.restart', `${cause}; remove restart${orWarm}`);
   }
+  if (group.service?.commands?.follow !== undefined) {
+    yield at(
+      'service.commands.follow',
+      `a cold standby runs nothing that could follow; remove follow${orWarm}`,
+    );
+  }
+}
+
+function* standbyHasData({ service, role, position }: Settings) {
+  if (!position) return;
+  if (!service?.commands) {
+    yield at(
+      'position',
+      'only a warm standby, with service.commands and a role probe, has a position; remove position',
+    );
+  } else if (!role) {
+    yield at('position', `a cold standby runs nothing that could answer; remove position${OR_WARM}`);
+  }
+}
+
+function* rejoinHasCommand({ service, rejoin }: Settings) {
+  if (rejoin !== 'always' || service?.commands?.rejoin !== undefined) return;
+  const remedy = service?.commands ? 'add service.commands.rejoin, or use auto' : 'use auto';
+  yield at('rejoin', `always says when the rejoin command runs, and the group has none; ${remedy}`);
 }
 
 function* somethingMoves({ service, addresses }: Settings) {

@@ -54,6 +54,9 @@ const SWEEPS_A_MINUTE = 2.5;
 /** One for its nodes' checkups, one in five minutes for their maintenance, and some more at handovers. */
 const STATE_WRITES_A_MINUTE = 1.8;
 const READINESS_CHECKS_A_MINUTE = 1 / 15;
+/** A watcher writes its own session this often, and reads those of its shard together. */
+const HEARTBEATS_A_MINUTE = 60;
+const EMPTY_SESSION_BYTES = 200;
 /** One for each condition of a group, and one for the notifier. */
 const CONTROLLER_ALARMS = 9;
 
@@ -111,6 +114,7 @@ export function watchingAMinute(deployed: Deployed, shards = shardsOf(deployed))
   const inShardZero = new Set(shards.find(({ index }) => index === 0)?.groups);
   return total([
     ...shards.flatMap((shard) => deployed.subnetIds.map(() => watcherAMinute(shard))),
+    ...shards.map((shard) => reportsAMinute(deployed, shard)),
     ...groups.map(([name, group]) => groupAMinute(group, zones, inShardZero.has(name))),
     ...groups.flatMap(([, { spec }]) => (usesLease(spec) ? agentsAMinute(spec) : [])),
   ]);
@@ -125,6 +129,22 @@ function watcherAMinute({ memoryMb }: Shard): Partial<Usage> {
     tableReadUnits: 74,
     logBytes: 1050,
   };
+}
+
+/** What the reports in a shard's sessions add to the one unit that an empty session takes. */
+function reportsAMinute({ groups, subnetIds: { length: zones } }: Deployed, shard: Shard): Partial<Usage> {
+  const specs = shard.groups.flatMap((name) => groups[name]?.spec ?? []);
+  const sessionBytes = EMPTY_SESSION_BYTES + sum(specs.map(reportBytes));
+  const beats = zones * HEARTBEATS_A_MINUTE;
+  return {
+    tableWriteUnits: beats * (Math.ceil(sessionBytes / 1024) - 1),
+    tableReadUnits: beats * (Math.ceil((zones * sessionBytes) / 4096) - 1),
+  };
+}
+
+/** At rest a report goes without saying, unless it holds positions. */
+function reportBytes({ position, nodes }: GroupSpec): number {
+  return position ? 90 + 85 * Object.keys(nodes).length : 0;
 }
 
 function groupAMinute(

@@ -40,8 +40,8 @@ export function shareAnInstance(one: Deployment, other: Deployment): boolean {
 }
 
 /** The ports that a deploy opens to the watchers. */
-export function probePorts({ health, role, ready }: GroupSpec): number[] {
-  const ports = [health, role, ready].flatMap((probe) => (probe ? portsOf(probe) : []));
+export function probePorts({ health, role, ready, position }: GroupSpec): number[] {
+  const ports = [health, role, ready, position].flatMap((probe) => (probe ? portsOf(probe) : []));
   return [...new Set(ports)];
 }
 

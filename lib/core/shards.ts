@@ -78,11 +78,14 @@ export function watcherOfShard(name: string, shard: number): string {
 }
 
 /** What each of its watchers sends to a group at rest. */
-export function probesPerSecond({ nodes, health, role, ready, probeEvery }: GroupSpec): number {
+export function probesPerSecond({ nodes, health, role, ready, position, probeEvery }: GroupSpec): number {
   const count = (probe: ProbeSpec | undefined) => (probe ? portsOf(probe).length : 0);
   const standbys = Object.keys(nodes).length - 1;
   const leisurely = count(role) + standbys * (count(health) + count(role) + count(ready));
-  return (count(health) * SECOND) / probeEvery + (leisurely * SECOND) / Math.max(SECOND, probeEvery);
+  const positions = (standbys + 1) * count(position);
+  return (
+    (count(health) * SECOND) / probeEvery + (leisurely * SECOND) / Math.max(SECOND, probeEvery) + positions
+  );
 }
 
 function watcherMemory(probes: number): number {

@@ -4,7 +4,7 @@ import { App } from 'aws-cdk-lib';
 import { expect, test, vi } from 'vitest';
 import { ConfigStack } from '../../lib/cdk/config-stack.ts';
 import { estimateCost, shardsOf, watchingAMinute } from '../../lib/core/cost.ts';
-import { GROUPS_PER_SHARD } from '../../lib/core/shards.ts';
+import { GROUPS_PER_SHARD, probesPerSecond } from '../../lib/core/shards.ts';
 import { groupSchema } from '../../lib/core/spec.ts';
 import { MINUTE } from '../../lib/core/time.ts';
 import { keys } from '../../lib/election/table.ts';
@@ -131,6 +131,25 @@ test.for([
 test.for(Object.keys(KINDS))('groups with %s stay within the budget, even when a shard is new', (kind) => {
   for (const size of [1, 2, GROUPS_PER_SHARD + 1, 2 * GROUPS_PER_SHARD + 1, 19 * GROUPS_PER_SHARD + 1])
     expect(estimateCost(fleet(size, KINDS[kind])).dollars, `${size}`).toBeLessThanOrEqual(budgetFor(size));
+});
+
+test('positions add a probe a second for each node, and are paid for once they outgrow a unit', () => {
+  const plain = KINDS['role and ready probes'];
+  const positioned = { ...plain, position: { http: { port: 8080, path: '/position' } } };
+  const added = (size) => {
+    const [without, withThem] = [plain, positioned].map((kind) => watchingAMinute(fleet(size, kind)));
+    const more = (item) => withThem[item] - without[item];
+    // The longer spec takes a fraction of a unit too.
+    return [Math.round(more('tableWriteUnits')), Math.round(more('tableReadUnits') / 10) * 10];
+  };
+  // Two watchers, once a second, with sessions of 980, 1240 and 2280 bytes.
+  expect([3, 4, 8].map(added)).toEqual([
+    [0, 0],
+    [120, 0],
+    [240, 120],
+  ]);
+  const probes = (kind) => probesPerSecond(fleet(1, kind).groups['group-0'].spec);
+  expect(probes(positioned) - probes(plain)).toBe(2);
 });
 
 test('validate gives the estimate, with endpoints apart', async () => {

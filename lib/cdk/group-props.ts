@@ -34,6 +34,17 @@ export interface FailoverGroupProps extends FailoverGroupOptions {
    */
   readonly ready?: Probe;
   /**
+   * Answers with a whole number, higher for more data: an HTTP or HTTPS body, or a PostgreSQL query's first value.
+   * The furthest standby wins. It needs `Service.commands` and `role`.
+   * @default - standbys are chosen by readiness and priority
+   */
+  readonly position?: Probe;
+  /**
+   * The node that is promoted if the first deploy finds none active, and only probes could say so.
+   * @default - probes alone are not trusted, so none is promoted until an operator asks
+   */
+  readonly firstActive?: string;
+  /**
    * How a node is told its role.
    * @default - the group has no roles, and only its addresses move
    */
@@ -63,6 +74,11 @@ export interface FailoverGroupProps extends FailoverGroupOptions {
    * @default - see FailAfter
    */
   readonly failAfter?: FailAfter;
+  /**
+   * How long a failure must last before the costly cures.
+   * @default - see WaitBefore
+   */
+  readonly waitBefore?: WaitBefore;
   /**
    * How long the service's commands may take.
    * @default - see Timeouts
@@ -196,9 +212,22 @@ export interface FailAfter {
   readonly hung?: Duration;
 }
 
+export interface WaitBefore {
+  /**
+   * How long a cold service whose process lives must fail before it is moved.
+   * @default Duration.seconds(10)
+   */
+  readonly coldMove?: Duration;
+  /**
+   * How long a node must fail before its instance is isolated or stopped.
+   * @default Duration.seconds(10)
+   */
+  readonly stop?: Duration;
+}
+
 export interface Timeouts {
   /**
-   * For the promote command.
+   * For the promote command, and for the follow command.
    * @default - 1 minute, or for a set 1 minute for each member
    */
   readonly promote?: Duration;
@@ -207,6 +236,11 @@ export interface Timeouts {
    * @default - 10 seconds; 1 minute for systemd units
    */
   readonly demote?: Duration;
+  /**
+   * For a healthy active to step down in a planned move, which is otherwise called off.
+   * @default - six times `demote`
+   */
+  readonly switchover?: Duration;
   /**
    * For the fencing command.
    * @default Duration.seconds(30)
@@ -222,6 +256,11 @@ export interface Timeouts {
    * @default Duration.minutes(1)
    */
   readonly start?: Duration;
+  /**
+   * For a stop of an instance that someone else began, which is then forced.
+   * @default Duration.minutes(5)
+   */
+  readonly shutdown?: Duration;
 }
 
 export interface Flapping {
@@ -247,8 +286,10 @@ export enum FailoverMode {
 }
 
 export enum RejoinMode {
-  /** As soon as it is safe. */
+  /** By itself, but the `rejoin` command runs only if the new active was shown to be caught up. */
   AUTO = 'auto',
+  /** The `rejoin` command runs by itself even if not, and may overwrite data that no other node has. */
+  ALWAYS = 'always',
   /** When an operator asks. */
   MANUAL = 'manual',
 }

@@ -25,7 +25,8 @@ export interface PostgresProbeOptions {
   /** @default 5432 */
   readonly port?: number;
   /**
-   * A query whose first value must be true. `user` must be able to log in without a password.
+   * A query whose first value must be true, or for `position` a whole number or a pg_lsn. `user` must be able to
+   * log in without a password.
    * @default - the probe passes when the server takes connections, and needs no account
    */
   readonly query?: string;

@@ -19,10 +19,15 @@ export interface ServiceCommands {
    */
   readonly rejoin?: string;
   /**
-   * Restarts a warm service as a standby.
-   * @default - the service is not restarted in place
+   * Restarts a warm service as a standby: on a failed active, and on a standby that has died.
+   * @default - the service is not restarted
    */
   readonly restart?: string;
+  /**
+   * Points a warm standby at UNDERSTUDY_ACTIVE_IP after each move, within `timeouts.promote`.
+   * @default - standbys find the active by themselves
+   */
+  readonly follow?: string;
 }
 
 /** One service of a set. Give `systemd`, or else `start`, `stop` and `running`. */

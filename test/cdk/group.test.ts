@@ -27,7 +27,16 @@ test('every key of the schema can be set', () => {
     ],
     role: Probe.postgres({ port: 81, user: 'u', database: 'd', query: 'SELECT true' }),
     ready: Probe.http(82, { path: '/ready' }),
-    service: Service.commands({ promote: 'p', demote: 'd', kill: 'k', rejoin: 'j', restart: 'r' }),
+    position: Probe.http(83, { path: '/position' }),
+    firstActive: 'b',
+    service: Service.commands({
+      promote: 'p',
+      demote: 'd',
+      kill: 'k',
+      rejoin: 'j',
+      restart: 'r',
+      follow: 'f',
+    }),
     fencing: {
       require: FenceRequirement.ISOLATED,
       methods: [FenceMethod.ISOLATE],
@@ -36,10 +45,18 @@ test('every key of the schema can be set', () => {
     },
     probeEvery: Duration.millis(250),
     failAfter: { unhealthy: seconds, silent: seconds, hung: seconds },
-    timeouts: { promote: seconds, demote: seconds, rejoin: seconds, start: seconds },
+    waitBefore: { coldMove: Duration.seconds(0), stop: seconds },
+    timeouts: {
+      promote: seconds,
+      demote: seconds,
+      switchover: seconds,
+      rejoin: seconds,
+      start: seconds,
+      shutdown: seconds,
+    },
     flapping: { after: 2, within: Duration.hours(1) },
     mode: understudy.FailoverMode.OBSERVE,
-    rejoin: understudy.RejoinMode.MANUAL,
+    rejoin: understudy.RejoinMode.ALWAYS,
     failback: { after: seconds },
     restart: { first: true, attempts: 1 },
     local: { boot: 'b' },
@@ -74,6 +91,8 @@ test('every key of the schema can be set', () => {
   const texts = ofType(made, 'Custom::UnderstudyGroup').map(({ Config }) => evaluate(made, Config));
   expect(groupSchema.parse(JSON.parse(texts[0]))).toMatchObject({
     probeEvery: 250,
+    waitBefore: { coldMove: 0, stop: 7000 },
+    rejoin: 'always',
     fencing: { isolationDelay: 1500 },
     flapping: { within: 3_600_000 },
   });

@@ -8,6 +8,7 @@ import { startDynamoDb } from './api/dynamodb.ts';
 import { type Backend, startEndpoint } from './api/endpoint.ts';
 import type { InvokeInput } from './api/protocols.ts';
 import { type Fault, FAULT_URL_VARIABLE, faultRequest } from './faults.ts';
+import { withFirstActives } from './first-active.ts';
 import type { CloudModel } from './model/cloud.ts';
 import type { Hazards } from './model/context.ts';
 import { AwsError } from './model/errors.ts';
@@ -54,7 +55,7 @@ type Defer = (cleanUp: () => void | Promise<void>) => void;
 
 /** Boots the file's nodes, deploys its groups and starts the watchers. It does not wait for an active. */
 export async function startLocalCloud(options: LocalCloudOptions): Promise<LocalCloud> {
-  const config = loadConfig(options.configFile);
+  const config = withFirstActives(loadConfig(options.configFile));
   const cleanUps: Parameters<Defer>[0][] = [];
   async function close(): Promise<void> {
     for (const cleanUp of cleanUps.splice(0)) await cleanUp();

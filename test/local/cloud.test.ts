@@ -6,8 +6,9 @@ import { EC2 } from '@aws-sdk/client-ec2';
 import { Lambda } from '@aws-sdk/client-lambda';
 import { SSM } from '@aws-sdk/client-ssm';
 import { expect, onTestFinished, test } from 'vitest';
+import { keys } from '../../lib/election/table.ts';
 import { AwsError } from '../../lib/local/model/errors.ts';
-import { QUARANTINE_GROUP } from '../../lib/local/vpc.ts';
+import { QUARANTINE_GROUP, WATCHER_GROUP } from '../../lib/local/vpc.ts';
 import { allocationId, eventually, GREETER, greeting, instanceId, pair, startCloud } from './support.ts';
 
 const [A, B] = [instanceId(1), instanceId(2)];
@@ -176,4 +177,37 @@ test('what a command starts belongs to the host, whichever group it is for', asy
   await eventually(() => answers(own));
   await cloud.fault('web', 'a', 'host-loss');
   await expect(answers(own)).rejects.toThrow('fetch failed');
+});
+
+const COMMANDS = { commands: { promote: 'true', demote: 'true' } };
+
+test('a group with commands is deployed with a first active: its own, or the first of the highest priority', async () => {
+  const priorities = { a: 1, b: 2, c: 2 };
+  const nodes = Object.entries(priorities).map(([name, priority], at) => [
+    name,
+    { instanceId: instanceId(1 + at), priority },
+  ]);
+  const { cloud, settings } = await bareCloud({
+    chosen: pair(1, { service: COMMANDS, nodes: Object.fromEntries(nodes) }),
+    given: pair(4, { service: COMMANDS, firstActive: 'b' }),
+    units: pair(6, { service: { systemd: ['app'] } }),
+  });
+  const firstActive = async (group) => {
+    const { partition, sort } = keys.spec(group);
+    const Key = { pk: { S: partition }, sk: { S: sort } };
+    const { Item } = await new DynamoDB(settings).getItem({ TableName: cloud.stack.tableName, Key });
+    return JSON.parse(Item.body.S).config.firstActive;
+  };
+  expect(await Promise.all(['chosen', 'given', 'units'].map(firstActive))).toEqual(['b', 'b', undefined]);
+});
+
+test("a position probe's own port is mapped, and opened to the watchers", async () => {
+  const probes = { role: { http: { port: 80, path: '/active' } }, position: { http: { port: 81 } } };
+  const { cloud, run } = await bareCloud({ web: pair(1, { service: COMMANDS, ...probes }) });
+  const [own, health, position] = (await run(A, 'echo $PORT $PORT_80 $PORT_81')).split(' ').map(Number);
+  expect(own).toBe(health);
+  expect(position).toBeGreaterThan(0);
+  expect(position).not.toBe(health);
+  const admits = (port) => cloud.model.ec2.mayConnect({ groups: [WATCHER_GROUP] }, A, port);
+  expect([81, 82].map(admits)).toEqual([true, false]);
 });

@@ -62,12 +62,14 @@ function diagnosisLines({ at, groups }: Diagnosis, terminal: Terminal): string[]
     all.length > 1 && all.every(({ findings }) => findings.some((other) => other.problem === problem));
   const common = all[0]?.findings.filter(isCommon) ?? [];
 
-  const sections = Object.entries(groups).map(([group, { verdict, checkedAt, findings, zoneLoss }]) => {
+  const sections = Object.entries(groups).map(([group, diagnosis]) => {
+    const { verdict, checkedAt, findings, zoneLoss, unknownOfData } = diagnosis;
     const [words, style] = VERDICTS[verdict];
     const age = checkedAt === null ? 'no current check' : `checked ${formatAge(at - checkedAt)}`;
     const own = findings.filter((finding) => !isCommon(finding));
     return [
       ...terminal.paragraph(`${group}: ${words} (${age})`, 0, style),
+      ...(unknownOfData ? terminal.paragraph(unknownOfData, 2) : []),
       ...terminal.paragraph(zoneLoss.reason, 2),
       ...findingLines(own, terminal),
     ];

@@ -22,6 +22,7 @@ const MODE_TEXT: Record<GroupStatus['mode'], string | undefined> = {
 const STYLES: Partial<Record<NodeStatus['role'] | NodeStatus['health'], Style>> = {
   active: 'green',
   promoting: 'yellow',
+  fencing: 'yellow',
   rejoining: 'yellow',
   fenced: 'red',
   healthy: 'green',
@@ -63,14 +64,16 @@ function groupLines(name: string, group: GroupStatus, now: number, terminal: Ter
   const obstacles = nodes
     .filter(([, { role, obstacle }]) => obstacle !== null && role !== 'active' && role !== 'promoting')
     .map(([node, { obstacle }]) => `${node} cannot take over: ${obstacle}.`);
-  const header = ['NODE', 'INSTANCE', 'ROLE', 'HEALTH', 'READY'].map((title): Cell => [title, 'dim']);
+  const hasLag = nodes.some(([, { lag }]) => lag !== undefined);
+  const titles = ['NODE', 'INSTANCE', 'ROLE', 'HEALTH', 'READY', ...(hasLag ? ['LAG'] : [])];
+  const header = titles.map((title): Cell => [title, 'dim']);
   return [
     ...terminal.paragraph(`${name}: ${headline}, epoch ${group.epoch}`, 0, 'bold'),
     ...terminal.paragraph(group.reason, 2),
     ...alarms.flatMap((alarm) => terminal.paragraph(alarm, 2, 'red')),
     ...notices(group).flatMap((notice) => terminal.paragraph(notice, 2, 'yellow')),
     '',
-    ...table([header, ...nodes.map(([node, facts]) => row(node, facts))], terminal),
+    ...table([header, ...nodes.map(([node, facts]) => row(node, facts, hasLag))], terminal),
     ...(obstacles.length > 0 ? [''] : []),
     ...obstacles.flatMap((obstacle) => terminal.paragraph(obstacle, 2)),
   ];
@@ -87,13 +90,14 @@ function notices({ mode, takeover, paused, scheduled }: GroupStatus): string[] {
   ].filter((notice) => typeof notice === 'string');
 }
 
-function row(name: string, node: NodeStatus): Cell[] {
+function row(name: string, node: NodeStatus, hasLag: boolean): Cell[] {
   return [
     [name],
     [node.instanceId],
     [node.role, STYLES[node.role]],
     [node.health, STYLES[node.health]],
     readiness(node),
+    ...(hasLag ? [lagOf(node)] : []),
   ];
 }
 
@@ -101,6 +105,10 @@ function readiness({ role, ready, drained }: NodeStatus): Cell {
   if (drained) return ['drained', 'yellow'];
   if (role === 'active' || role === 'promoting') return ['-'];
   return ready ? ['yes', 'green'] : ['no', 'yellow'];
+}
+
+function lagOf({ role, lag }: NodeStatus): Cell {
+  return [role === 'active' ? '-' : String(lag ?? '?')];
 }
 
 /** Cells hold names and ids, which are ASCII, so their length is their width. */

@@ -124,12 +124,13 @@ function onGroups(): Verb[] {
   ].map(requesting);
 }
 
-function onNode(name: string, summary: string, more: Partial<Verb> = {}): Verb {
+function onNode(name: string, summary: string, { details, ...more }: Partial<Verb> = {}): Verb {
+  const shorthand = 'The group may be left out where only one has a node of that name.';
   return requesting({
     signature: `${name} <group> [node]`,
     usage: '[options] [group] <node>',
     summary,
-    details: 'The group may be left out where only one has a node of that name.',
+    details: details ? `${details} ${shorthand}` : shorthand,
     examples: [`${name} ledger b`],
     ...more,
   });
@@ -144,7 +145,9 @@ function onNodes(): Verb[] {
     }),
     onNode('fence', 'fence a standby, and hold it until rejoin'),
     onNode('confirm-fenced', 'vouch that a node is down, when nothing can prove it'),
-    onNode('rejoin', 'bring a fenced node back as a standby'),
+    onNode('rejoin', 'bring a fenced node back as a standby', {
+      details: "Runs the group's rejoin command, which may overwrite the node's data.",
+    }),
     onNode('forget', 'drop the record of a node that is gone for good'),
   ];
 }

@@ -1,7 +1,7 @@
 import { stripVTControlCharacters } from 'node:util';
 import { expect, test } from 'vitest';
 import { loadConfig } from '../../lib/config/load.ts';
-import { edited, EXAMPLE_FILE, save } from '../config/files.ts';
+import { edited, EXAMPLE_FILE, save, withPositions } from '../config/files.ts';
 import { controller, group, node, NOW, status, understudy } from './harness.ts';
 
 const troubled = group({
@@ -56,6 +56,53 @@ test('status reads the same at 80 columns with and without colour', async () => 
   `);
   expect(coloured.out).not.toBe(plain.out);
   expect(stripVTControlCharacters(coloured.out)).toBe(plain.out);
+});
+
+test('status shows lag only where there are positions, and a fence that is not proven yet in yellow', async () => {
+  const nodes = {
+    a: node('a', { role: 'active', ready: false, lag: 0 }),
+    b: node('b', { lag: 0 }),
+    c: node('c', { lag: 1_048_576 }),
+    d: node('d', { role: 'fencing', ready: false, lag: null }),
+  };
+  await controller({ status: [status({ ledger: group({ nodes }), licences: group() })] });
+  const { out } = await understudy('status');
+  expect(out.split('\n').filter((line) => /NODE|i-0/.test(line))).toEqual([
+    '  NODE  INSTANCE             ROLE     HEALTH   READY  LAG',
+    '  a     i-0aaaaaaaaaaaaaaaa  active   healthy  -      -',
+    '  b     i-0bbbbbbbbbbbbbbbb  standby  healthy  yes    0',
+    '  c     i-0cccccccccccccccc  standby  healthy  yes    1048576',
+    '  d     i-0dddddddddddddddd  fencing  healthy  no     ?',
+    '  NODE  INSTANCE             ROLE     HEALTH   READY',
+    '  a     i-0aaaaaaaaaaaaaaaa  active   healthy  -',
+    '  b     i-0bbbbbbbbbbbbbbbb  standby  healthy  yes',
+  ]);
+  expect((await understudy('status', { typed: '' })).out).toContain('\u001B[33mfencing');
+});
+
+test("doctor says under the verdict what cannot be known of a group's data", async () => {
+  const zoneLoss = { automatic: true, reason: 'It survives the loss of a zone.' };
+  const ready = { verdict: 'ready', checkedAt: NOW, waitingFor: [], findings: [], zoneLoss };
+  const unknownOfData = 'Nothing shows whether a standby has caught up.';
+  await controller({
+    doctor: [{ at: NOW, groups: { ledger: { ...ready, unknownOfData }, licences: ready } }],
+  });
+  const { code, out } = await understudy('doctor');
+  expect(code).toBe(0);
+  expect(out.split('\n')).toEqual([
+    'ledger: failover would work (checked just now)',
+    `  ${unknownOfData}`,
+    `  ${zoneLoss.reason}`,
+    '',
+    'licences: failover would work (checked just now)',
+    `  ${zoneLoss.reason}`,
+    '',
+  ]);
+});
+
+test("rejoin's help warns of what it may overwrite", async () => {
+  const help = (await understudy('rejoin --help')).out.replaceAll(/\s+/g, ' ');
+  expect(help).toContain("rejoin command, which may overwrite the node's data");
 });
 
 test('status says first that it is stale', async () => {
@@ -116,7 +163,11 @@ test("a command's output cannot drive the terminal or forge a line", async () =>
 const specs = (path) => Object.values(loadConfig(path).groups).map(({ spec }) => spec);
 
 test('validate prints a file that means the same, with readable durations', async () => {
-  const text = edited('silent: 5s', 'silent: 90500ms', edited('ledgerctl demote', '"a\\tb\\e[2J\\nc “d”"'));
+  const text = edited(
+    'silent: 5s',
+    'silent: 90500ms',
+    edited('ledgerctl demote', '"a\\tb\\e[2J\\nc “d”"', withPositions),
+  );
   const file = save(`${text}    failback: { after: 1h }`);
   const { code, out } = await understudy(['validate', '--config', file]);
   expect(code).toBe(0);

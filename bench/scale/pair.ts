@@ -101,7 +101,6 @@ export class Machine {
       {
         clock: () => this.#clock,
         dice: around.dice,
-        hasActivePeer: () => false,
         obeying: (script) => pair.touch(this, script),
         changed: () => pair.checkRoles(),
         fence: () => 1,

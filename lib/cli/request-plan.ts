@@ -14,6 +14,8 @@ export interface Plan {
   wish: Wish;
   /** What the operator must agree to. Absent when nothing is disrupted. */
   consequence?: string;
+  /** Likewise, but only at a terminal, so that a script that ends a pause never fails for it. */
+  warning?: string;
 }
 
 const NODE_CONSEQUENCES: Record<NodeVerb, (node: string, isActive: boolean) => string | undefined> = {
@@ -98,7 +100,7 @@ function planForGroup(verb: string, options: Options, subject: Subject): Omit<Pl
       return { wish: { verb, until: lasting === undefined ? undefined : subject.now + lasting } };
     }
     case 'resume':
-      return { wish: { verb } };
+      return { wish: { verb }, warning: subject.seen.onResume };
     case 'release': {
       const consequence = `This lets go of ${subject.group}: its fenced nodes rejoin, and nothing fails over until it is resumed.`;
       return { wish: { verb }, consequence };

@@ -33,11 +33,13 @@ export async function request(invocation: Invocation): Promise<number> {
   const admin = await connect(options);
 
   const status = await admin.call({ call: 'status', group: namedGroup(invocation) }, timeout);
-  const { group, wish, consequence } = plan(invocation, status);
+  const { group, wish, consequence, warning } = plan(invocation, status);
   const stale = staleWarning(status);
   if (stale) terminal.note(stale);
   if (consequence && options.yes) terminal.note(consequence);
   else if (consequence) await terminal.confirm(consequence);
+  if (warning && (options.yes || !terminal.isInteractive)) terminal.note(warning);
+  else if (warning) await terminal.confirm(warning);
 
   const wait = new Wait(terminal, timeout);
   let progress = await ask(admin, { group, id, wish }, wait);

@@ -88,9 +88,13 @@ export class Terminal {
   }
 
   /** Returns only if the operator agrees. */
+  get isInteractive(): boolean {
+    return this.#streams.stdin.isTTY === true;
+  }
+
   async confirm(consequence: string): Promise<void> {
     const { stdin, stderr } = this.#streams;
-    if (!stdin.isTTY) {
+    if (!this.isInteractive) {
       throw new UsageError(`${consequence} There is no terminal to confirm on; add --yes to go ahead.`);
     }
     stderr.write(`${wrapped(consequence, stderr.columns || 80).join('\n')}\nGo ahead? [y/N] `);

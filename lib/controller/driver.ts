@@ -3,7 +3,7 @@ import { isOnlyFresher } from '../failover/checkups.ts';
 import { decide } from '../failover/decide.ts';
 import type { Group } from '../core/deployment.ts';
 import { changesTheWorld, type Effect } from '../core/effects.ts';
-import { type Report, verdicts, type Voice } from '../health/report.ts';
+import { type Positions, type Report, verdicts, type Voice } from '../health/report.ts';
 import { noteNewRound, servingNode } from '../core/roles.ts';
 import type { GroupState } from '../core/state.ts';
 import { SECOND } from '../core/time.ts';
@@ -29,7 +29,7 @@ const RETRY_MS = 250;
 const HANDOVER_MS = 15 * SECOND;
 
 /** A session's payload: its watcher's reports on the groups that are not as expected. */
-export type Reports = Record<string, Report>;
+export type Reports = Record<string, Report | Positions>;
 
 /** What the groups of one invocation share. */
 export interface Watch {

@@ -1,6 +1,14 @@
 import type { Group } from '../core/deployment.ts';
 import { isFailure } from '../health/detector.ts';
-import { quietReport, type Report, reportTag } from '../health/report.ts';
+import {
+  lengthen,
+  type Positions,
+  quietReport,
+  type Report,
+  reportTag,
+  shorten,
+  type Voice,
+} from '../health/report.ts';
 import { expectedRole, servingNode } from '../core/roles.ts';
 import type { GroupState } from '../core/state.ts';
 import type { Clock } from '../core/time.ts';
@@ -16,7 +24,6 @@ export class Monitor {
   private readonly onChange: () => void;
   private serving: NodeMonitor | undefined;
   private quiet: Report | undefined;
-  private quietText: string | undefined;
   private wasAnxious = false;
   /** Since when the serving node has been seen unable to take writes. */
   private writesEndedAt: number | undefined;
@@ -39,7 +46,6 @@ export class Monitor {
   /** Keeps up with what the state expects of each node. */
   follow(state: GroupState): void {
     this.quiet = quietReport(this.group, state);
-    this.quietText = JSON.stringify(this.quiet);
     const tag = reportTag(this.group, state);
     if (tag === this.tag) return;
     this.tag = tag;
@@ -64,9 +70,8 @@ export class Monitor {
   }
 
   /** The report, unless it goes without saying. */
-  news(): Report | undefined {
-    const report = this.report();
-    return JSON.stringify(report) === this.quietText ? undefined : report;
+  news(): Report | Positions | undefined {
+    return shorten(this.report(), this.quiet);
   }
 
   get seesActiveWork(): boolean {
@@ -84,9 +89,10 @@ export class Monitor {
   }
 
   /** Takes over from a predecessor that was watching until now. It said nothing if all was as expected. */
-  inherit(report: Report | undefined): void {
+  inherit(voice: Voice = 'quiet'): void {
+    const report = lengthen(voice, this.quiet);
     for (const [node, monitor] of this.nodes) {
-      const said = (report ?? this.quiet)?.nodes[node];
+      const said = report?.nodes[node];
       if (said) monitor.inherit(said, this.writableUntil);
     }
   }

@@ -1,4 +1,5 @@
 import type { Roster, Standing } from '../election/roster.ts';
+import { isReport } from '../health/report.ts';
 import type { Driver, Reports } from './driver.ts';
 
 /** Wakes only the groups about which another watcher has something new to say. */
@@ -15,7 +16,10 @@ export class Peers {
       if (standing !== 'live' || reports === before?.reports) continue;
 
       for (const name of Object.keys({ ...before?.reports, ...reports })) {
-        const [driver, report, earlier] = [drivers.get(name), reports[name], before?.reports[name]];
+        const driver = drivers.get(name);
+        const [report, earlier] = [reports[name], before?.reports[name]].map((said) =>
+          isReport(said) ? said : undefined,
+        );
         // A report from another round is as good as a hint, and comes sooner.
         if (report && report.tag !== earlier?.tag && report.tag !== driver?.monitor.tag) driver?.refresh();
         else if (JSON.stringify(report) !== JSON.stringify(earlier)) driver?.wake();

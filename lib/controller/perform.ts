@@ -57,6 +57,8 @@ async function dispatch(job: Job, effect: Effect): Promise<Findings> {
       return { facts: await instances.describe(effect.instanceId) };
     case 'await-stop':
       return awaitFacts(job, effect, 'stopped', ({ state }) => state === 'stopped');
+    case 'await-start':
+      return awaitFacts(job, effect, 'running', ({ state }) => state === 'running');
     case 'await-termination':
       return awaitFacts(job, effect, 'terminated', () => false);
     case 'verify':

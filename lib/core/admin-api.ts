@@ -79,6 +79,8 @@ export interface GroupStatus {
   holder: string | null;
   takeover: { to: string; cause: Cause; step: Step } | null;
   paused: NonNullable<Wishes['paused']> | null;
+  /** One sentence on what ending the pause would set off, if anything. */
+  onResume?: string;
   scheduled: { at: number; to: string | null; by: string } | null;
   nodes: Record<string, NodeStatus>;
   hadoop?: HadoopStatus;
@@ -104,7 +106,7 @@ export interface Diagnosis {
 }
 
 export interface GroupDiagnosis {
-  /** `unknown`: nothing is known to be wrong, but no live watcher has a current check. */
+  /** `unknown`: nothing is known to be wrong, but there is no current check, or nothing shows that data is kept. */
   verdict: 'ready' | 'not-ready' | 'unknown';
   /** The time of the oldest check that the findings draw on. */
   checkedAt: number | null;

@@ -142,9 +142,9 @@ function reportsAMinute({ groups, subnetIds: { length: zones } }: Deployed, shar
   };
 }
 
-/** At rest a report goes without saying, unless it holds positions. */
+/** At rest a report goes without saying, apart from the group's name and its nodes' positions. */
 function reportBytes({ position, nodes }: GroupSpec): number {
-  return position ? 90 + 85 * Object.keys(nodes).length : 0;
+  return position ? 20 + 18 * Object.keys(nodes).length : 0;
 }
 
 function groupAMinute(

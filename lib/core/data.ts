@@ -4,12 +4,15 @@ export interface Data {
   /** The highest position that the newest copy had shown when its node failed. */
   reached?: string;
   /** The nodes whose service has restarted since the active last worked, and may have come back empty. */
-  restarted?: Record<string, 'asked' | 'unasked'>;
+  restarted?: Record<string, Restart>;
   /** The nodes whose promotion was given up after they may have taken writes. */
   tried?: string[];
   /** What the copies become once the promotion that is under way has been verified. */
   succession?: { node: string; copies: Record<string, Copy> };
 }
+
+/** `asked`: in a pause, or by Understudy's own kill. `vouched`: in place, under `restart.first`. */
+export type Restart = 'unasked' | 'asked' | 'vouched';
 
 /** It belongs to an instance, so one that takes over a node's name inherits nothing. */
 export type Copy = Standing & { instanceId: string };

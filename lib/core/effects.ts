@@ -61,7 +61,10 @@ export type Effect =
   | ({ kind: 'unseat'; seat: string } & Member)
   | ({ kind: 'rejoin'; fenceId: string; epoch: number; activeIp: string } & Member)
   | ({ kind: 'recheck'; epoch: number } & Member)
-  | ({ kind: 'describe' | 'await-stop' | 'await-termination' | 'verify'; fenceId: string } & Member)
+  | ({
+      kind: 'describe' | 'await-stop' | 'await-start' | 'await-termination' | 'verify';
+      fenceId: string;
+    } & Member)
   | ({ kind: 'isolate' | 'restore'; callId: string; groups: Record<string, string[]> } & Member)
   | ({ kind: 'stop' | 'start'; callId: string } & Member)
   /** `previous` is the bulletin to tally. */
@@ -107,6 +110,7 @@ const LOOKS = new Set<Effect['kind']>([
   'recheck',
   'describe',
   'await-stop',
+  'await-start',
   'await-termination',
   'verify',
   'locate',

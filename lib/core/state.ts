@@ -30,6 +30,8 @@ export interface GroupState {
   reason: string;
   /** What it is declining to do, so that each refusal enters the history once. */
   holds?: string[];
+  /** What a pause alone is holding back, as a sentence. */
+  onResume?: string;
   /** What it is waiting for an operator to do. */
   needs?: Need[];
   alarms: Alarm[];

@@ -36,6 +36,7 @@ export function groupStatus(situation: Situation): GroupStatus {
     holder: state.lock?.session ?? null,
     takeover: takeover ? { to: takeover.candidate.node, cause: takeover.cause, step: takeover.step } : null,
     paused: wishes.paused ?? null,
+    onResume: state.onResume,
     scheduled:
       scheduled?.wish.verb === 'switchover'
         ? { at: scheduled.expiresAt, to: scheduled.wish.to ?? null, by: scheduled.by }

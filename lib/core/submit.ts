@@ -77,10 +77,11 @@ function consider(
       // Anything may have been done to a released group.
       if (wishes.released) distrust(state);
       delete wishes.released;
+      if (wishes.paused) wishes.resumedAt = wallTime;
       delete wishes.paused;
       breadcrumb.failovers = [];
       breadcrumb.restarts = [];
-      return ['done', `${by} resumed the group.`];
+      return ['done', `${by} resumed the group.${state.onResume ? ` ${state.onResume}` : ''}`];
     case 'undrain':
       return undrain(state, wish.node);
     case 'cancel':

@@ -52,6 +52,8 @@ export interface Answer {
 
 export interface Wishes {
   paused?: { by: string; until?: number };
+  /** When an operator last ended a pause. */
+  resumedAt?: number;
   /** Understudy has let go of the group, until it is resumed. */
   released?: boolean;
   /** Who drained each drained node. */

@@ -100,9 +100,12 @@ function demote(plan: Plan, member: Member, fence: Fence): void {
     mayKill: fence.cause !== 'gentle',
     first: fence.demotion === undefined,
   } as const;
-  const { health, ssm } = verdictOf(plan.view, node);
+  const { health, ssm, seenActive } = verdictOf(plan.view, node);
   // A host that dies with a probe unanswered stays `hung`. SSM is asked only once it has fallen silent.
-  const isGone = health === 'silent' ? ssm !== 'answers' : health === 'hung' && ssm === 'mute';
+  const isGone =
+    health === 'silent'
+      ? ssm !== 'answers' && !(seenActive && fence.cause === 'rogue')
+      : health === 'hung' && ssm === 'mute';
 
   // SSM would keep the demotion, and deliver it the moment that a node which was only cut off comes back.
   const isWithheld = fence.demotion === undefined || fence.demotion === 'skipped';

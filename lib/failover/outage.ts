@@ -70,8 +70,9 @@ export function isHardFenceDue(plan: Plan, node: string, fence: Fence): boolean 
   const isAsked = breadcrumb.takeover?.cause === 'failover' || cause === 'operator' || cause === 'planned';
   if (isAsked || cause === 'rogue') return true;
   const { health, role } = verdictOf(plan.view, node);
-  const isDead = health === 'refused' || (isCold(spec) && role === 'standby');
-  if (isDead) return true;
+  // A dead process waits for nothing. One that has not started yet, on a host that has just come back, does.
+  const isDown = health === 'refused' || (isCold(spec) && role === 'standby');
+  if (isDown && (cause === 'refused' || cause === 'doubt')) return true;
   if (isAilment(cause) && role !== 'standby' && (health === 'healthy' || health === 'suspect')) return false;
   if (isAilment(cause) && node === breadcrumb.active?.node)
     return failingMs(plan, node) >= spec.waitBefore.stop;

@@ -40,6 +40,7 @@ export class Plan {
     this.previousHolds = view.state.holds ?? [];
     view.state.holds = undefined;
     view.state.needs = undefined;
+    view.state.onResume = undefined;
   }
 
   member(node: string): Member {
@@ -136,6 +137,8 @@ export class Plan {
   /** Whether an action that nobody asked for may go ahead. If not, says what would have been done. */
   mayAct(finding: string, action: string): boolean {
     if (this.restraint) this.hold(`${finding}; Understudy would ${action}, but ${this.restraint}.`);
+    if (this.state.wishes.paused && this.spec.mode === 'automatic')
+      this.state.onResume ??= `${finding}, so Understudy will ${action} as soon as the pause ends.`;
     return !this.restraint;
   }
 }

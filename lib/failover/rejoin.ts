@@ -1,6 +1,5 @@
 import {
   awaitsCommand,
-  claimStop,
   hasHardMethod,
   isInDoubt,
   isProven,
@@ -117,15 +116,15 @@ function startInstance(plan: Plan, member: Member, fence: Fence): boolean {
 }
 
 /** Understudy starts only what it has stopped. */
-function awaitOwner(plan: Plan, { node }: Member, fence: Fence): boolean {
+function awaitOwner(plan: Plan, member: Member, fence: Fence): boolean {
+  const { node } = member;
   const { health } = verdictOf(plan.view, node);
   if (health === 'silent') plan.need({ code: 'start-instance', node });
-  // A machine that is still shutting down answers too.
-  const isBack = fence.stop === 'done' || plan.now > fence.at + plan.spec.timeouts.shutdown;
-  if (!isBack || health === 'silent' || health === 'pending' || health === 'unknown') return false;
-  fence.stop = 'undone';
-  claimStop(fence);
-  return true;
+  if (health === 'silent' || health === 'pending' || health === 'suspect' || health === 'unknown')
+    return false;
+  // A machine that is still shutting down answers too, so EC2 is asked.
+  plan.start({ kind: 'await-start', ...member, fenceId: fence.id });
+  return false;
 }
 
 /** Another group's fence of the same instance is not ours to undo. */

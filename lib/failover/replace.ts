@@ -33,7 +33,8 @@ export function replaceActive(plan: Plan, active: string, ailment: Ailment): voi
   if (ailment === 'refused' && mayRestart(plan, active) && (spec.restart.first || standby === undefined)) {
     if (!plan.mayAct(why, 'restart its service')) return;
     breadcrumb.restarts = [...recent(plan, breadcrumb.restarts), plan.now];
-    if (spec.restart.first && breadcrumb.data?.restarted) breadcrumb.data.restarted[active] = 'asked';
+    // Its owner has said that the service keeps its data through a restart, and only a position can deny that.
+    if (spec.restart.first && breadcrumb.data) (breadcrumb.data.restarted ??= {})[active] = 'vouched';
     return beginTakeover(plan, { candidate: active, cause: 'restart', why, members });
   }
 

@@ -4,6 +4,7 @@ import { noteSlowStart } from './allowance.ts';
 import { noteTried } from './data/track.ts';
 import { traitsOf } from '../core/presets.ts';
 import { probeSettings } from '../core/roles.ts';
+import type { GroupSpec } from '../core/spec.ts';
 import { type Cause, enterStep, type Fence, type Takeover } from '../core/state.ts';
 import { outstanding } from '../core/transitions.ts';
 import { nodeNames, verdictOf } from '../core/view.ts';
@@ -46,7 +47,7 @@ export function beginTakeover(
     took: {},
     request,
     members,
-    recheck: cause === 'switchover' && spec.ready !== undefined,
+    recheck: needsRecheck(spec, cause),
     forced,
   };
   delete breadcrumb.plannedMove;
@@ -64,6 +65,11 @@ export function beginTakeover(
   if (isFirst) demoteAsPrecaution(plan, candidate);
 }
 
+/** Positions, where there are any, show better than `ready` whether a planned move would lose anything. */
+function needsRecheck({ ready, position }: GroupSpec, cause: Cause): boolean {
+  return cause === 'switchover' && ready !== undefined && position === undefined;
+}
+
 /** Gives the takeover another candidate, before any promotion has been sent. */
 export function redirect(plan: Plan, takeover: Takeover, node: string, why: string): void {
   const { breadcrumb } = plan;
@@ -73,7 +79,6 @@ export function redirect(plan: Plan, takeover: Takeover, node: string, why: stri
   if (active && active.node !== node && !fences[active.node]) openFence(plan, active, 'demoted');
   takeover.candidate = plan.member(node);
   if (takeover.cause === 'restart' || takeover.cause === 'repair') takeover.cause = 'failure';
-  takeover.recheck = takeover.cause === 'switchover' && plan.spec.ready !== undefined;
   enterStep(takeover, 'fencing', plan.now);
   plan.record('takeover', `${why}, so ${node} is being made active instead.`, {
     node,

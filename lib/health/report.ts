@@ -35,8 +35,44 @@ export interface Report {
   nodes: Record<string, NodeReport>;
 }
 
+/** All is as expected, and these are the nodes' positions, in the order of their names. Sessions are billed by size. */
+export type Positions = string[];
+
 /** A live watcher's say on a group. `quiet` means all as expected; `absent` that it has yet to speak. */
-export type Voice = Report | 'quiet' | 'absent';
+export type Voice = Report | Positions | 'quiet' | 'absent';
+
+export function isReport(voice: Voice | undefined): voice is Report {
+  return typeof voice === 'object' && !Array.isArray(voice);
+}
+
+/** The shortest way to say a report, given the one that goes without saying. */
+export function shorten(report: Report, quiet: Report | undefined): Report | Positions | undefined {
+  const positions = Object.keys(report.nodes)
+    .sort()
+    .flatMap((node) => report.nodes[node]?.position ?? []);
+  const short = positions.length > 0 ? positions : undefined;
+  const implied = lengthen(short ?? 'quiet', quiet);
+  const isImplied = Object.entries(report.nodes).every(([node, said]) =>
+    saysTheSame(said, implied?.nodes[node]),
+  );
+  return isImplied && report.tag === implied?.tag ? short : report;
+}
+
+function saysTheSame(said: NodeReport, implied: NodeReport | undefined): boolean {
+  const fields = Object.keys(said) as (keyof NodeReport)[];
+  return fields.every((field) => said[field] === implied?.[field]);
+}
+
+export function lengthen(voice: Voice, quiet: Report | undefined): Report | undefined {
+  if (!Array.isArray(voice)) return voice === 'quiet' ? quiet : voice === 'absent' ? undefined : voice;
+  if (!quiet) return undefined;
+  const names = Object.keys(quiet.nodes).sort();
+  const nodes = Object.entries(quiet.nodes).map(([node, said]) => [
+    node,
+    { ...said, position: voice[names.indexOf(node)] },
+  ]);
+  return { tag: quiet.tag, nodes: Object.fromEntries(nodes) };
+}
 
 /** What the live watchers together say of one node. */
 export interface Verdict extends NodeReport {
@@ -79,9 +115,9 @@ export function quietReport(group: Group, state: GroupState): Report | undefined
 
 export function verdicts(group: Group, state: GroupState, voices: Voice[]): Record<string, Verdict> {
   const tag = reportTag(group, state);
-  const quiet = voices.includes('quiet') ? quietReport(group, state) : undefined;
-  const spoken = voices.map((voice) => (typeof voice === 'object' && voice.tag === tag ? voice : undefined));
-  const heard = voices.map((voice, index) => (voice === 'quiet' ? quiet : spoken[index]));
+  const quiet = voices.every(isReport) ? undefined : quietReport(group, state);
+  const spoken = voices.map((voice) => (isReport(voice) && voice.tag === tag ? voice : undefined));
+  const heard = voices.map((voice, index) => (isReport(voice) ? spoken[index] : lengthen(voice, quiet)));
 
   const result: Record<string, Verdict> = {};
   for (const node of Object.keys(group.spec.nodes)) {

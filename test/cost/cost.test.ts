@@ -11,7 +11,7 @@ import { keys } from '../../lib/election/table.ts';
 import { ofType } from '../cdk/harness.ts';
 import { understudy } from '../cli/harness.ts';
 import { example, save, scratchDirectory } from '../config/files.ts';
-import { Tenant } from '../sets/tenants.ts';
+import { Tenant } from '../sim/world/tenant.ts';
 import { GROUP } from '../sim/world/setup.ts';
 import { World } from '../sim/world/world.ts';
 import { budgetFor, fleet, KINDS } from './fleet.ts';
@@ -142,8 +142,8 @@ test('positions add a probe a second for each node, and are paid for once they o
     // The longer spec takes a fraction of a unit too.
     return [Math.round(more('tableWriteUnits')), Math.round(more('tableReadUnits') / 10) * 10];
   };
-  // Two watchers, once a second, with sessions of 980, 1240 and 2280 bytes.
-  expect([3, 4, 8].map(added)).toEqual([
+  // Two watchers, once a second, with sessions of 984, 1040 and 2104 bytes.
+  expect([14, 15, 34].map(added)).toEqual([
     [0, 0],
     [120, 0],
     [240, 120],

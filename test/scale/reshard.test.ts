@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { MINUTE, SECOND } from '../../lib/core/time.ts';
 import { A_WHILE, converges, holder, holdUp, promotions, settlesOn, start } from '../scenarios/support.ts';
-import { Tenant } from '../sets/tenants.ts';
+import { Tenant } from '../sim/world/tenant.ts';
 import * as faults from '../sim/faults.ts';
 import type { World } from '../sim/world/world.ts';
 

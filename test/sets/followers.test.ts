@@ -6,7 +6,7 @@ import { followerDocument } from '../../lib/services/document.ts';
 import { parseGuardReply } from '../../lib/services/guard-protocol.ts';
 import { held, startNode, until } from '../services/node.ts';
 import * as faults from '../sim/faults.ts';
-import { FOLLOWER_DOCUMENT } from '../sim/world/operator.ts';
+import { FOLLOWER_DOCUMENT } from '../sim/world/followers.ts';
 import { World } from '../sim/world/world.ts';
 import { callsIn, complaints, settlesOn, story } from './support.ts';
 
@@ -89,47 +89,15 @@ describe('on a worker', () => {
   });
 });
 
-/** Workers that keep the guard's order of epochs. The tests above hold the real script to that. */
 async function startWith(count: number) {
   const world = new World({
-    config: { followers, probeEvery: '2s', failAfter: { unhealthy: '4s', silent: '4s' } },
+    followers: count,
+    config: { probeEvery: '2s', failAfter: { unhealthy: '4s', silent: '4s' } },
   });
-  const workers = new Map();
-  function hire() {
-    const instanceId = `i-f${String(workers.size).padStart(7, '0')}`;
-    const worker = {
-      agentReachable: true,
-      isBroken: false,
-      epoch: 0,
-      ip: '',
-      runDocument({ parameters: { epoch, activeIp, deadline } }) {
-        const refusal =
-          Number(epoch) < worker.epoch ? 'stale' : world.time.wallTime() > deadline * SECOND && 'expired';
-        if (!refusal) Object.assign(worker, { epoch: Number(epoch), ip: activeIp });
-        const outcome = refusal || (worker.isBroken ? 'failed' : 'done');
-        const stdout = `understudy/1 ${outcome} epoch=${worker.epoch} boot=b time=1${worker.isBroken ? ' detail=no agent' : ''}\n`;
-        return Promise.resolve({ exitCode: Number(outcome !== 'done'), stdout, stderr: '' });
-      },
-    };
-    workers.set(instanceId, worker);
-    const interfaces = [
-      {
-        interfaceId: `eni-${instanceId}`,
-        privateIp: `10.9.${workers.size >> 8}.${workers.size & 255}`,
-        groups: [],
-      },
-    ];
-    world.cloud.ec2.fleet.add({ instanceId, zone: 'east', interfaces, tags: { role: 'worker' } });
-    return worker;
-  }
-  const machine = world.machine.bind(world);
-  world.machine = (id) => workers.get(id) ?? machine(id);
-  world.cloud.ssm.documents.set(FOLLOWER_DOCUMENT, followerDocument(followers));
-  const first = Array.from({ length: count }, hire);
   const knowing = (node) =>
-    [...workers.values()].filter(({ ip }) => ip === world.node(node).host.privateIp).length;
+    [...world.followers.values()].filter(({ ip }) => ip === world.node(node).host.privateIp).length;
   await world.begin();
-  return { world, workers: first, hire, knowing };
+  return { world, workers: [...world.followers.values()], hire: () => world.hire(), knowing };
 }
 
 test('500 workers learn of a failover from one call, and those that were away or are new catch up', async () => {

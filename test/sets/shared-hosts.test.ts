@@ -3,7 +3,7 @@ import { MINUTE, SECOND } from '../../lib/core/time.ts';
 import * as faults from '../sim/faults.ts';
 import { World } from '../sim/world/world.ts';
 import { callsIn, hardFences, settlesOn, story } from './support.ts';
-import { Tenant } from './tenants.ts';
+import { Tenant } from '../sim/world/tenant.ts';
 
 // The world's own group, which is warm, and one or two more have the same hosts, and all are active on a.
 

@@ -1,5 +1,9 @@
 import { servingNode } from '../../lib/core/roles.ts';
+import type { GroupState } from '../../lib/core/state.ts';
 import { MINUTE, SECOND } from '../../lib/core/time.ts';
+import type { Wish } from '../../lib/core/wishes.ts';
+import { DataJudge } from './judges/data.ts';
+import { ProportionJudge } from './judges/proportion.ts';
 import type { Script } from './world/guard.ts';
 import { QUARANTINE, type SimNode } from './world/node.ts';
 import type { World } from './world/world.ts';
@@ -15,10 +19,20 @@ const LATEST_CALL = 6 * MINUTE;
 const REPAIR_BOUND = 30 * SECOND;
 /** A lease, and a watchdog that is fed a last time. */
 const LEASE_AFTERMATH = 7 * SECOND;
+/** For a second active to be seen and demoted, while nothing else is wrong. */
+const ROGUE_BOUND = MINUTE;
 const LOOK_EVERY = SECOND / 2;
 
 export type Rule =
-  'two-actives' | 'stale-writer' | 'harm' | 'no-standby' | 'data-loss' | 'convergence' | 'crash';
+  | 'two-actives'
+  | 'stale-writer'
+  | 'harm'
+  | 'no-standby'
+  | 'data-loss'
+  | 'downtime'
+  | 'convergence'
+  | 'unanswered'
+  | 'crash';
 
 export class Violation extends Error {
   readonly rule: Rule;
@@ -29,19 +43,27 @@ export class Violation extends Error {
   }
 }
 
-/**
- * Judges the world by Understudy's promises. It reads two things from the table: that a move has been asked
- * for, and that a takeover has ended, since one that has begun may finish although its victim has recovered.
- */
+/** Judges the world by Understudy's promises. The table tells it only what is being attempted, and at whose request. */
 export class Checker {
   violation?: Violation;
   /** How often the node that clients reach has changed. */
   failovers = 0;
   /** The highest fencing token that a service has used, and whose it is. */
   newest: { epoch: number; node?: SimNode } = { epoch: 0 };
-  /** The node with the newest data. */
-  lastPromoted?: SimNode;
+  /** For how long no node has served, in all. */
+  downMs = 0;
+  readonly data: DataJudge;
+  readonly #proportion: ProportionJudge;
   readonly #world: World;
+  /** A healthy active that a planned move may demote, and nothing more. */
+  #leaving?: SimNode;
+  /** The epochs of the demotions that were sent to each node while there was cause. They may arrive after it. */
+  readonly #demotedIn = new Map<SimNode, Set<number>>();
+  #spared?: { node: SimNode; at: number };
+  #moveId?: string;
+  #lookedAt = 0;
+  #wasDown = false;
+  #overlapSince?: number;
   /** The healthy active, to which nothing may be done. */
   #protected?: SimNode;
   /** The one that was, until an operator or a promotion gives cause to fence it whatever the standbys' state. */
@@ -60,6 +82,50 @@ export class Checker {
 
   constructor(world: World) {
     this.#world = world;
+    this.data = new DataJudge(world);
+    this.#proportion = new ProportionJudge(world);
+  }
+
+  /** Whether the watchers have lately been running, probing and reaching the table without trouble. */
+  get areWatchersSound(): boolean {
+    return this.#world.time.now() > this.#troubledAt.watchers + SETTLING && !this.#world.link.lateRequests;
+  }
+
+  /** Whether a demotion has lately reached the node after its takeover was called off. */
+  isSparing(node: SimNode): boolean {
+    const { calledOffAt } = this.#world.record.breadcrumb;
+    return (
+      calledOffAt !== undefined &&
+      this.#spared?.node === node &&
+      this.#world.time.now() < this.#spared.at + 3 * MINUTE
+    );
+  }
+
+  asking(wish: Wish): void {
+    this.data.asking(wish);
+    this.#proportion.asking(wish);
+  }
+
+  /** A watcher is making a call on EC2 or SSM. */
+  sending(action: string, input): void {
+    this.#proportion.sending(action, input);
+    const { action: [command] = [], epoch: [epoch] = [] } = input.Parameters ?? {};
+    const node = ['demote', 'fence', 'kill'].includes(command) && this.#world.machine(input.InstanceIds[0]);
+    if (!node || node === this.#protected) return;
+    this.#demotedIn.set(node, (this.#demotedIn.get(node) ?? new Set<number>()).add(Number(epoch)));
+    this.#spared = { node, at: this.#world.time.now() };
+  }
+
+  /** The group's record has been written. */
+  recorded(before: GroupState, after: GroupState): void {
+    this.data.recorded(before, after);
+    const { answers } = after.wishes;
+    const waiting = requestsIn(after);
+    const lost = requestsIn(before).find(
+      (id) => !waiting.includes(id) && !answers.some((one) => one.id === id),
+    );
+    if (lost !== undefined && this.areWatchersSound)
+      this.fail('unanswered', `request ${lost} has left the record`);
   }
 
   get isProtecting(): boolean {
@@ -70,7 +136,7 @@ export class Checker {
 
   /** The first deploy must not disturb a service that is running. */
   begin(running: SimNode | undefined): void {
-    this.#protected = this.lastPromoted = running;
+    this.#protected = running;
     if (running) running.activeByHand = false;
     this.#begun = true;
     const tick = () => {
@@ -98,14 +164,17 @@ export class Checker {
     this.#followFaults();
     this.#followActive();
     this.#followRepair();
+    this.data.look();
+    this.#proportion.look();
   }
 
   /** A command of the service is taking effect. */
   obeying(node: SimNode, script: Script, epoch: number): void {
     if (script === 'promote') return this.#promoted(node, epoch);
-    if (script === 'rejoin' && node === this.lastPromoted && node.acts)
-      this.fail('data-loss', `the active ${node.name} was told to rejoin`);
-    if (node.service.state === 'active') this.#harming(node, script);
+    if (node.service.state !== 'active' || script === 'follow') return;
+    if (script === 'kill') this.data.killing(node);
+    if (node === this.#protected && this.#demotedIn.get(node)?.has(epoch)) this.excuse();
+    this.#harming(node, script);
   }
 
   /** A node's agent is running the guard. The price of a lease is that an outage of the table may cause this. */
@@ -180,6 +249,7 @@ export class Checker {
    * enough only where the group says so; with `address`, the store itself turns away all but the newest token.
    */
   #checkActives(): void {
+    this.#checkOverlap();
     if (this.#requirement === 'address') return;
     const writers = this.#world.machines.filter(
       (node) => node.acts && !node.activeByHand && !(this.#requirement === 'isolated' && node.isolated),
@@ -194,19 +264,24 @@ export class Checker {
       );
   }
 
+  /** Nothing can keep a node from being made active behind Understudy's back, but it must not stay so. */
+  #checkOverlap(): void {
+    const { nodes, time, record, faults, operator, setup } = this.#world;
+    const isOverlap = nodes.filter((node) => node.acts && node.well).length > 1;
+    const isHindered = faults.size > 0 || record.alarms.includes('stuck') || record.wishes.paused;
+    const mayAct = !isHindered && operator.isAsConfigured && !setup.config.mode && this.areWatchersSound;
+    this.#overlapSince = isOverlap && mayAct ? (this.#overlapSince ?? time.now()) : undefined;
+    if (time.now() > (this.#overlapSince ?? Infinity) + ROGUE_BOUND + (setup.service.stepDownMs ?? 0))
+      this.fail('two-actives', 'a second active was left alone');
+  }
+
   #promoted(node: SimNode, epoch: number): void {
-    const { setup } = this.#world;
     node.activeByHand = false;
     if (epoch === this.newest.epoch && node !== this.newest.node)
       this.fail('stale-writer', `two nodes were given epoch ${epoch}`);
     if (epoch <= this.newest.epoch) return;
     this.newest = { epoch, node };
-    // Of an active that died before the first look at it, Understudy can know nothing.
-    const former = this.#world.record.breadcrumb.served === undefined ? undefined : this.lastPromoted;
-    if (former && former !== node && !former.service.steppedDown && setup.service.scripts.includes('rejoin'))
-      former.service.diverged = true;
-    node.service.diverged = false;
-    this.lastPromoted = node;
+    this.data.promoted(node);
     if (this.#protected && this.#protected !== node)
       this.fail('harm', `${node.name} was promoted over the healthy active ${this.#protected.name}`);
     this.#lapsed = undefined;
@@ -222,6 +297,8 @@ export class Checker {
 
   #harming(node: SimNode, how: string): void {
     if (node === this.#protected) this.fail('harm', `the healthy active ${node.name} suffered a ${how}`);
+    if (node === this.#leaving && how !== 'demote')
+      this.fail('harm', `${node.name} suffered a ${how} in a planned move, though it had not failed`);
     if (node !== this.#lapsed?.node) return;
     const since = this.#lapsed.at - SETTLING;
     if ([...this.#viableAt].some(([other, at]) => other !== node && at >= since)) return;
@@ -232,6 +309,7 @@ export class Checker {
     const { time, faults, nodes } = this.#world;
     for (const { troubles } of faults.keys())
       for (const part of troubles ?? []) this.#troubledAt[part] = time.now();
+    for (const tenant of this.#world.tenants) tenant.look();
     for (const node of nodes) {
       if (node.leaseAgent) this.#followAgent(node, node.leaseAgent.caller);
       // A TCP probe passes whatever listens, however sick.
@@ -248,17 +326,10 @@ export class Checker {
     if (serving && this.#lastServed && serving !== this.#lastServed) this.failovers++;
     this.#lastServed = serving ?? this.#lastServed;
 
-    const { request } = record.wishes;
-    const isFailback = request?.why !== undefined && this.#world.setup.config.failback !== undefined;
-    const noticeEndedAt = (this.#protected ?? this.#lapsed?.node)?.noticeEndedAt ?? -Infinity;
-    const isEvacuation = request?.why !== undefined && time.now() < noticeEndedAt + NOTICE_LINGERS;
-    if (
-      isFailback ||
-      isEvacuation ||
-      (request?.by === 'operator' && mayMove(request.wish, this.#protected ?? this.#lapsed?.node))
-    )
-      this.excuse();
-    if (record.breadcrumb.takeover?.request || this.#isMisledAtFirst) this.excuse();
+    this.downMs += this.#wasDown ? time.now() - this.#lookedAt : 0;
+    [this.#lookedAt, this.#wasDown] = [time.now(), !serving];
+
+    this.#followMoves();
     if (this.#protected && !this.#looksWell(this.#protected)) {
       this.#lapsed = { node: this.#protected, at: time.now() };
       this.#protected = undefined;
@@ -276,12 +347,31 @@ export class Checker {
     serving.activeByHand = false;
   }
 
-  /** Behind a mistyped port, nothing tells a cold active that holds no address from a standby. */
-  get #isMisledAtFirst(): boolean {
-    const { record, setup, operator } = this.#world;
-    const isFirstElection = record.breadcrumb.takeover?.cause === 'election' && !record.breadcrumb.served;
+  /** An operator may have the active moved, and so may the watchers for a cause that the world bears out. */
+  #followMoves(): void {
+    const { record, setup, hasRoles } = this.#world;
+    const { takeover } = record.breadcrumb;
+    const active = this.#world.nodes.find(({ name }) => name === takeover?.from);
+    const isPlanned = takeover?.cause === 'switchover';
+    if (!isPlanned || (this.#leaving && !this.#looksWell(this.#leaving))) this.#leaving = undefined;
+    if (!takeover?.request) return;
+    const isNew = takeover.request.id !== this.#moveId;
+    this.#moveId = takeover.request.id;
+    if (isNew && active && takeover.request.by !== 'operator' && isPlanned && !this.#hasCauseToMove(active))
+      this.fail('harm', `the watchers moved ${active.name} without cause`);
+    // Without a service to step down, a group that wants proof has only the hard methods.
+    if (isPlanned && hasRoles && setup.service.kind !== 'self-electing') this.#leaving ??= this.#protected;
+    this.excuse();
+  }
+
+  #hasCauseToMove(active: SimNode): boolean {
+    const { time, setup, tenants, record } = this.#world;
+    const priority = (name = '') => setup.nodes[name]?.priority ?? 1;
+    const isOutranked = priority(record.breadcrumb.takeover?.candidate.node) > priority(active.name);
     return (
-      isFirstElection && setup.service.kind === 'cold' && operator.hasMistyped && setup.addresses.length === 0
+      (setup.config.failback !== undefined && isOutranked) ||
+      time.now() < active.noticeEndedAt + NOTICE_LINGERS ||
+      tenants.some((tenant) => time.now() < (tenant.fencedAt.get(active.name) ?? -Infinity) + MINUTE)
     );
   }
 
@@ -300,10 +390,10 @@ export class Checker {
   }
 }
 
-function mayMove(
-  wish: { verb: string; node?: string; dryRun?: boolean },
-  active: SimNode | undefined,
-): boolean {
-  if (wish.verb === 'drain') return wish.node === active?.name;
-  return wish.verb === 'failover' || (wish.verb === 'switchover' && !wish.dryRun);
+/** The requests that are waiting for an answer. */
+function requestsIn({ wishes, breadcrumb: { takeover, fences } }: GroupState): string[] {
+  const holders = [takeover, ...Object.values(fences)];
+  return [wishes.request, wishes.scheduled, ...holders.map((one) => one?.request)].flatMap(
+    (one) => one?.id ?? [],
+  );
 }

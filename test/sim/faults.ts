@@ -43,7 +43,8 @@ export const crashMember = (name: string, member: string) =>
 function ailment(flag: 'hung' | 'sick' | 'lagging', what: string) {
   return (name: string) =>
     onNode(name, what, ({ service }) => {
-      if (service.state !== 'down') return setting(service, { [flag]: true }, { [flag]: false });
+      if (service.state !== 'down' && (flag !== 'sick' || service.mayBeSick))
+        return setting(service, { [flag]: true }, { [flag]: false });
       return undefined;
     });
 }
@@ -51,6 +52,48 @@ function ailment(flag: 'hung' | 'sick' | 'lagging', what: string) {
 export const hang = ailment('hung', 'hangs');
 export const sicken = ailment('sick', 'says that it is sick');
 export const lag = ailment('lagging', 'falls behind');
+
+/** It is sick for most of each cycle. */
+export const flap = (name: string, sickMs: number, wellMs: number) =>
+  onNode(
+    name,
+    `is sick for ${Math.round(sickMs)} ms in every ${Math.round(sickMs + wellMs)}`,
+    ({ service }, { time }) => {
+      let cancel: () => void;
+      const turn = (sick: boolean) => {
+        service.sick = sick && service.state !== 'down' && service.mayBeSick;
+        cancel = time.after(sick ? sickMs : wellMs, () => turn(!sick));
+      };
+      turn(true);
+      return () => {
+        cancel();
+        service.sick = false;
+      };
+    },
+  );
+
+/** Something that every node depends on fails. When it is back, the active is the last to recover. */
+export const sharedTrouble = (fault: (name: string) => Fault, laterMs: number): Fault => ({
+  what: `every node is struck at once, and the active recovers ${Math.round(laterMs)} ms after the rest`,
+  begin(world) {
+    const heals = world.nodes.map((node) => [node.acts, world.inject(fault(node.name))] as const);
+    return () => {
+      for (const [isActive, heal] of heals) world.time.after(isActive ? laterMs : 0, heal);
+    };
+  },
+});
+
+/** Its supervisor, or a person, has it back in a moment. */
+export const restart = (name: string, afterMs: number) =>
+  onNode(name, `restarts within ${Math.round(afterMs)} ms`, (node, { time }) => {
+    node.service.become('down', 'restarting');
+    time.after(afterMs, () => node.startService());
+  });
+
+export const badFollow = (name: string) =>
+  onNode(name, 'has a follow command that fails', ({ service }) =>
+    setting(service, { following: 'fails' }, { following: 'works' }),
+  );
 
 export const badPromotion = (name: string, how: ServiceModel['promotion']) =>
   onNode(name, `has a promote command that ${how}`, ({ service }) =>
@@ -105,10 +148,12 @@ export const freezeHost = (name: string, forMs: number) =>
   });
 
 export const stopByHand = (name: string) =>
-  onNode(name, 'is stopped by hand', (node, { cloud }) => {
+  onNode(name, 'is stopped by hand', (node, { cloud, time }) => {
     if (node.instance.state !== 'running') return undefined;
-    node.stoppedByHand = true;
-    cloud.ec2.fleet.stop(node.instance, true);
+    node.stoppedByHandAt = time.now();
+    node.isShuttingDown = true;
+    node.service.become('down', 'shutting down');
+    cloud.ec2.fleet.stop(node.instance, false);
     return undefined;
   });
 
@@ -172,9 +217,20 @@ export const hide = (name: string, ...watchers: string[]) =>
     return () => blind.forEach((watcher) => hiddenFrom.splice(hiddenFrom.indexOf(watcher), 1));
   });
 
-/** The node works on, out of reach of probes, SSM and the table alike. */
+const cutFromPeers = (name: string) =>
+  onNode(name, 'cannot reach the other nodes', (node) => {
+    node.cutOff++;
+    return () => node.cutOff--;
+  });
+
+/** The node works on for its own clients, out of reach of probes, SSM, the table and its standbys alike. */
 export const partition = (name: string) =>
-  together(`${name} is partitioned`, () => [hide(name), loseAgent(name), cutFromTable(name)]);
+  together(`${name} is partitioned`, () => [
+    hide(name),
+    loseAgent(name),
+    cutFromTable(name),
+    cutFromPeers(name),
+  ]);
 
 export const blind = (watcher: string) =>
   together(`watcher ${watcher} reaches no node`, ({ nodes }) => nodes.map(({ name }) => hide(name, watcher)));
@@ -190,6 +246,24 @@ export const moveAddressByHand = (to: string | undefined): Fault => ({
       else world.cloud.addresses.remove(address);
     }
   },
+});
+
+// --- The neighbours ---
+
+/** A service that will not step down has its host fenced, which the group must first make way for. */
+export const troubleTenant = (index: number, how: 'crashes' | 'sticks'): Fault => ({
+  what: `tenant ${index} ${how}`,
+  begin({ tenants }) {
+    const service = Object.values(tenants[index].services).find(({ state }) => state === 'active');
+    if (how === 'crashes') return service?.become('down', 'crashed');
+    return service && setting(service, { sick: true, demotion: 'fails' }, { sick: false, demotion: 'works' });
+  },
+});
+
+export const loseFollower = (id: string): Fault => ({
+  what: `follower ${id} is away`,
+  begin: ({ followers }) =>
+    setting(followers.get(id) as object, { agentReachable: false }, { agentReachable: true }),
 });
 
 // --- The watchers ---

@@ -1,9 +1,9 @@
-import { addressName } from '../../lib/core/address-spec.ts';
 import type { GroupStatus } from '../../lib/core/admin-api.ts';
-import { NOT_READY } from '../../lib/failover/candidates.ts';
+import type { Need } from '../../lib/core/needs.ts';
 import { MINUTE, SECOND } from '../../lib/core/time.ts';
 import type { Wish } from '../../lib/core/wishes.ts';
 import type { SimNode } from './world/node.ts';
+import type { Tenant } from './world/tenant.ts';
 import type { World } from './world/world.ts';
 
 /** A late call and the doubt about it take five minutes each, and the longest back-offs a few more. */
@@ -12,7 +12,7 @@ const OPERATOR_EVERY = 5 * SECOND;
 
 /** Why the group has not converged, if it has not: one active with the addresses, and the rest ready standbys. */
 export function disorder(world: World): string | undefined {
-  const { nodes, record, checker, hasRoles } = world;
+  const { nodes, checker, hasRoles } = world;
   const active = nodes.find((node) => node.serves);
   if (active?.instance.state !== 'running') return 'no node serves';
   if (active.service.epoch < checker.newest.epoch)
@@ -23,9 +23,18 @@ export function disorder(world: World): string | undefined {
     if (instance.state !== 'running' || !node.powered) return `${name} is not running`;
     if (!node.hasOwnGroups) return `${name} lacks its security groups`;
     if (!service.cold && !node.well) return `the service on ${name} is down`;
-    if (service.diverged) return `${name} has not caught up`;
+    if (node.copy.isStuck) return `${name} has not rejoined`;
+    if (service.has('follow') && node.copy.upstream !== active)
+      return `${name} does not follow ${active.name}`;
   }
-  if (record.breadcrumb.takeover || record.wishes.request) return 'the controller is still at work';
+  for (const { name, actives, record } of world.tenants) {
+    const { takeover, fences } = record.breadcrumb;
+    if (actives.length !== 1 || takeover || Object.keys(fences).length > 0) return `${name} has not settled`;
+  }
+  const misled = [...world.followers.values()].find(({ ip }) => ip !== active.host.privateIp);
+  if (misled) return `follower ${misled.instanceId} does not know of ${active.name}`;
+  if (world.record.breadcrumb.takeover || world.record.wishes.request)
+    return 'the controller is still at work';
   return world.link.lateRequests > 0 ? 'a request has yet to land' : undefined;
 }
 
@@ -40,11 +49,17 @@ function misreport(world: World, status: GroupStatus): string | undefined {
   return alarms.length > 0 ? `alarms are raised: ${alarms.join(', ')}` : undefined;
 }
 
-/** The time after faults have ended, in which an operator steps in only for the reasons in `#remedy`. */
+/** How long a need must have stood before the operator acts on it, since Understudy may yet get by without. */
+const OPERATOR_WAITS = 20 * SECOND;
+
+type Remedy = [why: string, act: () => unknown];
+
+/** The time after faults have ended, in which an operator does what the codes in `status` ask, and little else. */
 export class Recovery {
   /** The reasons for which the operator stepped in. */
   readonly interventions: string[] = [];
   readonly #world: World;
+  #neededSince = new Map<string, number>();
 
   constructor(world: World) {
     this.#world = world;
@@ -63,7 +78,7 @@ export class Recovery {
       if (problem === undefined || world.time.now() >= lookedAt + OPERATOR_EVERY) {
         const status = await world.finish(world.operator.status().catch(() => undefined));
         problem = disorder(world) ?? (status ? misreport(world, status) : 'there is no status');
-        if (problem === undefined && !this.#remedy(status as GroupStatus)) return;
+        if (problem === undefined && !status?.needs.length && !this.#remedy(status as GroupStatus)) return;
         if (world.time.now() >= lookedAt + OPERATOR_EVERY) {
           await this.#stepIn(status);
           lookedAt = world.time.now();
@@ -80,9 +95,8 @@ export class Recovery {
     for (const node of this.#world.nodes) {
       node.boot();
       node.startService();
-      if (!node.stoppedByHand || node.instance.state !== 'stopped') continue;
-      node.stoppedByHand = false;
-      this.#world.cloud.ec2.fleet.start(node.instance);
+      if (node.stoppedByHandAt !== undefined && node.instance.state === 'stopped')
+        this.#world.cloud.ec2.fleet.start(node.instance);
     }
   }
 
@@ -102,12 +116,10 @@ export class Recovery {
     });
   }
 
-  #remedy(status: GroupStatus): [why: string, act: () => unknown] | undefined {
+  #remedy(status: GroupStatus): Remedy | undefined {
     const world = this.#world;
-    const { operator, nodes, record } = world;
-    const { reason, alarms } = status;
+    const { operator, nodes, record, time } = world;
     const wish = (it: Wish) => () => operator.request(it);
-    const { fences } = record.breadcrumb;
 
     // The operator takes back what the operator did.
     if (!operator.isAsConfigured) return ['own deploy', () => operator.deploy()];
@@ -115,81 +127,88 @@ export class Recovery {
     if (status.scheduled) return ['own schedule', wish({ verb: 'cancel' })];
     const drained = nodes.find(({ name }) => status.nodes[name].drained);
     if (drained) return ['own drain', wish({ verb: 'undrain', node: drained.name })];
-
-    // Understudy has raised an alarm, and names the remedy.
-    const unfenced = alarms.includes('stuck') ? /confirm-fenced \S+ (\w+)/.exec(reason)?.[1] : undefined;
-    if (unfenced)
-      return ['no proof of a fence', () => operator.vouchFor(world.node(unfenced), 'confirm-fenced')];
-    if (
-      alarms.includes('stuck') &&
-      /name the active|never passed these probes|has ever passed/.test(reason)
-    ) {
-      return ['cannot tell who is active', () => this.#nameActive(status)];
-    }
-    const quarantined = alarms.includes('stuck')
-      ? /(\w+) is active but in quarantine/.exec(reason)?.[1]
-      : undefined;
-    if (quarantined && world.node(quarantined).offTheRecord)
-      return ['record lost', () => this.#releaseByHand(world.node(quarantined))];
-    const stray = world.addresses.find((address) => reason.startsWith(`${addressName(address)} is held by`));
-    if (stray && alarms.includes('stuck'))
-      return ['address on a former node', () => world.cloud.addresses.remove(stray)];
-    const rogue = alarms.includes('stuck') ? /understudy fence \S+ (\w+)/.exec(reason)?.[1] : undefined;
-    if (rogue) return ['unproven role probe', wish({ verb: 'fence', node: rogue })];
-    if (alarms.includes('flapping') && reason.includes('understudy resume'))
-      return ['flapping', wish({ verb: 'resume' })];
-
-    // Understudy was told to wait, or cannot make instances.
-    const held = nodes.find((node) => this.#awaitsRejoin(node));
-    if (held && !status.takeover) return ['manual rejoin', wish({ verb: 'rejoin', node: held.name })];
     const gone = nodes.find(({ instance }) => instance.state === 'terminated');
-    if (gone) return ['instance terminated', () => this.#replace(gone, status)];
+    const isProofWanted = status.needs.some(({ code }) => code === 'confirm-fenced');
+    if (gone && !isProofWanted && (status.active || world.dice.chance(0.5)))
+      return ['replace-instance', () => this.#replace(gone, status)];
 
-    // Only an operator may accept the loss of data.
-    // A promotion that landed without a verdict is unknown to Understudy, which goes by the one before.
-    const served = nodes.find(({ name }) => name === record.breadcrumb.served);
-    const isNewestOut = [world.checker.lastPromoted, served].some(
-      (node) => node && (node.instance.state === 'terminated' || world.setup.nodes[node.name].priority === 0),
-    );
-    const isDataInDoubt = isNewestOut || nodes.some((node) => node.offTheRecord);
-    if (alarms.includes('no-active') && reason.includes(NOT_READY) && isDataInDoubt) {
-      return ['no standby is caught up', () => this.#nameActive(status)];
+    const since = status.needs.map(({ code, node }) => {
+      const key = `${code} ${node}`;
+      return [key, this.#neededSince.get(key) ?? time.now()] as const;
+    });
+    this.#neededSince = new Map(since);
+    for (const [index, need] of status.needs.entries()) {
+      const act = time.now() >= since[index][1] + OPERATOR_WAITS && this.#meet(need, status);
+      if (act) return [need.code, act];
+    }
+    for (const tenant of world.tenants) {
+      const [{ code, node } = { code: '', node: '' }] = tenant.record.needs ?? [];
+      if (code === 'resume') return [code, () => tenant.submit({ verb: 'resume' })];
+      if (code === 'confirm-fenced' && node)
+        return [code, () => this.#vouchForTenant(tenant, world.node(node))];
     }
 
     // The record of a fence was lost with the table, or dropped on the operator's word.
+    const isAstray = ({ acts, copy, service }: SimNode) =>
+      copy.isStuck || (service.has('follow') && !acts && copy.upstream?.name !== status.active);
     const stranded = nodes.find(
       (node) =>
         node.offTheRecord &&
-        !fences[node.name] &&
-        (node.instance.state === 'stopped' || !node.hasOwnGroups || node.service.diverged),
+        !record.breadcrumb.fences[node.name] &&
+        status.needs.length === 0 &&
+        (node.instance.state === 'stopped' || !node.hasOwnGroups || (status.active && isAstray(node))),
     );
     return stranded && ['record lost', () => this.#releaseByHand(stranded)];
   }
 
-  #awaitsRejoin({ name }: SimNode): boolean {
-    const fence = this.#world.record.breadcrumb.fences[name];
-    if (!fence || fence.terminated || fence.rejoin === 'asked') return false;
-    return fence.rejoin === 'held' || this.#world.setup.config.rejoin === 'manual';
+  #meet({ code, node = '' }: Need, status: GroupStatus): (() => unknown) | undefined {
+    const world = this.#world;
+    const { operator, cloud } = world;
+    switch (code) {
+      case 'confirm-fenced':
+        return () => operator.vouchFor(world.node(node), code);
+      case 'fence':
+      case 'rejoin':
+        return () => operator.request({ verb: code, node });
+      case 'resume':
+        return () => operator.request({ verb: code });
+      case 'accept-loss':
+      case 'name-active':
+      case 'check-probes':
+        return () => this.#nameActive(status, code === 'accept-loss' ? node : '');
+      case 'leave-quarantine':
+      case 'start-instance':
+        return world.node(node).offTheRecord ? () => this.#releaseByHand(world.node(node)) : undefined;
+      case 'free-address':
+        return () => {
+          const isStray = (address) =>
+            !world.nodes.some(({ host }) => host.instanceId === cloud.addresses.holder(address));
+          for (const address of world.addresses.filter(isStray)) cloud.addresses.remove(address);
+        };
+      default:
+        return undefined;
+    }
   }
 
-  #nameActive(status: GroupStatus): Promise<unknown> {
-    const { nodes, operator } = this.#world;
+  /** Names the node that acts as active, or else the one with the most data. */
+  #nameActive(status: GroupStatus, suggested: string): Promise<unknown> {
+    const { nodes, operator, setup, dice, record } = this.#world;
     const stranded = nodes.find(
       (node) => node.offTheRecord && (node.instance.state === 'stopped' || !node.hasOwnGroups),
     );
-    if (stranded) this.#releaseByHand(stranded);
+    if (stranded && !record.breadcrumb.fences[stranded.name]?.liftedAt) this.#releaseByHand(stranded);
     const eligible = nodes.filter(
-      ({ name, powered }) =>
-        powered && name !== status.active && this.#world.setup.nodes[name].priority !== 0,
+      ({ name, powered, acts }) =>
+        powered && (name !== status.active || !acts) && setup.nodes[name].priority !== 0,
     );
-    const to = eligible.find(({ acts }) => acts) ?? this.#world.dice.pick(eligible);
-    const held = (to ? [to] : nodes).find((node) => this.#awaitsRejoin(node));
-    if (held && this.#world.record.breadcrumb.table !== undefined && status.active)
-      return operator.request({ verb: 'rejoin', node: held.name });
-    const gone = nodes.find(({ instance }) => instance.state === 'terminated');
-    return gone && !to
-      ? this.#replace(gone, status)
-      : operator.request({ verb: 'failover', to: to?.name, allowNotReady: true });
+    const [richest] = eligible.toSorted((one, other) => other.copy.rows.length - one.copy.rows.length);
+    const to = eligible.find(({ acts }) => acts) ?? (dice.chance(0.6) ? richest : dice.pick(eligible));
+    return operator.request({ verb: 'failover', to: suggested || to?.name, allowNotReady: true });
+  }
+
+  async #vouchForTenant(tenant: Tenant, node: SimNode): Promise<void> {
+    tenant.services[node.name].become('down', 'the operator makes sure');
+    await tenant.submit({ verb: 'confirm-fenced', node: node.name });
   }
 
   async #replace(gone: SimNode, status: GroupStatus): Promise<void> {
@@ -209,6 +228,7 @@ export class Recovery {
     if (node.service.state === 'active' && !node.hasOwnGroups) node.service.become('down', 'by hand');
     if (node.instance.state === 'stopped') this.#world.cloud.ec2.fleet.start(node.instance);
     node.giveBackGroups();
-    node.service.diverged = false;
+    const active = this.#world.nodes.find(({ acts }) => acts);
+    if (active && active !== node) node.copy.rejoin(active);
   }
 }

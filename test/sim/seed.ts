@@ -1,12 +1,17 @@
 import { SECOND } from '../../lib/core/time.ts';
 import { type Rule, Violation } from './checker.ts';
 import { Dice } from './engine/dice.ts';
+import { calm, playEpisodes } from './episodes.ts';
+import { outlast } from './lasting.ts';
 import { Recovery } from './recovery.ts';
 import { besiege, laySiege } from './siege.ts';
-import { drawWorld, Swarm } from './swarm.ts';
+import { drawFirstMistake, drawWorld, Swarm } from './swarm.ts';
+import { Tenant } from './world/tenant.ts';
 import { World } from './world/world.ts';
 
 const SIEGE_EVERY = 5;
+/** By the seed's last digit. */
+const EPISODIC = [3, 8];
 
 export interface Outcome {
   seed: number;
@@ -16,18 +21,28 @@ export interface Outcome {
   broken?: { rule: Rule; message: string };
 }
 
-/** One life of one group: a first deploy, a spell of trouble, and the recovery. */
+/** One life of a group: a first deploy, a spell of trouble, and the recovery. */
 export async function runSeed(seed: number): Promise<{ outcome: Outcome; world: World }> {
   const dice = new Dice(~seed);
   const isSiege = seed % SIEGE_EVERY === 0;
   const drawn = drawWorld(dice, seed);
-  const world = new World(isSiege ? besiege(dice, drawn) : drawn);
+  const isEpisodic = EPISODIC.includes(seed % 10);
+  const world = new World(isSiege ? besiege(dice, drawn) : isEpisodic ? calm(dice, drawn) : drawn);
   const recovery = new Recovery(world);
   let broken: Outcome['broken'];
   try {
-    await world.begin();
+    const mistake = isEpisodic ? {} : drawFirstMistake(world.setup, dice);
+    await world.begin(mistake);
+    // The first deploy disturbs nothing, whatever is wrong with it.
+    if (Object.keys(mistake).length > 0) await world.run(15 * SECOND).then(() => world.deploy({}));
     await world.run(dice.chance(0.1) ? dice.between(0, SECOND) : dice.between(3 * SECOND, 6 * SECOND));
-    await (isSiege ? laySiege : trouble)(world, dice);
+    for (let index = 0; index < world.setup.tenants; index++) await Tenant.join(world, `tenant${index}`);
+    if (isEpisodic) await playEpisodes(world, dice, recovery);
+    else {
+      await (isSiege ? laySiege : trouble)(world, dice);
+      for (const heal of world.faults.values()) heal();
+      if (dice.chance(0.5)) await outlast(world, dice);
+    }
     await recovery.converge();
   } catch (error) {
     broken =

@@ -10,7 +10,7 @@ import type { Script } from './world/guard.ts';
 import type { NodeTraits } from './world/node.ts';
 import type { ServiceKind } from './world/service.ts';
 import { MEMBERS } from './world/set.ts';
-import { type Options, PORT, probeOf } from './world/setup.ts';
+import { type Options, PORT, probeOf, type Setup } from './world/setup.ts';
 import type { World } from './world/world.ts';
 
 // Swarm testing: each seed draws a world, and only a few kinds of trouble, so that those few meet often.
@@ -18,25 +18,53 @@ import type { World } from './world/world.ts';
 const some = <Item>(dice: Dice, chance: number, items: Item[]) => items.filter(() => dice.chance(chance));
 
 const MISTYPED = { health: { http: { port: PORT + 1, path: '/mistyped' } } };
+/** What a first deploy may get wrong. */
+const WRONG_ROLES = [{ role: probeOf('/mistyped') }, { role: probeOf('/standby') }];
 const LEASE_SHARE = 0.2;
 /** A second shard's watchers make a seed slower. */
 const RESHARD_EVERY = 13;
 
+/** Changes to the first deploy that are a mistake. Nothing tells an inverted probe where no node has an address. */
+export function drawFirstMistake(
+  { service, alreadyActive, addresses }: Setup,
+  dice: Dice,
+): Partial<GroupConfig> {
+  if (alreadyActive.length !== 1 || !['warm', 'cold', 'systemd'].includes(service.kind) || !dice.chance(0.08))
+    return {};
+  return service.kind === 'warm' ? WRONG_ROLES[addresses.length > 0 ? dice.pick([0, 1]) : 0] : MISTYPED;
+}
+
 export function drawWorld(dice: Dice, seed: number): Options {
   const world = drawGuarded(dice, seed);
   if (seed % 10 === 7) return withSet(world);
+  if (seed % 20 === 2) return withTenants(world, dice);
   const kind = DAEMONS[seed % 10];
   return kind ? withDaemons(world, kind, dice) : world;
 }
 
+/** Groups that share hosts hold no lease and rely on no isolation. */
+function withTenants(world: Options, dice: Dice): Options {
+  const nodes = Object.entries(world.nodes ?? {}).map(([name, { priority, lagMs }]) => [
+    name,
+    { priority, lagMs },
+  ]);
+  const tenants = dice.pick([1, 1, 2]);
+  return { ...world, tenants, nodes: Object.fromEntries(nodes), config: { ...world.config, fencing: {} } };
+}
+
 /** Its members bring their own probes, and are started one after another. */
 function withSet(world: Options): Options {
-  const { health: _health, ready: _ready, timeouts, ...config } = world.config ?? {};
+  const { timeouts, ...config } = withoutProbes(world);
   return {
     ...world,
-    service: { ...world.service, kind: 'set', scripts: [] },
+    service: { kind: 'set', scripts: [], promoteMs: world.service?.promoteMs },
     config: { ...config, timeouts: timeouts && { ...timeouts, promote: '20s' } },
   };
+}
+
+function withoutProbes({ config = {} }: Options): Partial<GroupConfig> {
+  const { health: _health, ready: _ready, position: _position, ...rest } = config;
+  return rest;
 }
 
 /** By the seed's last digit. */
@@ -44,12 +72,17 @@ const DAEMONS: Record<number, ServiceKind> = { 4: 'guardless', 9: 'self-electing
 
 /** Hadoop's and HBase's daemons bring their own probes, and hold no lease. */
 function withDaemons(world: Options, kind: ServiceKind, dice: Dice): Options {
-  const { health: _health, ready: _ready, fencing, ...config } = world.config ?? {};
+  const { fencing, firstActive: _first, ...config } = withoutProbes(world);
   const elects = kind === 'self-electing';
   const require = elects ? 'address' : dice.pick(['address', 'inactive'] as const);
   return {
     ...world,
-    service: { ...world.service, kind, scripts: [], roleCacheMs: dice.pick([SECOND, 10 * SECOND]) },
+    service: {
+      promoteMs: world.service?.promoteMs,
+      kind,
+      scripts: [],
+      roleCacheMs: dice.pick([SECOND, 10 * SECOND]),
+    },
     alreadyActive: world.alreadyActive?.slice(0, elects ? 1 : 2),
     config: { ...config, fencing: { require, allowDestructiveStop: fencing?.allowDestructiveStop } },
   };
@@ -58,8 +91,9 @@ function withDaemons(world: Options, kind: ServiceKind, dice: Dice): Options {
 function drawGuarded(dice: Dice, seed: number): Options {
   const kind = dice.pick<ServiceKind>(['warm', 'warm', 'warm', 'cold', 'systemd', 'no-roles']);
   const names = ['a', 'b', 'c', 'd'].slice(0, dice.pick([2, 2, 2, 2, 3, 3, 4]));
+  const alreadyActive = dice.chance(0.03) ? names.slice(0, 2) : dice.chance(0.2) ? [] : [dice.pick(names)];
   const optional: Script[] =
-    kind === 'warm' ? ['kill', 'rejoin', 'restart'] : kind === 'cold' ? ['kill', 'rejoin'] : [];
+    kind === 'warm' ? ['kill', 'rejoin', 'restart', 'follow'] : kind === 'cold' ? ['kill', 'rejoin'] : [];
   return {
     seed,
     service: {
@@ -67,21 +101,34 @@ function drawGuarded(dice: Dice, seed: number): Options {
       scripts: some(dice, 0.5, optional),
       promoteMs: dice.spread(20, 2000),
       readyNeedsActive: dice.chance(0.3),
+      flushes: dice.chance(0.8),
+      writesWhenSick: dice.chance(0.5),
+      stepDownMs: kind !== 'no-roles' && dice.chance(0.1) ? dice.spread(SECOND, 15 * SECOND) : undefined,
+      ...(kind === 'warm' && {
+        restartsEmpty: dice.chance(0.3),
+        remembersRole: dice.chance(0.15),
+        portMs: dice.chance(0.15) ? dice.spread(SECOND, 20 * SECOND) : undefined,
+      }),
     },
     nodes: Object.fromEntries(names.map((name) => [name, drawNode(dice, name)])),
-    alreadyActive: dice.chance(0.03) ? names.slice(0, 2) : dice.chance(0.2) ? [] : [dice.pick(names)],
+    alreadyActive,
     watchers: ['east', 'west', 'north'].slice(0, dice.pick([1, 2, 2, 2, 2, 2, 2, 3])),
     addresses: drawAddresses(dice, kind),
     restartMs: dice.chance(0.5) ? dice.spread(50, 5000) : undefined,
     watchdogMs: dice.pick([null, 1000, 2000, 2000, 2000, 2000]),
     drift: dice.pick([0, 0.0001, 0.01]),
     skewMs: dice.pick([0, 0, 500, 3000]),
-    config: drawConfig(dice, kind),
+    followers: dice.chance(0.05) ? 3 : 0,
+    config: {
+      ...drawConfig(dice, kind),
+      ...(dice.chance(0.7) && alreadyActive.length === 0 && { firstActive: 'a' }),
+    },
     hazards: {
       delivery: [5, dice.pick([20, 200, 1000])],
       invocationUnseen: [0, dice.pick([30, 300])],
       powerOff: [50, dice.pick([200, 2000])],
       confirmStop: [100, dice.pick([500, 3000])],
+      osShutdown: [SECOND, dice.pick([3, 30]) * SECOND],
       start: [200, dice.pick([500, 3000])],
       groupChange: [0, dice.pick([0, 1500])],
       staleReadChance: dice.pick([0, 0.1, 0.5]),
@@ -112,6 +159,7 @@ function drawNode(dice: Dice, name: string): NodeTraits & { priority: number } {
   return {
     priority: dice.pick(name < 'c' ? [1, 1, 2] : [0, 1, 1, 2]),
     interfaces: dice.pick([1, 1, 1, 2]),
+    lagMs: dice.pick([0, 0, 300, 1200]),
     autoPublicIp: dice.chance(0.1),
     skewMs: dice.chance(0.2) ? dice.between(-3000, 3000) : 0,
     ...(dice.chance(0.08) ? dice.pick(quirks) : dice.chance(0.15) && { spot: 'persistent' }),
@@ -156,6 +204,7 @@ function drawConfig(dice: Dice, kind: ServiceKind): Partial<GroupConfig> {
     }),
     ...(dice.chance(0.1) && { health: { tcp: { port: PORT } } }),
     ...(kind === 'warm' && dice.chance(0.5) && { ready: probeOf('/ready') }),
+    ...(kind === 'warm' && dice.chance(0.5) && { position: probeOf('/position') }),
     ...(dice.chance(0.05) && { rejoin: 'manual' }),
     ...(dice.chance(0.08) && { failback: { after: '3s' } }),
     ...(dice.chance(0.2) && { restart: { first: true } }),
@@ -184,8 +233,18 @@ export class Swarm {
     if (world.setup.service.kind === 'set')
       this.#kinds.push(() => world.inject(faults.crashMember(this.#victim(), dice.pick(MEMBERS))));
     const reshard = () => this.#act(world.operator.reshard(world.operator.shard ? 0 : 1));
-    if (world.setup.seed % RESHARD_EVERY === 0) this.#kinds.push(reshard, reshard);
+    if (world.setup.seed % RESHARD_EVERY === 0 && !this.#isShared) this.#kinds.push(reshard, reshard);
+    for (const index of world.tenants.keys())
+      this.#kinds.push(() =>
+        this.#inject(faults.troubleTenant(index, dice.pick(['crashes', 'sticks'] as const))),
+      );
+    for (const id of world.followers.keys()) this.#kinds.push(() => this.#inject(faults.loseFollower(id)));
     if (world.nodes[0].leaseAgent) this.#kinds.push(...some(dice, 0.25, this.#leaseTroubles()));
+  }
+
+  /** The simulated operator cannot replace an instance, or name an active, for the other groups on a host. */
+  get #isShared(): boolean {
+    return this.#world.tenants.length > 0;
   }
 
   /** Trouble that lasts throughout, so that every takeover meets it. */
@@ -242,7 +301,15 @@ export class Swarm {
       ...[faults.loseHost, faults.loseHost, faults.partition, faults.partition, faults.hide].map(on),
       on((name) => faults.freezeHost(name, this.#duration())),
       () => this.#world.inject(faults.loseHost(this.#victim()), dice.spread(200, 3000)),
-      on((name) => (dice.chance(0.5) ? faults.stopByHand(name) : faults.terminate(name))),
+      on((name) => (dice.chance(0.5) || this.#isShared ? faults.stopByHand(name) : faults.terminate(name))),
+      on((name) => faults.flap(name, dice.spread(700, 8 * SECOND), dice.spread(100, SECOND))),
+      on((name) => faults.restart(name, dice.spread(20, SECOND))),
+      on(() =>
+        faults.sharedTrouble(
+          dice.pick([faults.sicken, faults.hang, faults.partition]),
+          dice.between(0, SECOND),
+        ),
+      ),
       on((name) =>
         faults.loseZone(this.#world.node(name).host.zone, dice.pick([faults.loseHost, faults.partition])),
       ),
@@ -285,10 +352,12 @@ export class Swarm {
         this.#world.inject(faults.freezeWatcher(this.#watcher(), forMs), forMs);
       },
       () =>
+        this.#isShared ||
         this.#world.inject(
           faults.restoreTable(dice.pick(this.#backups)),
           dice.between(2 * MINUTE, 4 * MINUTE),
         ),
+      () => this.#inject(faults.badFollow(this.#anyNode())),
       () => this.#inject(faults.blip(this.#victim(), dice.between(50, 500))),
       () => this.#inject(faults.lag(this.#anyNode())),
       () => this.#inject(faults.loseAgent(this.#anyNode())),

@@ -1,15 +1,16 @@
 /** Whether failover would work right now: the watchers' stored checks, weighed with the group's present state. */
 import type { GroupDiagnosis } from '../admin-api.ts';
 import { candidates, checkupOf, obstacle, obstacles } from '../../failover/candidates.ts';
-import { NOT_READY } from '../../failover/data/copies.ts';
+import { copyOf, NOT_READY } from '../../failover/data/copies.ts';
 import { flappingObjection } from '../../failover/flapping.ts';
 import type { Group } from '../deployment.ts';
-import { hasHardMethod } from '../fence.ts';
+import { hasHardMethod, isStoppedByOthers } from '../fence.ts';
 import type { Finding } from '../findings.ts';
+import { judgeData, unknownOfData } from './data.ts';
 import { judgeLeases, type Leases, zoneLoss } from './lease.ts';
 import { noticesIn } from '../notices.ts';
 import { blocker, dependsOnStop, type Inspection, warning } from './inspection.ts';
-import { reportTag, type Voice } from '../../health/report.ts';
+import { isReport, reportTag, type Voice } from '../../health/report.ts';
 import { probeSettings, servingNode } from '../roles.ts';
 import type { GroupState } from '../state.ts';
 import { HOUR } from '../time.ts';
@@ -49,15 +50,19 @@ export function diagnose(
     // With no watcher, the state is old news.
     ...(live.length > 0 && !state.wishes.released ? judgeNodes(situation, live) : []),
     ...weigh(group, state, [...distinct(stored), ...judgeLeases(group, leases)]),
+    ...judgeData(situation),
+    ...judgeStarts(situation),
     ...judgeLayout(group),
     ...waitingFor.map((witness) => unchecked(group, witness)),
   ].sort((left, right) => left.severity.localeCompare(right.severity));
 
+  const isKnown = inspections.some(isConclusive) && !findings.some(({ check }) => check === 'data');
   return {
-    verdict: findings.some(isBlocker) ? 'not-ready' : inspections.some(isConclusive) ? 'ready' : 'unknown',
+    verdict: findings.some(isBlocker) ? 'not-ready' : isKnown ? 'ready' : 'unknown',
     checkedAt: inspections.length > 0 ? Math.min(...inspections.map(({ at }) => at)) : null,
     waitingFor: waitingFor.map(({ name }) => name),
     zoneLoss: zoneLoss(group.spec, findings),
+    unknownOfData: unknownOfData(group.spec),
     findings,
   };
 }
@@ -211,8 +216,12 @@ function remedyFor(situation: Situation, node: string): string {
   const { health } = verdictOf(situation, node);
   if (state.wishes.drained[node] !== undefined) return run('undrain');
   if (fence?.terminated) return `Deploy a new instance for ${node}.`;
+  if (fence && isStoppedByOthers(fence)) return `Start the instance of ${node}.`;
   if (fence) return fence.liftedAt === undefined ? run('rejoin') : `Let ${node} finish rejoining.`;
   if (checkup?.quarantined) return run('rejoin');
+  const { is } = copyOf(situation, node);
+  if (is === 'diverged') return `Save what only ${node} holds. ${run('rejoin')}`;
+  if (is === 'unpointed' && health === 'healthy') return `Check the follow command on ${node}.`;
   if (checkup?.stopped) return `Start the instance of ${node}.`;
   if (health === 'refused') return `Start the service on ${node}, as a standby.`;
   if (health === 'silent')
@@ -223,7 +232,7 @@ function remedyFor(situation: Situation, node: string): string {
 
 /** A node that this watcher alone cannot reach. */
 function judgeSight(situation: Situation, { name, voice }: Witness): Finding[] {
-  if (typeof voice !== 'object' || voice.tag !== reportTag(situation.group, situation.state)) return [];
+  if (!isReport(voice) || voice.tag !== reportTag(situation.group, situation.state)) return [];
   return Object.entries(voice.nodes).flatMap(([node, { health }]) => {
     if (health === 'unknown') {
       const problem = `Watcher ${name} cannot judge ${node}, and abstains.`;
@@ -245,6 +254,15 @@ function judgeNotice(situation: Situation, node: string): Finding[] {
   if (!notice) return [];
   const remedy = `Run \`understudy drain ${situation.group.name} ${node}\` at a time that suits you; otherwise the role leaves it shortly before.`;
   return [warning('notice', `${node} ${notice.words}.`, remedy, node)];
+}
+
+function judgeStarts({ state }: Situation): Finding[] {
+  if (!state.breadcrumb.slowStarts) return [];
+  const problem =
+    'The service has needed longer to start than its timeouts allow, so a takeover has cut it off.';
+  return [
+    warning('timeouts', problem, 'Raise timeouts.start, or timeouts.promote if the command is what is slow.'),
+  ];
 }
 
 function judgeLayout({ spec, hosts }: Group): Finding[] {

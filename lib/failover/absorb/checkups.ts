@@ -12,7 +12,8 @@ export function noteReply(ledger: Ledger, member: Member, reply: GuardReply, ask
   const { state } = ledger;
   const checkup = checkupFor(ledger, member);
   if (checkup && askedAt >= (checkup.answeredAt ?? 0)) {
-    if ((checkup.boot ?? reply.boot) !== reply.boot)
+    // A standby's reboot may be noticed long after it has caught up again.
+    if ((checkup.boot ?? reply.boot) !== reply.boot && member.node === state.breadcrumb.served)
       noteRestart(
         state.breadcrumb,
         ledger.group.spec,

@@ -129,9 +129,7 @@ export function noteEc2Call(
   } else if (effect.kind === 'restore') {
     if (fence.liftedAt !== undefined) fence.isolation = 'undone';
   } else if (effect.kind === 'start') {
-    if (fence.liftedAt === undefined) return;
-    fence.stop = 'undone';
-    claimStop(fence);
+    noteStarted(fence);
   } else {
     delete fence.standing;
     // The read that showed it stopped was out of date, so this stop is Understudy's own.
@@ -144,7 +142,7 @@ export function noteEc2Call(
 export function noteFacts(
   ledger: Ledger,
   fence: Fence,
-  effect: EffectOf<'describe' | 'await-stop' | 'await-termination' | 'verify'>,
+  effect: EffectOf<'describe' | 'await-stop' | 'await-start' | 'await-termination' | 'verify'>,
   facts: InstanceFacts,
 ): void {
   const checkup = checkupFor(ledger, effect);
@@ -155,6 +153,8 @@ export function noteFacts(
     if (fence.proof === 'inactive' || fence.before) return;
     fence.before = { ...facts, groups: ownGroups(ledger.group, facts, checkup?.groups) };
     fence.isRecalled = isQuarantined(ledger.group, facts) || undefined;
+  } else if (effect.kind === 'await-start') {
+    if (facts.state === 'running') noteStarted(fence);
   } else if (effect.kind !== 'verify') {
     if (fence.stop !== 'accepted' && fence.stop !== 'theirs') return;
     if (facts.state === 'stopped') fence.stop = 'seen';
@@ -173,6 +173,12 @@ export function noteFacts(
       delete fence[field];
     if (checkup) noteInstance(ledger, checkup, facts);
   }
+}
+
+function noteStarted(fence: Fence): void {
+  if (fence.liftedAt === undefined) return;
+  fence.stop = 'undone';
+  claimStop(fence);
 }
 
 function proveDown(ledger: Ledger, fence: Fence, node: string, state: 'stopped' | 'terminated'): void {

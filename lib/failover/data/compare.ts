@@ -61,11 +61,15 @@ function lead({ view }: Plan, ahead: string, behind: string): string {
 
 /** A planned move loses nothing. */
 function awaitCatchUp(plan: Plan, takeover: Takeover, ahead: string | undefined): Comparison {
-  if (ahead === undefined) return 'cleared';
+  const { view, spec, breadcrumb } = plan;
   const { node } = takeover.candidate;
+  // An old active that stops as it steps down gives no position, and then only the candidate can tell.
+  const isCompared = positionOf(view, breadcrumb.served ?? '') !== undefined;
+  const { ready, unconfirmedMs } = verdictOf(view, node);
+  if (ahead === undefined && (isCompared || !spec.ready || (ready && !unconfirmedMs))) return 'cleared';
   plan.say(`Waiting for ${node} to catch up before it is promoted.`);
-  if (plan.now > takeover.stepAt + plan.spec.timeouts.demote)
-    takeover.failed = `${node} did not catch up (${lead(plan, ahead, node)})`;
+  if (plan.now > takeover.stepAt + spec.timeouts.demote)
+    takeover.failed = `${node} did not catch up${ahead === undefined ? '' : ` (${lead(plan, ahead, node)})`}`;
   return 'waiting';
 }
 

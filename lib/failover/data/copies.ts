@@ -1,5 +1,5 @@
 /** What the record and the probes together say of each node's copy of the data. */
-import type { Copy, Data, Standing } from '../../core/data.ts';
+import type { Copy, Data, Restart, Standing } from '../../core/data.ts';
 import { traitsOf } from '../../core/presets.ts';
 import type { GroupSpec } from '../../core/spec.ts';
 import type { Breadcrumb, Fence } from '../../core/state.ts';
@@ -68,12 +68,7 @@ export function wasTried(situation: Situation, node: string): boolean {
 }
 
 /** The first sign of a restart says whether it was asked for. A cold service's data is known to outlast one. */
-export function noteRestart(
-  { data }: Breadcrumb,
-  spec: GroupSpec,
-  node: string,
-  how: 'asked' | 'unasked',
-): void {
+export function noteRestart({ data }: Breadcrumb, spec: GroupSpec, node: string, how: Restart): void {
   if (data && spec.role) (data.restarted ??= {})[node] ??= how;
 }
 
@@ -164,9 +159,22 @@ function restartObstacle(situation: Situation, node: string): string | undefined
   } else if (situation.group.spec.position) {
     return 'its service has restarted, and its position is not known';
   }
-  return rivals.length === 0 || restarted[node] === 'asked'
+  if (restarted[node] === 'vouched') return undefined;
+  // After a restart that was asked for, only a standby that is known to be caught up casts doubt.
+  const isPreferred = (one: string) => restarted[node] !== 'asked' || isKnownCaughtUp(situation, one);
+  const preferred = rivals.filter(isPreferred);
+  return preferred.length === 0
     ? undefined
-    : `its service has restarted, so it may hold less than ${listed(rivals)}`;
+    : `its service has restarted, so it may hold less than ${listed(preferred)}`;
+}
+
+function isKnownCaughtUp(situation: Situation, node: string): boolean {
+  const { is } = copyOf(situation, node);
+  return (
+    is === 'caught-up' ||
+    is === 'was-caught-up' ||
+    (is === 'following' && verdictOf(situation, node).ready === true)
+  );
 }
 
 /** Higher for a node that is likelier to hold all the data. */
@@ -175,9 +183,9 @@ export function dataRank(situation: Situation, node: string): number {
   if (!keepsCopies(spec)) return Number(node === situation.state.breadcrumb.served);
   const restart = dataOf(situation).restarted?.[node];
   if (copyOf(situation, node).is === 'newest') {
-    if (!restart || isIntact(situation, node)) return 5;
+    if (!restart || restart === 'vouched' || isIntact(situation, node)) return 5;
     return restart === 'asked' ? 3 : 1;
   }
   if (restart) return 0;
-  return spec.ready && dataObstacle(situation, node) === undefined ? 4 : 2;
+  return isKnownCaughtUp(situation, node) ? 4 : 2;
 }

@@ -58,7 +58,8 @@ function isShownCaughtUp(
   { candidate: { node }, cause }: Takeover,
 ): boolean {
   const { is } = copyOf(view, node);
-  if (is === 'newest') return !dataOf(view).restarted?.[node] || isIntact(view, node);
+  if (is === 'newest')
+    return (dataOf(view).restarted?.[node] ?? 'vouched') === 'vouched' || isIntact(view, node);
   if (is !== 'following' && is !== 'caught-up' && is !== 'was-caught-up') return false;
   // A switchover asks again once the old active has stepped down.
   if (spec.ready && (cause === 'switchover' || is === 'caught-up')) return true;

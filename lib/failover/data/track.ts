@@ -2,6 +2,7 @@
 import type { Data, Standing } from '../../core/data.ts';
 import { isCurrent, nodeNames, verdictOf, works } from '../../core/view.ts';
 import { probeSettings, servingNode } from '../../core/roles.ts';
+import { leisurelyMs, promptFenceMs } from '../../health/readiness.ts';
 import { checkupOf } from '../candidates.ts';
 import type { Plan } from '../plan.ts';
 import { ailmentOf, mayBeDemotedAfterCallOff } from '../outage.ts';
@@ -102,8 +103,11 @@ function noteRestarts(plan: Plan, data: Data, served: string): void {
   for (const node of nodeNames(view))
     if (hasRestarted(plan, node, served)) noteRestart(breadcrumb, spec, node, how);
   // Nothing tells a service that has stepped down from one that restarted between two probes.
-  if (isServing && role === 'standby')
-    noteRestart(breadcrumb, spec, served, mayBeDemotedAfterCallOff(plan) ? 'asked' : how);
+  if (!isServing || role !== 'standby') return;
+  // It takes a moment to be seen, so one that came at the very end of a pause is seen after it.
+  const wasPaused =
+    view.wallTime < (state.wishes.resumedAt ?? -Infinity) + promptFenceMs(spec) + leisurelyMs(spec);
+  noteRestart(breadcrumb, spec, served, wasPaused || mayBeDemotedAfterCallOff(plan) ? 'asked' : how);
 }
 
 function hasRestarted({ view, breadcrumb }: Plan, node: string, served: string): boolean {
@@ -113,9 +117,8 @@ function hasRestarted({ view, breadcrumb }: Plan, node: string, served: string):
   // A `demote` command may well restart the service, and answers for its data.
   const isSteppingDown =
     node === served && fence && breadcrumb.takeover && breadcrumb.takeover.step !== 'verifying';
-  const { health, seenActive } = verdictOf(view, node);
-  const isDown =
-    (health === 'refused' && !seenActive) || (health === 'silent' && checkupOf(view, node)?.stopped);
+  const { health } = verdictOf(view, node);
+  const isDown = health === 'refused' || (health === 'silent' && checkupOf(view, node)?.stopped);
   return isDown === true && !isSteppingDown;
 }
 

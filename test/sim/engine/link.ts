@@ -46,6 +46,8 @@ export class Link {
   readonly weather = new Set<Weather>();
   /** Requests that are held up and have yet to land. */
   lateRequests = 0;
+  /** Told of each call as it is made, whatever then becomes of it. */
+  onSend?: (action: string, input: object) => void;
   readonly #time: VirtualTime;
   readonly #dice: Dice;
   readonly #serve: (service: Service, action: string, input: object, caller: string) => object;
@@ -65,6 +67,7 @@ export class Link {
     const send = (command: { input: object }) =>
       new Promise((resolve, reject) => {
         const action = command.constructor.name.slice(0, -'Command'.length);
+        if (service !== 'table') this.onSend?.(action, command.input);
         const weather = this.#weatherFor(service, caller, action);
         const fail = (error: Error) => clock.after(this.#latency(service, weather), () => reject(error));
         const refusal = this.#refusal(service, weather);

@@ -42,7 +42,7 @@ abstract class Daemon extends ServiceModel {
     super.become(state, why);
   }
 
-  override start(script: Script, epoch: number, exit: (status: number) => void, seat?: string): () => void {
+  override start(script: Script, epoch: number, exit: (status: number) => void, seat = ''): () => void {
     if (script !== 'revive') return super.start(script, epoch, exit, seat);
     const clock = this.around.clock();
     clock.after(this.around.dice.spread(300, 8 * SECOND), () => this.node.startService());
@@ -163,6 +163,8 @@ export interface Election {
 
 /** An HBase master. Whichever first finds the znode free takes it, and shows that up to ten seconds later. */
 export class SelfElectingDaemon extends Daemon {
+  /** Its health probe passes on any answer. */
+  override mayBeSick = false;
   #shown: ServiceModel['state'] | undefined = 'standby';
   #shownAt = 0;
 

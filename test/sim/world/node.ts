@@ -6,6 +6,7 @@ import { ProcessClock } from '../engine/time.ts';
 import { SimAgent } from './agent.ts';
 import { serviceOn } from './daemons.ts';
 import { type GuardDisk, GuardModel } from './guard.ts';
+import { Copy } from './rows.ts';
 import type { ServiceModel } from './service.ts';
 import type { World } from './world.ts';
 
@@ -17,6 +18,8 @@ export interface NodeTraits extends Pick<
 > {
   interfaces?: number;
   skewMs?: number;
+  /** How far behind its upstream it runs as a standby. */
+  lagMs?: number;
 }
 
 /** An instance, the machine behind it, and what runs there. */
@@ -26,6 +29,7 @@ export class SimNode {
   /** Where an address with `via` lands. */
   readonly secondary: Landing;
   readonly service: ServiceModel;
+  readonly copy: Copy;
   readonly traits: NodeTraits;
   /** Understudy's own, not SSM's. */
   readonly leaseAgent?: SimAgent;
@@ -34,11 +38,18 @@ export class SimNode {
   readonly hiddenFrom: string[] = [];
   /** How many faults keep its agent from SSM. */
   agentTroubles = 0;
-  /** Someone made it active without Understudy. */
+  /** How many faults keep it from the other nodes. */
+  cutOff = 0;
+  /** When its guard last ran. */
+  answeredAt = -Infinity;
+  /** It became active without Understudy: by someone's hand, or because it remembers its role. */
   activeByHand = false;
   /** It is unwell for too short a time to count as failed. */
   blipping = false;
-  stoppedByHand = false;
+  /** When its owner stopped it, until it runs again. */
+  stoppedByHandAt?: number;
+  /** Its operating system has begun to end its services. */
+  isShuttingDown = false;
   /** When EC2 last withdrew a notice about it; never, while one stands. */
   noticeEndedAt = -Infinity;
   /** What Understudy knew of it may be gone: by a restore, a release, or a move behind its back. */
@@ -85,11 +96,21 @@ export class SimNode {
     this.service = serviceOn(world, this, {
       clock: () => this.#clock,
       dice: world.dice,
-      hasActivePeer: () => world.nodes.some((peer) => peer !== this && peer.acts && peer.well),
+      replica: {
+        isCaughtUp: () => this.copy.isCaughtUp,
+        hasActive: () => this.copy.isLinked && this.copy.upstream?.acts === true && this.copy.upstream.well,
+      },
+      copy: (script, ip) => {
+        const source = world.nodeAt(ip);
+        world.checker.data.overwriting(this, script, source);
+        if (script === 'rejoin') this.copy.rejoin(source);
+        else this.copy.pointAt(source);
+      },
       obeying: (script, epoch) => world.checker.obeying(this, script, epoch),
       fence: (id) => world.machine(id).sufferFencingCommand(),
-      changed: (what) => this.#serviceChanged(what),
+      changed: (...change) => this.#serviceChanged(...change),
     });
+    this.copy = new Copy(world, this);
     this.#startLife();
     const { config, watchdogMs } = world.setup;
     if (config.fencing?.methods?.includes('lease'))
@@ -134,7 +155,7 @@ export class SimNode {
   }
 
   get agentReachable(): boolean {
-    return this.powered && !this.frozen && this.agentTroubles === 0;
+    return this.powered && !this.frozen && this.agentTroubles === 0 && !this.isShuttingDown;
   }
 
   giveBackGroups(): void {
@@ -144,6 +165,7 @@ export class SimNode {
 
   async runDocument({ parameters }: DocumentRun): Promise<DocumentResult> {
     if (this.leaseAgent && parameters.action === 'inspect') this.leaseAgent.hasGuard = true;
+    this.answeredAt = this.#world.time.now();
     return { exitCode: 0, stdout: await this.runGuard(parameters), stderr: '' };
   }
 
@@ -188,6 +210,8 @@ export class SimNode {
   boot(): void {
     if (this.powered || this.heldDown > 0 || this.#instance.state !== 'running') return;
     this.powered = true;
+    this.stoppedByHandAt = undefined;
+    this.isShuttingDown = false;
     this.#startLife();
     this.#world.note('node', `${this.name} boots`);
     this.#clock.after(this.#world.dice.between(0, 2000), () => this.startService());
@@ -195,10 +219,12 @@ export class SimNode {
     this.#startAgent();
   }
 
-  /** What a supervisor does. A service always starts as a standby. */
+  /** What a supervisor does. */
   startService(): void {
-    if (this.powered && !this.service.cold && this.service.state === 'down')
-      this.service.become('standby', 'started');
+    const { service } = this;
+    if (!this.powered || this.isShuttingDown || service.cold || service.state !== 'down') return;
+    this.activeByHand = this.#world.setup.service.remembersRole === true && service.savedRole === 'active';
+    service.become(this.activeByHand ? 'active' : 'standby', 'started');
   }
 
   #startAgent(): void {
@@ -212,7 +238,8 @@ export class SimNode {
     this.#guard = new GuardModel(this.service, this.#clock, this.#disk, `boot-${++this.#boots}`);
   }
 
-  #serviceChanged(what: string): void {
+  #serviceChanged(what: string, was?: string, why = ''): void {
+    if (was !== undefined) this.copy.changed(was, why);
     if (this.service.state !== 'active') this.activeByHand = false;
     this.#world.note('node', `${this.name} ${what}`);
     const { restartMs } = this.#world.setup;

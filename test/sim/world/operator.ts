@@ -14,13 +14,13 @@ import { SECOND, sleep } from '../../../lib/core/time.ts';
 import type { Wish } from '../../../lib/core/wishes.ts';
 import { keys, Table } from '../../../lib/election/table.ts';
 import { addressConfig } from './addresses.ts';
+import { FOLLOWER_DOCUMENT, FOLLOWERS } from './followers.ts';
 import { QUARANTINE, type SimNode } from './node.ts';
 import { GROUP, serviceConfig } from './setup.ts';
 import type { World } from './world.ts';
 
 export { GROUP };
 export const DOCUMENT = 'guard';
-export const FOLLOWER_DOCUMENT = 'followers';
 
 /** A person with the CLI and CDK. The promises settle only while the world runs: see `World.finish`. */
 export class Operator {
@@ -45,12 +45,8 @@ export class Operator {
     return this.#world.table.peek(keys.spec(GROUP)) === this.#plainSpec;
   }
 
-  get hasMistyped(): boolean {
-    return this.#world.table.peek(keys.spec(GROUP))?.includes('/mistyped') ?? false;
-  }
-
-  async status(): Promise<GroupStatus> {
-    return (await this.#call({ call: 'status' })).groups[GROUP];
+  async status(group = GROUP): Promise<GroupStatus> {
+    return (await this.#call({ call: 'status' })).groups[group];
   }
 
   async history(): Promise<GroupEvent[]> {
@@ -70,6 +66,7 @@ export class Operator {
   /** Returns as soon as the wish is recorded. */
   request(wish: Wish, id = this.#world.dice.id()): Promise<Progress> {
     if (wish.verb === 'release') for (const node of this.#world.nodes) node.offTheRecord = true;
+    this.#world.checker.asking(wish);
     this.#world.note('operator', `asks ${JSON.stringify(wish)}`);
     return this.#call({ call: 'request', group: GROUP, id, by: 'operator', wish });
   }
@@ -117,6 +114,7 @@ export class Operator {
       ),
       addresses: setup.addresses.map((kind) => addressConfig(kind, nodes)),
       ...serviceConfig(setup.service),
+      ...(setup.followers > 0 && { followers: FOLLOWERS }),
       ...setup.config,
       ...changes,
     };

@@ -13,6 +13,17 @@ export interface ServiceTraits {
   promoteMs: number;
   /** Like a replica, it calls itself ready only while it has an active to follow. */
   readyNeedsActive: boolean;
+  /** How long it takes to open its port once it has started, and to step down. */
+  portMs?: number;
+  stepDownMs?: number;
+  /** It keeps its data in memory. */
+  restartsEmpty?: boolean;
+  /** It comes back in the role that it had. */
+  remembersRole?: boolean;
+  /** Once it has stepped down, it sends its standbys what they lack. */
+  flushes?: boolean;
+  /** It takes writes even while it says that it is sick. */
+  writesWhenSick?: boolean;
   /** For how long one that elects itself shows an old role. */
   roleCacheMs?: number;
 }
@@ -21,10 +32,13 @@ export interface ServiceTraits {
 export interface Surroundings {
   clock(): Clock;
   dice: Dice;
-  hasActivePeer(): boolean;
+  /** What its replication says. A service without rows has none. */
+  replica?: { isCaughtUp(): boolean; hasActive(): boolean };
+  /** Runs `rejoin` or `follow` on the data. */
+  copy?(script: 'rejoin' | 'follow', activeIp: string): void;
   /** Called as a command takes effect. */
   obeying(script: Script, epoch: number): void;
-  changed(what: string): void;
+  changed(what: string, was?: string, why?: string): void;
   /** The fencing command takes effect. */
   fence(instanceId: string): number | 'hangs';
 }
@@ -38,16 +52,19 @@ export class ServiceModel implements Scripts {
   epoch = 0;
   hung = false;
   sick = false;
+  mayBeSick = true;
   lagging = false;
-  /** It holds writes that its successor never had, and only `rejoin` undoes that. */
-  diverged = false;
-  /** Its last time as the active ended in an orderly step-down. */
-  steppedDown = true;
+  /** The role that it was last given. */
+  savedRole: 'standby' | 'active' = 'standby';
+  /** A step-down has begun. It goes on even if its command is ended. */
+  isSteppingDown = false;
+  following: 'works' | 'fails' = 'works';
   promotion: 'works' | 'fails' | 'hangs' | 'does-nothing' | 'works-then-fails' | 'works-then-hangs' = 'works';
   demotion: 'works' | 'fails' | 'hangs' = 'works';
   readonly #traits: ServiceTraits;
   readonly #around: Surroundings;
   #listensAt = 0;
+  #stepsDownAt = 0;
 
   constructor(traits: ServiceTraits, around: Surroundings) {
     this.#traits = traits;
@@ -60,9 +77,13 @@ export class ServiceModel implements Scripts {
     return this.state !== 'down' && !this.hung && !this.sick && this.#listening;
   }
 
-  /** Whether it holds all the data, whatever its probe says. */
+  get takesWrites(): boolean {
+    const isWilling = !this.sick || this.#traits.writesWhenSick === true;
+    return this.state === 'active' && !this.hung && !this.isSteppingDown && this.#listening && isWilling;
+  }
+
   get caughtUp(): boolean {
-    return !this.lagging && !this.diverged;
+    return !this.lagging && (this.#around.replica?.isCaughtUp() ?? true);
   }
 
   get #listening(): boolean {
@@ -80,18 +101,22 @@ export class ServiceModel implements Scripts {
   #passes(path: string): boolean {
     if (path.startsWith('/health')) return !this.sick;
     if (path === '/active') return this.state === 'active';
+    if (path === '/position') return true;
+    if (path === '/standby') return this.state === 'standby';
     if (path !== '/ready' || this.state !== 'standby') return false;
-    return this.caughtUp && (!this.#traits.readyNeedsActive || this.#around.hasActivePeer());
+    return this.caughtUp && (!this.#traits.readyNeedsActive || this.#around.replica?.hasActive() === true);
   }
 
   become(state: ServiceModel['state'], why: string): void {
     if (state === this.state) return;
+    const was = this.state;
     if (state === 'down') this.hung = this.sick = false;
-    const starting = this.cold && state === 'active';
-    this.#listensAt = starting ? this.#around.clock().now() + this.#traits.promoteMs : 0;
-    if (state === 'active' || this.state === 'active') this.steppedDown = why === 'demoted';
+    else this.savedRole = state;
+    const startMs = this.#traits.portMs ?? (this.cold ? this.#traits.promoteMs : 0);
+    this.#listensAt = was === 'down' ? this.#around.clock().now() + startMs : 0;
+    this.isSteppingDown = false;
     this.state = state;
-    this.#around.changed(`is ${state} (${why})`);
+    this.#around.changed(`is ${state} (${why})`, was, why);
   }
 
   /** Makes it the active with its port already open, as a service is that was running before. */
@@ -109,12 +134,29 @@ export class ServiceModel implements Scripts {
     return this.#traits.kind === 'systemd' ? { running: this.state !== 'down', enabled: false } : undefined;
   }
 
-  start(script: Script, epoch: number, exit: (status: number) => void, _seat?: string): () => void {
+  start(script: Script, epoch: number, exit: (status: number) => void, ...more: string[]): () => void {
+    const { stepDownMs } = this.#traits;
+    const isSlow = script === 'demote' && this.state === 'active' && !this.hung && this.demotion === 'works';
+    if (isSlow && stepDownMs) return this.#stepDownSlowly(stepDownMs, epoch, exit);
     const typicalMs = script === 'promote' ? this.#traits.promoteMs : 50;
     return this.#around.clock().after(typicalMs * this.#around.dice.between(0.5, 1.5), () => {
-      const status = this.#run(script, epoch);
+      const status = this.#run(script, epoch, more[2]);
       if (status !== 'hangs') exit(status);
     });
+  }
+
+  #stepDownSlowly(takesMs: number, epoch: number, exit: (status: number) => void): () => void {
+    const clock = this.#around.clock();
+    this.#around.obeying('demote', epoch);
+    if (!this.isSteppingDown) this.#stepsDownAt = clock.now() + takesMs;
+    this.isSteppingDown = true;
+    let isEnded = false;
+    clock.after(Math.max(0, this.#stepsDownAt - clock.now()), () => {
+      if (this.isSteppingDown && !this.hung) this.become(this.cold ? 'down' : 'standby', 'demoted');
+      this.isSteppingDown = false;
+      if (!isEnded) exit(this.state === 'active' ? 1 : 0);
+    });
+    return () => (isEnded = true);
   }
 
   fence(instanceId: string, exit: (status: number) => void): () => void {
@@ -124,12 +166,13 @@ export class ServiceModel implements Scripts {
     });
   }
 
-  #run(script: Script, epoch: number): number | 'hangs' {
+  #run(script: Script, epoch: number, activeIp = ''): number | 'hangs' {
     if (script === 'promote') return this.#promote(epoch);
     this.#around.obeying(script, epoch);
     if (script === 'demote') return this.#demote();
-    if (script === 'rejoin') {
-      this.diverged = false;
+    if (script === 'follow' && (this.following === 'fails' || this.state !== 'standby')) return 1;
+    if (script === 'rejoin' || script === 'follow') {
+      this.#around.copy?.(script, activeIp);
       return 0;
     }
     const wasDown = this.state === 'down';
@@ -141,6 +184,7 @@ export class ServiceModel implements Scripts {
   #promote(epoch: number): number | 'hangs' {
     if (this.hung || this.promotion === 'hangs') return 'hangs';
     if (this.promotion === 'fails' || (!this.cold && this.state === 'down')) return 1;
+    if (this.isSteppingDown || (!this.cold && !this.#listening)) return 1;
     if (this.promotion === 'does-nothing') return 0;
     this.epoch = epoch;
     this.#around.obeying('promote', epoch);

@@ -27,6 +27,9 @@ export interface Setup {
   /** How far the watchers' and agents' monotonic clocks may run fast or slow, and their wall clocks be out. */
   drift: number;
   skewMs: number;
+  /** Further groups on the same hosts, and workers that follow the active. */
+  tenants: number;
+  followers: number;
   /** Laid over the group's configuration. */
   config: Partial<GroupConfig>;
   hazards: Partial<Hazards>;
@@ -46,9 +49,18 @@ export function setupWith(options: Options): Setup {
     watchdogMs: 2 * SECOND,
     drift: 0,
     skewMs: 0,
+    tenants: 0,
+    followers: 0,
     config: {},
     ...options,
-    service: { kind: 'warm', scripts: ['kill'], promoteMs: 100, readyNeedsActive: false, ...options.service },
+    service: {
+      kind: 'warm',
+      scripts: ['kill'],
+      promoteMs: 100,
+      readyNeedsActive: false,
+      flushes: true,
+      ...options.service,
+    },
     hazards: { delivery: [20, 200], confirmStop: [2 * SECOND, 5 * SECOND], ...options.hazards },
   };
 }

@@ -55,12 +55,13 @@ export class SimWatcher {
     const { time, dice, link, setup, checker } = this.#world;
     const clock = new ProcessClock(time, 1 + dice.between(-1, 1) * setup.drift, dice.between(0, HOUR));
     clock.skewMs = dice.between(-1, 1) * setup.skewMs;
+    const open = new Set<object>();
     const ports = awsPorts(
       { ...ENVIRONMENT, UNDERSTUDY_SUBNET: `subnet-${this.name}` },
       {
         clock,
         random: dice,
-        prober: this.#prober(clock),
+        prober: this.#prober(clock, open),
         daemons: daemonsPort(this.#world, clock, (ip, path) =>
           this.#read(this.#world.nodeAt(ip), PORT, path),
         ),
@@ -78,7 +79,12 @@ export class SimWatcher {
     this.invocations.add(clock);
     this.#world.note('detail', `watcher ${name} is invoked`);
     time.after(LAMBDA_TIMEOUT, end);
-    runWatcher(ports, { name, shard, remainingMs: LAMBDA_TIMEOUT }).then(end, (error: Error) =>
+    // Lambda freezes what has returned, and a service that takes one connection at a time would then seem to hang.
+    const returned = () => {
+      if (open.size > 0) checker.fail('harm', `watcher ${name} returned with a connection to a node open`);
+      end();
+    };
+    runWatcher(ports, { name, shard, remainingMs: LAMBDA_TIMEOUT }).then(returned, (error: Error) =>
       checker.fail('crash', `watcher ${this.name} threw ${error.stack}`),
     );
   }
@@ -88,25 +94,38 @@ export class SimWatcher {
     this.invocations.clear();
   }
 
-  #prober(clock: Clock): Prober {
+  /** `open` holds the probes that have connected and are waiting for their answer. */
+  #prober(clock: Clock, open: Set<object>): Prober {
+    const probe: Prober['probe'] = (ip, { tcp, http, hadoop, jmx }, { connectMs, answerMs }) =>
+      new Promise((resolve) => {
+        const own = hadoop ?? jmx;
+        const path = own ? `/${own.check}` : http?.path;
+        const read = () => this.#read(this.#world.nodeAt(ip), (tcp ?? http ?? own)?.port, path);
+        const end = (reading: Reading) => {
+          open.delete(read);
+          resolve(reading);
+        };
+        // A request that a paused service has accepted is answered when it runs again.
+        const wait = (leftMs: number) =>
+          clock.after(Math.min(leftMs, RETRY_HUNG_MS), () => {
+            const later = read();
+            if (later.kind === 'yes' || later.kind === 'no') end(later);
+            else if (leftMs > RETRY_HUNG_MS) wait(leftMs - RETRY_HUNG_MS);
+            else end({ kind: 'hung' });
+          });
+        const reading = read();
+        if (['yes', 'no', 'hung'].includes(reading.kind)) open.add(read);
+        if (reading.kind === 'hung') wait(answerMs);
+        else clock.after(reading.kind === 'silent' ? connectMs : 2, () => end(reading));
+      });
     return {
-      probe: (ip, { tcp, http, hadoop, jmx }, { connectMs, answerMs }) =>
-        new Promise((resolve) => {
-          const own = hadoop ?? jmx;
-          const path = own ? `/${own.check}` : http?.path;
-          const read = () => this.#read(this.#world.nodeAt(ip), (tcp ?? http ?? own)?.port, path);
-          // A request that a paused service has accepted is answered when it runs again.
-          const wait = (leftMs: number) =>
-            clock.after(Math.min(leftMs, RETRY_HUNG_MS), () => {
-              const later = read();
-              if (later.kind === 'yes' || later.kind === 'no') resolve(later);
-              else if (leftMs > RETRY_HUNG_MS) wait(leftMs - RETRY_HUNG_MS);
-              else resolve({ kind: 'hung' });
-            });
-          const reading = read();
-          if (reading.kind === 'hung') wait(answerMs);
-          else clock.after(reading.kind === 'silent' ? connectMs : 2, () => resolve(reading));
-        }),
+      probe,
+      position: async (ip, ...rest) => {
+        const reading = await probe(ip, ...rest);
+        const position = BigInt(this.#world.nodeAt(ip)?.copy.rows.length ?? 0);
+        return reading.kind === 'yes' ? { kind: 'yes', position } : reading;
+      },
+      hangUp: () => Promise.resolve(open.clear()),
     };
   }
 

@@ -16,9 +16,11 @@ import { VirtualTime } from '../engine/time.ts';
 import type { Fault } from '../faults.ts';
 import { addressSpec, landingOn } from './addresses.ts';
 import type { Election } from './daemons.ts';
+import { Follower, FOLLOWER_CONTENT, FOLLOWER_DOCUMENT } from './followers.ts';
 import { QUARANTINE, SimNode } from './node.ts';
 import { DOCUMENT, Operator } from './operator.ts';
 import { GROUP, type Options, serviceConfig, type Setup, setupWith } from './setup.ts';
+import type { Tenant } from './tenant.ts';
 import { Timeline, type Topic } from './timeline.ts';
 import { SimWatcher } from './watchers.ts';
 
@@ -49,12 +51,17 @@ export class World {
   readonly watchers: SimWatcher[];
   readonly addresses: AddressSpec[];
   readonly hasRoles: boolean;
+  /** Whether each node has a copy of the data of its own. */
+  readonly hasRows: boolean;
+  readonly tenants: Tenant[] = [];
+  readonly followers = new Map<string, Follower>();
   /** The group's members, and every machine that ever was one. */
   nodes: SimNode[] = [];
   readonly machines: SimNode[] = [];
   /** Each fault in force, with what heals it. */
   readonly faults = new Map<Fault, () => void>();
   #record = { body: '', state: emptyState() };
+  #noticed = this.#record.state;
 
   /** A world in which Understudy has been deployed, and has settled unless several nodes were active. */
   static async start(options: Options = {}): Promise<World> {
@@ -67,8 +74,11 @@ export class World {
   constructor(options: Options = {}) {
     const setup = (this.setup = setupWith(options));
     this.hasRoles = setup.service.kind !== 'no-roles';
+    const { kind, scripts } = setup.service;
+    this.hasRows = kind === 'warm' || (kind === 'cold' && scripts.includes('rejoin'));
     this.dice = new Dice(setup.seed);
     this.link = new Link(this.time, this.dice, (...call) => this.#serve(...call));
+    this.link.onSend = (action, input) => this.checker.sending(action, input);
     this.cloud = new CloudModel(this.time, this.dice, this.#hooks(), setup.hazards);
     this.usualHazards = { ...this.cloud.hazards };
     this.cloud.ssm.documents.set(DOCUMENT, GUARD_DOCUMENT);
@@ -79,16 +89,20 @@ export class World {
     this.addresses = setup.addresses.map(addressSpec);
     for (const address of this.addresses) this.cloud.addresses.provide(address);
     this.nodes = Object.keys(setup.nodes).map((name) => this.launch(name));
+    this.cloud.ssm.documents.set(FOLLOWER_DOCUMENT, FOLLOWER_CONTENT);
+    while (this.followers.size < setup.followers) this.hire();
   }
 
   /** Deploys Understudy onto whatever is running. */
-  async begin(): Promise<void> {
+  async begin(changes: Partial<GroupConfig> = {}): Promise<void> {
     const actives = this.setup.alreadyActive.map((name) => this.node(name));
     if (actives.length > 0) for (const address of this.addresses) this.placeAddress(address, actives[0]);
     for (const node of this.hasRoles ? actives : []) this.activateByHand(node);
+    for (const node of this.nodes) if (!node.acts) node.copy.pointAt(actives[0]);
+    for (const node of actives.length > 1 ? actives : []) node.offTheRecord = true;
     this.checker.begin(actives.length === 1 ? actives[0] : undefined);
     for (const watcher of this.watchers) watcher.schedule();
-    await this.finish(this.operator.deploy());
+    await this.finish(this.operator.deploy(changes));
   }
 
   /** The node that clients reach and that works for them. */
@@ -180,6 +194,12 @@ export class World {
     return node;
   }
 
+  hire(): Follower {
+    const follower = new Follower(this, this.followers.size);
+    this.followers.set(follower.instanceId, follower);
+    return follower;
+  }
+
   nodeAt(ip: string): SimNode | undefined {
     return this.machines.find(({ host }) => host.privateIp === ip);
   }
@@ -222,9 +242,11 @@ export class World {
   }
 
   #noticeWrite(): void {
-    const before = this.#record.state;
+    const before = this.#noticed;
     if (this.record === before) return;
+    this.#noticed = this.record;
     this.timeline.addRecord(before, this.record);
+    this.checker.recorded(before, this.record);
     this.checker.look();
   }
 
@@ -232,8 +254,8 @@ export class World {
     return {
       powerOff: (id) => this.machine(id).powerOff('EC2'),
       boot: (id) => this.machine(id).boot(),
-      agentReachable: (id) => this.machine(id).agentReachable,
-      runDocument: (id, run) => this.machine(id).runDocument(run),
+      agentReachable: (id) => (this.followers.get(id) ?? this.machine(id)).agentReachable,
+      runDocument: (id, run) => (this.followers.get(id) ?? this.machine(id)).runDocument(run as never),
       associationChanged: (address, id) => this.note('node', this.#whereIs(address, id)),
       securityGroupsChanged: () => this.checker.look(),
       publicIpChanged: (id) => {

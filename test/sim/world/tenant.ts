@@ -1,20 +1,22 @@
-import { DynamoStore } from '../../lib/aws/table.ts';
-import { handleAdminCall } from '../../lib/controller/admin.ts';
-import { deployGroup, retireGroup } from '../../lib/controller/deploy.ts';
-import { emptyState, type GroupState } from '../../lib/core/state.ts';
-import { keys, Table } from '../../lib/election/table.ts';
-import { ProcessClock } from '../sim/engine/time.ts';
-import { GuardModel } from '../sim/world/guard.ts';
-import { QUARANTINE, type SimNode } from '../sim/world/node.ts';
-import { DOCUMENT } from '../sim/world/operator.ts';
-import { ServiceModel } from '../sim/world/service.ts';
-import { probeOf } from '../sim/world/setup.ts';
-import type { World } from '../sim/world/world.ts';
+import { DynamoStore } from '../../../lib/aws/table.ts';
+import { handleAdminCall } from '../../../lib/controller/admin.ts';
+import { deployGroup, retireGroup } from '../../../lib/controller/deploy.ts';
+import { emptyState, type GroupState } from '../../../lib/core/state.ts';
+import { keys, Table } from '../../../lib/election/table.ts';
+import { ProcessClock } from '../engine/time.ts';
+import { GuardModel } from './guard.ts';
+import { QUARANTINE, type SimNode } from './node.ts';
+import { DOCUMENT } from './operator.ts';
+import { ServiceModel } from './service.ts';
+import { probeOf } from './setup.ts';
+import type { World } from './world.ts';
 
 /** A further group on a world's own machines: a cold service with no kill, active on a to begin with. */
 export class Tenant {
   readonly name: string;
   readonly services: Record<string, ServiceModel> = {};
+  /** When it last had a fence open on each node. */
+  readonly fencedAt = new Map<string, number>();
   readonly #world: World;
   readonly #ports;
   #deployment;
@@ -31,12 +33,14 @@ export class Tenant {
         service: { commands: { promote: 'promote', demote: 'demote' } },
         probeEvery: '1s',
         failAfter: { unhealthy: '2s' },
+        firstActive: 'a',
         ...config,
       },
       hosts: byNode((host) => host),
       document: DOCUMENT,
       quarantineGroupId: QUARANTINE,
     };
+    world.tenants.push(tenant);
     await tenant.deploy();
     await world.until(() => tenant.record.breadcrumb.proven.standby !== undefined);
     return tenant;
@@ -60,6 +64,11 @@ export class Tenant {
     return this.#seen.state;
   }
 
+  look(): void {
+    for (const node of Object.keys(this.record.breadcrumb.fences))
+      this.fencedAt.set(node, this.#world.time.now());
+  }
+
   /** The nodes that it works on. */
   get actives(): string[] {
     return Object.keys(this.services).filter((node) => this.services[node].state === 'active');
@@ -78,8 +87,12 @@ export class Tenant {
   }
 
   request(wish): Promise<unknown> {
+    return this.#world.finish(this.submit(wish));
+  }
+
+  submit(wish): Promise<unknown> {
     const call = { call: 'request', group: this.name, id: this.#world.dice.id(), by: 'operator', wish };
-    return this.#world.finish(handleAdminCall(this.#ports, call, 'operate'));
+    return handleAdminCall(this.#ports, call, 'operate');
   }
 
   #moveInto(node: SimNode): void {
@@ -91,10 +104,12 @@ export class Tenant {
       {
         clock: () => clock,
         dice,
-        hasActivePeer: () => false,
         obeying() {},
         fence: () => 1,
-        changed: () => this.actives.length > 1 && checker.fail('two-actives', `${this.name} has two actives`),
+        changed: (what) => {
+          this.#world.note('node', `${this.name} on ${node.name} ${what}`);
+          if (this.actives.length > 1) checker.fail('two-actives', `${this.name} has two actives`);
+        },
       },
     );
     this.services[node.name] = service;

@@ -1,0 +1,54 @@
+/** Whether a failover would keep the data, as far as Understudy can know. */
+import { commandsOf, keepsCopies, positionOf } from '../../failover/data/copies.ts';
+import type { Finding } from '../findings.ts';
+import { presetsOf } from '../presets.ts';
+import { type GroupSpec, isCold } from '../spec.ts';
+import { nodeNames, type Situation, verdictOf } from '../view.ts';
+import { listed } from '../words.ts';
+import { warning } from './inspection.ts';
+
+/** Each of these leaves the verdict unknown: the group has said that its nodes copy data, and nothing shows that they do. */
+export function judgeData(situation: Situation): Finding[] {
+  const { spec } = situation.group;
+  const { rejoin, follow } = commandsOf(spec);
+  if (spec.position) {
+    const mute = nodeNames(situation).filter(
+      (node) => verdictOf(situation, node).health === 'healthy' && positionOf(situation, node) === undefined,
+    );
+    const problem = `The position probe gets no number from ${listed(mute)}, so the nodes cannot be compared.`;
+    return mute.length > 0
+      ? [warning('data', problem, "Read the watchers' warnings, and correct the probe.")]
+      : [];
+  }
+  if (spec.ready || (rejoin ?? follow) === undefined || (isCold(spec) && spec.rejoin === 'always')) return [];
+  const isHeld = rejoin !== undefined && spec.rejoin === 'auto';
+  const problem =
+    'Nothing shows whether a standby is caught up, so a failover may promote one that lacks data' +
+    `${isHeld ? ", and the old active's rejoin will wait for an operator" : ''}.`;
+  const remedy = isCold(spec)
+    ? 'If the rejoin command overwrites nothing that matters, set `rejoin: always`.'
+    : 'Add a ready probe, a position probe, or both.';
+  return [warning('data', problem, remedy)];
+}
+
+/** What follows from the group's settings, whatever its nodes are doing. */
+export function unknownOfData(spec: GroupSpec): string | undefined {
+  const doubts = presetsOf(spec.service) ? [] : doubtsOf(spec);
+  return doubts.length > 0 ? `Understudy cannot know ${doubts.join('; nor ')}.` : undefined;
+}
+
+function doubtsOf(spec: GroupSpec): string[] {
+  const { ready, position, role } = spec;
+  if (!keepsCopies(spec) || isCold(spec))
+    return ['whether a standby has the data that the service needs, since it moves none'];
+  if (!ready && !position)
+    return ['whether a standby holds the data, since the group has no ready or position probe'];
+  const hasChoice = Object.keys(spec.nodes).length > 2 && role !== undefined;
+  return [
+    !ready && 'how much lag is too much, since the group has no ready probe',
+    !position && hasChoice && 'which standby holds the most, since the group has no position probe',
+    hasChoice &&
+      commandsOf(spec).follow === undefined &&
+      'whether the other standbys turn to a new active, since the service has no follow command',
+  ].filter((doubt) => typeof doubt === 'string');
+}

@@ -1,0 +1,246 @@
+import { MINUTE, SECOND } from '../../lib/core/time.ts';
+import type { Dice } from './engine/dice.ts';
+import * as faults from './faults.ts';
+import type { Recovery } from './recovery.ts';
+import type { SimNode } from './world/node.ts';
+import type { Options } from './world/setup.ts';
+import type { World } from './world/world.ts';
+
+// Amid many faults, any outage can be explained. An episode strikes a settled group with one, under default
+// settings, and holds the outage that clients see to a stated bound.
+
+/** Beyond the service's own time to step down and to start: detection, SSM's deliveries and the address. */
+const GENTLE_MOVE = 8 * SECOND;
+/** The wait before a hard fence, a slow demotion that precedes it, and EC2's stop. */
+const HARD_MOVE = 45 * SECOND;
+const RELAPSING_MOVE = MINUTE;
+const START_MS = MINUTE;
+
+/** Default thresholds and fencing, and instances that can be stopped. */
+export function calm(dice: Dice, drawn: Options): Options {
+  const { ready, position, health, firstActive } = drawn.config ?? {};
+  const names = Object.keys(drawn.nodes ?? {}).slice(0, 3);
+  const kind = dice.pick(['warm', 'warm', 'warm', 'cold', 'systemd'] as const);
+  const isWarm = kind === 'warm' && drawn.service?.kind === 'warm';
+  const slowly = dice.pick([
+    {},
+    {},
+    {},
+    { stepDownMs: 15 * SECOND },
+    { promoteMs: isWarm ? 100 : 20 * SECOND },
+  ]);
+  const service = isWarm
+    ? { ...drawn.service, remembersRole: false }
+    : { kind: kind === 'warm' ? 'cold' : kind };
+  return {
+    seed: drawn.seed,
+    service: { ...service, ...slowly },
+    nodes: Object.fromEntries(names.map((name) => [name, { lagMs: drawn.nodes?.[name].lagMs }])),
+    restartMs: drawn.restartMs,
+    config: isWarm ? { ready, position, firstActive, ...(health && { health }) } : {},
+    hazards: { staleReadChance: 0, osShutdown: [15 * SECOND, 30 * SECOND] },
+  };
+}
+
+export async function playEpisodes(world: World, dice: Dice, recovery: Recovery): Promise<void> {
+  for (let left = dice.pick([1, 2, 2]); left > 0; left--) {
+    await recovery.converge();
+    await world.ask({ verb: 'resume' });
+    await world.until(() => world.checker.isProtecting);
+    await world.run(dice.between(0, 2 * SECOND));
+    await dice.pick(EPISODES)(new Episode(world), dice);
+  }
+}
+
+class Episode {
+  readonly world: World;
+  readonly active: SimNode;
+  readonly standbys: SimNode[];
+  readonly #downMs: number;
+
+  constructor(world: World) {
+    this.world = world;
+    this.active = world.node(world.active as string);
+    this.standbys = world.nodes.filter((node) => node !== this.active);
+    this.#downMs = world.checker.downMs;
+  }
+
+  /** What the service itself adds to any move. */
+  get ownMs(): number {
+    const { promoteMs, stepDownMs = 0 } = this.world.setup.service;
+    return (this.active.service.cold ? 2.5 : 1.5) * promoteMs + stepDownMs;
+  }
+
+  /** A `tcp` probe passes a sick service, and a hung one unless some other probe hangs. */
+  get ailments() {
+    const isVisible = !this.world.setup.config.health?.tcp;
+    return isVisible ? [faults.sicken, faults.hang] : [faults.hang];
+  }
+
+  expectDown(mostMs: number, what: string): void {
+    const downMs = this.world.checker.downMs - this.#downMs;
+    if (downMs > mostMs)
+      this.world.checker.fail(
+        'downtime',
+        `${what} cost ${Math.round(downMs)} ms, and may cost ${Math.round(mostMs)}`,
+      );
+  }
+
+  async expectTakeover(withinMs: number, what: string): Promise<void> {
+    const { world, active } = this;
+    const isReplaced = () =>
+      world.active !== undefined && (world.active !== active.name || active.copy.term !== term);
+    const { term } = active.copy;
+    if (!(await world.runAtMost(withinMs + this.ownMs, isReplaced)))
+      world.checker.fail('downtime', `${what} was not made good in time; "${world.record.reason}"`);
+    await world.run(5 * SECOND);
+  }
+
+  expectSameActive(what: string): void {
+    if (this.world.active !== this.active.name)
+      this.world.checker.fail('harm', `${what} moved ${this.active.name}`);
+  }
+}
+
+const EPISODES: ((episode: Episode, dice: Dice) => Promise<void>)[] = [
+  async function blip(episode, dice) {
+    const { world, active } = episode;
+    const forMs = dice.spread(SECOND, 8 * SECOND);
+    const freeze = (name: string) => faults.freezeHost(name, forMs);
+    const fault = dice.pick([...episode.ailments, faults.partition, freeze]);
+    world.inject(fault(active.name), forMs);
+    await world.run(forMs + episode.ownMs + 15 * SECOND);
+    const mayMove = !active.service.cold && (fault === faults.sicken || fault === faults.hang);
+    episode.expectDown(forMs + SECOND + (active.service.cold ? 0 : GENTLE_MOVE + episode.ownMs), 'a blip');
+    if (!mayMove && active.service.cold) episode.expectSameActive('a blip');
+  },
+
+  async function blipWithoutSsm(episode, dice) {
+    const { world, active } = episode;
+    const outage = dice.pick([
+      [faults.weather({ service: 'ssm', dropped: 1 })],
+      [faults.weather({ service: 'ssm', refused: 1 })],
+      world.nodes.map(({ name }) => faults.loseAgent(name)),
+    ]);
+    for (const fault of outage) world.inject(fault);
+    const forMs = dice.spread(1.5 * SECOND, 25 * SECOND);
+    world.inject(dice.pick(episode.ailments)(active.name), forMs);
+    await world.run(forMs + 50 * SECOND);
+    episode.expectDown(forMs + SECOND, 'a failure that ended while no node could be promoted');
+  },
+
+  async function sharedTrouble(episode, dice) {
+    const { world, active } = episode;
+    // A cold standby runs nothing that could share a service's trouble.
+    const fault = dice.pick([
+      faults.partition,
+      faults.hide,
+      ...(active.service.cold ? [] : episode.ailments),
+    ]);
+    const forMs = dice.between(8 * SECOND, 20 * SECOND);
+    world.inject(faults.sharedTrouble(fault, dice.between(0, 400)), forMs);
+    await world.run(forMs + 10 * SECOND);
+    episode.expectSameActive('trouble that every node shared');
+    episode.expectDown(forMs + 2 * SECOND, 'trouble that every node shared');
+  },
+
+  async function lastingFault(episode, dice) {
+    const { world, active } = episode;
+    const kinds = [faults.crash, faults.loseHost, faults.stopByHand, ...episode.ailments];
+    const fault = dice.pick(kinds);
+    world.inject(fault(active.name));
+    const isQuick = fault === faults.crash && active.service.has('kill');
+    const shutdownMs = fault === faults.stopByHand ? 30 * SECOND : 0;
+    await episode.expectTakeover(isQuick ? GENTLE_MOVE : HARD_MOVE + shutdownMs, 'a lasting fault');
+    await world.run(10 * SECOND);
+  },
+
+  async function relapses(episode, dice) {
+    const { world, active } = episode;
+    if (world.setup.config.health?.tcp) return;
+    const sickMs = active.service.cold ? dice.between(5, 8) * SECOND : dice.between(700, 900);
+    // A replica that calls itself ready only beside a well active is never shown to be caught up with this one.
+    if (world.setup.service.readyNeedsActive && world.setup.config.ready) return;
+    world.inject(faults.flap(active.name, sickMs, sickMs / 8));
+    await episode.expectTakeover(RELAPSING_MOVE + GENTLE_MOVE, 'an active that is mostly sick');
+  },
+
+  async function quickRestart(episode, dice) {
+    const { world, active, standbys } = episode;
+    if (active.service.cold) return;
+    const isPaused = dice.chance(0.3);
+    if (isPaused) await world.ask({ verb: 'pause' });
+    const isBehind = dice.chance(0.4);
+    if (isBehind) for (const { name } of standbys) world.inject(faults.lag(name));
+    await world.run(5 * SECOND);
+    world.inject(faults.restart(active.name, dice.spread(20, SECOND)));
+    await world.run(isPaused ? 10 * SECOND : 0);
+    if (isPaused) await world.ask({ verb: 'resume' });
+    if (isBehind) await world.run(20 * SECOND);
+    else await episode.expectTakeover(HARD_MOVE, 'a quick restart');
+  },
+
+  async function oneStandbyBehind(episode, dice) {
+    const { world, active, standbys } = episode;
+    world.inject(faults.lag(standbys[0].name));
+    await world.run(dice.pick([SECOND, 15 * SECOND]));
+    if (dice.chance(0.3) && standbys.length > 1) {
+      world.inject(faults.hide(standbys[1].name), 25 * SECOND);
+      await world.run(5 * SECOND);
+    }
+    world.inject(dice.pick([faults.crash, faults.loseHost, faults.terminate])(active.name), 20 * SECOND);
+    await world.run(30 * SECOND);
+  },
+
+  async function delayedFence(episode, dice) {
+    const { world, active, standbys } = episode;
+    const forMs = dice.pick([8, 18, 50]) * SECOND;
+    const isHidden = dice.chance(0.5);
+    world.inject((isHidden ? faults.partition : faults.sicken)(active.name));
+    world.inject(faults.weather({ service: isHidden ? 'ec2' : 'ssm', refused: 1 }), forMs);
+    for (const { name } of standbys) world.inject(faults.lag(name));
+    await world.run(forMs + 30 * SECOND);
+  },
+
+  async function switchover(episode) {
+    const answer = await episode.world.ask({ verb: 'switchover' });
+    // A move that cannot be shown to lose nothing is called off.
+    const { service, config } = episode.world.setup;
+    const mayLag = config.position ? !service.flushes : config.ready && service.readyNeedsActive;
+    if (answer.outcome !== 'done' && !mayLag)
+      episode.world.checker.fail('downtime', `a switchover: ${answer.reason}`);
+    await episode.world.run(5 * SECOND);
+    episode.expectDown(GENTLE_MOVE + 2 * episode.ownMs + (mayLag ? 12 * SECOND : 0), 'a switchover');
+  },
+
+  async function badStandby(episode, dice) {
+    const { world, active, standbys } = episode;
+    const how = dice.pick(['fails', 'does-nothing'] as const);
+    if (world.setup.service.stepDownMs || world.setup.config.health?.tcp) return;
+    for (const { name } of standbys) world.inject(faults.badPromotion(name, how));
+    world.inject(faults.sicken(active.name), active.service.cold ? 12 * SECOND : 2 * SECOND);
+    await world.run(13 * SECOND);
+    const tries = standbys.length * (START_MS + episode.ownMs + HARD_MOVE);
+    if (!(await world.runAtMost(2 * tries, () => world.active !== undefined)))
+      world.checker.fail('downtime', `the old active was not taken back; "${world.record.reason}"`);
+  },
+
+  async function slowStart(episode) {
+    const { world, active } = episode;
+    if (!active.service.cold) return;
+    const { service } = world.setup;
+    const { promoteMs } = service;
+    service.portMs = 75 * SECOND;
+    world.inject(faults.crash(active.name));
+    await episode.expectTakeover(4 * START_MS + promoteMs, 'a service that is slow to start');
+    delete service.portMs;
+  },
+
+  async function deadStandby(episode) {
+    const { world, standbys } = episode;
+    if (!standbys[0].service.has('restart')) return;
+    world.inject(faults.crash(standbys[0].name));
+    if (!(await world.runAtMost(30 * SECOND, () => standbys[0].well)))
+      world.checker.fail('downtime', `the dead standby ${standbys[0].name} was not restarted`);
+  },
+];

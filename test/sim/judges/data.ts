@@ -1,0 +1,184 @@
+import type { GroupState } from '../../../lib/core/state.ts';
+import { SECOND } from '../../../lib/core/time.ts';
+import type { Wish } from '../../../lib/core/wishes.ts';
+import type { SimNode } from '../world/node.ts';
+import { READY_WITHIN_MS, type Row, shared, spanOf } from '../world/rows.ts';
+import type { World } from '../world/world.ts';
+
+/** A node is reachable once the watchers have had this long to see it. */
+const IN_SIGHT_MS = 8 * SECOND;
+/** What a probe's own allowance, its interval and a prompt fence may let a standby lack. */
+const PROMPT_LOSS_MS = READY_WITHIN_MS + 8 * SECOND;
+/** Likewise, where the active was out of sight and could write until it was cut off. */
+const UNSEEN_LOSS_MS = READY_WITHIN_MS + 26 * SECOND;
+/** The writes between two probes. */
+const UNPROBED_MS = 3 * SECOND;
+
+/** Judges each promotion and each overwrite by the acknowledged rows that it costs. */
+export class DataJudge {
+  /** The last node that Understudy verified or adopted, and every row that it held as the active. */
+  holder?: SimNode;
+  line: Row[] = [];
+  readonly #world: World;
+  readonly #inSightSince = new Map<SimNode, number>();
+  /** The nodes that an operator has asked to have overwritten. */
+  readonly #surrendered = new Set<SimNode>();
+  #heldAt = -Infinity;
+  #isRestartAsked = false;
+  #killed?: SimNode;
+
+  constructor(world: World) {
+    this.#world = world;
+  }
+
+  asking(wish: Wish): void {
+    if (wish.verb === 'rejoin') this.#surrendered.add(this.#world.node(wish.node));
+  }
+
+  look(): void {
+    const { nodes, record, time, checker, hasRows } = this.#world;
+    if (!hasRows) return;
+    const { active, takeover, fences, served } = record.breadcrumb;
+    for (const node of nodes) {
+      const isInSight = node.well && node.hiddenFrom.length === 0 && checker.areWatchersSound;
+      if (!isInSight) this.#inSightSince.delete(node);
+      else if (!this.#inSightSince.has(node)) this.#inSightSince.set(node, time.now());
+      if (!node.acts) continue;
+      if (fences[node.name]?.cause === 'rogue') node.copy.term.standing = 'noticed';
+      // It has been seen working, as the record says once it is placing the addresses.
+      const isVerified = !fences[node.name] && (!takeover || takeover.step === 'placing');
+      if (node.name === served && node.host.instanceId === active?.instanceId && isVerified) {
+        node.copy.term.standing = 'rightful';
+        this.holder = node;
+      }
+    }
+    const { holder } = this;
+    if (holder?.acts && holder.copy.term.standing === 'rightful') {
+      this.line = holder.copy.rows;
+      this.#heldAt = time.now();
+      this.#isRestartAsked = false;
+      this.#killed = undefined;
+    } else if (record.wishes.paused ?? this.#world.setup.config.restart?.first) this.#isRestartAsked = true;
+    // Another node has been seen acting, and the line is its own from here on.
+    if (served !== holder?.name) this.holder = undefined;
+  }
+
+  /** The rows of the line that the node lacks. */
+  missingFrom({ copy }: SimNode): Row[] {
+    return this.line.slice(shared(copy.rows, this.line));
+  }
+
+  recorded({ breadcrumb: before }: GroupState, { breadcrumb: { takeover, epoch } }: GroupState): void {
+    const isNew = before.takeover?.step !== 'promoting' || before.takeover.startedAt !== takeover?.startedAt;
+    if (takeover?.step !== 'promoting' || !isNew || !this.holder || epoch < before.epoch) return;
+    const node = this.#world.machine(takeover.candidate.instanceId);
+    // A write that was held up may record a choice that was right when it was made.
+    const isChosenAfresh = this.#world.checker.areWatchersSound;
+    const isOperatorsChoice = takeover.cause === 'failover' && (takeover.forced ?? takeover.request?.to);
+    if (isChosenAfresh && !isOperatorsChoice && !node.acts)
+      this.#promoting(node, takeover.cause === 'switchover');
+  }
+
+  #promoting(node: SimNode, isPlanned: boolean): void {
+    const { nodes, machines, setup, checker, time } = this.#world;
+    const { ready, position } = setup.config;
+    const holder = this.holder as SimNode;
+    const missing = this.missingFrom(node);
+    const has = (other: SimNode) => shared(other.copy.rows, this.line);
+    const richer = machines.filter((other) => has(other) > has(node));
+    const reachable = richer.filter((other) => nodes.includes(other) && this.#isInSight(other));
+    const fail = (than: SimNode, how: string) =>
+      checker.fail(
+        'data-loss',
+        `${node.name} is promoted ${has(than) - has(node)} rows behind ${than.name}, ${how}`,
+      );
+    // Nothing shows a restart that comes and goes between two probes, or after the last.
+    const isFreshlyEmptied = node !== holder && node.copy.emptiedAt > this.#heldAt - UNPROBED_MS;
+
+    const furthest = reachable.find(
+      (other) => other !== holder && this.#isFit(other) && this.#isAtRest(other),
+    );
+    if (position && furthest && !isFreshlyEmptied && this.#isInSight(node))
+      fail(furthest, 'as their positions show');
+    const isOldActiveAhead = reachable.includes(holder) && !holder.acts;
+    if (position && isPlanned && isOldActiveAhead) fail(holder, 'in a switchover');
+
+    const isBlank = node.copy.rows.length === 0 && node.copy.grewAt === -Infinity && node !== holder;
+    const isLaunchedSince = machines.indexOf(node) >= nodes.length;
+    if (isBlank && isLaunchedSince && richer.length > 0) fail(richer[0], 'as a blank replacement');
+    const isEmptied = node === holder && node.copy.emptiedAt >= this.#heldAt;
+    const survivor = reachable.find(({ copy }) => copy.emptiedAt < this.#heldAt);
+    const isSeenEmpty = time.now() > node.copy.emptiedAt + SECOND / 2;
+    if (
+      isEmptied &&
+      isSeenEmpty &&
+      survivor &&
+      (position ?? !this.#isRestartAsked) &&
+      !checker.isSparing(node)
+    )
+      fail(survivor, 'though it has restarted empty');
+
+    const keeper = richer.find((other) => spanOf(missing.slice(0, has(other) - has(node))) > UNSEEN_LOSS_MS);
+    if (ready && keeper && node !== holder && !isFreshlyEmptied && !node.offTheRecord)
+      fail(keeper, 'on an answer that was out of date');
+  }
+
+  /** A `rejoin` or a `follow` is about to make the node a copy of the source. */
+  overwriting(node: SimNode, script: 'rejoin' | 'follow', source: SimNode | undefined): void {
+    const { setup, checker, machines } = this.#world;
+    const { ready, position, rejoin } = setup.config;
+    const { rows } = node.copy;
+    if (node.acts && node === this.holder)
+      checker.fail('data-loss', `the active ${node.name} was told to ${script}`);
+    if (this.#surrendered.has(node) || rejoin === 'always' || !source) return;
+    const safe = Math.max(...machines.map((other) => (other === node ? 0 : shared(rows, other.copy.rows))));
+    // Rows that the source once had, and lost in a restart of its own, are not this command's doing.
+    const doomed = source === this.holder && source.copy.rows === this.line ? rows.slice(safe) : [];
+    const lost = doomed.filter(({ at }) => at > source.copy.emptiedAt);
+    const fail = () =>
+      checker.fail(
+        'data-loss',
+        `${script} on ${node.name} overwrites ${lost.length} rows that no other node holds`,
+      );
+
+    if (script === 'follow') {
+      if (position && !node.copy.hasActed && lost.length > 0 && !node.offTheRecord) fail();
+      return;
+    }
+    const bearableMs = ready ? PROMPT_LOSS_MS : position ? UNPROBED_MS : 0;
+    if (spanOf(lost.filter(({ term }) => term.standing === 'rightful')) > bearableMs) fail();
+    if (lost.some(({ term }) => term.standing === 'noticed')) fail();
+    const unverified = lost.filter(({ term }) => term.standing === 'unknown');
+    if (spanOf(unverified) > PROMPT_LOSS_MS && !node.offTheRecord) fail();
+  }
+
+  killing(node: SimNode): void {
+    this.#killed = node;
+  }
+
+  /** The operator's word was about the rows that it had then. */
+  promoted(node: SimNode): void {
+    this.#surrendered.delete(node);
+  }
+
+  #isInSight(node: SimNode): boolean {
+    return this.#world.time.now() >= (this.#inSightSince.get(node) ?? Infinity) + IN_SIGHT_MS;
+  }
+
+  /** Its owner and its probe allow it to be promoted, and it has been following the last active. */
+  #isFit(node: SimNode): boolean {
+    const { setup, record } = this.#world;
+    const { copy, service, name } = node;
+    const isAllowed = setup.nodes[name].priority !== 0 && record.wishes.drained[name] === undefined;
+    const isFollowing = copy.upstream === this.holder && shared(copy.rows, this.line) === copy.rows.length;
+    const isKnown =
+      record.breadcrumb.data?.copies[name]?.is !== 'unchecked' && !record.breadcrumb.fences[name];
+    const isReady = !setup.config.ready || service.answer('/ready') === 'yes';
+    return isAllowed && isFollowing && isKnown && isReady && !copy.hasActed && !node.offTheRecord;
+  }
+
+  /** Nothing is reaching it any more, so what it holds now is what it held when it was compared. */
+  #isAtRest({ copy }: SimNode): boolean {
+    return !copy.isLinked || this.#world.time.now() > copy.grewAt + UNPROBED_MS;
+  }
+}

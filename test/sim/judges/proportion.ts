@@ -1,0 +1,143 @@
+import { MINUTE, SECOND } from '../../../lib/core/time.ts';
+import type { Wish } from '../../../lib/core/wishes.ts';
+import { QUARANTINE, type SimNode } from '../world/node.ts';
+import { GROUP } from '../world/setup.ts';
+import type { World } from '../world/world.ts';
+
+/** The default wait, less the probe that may have been under way when the fault began. */
+const DUE_MS = 8.5 * SECOND;
+/** A node that works for less than this may not be seen to, and one that keeps relapsing is judged for longer. */
+const RECOVERED_MS = 7 * SECOND;
+const ANSWER_MS = 20 * SECOND;
+const SHUTDOWN_MS = 5 * MINUTE;
+
+/** Judges each costly step, as it is sent, by how long the active had been failing. */
+export class ProportionJudge {
+  readonly #world: World;
+  /** When each node's present spell of trouble began, and when it last looked troubled. */
+  readonly #spells = new Map<SimNode, { since: number; until: number }>();
+  /** The fence under which each node was first isolated or stopped. From then on there is no way back. */
+  readonly #struck = new Map<SimNode, string | undefined>();
+  readonly #askedToStart = new Set<SimNode>();
+  #takeoverAt = -Infinity;
+  #takeover?: number;
+
+  constructor(world: World) {
+    this.#world = world;
+  }
+
+  asking(wish: Wish): void {
+    const { nodes } = this.#world;
+    for (const node of nodes)
+      if (wish.verb === 'release' || (wish.verb === 'rejoin' && wish.node === node.name))
+        this.#askedToStart.add(node);
+  }
+
+  look(): void {
+    const { nodes, time, record, hasRoles } = this.#world;
+    const now = time.now();
+    for (const node of nodes) {
+      if (node.well && node.hiddenFrom.length === 0 && (node.acts || !hasRoles)) continue;
+      const spell = this.#spells.get(node);
+      this.#spells.set(node, {
+        since: spell && now < spell.until + RECOVERED_MS ? spell.since : now,
+        until: now,
+      });
+    }
+    const startedAt = record.breadcrumb.takeover?.startedAt;
+    if (startedAt !== this.#takeover) [this.#takeover, this.#takeoverAt] = [startedAt, now];
+  }
+
+  sending(action: string, input): void {
+    const world = this.#world;
+    if (input.DryRun) return;
+    if (action === 'StopInstances')
+      for (const id of input.InstanceIds) this.#striking(world.machine(id), 'stopped');
+    if (action === 'StartInstances') for (const id of input.InstanceIds) this.#starting(world.machine(id));
+    if (action === 'ModifyNetworkInterfaceAttribute' && input.Groups.includes(QUARANTINE)) {
+      const node = world.machines.find(({ instance }) =>
+        instance.interfaces.some(({ interfaceId }) => interfaceId === input.NetworkInterfaceId),
+      );
+      if (node) this.#striking(node, 'isolated');
+    }
+    const { action: [command] = [], group: [group] = [] } = input.Parameters ?? {};
+    if (command === 'fence' && group === GROUP) this.#demoting(world.machine(input.InstanceIds[0]));
+  }
+
+  /** Whether it is being replaced for a failure, by watchers whose picture is current. */
+  #isJudged(node: SimNode): boolean {
+    const { record, checker } = this.#world;
+    const { takeover, fences } = record.breadcrumb;
+    const fence = fences[node.name];
+    const isFailing = ['unhealthy', 'hung', 'silent'].includes(fence?.cause);
+    const isOwnFence = this.#world.tenants.every((tenant) => !tenant.record.breadcrumb.fences[node.name]);
+    return isFailing && isOwnFence && takeover?.cause === 'failure' && checker.areWatchersSound;
+  }
+
+  #troubledMs(node: SimNode): number {
+    const spell = this.#spells.get(node);
+    const now = this.#world.time.now();
+    return spell && now < spell.until + RECOVERED_MS ? now - spell.since : 0;
+  }
+
+  #striking(node: SimNode, how: 'stopped' | 'isolated'): void {
+    const { record, checker, time, setup, hasRoles } = this.#world;
+    const { takeover, fences } = record.breadcrumb;
+    const fence = fences[node.name];
+    const isFirst = !this.#struck.has(node) || this.#struck.get(node) !== fence?.id;
+    this.#struck.set(node, fence?.id);
+    const isShuttingDown =
+      node.instance.awaitsOs && time.now() < (node.stoppedByHandAt ?? -Infinity) + SHUTDOWN_MS;
+    if (isShuttingDown && how === 'stopped' && isFirst && this.#isStopKnown(node))
+      checker.fail('harm', `the shutdown of ${node.name} was forced`);
+    if (isFirst && how === 'stopped' && !this.#isStopKnown(node)) this.#askedToStart.add(node);
+    if (!isFirst || !this.#isJudged(node)) return;
+
+    const troubledMs = this.#troubledMs(node);
+    if (troubledMs < DUE_MS)
+      checker.fail('harm', `${node.name} was ${how} after only ${Math.round(troubledMs)} ms of failure`);
+    const isCommanded = hasRoles && !['guardless', 'self-electing'].includes(setup.service.kind);
+    const isLeftToRun =
+      setup.config.fencing?.require === 'address' || fence.revocation || fence.command?.isAnnounced;
+    const candidate = this.#world.machine(takeover?.candidate.instanceId as string);
+    const hasAnswered = candidate.answeredAt >= Math.max(this.#takeoverAt - SECOND, time.now() - ANSWER_MS);
+    if (isCommanded && !isLeftToRun && !hasAnswered)
+      checker.fail(
+        'harm',
+        `${node.name} was ${how} though ${candidate.name} had not answered in this takeover`,
+      );
+  }
+
+  /** Whether every read from EC2 since before the fence was opened has shown that its owner is stopping it. */
+  #isStopKnown(node: SimNode): boolean {
+    const { cloud, checker, record } = this.#world;
+    const isReadFresh = cloud.hazards.staleReadChance === 0 && checker.areWatchersSound;
+    const hasFirstRead = record.breadcrumb.fences[node.name]?.before !== undefined;
+    return (
+      node.stoppedByHandAt !== undefined &&
+      node.stoppedByHandAt < this.#takeoverAt &&
+      isReadFresh &&
+      hasFirstRead
+    );
+  }
+
+  #starting(node: SimNode): void {
+    if (node.stoppedByHandAt !== undefined && this.#struck.has(node) && !this.#askedToStart.has(node))
+      this.#world.checker.fail('harm', `${node.name} was started, though its owner had stopped it`);
+  }
+
+  #demoting(node: SimNode): void {
+    const { record, checker, setup } = this.#world;
+    const fence = record.breadcrumb.fences[node.name];
+    const isCommitted =
+      this.#struck.get(node) === fence?.id || fence?.revocation || fence?.command?.isAnnounced;
+    const isLiving = node.service.cold && node.acts && node.service.answer(undefined) !== 'refused';
+    const isLost = fence?.cause === 'silent' && setup.config.fencing?.require === 'address';
+    const troubledMs = this.#troubledMs(node);
+    if (isLiving && !isCommitted && !isLost && this.#isJudged(node) && troubledMs < DUE_MS && troubledMs > 0)
+      checker.fail(
+        'harm',
+        `the cold service on ${node.name} was moved after only ${Math.round(troubledMs)} ms`,
+      );
+  }
+}

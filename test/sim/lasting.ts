@@ -1,0 +1,80 @@
+import { MINUTE, SECOND } from '../../lib/core/time.ts';
+import type { Dice } from './engine/dice.ts';
+import * as faults from './faults.ts';
+import type { SimNode } from './world/node.ts';
+import type { World } from './world/world.ts';
+
+/** A late call and the doubt about it take five minutes each, and the longest back-offs a few more. */
+const BOUND = 15 * MINUTE;
+/** A need that stands for this long is Understudy's last word. */
+const FINAL_MS = 30 * SECOND;
+
+/**
+ * After a spell of trouble, strikes the active with a fault that does not end, and restarts nothing. If some node
+ * could serve and lose nothing, then one must, unless Understudy asks for something that only an operator can give.
+ */
+export async function outlast(world: World, dice: Dice): Promise<void> {
+  const victim = world.nodes.find(({ acts }) => acts);
+  const isVisible = !world.setup.config.health?.tcp;
+  const kinds = [faults.crash, faults.loseHost, ...(isVisible ? [faults.hang, faults.sicken] : [])];
+  if (victim && dice.chance(0.7)) world.inject(dice.pick(kinds)(victim.name));
+  const { time, checker } = world;
+  const deadline = time.now() + BOUND;
+  let neededSince = Infinity;
+  while (!world.active) {
+    const able = world.nodes.find((node) => couldServe(world, node));
+    if (!able || world.record.wishes.paused || !world.operator.isAsConfigured) return;
+    const isExcused = (world.record.needs ?? []).some(({ code }) => isWarranted(world, code, able));
+    neededSince = isExcused ? Math.min(neededSince, time.now()) : Infinity;
+    if (time.now() > neededSince + FINAL_MS) return;
+    if (time.now() > deadline)
+      checker.fail('downtime', `${able.name} could serve, and nothing does; "${world.record.reason}"`);
+    await world.run(SECOND);
+  }
+}
+
+/** It runs or could be made to, and both holds every row and can show that. */
+function couldServe(world: World, node: SimNode): boolean {
+  const { setup, record, checker } = world;
+  const { name, service, copy } = node;
+  const isAllowed = setup.nodes[name].priority !== 0 && record.wishes.drained[name] === undefined;
+  const isUp = node.powered && node.instance.state === 'running' && node.hasOwnGroups && !node.offTheRecord;
+  const runs = node.well || (service.state === 'down' && (service.cold || service.has('restart')));
+  if (!isAllowed || !isUp || !runs || world.tenants.some(({ record }) => record.needs)) return false;
+  if (!world.hasRows) return true;
+  const isReady = !setup.config.ready || service.answer('/ready') === 'yes';
+  const isInLine = node === checker.data.holder || (!copy.hasActed && copy.upstream === checker.data.holder);
+  return (
+    checker.data.holder !== undefined && isInLine && isReady && checker.data.missingFrom(node).length === 0
+  );
+}
+
+function isWarranted(world: World, code: string, able: SimNode): boolean {
+  const { setup, nodes, record } = world;
+  const { fencing, rejoin } = setup.config;
+  const isHeld =
+    rejoin === 'manual' || Object.values(record.breadcrumb.fences).some((fence) => fence.rejoin === 'held');
+  switch (code) {
+    case 'confirm-fenced':
+      return (
+        (fencing?.methods !== undefined && !fencing.methods.includes('stop')) ||
+        nodes.some(
+          ({ traits }) =>
+            traits.stopProtection ?? traits.instanceStore ?? traits.autoScalingGroup ?? traits.spot,
+        )
+      );
+    case 'accept-loss': {
+      // Nothing shows that a service has kept its data through a restart, or what a node did while it was unseen.
+      const { copies, restarted } = record.breadcrumb.data ?? {};
+      const isInDoubt = restarted?.[able.name] !== undefined && !setup.config.position;
+      return (
+        isInDoubt || isHeld || !['newest', 'following', 'caught-up'].includes(copies?.[able.name]?.is ?? '')
+      );
+    }
+    case 'rejoin':
+      return isHeld;
+    default:
+      // Nothing has yet shown that the probes are right or who is active, or the failovers have been stopped.
+      return ['name-active', 'check-probes', 'resume', 'leave-quarantine', 'free-address'].includes(code);
+  }
+}

@@ -1,0 +1,149 @@
+import { SECOND } from '../../../lib/core/time.ts';
+import type { SimNode } from './node.ts';
+import type { World } from './world.ts';
+
+const TICK_MS = 250;
+/** The most rows that a standby takes in one tick, so that a full copy takes a while. */
+const BATCH = 40;
+/** A `ready` probe passes on a standby that is no further behind than this. */
+export const READY_WITHIN_MS = 2 * SECOND;
+
+/** One spell of one node as an active. */
+export interface Term {
+  /** `rightful` once Understudy has verified or adopted it; `noticed` if it has seen it act beside the real active. */
+  standing: 'unknown' | 'noticed' | 'rightful';
+}
+
+/** A write that a client was told had succeeded. Two copies that share a row share every row before it. */
+export interface Row {
+  at: number;
+  term: Term;
+}
+
+/** How many rows two copies have in common. */
+export function shared(one: Row[], other: Row[]): number {
+  let [least, most] = [0, Math.min(one.length, other.length)];
+  while (least < most) {
+    const middle = Math.ceil((least + most) / 2);
+    if (one[middle - 1] === other[middle - 1]) least = middle;
+    else most = middle - 1;
+  }
+  return least;
+}
+
+/** For how long clients were writing the rows. */
+export function spanOf(rows: Row[]): number {
+  return rows.length * TICK_MS;
+}
+
+/** One node's copy of the data. An array is only ever added to, so one that is replaced still shows what was held. */
+export class Copy {
+  rows: Row[] = [];
+  /** Whom it copies from. */
+  upstream?: SimNode;
+  term: Term = { standing: 'unknown' };
+  /** It has acted as active since it last ran `rejoin`. */
+  hasActed = false;
+  /** When it last took a row, and last lost them all in a restart. */
+  grewAt = -Infinity;
+  emptiedAt = -Infinity;
+  readonly lagMs: number;
+  readonly #world: World;
+  readonly #node: SimNode;
+
+  constructor(world: World, node: SimNode) {
+    this.#world = world;
+    this.#node = node;
+    this.lagMs = node.traits.lagMs ?? 0;
+    this.upstream = world.nodes.find(({ acts }) => acts);
+    const tick = () => {
+      this.#tick();
+      world.time.after(TICK_MS, tick);
+    };
+    if (world.hasRows) world.time.after(TICK_MS, tick);
+  }
+
+  /** It has rows of its own that its upstream lacks, and only `rejoin` undoes that. */
+  get isStuck(): boolean {
+    const source = this.upstream?.copy.rows ?? this.rows;
+    const needsRejoin = this.hasActed && this.#node.service.has('rejoin');
+    return needsRejoin && this.upstream?.acts === true && shared(this.rows, source) < this.rows.length;
+  }
+
+  /** What the node itself can tell: with nobody to copy from, it lacks nothing. */
+  get isCaughtUp(): boolean {
+    const source = this.upstream?.copy.rows ?? [];
+    return !this.isStuck && spanOf(source.slice(shared(this.rows, source))) <= READY_WITHIN_MS;
+  }
+
+  get isLinked(): boolean {
+    const ends = [this.#node, this.upstream];
+    const isUp = (node?: SimNode) =>
+      node?.powered &&
+      !node.frozen &&
+      node.cutOff === 0 &&
+      node.service.state !== 'down' &&
+      !node.service.hung;
+    return ends.every(isUp) && !this.#node.service.lagging && !this.#node.service.cold;
+  }
+
+  /** Follows its service's changes of role. */
+  changed(was: string, why: string): void {
+    const { setup, nodes, time } = this.#world;
+    const { state, cold } = this.#node.service;
+    if (state === 'active' && was !== 'active') {
+      this.term = { standing: 'unknown' };
+      this.hasActed = true;
+      this.upstream = undefined;
+    }
+    if (state === 'down' && setup.service.restartsEmpty && !cold) {
+      this.rows = [];
+      this.emptiedAt = time.now();
+    }
+    if (was === 'active' && why === 'demoted' && setup.service.flushes)
+      for (const { copy } of nodes) if (copy.upstream === this.#node && copy.isLinked) copy.#pull(0);
+  }
+
+  /** The `follow` and `rejoin` commands. */
+  pointAt(source: SimNode | undefined): void {
+    this.upstream = source;
+  }
+
+  rejoin(source: SimNode | undefined): void {
+    this.upstream = source;
+    this.hasActed = false;
+    this.rows = [...(source?.copy.rows ?? [])];
+  }
+
+  #tick(): void {
+    const node = this.#node;
+    const { nodes, setup, time, addresses, cloud } = this.#world;
+    if (node.acts) {
+      const isReached =
+        addresses.length === 0 || cloud.addresses.holder(addresses[0]) === node.host.instanceId;
+      const isUp = node.powered && !node.frozen && !node.isolated && node.service.takesWrites;
+      if (isReached && isUp) this.rows.push({ at: time.now(), term: this.term });
+      return;
+    }
+    // Without a `follow` command, standbys find the active by themselves.
+    const actives = setup.service.scripts.includes('follow') ? [] : nodes.filter(({ acts }) => acts);
+    if (actives.length === 1) this.upstream = actives[0];
+    if (this.isLinked && (this.upstream?.acts || setup.service.flushes)) this.#pull(this.lagMs);
+  }
+
+  #pull(lagMs: number): void {
+    const { upstream } = this;
+    if (!upstream || this.isStuck) return;
+    const now = this.#world.time.now();
+    const source = upstream.copy.rows;
+    const common = shared(this.rows, source);
+    if (common < this.rows.length) {
+      // Like Redis, it throws away whatever an active does not have.
+      if (!upstream.acts) return;
+      this.rows = source.slice(0, common);
+    }
+    const fresh = source.slice(common, common + BATCH).filter(({ at }) => at <= now - lagMs);
+    this.rows.push(...fresh);
+    if (fresh.length > 0) this.grewAt = now;
+  }
+}

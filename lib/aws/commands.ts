@@ -65,7 +65,7 @@ export class SsmCommands implements Commands {
   async run(command: NodeCommand, waitMs: number, abandoned: () => boolean): Promise<GuardReply> {
     const sentAt = this.#clock.now();
     const commandId = await this.#send(command, waitMs);
-    const urgency = command.action === 'inspect' ? 0 : 1;
+    const urgency = isRoutine(command) ? 0 : 1;
     this.#awaited += urgency;
     try {
       return await this.#awaitReply(command, commandId, { sentAt, waitMs }, abandoned);
@@ -129,8 +129,8 @@ export class SsmCommands implements Commands {
    * A share of the time waited so far: a quick command is seen quickly, and a slow one costs few calls.
    * The share is least while a command runs, and most for an inspection, on which no client waits.
    */
-  #pause({ action }: NodeCommand, waitedMs: number, isRunning: boolean): number {
-    const isInspection = action === 'inspect';
+  #pause(command: NodeCommand, waitedMs: number, isRunning: boolean): number {
+    const isInspection = command.action === 'inspect';
     const leastMs = isInspection
       ? Math.min(INSPECTION_POLL.first + waitedMs, INSPECTION_POLL.usual)
       : FIRST_POLL - waitedMs;
@@ -140,10 +140,10 @@ export class SsmCommands implements Commands {
   }
 
   /** Polls for a hundred dead nodes must not use up the rate that their successors' promotions need. */
-  #mayPoll({ action }: NodeCommand, waitedMs: number, last: GetCommandInvocationResult | undefined): boolean {
+  #mayPoll(command: NodeCommand, waitedMs: number, last: GetCommandInvocationResult | undefined): boolean {
     const isUndelivered = last?.Status !== 'InProgress' && waitedMs > DELIVERED_WITHIN;
-    if (action === 'promote' || (action !== 'inspect' && !isUndelivered)) return true;
-    const allowance = this.#idlePolls[action === 'inspect' ? 'inspection' : 'undelivered'];
+    if (command.action === 'promote' || (!isRoutine(command) && !isUndelivered)) return true;
+    const allowance = this.#idlePolls[isRoutine(command) ? 'inspection' : 'undelivered'];
     if (allowance.waitMs > 0) return false;
     allowance.spend();
     return true;
@@ -161,6 +161,10 @@ export class SsmCommands implements Commands {
         (error: CloudError) => (isDenial(error) ? { denial: error } : {}),
       );
   }
+}
+
+function isRoutine({ action, isAwaited }: NodeCommand): boolean {
+  return action === 'inspect' && !isAwaited;
 }
 
 function replyIn(invocation: GetCommandInvocationResult, { action }: NodeCommand): GuardReply {

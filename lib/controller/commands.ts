@@ -14,7 +14,7 @@ import { probeNode } from './probe-node.ts';
 const CHECK_MS = SECOND;
 
 type Target = Member &
-  Partial<Pick<NodeCommand, 'epoch' | 'boot' | 'activeIp' | 'seat' | 'victim' | 'members'>>;
+  Partial<Pick<NodeCommand, 'epoch' | 'boot' | 'activeIp' | 'seat' | 'victim' | 'members' | 'isAwaited'>>;
 
 const COMPLAINTS: Partial<Record<GuardOutcome, string>> = {
   failed: 'the command failed',
@@ -32,7 +32,7 @@ function send(
 ): Promise<GuardReply> {
   const { document } = group;
   if (document === undefined) throw new CloudError('rejected', 'the group has no SSM document');
-  const { node, instanceId, epoch = 0, boot, activeIp, seat, victim, members } = target;
+  const { node, instanceId, epoch = 0, boot, activeIp, seat, victim, members, isAwaited } = target;
   const command = {
     document,
     instanceId,
@@ -46,11 +46,12 @@ function send(
     seat,
     victim,
     members,
+    isAwaited,
   };
   return ports.commands.run(command, timeoutMs + (action === 'fence' ? KILL_MS : 0) + DELIVERY_MS, abandoned);
 }
 
-export function inspect(job: Job, member: Member): Promise<GuardReply> {
+export function inspect(job: Job, member: Target): Promise<GuardReply> {
   // The `running` commands of a set's members are the user's own, and may be slow.
   return send(job, member, 'inspect', job.group.spec.service?.set ? 15 * SECOND : SECOND);
 }

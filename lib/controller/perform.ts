@@ -27,6 +27,8 @@ async function dispatch(job: Job, effect: Effect): Promise<Findings> {
   switch (effect.kind) {
     case 'checkup':
       return checkUp(job, effect);
+    case 'roll-call':
+      return { reply: await inspect(job, { ...effect, isAwaited: true }) };
     case 'interruption':
       return lookOut(job, effect, instances.interruption(effect.spotRequestId));
     case 'maintenance':

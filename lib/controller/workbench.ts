@@ -132,5 +132,5 @@ export class Workbench {
 
 /** The other looks share calls, so they do better to try again together. */
 function takesTurns(effect: Effect): boolean {
-  return changesTheWorld(effect) || effect.kind === 'checkup';
+  return changesTheWorld(effect) || effect.kind === 'checkup' || effect.kind === 'roll-call';
 }

@@ -33,6 +33,8 @@ export interface NodeCommand {
   epoch: number;
   /** How long the service's own command may run. */
   timeoutMs: number;
+  /** Of an inspection: a takeover is waiting for it. */
+  isAwaited?: boolean;
   /** The boot that it is meant for, from an earlier reply. `fence` and `kill` heed it; others may need it. */
   boot?: string;
   /** The active node's private address, which `rejoin` and `repoint` see as UNDERSTUDY_ACTIVE_IP. */

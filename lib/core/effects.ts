@@ -27,6 +27,8 @@ interface Start {
 /** Something that a decision wants done to, or learned about, the world. */
 export type Effect =
   | ({ kind: 'checkup' } & Member)
+  /** Asks only the guard, and a takeover is waiting for its answer. */
+  | ({ kind: 'roll-call' } & Member)
   | ({ kind: 'maintenance' } & Member)
   | ({ kind: 'interruption'; spotRequestId: string } & Member)
   | ({
@@ -106,6 +108,7 @@ export interface Result<Of extends Effect = Effect> extends Findings {
 
 const LOOKS = new Set<Effect['kind']>([
   'checkup',
+  'roll-call',
   ...NOTICE_KINDS,
   'recheck',
   'describe',

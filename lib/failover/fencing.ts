@@ -83,7 +83,8 @@ function unheardCandidate(plan: Plan): string | undefined {
   if (!spec.service || direct || electsItself) return health === 'healthy' ? undefined : candidate.node;
 
   const answeredAt = checkupOf(view, candidate.node)?.answeredAt ?? -Infinity;
-  if (answeredAt < Math.max(startedAt, now - ANSWER_MS.fresh)) plan.start({ kind: 'checkup', ...candidate });
+  if (answeredAt < Math.max(startedAt, now - ANSWER_MS.fresh))
+    plan.start({ kind: 'roll-call', ...candidate });
   const hasAnswered = answeredAt >= Math.max(startedAt, now - ANSWER_MS.good);
   return hasAnswered && (health === 'healthy' || takeover.cause === 'restart') ? undefined : candidate.node;
 }
@@ -108,16 +109,14 @@ function demote(plan: Plan, member: Member, fence: Fence): void {
       : health === 'hung' && ssm === 'mute';
 
   // SSM would keep the demotion, and deliver it the moment that a node which was only cut off comes back.
-  const isWithheld = fence.demotion === undefined || fence.demotion === 'skipped';
-  if (
-    isWithheld &&
-    fence.cause === 'silent' &&
-    isReprievable(plan, node, fence) &&
-    spec.fencing.require !== 'address'
-  ) {
+  const isUnsent = fence.demotion === undefined || fence.demotion === 'skipped';
+  const isAwaited = node === breadcrumb.active?.node && spec.fencing.require !== 'address';
+  if (isUnsent && isAwaited && fence.cause === 'silent') {
     const ailment = ailmentOf(verdictOf(plan.view, node));
-    if (ailment) fence.demotion = isGone ? 'skipped' : undefined;
-    if (!ailment || isGone || mustSpareColdService(plan, node, ailment)) return;
+    const isSpared = isReprievable(plan, node, fence) && (!ailment || mustSpareColdService(plan, node, ailment));
+    if (ailment && !isCommitted(fence, plan.now)) fence.demotion = undefined;
+    if (isGone) fence.demotion = 'skipped';
+    if (isGone || isSpared) return;
   }
 
   if (fence.demotion === 'unsent' || fence.demotion === 'unanswered') {

@@ -1,5 +1,6 @@
 /** How long the active has been failing, which decides how drastic a step may be. */
 import { DELIVERY_MS, KILL_MS } from '../core/effects.ts';
+import { servingNode } from '../core/roles.ts';
 import { type GroupSpec, isCold } from '../core/spec.ts';
 import type { Fence } from '../core/state.ts';
 import { verdictOf, works } from '../core/view.ts';
@@ -28,7 +29,9 @@ export function trackOutage(plan: Plan): void {
   const { breadcrumb, view, now } = plan;
   const node = breadcrumb.active?.node;
   if (node === undefined || breadcrumb.outage?.node !== node || works(view, node)) delete breadcrumb.outage;
-  const ailment = node === undefined ? undefined : ailmentOf(verdictOf(view, node));
+  // One that has yet to be promoted is expected to be a standby.
+  const isPromoted = node !== undefined && (node === servingNode(plan.state) || breadcrumb.fences[node]);
+  const ailment = isPromoted ? ailmentOf(verdictOf(view, node)) : undefined;
   if (node !== undefined && ailment)
     breadcrumb.outage ??= { node, phase: 'counting', since: now - thresholdOf(plan.spec, ailment) };
 }

@@ -163,6 +163,7 @@ function tell(plan: Plan, takeover: Takeover): void {
   const { candidate } = takeover;
   const boot = checkupOf(view, candidate.node)?.boot;
   breadcrumb.active = { ...candidate, since: view.wallTime, epoch: breadcrumb.epoch, boot };
+  delete breadcrumb.outage;
   const own = breadcrumb.fences[candidate.node];
   if (own?.demotion && own.proof !== 'inactive' && !traitsOf(spec).direct) takeover.needsReply = true;
   dropFenceOfActive(plan, candidate.node);

@@ -127,7 +127,14 @@ export function abandon(plan: Plan, takeover: Takeover, failure: string): void {
   }
 
   const fence = from === undefined ? undefined : breadcrumb.fences[from];
-  if (from !== undefined && fence?.demotion === 'unsent') {
+  // It may be stepping down still, which a promotion must not interrupt. If it finishes, it is replaced then.
+  const isSlow =
+    cause === 'switchover' && fence?.demotion === 'failed' && now >= fence.at + plan.spec.timeouts.switchover;
+  if (
+    from !== undefined &&
+    (fence?.demotion === 'unsent' || (isSlow && fence.cause === 'gentle' && step === 'fencing'))
+  ) {
+    if (isSlow) breadcrumb.calledOffAt = now;
     dropFence(plan, from, `${failure}, so it stays active.`);
     if (request) plan.answer(request, 'failed', `${failure}, so it stays active.`);
   } else if (from !== undefined && cause === 'switchover' && !electsItself && mayRollBack(plan, from)) {

@@ -156,7 +156,7 @@ test('an outage of the table stands the active down, and the group recovers afte
 
 test('a planned step-down may take much longer than a lease', async () => {
   const { world, a, agent } = await start();
-  world.inject(faults.badDemotion('a', 'hangs'));
+  world.setup.service.stepDownMs = 15 * SECOND;
   const answer = world.operator.ask({ verb: 'switchover' });
   await world.run(9 * SECOND);
   expect([a.acts, agent.isArmed]).toEqual([true, true]);

@@ -41,7 +41,8 @@ test('an instance that cannot be stopped holds up no other group', async () => {
     pair.isStruck = true;
     pair.a.powerOff();
   }
-  expect(await fleet.until(others, (pair) => pair.isServedBy(pair.b))).toBeLessThan(15 * SECOND);
+  // No instance is stopped before it has failed for 10 s.
+  expect(await fleet.until(others, (pair) => pair.isServedBy(pair.b))).toBeLessThan(22 * SECOND);
   expect(fleet.state(stuck).reason).toContain('cannot be fenced');
 });
 

@@ -71,11 +71,11 @@ describe('the election', () => {
 
   // testFailToBecomeActive
   test('a winner whose promotion fails is demoted, and the next one wins', async () => {
-    const { world, deeds } = prepare();
+    const { world, deeds } = prepare({ service: { kind: 'systemd' }, config: { firstActive: undefined } });
     world.inject(faults.badPromotion('a', 'works-then-fails'));
     await world.begin();
     await settlesOn(world, 'b');
-    expect([...new Set(deeds)]).toEqual(['demote b', 'promote a', 'demote a', 'promote b']);
+    expect([...new Set(deeds)]).toEqual(['promote a', 'demote a', 'promote b']);
   });
 
   // testFencesOldActive
@@ -116,7 +116,7 @@ describe('the election', () => {
     world.inject(tableDown(), 4 * SECOND);
     await world.run(A_WHILE);
     expect(deeds).toEqual([]);
-    expect((await world.status()).reason).toContain('none can be promoted');
+    expect((await world.status()).reason).toContain('cannot be promoted: it says that it is unhealthy');
   });
 
   // testHandleSessionExpirationOfStandby

@@ -199,15 +199,19 @@ describe('a switchover', () => {
 
   // testGracefulFailoverFailBecomingStandby, testFailoverFromFaultyServiceSucceeds
   test.each([
-    ['killed', {}, ['demote a', 'kill a']],
-    ['stopped, if it has no kill', WITHOUT_KILL, ['isolate a', 'stop a']],
-  ])('goes on when the active will not step down: it is %s', async (_, options, fences) => {
-    const { world, deeds } = await start(options);
-    world.inject(faults.badDemotion('a', 'fails'));
-    expect(await world.ask({ verb: 'switchover' })).toMatchObject({ outcome: 'done', active: 'b' });
-    expect(deeds).toEqual(expect.arrayContaining(fences));
-    expect(promotions(deeds)).toEqual(['promote b']);
-  });
+    ['kills', {}, ['demote a', 'kill a']],
+    ['stops, if it has no kill,', WITHOUT_KILL, ['isolate a', 'stop a']],
+  ])(
+    'is called off, and only a failover %s an active that will not step down',
+    async (_, options, fences) => {
+      const { world, deeds } = await start(options);
+      world.inject(faults.badDemotion('a', 'fails'));
+      expect(await world.ask({ verb: 'switchover' })).toMatchObject({ outcome: 'failed', active: 'a' });
+      expect(deeds).toEqual(['demote a', 'promote a']);
+      expect(await world.ask({ verb: 'failover' })).toMatchObject({ outcome: 'done', active: 'b' });
+      expect(deeds).toEqual(expect.arrayContaining(fences));
+    },
+  );
 
   // testGracefulFailoverFailBecomingStandbyAndFailFence
   test('fails, with the cause, when the active will not step down and nothing else may fence it', async () => {
@@ -219,17 +223,17 @@ describe('a switchover', () => {
   });
 
   // testFailoverFromFaultyServiceFencingFailure
-  test('whose every fence fails promotes nobody, names the fence, and finishes once it works', async () => {
+  test('that is forced, and whose every fence fails, promotes nobody, names the fence, and finishes once it works', async () => {
     const { world, deeds } = await start(WITHOUT_KILL);
     world.inject(faults.badDemotion('a', 'fails'));
     const heal = world.inject(denyStop());
-    await world.finish(world.operator.request({ verb: 'switchover' }));
+    await world.finish(world.operator.request({ verb: 'failover' }));
     await world.run(A_WHILE);
     expect(promotions(deeds)).toEqual([]);
     expect((await world.status()).reason).toMatch(
       /a may still be active and cannot be fenced.*StopInstances/,
     );
-    expect(world.active).toBe('a');
+    expect(acting(world)).toEqual(['a']);
     heal();
     await settlesOn(world, 'b');
   });
@@ -237,8 +241,9 @@ describe('a switchover', () => {
   // testWeDontFailbackIfActiveWasFenced
   test('is not rolled back to an active that had to be stopped', async () => {
     const { world, deeds } = await start({ ...WITHOUT_KILL, ...MANUAL });
-    world.inject(faults.badDemotion('a', 'fails'));
+    world.inject(faults.badDemotion('a', 'hangs'));
     world.inject(faults.badPromotion('b', 'fails'));
+    world.time.after(3 * SECOND, () => world.inject(faults.loseHost('a')));
     expect(await world.ask({ verb: 'switchover' })).toMatchObject(answer('failed', 'promote command on b'));
     await world.run(A_WHILE);
     expect([promotions(deeds), acting(world)]).toEqual([['promote b'], []]);
@@ -254,7 +259,7 @@ describe('a switchover', () => {
     ])
       world.inject(fault);
     await world.finish(world.operator.request({ verb: 'switchover' }));
-    await world.run(A_WHILE);
+    await world.run(2 * A_WHILE);
     expect(promotions(deeds)).toEqual(['promote b']);
     expect((await world.status()).reason).toContain('b may still be active and cannot be fenced');
   });

@@ -126,6 +126,7 @@ describe('fences', () => {
     world.inject(faults.activateByHand('a'));
     await world.until(() => world.record.alarms.includes('two-actives'), A_WHILE);
     await world.until(() => !a.acts, A_WHILE);
+    await world.run(SECOND);
     expect([a.isolated, (await world.status()).nodes.a.role]).toEqual([true, 'fenced']);
   });
 
@@ -143,7 +144,7 @@ describe('fences', () => {
     const { world, deeds } = await start({ nodes: { a: { autoScalingGroup: 'fleet' }, b: {} } });
     world.inject(faults.loseHost('a'));
     await world.run(A_WHILE);
-    expect(deeds).toEqual(['isolate a']);
+    expect(deeds).toEqual([]);
     expect((await world.status()).reason).toMatch(/Auto Scaling.*confirm-fenced/);
   });
 });

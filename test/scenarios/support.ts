@@ -23,9 +23,13 @@ export async function start(options?: Options) {
   return { world, deeds: deedsIn(world) };
 }
 
-/** Likewise, but no watcher has run yet, and no node is active. */
+/** Likewise, but no watcher has run yet, no node is active, and a is to be the first. */
 export function prepare(options?: Options) {
-  const world = new World({ alreadyActive: [], ...options });
+  const world = new World({
+    alreadyActive: [],
+    ...options,
+    config: { firstActive: 'a', ...options?.config },
+  });
   return { world, deeds: deedsIn(world) };
 }
 

@@ -123,12 +123,12 @@ describe('in a takeover', () => {
     expect(await story(world)).toContain('The fencing command has made a inactive.');
   });
 
-  test('it does not run after a demotion that worked, and completes a switchover after one that failed', async () => {
+  test('it does not run after a demotion that worked, and completes a failover after one that failed', async () => {
     const { world, sent } = await start({ methods: ['demote', 'command'], command: 'kill' });
     expect(await world.ask({ verb: 'switchover' })).toMatchObject({ outcome: 'done' });
     expect(sent()).toEqual([]);
     world.inject(faults.badDemotion('b', 'fails'));
-    expect(await world.ask({ verb: 'switchover' })).toMatchObject({ outcome: 'done' });
+    expect(await world.ask({ verb: 'failover' })).toMatchObject({ outcome: 'done' });
     expect(sent()).toHaveLength(1);
   });
 

@@ -101,7 +101,8 @@ describe('in a group', () => {
     const { world } = await start({ flapping: { within: '20s' }, timeouts: { start: '15s' } });
     world.inject(faults.badPromotion('a', 'does-nothing'));
     world.inject(faults.crashMember('a', 'three'));
-    expect(await settlesOn(world, 'b')).toBeLessThan(2 * MINUTE);
+    // The three restarts get 15, 30 and 60 s.
+    expect(await settlesOn(world, 'b')).toBeLessThan(105 * SECOND + 30 * SECOND);
     expect(await story(world)).toContain('a was promoted but refuses connections (three)');
   });
 

@@ -95,7 +95,7 @@ test('a neighbour that works is moved away in good order before its host is stop
   world.inject(faults.hang('a'));
   await settlesOn(world, 'b');
   await world.until(() => isOn(tenant, 'b'));
-  expect(tenant.services.a.steppedDown).toBe(true);
+  expect(world.timeline.text()).toContain('tenant0 on a is down (demoted)');
   expect(a.hasOwnGroups).toBe(false);
 });
 

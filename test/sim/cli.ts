@@ -2,9 +2,12 @@ import { availableParallelism } from 'node:os';
 import { Command } from 'commander';
 import { HOUR, SECOND } from '../../lib/core/time.ts';
 import { count } from '../support/arguments.ts';
+import { MOST_HELPED, neededHelp } from './help.ts';
 import { runSeeds } from './runner.ts';
 
 const PROGRESS_EVERY = 10 * SECOND;
+/** Fewer seeds than this say little about how often an operator is needed. */
+const FAIR_SAMPLE = 1000;
 
 const options = new Command('npm run sim --')
   .description('Runs the controller in virtual time under random faults. A single seed prints its timeline.')
@@ -17,7 +20,7 @@ const options = new Command('npm run sim --')
   .opts();
 
 const seeds = options.seeds ?? (options.seed ? 1 : 1000);
-const total = { seeds: 0, broken: 0, simulatedMs: 0, failovers: 0 };
+const total = { seeds: 0, broken: 0, simulatedMs: 0, failovers: 0, helped: 0 };
 const interventions = new Map<string, number>();
 const startedAt = performance.now();
 const number = (value: number) => Math.round(value).toLocaleString('en-US');
@@ -39,6 +42,7 @@ await runSeeds({
   timeline: seeds > 1 ? undefined : options.detail ? 'detailed' : 'plain',
   onOutcome({ seed, broken, timeline, ...outcome }) {
     total.seeds++;
+    total.helped += Number(neededHelp(outcome));
     total.simulatedMs += outcome.simulatedMs;
     total.failovers += outcome.failovers;
     for (const why of outcome.interventions) interventions.set(why, (interventions.get(why) ?? 0) + 1);
@@ -54,6 +58,11 @@ const helped = [...interventions]
   .sort(([, one], [, other]) => other - one)
   .map(([why, times]) => `${why} ${times}`);
 if (helped.length > 0) console.log(`Seeds in which an operator stepped in: ${helped.join(', ')}`);
+const share = total.helped / total.seeds;
+const percent = (part: number) => `${(100 * part).toFixed(1)}%`;
+console.log(
+  `An operator was needed in ${percent(share)} of the seeds; the limit is ${percent(MOST_HELPED)}.`,
+);
 console.log(summary());
 if (total.broken > 0 && seeds > 1) console.log('Replay one with: npm run sim -- --seed SEED');
-process.exitCode = total.broken > 0 ? 1 : 0;
+process.exitCode = total.broken > 0 || (seeds >= FAIR_SAMPLE && share > MOST_HELPED) ? 1 : 0;

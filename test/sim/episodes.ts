@@ -37,6 +37,7 @@ export function calm(dice: Dice, drawn: Options): Options {
     service: { ...service, ...slowly },
     nodes: Object.fromEntries(names.map((name) => [name, { lagMs: drawn.nodes?.[name].lagMs }])),
     restartMs: drawn.restartMs,
+    addresses: dice.chance(0.8) ? ['elasticIp'] : [],
     config: isWarm ? { ready, position, firstActive, ...(health && { health }) } : {},
     hazards: { staleReadChance: 0, osShutdown: [15 * SECOND, 30 * SECOND] },
   };
@@ -178,6 +179,9 @@ const EPISODES: ((episode: Episode, dice: Dice) => Promise<void>)[] = [
     if (isPaused) await world.ask({ verb: 'resume' });
     if (isBehind) await world.run(20 * SECOND);
     else await episode.expectTakeover(HARD_MOVE, 'a quick restart');
+    const { config, service } = world.setup;
+    const isKept = config.position ? !service.restartsEmpty : isBehind || !config.ready;
+    if (isPaused && isKept && !service.portMs) episode.expectSameActive('a restart in a pause');
   },
 
   async function oneStandbyBehind(episode, dice) {
@@ -234,6 +238,68 @@ const EPISODES: ((episode: Episode, dice: Dice) => Promise<void>)[] = [
     world.inject(faults.crash(active.name));
     await episode.expectTakeover(4 * START_MS + promoteMs, 'a service that is slow to start');
     delete service.portMs;
+  },
+
+  async function blankReplacement(episode) {
+    const { world, active, standbys } = episode;
+    for (const { name } of standbys) world.inject(faults.hide(name));
+    await world.run(5 * SECOND);
+    world.inject(faults.terminate(active.name));
+    await world.run(10 * SECOND);
+    await world.ask({ verb: 'forget', node: active.name });
+    world.nodes = world.nodes.map((node) => (node === active ? world.launch(node.name) : node));
+    await world.deploy({});
+    await world.run(20 * SECOND);
+  },
+
+  async function secondActive(episode) {
+    const { world, active, standbys } = episode;
+    // With no address, clients write to whichever node acts.
+    if (active.service.cold && !world.hasRows) return;
+    standbys[0].activeByHand = true;
+    standbys[0].service.runAsActive('by hand');
+    await world.until(() => !standbys[0].acts);
+    await world.run(10 * SECOND);
+  },
+
+  async function hastyConfirmation(episode) {
+    const { world, active } = episode;
+    if (world.setup.config.health?.tcp || active.service.has('kill')) return;
+    world.inject(faults.badDemotion(active.name, 'fails'));
+    world.inject(faults.weather({ action: 'StopInstances', denied: 1 }));
+    world.inject(faults.sicken(active.name));
+    await world.run(14 * SECOND);
+    await world.ask({ verb: 'confirm-fenced', node: active.name });
+    await world.run(5 * SECOND);
+  },
+
+  async function strayAddress(episode) {
+    const { world } = episode;
+    if (world.addresses.length === 0) return;
+    world.placeAddress(world.addresses[0], world.launch('a'));
+    world.checker.excuse();
+    const { outcome } = await world.ask({ verb: 'switchover' });
+    if (outcome !== 'refused')
+      world.checker.fail('harm', `a switchover that no client could follow was ${outcome}`);
+  },
+
+  async function watchersLost(episode) {
+    const { world, active } = episode;
+    world.inject(faults.crash(active.name));
+    await world.until(() => world.record.breadcrumb.takeover !== undefined);
+    for (const { name } of world.watchers) world.inject(faults.killWatcher(name), 30 * SECOND);
+    await episode.expectTakeover(30 * SECOND + HARD_MOVE, 'a takeover whose watchers died');
+  },
+
+  async function rejoinWithNoActive(episode) {
+    const { world, active, standbys } = episode;
+    await world.ask({ verb: 'fence', node: standbys[0].name });
+    for (const { name } of [active, ...standbys.slice(1)]) world.inject(faults.loseHost(name));
+    await world.run(5 * SECOND);
+    await world.ask({ verb: 'forget', node: active.name });
+    active.offTheRecord = true;
+    await world.finish(world.operator.request({ verb: 'rejoin', node: standbys[0].name }));
+    await world.run(10 * SECOND);
   },
 
   async function deadStandby(episode) {

@@ -155,7 +155,7 @@ test('a switchover to a standby that never catches up is rolled back, though the
 test('an instance that may not be stopped, and is stopped by hand, is not described without pause', async () => {
   const world = await World.start({ nodes: { a: { instanceStore: 'volumes' }, b: {} } });
   world.inject(partition('a'));
-  await world.until(() => world.node('a').isolated);
+  await world.until(() => world.record.alarms.includes('stuck'));
   world.cloud.ec2.fleet.stop(world.node('a').instance);
   await world.until(() => world.node('a').instance.state === 'stopped');
   const call = vi.spyOn(world.cloud, 'call');
@@ -212,17 +212,22 @@ test('a mistyped port elects nobody beside a running unit whose node cannot be a
 test.each([
   ['role probe', { service: { kind: 'warm' }, config: { role: probeOf('/mistyped') } }],
   ['port of a cold service', { service: { kind: 'cold' }, config: { health: { tcp: { port: 8081 } } } }],
-] as const)('a mistyped %s at the first deploy does not give two actives', async (_, options) => {
-  const world = new World({ ...options, addresses: [], alreadyActive: ['b'] });
+] as const)('a mistyped %s beside a wrong firstActive does not give two actives', async (_, options) => {
+  const config = { ...options.config, firstActive: 'a' };
+  const world = new World({ ...options, config, addresses: [], alreadyActive: ['b'] });
   await world.begin();
-  // The probes hide the active, so the step-down cannot be avoided.
+  // The user has named another node, and the probes hide the active, so the step-down cannot be avoided.
   world.checker.excuse();
   await world.run(MINUTE);
   expect([world.node('a').acts, world.node('b').acts]).toEqual([true, false]);
 });
 
 test('the first election neither kills a standby that cannot be demoted nor rebuilds it', async () => {
-  const world = new World({ service: { scripts: ['kill', 'rejoin'] }, alreadyActive: [] });
+  const world = new World({
+    service: { scripts: ['kill', 'rejoin'] },
+    alreadyActive: [],
+    config: { firstActive: 'a' },
+  });
   world.inject(badDemotion('b', 'fails'));
   const obeying = vi.spyOn(world.checker, 'obeying');
   await world.begin();
@@ -232,7 +237,7 @@ test('the first election neither kills a standby that cannot be demoted nor rebu
 });
 
 test('no epoch is given twice after a restore to before the first active, with its guard out of reach', async () => {
-  const world = new World({ alreadyActive: [] });
+  const world = new World({ service: { kind: 'systemd' }, alreadyActive: [] });
   await world.begin();
   const backup = world.table.backup();
   await world.until(() => world.checker.isProtecting);
@@ -289,7 +294,7 @@ test("a node in another controller's quarantine is not let out of it", async () 
 });
 
 test('a first election under unproven probes leaves the holder of the address alone', async () => {
-  const config = { health: { tcp: { port: 8081 } } };
+  const config = { health: { tcp: { port: 8081 } }, firstActive: 'b' };
   const nodes = { a: { priority: 0 }, b: {}, c: {} };
   const world = new World({ service: { kind: 'cold' }, nodes, config });
   await world.begin();
@@ -372,7 +377,11 @@ test('an active that is lost in the middle of a failback is fenced like any othe
 });
 
 test.each([0.1, 20])('a precautionary demotion that is throttled for %s s is still made', async (seconds) => {
-  const world = new World({ config: { role: probeOf('/mistyped') }, addresses: [], alreadyActive: ['b'] });
+  const world = new World({
+    config: { role: probeOf('/mistyped'), firstActive: 'a' },
+    addresses: [],
+    alreadyActive: ['b'],
+  });
   await world.begin();
   world.checker.excuse();
   await world.until(() => world.record.breadcrumb.fences.b?.isPrecaution === true);

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { MOST_HELPED, neededHelp } from './help.ts';
 import { runSeeds } from './runner.ts';
 import { runSeed } from './seed.ts';
 
@@ -8,6 +9,7 @@ test('three hundred seeds keep every promise', { timeout: 360_000 }, async () =>
   expect(outcomes.filter(({ broken }) => broken)).toEqual([]);
   expect(outcomes).toHaveLength(300);
   expect(outcomes.filter(({ failovers }) => failovers > 0).length).toBeGreaterThan(75);
+  expect(outcomes.filter(neededHelp).length / outcomes.length).toBeLessThan(MOST_HELPED);
 });
 
 test('a seed replays exactly, bundled or not', async () => {

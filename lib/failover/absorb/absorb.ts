@@ -1,7 +1,7 @@
 import type { EffectOf, Result } from '../../core/effects.ts';
 import { enterStep } from '../../core/state.ts';
 import { noteVerdict } from '../../core/transitions.ts';
-import { noteCheckup, noteLookout, noteReply, noteRevival } from './checkups.ts';
+import { noteCheckup, noteLookout, noteReply, noteRevival, noteSilence } from './checkups.ts';
 import {
   noteDemotion,
   noteEc2Call,
@@ -33,6 +33,8 @@ export function absorb(ledger: Ledger, result: Result): void {
   switch (effect.kind) {
     case 'checkup':
       return noteCheckup(ledger, { ...result, effect });
+    case 'roll-call':
+      return noteSilence(ledger, effect, result);
     case 'repoint':
       return noteRepointing(ledger, { ...result, effect });
     case 'revive':

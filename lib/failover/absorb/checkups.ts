@@ -37,10 +37,8 @@ export function noteReply(ledger: Ledger, member: Member, reply: GuardReply, ask
   );
 }
 
-export function noteCheckup(
-  ledger: Ledger,
-  { effect, startedAt, reply, facts, problem, seat }: Result<EffectOf<'checkup'>>,
-): void {
+export function noteCheckup(ledger: Ledger, result: Result<EffectOf<'checkup'>>): void {
+  const { effect, startedAt, reply, facts, seat } = result;
   const { group, state } = ledger;
   if (group.spec.nodes[effect.node]?.instanceId !== effect.instanceId) return;
   const checkup = (state.checkups[effect.node] = checkupFor(ledger, effect) ?? {
@@ -50,15 +48,20 @@ export function noteCheckup(
   checkup.at = Math.max(checkup.at, startedAt);
   checkup.seat = seat ?? checkup.seat;
   if (reply) noteReply(ledger, effect, reply, startedAt);
-  // Throttling says nothing about the node, so an earlier answer stands until it is too old.
-  const isUnfit = reply
-    ? reply.outcome !== 'done'
-    : problem?.kind === 'unanswered' || problem?.kind === 'rejected';
-  if (isUnfit && startedAt >= (checkup.answeredAt ?? 0)) delete checkup.answeredAt;
+  noteSilence(ledger, effect, result);
   if (facts) noteInstance(ledger, checkup, facts);
   // A stop that landed after the start leaves the node silent, and so stuck short of its read-back.
   const fence = state.breadcrumb.fences[effect.node];
   if (facts?.state === 'stopped' && fence?.stop === 'undone') noteStoppedAgain(fence);
+}
+
+/** Throttling says nothing about the node, so an earlier answer stands until it is too old. */
+export function noteSilence(ledger: Ledger, member: Member, { reply, problem, startedAt }: Result): void {
+  const checkup = checkupFor(ledger, member);
+  const isUnfit = reply
+    ? reply.outcome !== 'done'
+    : problem?.kind === 'unanswered' || problem?.kind === 'rejected';
+  if (checkup && isUnfit && startedAt >= (checkup.answeredAt ?? 0)) delete checkup.answeredAt;
 }
 
 export function noteInstance({ group }: Ledger, checkup: Checkup, facts: InstanceFacts): void {

@@ -31,7 +31,12 @@ export function noteDemotion(
     delete fence.trouble;
     if (breadcrumb.active?.node === effect.node) delete breadcrumb.active;
     if (reply?.outcome !== 'done')
-      noteRestart(ledger.state.breadcrumb, ledger.group.spec, effect.node, 'unasked');
+      noteRestart(
+        breadcrumb,
+        ledger.group.spec,
+        effect.node,
+        reply?.outcome === 'killed' ? 'asked' : 'unasked',
+      );
     return;
   }
   if (problem.kind === 'pending' || reply?.outcome === 'stale') return;

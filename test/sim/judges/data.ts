@@ -59,8 +59,8 @@ export class DataJudge {
       this.#isRestartAsked = false;
       this.#killed = undefined;
     } else if (record.wishes.paused ?? this.#world.setup.config.restart?.first) this.#isRestartAsked = true;
-    // Another node has been seen acting, and the line is its own from here on.
-    if (served !== holder?.name) this.holder = undefined;
+    // Another node has been seen acting, or the record is lost, and it is for an operator to say which rows count.
+    if ((served && served !== holder?.name) || record.breadcrumb.table === undefined) this.holder = undefined;
   }
 
   /** The rows of the line that the node lacks. */
@@ -109,13 +109,9 @@ export class DataJudge {
     const isEmptied = node === holder && node.copy.emptiedAt >= this.#heldAt;
     const survivor = reachable.find(({ copy }) => copy.emptiedAt < this.#heldAt);
     const isSeenEmpty = time.now() > node.copy.emptiedAt + SECOND / 2;
-    if (
-      isEmptied &&
-      isSeenEmpty &&
-      survivor &&
-      (position ?? !this.#isRestartAsked) &&
-      !checker.isSparing(node)
-    )
+    // Without a `ready` probe, no standby is known to be caught up, and Understudy's own kill was no surprise.
+    const isExpected = this.#isRestartAsked || checker.isSparing(node) || (!ready && this.#killed === node);
+    if (isEmptied && isSeenEmpty && survivor && (position ?? !isExpected))
       fail(survivor, 'though it has restarted empty');
 
     const keeper = richer.find((other) => spanOf(missing.slice(0, has(other) - has(node))) > UNSEEN_LOSS_MS);

@@ -1,15 +1,17 @@
+import ms from 'ms';
 import { MINUTE, SECOND } from '../../../lib/core/time.ts';
 import type { Wish } from '../../../lib/core/wishes.ts';
 import { QUARANTINE, type SimNode } from '../world/node.ts';
 import { GROUP } from '../world/setup.ts';
 import type { World } from '../world/world.ts';
 
-/** The default wait, less the probe that may have been under way when the fault began. */
-const DUE_MS = 8.5 * SECOND;
+/** Of each wait: a probe may have been under way when the fault began. */
+const SLACK_MS = 1.5 * SECOND;
 /** A node that works for less than this may not be seen to, and one that keeps relapsing is judged for longer. */
 const RECOVERED_MS = 7 * SECOND;
 const ANSWER_MS = 20 * SECOND;
-const SHUTDOWN_MS = 5 * MINUTE;
+
+const orDefault = (text: string | undefined, defaultMs: number) => (text ? ms(text) : defaultMs);
 
 /** Judges each costly step, as it is sent, by how long the active had been failing. */
 export class ProportionJudge {
@@ -87,14 +89,16 @@ export class ProportionJudge {
     const isFirst = !this.#struck.has(node) || this.#struck.get(node) !== fence?.id;
     this.#struck.set(node, fence?.id);
     const isShuttingDown =
-      node.instance.awaitsOs && time.now() < (node.stoppedByHandAt ?? -Infinity) + SHUTDOWN_MS;
+      node.instance.awaitsOs &&
+      time.now() <
+        (node.stoppedByHandAt ?? -Infinity) + orDefault(setup.config.timeouts?.shutdown, 5 * MINUTE);
     if (isShuttingDown && how === 'stopped' && isFirst && this.#isStopKnown(node))
       checker.fail('harm', `the shutdown of ${node.name} was forced`);
     if (isFirst && how === 'stopped' && !this.#isStopKnown(node)) this.#askedToStart.add(node);
     if (!isFirst || !this.#isJudged(node)) return;
 
     const troubledMs = this.#troubledMs(node);
-    if (troubledMs < DUE_MS)
+    if (troubledMs < orDefault(setup.config.waitBefore?.stop, 10 * SECOND) - SLACK_MS)
       checker.fail('harm', `${node.name} was ${how} after only ${Math.round(troubledMs)} ms of failure`);
     const isCommanded = hasRoles && !['guardless', 'self-electing'].includes(setup.service.kind);
     const isLeftToRun =
@@ -132,9 +136,10 @@ export class ProportionJudge {
     const isCommitted =
       this.#struck.get(node) === fence?.id || fence?.revocation || fence?.command?.isAnnounced;
     const isLiving = node.service.cold && node.acts && node.service.answer(undefined) !== 'refused';
+    const dueMs = orDefault(setup.config.waitBefore?.coldMove, 10 * SECOND) - SLACK_MS;
     const isLost = fence?.cause === 'silent' && setup.config.fencing?.require === 'address';
     const troubledMs = this.#troubledMs(node);
-    if (isLiving && !isCommitted && !isLost && this.#isJudged(node) && troubledMs < DUE_MS && troubledMs > 0)
+    if (isLiving && !isCommitted && !isLost && this.#isJudged(node) && troubledMs < dueMs && troubledMs > 0)
       checker.fail(
         'harm',
         `the cold service on ${node.name} was moved after only ${Math.round(troubledMs)} ms`,

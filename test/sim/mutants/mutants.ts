@@ -11,6 +11,12 @@ export interface Mutant {
 const GUARD = 'test/sim/world/guard.ts';
 const ABSORB = 'lib/failover/absorb/fences.ts';
 const TEND = 'lib/failover/tend.ts';
+const REPLACE = 'lib/failover/replace.ts';
+const OUTAGE = 'lib/failover/outage.ts';
+const FIRST_CONTACT = 'lib/failover/first-contact.ts';
+const COPIES = 'lib/failover/data/copies.ts';
+const TRACK = 'lib/failover/data/track.ts';
+const SUCCESSION = 'lib/failover/data/succession.ts';
 
 const mutant = (rule: string, ...patches: Patch[]): Mutant => ({ rule, patches });
 
@@ -24,8 +30,8 @@ export const MUTANTS: Record<string, Mutant> = {
   ]),
   'boot-token': mutant('A promotion is void after a reboot', [
     GUARD,
-    "action === 'restart') && boot !== this.#boot",
-    "action === 'restart') && false",
+    'NEEDS_BOOT.includes(action) && boot !== this.#boot',
+    'false',
   ]),
   'conditional-write': mutant('A step is recorded only if nobody has written since', [
     'lib/aws/table.ts',
@@ -65,32 +71,154 @@ export const MUTANTS: Record<string, Mutant> = {
     'delete breadcrumb.active',
   ]),
   'restored-table': mutant('A restored table is not trusted', [
-    'lib/failover/survey.ts',
+    FIRST_CONTACT,
     'table === plan.view.table',
     'true',
   ]),
+  'hasty-confirmation': mutant("An operator's word is refused while the node is seen to act", [
+    'lib/failover/node-verbs.ts',
+    'verdictOf(plan.view, node).seenActive && isCurrent',
+    'false && isCurrent',
+  ]),
+
+  // Keep the data.
+  'restart-credit': mutant('An active that has restarted is not assumed to hold what it held', [
+    COPIES,
+    '(data.restarted ??= {})[node] ??= how',
+    'void how',
+  ]),
+  'instance-credit': mutant(
+    'A new instance inherits nothing from the name of its node',
+    [COPIES, 'copy && isCurrent(situation, node, copy)', 'copy'],
+    [TRACK, 'if (isCurrent(view, node, copy)) continue;', 'continue;'],
+  ),
+  furthest: mutant('The furthest standby wins', [
+    'lib/failover/data/compare.ts',
+    'nodesAhead(view, node)',
+    '[]',
+  ]),
+  'old-yes': mutant('A yes lapses while the active is out of sight and may be writing', [
+    'lib/health/readiness.ts',
+    'unconfirmedMs > slowFenceMs(this.spec)',
+    'false',
+  ]),
+  'rejoin-unshown': mutant('Nothing is overwritten unless the new active was shown to be caught up', [
+    SUCCESSION,
+    'isShown: isShownCaughtUp(plan, takeover)',
+    'isShown: true',
+  ]),
+  'rejoin-old-yes': mutant('A yes from before the last write allows a promotion, but no overwriting', [
+    COPIES,
+    "? 'caught-up' : 'was-caught-up'",
+    "? 'caught-up' : 'caught-up'",
+  ]),
+  'rejoin-by-hand': mutant('What a second active has written is kept', [
+    TRACK,
+    '  noteOtherWriters(plan, data);',
+    '',
+  ]),
+  'unseen-lead': mutant('A standby that was not compared is checked before it is pointed at the active', [
+    SUCCESSION,
+    'position === undefined && !isVouchedFor',
+    'false',
+  ]),
+  follow: mutant('Each standby is pointed at the new active', [
+    SUCCESSION,
+    "commandsOf(spec).follow === undefined ? 'following' : 'unpointed'",
+    "'following'",
+  ]),
+  'first-address': mutant('First contact takes no address from its holder', [
+    FIRST_CONTACT,
+    'if (dissent) {',
+    'if (false) {',
+  ]),
+  'first-election': mutant('First contact elects nobody on the word of probes alone', [
+    FIRST_CONTACT,
+    'if (!spec.service?.commands) return undefined;',
+    'return undefined;',
+  ]),
 
   // Do no harm.
+  'stop-wait': mutant('An instance is not touched before 10 s of failure', [
+    OUTAGE,
+    "if (isAsked || cause === 'rogue') return true;",
+    'return true;',
+  ]),
+  'cold-wait': mutant('A cold service that lives is not moved before 10 s of failure', [
+    OUTAGE,
+    'isCold(spec) && isAlive',
+    'false',
+  ]),
+  'fresh-failure': mutant('After a time with no standby, the active must fail afresh', [
+    REPLACE,
+    '  noteNoStandby(plan, active);',
+    '',
+  ]),
+  'call-off': mutant('An active that works again ends the takeover', [
+    'lib/failover/call-off.ts',
+    'const isAutomatic = !takeover ||',
+    'const isAutomatic = false &&',
+  ]),
+  'roll-call': mutant('Nothing irreversible is done until the candidate has answered', [
+    'lib/failover/fencing.ts',
+    'needsCandidate ? unheardCandidate(plan) : undefined',
+    'undefined',
+  ]),
+  'hang-up': mutant('An invocation leaves no connection open', [
+    'lib/controller/watcher.ts',
+    'await this.ports.prober.hangUp();',
+    '',
+  ]),
+  shutdown: mutant("Someone else's shutdown is given its time", [
+    'lib/failover/hard-fence.ts',
+    'now >= fence.at + spec.timeouts.shutdown',
+    'true',
+  ]),
+  'own-stops': mutant('Understudy starts only what it has stopped', [
+    'lib/failover/rejoin.ts',
+    "isStoppedByOthers(fence) && fence.rejoin !== 'asked'",
+    'false',
+  ]),
+  'gentle-move': mutant('A planned move kills nothing', [
+    'lib/failover/moves.ts',
+    "? 'planned' : 'gentle'",
+    "? 'planned' : 'planned'",
+  ]),
+  'causeless-move': mutant('The watchers move a healthy active only for a cause', [
+    'lib/failover/planned.ts',
+    'priority(node) > priority(active)',
+    'true',
+  ]),
+  'paused-restart': mutant('The role stays with an active that was restarted in a pause, and lost nothing', [
+    REPLACE,
+    'dataRank(view, active) > dataRank(view, standby)',
+    'false',
+  ]),
+  'stray-address': mutant('A switchover that no address could follow is refused', [
+    'lib/failover/moves.ts',
+    'if (stranded) return',
+    'if (false) return',
+  ]),
   'peer-veto': mutant('One watcher that reaches the active is a veto', [
     'lib/health/report.ts',
     "['healthy', 'suspect', 'pending', ...FAILURES]",
     "[...FAILURES, 'healthy', 'suspect', 'pending']",
   ]),
-  'ssm-veto': mutant('A lone watcher asks a silent node through SSM', [TEND, 'accusers < 2', 'false']),
+  'ssm-veto': mutant('A lone watcher asks a silent node through SSM', [REPLACE, 'accusers < 2', 'false']),
   'own-error': mutant("A watcher's own error is no evidence", [
     'lib/health/detector.ts',
     "this.restart('unknown')",
     "this.grade('refused', probe)",
   ]),
   'proven-probes': mutant('Probes that never passed depose nobody', [
-    TEND,
-    'plan.breadcrumb.proven.active !== probeSettings(plan.spec)',
+    REPLACE,
+    'breadcrumb.proven.active !== probeSettings(spec)',
     'false',
   ]),
   readiness: mutant('A standby that is behind is no candidate', [
-    'lib/failover/candidates.ts',
-    '!situation.group.spec.ready',
-    'true',
+    COPIES,
+    'return ready ? undefined : NOT_READY',
+    'return undefined',
   ]),
   'guarded-address': mutant('An Elastic IP is never taken from a holder that was not seen', [
     'lib/aws/addresses/elastic-ip.ts',
@@ -104,6 +232,37 @@ export const MUTANTS: Record<string, Mutant> = {
   ]),
 
   // Finish.
+  'slow-start': mutant('The time allowed for a start grows', [
+    'lib/failover/allowance.ts',
+    '2 ** slowStarts',
+    '1',
+  ]),
+  'verified-credit': mutant('A promotion earns credit only once it is seen to have worked', [
+    'lib/failover/takeover-steps.ts',
+    'if (seenActive || !spec.service) credit',
+    'credit',
+  ]),
+  'lasting-yes': mutant('A yes that outlasted the active is recorded for any watcher', [
+    TRACK,
+    'else if (readiness) setCopy',
+    'else if (false) setCopy',
+  ]),
+  'dead-standby': mutant('A dead standby is restarted', [
+    'lib/failover/revive.ts',
+    '!revives && commandsOf(spec).restart === undefined',
+    '!revives',
+  ]),
+  relapses: mutant('Short failures add up', ['lib/health/relapses.ts', 'this.balanceMs >= limitMs', 'false']),
+  'any-hang': mutant('Any probe that hangs counts', [
+    'lib/controller/node-monitor.ts',
+    'this.isRoleHung || this.data.isHung',
+    'false',
+  ]),
+  'true-answer': mutant('Every request gets its answer', [
+    'lib/failover/fences.ts',
+    'if (request) plan.answer(request, outcome, reason);',
+    '',
+  ]),
   'original-groups': mutant("A node's own security groups are recorded once", [
     ABSORB,
     'fence.before.groups = {',

@@ -1,0 +1,390 @@
+import { describe, expect, test } from 'vitest';
+import { MINUTE, SECOND } from '../../lib/core/time.ts';
+import * as faults from '../sim/faults.ts';
+import { probeOf } from '../sim/world/setup.ts';
+import type { World } from '../sim/world/world.ts';
+import {
+  A_WHILE,
+  acting,
+  answer,
+  converges,
+  prepare,
+  promotions,
+  settlesOn,
+  start,
+  THREE_NODES,
+} from './support.ts';
+
+const ready = probeOf('/ready');
+const position = probeOf('/position');
+const rows = (world: World, node: string) => world.node(node).copy.rows.length;
+const needs = async (world: World) => (await world.status()).needs;
+const doctor = (world: World) => world.finish(world.operator.doctor());
+
+describe('an active that restarts', () => {
+  const inMemory = { restartsEmpty: true, readyNeedsActive: true };
+
+  test.each([20, 120, 900])(
+    'empty, within %i ms, gives way to the standby that was ready',
+    async (afterMs) => {
+      const { world } = await start({ service: inMemory, config: { ready } });
+      const written = rows(world, 'a');
+      world.inject(faults.restart('a', afterMs));
+      await settlesOn(world, 'b');
+      await converges(world);
+      expect(Math.min(rows(world, 'a'), rows(world, 'b'))).toBeGreaterThanOrEqual(written - 1);
+    },
+  );
+
+  test.each([{ ready }, { ready, position }])(
+    'empty, with no standby ready, is not promoted until an operator accepts the loss: %j',
+    async (config) => {
+      const { world, deeds } = await start({ service: { ...inMemory, scripts: ['restart'] }, config });
+      world.inject(faults.lag('b'));
+      await world.run(5 * SECOND);
+      world.inject(faults.crash('a'));
+      await world.run(MINUTE);
+      expect([deeds, await needs(world)]).toEqual([['restart a'], [{ code: 'accept-loss' }]]);
+      expect((await world.status()).reason).toMatch(/has restarted.*--allow-not-ready/);
+      expect(await world.ask({ verb: 'failover', to: 'a' })).toMatchObject(
+        answer('refused', '--allow-not-ready'),
+      );
+      expect(await world.ask({ verb: 'failover', to: 'a', allowNotReady: true })).toMatchObject(
+        answer('done'),
+      );
+    },
+  );
+
+  test.each([
+    ['a position shows that it has lost nothing', { position }, faults.lag('b')],
+    ['restart.first says that its data lasts', { restart: { first: true } }, faults.lag('b')],
+    ['no other node is up', {}, faults.loseHost('b')],
+  ])('is promoted again by itself if %s', async (_, config, fault) => {
+    const { world, deeds } = await start({ service: { scripts: ['restart'] }, config: { ready, ...config } });
+    world.inject(fault);
+    await world.run(5 * SECOND);
+    world.inject(faults.crash('a'));
+    await settlesOn(world, 'a');
+    expect(deeds).toEqual(['restart a', 'promote a']);
+  });
+
+  test.each([
+    ['a', 'no probe shows that a standby is caught up', {}, {}],
+    ['a', 'its position shows that nothing was lost', { ready, position }, {}],
+    ['b', 'its position shows a loss', { position }, { restartsEmpty: true }],
+    ['b', 'only the standby is known to hold the data', { ready }, {}],
+  ])(
+    'in a pause leaves the role with %s if %s, and resume says so first',
+    async (node, _, config, service) => {
+      const { world } = await start({ service, config });
+      await world.ask({ verb: 'pause' });
+      world.inject(faults.restart('a', 2 * SECOND));
+      await world.run(6 * SECOND);
+      expect((await world.status()).onResume).toContain(`will promote ${node}`);
+      expect(await world.ask({ verb: 'resume' })).toMatchObject(answer('done', `will promote ${node}`));
+      await settlesOn(world, node);
+    },
+  );
+});
+
+test.each([{ ready }, {}])(
+  'a blank instance inherits nothing from the active that it replaces: %j',
+  async (config) => {
+    const { world, deeds } = await start({ service: { scripts: ['rejoin'] }, config });
+    const heal = world.inject((config.ready ? faults.lag : faults.hide)('b'));
+    await world.run(5 * SECOND);
+    world.inject(faults.terminate('a'));
+    await world.run(A_WHILE);
+    await world.ask({ verb: 'forget', node: 'a' });
+    world.nodes[0] = world.launch('a');
+    await world.deploy({});
+    await world.run(MINUTE);
+    expect([acting(world), deeds, await needs(world)]).toEqual([[], [], [{ code: 'accept-loss' }]]);
+    expect((await world.status()).nodes.a.obstacle).toContain('may hold nothing');
+    const survived = rows(world, 'b');
+    heal();
+    if (config.ready) await world.ask({ verb: 'failover', to: 'b', allowNotReady: true });
+    await settlesOn(world, 'b');
+    await world.until(() => rows(world, 'a') > survived);
+  },
+);
+
+describe('with positions', () => {
+  const nodes = { a: {}, b: { priority: 9, lagMs: 1200 }, c: {} };
+  const service = { scripts: ['kill', 'rejoin', 'follow'] };
+
+  test.each([faults.crash, faults.loseHost])(
+    'the furthest standby wins, and the history says how far it was behind',
+    async (fault) => {
+      const { world, deeds } = await start({ nodes, service, config: { ready, position } });
+      const { b, c } = (await world.status()).nodes;
+      expect(b.lag).toBeGreaterThan(c.lag + 2);
+      world.inject(fault('a'));
+      await settlesOn(world, 'c');
+      expect(promotions(deeds)).toEqual(['promote c']);
+      const history = await world.history();
+      expect(history.map(({ reason }) => reason)).toContainEqual(
+        expect.stringMatching(/c is \d+ ahead of b/),
+      );
+      expect(history.find(({ kind }) => kind === 'promotion')).toMatchObject({
+        node: 'c',
+        behind: expect.any(Number),
+      });
+      await converges(world);
+    },
+  );
+
+  test('priority breaks a tie', async () => {
+    const { world } = await start({ nodes: { a: {}, b: {}, c: { priority: 2 } }, config: { position } });
+    await world.ask({ verb: 'switchover' });
+    expect(world.active).toBe('c');
+  });
+
+  test('a standby that was out of sight, and turns out to hold more, is neither pointed at the active nor compared', async () => {
+    const { world, deeds } = await start({ nodes, service, config: { ready, position } });
+    const heal = world.inject(faults.hide('c'));
+    await world.run(5 * SECOND);
+    world.inject(faults.crash('a'));
+    await settlesOn(world, 'b');
+    heal();
+    await world.run(A_WHILE);
+    expect(await needs(world)).toEqual([{ code: 'rejoin', node: 'c' }]);
+    expect([(await world.status()).nodes.c.lag, deeds.filter((deed) => deed.endsWith(' c'))]).toEqual([
+      null,
+      [],
+    ]);
+    expect(await world.ask({ verb: 'rejoin', node: 'c' })).toMatchObject(answer('done'));
+    await converges(world);
+  });
+
+  test('a standby that holds more, and cannot be promoted, is not passed over unasked', async () => {
+    const { world } = await start({ nodes, service, config: { position } });
+    world.inject(faults.loseAgent('c'));
+    await world.run(2 * MINUTE);
+    world.inject(faults.crash('a'));
+    await world.run(MINUTE);
+    expect([acting(world), await needs(world)]).toEqual([[], [{ code: 'accept-loss', node: 'b' }]]);
+    expect(await world.ask({ verb: 'failover', to: 'b', allowNotReady: true })).toMatchObject(answer('done'));
+    await world.run(A_WHILE);
+    expect(await needs(world)).toContainEqual({ code: 'rejoin', node: 'c' });
+  });
+
+  test('a switchover that would lose a row is rolled back', async () => {
+    const { world } = await start({
+      nodes: { a: {}, b: nodes.b },
+      service: { flushes: false },
+      config: { ready, position },
+    });
+    expect(await world.ask({ verb: 'switchover' })).toMatchObject({
+      ...answer('failed', 'ahead of b'),
+      active: 'a',
+    });
+  });
+
+  test('a probe that gives no number holds up no failover, and doctor names it', async () => {
+    const { world } = await start({ config: { position: probeOf('/mistyped') } });
+    expect(await doctor(world)).toMatchObject({ verdict: 'unknown', findings: [{ check: 'data' }] });
+    world.inject(faults.crash('a'));
+    expect(await settlesOn(world, 'b')).toBeLessThan(5 * SECOND);
+  });
+});
+
+describe('the other standbys', () => {
+  const options = { ...THREE_NODES, service: { scripts: ['kill', 'follow'] }, config: { ready } };
+
+  test.each(['switchover', 'failover'] as const)('are pointed at the new active after a %s', async (verb) => {
+    const { world, deeds } = await start(options);
+    await world.ask({ verb, to: 'b' });
+    await converges(world);
+    expect(deeds.filter((deed) => deed.startsWith('follow')).sort()).toEqual(['follow a', 'follow c']);
+  });
+
+  test('raise an alarm, and cannot take over, while that fails', async () => {
+    const { world } = await start(options);
+    world.inject(faults.badFollow('c'));
+    await world.ask({ verb: 'switchover', to: 'b' });
+    await world.run(A_WHILE);
+    expect(await world.status()).toMatchObject({
+      alarms: ['stuck'],
+      needs: [{ code: 'repair-follow', node: 'c' }],
+      nodes: { c: { ready: false } },
+    });
+    await converges(world);
+  });
+});
+
+describe("a standby's old yes", () => {
+  const options = { service: { scripts: ['kill', 'rejoin'], writesWhenSick: true }, config: { ready } };
+
+  test('does not outlast a hidden active that goes on writing', async () => {
+    const { world, deeds } = await start(options);
+    world.inject(faults.partition('a'));
+    world.inject(faults.weather({ service: 'ec2', dropped: 1 }), 2 * MINUTE);
+    await world.run(4 * MINUTE);
+    expect([deeds, world.active, await needs(world)]).toEqual([[], 'a', [{ code: 'accept-loss' }]]);
+  });
+
+  test('is gone from status within seconds of a no, while a sick active is paused', async () => {
+    const { world, deeds } = await start(options);
+    await world.ask({ verb: 'pause' });
+    world.inject(faults.sicken('a'));
+    await world.run(5 * SECOND);
+    world.inject(faults.lag('b'));
+    await world.run(7 * SECOND);
+    expect((await world.status()).nodes.b.ready).toBe(false);
+    await world.ask({ verb: 'resume' });
+    await world.run(MINUTE);
+    expect(deeds).toEqual([]);
+  });
+
+  test('is enough for a promotion after a prompt fence, but not for overwriting the old active', async () => {
+    const { world, deeds } = await start(options);
+    world.inject(faults.partition('a'), 30 * SECOND);
+    await settlesOn(world, 'b');
+    await world.run(MINUTE);
+    expect(deeds).not.toContain('rejoin a');
+    expect(await needs(world)).toEqual([{ code: 'rejoin', node: 'a' }]);
+  });
+
+  test('holds for good once the active is dead, even if every watcher is replaced', async () => {
+    const { world } = await start({ ...options, service: { ...options.service, readyNeedsActive: true } });
+    await world.ask({ verb: 'pause' });
+    world.inject(faults.crash('a'));
+    await world.run(2 * SECOND);
+    for (const { name } of world.watchers) world.inject(faults.killWatcher(name), 5 * MINUTE);
+    await world.run(6 * MINUTE);
+    await world.ask({ verb: 'resume' });
+    await settlesOn(world, 'b');
+    await converges(world);
+  });
+});
+
+describe('the rejoin command', () => {
+  const service = { scripts: ['kill', 'rejoin'] };
+
+  test('waits for an operator if nothing showed the standby to be caught up, as doctor has warned', async () => {
+    const { world, deeds } = await start({ service, restartMs: SECOND });
+    world.inject(faults.lag('b'));
+    expect(await doctor(world)).toMatchObject({
+      verdict: 'unknown',
+      unknownOfData: expect.stringContaining('no ready or position probe'),
+      findings: [{ check: 'data', problem: expect.stringContaining('rejoin will wait for an operator') }],
+    });
+    world.inject(faults.crash('a'));
+    const kept = rows(world, 'a');
+    await world.run(MINUTE);
+    expect(await world.status()).toMatchObject({ active: 'b', needs: [{ code: 'rejoin', node: 'a' }] });
+    expect(await world.ask({ verb: 'release' })).toMatchObject(answer('done'));
+    await world.ask({ verb: 'resume' });
+    await world.run(A_WHILE);
+    expect([deeds.includes('rejoin a'), rows(world, 'a')]).toEqual([false, kept]);
+    expect(await world.ask({ verb: 'rejoin', node: 'a' })).toMatchObject(answer('done'));
+    expect(deeds).toContain('rejoin a');
+  });
+
+  test.each([{ ready }, { position }, { rejoin: 'always' }])('runs by itself with %j', async (config) => {
+    const { world, deeds } = await start({ service, config });
+    await world.ask({ verb: 'switchover' });
+    await converges(world);
+    expect(deeds).toContain('rejoin a');
+  });
+
+  test('is needed by a node that someone made active, and is not run on it unasked', async () => {
+    const { world, deeds } = await start({ service, addresses: [], config: { ready } });
+    world.inject(faults.activateByHand('b'));
+    await world.run(A_WHILE);
+    expect([deeds, await needs(world)]).toEqual([['demote b'], [{ code: 'rejoin', node: 'b' }]]);
+    expect(await world.ask({ verb: 'switchover' })).toMatchObject(answer('refused'));
+  });
+});
+
+describe('first contact', () => {
+  test.each([
+    ['an inverted role probe', { config: { role: probeOf('/standby') } }, 'is on a'],
+    ['a role probe that never passes', { config: { role: probeOf('/mistyped') } }, 'only the probes say so'],
+    [
+      'that and no address',
+      { addresses: [], config: { role: probeOf('/mistyped') } },
+      'only the probes say so',
+    ],
+    [
+      'a mistyped port',
+      { addresses: [], service: { kind: 'cold' }, config: { health: { tcp: { port: 1 } } } },
+      'set firstActive',
+    ],
+  ])('with %s moves nothing, and raises an alarm', async (_, options, words) => {
+    const { world, deeds } = prepare({
+      ...options,
+      alreadyActive: ['a'],
+      config: { ...options.config, firstActive: undefined },
+    });
+    await world.begin();
+    await world.run(MINUTE);
+    expect([deeds, world.active, (await doctor(world)).verdict]).toEqual([[], 'a', 'not-ready']);
+    expect(await world.status()).toMatchObject({
+      alarms: expect.arrayContaining(['stuck']),
+      reason: expect.stringContaining(words),
+    });
+    await world.deploy({
+      role: options.service ? undefined : probeOf('/active'),
+      health: probeOf('/health'),
+    });
+    await world.run(A_WHILE);
+    expect([deeds, (await world.status()).active]).toEqual([[], 'a']);
+  });
+
+  test.each(['warm', 'cold', 'systemd'])(
+    'promotes the firstActive of a %s service, whatever the priorities',
+    async (kind) => {
+      const { world } = prepare({
+        service: { kind },
+        nodes: { a: { priority: 9 }, b: {} },
+        config: { firstActive: 'b' },
+      });
+      await world.begin();
+      await settlesOn(world, 'b');
+    },
+  );
+
+  test('does not go by firstActive once another node has served', async () => {
+    const { world, deeds } = prepare();
+    await world.begin();
+    await settlesOn(world, 'a');
+    await world.ask({ verb: 'switchover' });
+    await world.ask({ verb: 'release' });
+    world.inject(faults.stepDown('b'));
+    await world.ask({ verb: 'resume' });
+    await world.run(A_WHILE);
+    expect([promotions(deeds), await needs(world)]).toEqual([
+      ['promote a', 'promote b'],
+      [{ code: 'name-active' }],
+    ]);
+  });
+});
+
+test('a sick active is not called fenced, nor may an operator say that it is, while it acts as active', async () => {
+  const { world } = await start({ service: { scripts: [] }, config: { fencing: { methods: ['demote'] } } });
+  world.inject(faults.badDemotion('a', 'fails'));
+  world.inject(faults.sicken('a'));
+  await world.run(A_WHILE);
+  expect((await world.status()).nodes.a.role).toBe('fencing');
+  expect(await world.ask({ verb: 'confirm-fenced', node: 'a' })).toMatchObject(
+    answer('refused', 'still answers'),
+  );
+  world.inject(faults.crash('a'));
+  await world.run(2 * SECOND);
+  expect(await world.ask({ verb: 'confirm-fenced', node: 'a' })).toMatchObject(answer('done'));
+  await settlesOn(world, 'b');
+});
+
+test.each([
+  [{ service: { kind: 'systemd' } }, 'since it moves none'],
+  [{ config: { position } }, 'how much lag is too much'],
+  [{ ...THREE_NODES, config: { ready } }, 'which standby holds the most'],
+  [{ ...THREE_NODES, config: { ready, position } }, 'no follow command'],
+  [{ config: { ready } }, undefined],
+])('doctor says what it cannot know of the data: %j', async (options, words) => {
+  const { world } = await start(options);
+  const { verdict, unknownOfData } = await doctor(world);
+  expect([verdict, unknownOfData]).toEqual(['ready', words && expect.stringContaining(words)]);
+});

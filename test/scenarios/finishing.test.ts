@@ -1,0 +1,128 @@
+import { expect, test } from 'vitest';
+import { MINUTE, SECOND } from '../../lib/core/time.ts';
+import * as faults from '../sim/faults.ts';
+import { PORT, probeOf } from '../sim/world/setup.ts';
+import { A_WHILE, answer, converges, promotions, settlesOn, start, THREE_NODES } from './support.ts';
+
+const story = async (world) => (await world.history()).map(({ reason }) => reason).join('\n');
+
+test.each([
+  ['start', { kind: 'systemd', portMs: 75 * SECOND }],
+  ['promote', { kind: 'warm', promoteMs: 150 * SECOND }],
+])(
+  'a service that needs longer than timeouts.%s comes up, and the reason names that',
+  async (key, service) => {
+    const { world } = await start({ service, restartMs: SECOND });
+    world.inject(faults.crash('a'));
+    await world.until(() => world.active !== undefined && !world.record.breadcrumb.takeover, 8 * MINUTE);
+    expect(await story(world)).toContain(`timeouts.${key} has run out, and the next try gets 120 s`);
+    expect((await world.finish(world.operator.doctor())).findings).toContainEqual(
+      expect.objectContaining({ check: 'timeouts' }),
+    );
+  },
+);
+
+test.each([false, true])(
+  'a promotion that does nothing earns no credit, and the old active returns',
+  async (readyNeedsActive) => {
+    const { world, deeds } = await start({
+      service: { scripts: ['kill', 'rejoin'], readyNeedsActive },
+      config: { ready: probeOf('/ready') },
+    });
+    world.inject(faults.badPromotion('b', 'does-nothing'));
+    world.inject(faults.sicken('a'), 2 * SECOND);
+    await world.run(2 * MINUTE);
+    expect([promotions(deeds), world.active]).toEqual([['promote b', 'promote a'], 'a']);
+    expect(deeds).not.toContain('rejoin a');
+    await converges(world);
+  },
+);
+
+test('a dead standby is restarted, so the next failure is survived too', async () => {
+  const { world } = await start({ service: { scripts: ['kill', 'restart'] } });
+  world.inject(faults.crash('a'));
+  await settlesOn(world, 'b');
+  expect(await world.until(() => world.node('a').well)).toBeLessThan(10 * SECOND);
+  await world.run(A_WHILE);
+  world.inject(faults.loseHost('b'));
+  await settlesOn(world, 'a');
+});
+
+test('a standby that does not come up is restarted ever less often', async () => {
+  const { world, deeds } = await start({ service: { scripts: ['restart'] } });
+  world.setup.service.portMs = 60 * MINUTE;
+  world.inject(faults.crash('b'));
+  await world.run(8 * MINUTE);
+  expect(deeds).toEqual(Array(4).fill('restart b'));
+});
+
+test('an active that had to be killed is restarted and returns, if its standby cannot be promoted', async () => {
+  const { world } = await start({ service: { scripts: ['kill', 'restart'] } });
+  world.inject(faults.badPromotion('b', 'fails'));
+  world.inject(faults.hang('a'));
+  await world.run(A_WHILE);
+  await settlesOn(world, 'a');
+});
+
+test.each([
+  ['a cold service', { service: { kind: 'systemd' } }, 8000],
+  ['one with a patient failAfter', { config: { failAfter: { unhealthy: '10s' } } }, 8000],
+  ['one whose every lapse is under a second', {}, 800],
+])('an active that is sick for 8 parts in 9 is replaced within a minute: %s', async (_, options, sickMs) => {
+  const { world } = await start(options);
+  // Its watchers hand over meanwhile.
+  await world.run(30 * SECOND);
+  for (const { name } of world.watchers) world.time.after(15 * SECOND, () => world.watcher(name).invoke());
+  world.inject(faults.flap('a', sickMs, sickMs / 8));
+  expect(await settlesOn(world, 'b')).toBeLessThan(MINUTE);
+});
+
+test('an active that is sick for a moment in every few seconds is left alone', async () => {
+  const { world, deeds } = await start();
+  world.inject(faults.flap('a', 700, 2 * SECOND));
+  await world.run(5 * MINUTE);
+  expect(deeds).toEqual([]);
+});
+
+test('a frozen process that passes a tcp probe is found by the role probe that hangs', async () => {
+  const { world } = await start({ config: { health: { tcp: { port: PORT } } } });
+  world.inject(faults.hang('a'));
+  expect(await settlesOn(world, 'b')).toBeLessThan(10 * SECOND);
+});
+
+test('a request to rejoin is answered, though its node is made active instead', async () => {
+  const { world } = await start({
+    ...THREE_NODES,
+    service: { scripts: ['kill', 'rejoin'] },
+    config: { rejoin: 'always' },
+  });
+  await world.ask({ verb: 'fence', node: 'c' });
+  world.inject(faults.loseHost('a'));
+  await world.until(() => world.record.breadcrumb.takeover?.step === 'promoting');
+  world.inject(faults.loseHost('b'));
+  await world.run(MINUTE);
+  expect(await world.ask({ verb: 'rejoin', node: 'c' })).toMatchObject(answer('done', 'being made active'));
+  await settlesOn(world, 'c');
+});
+
+test('a scheduled switchover is answered when the group is released', async () => {
+  const { world } = await start();
+  const wish = { verb: 'switchover', at: Math.round(world.time.wallTime()) + MINUTE } as const;
+  await world.finish(world.operator.request(wish, 'later'));
+  await world.ask({ verb: 'release' });
+  expect(await world.finish(world.operator.request(wish, 'later'))).toMatchObject(
+    answer('refused', 'released'),
+  );
+});
+
+test('while an address is held outside the group, a switchover is refused, and a failover is not called done', async () => {
+  const { world, deeds } = await start();
+  world.placeAddress(world.addresses[0], world.launch('a'));
+  world.checker.excuse();
+  for (const dryRun of [true, false])
+    expect(await world.ask({ verb: 'switchover', dryRun })).toMatchObject(
+      answer('refused', 'outside the group'),
+    );
+  expect(deeds).toEqual([]);
+  expect(await world.ask({ verb: 'failover' })).toMatchObject(answer('failed', 'b is active, but'));
+});

@@ -1,0 +1,170 @@
+import { describe, expect, test } from 'vitest';
+import { MINUTE, SECOND } from '../../lib/core/time.ts';
+import * as faults from '../sim/faults.ts';
+import { A_WHILE, answer, converges, settlesOn, start } from './support.ts';
+
+const COLD = { service: { kind: 'systemd', promoteMs: 20 * SECOND } } as const;
+
+describe('a host that falls silent', () => {
+  test.each([
+    ['cut off', faults.partition('a')],
+    ['paused', faults.freezeHost('a', 8 * SECOND)],
+  ])('and is only %s for 8 s runs on as the active', async (_, fault) => {
+    const { world, deeds } = await start();
+    world.inject(fault, 8 * SECOND);
+    await world.run(A_WHILE);
+    expect(deeds).toEqual([]);
+    expect(await world.status()).toMatchObject({ active: 'a', alarms: [], takeover: null });
+    expect((await world.history()).at(-1).reason).toContain('called off');
+  });
+
+  test.each([
+    [undefined, 10],
+    ['4s', 4],
+    ['30s', 30],
+  ])('for good is stopped when waitBefore.stop, %s, has passed', async (stop, seconds) => {
+    const { world, deeds } = await start({ config: { waitBefore: { stop } } });
+    world.inject(faults.loseHost('a'));
+    const tookMs = await world.until(() => deeds.includes('stop a'));
+    expect(tookMs).toBeGreaterThan(seconds * SECOND);
+    expect(tookMs).toBeLessThan((seconds + 2) * SECOND);
+    await settlesOn(world, 'b');
+  });
+
+  test('and cannot be stopped is not cut off either, so it serves again when it is back', async () => {
+    const { world, deeds } = await start({ nodes: { a: { stopProtection: true }, b: {} } });
+    world.inject(faults.partition('a'), MINUTE);
+    await world.run(MINUTE + A_WHILE);
+    expect([deeds, (await world.status()).active]).toEqual([[], 'a']);
+  });
+
+  test('now and then does not use up the failovers that flapping allows', async () => {
+    const { world } = await start({ config: { flapping: { after: 1 } } });
+    for (let blips = 0; blips < 4; blips++) {
+      world.inject(faults.partition('a'), 5 * SECOND);
+      await world.run(20 * SECOND);
+    }
+    world.inject(faults.crash('a'));
+    expect(await settlesOn(world, 'b')).toBeLessThan(2 * SECOND);
+  });
+});
+
+describe('a cold service', () => {
+  test.each([faults.sicken, faults.hang, faults.hide])(
+    'whose process lives rides out 8 s of trouble',
+    async (fault) => {
+      const { world, deeds } = await start(COLD);
+      world.inject(fault('a'), 8 * SECOND);
+      await world.run(MINUTE);
+      expect([deeds, (await world.status()).epoch]).toEqual([[], 1]);
+    },
+  );
+
+  test.each([
+    ['sick', faults.sicken, undefined, 10],
+    ['sick', faults.sicken, '2s', 2],
+    ['dead', faults.crash, undefined, 0],
+  ])('that is %s for good is moved in its time', async (_, fault, coldMove, seconds) => {
+    const { world, deeds } = await start({ ...COLD, config: { waitBefore: { coldMove } } });
+    world.inject(fault('a'));
+    const tookMs = await world.until(() => deeds.includes('demote a'));
+    expect(tookMs).toBeGreaterThan(seconds * SECOND);
+    expect(tookMs).toBeLessThan((seconds + 2) * SECOND);
+  });
+});
+
+test.each([faults.hide, faults.partition, faults.sicken, faults.hang])(
+  'trouble that all nodes share moves nothing, though the active is the last to recover: %#',
+  async (fault) => {
+    for (const seed of [1, 2, 3, 4]) {
+      const { world, deeds } = await start({ seed });
+      world.inject(faults.sharedTrouble(fault, 300), 15 * SECOND + seed * 311);
+      await world.run(25 * SECOND);
+      expect([deeds, (await world.status()).epoch]).toEqual([[], 1]);
+    }
+  },
+);
+
+describe.each([
+  ['drops every call', [faults.weather({ service: 'ssm', dropped: 1 })]],
+  ['refuses every call', [faults.weather({ service: 'ssm', refused: 1 })]],
+  ['reaches no agent', [faults.loseAgent('a'), faults.loseAgent('b')]],
+])('while SSM %s', (_, outage) => {
+  test.each([2, 60])('an active that is sick for %i s is down for no longer', async (seconds) => {
+    const { world, deeds } = await start();
+    for (const fault of outage) world.inject(fault);
+    const { downMs } = world.checker;
+    world.inject(faults.sicken('a'), seconds * SECOND);
+    await world.run(2 * MINUTE);
+    expect([deeds, (await world.status()).active]).toEqual([[], 'a']);
+    expect(world.checker.downMs - downMs).toBeLessThan((seconds + 1) * SECOND);
+  });
+});
+
+describe('an instance that its owner stops', () => {
+  const hazards = { osShutdown: [40 * SECOND, 40 * SECOND], staleReadChance: 0 };
+
+  test('is left to shut down, is not started, and rejoins when its owner starts it', async () => {
+    const { world } = await start({ hazards });
+    const a = world.node('a');
+    world.inject(faults.stopByHand('a'));
+    expect(await world.until(() => !a.powered)).toBeGreaterThanOrEqual(40 * SECOND);
+    await settlesOn(world, 'b');
+    await world.run(10 * MINUTE);
+    expect([a.instance.state, (await world.status()).needs]).toEqual([
+      'stopped',
+      [{ code: 'start-instance', node: 'a' }],
+    ]);
+    await converges(world);
+  });
+
+  test('is forced once timeouts.shutdown has passed, and is still not started', async () => {
+    const { world } = await start({
+      hazards: { ...hazards, osShutdown: [60 * MINUTE, 60 * MINUTE] },
+      config: { timeouts: { shutdown: '1m' } },
+    });
+    world.inject(faults.stopByHand('a'));
+    await settlesOn(world, 'b');
+    await world.run(2 * MINUTE);
+    expect(world.node('a').instance.state).toBe('stopped');
+  });
+
+  test.each([0, 10, 60])(
+    'with its standby %i s later stays stopped, and both come back in the morning',
+    async (seconds) => {
+      const { world } = await start({ hazards });
+      world.inject(faults.stopByHand('a'));
+      await world.run(seconds * SECOND);
+      world.inject(faults.stopByHand('b'));
+      await world.run(15 * MINUTE);
+      expect(world.nodes.map(({ instance }) => instance.state)).toEqual(['stopped', 'stopped']);
+      await converges(world);
+    },
+  );
+});
+
+describe('a switchover whose active is slow to step down', () => {
+  test('waits for it', async () => {
+    const { world, deeds } = await start({ service: { stepDownMs: 15 * SECOND } });
+    expect(await world.ask({ verb: 'switchover' })).toMatchObject(answer('done'));
+    expect(deeds).toEqual(['demote a', 'promote b']);
+  });
+
+  test('is called off after timeouts.switchover, and the standby takes over if the active does step down', async () => {
+    const { world, deeds } = await start({
+      service: { stepDownMs: 15 * SECOND },
+      config: { timeouts: { switchover: '5s' } },
+    });
+    expect(await world.ask({ verb: 'switchover' })).toMatchObject(answer('failed', 'so it stays active'));
+    await world.run(A_WHILE);
+    await converges(world);
+    expect(deeds).not.toContain('kill a');
+  });
+
+  test('is not rolled back to it if it dies meanwhile', async () => {
+    const { world } = await start({ service: { stepDownMs: 15 * SECOND } });
+    world.time.after(5 * SECOND, () => world.inject(faults.crash('a')));
+    await world.ask({ verb: 'switchover' });
+    await settlesOn(world, 'b');
+  });
+});

@@ -29,7 +29,8 @@ export function isProven(spec: GroupSpec, fence: Fence): boolean {
 export function isCommitted(fence: Fence, now: Stamp): boolean {
   const { proof, revocation, command, isolation, stop } = fence;
   const isStopped = stop !== undefined && (stop !== 'sent' || isInDoubt(fence, now));
-  return isStopped || (proof ?? revocation ?? command?.isAnnounced ?? isolation) !== undefined;
+  const isCommanded = command?.isAnnounced === true && command.trouble === undefined;
+  return isStopped || isCommanded || (proof ?? revocation ?? isolation) !== undefined;
 }
 
 /** Whether the instance was on its way down before any fence touched it. */

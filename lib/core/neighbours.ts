@@ -1,6 +1,6 @@
 import { isFailure } from '../health/detector.ts';
 import { traitsOf } from './presets.ts';
-import { servingNode } from './roles.ts';
+import { probeSettings, servingNode } from './roles.ts';
 import type { Fence } from './state.ts';
 import { type Neighbours, type Situation, verdictOf } from './view.ts';
 
@@ -25,13 +25,15 @@ export function neighboursOn(instanceId: string, others: Situation[]): Neighbour
 
 /** A service that is being promoted, restarted or moved in good order counts, though it may not answer. */
 function worksOn(other: Situation, instanceId: string): boolean {
-  const { active, takeover, fences } = other.state.breadcrumb;
+  const { active, takeover, fences, proven } = other.state.breadcrumb;
   if (active?.instanceId !== instanceId) return isSeenServing(other, instanceId);
   const { health } = verdictOf(other, active.node);
   const fence = fences[active.node];
   if (fence) return isSteppingDown(fence) && takeover !== undefined && health !== 'silent';
   if (takeover && takeover.step !== 'fencing' && takeover.step !== 'placing') return health !== 'silent';
-  return servingNode(other.state) !== undefined && !isFailure(health);
+  // Probes that no active has passed may be mistyped, and then say nothing against a host that answers.
+  const isProbeInDoubt = proven.active !== probeSettings(other.group.spec) && health !== 'silent';
+  return servingNode(other.state) !== undefined && (!isFailure(health) || isProbeInDoubt);
 }
 
 /** A group that is released, or is waiting for an operator, has an active that is not on record. */

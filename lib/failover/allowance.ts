@@ -12,11 +12,17 @@ export function allowanceMs({ spec, breadcrumb: { slowStarts = 0 } }: Plan, limi
 }
 
 /** Notes it if the step that failed had used up its time. Returns the clause that says so, or nothing. */
-export function noteSlowStart(plan: Plan, { step, stepAt }: Takeover): string {
+export function noteSlowStart(plan: Plan, { step, stepAt, candidate: { node } }: Takeover): string {
   const { breadcrumb, spec, now } = plan;
   if (!spec.service || step === 'fencing' || step === 'comparing' || step === 'placing') return '';
   const limit = step === 'promoting' ? 'promote' : 'start';
-  if (now - stepAt < allowanceMs(plan, limit)) return '';
+  const command = {
+    kind: step === 'promoting' ? 'promote' : 'restart',
+    node,
+    epoch: breadcrumb.epoch,
+  } as const;
+  const isUndelivered = step !== 'verifying' && plan.setback(command)?.kind === 'unanswered';
+  if (isUndelivered || now - stepAt < allowanceMs(plan, limit)) return '';
   breadcrumb.slowStarts = Math.min((breadcrumb.slowStarts ?? 0) + 1, MOST_DOUBLINGS);
   return `; timeouts.${limit} has run out, and the next try gets ${Math.round(allowanceMs(plan, limit) / 1000)} s`;
 }

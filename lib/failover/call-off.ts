@@ -27,8 +27,10 @@ export function callOffIfPointless(plan: Plan): void {
   const { node } = active;
   const hasRecovered = works(view, node);
   if (takeover && (!hasRecovered || takeover.candidate.node === node)) return;
-  // A demotion that is under way may be about to succeed.
-  if ([...view.running.keys()].some((key) => key.startsWith(`demote ${node} `))) return;
+  // A command that is under way may be about to succeed.
+  const kinds = ['demote', 'fence-peer'];
+  if ([...view.running.keys()].some((key) => kinds.some((kind) => key.startsWith(`${kind} ${node} `))))
+    return;
 
   const reason = hasRecovered
     ? `${node} works again and has not been fenced, so the takeover is called off.`

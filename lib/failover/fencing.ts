@@ -113,7 +113,8 @@ function demote(plan: Plan, member: Member, fence: Fence): void {
   const isAwaited = node === breadcrumb.active?.node && spec.fencing.require !== 'address';
   if (isUnsent && isAwaited && fence.cause === 'silent') {
     const ailment = ailmentOf(verdictOf(plan.view, node));
-    const isSpared = isReprievable(plan, node, fence) && (!ailment || mustSpareColdService(plan, node, ailment));
+    const isSpared =
+      isReprievable(plan, node, fence) && (!ailment || mustSpareColdService(plan, node, ailment));
     if (ailment && !isCommitted(fence, plan.now)) fence.demotion = undefined;
     if (isGone) fence.demotion = 'skipped';
     if (isGone || isSpared) return;

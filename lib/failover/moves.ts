@@ -9,6 +9,7 @@ import { dataObstacle } from './data/copies.ts';
 import { openFence } from './fences.ts';
 import { addressOutOfReach, addressTrouble, areLocatedSince } from './placement.ts';
 import type { Plan } from './plan.ts';
+import { unwitnessedStandbys } from './first-takeover.ts';
 import { observedRole } from './first-contact.ts';
 import { beginTakeover } from './takeover.ts';
 
@@ -78,6 +79,8 @@ export function failover(plan: Plan, request: Request, wish: WishOf<'failover'>)
   if (breadcrumb.table === undefined && wish.to === undefined)
     return refuse('No active is on record; name one with --to.');
 
+  if (breadcrumb.table === undefined && nodeNames(view).some((node) => !checkupOf(view, node)?.at)) return;
+
   const isActing =
     wish.to !== undefined && verdictOf(view, wish.to).role === 'active' && active === undefined;
   // With nothing on record, the name is the operator's word on the data, unless a probe denies it.
@@ -89,10 +92,13 @@ export function failover(plan: Plan, request: Request, wish: WishOf<'failover'>)
 
   if (breadcrumb.table === undefined) {
     breadcrumb.table = view.table;
+    // A closed port may be a mistyped one, so it takes the units' own word. Commands are demoted as a precaution.
+    const unasked = plan.spec.service?.commands ? [] : unwitnessedStandbys(plan);
     for (const node of nodeNames(view)) {
       const fence = breadcrumb.fences[node];
       if (node === candidate) continue;
-      if (observedRole(plan, node) !== 'standby') openFence(plan, plan.member(node), 'doubt');
+      if (observedRole(plan, node) !== 'standby' || unasked.includes(node))
+        openFence(plan, plan.member(node), 'doubt');
       else if (fence) fence.proof = 'inactive';
     }
   }

@@ -47,7 +47,7 @@ export function rejoinNode(plan: Plan, request: Request, node: string): void {
   if (plan.breadcrumb.table === undefined)
     return refuse('No active is on record; name one with `failover --to` first.');
   const isKept = copyOf(plan.view, node).is === 'diverged' && node !== plan.breadcrumb.active?.node;
-  if (isKept && verdictOf(plan.view, node).seenActive)
+  if (isKept && !plan.breadcrumb.fences[node] && verdictOf(plan.view, node).seenActive)
     return refuse(`${node} acts as active; fence it first.`);
   const fence =
     plan.breadcrumb.fences[node] ?? recoverFence(plan, node) ?? (isKept ? openRejoin(plan, node) : undefined);

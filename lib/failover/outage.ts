@@ -1,5 +1,6 @@
 /** How long the active has been failing, which decides how drastic a step may be. */
 import { DELIVERY_MS, KILL_MS } from '../core/effects.ts';
+import { isCommitted } from '../core/fence.ts';
 import { servingNode } from '../core/roles.ts';
 import { type GroupSpec, isCold } from '../core/spec.ts';
 import type { Fence } from '../core/state.ts';
@@ -76,9 +77,10 @@ export function isHardFenceDue(plan: Plan, node: string, fence: Fence): boolean 
   // A dead process waits for nothing. One that has not started yet, on a host that has just come back, does.
   const isDown = health === 'refused' || (isCold(spec) && role === 'standby');
   if (isDown && (cause === 'refused' || cause === 'doubt')) return true;
-  if (isAilment(cause) && role !== 'standby' && (health === 'healthy' || health === 'suspect')) return false;
-  if (isAilment(cause) && node === breadcrumb.active?.node)
-    return failingMs(plan, node) >= spec.waitBefore.stop;
+  if (isAilment(cause) && node === breadcrumb.active?.node && !isCommitted(fence, now)) {
+    const mayWork = role !== 'standby' && (health === 'healthy' || health === 'suspect');
+    return !mayWork && failingMs(plan, node) >= spec.waitBefore.stop;
+  }
   return now - fence.at + (isAilment(cause) ? thresholdOf(spec, cause) : 0) >= spec.waitBefore.stop;
 }
 

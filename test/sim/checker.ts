@@ -110,9 +110,14 @@ export class Checker {
   sending(action: string, input): void {
     this.#proportion.sending(action, input);
     const { action: [command] = [], epoch: [epoch] = [] } = input.Parameters ?? {};
-    const node = ['demote', 'fence', 'kill'].includes(command) && this.#world.machine(input.InstanceIds[0]);
+    const target =
+      command === 'fence-peer' ? input.Parameters.victim[0].split(',')[2] : input.InstanceIds?.[0];
+    const node = ['demote', 'fence', 'kill', 'fence-peer'].includes(command) && this.#world.machine(target);
     if (!node || node === this.#protected) return;
-    this.#demotedIn.set(node, (this.#demotedIn.get(node) ?? new Set<number>()).add(Number(epoch)));
+    this.#demotedIn.set(
+      node,
+      (this.#demotedIn.get(node) ?? new Set<number>()).add(command === 'fence-peer' ? 0 : Number(epoch)),
+    );
     this.#spared = { node, at: this.#world.time.now() };
   }
 
@@ -267,7 +272,9 @@ export class Checker {
   /** Nothing can keep a node from being made active behind Understudy's back, but it must not stay so. */
   #checkOverlap(): void {
     const { nodes, time, record, faults, operator, setup } = this.#world;
-    const isOverlap = nodes.filter((node) => node.acts && node.well).length > 1;
+    const isOverlap =
+      nodes.filter((node) => node.acts && node.well).length > 1 &&
+      nodes.some((node) => node.activeByHand && !node.isolated);
     const isHindered = faults.size > 0 || record.alarms.includes('stuck') || record.wishes.paused;
     const mayAct = !isHindered && operator.isAsConfigured && !setup.config.mode && this.areWatchersSound;
     this.#overlapSince = isOverlap && mayAct ? (this.#overlapSince ?? time.now()) : undefined;

@@ -111,15 +111,23 @@ function noteRestarts(plan: Plan, data: Data, served: string): void {
 }
 
 function hasRestarted({ view, breadcrumb }: Plan, node: string, served: string): boolean {
+  const { health, role } = verdictOf(view, node);
+  const isDown = health === 'refused' || (health === 'silent' && checkupOf(view, node)?.stopped === true);
   const fence = breadcrumb.fences[node];
-  if (fence?.proof === 'inactive' && (fence.stop !== undefined || fence.demotion !== 'done'))
-    return node === served;
+  if (node !== served || !fence) return isDown;
+  if (
+    fence.demotion !== 'sent' &&
+    fence.demotion !== 'done' &&
+    fence.cause === 'silent' &&
+    role === 'standby'
+  )
+    return true;
+  if (fence.proof === 'inactive' && (fence.stop !== undefined || fence.demotion !== 'done')) return true;
   // A `demote` command may well restart the service, and answers for its data.
+  const { takeover } = breadcrumb;
   const isSteppingDown =
-    node === served && fence && breadcrumb.takeover && breadcrumb.takeover.step !== 'verifying';
-  const { health } = verdictOf(view, node);
-  const isDown = health === 'refused' || (health === 'silent' && checkupOf(view, node)?.stopped);
-  return isDown === true && !isSteppingDown;
+    (fence.demotion === 'sent' || fence.demotion === 'done') && takeover?.step !== 'verifying';
+  return isDown && !(isSteppingDown && takeover);
 }
 
 /** Once the active can take no more writes, a standby's yes holds for good, so it is put where any watcher finds it. */
@@ -131,7 +139,7 @@ function noteWhoIsCaughtUp(plan: Plan, served: string): void {
     const { is } = copyOf(view, node);
     if (is !== 'following' && is !== 'caught-up' && is !== 'was-caught-up') continue;
     const { health } = verdictOf(view, node);
-    const readiness = hasEnded && is !== 'caught-up' ? readinessOf(view, node) : undefined;
+    const readiness = hasEnded && is === 'following' ? readinessOf(view, node) : undefined;
     if (seenActive || health === 'refused' || health === 'silent') setCopy(plan, node, { is: 'following' });
     else if (readiness) setCopy(plan, node, { is: readiness });
   }

@@ -24,6 +24,7 @@ export class DataJudge {
   /** The nodes that an operator has asked to have overwritten. */
   readonly #surrendered = new Set<SimNode>();
   #heldAt = -Infinity;
+  #choseAt = -Infinity;
   #isRestartAsked = false;
   #killed?: SimNode;
 
@@ -70,6 +71,8 @@ export class DataJudge {
 
   recorded({ breadcrumb: before }: GroupState, { breadcrumb: { takeover, epoch } }: GroupState): void {
     const isNew = before.takeover?.step !== 'promoting' || before.takeover.startedAt !== takeover?.startedAt;
+    if (takeover?.step === 'comparing' && before.takeover?.step !== 'comparing')
+      this.#choseAt = this.#world.time.now();
     if (takeover?.step !== 'promoting' || !isNew || !this.holder || epoch < before.epoch) return;
     const node = this.#world.machine(takeover.candidate.instanceId);
     // A write that was held up may record a choice that was right when it was made.
@@ -138,7 +141,9 @@ export class DataJudge {
       );
 
     if (script === 'follow') {
-      if (position && !node.copy.hasActed && lost.length > 0 && !node.offTheRecord) fail();
+      // What reached it from the old active only after it was compared is what any asynchronous move loses.
+      const hasGrownSince = node.copy.grewAt > this.#choseAt;
+      if (position && !hasGrownSince && !node.copy.hasActed && lost.length > 0 && !node.offTheRecord) fail();
       return;
     }
     const bearableMs = ready ? PROMPT_LOSS_MS : position ? UNPROBED_MS : 0;

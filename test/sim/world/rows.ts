@@ -127,7 +127,9 @@ export class Copy {
     }
     // Without a `follow` command, standbys find the active by themselves.
     const actives = setup.service.scripts.includes('follow') ? [] : nodes.filter(({ acts }) => acts);
-    if (actives.length === 1) this.upstream = actives[0];
+    const [newest] = actives.toSorted((one, other) => other.service.epoch - one.service.epoch);
+    if (actives.length === 1 || (newest && !actives.some(({ activeByHand }) => activeByHand)))
+      this.upstream = newest;
     if (this.isLinked && (this.upstream?.acts || setup.service.flushes)) this.#pull(this.lagMs);
   }
 

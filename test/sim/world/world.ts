@@ -99,7 +99,7 @@ export class World {
     if (actives.length > 0) for (const address of this.addresses) this.placeAddress(address, actives[0]);
     for (const node of this.hasRoles ? actives : []) this.activateByHand(node);
     for (const node of this.nodes) if (!node.acts) node.copy.pointAt(actives[0]);
-    for (const node of actives.length > 1 ? actives : []) node.offTheRecord = true;
+    for (const node of actives.length > 1 ? this.nodes : []) node.offTheRecord = true;
     this.checker.begin(actives.length === 1 ? actives[0] : undefined);
     for (const watcher of this.watchers) watcher.schedule();
     await this.finish(this.operator.deploy(changes));

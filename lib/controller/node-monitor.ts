@@ -207,9 +207,9 @@ export class NodeMonitor {
     this.aside = reading.kind === 'no' ? reading.aside : undefined;
     this.standingBy.observe(reading.kind === 'no' || reading.kind === 'refused', clock.now());
     if (reading.kind === 'yes' && this.duty?.part === 'told') {
-      // A sick active may take writes too, and is excused only for the time that it takes to demote it.
-      const isWell = this.detector.health === 'healthy';
-      this.observer.activeWorkedAt(isWell ? startedAt : startedAt - promptFenceMs(spec));
+      // A sick active may take writes too, and is excused only for the time that it takes to begin fencing it.
+      if (this.detector.health === 'healthy') this.observer.activeWorkedAt(startedAt);
+      else if (this.duty.role === 'active') this.observer.activeWorkedAt(startedAt - promptFenceMs(spec));
     }
     const roleChanged = this.roles.observeAnswer(reading, clock.now());
     if (roleChanged || this.aside !== before.aside || this.health !== before.health) this.observer.changed();

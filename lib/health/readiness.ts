@@ -15,8 +15,8 @@ export function promptFenceMs({ failAfter }: GroupSpec): number {
 }
 
 /** The time in which any active is found to have failed and is cut off, unless something holds that up. */
-function slowFenceMs({ failAfter, waitBefore }: GroupSpec): number {
-  return Math.max(...Object.values(failAfter), waitBefore.stop) + 10 * SECOND;
+function slowFenceMs({ failAfter, waitBefore, timeouts }: GroupSpec): number {
+  return Math.max(...Object.values(failAfter), waitBefore.stop, timeouts.demote) + 10 * SECOND;
 }
 
 type Say = Pick<NodeReport, 'ready' | 'unconfirmedMs'>;

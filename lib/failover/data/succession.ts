@@ -29,7 +29,8 @@ export function planSuccession(plan: Plan, takeover: Takeover): void {
   const { data } = plan.breadcrumb;
   const { node } = takeover.candidate;
   if (!data) return;
-  const fork = wasTried(plan.view, node) ? undefined : positionOf(plan.view, node);
+  // Any standby may have copied from a node that was tried, and then its position is in another history.
+  const fork = data.tried ? undefined : positionOf(plan.view, node);
   data.succession = {
     node,
     copies: copiesUnder(plan, { node, fork, isShown: isShownCaughtUp(plan, takeover) }),
@@ -70,7 +71,7 @@ function isShownCaughtUp(
   const ending = breadcrumb.fences[served]?.cause;
   const hasAnswered = positionOf(view, served) !== undefined && !dataOf(view).restarted?.[served];
   const hasDied = (ending === 'refused' || ending === 'demoted') && dataOf(view).reached !== undefined;
-  return (hasAnswered || hasDied) && lagOf(view, node) === 0;
+  return (hasAnswered || hasDied) && !dataOf(view).tried && lagOf(view, node) === 0;
 }
 
 function copiesUnder(plan: Plan, heir: Heir): Data['copies'] {

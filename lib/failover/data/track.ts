@@ -100,8 +100,9 @@ function noteRestarts(plan: Plan, data: Data, served: string): void {
   }
 
   const how = state.wishes.paused ? 'asked' : 'unasked';
-  for (const node of nodeNames(view))
-    if (hasRestarted(plan, node, served)) noteRestart(breadcrumb, spec, node, how);
+  // Behind a mistyped port every standby looks restarted, and would no longer cast doubt on the active.
+  const judged = breadcrumb.proven.standby === probeSettings(spec) ? nodeNames(view) : [served];
+  for (const node of judged) if (hasRestarted(plan, node, served)) noteRestart(breadcrumb, spec, node, how);
   // Nothing tells a service that has stepped down from one that restarted between two probes.
   if (!isServing || role !== 'standby') return;
   // It takes a moment to be seen, so one that came at the very end of a pause is seen after it.

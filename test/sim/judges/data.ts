@@ -24,7 +24,8 @@ export class DataJudge {
   /** The nodes that an operator has asked to have overwritten. */
   readonly #surrendered = new Set<SimNode>();
   #heldAt = -Infinity;
-  #choseAt = -Infinity;
+  /** When each node was last compared while it followed the active. */
+  readonly #comparedAt = new Map<SimNode, number>();
   #isRestartAsked = false;
   #killed?: SimNode;
 
@@ -71,8 +72,9 @@ export class DataJudge {
 
   recorded({ breadcrumb: before }: GroupState, { breadcrumb: { takeover, epoch } }: GroupState): void {
     const isNew = before.takeover?.step !== 'promoting' || before.takeover.startedAt !== takeover?.startedAt;
-    if (takeover?.step === 'comparing' && before.takeover?.step !== 'comparing')
-      this.#choseAt = this.#world.time.now();
+    const isComparing = takeover?.step === 'comparing' && before.takeover?.step !== 'comparing';
+    for (const node of isComparing ? this.#world.nodes : [])
+      if (node.copy.upstream === this.holder) this.#comparedAt.set(node, this.#world.time.now());
     if (takeover?.step !== 'promoting' || !isNew || !this.holder || epoch < before.epoch) return;
     const node = this.#world.machine(takeover.candidate.instanceId);
     // A write that was held up may record a choice that was right when it was made.
@@ -142,7 +144,7 @@ export class DataJudge {
 
     if (script === 'follow') {
       // What reached it from the old active only after it was compared is what any asynchronous move loses.
-      const hasGrownSince = node.copy.grewAt > this.#choseAt;
+      const hasGrownSince = node.copy.grewAt > (this.#comparedAt.get(node) ?? -Infinity);
       if (position && !hasGrownSince && !node.copy.hasActed && lost.length > 0 && !node.offTheRecord) fail();
       return;
     }

@@ -94,7 +94,7 @@ export class ProportionJudge {
         (node.stoppedByHandAt ?? -Infinity) + orDefault(setup.config.timeouts?.shutdown, 5 * MINUTE);
     if (isShuttingDown && how === 'stopped' && isFirst && this.#isStopKnown(node))
       checker.fail('harm', `the shutdown of ${node.name} was forced`);
-    if (isFirst && how === 'stopped' && !this.#isStopKnown(node)) this.#askedToStart.add(node);
+    if (isFirst && !this.#isStopKnown(node)) this.#askedToStart.add(node);
     if (!isFirst || !this.#isJudged(node)) return;
 
     const troubledMs = this.#troubledMs(node);

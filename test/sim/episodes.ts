@@ -3,7 +3,7 @@ import type { Dice } from './engine/dice.ts';
 import * as faults from './faults.ts';
 import type { Recovery } from './recovery.ts';
 import type { SimNode } from './world/node.ts';
-import type { Options } from './world/setup.ts';
+import { type Options, PORT } from './world/setup.ts';
 import type { World } from './world/world.ts';
 
 // Amid many faults, any outage can be explained. An episode strikes a settled group with one, under default
@@ -18,7 +18,7 @@ const START_MS = MINUTE;
 
 /** Default thresholds and fencing, and instances that can be stopped. */
 export function calm(dice: Dice, drawn: Options): Options {
-  const { ready, position, health, firstActive } = drawn.config ?? {};
+  const { ready, position, firstActive } = drawn.config ?? {};
   const names = Object.keys(drawn.nodes ?? {}).slice(0, 3);
   const kind = dice.pick(['warm', 'warm', 'warm', 'cold', 'systemd'] as const);
   const isWarm = kind === 'warm' && drawn.service?.kind === 'warm';
@@ -38,7 +38,9 @@ export function calm(dice: Dice, drawn: Options): Options {
     nodes: Object.fromEntries(names.map((name) => [name, { lagMs: drawn.nodes?.[name].lagMs }])),
     restartMs: drawn.restartMs,
     addresses: dice.chance(0.8) ? ['elasticIp'] : [],
-    config: isWarm ? { ready, position, firstActive, ...(health && { health }) } : {},
+    config: isWarm
+      ? { ready, position, firstActive, ...(dice.chance(0.25) && { health: { tcp: { port: PORT } } }) }
+      : {},
     hazards: { staleReadChance: 0, osShutdown: [15 * SECOND, 30 * SECOND] },
   };
 }
@@ -154,6 +156,11 @@ const EPISODES: ((episode: Episode, dice: Dice) => Promise<void>)[] = [
     const shutdownMs = fault === faults.stopByHand ? 30 * SECOND : 0;
     await episode.expectTakeover(isQuick ? GENTLE_MOVE : HARD_MOVE + shutdownMs, 'a lasting fault');
     await world.run(10 * SECOND);
+  },
+
+  async function freeze(episode) {
+    episode.world.inject(faults.hang(episode.active.name));
+    await episode.expectTakeover(HARD_MOVE, 'a frozen process');
   },
 
   async function relapses(episode, dice) {

@@ -20,7 +20,8 @@ export class ProportionJudge {
   readonly #spells = new Map<SimNode, { since: number; until: number }>();
   /** The fence under which each node was first isolated or stopped. From then on there is no way back. */
   readonly #struck = new Map<SimNode, string | undefined>();
-  readonly #askedToStart = new Set<SimNode>();
+  /** The nodes that an operator has asked back, or that Understudy stopped before it could know of their owner's stop. */
+  readonly #mayStart = new Set<SimNode>();
   #takeoverAt = -Infinity;
   #takeover?: number;
 
@@ -32,7 +33,7 @@ export class ProportionJudge {
     const { nodes } = this.#world;
     for (const node of nodes)
       if (wish.verb === 'release' || (wish.verb === 'rejoin' && wish.node === node.name))
-        this.#askedToStart.add(node);
+        this.#mayStart.add(node);
   }
 
   look(): void {
@@ -92,9 +93,9 @@ export class ProportionJudge {
       node.instance.awaitsOs &&
       time.now() <
         (node.stoppedByHandAt ?? -Infinity) + orDefault(setup.config.timeouts?.shutdown, 5 * MINUTE);
-    if (isShuttingDown && how === 'stopped' && isFirst && this.#isStopKnown(node))
+    if (isFirst && !this.#isStopKnown(node)) this.#mayStart.add(node);
+    if (isShuttingDown && how === 'stopped' && !this.#mayStart.has(node))
       checker.fail('harm', `the shutdown of ${node.name} was forced`);
-    if (isFirst && !this.#isStopKnown(node)) this.#askedToStart.add(node);
     if (!isFirst || !this.#isJudged(node)) return;
 
     const troubledMs = this.#troubledMs(node);
@@ -126,7 +127,7 @@ export class ProportionJudge {
   }
 
   #starting(node: SimNode): void {
-    if (node.stoppedByHandAt !== undefined && this.#struck.has(node) && !this.#askedToStart.has(node))
+    if (node.stoppedByHandAt !== undefined && this.#struck.has(node) && !this.#mayStart.has(node))
       this.#world.checker.fail('harm', `${node.name} was started, though its owner had stopped it`);
   }
 

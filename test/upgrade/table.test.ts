@@ -1,23 +1,45 @@
 import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { groupSchema } from '../../lib/core/spec.ts';
-import { SECOND } from '../../lib/core/time.ts';
-import { QUARANTINE } from '../sim/world/node.ts';
+import { MINUTE, SECOND } from '../../lib/core/time.ts';
+import { loseHost } from '../sim/faults.ts';
+import { QUARANTINE, type SimNode } from '../sim/world/node.ts';
+import { type Options, probeOf } from '../sim/world/setup.ts';
 import { World } from '../sim/world/world.ts';
 
-// The table as release 0.1.0 left it in the simulator: a took over from b, which is isolated and stopped.
-const RELEASED = readFileSync(new URL('table-0.1.0.jsonl', import.meta.url), 'utf8');
+/** A table as that release left it in its own simulator. */
+const released = (name: string) => readFileSync(new URL(`table-${name}.jsonl`, import.meta.url), 'utf8');
+
+// In this one, a took over from b, which is isolated and stopped.
+const RELEASED = released('0.1.0');
+
+function load(items: string, options: Options) {
+  const world = new World(options);
+  for (const line of items.trim().split('\n')) world.table.call('PutItem', { Item: JSON.parse(line) });
+  return world;
+}
+
+function isolateAndStop({ cloud }: World, { instance }: SimNode) {
+  cloud.ec2.fleet.setGroups(instance.interfaces[0], [QUARANTINE]);
+  cloud.ec2.fleet.stop(instance);
+}
+
+function serve(world: World, node: SimNode) {
+  world.activateByHand(node);
+  world.placeAddress(world.addresses[0], node);
+  world.checker.begin(node);
+}
+
+function watch(world: World) {
+  for (const watcher of world.watchers) watcher.schedule();
+}
 
 async function upgrade(items: string) {
-  const world = new World({ config: { rejoin: 'manual' } });
-  for (const line of items.trim().split('\n')) world.table.call('PutItem', { Item: JSON.parse(line) });
+  const world = load(items, { config: { rejoin: 'manual' } });
   const [a, b] = world.nodes;
-  world.activateByHand(a);
-  world.placeAddress(world.addresses[0], a);
-  world.cloud.ec2.fleet.setGroups(b.instance.interfaces[0], [QUARANTINE]);
-  world.cloud.ec2.fleet.stop(b.instance);
-  world.checker.begin(a);
-  for (const watcher of world.watchers) watcher.schedule();
+  serve(world, a);
+  isolateAndStop(world, b);
+  watch(world);
   await world.run(20 * SECOND);
   return { world, b };
 }
@@ -39,4 +61,31 @@ test('a stored group is watched even if a deploy would now refuse it', async () 
   expect(groupSchema.safeParse(config).success).toBe(false);
   const { world } = await upgrade(hasty);
   expect(await world.status()).toMatchObject({ active: 'a', nodes: { a: { health: 'healthy' } } });
+});
+
+// In 0.2.0's tables, a has lost its host.
+const service = { scripts: ['kill', 'rejoin'] };
+
+test.each([
+  ['fencing', (world, a) => world.inject(loseHost(a.name))],
+  ['promoting', isolateAndStop],
+])('a takeover that 0.2.0 left while %s is finished, and the old active rejoins', async (step, lose) => {
+  const world = load(released(`0.2.0-${step}`), { service, config: { ready: probeOf('/ready') } });
+  serve(world, world.node('a'));
+  lose(world, world.node('a'));
+  await world.run(2 * SECOND);
+  watch(world);
+  await world.until(() => world.active === 'b' && world.checker.isProtecting);
+  expect(await world.status()).toMatchObject({ active: 'b', nodes: { a: { role: 'standby' } } });
+});
+
+test('a rejoin that 0.2.0 had begun overwrites nothing, if no probe says that the new active had caught up', async () => {
+  const world = load(released('0.2.0-rejoining'), { service });
+  serve(world, world.node('b'));
+  isolateAndStop(world, world.node('a'));
+  watch(world);
+  await world.run(7 * MINUTE);
+  expect(world.timeline.text()).not.toContain('rejoin a');
+  expect(await world.status()).toMatchObject({ active: 'b', needs: [{ node: 'a' }] });
+  expect(await world.ask({ verb: 'rejoin', node: 'a' })).toMatchObject({ outcome: 'done' });
 });

@@ -8,15 +8,18 @@ groups:
     nodes:
       a: { instanceId: i-0aaaaaaaaaaaaaaaa }
       b: { instanceId: i-0bbbbbbbbbbbbbbbb }
+      # For each further replica, add a line.
     health: { postgres: { port: 5432 } }
     role: { postgres: { query: SELECT NOT pg_is_in_recovery() } }
     ready: { postgres: { query: SELECT replica_lag_bytes() < 1048576 } }
+    position: { postgres: { query: SELECT wal_position() } }
     service:
       commands:
         promote: pgrole promote
         demote: pgrole demote
         kill: pgrole kill
         restart: pgrole start
+        follow: pgrole follow "$UNDERSTUDY_ACTIVE_IP"
         rejoin: pgrole rejoin "$UNDERSTUDY_ACTIVE_IP"
     addresses:
       - route:

@@ -4,8 +4,8 @@ import { chmodSync, existsSync, readdirSync, readFileSync, writeFileSync } from 
 import { delimiter, join, resolve } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { loadConfig } from '../../lib/config/load.ts';
-import { watch } from '../e2e/support.ts';
-import { eventually, temporaryDirectory } from '../local/support.ts';
+import { understudy, watch } from '../e2e/support.ts';
+import { eventually, instanceId, temporaryDirectory } from '../local/support.ts';
 import { deploy, testRig } from './support.ts';
 
 const EXAMPLE = resolve('examples/postgres');
@@ -22,7 +22,6 @@ function installExample() {
   writeFileSync(
     join(home, 'settings'),
     `. '${EXAMPLE}/pgrole.default'
-    [ "$UNDERSTUDY_NODE" = a ] && PEER=$HOST_b || PEER=$HOST_a
     CLIENTS=10.0.0.0/8 WATCHERS='10.0.255.0/24 10.1.255.0/24' PGBIN=/usr/lib/postgresql/${version}/bin
     PGDATA=${home}/$UNDERSTUDY_NODE PGHOST=${home}/$UNDERSTUDY_NODE.run PGPASSFILE=${home}/pgpass`,
   );
@@ -32,7 +31,7 @@ function installExample() {
   const boot = `cd ${home}
     if [ -e $UNDERSTUDY_NODE.made ]; then exec pgrole start
     elif [ $UNDERSTUDY_NODE = a ]; then pgrole create
-    else until [ -e a.made ]; do sleep 0.1; done; pgrole copy
+    else until [ -e a.made ]; do sleep 0.1; done; pgrole copy $HOST_a
     fi && touch $UNDERSTUDY_NODE.made`;
   return {
     home,
@@ -44,16 +43,19 @@ function installExample() {
   };
 }
 
-async function startPair() {
+/** The example with a as its primary, every replica ready, and a client writing. */
+async function startExample(settings = {}) {
   const { home, group } = installExample();
   const rig = await testRig();
   const client = await rig.addHost();
-  const cloud = await deploy(rig, { db: group }, { warn: console.error });
+  const cloud = await deploy(rig, { db: { ...group, ...settings } }, { warn: console.error });
   const on = (node, query) =>
     client.run(`setpriv --reuid postgres psql -XAtq -h ${home}/${node}.run -U postgres -c "${query}"`, {
       cwd: '/',
     });
-  await eventually(() => expect(existsSync(join(home, 'b.made'))).toBe(true), 60_000);
+  const nodes = Object.keys(settings.nodes ?? group.nodes);
+  const unmade = () => nodes.filter((node) => !existsSync(join(home, `${node}.made`)));
+  await eventually(() => expect(unmade()).toEqual([]), 60_000);
   await on(
     'a',
     `CREATE ROLE app LOGIN PASSWORD '${PASSWORD}'; CREATE TABLE entries (n int); GRANT ALL ON entries TO app`,
@@ -84,19 +86,31 @@ async function startPair() {
       60_000,
     );
   }
+  const entries = async (node) => (await on(node, 'SELECT n FROM entries')).match(/\S+/g) ?? [];
   async function lost(node) {
     const promised = acknowledged();
-    const kept = new Set((await on(node, 'SELECT n FROM entries')).split('\n'));
+    const kept = new Set(await entries(node));
     return promised.filter(({ n }) => !kept.has(n));
   }
-  await db.untilSteady('a');
+  function untilSteady(active) {
+    const replicas = nodes.filter((node) => node !== active).map((node) => [node, { ready: true }]);
+    return db.until({ active, takeover: null, needs: [], nodes: Object.fromEntries(replicas) });
+  }
+  async function operate(...args) {
+    const { code, stdout, stderr } = await understudy(cloud.env, ...args, '--yes');
+    expect(code, stdout + stderr).toBe(0);
+  }
+  const upstreamOf = async (node) =>
+    (await on(node, "SELECT sender_host FROM pg_stat_wal_receiver WHERE status = 'streaming'")).trim();
+  await untilSteady('a');
   await untilWriting('a');
   const log = (node) => readFileSync(join(home, `${node}.log`), 'utf8');
-  return { ...db, rig, cloud, on, log, untilWriting, lost };
+  return { ...db, rig, cloud, on, log, entries, lost, upstreamOf, operate, untilSteady, untilWriting };
 }
 
-test('the PostgreSQL example keeps its data through switchovers, lag, a crash and a partition', async () => {
-  const { rig, cloud, on, log, until, untilSteady, untilWriting, lost, history } = await startPair();
+test('the PostgreSQL example keeps its data through switchovers, lag and crashes', async () => {
+  const { rig, cloud, on, upstreamOf, until, untilSteady, untilWriting, lost, history } =
+    await startExample();
   const [a, b] = [rig.node('db', 'a'), rig.node('db', 'b')];
   async function switchOver() {
     const request = { group: 'db', id: randomUUID() };
@@ -136,15 +150,104 @@ test('the PostgreSQL example keeps its data through switchovers, lag, a crash an
   await reconnect();
   await untilSteady('a');
 
-  // A primary that is cut off from everyone is stopped, boots as a standby, and loses what only it had.
+  // A replica that crashes is started again, and remembers whom it follows.
+  await cloud.fault('db', 'b', 'crash');
+  await eventually(async () => expect(await upstreamOf('b')).toBe(a.ip));
+  await untilSteady('a');
+}, 240_000);
+
+test('a primary that wrote on while cut off boots as a standby, and keeps those writes until it is rejoined', async () => {
+  const { rig, cloud, on, log, upstreamOf, until, untilSteady, untilWriting, operate } = await startExample();
   const promotions = () => log('a').match(/ready to accept connections/g).length;
   const before = promotions();
-  const heal = await rig.cut(a, 'everyone');
+  let allowStop;
+  const stopAllowed = new Promise((resolve) => (allowStop = resolve));
+  cloud.calls.intercept(async (call, proceed) => {
+    if (call.action === 'StopInstances') await stopAllowed;
+    return proceed();
+  });
+
+  // By the time of this commit, b has stopped saying that it is ready.
+  const heal = await rig.cut(rig.node('db', 'a'), 'everyone');
+  await eventually(async () => expect(await upstreamOf('b')).toBe(''));
   await on('a', 'INSERT INTO entries VALUES (-1)');
+  allowStop();
   await untilWriting('b');
   await heal();
+  await until({ needs: [{ code: 'rejoin', node: 'a' }], reason: expect.stringContaining('a holds writes') });
+  expect(await on('a', 'SELECT n FROM entries WHERE n < 0')).toBe('-1\n');
+
+  await operate('rejoin', 'db', 'a');
   await untilSteady('b');
   await on('b', 'INSERT INTO entries VALUES (-2)');
   await eventually(async () => expect(await on('a', 'SELECT n FROM entries WHERE n < 0')).toBe('-2\n'));
   expect(promotions()).toBe(before);
+}, 240_000);
+
+test('of three nodes, the furthest replica takes over from a lost host, and the others follow it', async () => {
+  const nodes = {
+    a: { instanceId: instanceId(1), priority: 3 },
+    b: { instanceId: instanceId(2), priority: 2 },
+    c: { instanceId: instanceId(3) },
+  };
+  const db = await startExample({ nodes });
+  const { rig, cloud, on, entries, lost, upstreamOf, until, untilSteady, untilWriting, operate } = db;
+  const [a, b, c] = Object.keys(nodes).map((node) => rig.node('db', node));
+
+  // However slowly this runs, b does not notice that it is cut off, so only its position speaks against it.
+  await on('b', "ALTER SYSTEM SET wal_receiver_timeout = '10min'");
+  await on('b', 'SELECT pg_reload_conf()');
+  const reconnect = await rig.cut(a, b);
+  await eventually(async () =>
+    expect((await entries('c')).length - (await entries('b')).length).toBeGreaterThan(10),
+  );
+  await until({ nodes: { b: { ready: true, lag: expect.toSatisfy((lag) => lag > 0) }, c: { ready: true } } });
+  await cloud.fault('db', 'a', 'host-loss');
+  const held = [...(await entries('b')), ...(await entries('c'))];
+
+  await untilWriting('c');
+  expect(await entries('c')).toEqual(expect.arrayContaining(held));
+  await until({ active: 'c', takeover: null, nodes: { b: { ready: true } } });
+  expect(await upstreamOf('b')).toBe(c.ip);
+  const promotion = (await db.history()).findLast(({ kind }) => kind === 'promotion');
+  expect(promotion).toMatchObject({
+    node: 'c',
+    behind: expect.any(Number),
+    reason: expect.stringContaining(`${promotion.behind} behind the last position seen of a`),
+  });
+
+  // Whether a wrote anything that c missed is up to chance. PostgreSQL's own record of the fork tells.
+  await reconnect();
+  await cloud.fault('db', 'a', 'heal');
+  const { needs, reason } = await eventually(async () => {
+    const now = await db.status();
+    expect(now.nodes.a.ready || now.reason.includes('a holds writes that c never had'), now.reason).toBe(
+      true,
+    );
+    return now;
+  }, 60_000);
+  if (reason.includes('a holds writes')) {
+    expect(needs).toEqual([{ code: 'rejoin', node: 'a' }]);
+    const timelines = await on('c', "SELECT pg_read_file('pg_wal/00000003.history')");
+    const fork = timelines.match(/\w+\/\w+/g).at(-1);
+    const surplus = Number(await on('a', `SELECT pg_last_wal_replay_lsn() - '${fork}'`));
+    expect(surplus).toBeGreaterThan(0);
+    await operate('rejoin', 'db', 'a');
+  } else {
+    expect(await lost('c')).toEqual([]);
+  }
+  await untilSteady('c');
+  expect(await upstreamOf('a')).toBe(c.ip);
+
+  // A planned move loses nothing, and turns both the others.
+  const all = await entries('c');
+  const lostBefore = await lost('c');
+  await operate('switchover', 'db', '--to', 'b');
+  await untilWriting('b');
+  await untilSteady('b');
+  expect(await lost('b')).toEqual(lostBefore);
+  for (const node of ['a', 'c']) {
+    expect(await upstreamOf(node)).toBe(b.ip);
+    await eventually(async () => expect(await entries(node)).toEqual(expect.arrayContaining(all)));
+  }
 }, 240_000);

@@ -57,6 +57,7 @@ export class FirstTryStack extends Stack {
       nodes: { a: node('NodeA', 0), b: node('NodeB', 1) },
       health: Probe.http(PORT, { path: '/health' }),
       role: Probe.http(PORT, { path: '/' }),
+      firstActive: 'a',
       service: Service.commands({
         promote: 'echo "$UNDERSTUDY_EPOCH" > /run/hello/epoch && chmod 644 /run/hello/epoch',
         demote: 'rm -f /run/hello/epoch',

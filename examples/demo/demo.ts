@@ -8,7 +8,7 @@ import { LedgerClient } from './client.ts';
 import { overlaps, readTerms } from './journal.ts';
 
 const GROUP = 'ledger';
-const PATIENCE_MS = 20_000;
+const PATIENCE_MS = 40_000;
 
 const terminal = new Terminal(process, false);
 const startedAt = Date.now();

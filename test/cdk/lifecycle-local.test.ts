@@ -77,7 +77,7 @@ test('a group lives through updates, refusals, a new standby, a deploy in mid-ta
   expect(await update({ health: { tcp: { port: 80 } }, probeEvery: '100ms' })).toMatchObject(SUCCESS);
   await db.untilSteady('a');
   expect(await update({})).toMatchObject(SUCCESS);
-  expect(await update({ nodes: nodes({ b: 2, c: 3 }) })).toMatchObject(
+  expect(await update({ nodes: nodes({ b: 2, c: 3 }), firstActive: 'b' })).toMatchObject(
     failed(/a .* is the active.*understudy switchover db/),
   );
   expect(await update({ nodes: nodes({ a: 2, b: 1, c: 3 }) })).toMatchObject(

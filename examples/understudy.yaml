@@ -18,11 +18,14 @@ groups:
     health: { http: { port: 8080, path: /health } } # passes on any node that works
     role: { http: { port: 8080, path: /active } } # passes on the node that acts as active
     ready: { http: { port: 8080, path: /caught-up } } # passes on a standby that has the data
+    position: { http: { port: 8080, path: /position } } # answers with a number; the furthest standby wins
+    firstActive: b # promoted if the first deploy finds no active
     service:
       commands: # run on the node through SSM
         promote: ledgerctl promote --token "$UNDERSTUDY_EPOCH"
         demote: ledgerctl demote
         kill: systemctl kill --signal=KILL ledger # used if demote does not work
+        follow: ledgerctl follow "$UNDERSTUDY_ACTIVE_IP" # run on each standby after a move
     addresses:
       - elasticIp: eipalloc-0123456789abcdef0
     fencing: # what a group with a service gets anyway

@@ -1,4 +1,5 @@
 import { expect, test } from 'vitest';
+import { HOUR } from '../../lib/core/time.ts';
 import { QUARANTINE_GROUP } from '../../lib/local/vpc.ts';
 import { isGuard } from '../e2e/support.ts';
 import { eventually } from '../local/support.ts';
@@ -15,16 +16,17 @@ test('an isolated node keeps writing on its open connection, so the default fenc
   const [eni] = cloud.model.ec2.fleet.interfaces.values();
   expect(await dial(client, node)).not.toBe('silent');
 
-  let allowStop;
-  const stopAllowed = new Promise((resolve) => (allowStop = resolve));
+  // EC2 accepts the stop, but the machine runs on until this test cuts its power.
+  cloud.model.hazards.osShutdown = [HOUR, HOUR];
   const statesAtPromotion = [];
-  cloud.calls.intercept(async (call, proceed) => {
-    if (call.action === 'StopInstances') await stopAllowed;
+  cloud.calls.intercept((call, proceed) => {
+    if (call.action === 'StopInstances') call.input.SkipOsShutdown = false;
     if (isGuard('promote')(call)) statesAtPromotion.push(eni.instance.state);
     return proceed();
   });
   await hideActive(rig);
   await eventually(() => expect(eni.groupsInForce).toEqual([QUARANTINE_GROUP]));
+  expect(eni.instance.state).toBe('stopping');
   await eventually(() => expectSilence(client, node));
 
   const isolatedAt = stored().length;
@@ -32,7 +34,7 @@ test('an isolated node keeps writing on its open connection, so the default fenc
   expect(audit()).toBe('a');
   expect(statesAtPromotion).toEqual([]);
 
-  allowStop();
+  cloud.model.ec2.fleet.stop(eni.instance, true);
   await untilWriting('b');
   expect(statesAtPromotion[0]).toBe('stopped');
   expect(audit()).toBe('a b');

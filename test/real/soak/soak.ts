@@ -73,7 +73,7 @@ export class Soak {
     }
   }
 
-  /** A thaw may come just too late to spare a service its kill, and Understudy restarts no standby's service. */
+  /** A thaw may come just too late to spare a service its kill, and the ledger has no `restart` command. */
   async #restartIfKilled(node) {
     const deadline = performance.now() + CONVERGENCE_MS;
     while ((await this.#status()).takeover && performance.now() < deadline) await delay(250);

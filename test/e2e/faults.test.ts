@@ -1,8 +1,8 @@
-import { writeFileSync } from 'node:fs';
+import { existsSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { eventually, GREETER, greeting, instanceId, ledger, pair, startCloud } from '../local/support.ts';
-import { changesIn, isGuard, startLedger, understudy, watch } from './support.ts';
+import { changesIn, isGuard, QUICK_STOP, startLedger, understudy, watch } from './support.ts';
 
 /** Shorter than the defaults, which the demo and docs/performance.md cover. */
 const BRISK = { failAfter: { silent: '1500ms', hung: '1500ms' }, timeouts: { demote: '2s' } };
@@ -25,7 +25,10 @@ test('a warm standby takes over after a crash and a freeze, while the watchers h
 test.each(['host-loss', 'partition'])(
   'after %s the active is stopped, and rejoins once healed',
   async (fault) => {
-    const { cloud, status, untilSteady, untilWriting, audit } = await startLedger(BRISK);
+    const { cloud, status, untilSteady, untilWriting, audit } = await startLedger({
+      ...BRISK,
+      ...QUICK_STOP,
+    });
     const host = cloud.model.ec2.fleet.instance(instanceId(1));
     const { groups } = host.interfaces[0];
     await cloud.fault('ledger', 'a', fault);
@@ -44,10 +47,21 @@ test.each(['host-loss', 'partition'])(
 test('a fence that arrives after the stop and the start does not kill the service that is starting', async () => {
   const { commands } = ledger(1).service;
   const demote = `[ -e "$UNDERSTUDY_SHARED_DIR/started" ] && ${commands.demote}`;
-  const service = { commands: { ...commands, demote } };
-  const { cloud, untilSteady, untilWriting } = await startLedger({ failAfter: BRISK.failAfter, service });
-  const sent = (action) => cloud.calls.recent.list().filter(isGuard(action));
-  await cloud.fault('ledger', 'a', 'host-loss');
+  const kill = `touch "$UNDERSTUDY_SHARED_DIR/killed"; ${commands.kill}`;
+  const service = { commands: { ...commands, demote, kill } };
+  const { cloud, untilSteady, untilWriting } = await startLedger({ ...QUICK_STOP, service });
+  const sent = (action) =>
+    cloud.calls.recent
+      .list()
+      .filter((call) => isGuard(action)(call) && call.input.InstanceIds[0] === instanceId(1));
+  // No fence is sent to a host that is known to be gone, so this one is lost with the fence on its way.
+  const remove = cloud.calls.intercept(async (call, proceed) => {
+    if (!isGuard('fence')(call)) return proceed();
+    remove();
+    await cloud.fault('ledger', 'a', 'host-loss');
+    return proceed();
+  });
+  await cloud.fault('ledger', 'a', 'crash');
   await untilWriting('b');
   expect(sent('fence')).not.toEqual([]);
 
@@ -56,6 +70,7 @@ test('a fence that arrives after the stop and the start does not kill the servic
   await eventually(() => expect(sent('demote')).not.toEqual([]));
   writeFileSync(join(cloud.sharedDirectory, 'started'), '');
   await untilSteady('b');
+  expect(existsSync(join(cloud.sharedDirectory, 'killed'))).toBe(false);
 });
 
 test('cold standbys, and a group without roles, fail over side by side', async () => {

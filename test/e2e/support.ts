@@ -7,6 +7,9 @@ import { eventually, ledger, startCloud } from '../local/support.ts';
 
 export const CLI = built('bin/understudy.js');
 
+/** For tests that only wait for a lost host to be stopped. Those in test/real keep the defaults. */
+export const QUICK_STOP = { failAfter: { silent: '1500ms' }, waitBefore: { stop: '2s' } };
+
 export function understudy(env, ...args) {
   return new Promise((resolve) => {
     execFile(process.execPath, [CLI, ...args], { env: { ...process.env, ...env } }, (error, stdout, stderr) =>

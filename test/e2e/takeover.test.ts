@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { AwsError } from '../../lib/local/model/errors.ts';
-import { isGuard, other, startLedger } from './support.ts';
+import { isGuard, other, QUICK_STOP, startLedger } from './support.ts';
 
 /** The readiness check makes the same calls as dry runs, at any time. */
 const isAction = (action) => (call) => call.action === action && !call.input.DryRun;
@@ -28,7 +28,7 @@ test.each([
   ['crash', 'after', 'detaching the address', isAction('DisassociateAddress')],
   ['crash', 'after', 'attaching the address', isAction('AssociateAddress')],
 ])('%s: when the holder dies %s %s, the other watcher finishes', async (fault, moment, _step, matches) => {
-  const { cloud, until, untilWriting, audit } = await startLedger({ failAfter: { silent: '1500ms' } });
+  const { cloud, until, untilWriting, audit } = await startLedger(QUICK_STOP);
   const killed = killAt(cloud, matches, moment);
   await cloud.fault('ledger', 'a', fault);
   await until({ active: 'b', takeover: null, holder: other(await killed) });

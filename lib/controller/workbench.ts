@@ -1,7 +1,7 @@
 import type { Group } from '../core/deployment.ts';
 import { changesTheWorld, type Effect, effectKey, type Problem, type Result } from '../core/effects.ts';
 import type { Stamp } from '../core/state.ts';
-import { MINUTE, SECOND } from '../core/time.ts';
+import { doubled, MINUTE, SECOND } from '../core/time.ts';
 import type { Setback, View } from '../core/view.ts';
 import { perform } from './perform.ts';
 import type { Ports } from './ports.ts';
@@ -110,7 +110,7 @@ export class Workbench {
     const earlier = this.setbacks.get(key);
     const count = (earlier?.count ?? 0) + 1;
     const [firstMs, longestMs] = BACKOFF_MS[problem.kind];
-    const backoffMs = Math.min(firstMs * 2 ** (count - 1), longestMs) * (0.5 + random.fraction() / 2);
+    const backoffMs = doubled(firstMs, count - 1, longestMs) * (0.5 + random.fraction() / 2);
     const delayMs = Math.ceil(problem.isThrottled ? this.throttledMs(effect, backoffMs) : backoffMs);
     this.setbacks.set(key, {
       ...problem,

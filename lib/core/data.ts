@@ -1,8 +1,10 @@
 /** What is known of each node's copy of the service's data. Positions are whole numbers, in decimal. */
 export interface Data {
   copies: Record<string, Copy>;
-  /** The highest position that the newest copy had shown when its node failed. */
+  /** The highest position that the newest copy had shown when its node failed or was told to step down. */
   reached?: string;
+  /** The same, if it was well and stepped down for a switchover, which is to lose nothing. */
+  owed?: string;
   /** The nodes whose service has restarted since the active last worked, and may have come back empty. */
   restarted?: Record<string, Restart>;
   /** The nodes whose promotion was given up after they may have taken writes. */
@@ -11,7 +13,7 @@ export interface Data {
   succession?: { node: string; copies: Record<string, Copy> };
 }
 
-/** `asked`: in a pause, or by Understudy's own kill. `vouched`: in place, under `restart.first`. */
+/** `asked`: in a pause, or by a demotion that came late. `vouched`: by Understudy, under `restart.first`. */
 export type Restart = 'unasked' | 'asked' | 'vouched';
 
 /** It belongs to an instance, so one that takes over a node's name inherits nothing. */

@@ -108,7 +108,9 @@ export interface Active extends Member {
 }
 
 /** The failure of the last node told to be active, from which the waits before each step are counted. */
-export type Outage = { node: string } & ({ phase: 'counting'; since: Stamp } | { phase: 'no-standby' });
+export type Outage = { node: string } & (
+  { phase: 'counting' | 'recounting'; since: Stamp } | { phase: 'no-standby' }
+);
 
 export interface Transition extends Member {
   to: 'active' | 'standby';

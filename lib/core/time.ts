@@ -19,6 +19,11 @@ export const SECOND = 1000;
 export const MINUTE = 60 * SECOND;
 export const HOUR = 60 * MINUTE;
 
+/** A wait that doubles each time, up to a limit. */
+export function doubled(firstMs: number, times: number, longestMs = Infinity): number {
+  return Math.min(firstMs * 2 ** times, longestMs);
+}
+
 export function sleep(clock: Clock, delayMs: number): Promise<void> {
   return new Promise((resolve) => clock.after(delayMs, resolve));
 }

@@ -1,6 +1,6 @@
 import { asError } from '../core/errors.ts';
 import type { GroupEvent } from '../core/state.ts';
-import { MINUTE, SECOND } from '../core/time.ts';
+import { doubled, MINUTE, SECOND } from '../core/time.ts';
 import { quoted } from '../core/words.ts';
 import type { Site } from './connect.ts';
 import { Lobby, POLL_MS } from './lobby.ts';
@@ -260,7 +260,7 @@ export class Candidacy {
   }
 
   #backOff(): void {
-    const pauseMs = Math.min(SECOND * 2 ** this.#failures++, LONGEST_BACKOFF_MS);
+    const pauseMs = doubled(SECOND, this.#failures++, LONGEST_BACKOFF_MS);
     this.#notBefore = Math.max(this.#notBefore, this.#site.clock.now() + pauseMs);
   }
 

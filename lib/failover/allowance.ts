@@ -1,6 +1,6 @@
 /** How long a service is given to start. One that is cut off each time would never come up, so the time grows. */
 import type { Takeover } from '../core/state.ts';
-import { HOUR } from '../core/time.ts';
+import { doubled, HOUR } from '../core/time.ts';
 import type { Plan } from './plan.ts';
 
 const MOST_DOUBLINGS = 4;
@@ -8,7 +8,7 @@ const MOST_DOUBLINGS = 4;
 type Limit = 'promote' | 'start';
 
 export function allowanceMs({ spec, breadcrumb: { slowStarts = 0 } }: Plan, limit: Limit): number {
-  return Math.min(spec.timeouts[limit] * 2 ** slowStarts, 12 * HOUR);
+  return doubled(spec.timeouts[limit], slowStarts, 12 * HOUR);
 }
 
 /** Notes it if the step that failed had used up its time. Returns the clause that says so, or nothing. */

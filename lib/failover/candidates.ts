@@ -3,7 +3,7 @@ import { imminentNotice } from '../core/notices.ts';
 import { dataObstacle, dataRank } from './data/copies.ts';
 import { servingNode } from '../core/roles.ts';
 import type { Checkup, Fence } from '../core/state.ts';
-import { MINUTE, SECOND } from '../core/time.ts';
+import { doubled, MINUTE, SECOND } from '../core/time.ts';
 import { mayBeDemotedLate } from '../core/transitions.ts';
 import { isCurrent, nodeNames, type Situation, verdictOf } from '../core/view.ts';
 import { healthInWords } from '../core/words.ts';
@@ -120,5 +120,5 @@ function fenceObstacle(situation: Situation, fence: Fence): string {
 
 function isBackingOff({ state, now }: Situation, node: string): boolean {
   const failed = state.breadcrumb.failedPromotions[node];
-  return failed !== undefined && now < failed.at + Math.min(SECOND * 2 ** (failed.count - 1), MINUTE);
+  return failed !== undefined && now < failed.at + doubled(SECOND, failed.count - 1, MINUTE);
 }

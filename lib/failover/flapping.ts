@@ -1,5 +1,5 @@
 import type { Stamp } from '../core/state.ts';
-import { SECOND } from '../core/time.ts';
+import { doubled, SECOND } from '../core/time.ts';
 import type { Plan } from './plan.ts';
 
 const FIRST_DELAY_MS = 5 * SECOND;
@@ -27,7 +27,7 @@ export function flappingObjection(plan: History): string | undefined {
   if (haveFailoversStopped(plan)) {
     return `failovers have stopped for now after ${failovers.length} in a row; \`understudy resume ${plan.group.name}\` allows more`;
   }
-  const allowedAt = (failovers.at(-1) ?? 0) + FIRST_DELAY_MS * 2 ** excess;
+  const allowedAt = (failovers.at(-1) ?? 0) + doubled(FIRST_DELAY_MS, excess);
   return plan.now < allowedAt
     ? `the next failover is held back after ${failovers.length} in a row`
     : undefined;

@@ -10,6 +10,7 @@ import { copyOf } from './data/copies.ts';
 import { openRejoin } from './data/standbys.ts';
 import { afterFork } from './data/succession.ts';
 import { setCopy } from './data/track.ts';
+import { offerToAcceptLoss } from './replace.ts';
 import { dropFence, openFence } from './fences.ts';
 import type { Plan } from './plan.ts';
 
@@ -34,12 +35,18 @@ export function fenceNode(plan: Plan, request: Request, node: string): void {
 /** The operator's word stands in for proof. */
 export function confirmFenced(plan: Plan, request: Request, node: string): void {
   const fence = plan.breadcrumb.fences[node];
-  if (!fence) return plan.answer(request, 'refused', `${node} is not being fenced.`);
+  if (!fence)
+    return plan.answer(request, 'refused', `${node} is not being fenced${whyNotFenced(plan, node)}.`);
   if (verdictOf(plan.view, node).seenActive && isCurrent(plan.view, node, fence)) {
     return plan.answer(request, 'refused', `${node} still answers as active, so it is not down.`);
   }
   fence.proof = 'inactive';
   plan.answer(request, 'done', `${request.by} confirmed that ${node} is down.`);
+}
+
+function whyNotFenced(plan: Plan, node: string): string {
+  const offer = plan.breadcrumb.outage?.node === node ? offerToAcceptLoss(plan) : '';
+  return offer && `, since no standby is known to be caught up${offer}, and then this is needed again`;
 }
 
 export function rejoinNode(plan: Plan, request: Request, node: string): void {

@@ -42,10 +42,15 @@ export function noteNoStandby({ breadcrumb }: Plan, node: string): void {
   breadcrumb.outage = { node, phase: 'no-standby' };
 }
 
+/** Whether a standby has recovered during the outage and the active has not, so that their troubles are not one. */
+export function hasOutlastedStandby({ breadcrumb }: Plan): boolean {
+  return breadcrumb.outage?.phase === 'recounting';
+}
+
 /** How long the node has been failing while a standby was fit. The count begins now if none was. */
 function failingMs({ breadcrumb, now }: Plan, node: string): number {
   if (breadcrumb.outage?.node !== node) return -Infinity;
-  if (breadcrumb.outage.phase === 'no-standby') breadcrumb.outage = { node, phase: 'counting', since: now };
+  if (breadcrumb.outage.phase === 'no-standby') breadcrumb.outage = { node, phase: 'recounting', since: now };
   return now - breadcrumb.outage.since;
 }
 

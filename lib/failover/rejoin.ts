@@ -90,18 +90,19 @@ function lift(plan: Plan, member: Member, fence: Fence): void {
   delete plan.breadcrumb.fences[node];
   if (fence.standing === 'rejoined' && copyOf(plan.view, node).is !== 'newest')
     setCopy(plan, node, toPoint(plan.spec));
-  const reason = lifted(plan, node);
+  const reason = lifted(plan, node, fence);
   plan.record('rejoin', reason, { node, by: fence.request?.by });
   if (fence.request) plan.fulfil(fence.request, reason);
 }
 
-function lifted(plan: Plan, node: string): string {
+function lifted(plan: Plan, node: string, { standing }: Fence): string {
   if (plan.breadcrumb.active?.node === node) return `${node} has its network back.`;
   if (copyOf(plan.view, node).is === 'diverged')
     return `${node} is no longer fenced, and its data is left as it is.`;
+  const after = standing === 'rejoined' ? ' after its rejoin command' : '';
   return verdictOf(plan.view, node).health === 'healthy'
-    ? `${node} has rejoined as a standby.`
-    : `${node} is no longer fenced, and will be a standby once it passes its probes.`;
+    ? `${node} has rejoined as a standby${after}.`
+    : `${node} is no longer fenced${after}, and will be a standby once it passes its probes.`;
 }
 
 function startInstance(plan: Plan, member: Member, fence: Fence): boolean {

@@ -6,7 +6,7 @@ import { healthInWords } from '../core/words.ts';
 import { candidates, channelObstacle, isBarred, obstacle, obstacles } from './candidates.ts';
 import { commandsOf, dataObstacle, dataRank, keepsCopies } from './data/copies.ts';
 import { flappingObjection, haveFailoversStopped, recent } from './flapping.ts';
-import { type Ailment, noteNoStandby, waitBeforeMove } from './outage.ts';
+import { type Ailment, hasOutlastedStandby, noteNoStandby, waitBeforeMove } from './outage.ts';
 import type { Plan } from './plan.ts';
 import { beginTakeover } from './takeover.ts';
 
@@ -80,6 +80,9 @@ function keepsTheRole(plan: Plan, active: string, standby: string | undefined): 
 
 function goWithoutStandby(plan: Plan, active: string, ailment: Ailment, why: string): void {
   const { view, spec, breadcrumb } = plan;
+  // A standby that is always slow to answer would otherwise begin the count again for ever.
+  const [slow] = hasOutlastedStandby(plan) ? candidates(view, { overlookBlips: true }) : [];
+  if (slow !== undefined) return plan.say(`${why}, and ${slow} is slow to answer.`);
   noteNoStandby(plan, active);
   const restarts = recent(plan, breadcrumb.restarts).length;
   const isSpent = ailment === 'refused' && restarts > 0 && restarts >= spec.restart.attempts;

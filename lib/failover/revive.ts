@@ -1,7 +1,7 @@
 import { traitsOf } from '../core/presets.ts';
 import { probeSettings, servingNode } from '../core/roles.ts';
 import type { Fence } from '../core/state.ts';
-import { MINUTE, SECOND } from '../core/time.ts';
+import { doubled, MINUTE, SECOND } from '../core/time.ts';
 import { mayBeDemotedLate } from '../core/transitions.ts';
 import { nodeNames, verdictOf } from '../core/view.ts';
 import { allowanceMs } from './allowance.ts';
@@ -25,22 +25,20 @@ export function reviveTheDead(plan: Plan): void {
     if (health !== 'refused' || !checkup || !mayRevive(plan, node)) continue;
     // A service may load for minutes before it listens, and one that cannot start is not tried for ever at once.
     const { count, at } = (checkup.revival ??= { count: 0, at: now });
+    const timeoutMs = allowanceMs(plan, 'start');
     const firstMs = revives ? 0 : SUPERVISOR_MS;
-    const longestMs = Math.max(LONGEST_WAIT_MS, allowanceMs(plan, 'start'));
-    if (
-      now <
-      at + (count === 0 ? firstMs : Math.min(allowanceMs(plan, 'start') * 2 ** (count - 1), longestMs))
-    )
-      continue;
+    const waitMs =
+      count === 0 ? firstMs : doubled(timeoutMs, count - 1, Math.max(LONGEST_WAIT_MS, timeoutMs));
+    if (now < at + waitMs) continue;
     const member = plan.member(node);
-    const start = { epoch: breadcrumb.epoch, boot: checkup.boot, timeoutMs: allowanceMs(plan, 'start') };
+    const start = { epoch: breadcrumb.epoch, boot: checkup.boot, timeoutMs };
     plan.start(revives ? { kind: 'revive', ...member } : { kind: 'restart-standby', ...member, ...start });
   }
 }
 
 function mayRevive(plan: Plan, node: string): boolean {
   const { breadcrumb, spec, state, view } = plan;
-  const { table, takeover, fences, proven, served } = breadcrumb;
+  const { takeover, fences, proven, served } = breadcrumb;
   const { revives, electsItself } = traitsOf(spec);
   const isLeftToPeople =
     spec.rejoin === 'manual' || spec.mode === 'observe' || state.wishes.paused || state.wishes.drained[node];
@@ -49,12 +47,20 @@ function mayRevive(plan: Plan, node: string): boolean {
   if (takeover && takeover.step !== 'placing') return false;
   // A port that no active has ever answered on may be mistyped.
   if (served === undefined || proven.active !== probeSettings(spec)) return false;
-  // The active has restarts of its own, and a standby that comes up may overwrite a copy that is being kept.
-  const isSpared = table === undefined || node === servingNode(state) || copyOf(view, node).is === 'diverged';
-  if (!revives && isSpared) return false;
+  if (!revives && !mayRestartStandby(plan, node)) return false;
   // Nothing could keep it from winning just before a late kill.
   if (electsItself && mayBeDemotedLate(breadcrumb, node, plan.now)) return false;
   return channelObstacle(view, node) === undefined;
+}
+
+/** A `restart` command ends whatever runs there, so the port must be one that a standby has answered on. */
+function mayRestartStandby(
+  { breadcrumb: { table, proven }, restraint, spec, state, view }: Plan,
+  node: string,
+): boolean {
+  if (restraint || table === undefined || proven.standby !== probeSettings(spec)) return false;
+  // The active has restarts of its own, and a standby that comes up may overwrite a copy that is being kept.
+  return node !== servingNode(state) && copyOf(view, node).is !== 'diverged';
 }
 
 /** A fence that waits only for an active to rejoin under must not keep its node from becoming that active. */

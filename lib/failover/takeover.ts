@@ -1,7 +1,7 @@
 /** How a takeover begins, and how one is given up. */
 import { isFailure } from '../health/detector.ts';
 import { noteSlowStart } from './allowance.ts';
-import { noteTried } from './data/track.ts';
+import { noteReached, noteTried } from './data/track.ts';
 import { traitsOf } from '../core/presets.ts';
 import { probeSettings } from '../core/roles.ts';
 import type { GroupSpec } from '../core/spec.ts';
@@ -50,6 +50,7 @@ export function beginTakeover(
     recheck: needsRecheck(spec, cause),
     forced,
   };
+  if (active?.node === breadcrumb.served) noteReached(plan);
   delete breadcrumb.plannedMove;
   delete breadcrumb.data?.succession;
 

@@ -21,17 +21,12 @@ export function save(content) {
 /** The example, with all that its warm standby may say of its data and its waits. */
 export const withPositions = edited(
   '    service:\n      commands:',
-  `    position: { http: { port: 8081, path: /position } }
-    firstActive: b
-    rejoin: always
+  `    rejoin: always
     waitBefore: { coldMove: 0s, stop: 15s }
     timeouts: { switchover: 90s, shutdown: 10m }
     service:
       commands:`,
-  edited(
-    '        demote:',
-    '        rejoin: ledgerctl rewind\n        follow: ledgerctl follow\n        demote:',
-  ),
+  edited('        demote:', '        rejoin: ledgerctl rewind\n        demote:'),
 );
 
 /** The example with the first occurrence of some text replaced. */

@@ -85,6 +85,25 @@ describe('an active that restarts', () => {
       await settlesOn(world, node);
     },
   );
+
+  test('keeps the role each time that it holds more, if no ready probe allows a loss', async () => {
+    const { world, deeds } = await start({ config: { position } });
+    world.inject(faults.lag('b'));
+    for (let times = 0; times < 3; times++) {
+      await world.run(A_WHILE);
+      world.inject(faults.restart('a', 120));
+    }
+    await world.run(A_WHILE);
+    expect(promotions(deeds)).toEqual(['promote a', 'promote a', 'promote a']);
+  });
+
+  test("after Understudy's own kill is in doubt like any other", async () => {
+    const { world, deeds } = await start({ service: { restartsEmpty: true }, restartMs: 500 });
+    world.inject(faults.badPromotion('b', 'fails'), 9 * SECOND);
+    world.inject(faults.hang('a'));
+    await settlesOn(world, 'b');
+    expect(deeds).not.toContain('promote a');
+  });
 });
 
 test.each([{ ready }, {}])(
@@ -148,12 +167,13 @@ describe('with positions', () => {
     await settlesOn(world, 'b');
     heal();
     await world.run(A_WHILE);
-    expect(await needs(world)).toEqual([{ code: 'rejoin', node: 'c' }]);
+    expect(await needs(world)).toEqual(['a', 'c'].map((node) => ({ code: 'rejoin', node })));
     expect([(await world.status()).nodes.c.lag, deeds.filter((deed) => deed.endsWith(' c'))]).toEqual([
       null,
       [],
     ]);
-    expect(await world.ask({ verb: 'rejoin', node: 'c' })).toMatchObject(answer('done'));
+    for (const node of ['a', 'c'])
+      expect(await world.ask({ verb: 'rejoin', node })).toMatchObject(answer('done'));
     await converges(world);
   });
 
@@ -179,6 +199,30 @@ describe('with positions', () => {
       ...answer('failed', 'ahead of b'),
       active: 'a',
     });
+  });
+
+  test('a switchover from an active that stops as it steps down must reach its last position', async () => {
+    const { world, deeds } = await start({ service: { stopsToStepDown: true }, config: { position } });
+    world.inject(faults.lag('b'));
+    await world.run(A_WHILE);
+    expect(await world.ask({ verb: 'switchover' })).toMatchObject(answer('failed', 'behind'));
+    await world.run(A_WHILE);
+    expect([promotions(deeds), await needs(world)]).toEqual([[], [{ code: 'accept-loss' }]]);
+    world.node('a').startService();
+    await settlesOn(world, 'a');
+  });
+
+  test('an old active that was seen to be further is not overwritten, though the standby was ready', async () => {
+    const { world, deeds } = await start({
+      nodes: { a: {}, b: { lagMs: 1700 } },
+      service: { ...service, flushes: false },
+      restartMs: 3 * SECOND,
+      config: { ready, position },
+    });
+    world.inject(faults.crash('a'));
+    await world.run(MINUTE);
+    expect([world.active, await needs(world)]).toEqual(['b', [{ code: 'rejoin', node: 'a' }]]);
+    expect(deeds).not.toContain('rejoin a');
   });
 
   test('a probe that gives no number holds up no failover, and doctor names it', async () => {
@@ -237,14 +281,30 @@ describe("a standby's old yes", () => {
     expect(deeds).toEqual([]);
   });
 
-  test('is enough for a promotion after a prompt fence, but not for overwriting the old active', async () => {
-    const { world, deeds } = await start(options);
-    world.inject(faults.partition('a'), 30 * SECOND);
-    await settlesOn(world, 'b');
+  test('lapses while a lost zone holds up the fence, and the answers lead the operator on', async () => {
+    const { world } = await start({ service: { readyNeedsActive: true }, config: { ready } });
+    world.inject(faults.failEc2InZone('east'));
+    world.inject(faults.loseHost('a'));
     await world.run(MINUTE);
-    expect(deeds).not.toContain('rejoin a');
-    expect(await needs(world)).toEqual([{ code: 'rejoin', node: 'a' }]);
+    const confirm = { verb: 'confirm-fenced', node: 'a' } as const;
+    expect(await world.ask(confirm)).toMatchObject(answer('refused', '--allow-not-ready'));
+    await world.finish(world.operator.request({ verb: 'failover', to: 'b', allowNotReady: true }));
+    await world.run(5 * SECOND);
+    expect(await world.ask(confirm)).toMatchObject(answer('done'));
+    await world.until(() => world.node('b').acts, A_WHILE);
   });
+
+  test.each(['1s', '10s'])(
+    'is enough for a promotion after a prompt fence, but not for overwriting the old active (failAfter.unhealthy: %s)',
+    async (unhealthy) => {
+      const { world, deeds } = await start({ ...options, config: { ready, failAfter: { unhealthy } } });
+      world.inject(faults.partition('a'), 30 * SECOND);
+      await settlesOn(world, 'b');
+      await world.run(MINUTE);
+      expect(deeds).not.toContain('rejoin a');
+      expect(await needs(world)).toEqual([{ code: 'rejoin', node: 'a' }]);
+    },
+  );
 
   test('holds for good once the active is dead, even if every watcher is replaced', async () => {
     const { world } = await start({ ...options, service: { ...options.service, readyNeedsActive: true } });

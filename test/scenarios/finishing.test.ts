@@ -2,7 +2,7 @@ import { expect, test } from 'vitest';
 import { MINUTE, SECOND } from '../../lib/core/time.ts';
 import * as faults from '../sim/faults.ts';
 import { PORT, probeOf } from '../sim/world/setup.ts';
-import { A_WHILE, answer, converges, promotions, settlesOn, start, THREE_NODES } from './support.ts';
+import { A_WHILE, answer, converges, prepare, promotions, settlesOn, start, THREE_NODES } from './support.ts';
 
 const story = async (world) => (await world.history()).map(({ reason }) => reason).join('\n');
 
@@ -56,13 +56,16 @@ test('a standby that does not come up is restarted ever less often', async () =>
   expect(deeds).toEqual(Array(4).fill('restart b'));
 });
 
-test('an active that had to be killed is restarted and returns, if its standby cannot be promoted', async () => {
-  const { world } = await start({ service: { scripts: ['kill', 'restart'] } });
-  world.inject(faults.badPromotion('b', 'fails'));
-  world.inject(faults.hang('a'));
-  await world.run(A_WHILE);
-  await settlesOn(world, 'a');
-});
+test.each([{ position: probeOf('/position') }, { restart: { first: true } }])(
+  'an active that had to be killed is restarted and returns, if its standby cannot be promoted: %j',
+  async (config) => {
+    const { world } = await start({ service: { scripts: ['kill', 'restart'] }, config });
+    world.inject(faults.badPromotion('b', 'fails'));
+    world.inject(faults.hang('a'));
+    await world.run(A_WHILE);
+    await settlesOn(world, 'a');
+  },
+);
 
 test.each([
   ['a cold service', { service: { kind: 'systemd' } }, 8000],
@@ -125,4 +128,32 @@ test('while an address is held outside the group, a switchover is refused, and a
     );
   expect(deeds).toEqual([]);
   expect(await world.ask({ verb: 'failover' })).toMatchObject(answer('failed', 'b is active, but'));
+});
+
+test.each([1500, 2500])(
+  'a standby that takes %i ms over each probe holds up no failover',
+  async (answerMs) => {
+    const { world } = await start();
+    world.inject(faults.answerSlowly('b', answerMs));
+    await world.run(A_WHILE);
+    world.inject(faults.loseHost('a'));
+    expect(await settlesOn(world, 'b')).toBeLessThan(30 * SECOND);
+  },
+);
+
+test('a dead standby is left alone in manual mode', async () => {
+  const { world, deeds } = await start({ service: { scripts: ['restart'] }, config: { mode: 'manual' } });
+  world.inject(faults.crash('b'));
+  await world.run(MINUTE);
+  expect(deeds).toEqual([]);
+});
+
+test('a standby is not restarted for a port that no standby has ever answered on', async () => {
+  const { world, deeds } = prepare({ service: { scripts: ['restart'] }, alreadyActive: ['a'] });
+  const { service } = world.node('b');
+  const usual = service.answer.bind(service);
+  service.answer = (path) => (path === '/health' ? 'refused' : usual(path));
+  await world.begin();
+  await world.run(MINUTE);
+  expect([world.active, deeds]).toEqual(['a', []]);
 });

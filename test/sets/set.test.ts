@@ -1,6 +1,6 @@
 import { describe, expect, test } from 'vitest';
 import { combine } from '../../lib/health/set-reading.ts';
-import { MINUTE, SECOND } from '../../lib/core/time.ts';
+import { SECOND } from '../../lib/core/time.ts';
 import { startNode } from '../services/node.ts';
 import * as faults from '../sim/faults.ts';
 import { MEMBERS, type SetModel } from '../sim/world/set.ts';

@@ -177,7 +177,6 @@ export class Checker {
   obeying(node: SimNode, script: Script, epoch: number): void {
     if (script === 'promote') return this.#promoted(node, epoch);
     if (node.service.state !== 'active' || script === 'follow') return;
-    if (script === 'kill') this.data.killing(node);
     if (node === this.#protected && this.#demotedIn.get(node)?.has(epoch)) this.excuse();
     this.#harming(node, script);
   }

@@ -158,6 +158,34 @@ const EPISODES: ((episode: Episode, dice: Dice) => Promise<void>)[] = [
     await world.run(10 * SECOND);
   },
 
+  async function slowStandbys(episode, dice) {
+    const { world, active, standbys } = episode;
+    for (const { name } of standbys) world.inject(faults.answerSlowly(name, dice.between(1200, 2500)));
+    await world.run(5 * SECOND);
+    world.inject(faults.loseHost(active.name));
+    await episode.expectTakeover(HARD_MOVE, 'a lost host beside slow standbys');
+  },
+
+  async function restartsTwice(episode) {
+    const { world, active, standbys } = episode;
+    if (active.service.cold) return;
+    for (const { name } of standbys) world.inject(faults.lag(name));
+    for (let times = 0; times < 2; times++) {
+      await world.run(12 * SECOND);
+      world.inject(faults.restart(active.name, 100));
+    }
+    await world.run(12 * SECOND);
+  },
+
+  async function laggingTarget(episode) {
+    const { world, standbys } = episode;
+    if (!world.setup.config.position) return;
+    for (const { name } of standbys) world.inject(faults.lag(name));
+    await world.run(1.5 * SECOND);
+    await world.ask({ verb: 'switchover' });
+    await world.run(10 * SECOND);
+  },
+
   async function freeze(episode) {
     episode.world.inject(faults.hang(episode.active.name));
     await episode.expectTakeover(HARD_MOVE, 'a frozen process');

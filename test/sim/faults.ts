@@ -53,6 +53,9 @@ export const hang = ailment('hung', 'hangs');
 export const sicken = ailment('sick', 'says that it is sick');
 export const lag = ailment('lagging', 'falls behind');
 
+export const answerSlowly = (name: string, answerMs: number) =>
+  onNode(name, 'is slow to answer', ({ service }) => setting(service, { answerMs }, { answerMs: 2 }));
+
 /** It is sick for most of each cycle. */
 export const flap = (name: string, sickMs: number, wellMs: number) =>
   onNode(

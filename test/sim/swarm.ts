@@ -106,6 +106,7 @@ function drawGuarded(dice: Dice, seed: number): Options {
       stepDownMs: kind !== 'no-roles' && dice.chance(0.1) ? dice.spread(SECOND, 15 * SECOND) : undefined,
       ...(kind === 'warm' && {
         restartsEmpty: dice.chance(0.3),
+        stopsToStepDown: dice.chance(0.1),
         remembersRole: dice.chance(0.15),
         portMs: dice.chance(0.15) ? dice.spread(SECOND, 20 * SECOND) : undefined,
       }),

@@ -2,7 +2,7 @@ import { readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
 import { groupSchema } from '../../lib/core/spec.ts';
 import { MINUTE, SECOND } from '../../lib/core/time.ts';
-import { loseHost } from '../sim/faults.ts';
+import { lag, loseHost, terminate } from '../sim/faults.ts';
 import { QUARANTINE, type SimNode } from '../sim/world/node.ts';
 import { type Options, probeOf } from '../sim/world/setup.ts';
 import { World } from '../sim/world/world.ts';
@@ -88,4 +88,16 @@ test('a rejoin that 0.2.0 had begun overwrites nothing, if no probe says that th
   expect(world.timeline.text()).not.toContain('rejoin a');
   expect(await world.status()).toMatchObject({ active: 'b', needs: [{ node: 'a' }] });
   expect(await world.ask({ verb: 'rejoin', node: 'a' })).toMatchObject({ outcome: 'done' });
+});
+
+test('a blank instance that comes with the upgrade inherits nothing from an active that 0.2.0 had forgotten', async () => {
+  const world = load(released('0.2.0-forgotten'), { service, config: { ready: probeOf('/ready') } });
+  world.inject(terminate('a'));
+  world.inject(lag('b'));
+  world.nodes[0] = world.launch('a');
+  world.checker.begin(undefined);
+  await world.deploy({});
+  watch(world);
+  await world.run(MINUTE);
+  expect(await world.status()).toMatchObject({ active: null, needs: [{ code: 'accept-loss' }] });
 });

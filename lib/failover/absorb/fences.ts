@@ -30,13 +30,10 @@ export function noteDemotion(
     fence.demotedIn = Math.max(effect.epoch, fence.demotedIn ?? 0);
     delete fence.trouble;
     if (breadcrumb.active?.node === effect.node) delete breadcrumb.active;
+    const { spec } = ledger.group;
+    const isVouchedFor = reply?.outcome === 'killed' && spec.restart.first;
     if (reply?.outcome !== 'done')
-      noteRestart(
-        breadcrumb,
-        ledger.group.spec,
-        effect.node,
-        reply?.outcome === 'killed' ? 'asked' : 'unasked',
-      );
+      noteRestart(breadcrumb, spec, effect.node, isVouchedFor ? 'vouched' : 'unasked');
     return;
   }
   if (problem.kind === 'pending' || reply?.outcome === 'stale') return;

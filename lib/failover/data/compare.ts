@@ -6,7 +6,7 @@ import { isFailure } from '../../health/detector.ts';
 import { candidates, isBarred, obstacle } from '../candidates.ts';
 import { recent } from '../flapping.ts';
 import type { Plan } from '../plan.ts';
-import { dataObstacle, isComparable, nodesAhead, positionOf } from './copies.ts';
+import { dataObstacle, isComparable, lagOf, nodesAhead, positionOf } from './copies.ts';
 
 /** For a node that is up to give its position. */
 const ANSWER_MS = 2 * SECOND;
@@ -23,7 +23,7 @@ export function compare(plan: Plan, takeover: Takeover): Comparison {
   const { node } = candidate;
   const waitedMs = plan.now - takeover.stepAt;
   const isUnread = (one: string) =>
-    isComparable(view, one) && !isFailure(verdictOf(view, one).health) && positionOf(view, one) === undefined;
+    isComparable(view, one) && mayAnswer(plan, one) && positionOf(view, one) === undefined;
   plan.say("Comparing the nodes' positions.");
   if (waitedMs < ANSWER_MS && nodeNames(view).some(isUnread)) return 'waiting';
 
@@ -37,11 +37,17 @@ export function compare(plan: Plan, takeover: Takeover): Comparison {
 
   const old = ahead.find((one) => one === breadcrumb.served);
   if (old !== undefined && waitedMs < CATCH_UP_MS) return 'waiting';
-  // An active that keeps failing is not given the role back again. Its copy is kept instead.
-  const mayReturn = cause !== 'failover' && recent(plan, breadcrumb.failovers).length <= 1;
+  // An active that keeps failing is not given the role back again, if `ready` says that the loss is bearable.
+  const isGivenUp = plan.spec.ready !== undefined && recent(plan, breadcrumb.failovers).length > 1;
+  const mayReturn = cause !== 'failover' && !isGivenUp;
   if (old !== undefined && mayReturn && obstacle(view, old) === undefined)
     return { instead: old, why: lead(plan, old, node) };
   return takeover.forced ? 'cleared' : awaitHindered(plan, takeover, standbys);
+}
+
+function mayAnswer({ view, breadcrumb }: Plan, node: string): boolean {
+  const { stop, isolation, terminated } = breadcrumb.fences[node] ?? {};
+  return !isFailure(verdictOf(view, node).health) && !terminated && stop !== 'done' && isolation !== 'done';
 }
 
 /** Priority breaks ties. */
@@ -63,13 +69,15 @@ function lead({ view }: Plan, ahead: string, behind: string): string {
 function awaitCatchUp(plan: Plan, takeover: Takeover, ahead: string | undefined): Comparison {
   const { view, spec, breadcrumb } = plan;
   const { node } = takeover.candidate;
-  // An old active that stops as it steps down gives no position, and then only the candidate can tell.
+  // An old active that stops as it steps down gives no position, and then its last one must do, with `ready`.
   const isCompared = positionOf(view, breadcrumb.served ?? '') !== undefined;
   const { ready, unconfirmedMs } = verdictOf(view, node);
-  if (ahead === undefined && (isCompared || !spec.ready || (ready && !unconfirmedMs))) return 'cleared';
+  const lag = isCompared ? undefined : lagOf(view, node);
+  if (ahead === undefined && !lag && (isCompared || !spec.ready || (ready && !unconfirmedMs)))
+    return 'cleared';
   plan.say(`Waiting for ${node} to catch up before it is promoted.`);
-  if (plan.now > takeover.stepAt + spec.timeouts.demote)
-    takeover.failed = `${node} did not catch up${ahead === undefined ? '' : ` (${lead(plan, ahead, node)})`}`;
+  const gap = ahead === undefined ? (lag ? ` (it is ${lag} behind)` : '') : ` (${lead(plan, ahead, node)})`;
+  if (plan.now > takeover.stepAt + spec.timeouts.demote) takeover.failed = `${node} did not catch up${gap}`;
   return 'waiting';
 }
 

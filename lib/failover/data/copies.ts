@@ -3,9 +3,12 @@ import type { Copy, Data, Restart, Standing } from '../../core/data.ts';
 import { traitsOf } from '../../core/presets.ts';
 import type { GroupSpec } from '../../core/spec.ts';
 import type { Breadcrumb, Fence } from '../../core/state.ts';
+import { SECOND } from '../../core/time.ts';
 import { isCurrent, nodeNames, type Situation, verdictOf } from '../../core/view.ts';
 import { listed } from '../../core/words.ts';
-import { promptFenceMs } from '../../health/readiness.ts';
+
+/** For how long an active may go on writing after a standby's last yes, and that still show the standby to be caught up. */
+const FEW_WRITES_MS = 3 * SECOND;
 
 export const NOT_READY = 'it is not known to be caught up';
 
@@ -27,7 +30,9 @@ export function dataOf(situation: Situation): Data {
   const copies: Data['copies'] = {};
   for (const [node, member] of Object.entries(served === undefined ? {} : spec.nodes)) {
     const fence = fences[node];
-    const { instanceId } = fence ?? (active?.node === node ? active : member);
+    // The same deploy may have put a blank instance under the name.
+    const { instanceId } =
+      fence ?? (active?.node === node ? active : (situation.state.checkups[node] ?? member));
     copies[node] = { instanceId, is: node === served ? 'newest' : presumedStanding(spec, fence) };
   }
   return { copies };
@@ -49,18 +54,16 @@ export function positionOf(situation: Situation, node: string): bigint | undefin
   return position === undefined ? undefined : BigInt(position);
 }
 
-const IN_ONE_HISTORY = new Set<Standing['is']>([
-  'newest',
-  'following',
-  'caught-up',
-  'was-caught-up',
-  'unpointed',
-]);
+/** Whether the copy is that of a standby of the newest. */
+export function isFollower({ is }: Standing): boolean {
+  return is === 'following' || is === 'caught-up' || is === 'was-caught-up';
+}
 
 /** Whether its position may be compared with others'. After a fork, the same number means different data. */
 export function isComparable(situation: Situation, node: string): boolean {
-  const hasNoHistory = situation.state.breadcrumb.served === undefined;
-  return hasNoHistory || (IN_ONE_HISTORY.has(copyOf(situation, node).is) && !wasTried(situation, node));
+  if (situation.state.breadcrumb.served === undefined) return true;
+  const copy = copyOf(situation, node);
+  return (copy.is === 'newest' || copy.is === 'unpointed' || isFollower(copy)) && !wasTried(situation, node);
 }
 
 export function wasTried(situation: Situation, node: string): boolean {
@@ -85,16 +88,22 @@ export function lagOf(situation: Situation, node: string): number | undefined {
   const { served } = situation.state.breadcrumb;
   const own = positionOf(situation, node);
   if (!served || own === undefined || !isComparable(situation, node)) return undefined;
+  const highest = highestSeen(situation, served);
+  return highest === undefined ? undefined : Math.max(0, Number(highest - own));
+}
+
+/** The highest position that the newest copy is known to have reached. */
+export function highestSeen(situation: Situation, served: string): bigint | undefined {
   const { reached, position } = verdictOf(situation, served);
-  const known = [dataOf(situation).reached, reached, position].flatMap((one) => one ?? []);
-  return known.length === 0 ? undefined : Math.max(0, ...known.map((one) => Number(BigInt(one) - own)));
+  const seen = [dataOf(situation).reached, reached, position].flatMap((one) => one ?? []).map(BigInt);
+  return seen.sort((left, right) => Number(right - left))[0];
 }
 
 /** How well the `ready` probe vouches for a standby just now. */
 export function readinessOf(situation: Situation, node: string): 'caught-up' | 'was-caught-up' | undefined {
   const { ready, unconfirmedMs = 0 } = verdictOf(situation, node);
   if (!ready) return undefined;
-  return unconfirmedMs <= promptFenceMs(situation.group.spec) ? 'caught-up' : 'was-caught-up';
+  return unconfirmedMs <= FEW_WRITES_MS ? 'caught-up' : 'was-caught-up';
 }
 
 /** Whether a position shows that the newest copy has come through its restart. */
@@ -122,9 +131,8 @@ export function dataObstacle(situation: Situation, node: string): string | undef
       return undefined;
     case 'following':
       if (spec.ready) return ready ? undefined : NOT_READY;
-      return dataOf(situation).restarted?.[node] && !spec.position
-        ? restartObstacle(situation, node)
-        : undefined;
+      if (spec.position) return plannedLossObstacle(situation, node);
+      return dataOf(situation).restarted?.[node] ? restartObstacle(situation, node) : undefined;
     case 'unpointed':
       return `it does not follow the active yet${copy.trouble ? ` (${copy.trouble})` : ''}`;
     case 'unchecked':
@@ -136,6 +144,15 @@ export function dataObstacle(situation: Situation, node: string): string | undef
     case 'new':
       return 'its instance has not been seen beside a working active, so it may hold nothing';
   }
+}
+
+/** An active that was well has lost its role to a planned move, so it is for its owner to give up what only it holds. */
+function plannedLossObstacle(situation: Situation, node: string): string | undefined {
+  const { owed } = dataOf(situation);
+  const isShort = owed !== undefined && (positionOf(situation, node) ?? -1n) < BigInt(owed);
+  return isShort && !situation.state.breadcrumb.takeover
+    ? 'it has not reached the position at which the active stepped down for a switchover'
+    : undefined;
 }
 
 /** The others would copy the new active, so a node that may have come back empty is in doubt beside any that runs on. */

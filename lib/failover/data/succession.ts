@@ -8,6 +8,7 @@ import {
   commandsOf,
   copyOf,
   dataOf,
+  isFollower,
   isIntact,
   keepsCopies,
   lagOf,
@@ -58,11 +59,13 @@ function isShownCaughtUp(
   { view, spec, breadcrumb }: Plan,
   { candidate: { node }, cause }: Takeover,
 ): boolean {
-  const { is } = copyOf(view, node);
+  const copy = copyOf(view, node);
+  const { is } = copy;
   if (is === 'newest')
     return (dataOf(view).restarted?.[node] ?? 'vouched') === 'vouched' || isIntact(view, node);
-  if (is !== 'following' && is !== 'caught-up' && is !== 'was-caught-up') return false;
-  // A switchover asks again once the old active has stepped down.
+  const lag = lagOf(view, node);
+  if (!isFollower(copy) || lag) return false;
+  // A switchover has checked again since the old active stepped down.
   if (spec.ready && (cause === 'switchover' || is === 'caught-up')) return true;
   if (is === 'following' && readinessOf(view, node) === 'caught-up') return true;
 
@@ -71,7 +74,7 @@ function isShownCaughtUp(
   const ending = breadcrumb.fences[served]?.cause;
   const hasAnswered = positionOf(view, served) !== undefined && !dataOf(view).restarted?.[served];
   const hasDied = (ending === 'refused' || ending === 'demoted') && dataOf(view).reached !== undefined;
-  return (hasAnswered || hasDied) && !dataOf(view).tried && lagOf(view, node) === 0;
+  return (hasAnswered || hasDied) && !dataOf(view).tried && lag === 0;
 }
 
 function copiesUnder(plan: Plan, heir: Heir): Data['copies'] {

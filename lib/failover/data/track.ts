@@ -6,7 +6,17 @@ import { leisurelyMs, promptFenceMs } from '../../health/readiness.ts';
 import { checkupOf } from '../candidates.ts';
 import type { Plan } from '../plan.ts';
 import { ailmentOf, mayBeDemotedAfterCallOff } from '../outage.ts';
-import { commandsOf, copyOf, dataOf, keepsCopies, noteRestart, positionOf, readinessOf } from './copies.ts';
+import {
+  commandsOf,
+  copyOf,
+  dataOf,
+  highestSeen,
+  isFollower,
+  keepsCopies,
+  noteRestart,
+  positionOf,
+  readinessOf,
+} from './copies.ts';
 import { afterFork, toPoint, withUnknownWrites } from './succession.ts';
 
 export function trackData(plan: Plan): void {
@@ -26,7 +36,7 @@ export function trackData(plan: Plan): void {
 
   noteOtherWriters(plan, data);
   if (served === servingNode(plan.state) && works(view, served)) return noteActiveWorks(plan, data, served);
-  noteRestarts(plan, data, served);
+  noteRestarts(plan, served);
   noteWhoIsCaughtUp(plan, served);
 }
 
@@ -61,6 +71,7 @@ function noteOtherWriters(plan: Plan, data: Data): void {
 
 function noteActiveWorks(plan: Plan, data: Data, active: string): void {
   delete data.reached;
+  delete data.owed;
   delete data.restarted;
   for (const node of nodeNames(plan.view)) {
     const standing = node === active ? undefined : besideActive(plan, node, active);
@@ -90,14 +101,19 @@ function besideActive({ view, spec }: Plan, node: string, active: string): Stand
   return isReady && position <= (positionOf(view, active) ?? -1n) ? { is: 'following' } : undefined;
 }
 
-function noteRestarts(plan: Plan, data: Data, served: string): void {
+/** Watchers forget it when they are replaced, or once the node is a standby. */
+export function noteReached({ view, breadcrumb: { data, served, takeover } }: Plan): void {
+  if (!data || !served) return;
+  data.reached = highestSeen(view, served)?.toString();
+  if (takeover?.cause === 'switchover') data.owed = data.reached;
+}
+
+function noteRestarts(plan: Plan, served: string): void {
   const { view, spec, breadcrumb, state } = plan;
-  const { reached, position, role } = verdictOf(view, served);
+  const { role } = verdictOf(view, served);
   const isServing = served === servingNode(state);
-  if (isServing && ailmentOf(verdictOf(view, served))) {
-    const seen = [data.reached, reached, position].flatMap((one) => (one === undefined ? [] : BigInt(one)));
-    data.reached = seen.sort((left, right) => Number(right - left))[0]?.toString();
-  }
+  const isBeingFenced = breadcrumb.takeover?.from === served && breadcrumb.takeover.step === 'fencing';
+  if (isBeingFenced || (isServing && ailmentOf(verdictOf(view, served)))) noteReached(plan);
 
   const how = state.wishes.paused ? 'asked' : 'unasked';
   // Behind a mistyped port every standby looks restarted, and would no longer cast doubt on the active.
@@ -137,10 +153,10 @@ function noteWhoIsCaughtUp(plan: Plan, served: string): void {
   const { seenActive } = verdictOf(view, served);
   const hasEnded = !seenActive && takesNoWrites(plan, served);
   for (const node of nodeNames(view)) {
-    const { is } = copyOf(view, node);
-    if (is !== 'following' && is !== 'caught-up' && is !== 'was-caught-up') continue;
+    const copy = copyOf(view, node);
+    if (!isFollower(copy)) continue;
     const { health } = verdictOf(view, node);
-    const readiness = hasEnded && is === 'following' ? readinessOf(view, node) : undefined;
+    const readiness = hasEnded && copy.is === 'following' ? readinessOf(view, node) : undefined;
     if (seenActive || health === 'refused' || health === 'silent') setCopy(plan, node, { is: 'following' });
     else if (readiness) setCopy(plan, node, { is: readiness });
   }

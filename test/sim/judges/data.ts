@@ -27,7 +27,8 @@ export class DataJudge {
   /** When each node was last compared while it followed the active. */
   readonly #comparedAt = new Map<SimNode, number>();
   #isRestartAsked = false;
-  #killed?: SimNode;
+  /** The last row of the line that a position had shown, if the last promotion left it behind. */
+  #leftBehind?: Row;
 
   constructor(world: World) {
     this.#world = world;
@@ -59,7 +60,6 @@ export class DataJudge {
       this.line = holder.copy.rows;
       this.#heldAt = time.now();
       this.#isRestartAsked = false;
-      this.#killed = undefined;
     } else if (record.wishes.paused ?? this.#world.setup.config.restart?.first) this.#isRestartAsked = true;
     // Another node has been seen acting, or the record is lost, and it is for an operator to say which rows count.
     if ((served && served !== holder?.name) || record.breadcrumb.table === undefined) this.holder = undefined;
@@ -87,6 +87,7 @@ export class DataJudge {
   #promoting(node: SimNode, isPlanned: boolean): void {
     const { nodes, machines, setup, checker, time } = this.#world;
     const { ready, position } = setup.config;
+    const { fences, takeover, failedPromotions } = this.#world.record.breadcrumb;
     const holder = this.holder as SimNode;
     const missing = this.missingFrom(node);
     const has = (other: SimNode) => shared(other.copy.rows, this.line);
@@ -106,7 +107,19 @@ export class DataJudge {
     if (position && furthest && !isFreshlyEmptied && this.#isInSight(node))
       fail(furthest, 'as their positions show');
     const isOldActiveAhead = reachable.includes(holder) && !holder.acts;
-    if (position && isPlanned && isOldActiveAhead) fail(holder, 'in a switchover');
+    this.#leftBehind = this.#isInSight(node) ? missing.find((row) => row === holder.copy.shown) : undefined;
+    if (position && isPlanned && (isOldActiveAhead || this.#leftBehind)) fail(holder, 'in a switchover');
+    const isOldActiveBack =
+      fences[holder.name]?.cause === 'demoted' && holder.well && richer.includes(holder);
+    if (
+      position &&
+      !ready &&
+      isOldActiveBack &&
+      takeover?.cause === 'failure' &&
+      !failedPromotions[holder.name] &&
+      this.#isAllowed(holder)
+    )
+      fail(holder, 'which has restarted and lost nothing');
 
     const isBlank = node.copy.rows.length === 0 && node.copy.grewAt === -Infinity && node !== holder;
     const isLaunchedSince = machines.indexOf(node) >= nodes.length;
@@ -114,8 +127,7 @@ export class DataJudge {
     const isEmptied = node === holder && node.copy.emptiedAt >= this.#heldAt;
     const survivor = reachable.find(({ copy }) => copy.emptiedAt < this.#heldAt);
     const isSeenEmpty = time.now() > node.copy.emptiedAt + SECOND / 2;
-    // Without a `ready` probe, no standby is known to be caught up, and Understudy's own kill was no surprise.
-    const isExpected = this.#isRestartAsked || checker.isSparing(node) || (!ready && this.#killed === node);
+    const isExpected = this.#isRestartAsked || checker.isSparing(node);
     if (isEmptied && isSeenEmpty && survivor && (position ?? !isExpected))
       fail(survivor, 'though it has restarted empty');
 
@@ -150,13 +162,9 @@ export class DataJudge {
     }
     const bearableMs = ready ? PROMPT_LOSS_MS : position ? UNPROBED_MS : 0;
     if (spanOf(lost.filter(({ term }) => term.standing === 'rightful')) > bearableMs) fail();
-    if (lost.some(({ term }) => term.standing === 'noticed')) fail();
+    if (lost.some((row) => row === this.#leftBehind || row.term.standing === 'noticed')) fail();
     const unverified = lost.filter(({ term }) => term.standing === 'unknown');
     if (spanOf(unverified) > PROMPT_LOSS_MS && !node.offTheRecord) fail();
-  }
-
-  killing(node: SimNode): void {
-    this.#killed = node;
   }
 
   /** The operator's word was about the rows that it had then. */
@@ -168,16 +176,20 @@ export class DataJudge {
     return this.#world.time.now() >= (this.#inSightSince.get(node) ?? Infinity) + IN_SIGHT_MS;
   }
 
+  #isAllowed({ name }: SimNode): boolean {
+    const { setup, record } = this.#world;
+    return setup.nodes[name].priority !== 0 && record.wishes.drained[name] === undefined;
+  }
+
   /** Its owner and its probe allow it to be promoted, and it has been following the last active. */
   #isFit(node: SimNode): boolean {
     const { setup, record } = this.#world;
     const { copy, service, name } = node;
-    const isAllowed = setup.nodes[name].priority !== 0 && record.wishes.drained[name] === undefined;
     const isFollowing = copy.upstream === this.holder && shared(copy.rows, this.line) === copy.rows.length;
     const isKnown =
       record.breadcrumb.data?.copies[name]?.is !== 'unchecked' && !record.breadcrumb.fences[name];
     const isReady = !setup.config.ready || service.answer('/ready') === 'yes';
-    return isAllowed && isFollowing && isKnown && isReady && !copy.hasActed && !node.offTheRecord;
+    return this.#isAllowed(node) && isFollowing && isKnown && isReady && !copy.hasActed && !node.offTheRecord;
   }
 
   /** Nothing is reaching it any more, so what it holds now is what it held when it was compared. */

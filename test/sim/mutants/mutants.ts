@@ -15,6 +15,7 @@ const REPLACE = 'lib/failover/replace.ts';
 const OUTAGE = 'lib/failover/outage.ts';
 const FIRST_CONTACT = 'lib/failover/first-contact.ts';
 const COPIES = 'lib/failover/data/copies.ts';
+const COMPARE = 'lib/failover/data/compare.ts';
 const TRACK = 'lib/failover/data/track.ts';
 const SUCCESSION = 'lib/failover/data/succession.ts';
 
@@ -92,10 +93,21 @@ export const MUTANTS: Record<string, Mutant> = {
     [COPIES, 'copy && isCurrent(situation, node, copy)', 'copy'],
     [TRACK, 'if (isCurrent(view, node, copy)) continue;', 'continue;'],
   ),
-  furthest: mutant('The furthest standby wins', [
-    'lib/failover/data/compare.ts',
-    'nodesAhead(view, node)',
-    '[]',
+  furthest: mutant('The furthest standby wins', [COMPARE, 'nodesAhead(view, node)', '[]']),
+  'old-active-ahead': mutant('An old active that holds more is passed over only if `ready` allows the loss', [
+    COMPARE,
+    'plan.spec.ready !== undefined && recent',
+    'recent',
+  ]),
+  'last-position': mutant('A switchover reaches the last position of an active that stops as it steps down', [
+    COMPARE,
+    'isCompared ? undefined : lagOf(view, node)',
+    '0',
+  ]),
+  'rejoin-behind': mutant('Nothing is overwritten if the new active was seen to be behind it', [
+    SUCCESSION,
+    '!isFollower(copy) || lag',
+    '!isFollower(copy)',
   ]),
   'old-yes': mutant('A yes lapses while the active is out of sight and may be writing', [
     'lib/health/readiness.ts',
@@ -234,8 +246,8 @@ export const MUTANTS: Record<string, Mutant> = {
   // Finish.
   'slow-start': mutant('The time allowed for a start grows', [
     'lib/failover/allowance.ts',
-    '2 ** slowStarts',
-    '1',
+    'spec.timeouts[limit], slowStarts,',
+    'spec.timeouts[limit], 0,',
   ]),
   'verified-credit': mutant('A promotion earns credit only once it is seen to have worked', [
     'lib/failover/takeover-steps.ts',
@@ -251,6 +263,11 @@ export const MUTANTS: Record<string, Mutant> = {
     'lib/failover/revive.ts',
     '!revives && commandsOf(spec).restart === undefined',
     '!revives',
+  ]),
+  'slow-standby': mutant('A standby that is slow to answer holds up no failover', [
+    REPLACE,
+    'hasOutlastedStandby(plan) ?',
+    'false ?',
   ]),
   relapses: mutant('Short failures add up', ['lib/health/relapses.ts', 'this.balanceMs >= limitMs', 'false']),
   'any-hang': mutant('Any probe that hangs counts', [

@@ -47,6 +47,8 @@ export class Copy {
   /** When it last took a row, and last lost them all in a restart. */
   grewAt = -Infinity;
   emptiedAt = -Infinity;
+  /** The last row that a position probe has counted while it was active. */
+  shown?: Row;
   readonly lagMs: number;
   readonly #world: World;
   readonly #node: SimNode;
@@ -85,6 +87,11 @@ export class Copy {
       node.service.state !== 'down' &&
       !node.service.hung;
     return ends.every(isUp) && !this.#node.service.lagging && !this.#node.service.cold;
+  }
+
+  showPosition(): number {
+    if (this.#node.acts) this.shown = this.rows.at(-1);
+    return this.rows.length;
   }
 
   /** Follows its service's changes of role. */

@@ -22,6 +22,8 @@ export interface ServiceTraits {
   remembersRole?: boolean;
   /** Once it has stepped down, it sends its standbys what they lack. */
   flushes?: boolean;
+  /** Its `demote` command stops it, though it is warm. */
+  stopsToStepDown?: boolean;
   /** It takes writes even while it says that it is sick. */
   writesWhenSick?: boolean;
   /** For how long one that elects itself shows an old role. */
@@ -54,6 +56,8 @@ export class ServiceModel implements Scripts {
   sick = false;
   mayBeSick = true;
   lagging = false;
+  /** How long it takes over each probe. */
+  answerMs = 2;
   /** The role that it was last given. */
   savedRole: 'standby' | 'active' = 'standby';
   /** A step-down has begun. It goes on even if its command is ended. */
@@ -152,7 +156,7 @@ export class ServiceModel implements Scripts {
     this.isSteppingDown = true;
     let isEnded = false;
     clock.after(Math.max(0, this.#stepsDownAt - clock.now()), () => {
-      if (this.isSteppingDown && !this.hung) this.become(this.cold ? 'down' : 'standby', 'demoted');
+      if (this.isSteppingDown && !this.hung) this.#stepDown();
       this.isSteppingDown = false;
       if (!isEnded) exit(this.state === 'active' ? 1 : 0);
     });
@@ -196,7 +200,13 @@ export class ServiceModel implements Scripts {
     if (this.state === 'down') return this.cold ? 0 : 1;
     if (this.hung || this.demotion === 'hangs') return 'hangs';
     if (this.demotion === 'fails') return 1;
-    this.become(this.cold ? 'down' : 'standby', 'demoted');
+    this.#stepDown();
     return 0;
+  }
+
+  #stepDown(): void {
+    const stops = this.#traits.stopsToStepDown && this.state === 'active';
+    this.become(this.cold ? 'down' : 'standby', 'demoted');
+    if (stops) this.become('down', 'stopped');
   }
 }

@@ -113,17 +113,18 @@ export class SimWatcher {
             else if (leftMs > RETRY_HUNG_MS) wait(leftMs - RETRY_HUNG_MS);
             else end({ kind: 'hung' });
           });
+        const takesMs = () => (path === undefined ? 2 : (this.#world.nodeAt(ip)?.service.answerMs ?? 2));
         const reading = read();
         if (['yes', 'no', 'hung'].includes(reading.kind)) open.add(read);
         if (reading.kind === 'hung') wait(answerMs);
-        else clock.after(reading.kind === 'silent' ? connectMs : 2, () => end(reading));
+        else clock.after(reading.kind === 'silent' ? connectMs : takesMs(), () => end(reading));
       });
     return {
       probe,
       position: async (ip, ...rest) => {
         const reading = await probe(ip, ...rest);
-        const position = BigInt(this.#world.nodeAt(ip)?.copy.rows.length ?? 0);
-        return reading.kind === 'yes' ? { kind: 'yes', position } : reading;
+        if (reading.kind !== 'yes') return reading;
+        return { kind: 'yes', position: BigInt(this.#world.nodeAt(ip)?.copy.showPosition() ?? 0) };
       },
       hangUp: () => Promise.resolve(open.clear()),
     };

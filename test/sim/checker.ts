@@ -177,6 +177,8 @@ export class Checker {
   obeying(node: SimNode, script: Script, epoch: number): void {
     if (script === 'promote') return this.#promoted(node, epoch);
     if (node.service.state !== 'active' || script === 'follow') return;
+    // One that has yet to open its port looks just like a dead one.
+    if (script === 'restart' && node.service.answer(undefined) === 'refused') return;
     if (node === this.#protected && this.#demotedIn.get(node)?.has(epoch)) this.excuse();
     this.#harming(node, script);
   }

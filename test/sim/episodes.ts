@@ -255,7 +255,10 @@ const EPISODES: ((episode: Episode, dice: Dice) => Promise<void>)[] = [
   async function badStandby(episode, dice) {
     const { world, active, standbys } = episode;
     const how = dice.pick(['fails', 'does-nothing'] as const);
-    if (world.setup.service.stepDownMs || world.setup.config.health?.tcp) return;
+    const { service, config } = world.setup;
+    // Only a position can show that a service which stopped to step down still has its data.
+    const isInDoubt = service.stopsToStepDown && (service.restartsEmpty || !config.position);
+    if (service.stepDownMs || config.health?.tcp || isInDoubt) return;
     for (const { name } of standbys) world.inject(faults.badPromotion(name, how));
     world.inject(faults.sicken(active.name), active.service.cold ? 12 * SECOND : 2 * SECOND);
     await world.run(13 * SECOND);

@@ -6,9 +6,9 @@ import { isFailure } from '../../health/detector.ts';
 import { candidates, isBarred, obstacle } from '../candidates.ts';
 import { recent } from '../flapping.ts';
 import type { Plan } from '../plan.ts';
-import { dataObstacle, isComparable, lagOf, nodesAhead, positionOf } from './copies.ts';
+import { copyOf, dataObstacle, isComparable, lagOf, nodesAhead, positionOf } from './copies.ts';
 
-/** For a node that is up to give its position. */
+/** For a node that is up to give its position, beyond the time that a probe which is known to work may take. */
 const ANSWER_MS = 2 * SECOND;
 /** For an old active that has stepped down to send on what it still has. */
 const CATCH_UP_MS = SECOND;
@@ -25,7 +25,8 @@ export function compare(plan: Plan, takeover: Takeover): Comparison {
   const isUnread = (one: string) =>
     isComparable(view, one) && mayAnswer(plan, one) && positionOf(view, one) === undefined;
   plan.say("Comparing the nodes' positions.");
-  if (waitedMs < ANSWER_MS && nodeNames(view).some(isUnread)) return 'waiting';
+  const probeMs = breadcrumb.data?.reached === undefined ? 0 : plan.spec.failAfter.hung;
+  if (waitedMs < ANSWER_MS + probeMs && nodeNames(view).some(isUnread)) return 'waiting';
 
   const isNamed = request?.to !== undefined || cause === 'rollback' || !breadcrumb.served;
   if (!isComparable(view, node) || (isNamed && cause !== 'switchover')) return 'cleared';
@@ -73,8 +74,8 @@ function awaitCatchUp(plan: Plan, takeover: Takeover, ahead: string | undefined)
   const isCompared = positionOf(view, breadcrumb.served ?? '') !== undefined;
   const { ready, unconfirmedMs } = verdictOf(view, node);
   const lag = isCompared ? undefined : lagOf(view, node);
-  if (ahead === undefined && !lag && (isCompared || !spec.ready || (ready && !unconfirmedMs)))
-    return 'cleared';
+  const isReady = (ready && !unconfirmedMs) || (lag === 0 && copyOf(view, node).is === 'caught-up');
+  if (ahead === undefined && !lag && (isCompared || !spec.ready || isReady)) return 'cleared';
   plan.say(`Waiting for ${node} to catch up before it is promoted.`);
   const gap = ahead === undefined ? (lag ? ` (it is ${lag} behind)` : '') : ` (${lead(plan, ahead, node)})`;
   if (plan.now > takeover.stepAt + spec.timeouts.demote) takeover.failed = `${node} did not catch up${gap}`;

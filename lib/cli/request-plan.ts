@@ -135,8 +135,12 @@ function planSwitchover(options: Options, subject: Subject): Omit<Plan, 'group'>
 function planFailover(options: Options, subject: Subject): Omit<Plan, 'group'> {
   const { from, to, move } = ends(options, subject);
   const loss = options.allowNotReady ? ' Data that the standby lacks will be lost.' : '';
+  const act =
+    to !== undefined && to === from
+      ? `This promotes ${label(to, subject)} in ${subject.group} again.`
+      : `This forces ${move}. The last active is fenced, and may be stopped.`;
   return {
     wish: { verb: 'failover', from, to, allowNotReady: options.allowNotReady },
-    consequence: `This forces ${move}. The last active is fenced, and may be stopped.${loss}`,
+    consequence: act + loss,
   };
 }

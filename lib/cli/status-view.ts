@@ -8,7 +8,7 @@ type Cell = [text: string, style?: Style];
 const ALARM_TEXT: Partial<Record<Alarm, string>> = {
   'no-active': 'no node is serving',
   'no-standby': 'no standby could take over',
-  stuck: 'a takeover is not making progress',
+  stuck: 'something needs an operator',
   'two-actives': 'more than one node acts as active',
   flapping: 'failovers keep coming',
 };
@@ -55,7 +55,8 @@ export function staleWarning({ stale, watchers, at }: Status): string | undefine
 
 function groupLines(name: string, group: GroupStatus, now: number, terminal: Terminal): string[] {
   const since = group.since === null ? '' : ` for ${formatDuration(now - group.since)}`;
-  const headline = group.active === null ? 'no active node' : `${group.active} active${since}`;
+  const isVacant = group.active === null || group.nodes[group.active]?.role === 'standby';
+  const headline = isVacant ? 'no active node' : `${group.active} active${since}`;
   // A pause has a line of its own, and sounds its alarm only after an hour.
   const alarms = group.alarms
     .filter((alarm) => alarm !== 'paused')

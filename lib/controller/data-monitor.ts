@@ -1,6 +1,7 @@
 import type { Group } from '../core/deployment.ts';
 import { traitsOf } from '../core/presets.ts';
 import type { ProbeSpec } from '../core/spec.ts';
+import { SECOND } from '../core/time.ts';
 import { Detector, type ProbeLimits } from '../health/detector.ts';
 import { leisurelyMs, Readiness } from '../health/readiness.ts';
 import type { Reading } from '../health/reading.ts';
@@ -11,6 +12,9 @@ import { Rhythm } from './rhythm.ts';
 
 /** While a takeover waits for positions. */
 const COMPARING_EVERY_MS = 100;
+
+/** An active that works for this long below its highest position has not just restarted: that position was wrong or is history. */
+const SETBACK_MS = 10 * SECOND;
 
 /** What this needs of the node's own monitor. */
 export interface DataSubject {
@@ -40,6 +44,8 @@ export class DataMonitor {
   private position: bigint | undefined;
   private previous: bigint | undefined;
   private reached: bigint | undefined;
+  /** Since when it has acted as active below `reached`. */
+  private setBackAt: number | undefined;
 
   constructor(ports: Ports, group: Group, subject: DataSubject) {
     const { clock } = ports;
@@ -122,6 +128,10 @@ export class DataMonitor {
       this.reached = undefined;
     }
     if (expected === 'standby') this.reached = undefined;
+    const isSetBack = seen === 'active' && this.position !== undefined && this.position !== this.reached;
+    this.setBackAt = isSetBack ? (this.setBackAt ?? startedAt) : undefined;
+    if (expected === 'active' && startedAt > (this.setBackAt ?? Infinity) + SETBACK_MS)
+      this.reached = this.position;
 
     // Positions change all the time, so they go out with the heartbeat unless a takeover is waiting.
     const isAwaited = this.subject.isBeingCompared();

@@ -33,7 +33,7 @@ export type Standing =
   /** It was not compared when the active was promoted, at position `fork`, so it may hold more. */
   | { is: 'unchecked'; fork: string }
   /** It needs the `rejoin` command, and may have it. */
-  | { is: 'superseded' }
+  | { is: 'superseded'; trouble?: string }
   /** It may hold writes that the active lacks, unless its position is `fork` or less. Nothing overwrites it unasked. */
   | { is: 'diverged'; fork?: string }
   /** It has not been seen beside a working active. */

@@ -7,6 +7,7 @@ export type NeedCode =
   | 'rejoin'
   | 'accept-loss'
   | 'repair-follow'
+  | 'repair-rejoin'
   | 'start-instance'
   | 'replace-instance'
   | 'restore-node'

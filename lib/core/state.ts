@@ -294,7 +294,8 @@ export function addEvent(state: GroupState, event: Omit<GroupEvent, 'epoch'>): v
 }
 
 export function enterStep(takeover: Takeover, step: Step, now: Stamp): void {
-  takeover.took[takeover.step] = Math.max(0, now - takeover.stepAt);
+  // A takeover that changes its candidate goes through some steps twice.
+  takeover.took[takeover.step] = (takeover.took[takeover.step] ?? 0) + Math.max(0, now - takeover.stepAt);
   takeover.step = step;
   takeover.stepAt = now;
 }

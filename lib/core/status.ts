@@ -2,6 +2,7 @@ import type { GroupStatus, NodeStatus } from './admin-api.ts';
 import { obstacle } from '../failover/candidates.ts';
 import type { Health } from '../health/detector.ts';
 import { lagOf } from '../failover/data/copies.ts';
+import { ailmentOf } from '../failover/outage.ts';
 import { hasProof } from './fence.ts';
 import { hadoopStatus } from './hadoop-status.ts';
 import { servingNode } from './roles.ts';
@@ -65,10 +66,12 @@ function nodeStatus(situation: Situation, node: string): Omit<NodeStatus, 'insta
   };
 }
 
-function roleOf({ group, state }: Situation, node: string): NodeStatus['role'] {
+function roleOf(situation: Situation, node: string): NodeStatus['role'] {
+  const { group, state } = situation;
   const { takeover, fences } = state.breadcrumb;
   if (node === takeover?.candidate.node) return 'promoting';
-  if (node === servingNode(state)) return 'active';
+  if (node === servingNode(state))
+    return ailmentOf(verdictOf(situation, node)) === 'demoted' ? 'standby' : 'active';
   const fence = fences[node];
   if (!fence) return 'standby';
   if (fence.liftedAt !== undefined) return 'rejoining';

@@ -5,7 +5,7 @@ import { SECOND } from '../core/time.ts';
 import { nodeNames, verdictOf } from '../core/view.ts';
 import type { Request, Wish } from '../core/wishes.ts';
 import { HEALTH_WORDS } from '../core/words.ts';
-import { dataObstacle } from './data/copies.ts';
+import { dataObstacle, positionOf } from './data/copies.ts';
 import { openFence } from './fences.ts';
 import { addressOutOfReach, addressTrouble, areLocatedSince } from './placement.ts';
 import type { Plan } from './plan.ts';
@@ -41,6 +41,13 @@ export function switchover(plan: Plan, request: Request, wish: WishOf<'switchove
   if (stranded) return refuse(`Clients would not follow the role: ${stranded}.`);
   const unreachable = channelObstacle(plan.view, active);
   if (unreachable) return refuse(`${active} cannot be asked to step down: ${unreachable}.`);
+  const unread =
+    plan.spec.position && [active, candidate].find((node) => positionOf(plan.view, node) === undefined);
+  if (unread !== undefined && plan.now < (request.acceptedAt ?? 0) + PATIENCE_MS) return;
+  if (unread !== undefined)
+    return refuse(
+      `${unread} gives no position, so nothing could show that ${candidate} has caught up; repair the probe, or use failover.`,
+    );
   if (wish.dryRun)
     return plan.answer(request, 'done', `A switchover from ${active} to ${candidate} would go ahead.`);
 

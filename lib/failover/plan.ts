@@ -97,9 +97,13 @@ export class Plan {
 
   /** Declines to act, and records why the first time. */
   hold(reason: string): void {
-    if (!this.previousHolds.includes(reason)) this.record('refusal', reason);
+    if (!this.wasHeld(reason)) this.record('refusal', reason);
     (this.state.holds ??= []).push(reason);
     this.say(reason);
+  }
+
+  wasHeld(reason: string): boolean {
+    return this.previousHolds.includes(reason);
   }
 
   /** Says what an operator could do about it, for a condition that has its own alarm. */
@@ -138,7 +142,7 @@ export class Plan {
   mayAct(finding: string, action: string): boolean {
     if (this.restraint) this.hold(`${finding}; Understudy would ${action}, but ${this.restraint}.`);
     if (this.state.wishes.paused && this.spec.mode === 'automatic')
-      this.state.onResume ??= `${finding}, so Understudy will ${action} as soon as the pause ends.`;
+      this.state.onResume ??= `${finding}, so without the pause Understudy will ${action}.`;
     return !this.restraint;
   }
 }

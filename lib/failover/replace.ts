@@ -4,7 +4,7 @@ import { isCold } from '../core/spec.ts';
 import { nodeNames, verdictOf } from '../core/view.ts';
 import { healthInWords } from '../core/words.ts';
 import { candidates, channelObstacle, isBarred, obstacle, obstacles } from './candidates.ts';
-import { commandsOf, dataObstacle, dataRank, keepsCopies } from './data/copies.ts';
+import { commandsOf, dataObstacle, dataRank, isIntact, keepsCopies } from './data/copies.ts';
 import { flappingObjection, haveFailoversStopped, recent } from './flapping.ts';
 import { type Ailment, hasOutlastedStandby, noteNoStandby, waitBeforeMove } from './outage.ts';
 import type { Plan } from './plan.ts';
@@ -42,7 +42,9 @@ export function replaceActive(plan: Plan, active: string, ailment: Ailment): voi
   if (candidate === undefined) return goWithoutStandby(plan, active, ailment, why);
   const wait = waitBeforeMove(plan, active, ailment);
   if (wait) return plan.hold(`${why}, but ${wait}.`);
-  if (!plan.mayAct(why, `promote ${candidate}`)) return;
+  const isUnproven = breadcrumb.data?.restarted?.[candidate] === 'asked' && !isIntact(view, candidate);
+  const risk = isUnproven ? ', though nothing shows that it has kept its data through a restart' : '';
+  if (!plan.mayAct(why, `promote ${candidate}${risk}`)) return;
   const objection = flappingObjection(plan);
   if (objection) {
     if (haveFailoversStopped(plan)) plan.need({ code: 'resume' });

@@ -80,7 +80,11 @@ describe('an active that restarts', () => {
       await world.ask({ verb: 'pause' });
       world.inject(faults.restart('a', 2 * SECOND));
       await world.run(6 * SECOND);
-      expect((await world.status()).onResume).toContain(`will promote ${node}`);
+      const { onResume, nodes } = await world.status();
+      expect([onResume, nodes.a.role]).toEqual([expect.stringContaining(`will promote ${node}`), 'standby']);
+      expect(onResume.includes('nothing shows that it has kept its data')).toBe(
+        !config.ready && !config.position,
+      );
       expect(await world.ask({ verb: 'resume' })).toMatchObject(answer('done', `will promote ${node}`));
       await settlesOn(world, node);
     },
@@ -225,6 +229,28 @@ describe('with positions', () => {
     expect(deeds).not.toContain('rejoin a');
   });
 
+  test.each(['a', 'b'])('a switchover is refused beforehand if %s gives no position', async (node) => {
+    const { world, deeds } = await start({ service, config: { ready, position } });
+    const model = world.node(node).service;
+    const usual = model.answer.bind(model);
+    model.answer = (path) => (path === '/position' ? 'no' : usual(path));
+    await world.run(5 * SECOND);
+    expect(await world.ask({ verb: 'switchover' })).toMatchObject(
+      answer('refused', `${node} gives no position`),
+    );
+    expect(deeds).toEqual([]);
+  });
+
+  test('one wild answer from the active is forgotten while it works on', async () => {
+    const { world } = await start({ config: { position } });
+    const { copy } = world.node('a');
+    copy.showPosition = () => 1e15;
+    await world.run(3 * SECOND);
+    Reflect.deleteProperty(copy, 'showPosition');
+    await world.run(15 * SECOND);
+    expect((await world.status()).nodes.b.lag).toBeLessThan(10);
+  });
+
   test('a probe that gives no number holds up no failover, and doctor names it', async () => {
     const { world } = await start({ config: { position: probeOf('/mistyped') } });
     expect(await doctor(world)).toMatchObject({ verdict: 'unknown', findings: [{ check: 'data' }] });
@@ -252,6 +278,10 @@ describe('the other standbys', () => {
       alarms: ['stuck'],
       needs: [{ code: 'repair-follow', node: 'c' }],
       nodes: { c: { ready: false } },
+    });
+    expect(await doctor(world)).toMatchObject({
+      verdict: 'ready',
+      findings: [{ severity: 'warning', node: 'c' }],
     });
     await converges(world);
   });
@@ -347,6 +377,38 @@ describe('the rejoin command', () => {
     await world.ask({ verb: 'switchover' });
     await converges(world);
     expect(deeds).toContain('rejoin a');
+  });
+
+  test('raises an alarm while it fails, even if another standby is ready', async () => {
+    const { world } = await start({ ...THREE_NODES, service, config: { ready } });
+    const model = world.node('a').service;
+    const usual = model.start.bind(model);
+    model.start = (script, epoch, exit, ...more) =>
+      usual(script, epoch, script === 'rejoin' ? () => exit(7) : exit, ...more);
+    await world.ask({ verb: 'switchover' });
+    await world.run(A_WHILE);
+    expect(await world.status()).toMatchObject({
+      alarms: ['stuck'],
+      needs: [{ code: 'repair-rejoin', node: 'a' }],
+      reason: expect.stringContaining('the rejoin command failed'),
+    });
+    model.start = usual;
+    await converges(world);
+  });
+
+  test('is said to be needed once, however often the watchers hand over', async () => {
+    const { world } = await start({
+      service: { ...service, flushes: false },
+      restartMs: 20 * SECOND,
+      config: { position },
+    });
+    world.inject(faults.lag('b'));
+    await world.run(5 * SECOND);
+    world.inject(faults.crash('a'));
+    await world.run(5 * MINUTE);
+    expect(
+      (await world.history()).filter(({ reason }) => reason.includes('writes that b never had')),
+    ).toHaveLength(1);
   });
 
   test('is needed by a node that someone made active, and is not run on it unasked', async () => {

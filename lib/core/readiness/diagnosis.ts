@@ -4,10 +4,11 @@ import { candidates, checkupOf, obstacle, obstacles } from '../../failover/candi
 import { copyOf, NOT_READY } from '../../failover/data/copies.ts';
 import { flappingObjection } from '../../failover/flapping.ts';
 import type { Group } from '../deployment.ts';
-import { hasHardMethod, isStoppedByOthers } from '../fence.ts';
+import { hasHardMethod, isProven, isStoppedByOthers } from '../fence.ts';
 import type { Finding } from '../findings.ts';
 import { judgeData, unknownOfData } from './data.ts';
 import { judgeLeases, type Leases, zoneLoss } from './lease.ts';
+import type { Need } from '../needs.ts';
 import { noticesIn } from '../notices.ts';
 import { blocker, dependsOnStop, type Inspection, warning } from './inspection.ts';
 import { isReport, reportTag, type Voice } from '../../health/report.ts';
@@ -162,7 +163,9 @@ function judgeRestraints({ group, state, now, wallTime }: Situation): Finding[] 
 
 function judgeNodes(situation: Situation, live: Witness[]): Finding[] {
   const { group, state } = situation;
-  const isTroubled = state.alarms.some((alarm) => ['no-active', 'two-actives', 'stuck'].includes(alarm));
+  const isTroubled = state.alarms.some((alarm) =>
+    alarm === 'stuck' ? !awaitsOnlyStandbys(situation) : alarm === 'no-active' || alarm === 'two-actives',
+  );
   const follow = `Follow it with \`understudy status ${group.name} --watch\`.`;
   return [
     ...(isTroubled || servingNode(state) === undefined ? [blocker('active', state.reason, follow)] : []),
@@ -171,6 +174,13 @@ function judgeNodes(situation: Situation, live: Witness[]): Finding[] {
     ...live.flatMap((witness) => judgeSight(situation, witness)),
     ...nodeNames(situation).flatMap((node) => judgeNotice(situation, node)),
   ];
+}
+
+/** Such trouble is weighed with the standbys, since another may well be able to take over. */
+function awaitsOnlyStandbys({ group, state: { needs = [], breadcrumb } }: Situation): boolean {
+  const isOfStandby = ({ code }: Need) => ['rejoin', 'repair-follow', 'repair-rejoin'].includes(code);
+  const isFenced = Object.values(breadcrumb.fences).every((fence) => isProven(group.spec, fence));
+  return needs.length > 0 && needs.every(isOfStandby) && isFenced;
 }
 
 function judgeProofs({ spec }: Group, state: GroupState): Finding[] {
@@ -217,11 +227,12 @@ function remedyFor(situation: Situation, node: string): string {
   if (state.wishes.drained[node] !== undefined) return run('undrain');
   if (fence?.terminated) return `Deploy a new instance for ${node}.`;
   if (fence && isStoppedByOthers(fence)) return `Start the instance of ${node}.`;
+  const copy = copyOf(situation, node);
+  if (copy.is === 'superseded' && copy.trouble) return `Check the rejoin command on ${node}.`;
   if (fence) return fence.liftedAt === undefined ? run('rejoin') : `Let ${node} finish rejoining.`;
   if (checkup?.quarantined) return run('rejoin');
-  const { is } = copyOf(situation, node);
-  if (is === 'diverged') return `Save what only ${node} holds. ${run('rejoin')}`;
-  if (is === 'unpointed' && health === 'healthy') return `Check the follow command on ${node}.`;
+  if (copy.is === 'diverged') return `Save what only ${node} holds. ${run('rejoin')}`;
+  if (copy.is === 'unpointed' && health === 'healthy') return `Check the follow command on ${node}.`;
   if (checkup?.stopped) return `Start the instance of ${node}.`;
   if (health === 'refused') return `Start the service on ${node}, as a standby.`;
   if (health === 'silent')

@@ -59,7 +59,7 @@ export function absorb(ledger: Ledger, result: Result): void {
       if (fence?.id !== effect.fenceId) return;
       if (effect.kind === 'demote') noteDemotion(ledger, fence, { ...result, effect });
       else if (effect.kind === 'fence-peer') noteFenceCommand(ledger, fence, { ...result, effect });
-      else if (effect.kind === 'rejoin') noteRejoin(fence, result);
+      else if (effect.kind === 'rejoin') noteRejoin(ledger, fence, { ...result, effect });
       else if (result.facts) noteFacts(ledger, fence, effect, result.facts);
   }
 }

@@ -86,12 +86,19 @@ export function noteUnseating(ledger: Ledger, seat: string, { problem }: Result)
   }
 }
 
-export function noteRejoin(fence: Fence, { reply, problem }: Result): void {
+export function noteRejoin(
+  { state }: Ledger,
+  fence: Fence,
+  { effect: { node, instanceId }, reply, problem }: Result<EffectOf<'rejoin'>>,
+): void {
   if (!problem && fence.standing) fence.standing = 'rejoined';
   if (reply?.outcome === 'busy') return;
   fence.trouble = problem?.message;
   // The guard remembers a rejoin's outcome until the next demotion, so another try begins with one.
   if (reply && problem) delete fence.demotedIn;
+  const { data, served } = state.breadcrumb;
+  if (reply?.outcome === 'failed' && data && node !== served && data.copies[node]?.is !== 'diverged')
+    data.copies[node] = { is: 'superseded', trouble: problem?.message, instanceId };
 }
 
 export function noteRepointing(

@@ -6,7 +6,7 @@ import { isFailure } from '../../health/detector.ts';
 import { candidates, isBarred, obstacle } from '../candidates.ts';
 import { recent } from '../flapping.ts';
 import type { Plan } from '../plan.ts';
-import { copyOf, dataObstacle, isComparable, lagOf, nodesAhead, positionOf } from './copies.ts';
+import { dataObstacle, isComparable, isKnownCaughtUp, lagOf, nodesAhead, positionOf } from './copies.ts';
 
 /** For a node that is up to give its position, beyond the time that a probe which is known to work may take. */
 const ANSWER_MS = 2 * SECOND;
@@ -25,18 +25,19 @@ export function compare(plan: Plan, takeover: Takeover): Comparison {
   const isUnread = (one: string) =>
     isComparable(view, one) && mayAnswer(plan, one) && positionOf(view, one) === undefined;
   plan.say("Comparing the nodes' positions.");
-  const probeMs = breadcrumb.data?.reached === undefined ? 0 : plan.spec.failAfter.hung;
+  const probeMs =
+    breadcrumb.data?.reached === undefined || cause === 'rollback' ? 0 : plan.spec.failAfter.hung;
   if (waitedMs < ANSWER_MS + probeMs && nodeNames(view).some(isUnread)) return 'waiting';
 
   const isNamed = request?.to !== undefined || cause === 'rollback' || !breadcrumb.served;
   if (!isComparable(view, node) || (isNamed && cause !== 'switchover')) return 'cleared';
   const ahead = nodesAhead(view, node);
   const standbys = ahead.filter((one) => one !== breadcrumb.served);
+  const old = ahead.find((one) => one === breadcrumb.served);
   const better = isNamed ? undefined : furthestOf(plan, takeover, standbys);
   if (better !== undefined) return { instead: better, why: lead(plan, better, node) };
-  if (cause === 'switchover') return awaitCatchUp(plan, takeover, ahead[0]);
+  if (cause === 'switchover') return awaitCatchUp(plan, takeover, old ?? ahead[0]);
 
-  const old = ahead.find((one) => one === breadcrumb.served);
   if (old !== undefined && waitedMs < CATCH_UP_MS) return 'waiting';
   // An active that keeps failing is not given the role back again, if `ready` says that the loss is bearable.
   const isGivenUp = plan.spec.ready !== undefined && recent(plan, breadcrumb.failovers).length > 1;
@@ -72,10 +73,9 @@ function awaitCatchUp(plan: Plan, takeover: Takeover, ahead: string | undefined)
   const { node } = takeover.candidate;
   // An old active that stops as it steps down gives no position, and then its last one must do, with `ready`.
   const isCompared = positionOf(view, breadcrumb.served ?? '') !== undefined;
-  const { ready, unconfirmedMs } = verdictOf(view, node);
-  const lag = isCompared ? undefined : lagOf(view, node);
-  const isReady = (ready && !unconfirmedMs) || (lag === 0 && copyOf(view, node).is === 'caught-up');
-  if (ahead === undefined && !lag && (isCompared || !spec.ready || isReady)) return 'cleared';
+  const lag = lagOf(view, node);
+  const isReady = !spec.ready || isKnownCaughtUp(view, node);
+  if (ahead === undefined && (isCompared || (lag === 0 && isReady))) return 'cleared';
   plan.say(`Waiting for ${node} to catch up before it is promoted.`);
   const gap = ahead === undefined ? (lag ? ` (it is ${lag} behind)` : '') : ` (${lead(plan, ahead, node)})`;
   if (plan.now > takeover.stepAt + spec.timeouts.demote) takeover.failed = `${node} did not catch up${gap}`;

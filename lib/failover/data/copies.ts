@@ -185,7 +185,7 @@ function restartObstacle(situation: Situation, node: string): string | undefined
     : `its service has restarted, so it may hold less than ${listed(preferred)}`;
 }
 
-function isKnownCaughtUp(situation: Situation, node: string): boolean {
+export function isKnownCaughtUp(situation: Situation, node: string): boolean {
   const { is } = copyOf(situation, node);
   return (
     is === 'caught-up' ||

@@ -4,7 +4,7 @@ import type { Fence } from '../../core/state.ts';
 import { nodeNames, verdictOf, works } from '../../core/view.ts';
 import { openFence } from '../fences.ts';
 import type { Plan } from '../plan.ts';
-import { copyOf, positionOf } from './copies.ts';
+import { commandsOf, copyOf, positionOf } from './copies.ts';
 
 /** The address of the node that standbys may copy from: one that is verified and works. */
 export function sourceOf(plan: Plan): string | undefined {
@@ -18,8 +18,10 @@ export function tendCopies(plan: Plan): void {
   const activeIp = sourceOf(plan);
   if (!breadcrumb.data || activeIp === undefined || plan.spec.mode === 'observe') return;
   for (const node of nodeNames(view)) {
-    if (breadcrumb.fences[node] || verdictOf(view, node).seenActive) continue;
     const copy = copyOf(view, node);
+    if (copy.is === 'superseded' && copy.trouble !== undefined)
+      askForRepair(plan, node, 'rejoin', copy.trouble);
+    if (breadcrumb.fences[node] || verdictOf(view, node).seenActive) continue;
     if (copy.is === 'unpointed') point(plan, node, activeIp, copy.trouble);
     else if (copy.is === 'diverged') askAboutRejoin(plan, node, copy.fork);
     else if (copy.is === 'superseded') openRejoin(plan, node);
@@ -37,25 +39,27 @@ function point(plan: Plan, node: string, activeIp: string, trouble: string | und
   const { health, role } = verdictOf(plan.view, node);
   if (health === 'healthy' && role === 'standby')
     plan.start({ kind: 'repoint', ...plan.member(node), epoch: plan.breadcrumb.epoch, activeIp });
-  if (trouble === undefined) return;
+  if (trouble !== undefined) askForRepair(plan, node, 'follow', trouble);
+}
+
+function askForRepair(plan: Plan, node: string, command: 'follow' | 'rejoin', trouble: string): void {
   plan.askOperator(
-    `${plan.breadcrumb.served} is active, but ${node} does not follow it, since the follow command failed (${trouble}); ` +
+    `${plan.breadcrumb.served} is active, but ${node} does not follow it, since the ${command} command failed (${trouble}); ` +
       'Understudy keeps trying.',
-    { code: 'repair-follow', node },
+    { code: `repair-${command}`, node },
   );
 }
 
 function askAboutRejoin(plan: Plan, node: string, fork: string | undefined): void {
   const { view, breadcrumb, group } = plan;
-  const position = positionOf(view, node);
-  // Each round has the node judged afresh, and its position may be about to settle the question.
+  const outcome = commandsOf(plan.spec).rejoin === undefined ? 'let it follow' : 'overwrite it';
+  const reason =
+    `${breadcrumb.served} is active, but ${node} may hold writes that ${breadcrumb.served} never had, so its data is ` +
+    `kept as it is; save what you need, then ${outcome} with \`understudy rejoin ${group.name} ${node}\`.`;
+  // Its position may be about to settle the question.
   const { health, role } = verdictOf(view, node);
-  const isBeingJudged = health === 'pending' || (health === 'healthy' && role === undefined);
-  if (fork !== undefined && isBeingJudged) return;
-  const holds = fork !== undefined && position !== undefined ? 'holds' : 'may hold';
-  plan.askOperator(
-    `${breadcrumb.served} is active, but ${node} ${holds} writes that ${breadcrumb.served} never had, so its data is ` +
-      `kept as it is; save what you need, then overwrite it with \`understudy rejoin ${group.name} ${node}\`.`,
-    { code: 'rejoin', node },
-  );
+  const position = positionOf(view, node);
+  const isUnjudged = health === 'pending' || (health === 'healthy' && role === undefined);
+  const mayBeCleared = fork !== undefined && (position === undefined ? isUnjudged : position <= BigInt(fork));
+  if (!mayBeCleared || plan.wasHeld(reason)) plan.askOperator(reason, { code: 'rejoin', node });
 }

@@ -101,8 +101,8 @@ export const MUTANTS: Record<string, Mutant> = {
   ]),
   'last-position': mutant('A switchover reaches the last position of an active that stops as it steps down', [
     COMPARE,
-    'isCompared ? undefined : lagOf(view, node)',
-    '0',
+    'const lag = lagOf(view, node);',
+    'const lag = 0;',
   ]),
   'rejoin-behind': mutant('Nothing is overwritten if the new active was seen to be behind it', [
     SUCCESSION,

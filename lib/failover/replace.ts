@@ -30,7 +30,10 @@ export function replaceActive(plan: Plan, active: string, ailment: Ailment): voi
   }
 
   const [standby] = candidates(view);
-  if (ailment === 'refused' && mayRestart(plan, active) && (spec.restart.first || standby === undefined)) {
+  // Each restart that runs out of time is given longer than the last, and a standby should not wait for them all.
+  const hasTimedOut = breadcrumb.slowStarts !== undefined && recent(plan, breadcrumb.restarts).length > 0;
+  const isRestartBest = standby === undefined || (spec.restart.first && !hasTimedOut);
+  if (ailment === 'refused' && isRestartBest && mayRestart(plan, active)) {
     if (!plan.mayAct(why, 'restart its service')) return;
     breadcrumb.restarts = [...recent(plan, breadcrumb.restarts), plan.now];
     // Its owner has said that the service keeps its data through a restart, and only a position can deny that.

@@ -241,6 +241,18 @@ describe('with positions', () => {
     expect(deeds).toEqual([]);
   });
 
+  test('a switchover is not rolled back to an active that has come back empty meanwhile', async () => {
+    const { world, deeds } = await start({
+      nodes,
+      service: { restartsEmpty: true, stopsToStepDown: true, flushes: false },
+      restartMs: 50,
+      config: { ready, position },
+    });
+    await world.ask({ verb: 'switchover', to: 'b' });
+    await settlesOn(world, 'c');
+    expect(promotions(deeds)).toEqual(['promote c']);
+  });
+
   test('one wild answer from the active is forgotten while it works on', async () => {
     const { world } = await start({ config: { position } });
     const { copy } = world.node('a');

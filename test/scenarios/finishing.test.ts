@@ -157,3 +157,14 @@ test('a standby is not restarted for a port that no standby has ever answered on
   await world.run(MINUTE);
   expect([world.active, deeds]).toEqual(['a', []]);
 });
+
+test('a restart in place that runs out of time is not repeated while a standby waits', async () => {
+  const { world, deeds } = await start({
+    service: { kind: 'systemd' },
+    config: { restart: { first: true } },
+  });
+  world.inject(faults.badPromotion('a', 'hangs'));
+  world.inject(faults.crash('a'));
+  await settlesOn(world, 'b');
+  expect(promotions(deeds)).toEqual(['promote a', 'promote b']);
+});

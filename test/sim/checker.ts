@@ -54,6 +54,7 @@ export class Checker {
   downMs = 0;
   readonly data: DataJudge;
   readonly #proportion: ProportionJudge;
+  readonly #closedAt = new Map<SimNode, number>();
   readonly #world: World;
   /** A healthy active that a planned move may demote, and nothing more. */
   #leaving?: SimNode;
@@ -169,6 +170,8 @@ export class Checker {
     this.#followFaults();
     this.#followActive();
     this.#followRepair();
+    for (const node of this.#world.nodes)
+      if (node.service.answer(undefined) === 'refused') this.#closedAt.set(node, this.#world.time.now());
     this.data.look();
     this.#proportion.look();
   }
@@ -177,8 +180,9 @@ export class Checker {
   obeying(node: SimNode, script: Script, epoch: number): void {
     if (script === 'promote') return this.#promoted(node, epoch);
     if (node.service.state !== 'active' || script === 'follow') return;
-    // One that has yet to open its port looks just like a dead one.
-    if (script === 'restart' && node.service.answer(undefined) === 'refused') return;
+    // It was sent for a closed port, and a service that is about to open one looks just like a dead one.
+    const wasClosed = this.#world.time.now() < (this.#closedAt.get(node) ?? -Infinity) + SETTLING;
+    if (script === 'restart' && wasClosed && node !== this.#protected) return;
     if (node === this.#protected && this.#demotedIn.get(node)?.has(epoch)) this.excuse();
     this.#harming(node, script);
   }
@@ -187,6 +191,7 @@ export class Checker {
   standingDown(node: SimNode): void {
     const concerned = this.#protected ?? this.#lapsed?.node ?? this.#candidate?.node;
     if (this.#wasCutOff(node) && node === concerned) this.excuse();
+    if (this.#wasCutOff(node) && node === this.#leaving) this.#leaving = undefined;
   }
 
   /** To lose its agent is a failure of the node, like losing its host. */
@@ -307,7 +312,11 @@ export class Checker {
     if (node === this.#protected) this.fail('harm', `the healthy active ${node.name} suffered a ${how}`);
     if (node === this.#leaving && how !== 'demote')
       this.fail('harm', `${node.name} suffered a ${how} in a planned move, though it had not failed`);
-    if (node !== this.#lapsed?.node) return;
+    const { record, tenants } = this.#world;
+    const [isOurs, ...isTheirs] = [{ record }, ...tenants].map(
+      (group) => node.name in group.record.breadcrumb.fences,
+    );
+    if (node !== this.#lapsed?.node || (!isOurs && isTheirs.includes(true))) return;
     const since = this.#lapsed.at - SETTLING;
     if ([...this.#viableAt].some(([other, at]) => other !== node && at >= since)) return;
     this.fail('no-standby', `${node.name} suffered a ${how} though no standby could have taken over`);

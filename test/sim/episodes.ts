@@ -181,7 +181,7 @@ const EPISODES: ((episode: Episode, dice: Dice) => Promise<void>)[] = [
     const { world, standbys } = episode;
     if (!world.setup.config.position) return;
     for (const { name } of standbys) world.inject(faults.lag(name));
-    await world.run(1.5 * SECOND);
+    await world.run(4 * SECOND);
     await world.ask({ verb: 'switchover' });
     await world.run(10 * SECOND);
   },

@@ -94,6 +94,8 @@ function drawGuarded(dice: Dice, seed: number): Options {
   const alreadyActive = dice.chance(0.03) ? names.slice(0, 2) : dice.chance(0.2) ? [] : [dice.pick(names)];
   const optional: Script[] =
     kind === 'warm' ? ['kill', 'rejoin', 'restart', 'follow'] : kind === 'cold' ? ['kill', 'rejoin'] : [];
+  const config = drawConfig(dice, kind);
+  const restartsEmpty = dice.chance(0.3);
   return {
     seed,
     service: {
@@ -105,8 +107,9 @@ function drawGuarded(dice: Dice, seed: number): Options {
       writesWhenSick: dice.chance(0.5),
       stepDownMs: kind !== 'no-roles' && dice.chance(0.1) ? dice.spread(SECOND, 15 * SECOND) : undefined,
       ...(kind === 'warm' && {
-        restartsEmpty: dice.chance(0.3),
-        stopsToStepDown: dice.chance(0.1),
+        restartsEmpty,
+        // A `demote` command must keep the data. Only a position can show that one has not.
+        stopsToStepDown: dice.chance(0.1) && (!restartsEmpty || config.position !== undefined),
         remembersRole: dice.chance(0.15),
         portMs: dice.chance(0.15) ? dice.spread(SECOND, 20 * SECOND) : undefined,
       }),
@@ -121,7 +124,7 @@ function drawGuarded(dice: Dice, seed: number): Options {
     skewMs: dice.pick([0, 0, 500, 3000]),
     followers: dice.chance(0.05) ? 3 : 0,
     config: {
-      ...drawConfig(dice, kind),
+      ...config,
       ...(dice.chance(0.7) && alreadyActive.length === 0 && { firstActive: 'a' }),
     },
     hazards: {

@@ -44,7 +44,9 @@ export function compare(plan: Plan, takeover: Takeover): Comparison {
   const mayReturn = cause !== 'failover' && !isGivenUp;
   if (old !== undefined && mayReturn && obstacle(view, old) === undefined)
     return { instead: old, why: lead(plan, old, node) };
-  return takeover.forced ? 'cleared' : awaitHindered(plan, takeover, standbys);
+  return takeover.forced
+    ? 'cleared'
+    : awaitHindered(plan, takeover, mayReturn && !plan.spec.ready ? ahead : standbys);
 }
 
 function mayAnswer({ view, breadcrumb }: Plan, node: string): boolean {
@@ -82,7 +84,7 @@ function awaitCatchUp(plan: Plan, takeover: Takeover, ahead: string | undefined)
   return 'waiting';
 }
 
-/** A standby that its priority, a drain or its own probes rule out is passed over, and its copy is kept. */
+/** A node that its priority, a drain or its own probes rule out is passed over, and its copy is kept. */
 function awaitHindered(plan: Plan, { candidate, stepAt }: Takeover, ahead: string[]): Comparison {
   const { view, group } = plan;
   const hindered = ahead.find(

@@ -12,6 +12,7 @@ import {
   dataOf,
   highestSeen,
   isFollower,
+  isIntact,
   keepsCopies,
   noteRestart,
   positionOf,
@@ -132,6 +133,9 @@ function hasRestarted({ view, breadcrumb }: Plan, node: string, served: string):
   const isDown = health === 'refused' || (health === 'silent' && checkupOf(view, node)?.stopped === true);
   const fence = breadcrumb.fences[node];
   if (node !== served || !fence) return isDown;
+  const hasLostData =
+    positionOf(view, node) !== undefined && breadcrumb.data?.reached !== undefined && !isIntact(view, node);
+  if (hasLostData && fence.proof === 'inactive') return true;
   if (
     fence.demotion !== 'sent' &&
     fence.demotion !== 'done' &&

@@ -13,6 +13,8 @@ const PROMPT_LOSS_MS = READY_WITHIN_MS + 8 * SECOND;
 const UNSEEN_LOSS_MS = READY_WITHIN_MS + 26 * SECOND;
 /** The writes between two probes. */
 const UNPROBED_MS = 3 * SECOND;
+/** For a position that one watcher has read to be known to the others. */
+const REPORTED_MS = SECOND;
 
 /** Judges each promotion and each overwrite by the acknowledged rows that it costs. */
 export class DataJudge {
@@ -47,7 +49,7 @@ export class DataJudge {
       if (!isInSight) this.#inSightSince.delete(node);
       else if (!this.#inSightSince.has(node)) this.#inSightSince.set(node, time.now());
       if (!node.acts) continue;
-      if (fences[node.name]?.cause === 'rogue') node.copy.term.standing = 'noticed';
+      if (fences[node.name]?.cause === 'rogue' && node !== this.holder) node.copy.term.standing = 'noticed';
       // It has been seen working, as the record says once it is placing the addresses.
       const isVerified = !fences[node.name] && (!takeover || takeover.step === 'placing');
       if (node.name === served && node.host.instanceId === active?.instanceId && isVerified) {
@@ -107,7 +109,9 @@ export class DataJudge {
     if (position && furthest && !isFreshlyEmptied && this.#isInSight(node))
       fail(furthest, 'as their positions show');
     const isOldActiveAhead = reachable.includes(holder) && !holder.acts;
-    this.#leftBehind = this.#isInSight(node) ? missing.find((row) => row === holder.copy.shown) : undefined;
+    const shown = holder.copy.shown.findLast(({ at }) => at < this.#heldAt - REPORTED_MS)?.row;
+    this.#leftBehind =
+      this.#isInSight(node) && richer.includes(holder) ? missing.find((row) => row === shown) : undefined;
     if (position && isPlanned && (isOldActiveAhead || this.#leftBehind)) fail(holder, 'in a switchover');
     const isOldActiveBack =
       fences[holder.name]?.cause === 'demoted' && holder.well && richer.includes(holder);

@@ -47,8 +47,8 @@ export class Copy {
   /** When it last took a row, and last lost them all in a restart. */
   grewAt = -Infinity;
   emptiedAt = -Infinity;
-  /** The last row that a position probe has counted while it was active. */
-  shown?: Row;
+  /** The last rows that position probes have counted while it was active, and when. */
+  shown: { at: number; row?: Row }[] = [];
   readonly lagMs: number;
   readonly #world: World;
   readonly #node: SimNode;
@@ -90,7 +90,8 @@ export class Copy {
   }
 
   showPosition(): number {
-    if (this.#node.acts) this.shown = this.rows.at(-1);
+    if (this.#node.acts)
+      this.shown = [...this.shown.slice(-7), { at: this.#world.time.now(), row: this.rows.at(-1) }];
     return this.rows.length;
   }
 

@@ -348,6 +348,35 @@ describe("a standby's old yes", () => {
     },
   );
 
+  test('allows no overwriting of an old active that was replaced without proof', async () => {
+    const { world, deeds } = await start({
+      ...options,
+      addresses: [],
+      config: { ready, fencing: { require: 'address', methods: ['demote'] } },
+    });
+    world.inject(faults.partition('a'), 30 * SECOND);
+    await world.run(2 * MINUTE);
+    expect([deeds.includes('rejoin a'), await needs(world)]).toEqual([
+      false,
+      [{ code: 'rejoin', node: 'a' }],
+    ]);
+  });
+
+  test('is not renewed by a node whose own promotion was given up', async () => {
+    const { world, deeds } = await start(options);
+    const mend = world.inject(faults.badPromotion('b', 'works-then-fails'));
+    world.inject(faults.partition('a'), 40 * SECOND);
+    await world.until(() => world.record.breadcrumb.failedPromotions.b !== undefined);
+    world.inject(faults.partition('b'), 6 * SECOND);
+    mend();
+    await world.run(2 * MINUTE);
+    expect([promotions(deeds).length > 1, world.active, deeds.includes('rejoin a')]).toEqual([
+      true,
+      'b',
+      false,
+    ]);
+  });
+
   test('holds for good once the active is dead, even if every watcher is replaced', async () => {
     const { world } = await start({ ...options, service: { ...options.service, readyNeedsActive: true } });
     await world.ask({ verb: 'pause' });

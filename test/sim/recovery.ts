@@ -197,6 +197,9 @@ export class Recovery {
       (node) => node.offTheRecord && (node.instance.state === 'stopped' || !node.hasOwnGroups),
     );
     if (stranded && !record.breadcrumb.fences[stranded.name]?.liftedAt) this.#releaseByHand(stranded);
+    // What a node did before Understudy had adopted any is on no record.
+    if (record.breadcrumb.served === undefined)
+      for (const node of nodes) node.offTheRecord ||= node.copy.hasActed;
     const eligible = nodes.filter(
       ({ name, powered, acts }) =>
         powered && (name !== status.active || !acts) && setup.nodes[name].priority !== 0,

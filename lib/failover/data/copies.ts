@@ -103,7 +103,8 @@ export function highestSeen(situation: Situation, served: string): bigint | unde
 export function readinessOf(situation: Situation, node: string): 'caught-up' | 'was-caught-up' | undefined {
   const { ready, unconfirmedMs = 0 } = verdictOf(situation, node);
   if (!ready) return undefined;
-  return unconfirmedMs <= FEW_WRITES_MS ? 'caught-up' : 'was-caught-up';
+  // One that may have acted as active since no longer copies the last active, so its yes is not about that.
+  return unconfirmedMs <= FEW_WRITES_MS && !wasTried(situation, node) ? 'caught-up' : 'was-caught-up';
 }
 
 /** Whether a position shows that the newest copy has come through its restart. */

@@ -67,11 +67,14 @@ function isShownCaughtUp(
   if (!isFollower(copy) || lag) return false;
   // A switchover has checked again since the old active stepped down.
   if (spec.ready && (cause === 'switchover' || is === 'caught-up')) return true;
-  if (is === 'following' && readinessOf(view, node) === 'caught-up') return true;
+  const { served = '' } = breadcrumb;
+  const fence = breadcrumb.fences[served];
+  // Where the group requires no proof, the old active may go on writing.
+  const isSilenced = !fence || fence.proof !== undefined;
+  if (is === 'following' && isSilenced && readinessOf(view, node) === 'caught-up') return true;
 
   // The last position that was seen of the old active is final only if it has since died, or has answered again.
-  const { served = '' } = breadcrumb;
-  const ending = breadcrumb.fences[served]?.cause;
+  const ending = fence?.cause;
   const hasAnswered = positionOf(view, served) !== undefined && !dataOf(view).restarted?.[served];
   const hasDied = (ending === 'refused' || ending === 'demoted') && dataOf(view).reached !== undefined;
   return (hasAnswered || hasDied) && !dataOf(view).tried && lag === 0;

@@ -122,7 +122,8 @@ function demote(plan: Plan, member: Member, fence: Fence): void {
 
   if (fence.demotion === 'unsent' || fence.demotion === 'unanswered') {
     // Only a switchover gives up on that; see plannedFenceFailure.
-    if (breadcrumb.takeover?.cause === 'switchover' && breadcrumb.takeover.from === node) return;
+    if (breadcrumb.takeover?.cause === 'switchover' && breadcrumb.takeover.from === node && !fence.before)
+      return;
     fence.demotion = 'failed';
   }
   if (startDemotion(plan, effect, fence)) fence.demotion ??= 'sent';

@@ -41,13 +41,9 @@ export function switchover(plan: Plan, request: Request, wish: WishOf<'switchove
   if (stranded) return refuse(`Clients would not follow the role: ${stranded}.`);
   const unreachable = channelObstacle(plan.view, active);
   if (unreachable) return refuse(`${active} cannot be asked to step down: ${unreachable}.`);
-  const unread =
-    plan.spec.position && [active, candidate].find((node) => positionOf(plan.view, node) === undefined);
-  if (unread !== undefined && plan.now < (request.acceptedAt ?? 0) + PATIENCE_MS) return;
-  if (unread !== undefined)
-    return refuse(
-      `${unread} gives no position, so nothing could show that ${candidate} has caught up; repair the probe, or use failover.`,
-    );
+  const doubt = doubtOfMove(plan, active, candidate);
+  if (doubt && plan.now < (request.acceptedAt ?? 0) + PATIENCE_MS) return;
+  if (doubt) return refuse(`${doubt}; use failover.`);
   if (wish.dryRun)
     return plan.answer(request, 'done', `A switchover from ${active} to ${candidate} would go ahead.`);
 
@@ -61,6 +57,14 @@ export function switchover(plan: Plan, request: Request, wish: WishOf<'switchove
     fenceCause: needsHardFence(plan.spec) ? 'planned' : 'gentle',
     request: { id: request.id, by: request.by, to: wish.to, drain: drained },
   });
+}
+
+/** A planned move is to lose nothing, so it begins only if that could be shown. */
+function doubtOfMove({ spec, view }: Plan, active: string, candidate: string): string | undefined {
+  // It may have restarted, and a rollback would then take it for the node with the data.
+  if (spec.role && verdictOf(view, active).role !== 'active') return `${active} is not seen to act as active`;
+  const unread = spec.position && [active, candidate].find((node) => positionOf(view, node) === undefined);
+  return unread && `${unread} gives no position, so nothing could show that ${candidate} has caught up`;
 }
 
 /** With no service to step down, nothing gentler can give the proof that the group requires. */

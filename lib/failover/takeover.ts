@@ -106,6 +106,8 @@ export function abandon(plan: Plan, takeover: Takeover, failure: string): void {
   const { breadcrumb, view, now } = plan;
   const { candidate, cause, from, request, step } = takeover;
   const { node } = candidate;
+  const isTold = step !== 'fencing' && step !== 'comparing';
+  if (isTold && cause !== 'restart' && !verdictOf(view, node).stoodBy) noteTried(plan, node);
   delete breadcrumb.takeover;
   delete breadcrumb.data?.succession;
   const lateness = noteSlowStart(plan, takeover);
@@ -113,7 +115,7 @@ export function abandon(plan: Plan, takeover: Takeover, failure: string): void {
   plan.say(`${failure}${lateness}.`);
   if (cause === 'restart' && step !== 'fencing') {
     // Restarts that are slow to fail would otherwise age out of their window, and never be used up.
-    if (step !== 'comparing') breadcrumb.restarts = breadcrumb.restarts.map(() => now);
+    if (isTold) breadcrumb.restarts = breadcrumb.restarts.map(() => now);
     return;
   }
 
@@ -121,11 +123,8 @@ export function abandon(plan: Plan, takeover: Takeover, failure: string): void {
   breadcrumb.failedPromotions[node] = { count, at: now };
   // A node that elects itself was told nothing, and cannot be given the role back either.
   const { electsItself } = traitsOf(plan.spec);
-  if (step !== 'fencing' && step !== 'comparing') {
-    if (electsItself) delete breadcrumb.active;
-    else openFence(plan, candidate, 'doubt');
-    if (!verdictOf(view, node).stoodBy) noteTried(plan, node);
-  }
+  if (isTold && electsItself) delete breadcrumb.active;
+  else if (isTold) openFence(plan, candidate, 'doubt');
 
   const fence = from === undefined ? undefined : breadcrumb.fences[from];
   // It may be stepping down still, which a promotion must not interrupt. If it finishes, it is replaced then.

@@ -101,6 +101,20 @@ describe('an active that restarts', () => {
     expect(promotions(deeds)).toEqual(['promote a', 'promote a', 'promote a']);
   });
 
+  test('just before a switchover is not taken for one that has stepped down', async () => {
+    const { world, deeds } = await start({
+      service: inMemory,
+      config: { ready, failAfter: { unhealthy: '5s' } },
+    });
+    world.inject(faults.restart('a', 20));
+    await world.run(1.5 * SECOND);
+    expect(await world.ask({ verb: 'switchover' })).toMatchObject(
+      answer('refused', 'not seen to act as active'),
+    );
+    await settlesOn(world, 'b');
+    expect(promotions(deeds)).toEqual(['promote b']);
+  });
+
   test("after Understudy's own kill is in doubt like any other", async () => {
     const { world, deeds } = await start({ service: { restartsEmpty: true }, restartMs: 500 });
     world.inject(faults.badPromotion('b', 'fails'), 9 * SECOND);
@@ -251,6 +265,23 @@ describe('with positions', () => {
     await world.ask({ verb: 'switchover', to: 'b' });
     await settlesOn(world, 'c');
     expect(promotions(deeds)).toEqual(['promote c']);
+  });
+
+  test('a standby that was passed over is kept, even if the promotion has to be tried again', async () => {
+    const { world, deeds } = await start({
+      nodes: { ...nodes, c: { priority: 0 } },
+      service: { ...service, flushes: false },
+      config: { position },
+    });
+    const mend = world.inject(faults.badPromotion('b', 'works-then-hangs'));
+    world.inject(faults.loseHost('a'));
+    await world.until(() => world.node('b').acts);
+    await world.run(5 * SECOND);
+    world.inject(faults.stepDown('b'));
+    mend();
+    await settlesOn(world, 'b');
+    await world.run(A_WHILE);
+    expect([promotions(deeds), deeds.includes('follow c')]).toEqual([['promote b', 'promote b'], false]);
   });
 
   test('one wild answer from the active is forgotten while it works on', async () => {

@@ -168,3 +168,13 @@ test('a restart in place that runs out of time is not repeated while a standby w
   await settlesOn(world, 'b');
   expect(promotions(deeds)).toEqual(['promote a', 'promote b']);
 });
+
+test('a switchover whose active lost its host, and could not be stopped, ends once that is back', async () => {
+  const { world } = await start({ nodes: { a: { spot: 'one-time' }, b: {} } });
+  await world.finish(world.operator.request({ verb: 'switchover' }));
+  await world.until(() => world.record.breadcrumb.takeover !== undefined);
+  world.inject(faults.loseHost('a'), 20 * SECOND);
+  world.inject(faults.loseAgent('a'), 2 * MINUTE);
+  await world.run(2 * MINUTE);
+  await settlesOn(world, 'b');
+});

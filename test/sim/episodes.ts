@@ -256,8 +256,9 @@ const EPISODES: ((episode: Episode, dice: Dice) => Promise<void>)[] = [
     const { world, active, standbys } = episode;
     const how = dice.pick(['fails', 'does-nothing'] as const);
     const { service, config } = world.setup;
-    // Only a position can show that a service which stopped to step down still has its data.
-    const isInDoubt = service.stopsToStepDown && (service.restartsEmpty || !config.position);
+    // A service which stopped to step down must be started again, and only a position can show that it has its data.
+    const mayStayDown = world.setup.restartMs === undefined && !active.service.has('restart');
+    const isInDoubt = service.stopsToStepDown && (mayStayDown || service.restartsEmpty || !config.position);
     if (service.stepDownMs || config.health?.tcp || isInDoubt) return;
     for (const { name } of standbys) world.inject(faults.badPromotion(name, how));
     world.inject(faults.sicken(active.name), active.service.cold ? 12 * SECOND : 2 * SECOND);

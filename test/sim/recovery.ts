@@ -151,9 +151,12 @@ export class Recovery {
     // The record of a fence was lost with the table, or dropped on the operator's word.
     const isAstray = ({ acts, copy, service }: SimNode) =>
       copy.isStuck || (service.has('follow') && !acts && copy.upstream?.name !== status.active);
+    // Likewise, one that came back in its old role, and left it again between two probes.
+    const actedUnseen = ({ copy: { term } }: SimNode) =>
+      term.why === 'started' && term.standing === 'unknown';
     const stranded = nodes.find(
       (node) =>
-        node.offTheRecord &&
+        (node.offTheRecord || (actedUnseen(node) && node.copy.isStuck)) &&
         !record.breadcrumb.fences[node.name] &&
         status.needs.length === 0 &&
         (node.instance.state === 'stopped' || !node.hasOwnGroups || (status.active && isAstray(node))),

@@ -26,7 +26,9 @@ export function compare(plan: Plan, takeover: Takeover): Comparison {
     isComparable(view, one) && mayAnswer(plan, one) && positionOf(view, one) === undefined;
   plan.say("Comparing the nodes' positions.");
   const probeMs =
-    breadcrumb.data?.reached === undefined || cause === 'rollback' ? 0 : plan.spec.failAfter.hung;
+    breadcrumb.data?.reached === undefined || (cause === 'rollback' && !isUnread(node))
+      ? 0
+      : plan.spec.failAfter.hung;
   if (waitedMs < ANSWER_MS + probeMs && nodeNames(view).some(isUnread)) return 'waiting';
 
   const isNamed = request?.to !== undefined || cause === 'rollback' || !breadcrumb.served;

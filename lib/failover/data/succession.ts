@@ -12,6 +12,7 @@ import {
   isIntact,
   keepsCopies,
   lagOf,
+  nodesAhead,
   positionOf,
   readinessOf,
   wasTried,
@@ -103,12 +104,17 @@ function standingUnder({ view, spec, breadcrumb }: Plan, heir: Heir, node: strin
   const position = positionOf(view, node);
   const isAhead = fork !== undefined && position !== undefined && position > BigInt(fork);
   if (isAhead) return withUnknownWrites(spec, fork);
+  // After a promotion that came to nothing, a lead is still a reason to keep a copy, though nothing can clear it.
+  const mayBeAhead = heir.fork === undefined && nodesAhead(view, heir.node).includes(node);
+  if (mayBeAhead && positionOf(view, heir.node) !== undefined) return withUnknownWrites(spec, '0');
 
   const needsRejoin = rejoin !== undefined && (copy.is === 'newest' || copy.is === 'superseded' || fence);
   if (needsRejoin && !fence?.isPrecaution)
     return heir.isShown ? afterFork(spec) : withUnknownWrites(spec, fork);
   if (copy.is === 'unchecked') return copy;
-  if (heir.node === breadcrumb.served && copy.is !== 'unpointed' && !fence) return { is: 'following' };
+  // A promotion that failed may well have cut the node loose from the active.
+  const isUndisturbed = copy.is !== 'unpointed' && !fence && !breadcrumb.failedPromotions[node];
+  if (heir.node === breadcrumb.served && isUndisturbed) return { is: 'following' };
   const isVouchedFor = copy.is === 'newest' && heir.isShown && follow !== undefined;
   return fork !== undefined && position === undefined && !isVouchedFor
     ? { is: 'unchecked', fork }

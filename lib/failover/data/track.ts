@@ -48,7 +48,11 @@ export function setCopy(plan: Plan, node: string, standing: Standing): void {
 
 /** Its promotion came to nothing, but clients may have reached it meanwhile. */
 export function noteTried({ breadcrumb: { data, served } }: Plan, node: string): void {
-  if (data && node !== served && !data.tried?.includes(node)) (data.tried ??= []).push(node);
+  if (!data || node === served || data.tried?.includes(node)) return;
+  (data.tried ??= []).push(node);
+  // Its own writes would hide the lead of a standby that was passed over.
+  for (const [other, copy] of Object.entries(data.succession?.copies ?? {}))
+    if (other !== served && copy.is === 'diverged') data.copies[other] = copy;
 }
 
 /** A node that has acted as active, by whoever's hand, has a history of its own. */

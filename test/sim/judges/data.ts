@@ -29,6 +29,7 @@ export class DataJudge {
   /** When each node was last compared while it followed the active. */
   readonly #comparedAt = new Map<SimNode, number>();
   #isRestartAsked = false;
+  #switchedAt = -Infinity;
   /** The last row of the line that a position had shown, if the last promotion left it behind. */
   #leftBehind?: Row;
 
@@ -74,6 +75,7 @@ export class DataJudge {
 
   recorded({ breadcrumb: before }: GroupState, { breadcrumb: { takeover, epoch } }: GroupState): void {
     const isNew = before.takeover?.step !== 'promoting' || before.takeover.startedAt !== takeover?.startedAt;
+    if (takeover?.cause === 'switchover' && !before.takeover) this.#switchedAt = this.#world.time.now();
     const isComparing = takeover?.step === 'comparing' && before.takeover?.step !== 'comparing';
     for (const node of isComparing ? this.#world.nodes : [])
       if (node.copy.upstream === this.holder) this.#comparedAt.set(node, this.#world.time.now());
@@ -132,7 +134,10 @@ export class DataJudge {
     const survivor = reachable.find(({ copy }) => copy.emptiedAt < this.#heldAt);
     const isSeenEmpty = time.now() > node.copy.emptiedAt + SECOND / 2;
     const isExpected = this.#isRestartAsked || checker.isSparing(node);
-    if (isEmptied && isSeenEmpty && survivor && (position ?? !isExpected))
+    // A quick restart just as it is told to step down looks just like the stepping down.
+    const isMasked =
+      takeover?.cause === 'rollback' && Math.abs(node.copy.emptiedAt - this.#switchedAt) < UNPROBED_MS / 2;
+    if (isEmptied && isSeenEmpty && survivor && (position ?? !(isExpected || isMasked)))
       fail(survivor, 'though it has restarted empty');
 
     const keeper = richer.find((other) => spanOf(missing.slice(0, has(other) - has(node))) > UNSEEN_LOSS_MS);
@@ -191,7 +196,8 @@ export class DataJudge {
     const { copy, service, name } = node;
     const isFollowing = copy.upstream === this.holder && shared(copy.rows, this.line) === copy.rows.length;
     const isKnown =
-      record.breadcrumb.data?.copies[name]?.is !== 'unchecked' && !record.breadcrumb.fences[name];
+      !['unchecked', 'diverged'].includes(record.breadcrumb.data?.copies[name]?.is ?? '') &&
+      !record.breadcrumb.fences[name];
     const isReady = !setup.config.ready || service.answer('/ready') === 'yes';
     return this.#isAllowed(node) && isFollowing && isKnown && isReady && !copy.hasActed && !node.offTheRecord;
   }

@@ -99,7 +99,9 @@ export class ProportionJudge {
     if (!isFirst || !this.#isJudged(node)) return;
 
     const troubledMs = this.#troubledMs(node);
-    if (troubledMs < orDefault(setup.config.waitBefore?.stop, 10 * SECOND) - SLACK_MS)
+    // A dead process waits for nothing, unless its host has only just come back.
+    const isDead = fence.cause !== 'silent' && node.powered && node.service.state === 'down';
+    if (!isDead && troubledMs < orDefault(setup.config.waitBefore?.stop, 10 * SECOND) - SLACK_MS)
       checker.fail('harm', `${node.name} was ${how} after only ${Math.round(troubledMs)} ms of failure`);
     const isCommanded = hasRoles && !['guardless', 'self-electing'].includes(setup.service.kind);
     const isLeftToRun =

@@ -12,6 +12,8 @@ export const READY_WITHIN_MS = 2 * SECOND;
 export interface Term {
   /** `rightful` once Understudy has verified or adopted it; `noticed` if it has seen it act beside the real active. */
   standing: 'unknown' | 'noticed' | 'rightful';
+  /** How it began. */
+  why?: string;
 }
 
 /** A write that a client was told had succeeded. Two copies that share a row share every row before it. */
@@ -84,7 +86,7 @@ export class Copy {
       node?.powered &&
       !node.frozen &&
       node.cutOff === 0 &&
-      node.service.state !== 'down' &&
+      node.service.answer(undefined) === 'yes' &&
       !node.service.hung;
     return ends.every(isUp) && !this.#node.service.lagging && !this.#node.service.cold;
   }
@@ -100,7 +102,7 @@ export class Copy {
     const { setup, nodes, time } = this.#world;
     const { state, cold } = this.#node.service;
     if (state === 'active' && was !== 'active') {
-      this.term = { standing: 'unknown' };
+      this.term = { standing: 'unknown', why };
       this.hasActed = true;
       this.upstream = undefined;
     }

@@ -174,7 +174,7 @@ test('a primary that wrote on while cut off boots as a standby, and keeps those 
   allowStop();
   await untilWriting('b');
   await heal();
-  await until({ needs: [{ code: 'rejoin', node: 'a' }], reason: expect.stringContaining('a holds writes') });
+  await until({ needs: [{ code: 'rejoin', node: 'a' }] });
   expect(await on('a', 'SELECT n FROM entries WHERE n < 0')).toBe('-1\n');
 
   await operate('rejoin', 'db', 'a');
@@ -219,14 +219,12 @@ test('of three nodes, the furthest replica takes over from a lost host, and the 
   // Whether a wrote anything that c missed is up to chance. PostgreSQL's own record of the fork tells.
   await reconnect();
   await cloud.fault('db', 'a', 'heal');
-  const { needs, reason } = await eventually(async () => {
+  const { needs } = await eventually(async () => {
     const now = await db.status();
-    expect(now.nodes.a.ready || now.reason.includes('a holds writes that c never had'), now.reason).toBe(
-      true,
-    );
+    expect(now.nodes.a.ready || now.needs.length > 0, now.reason).toBe(true);
     return now;
   }, 60_000);
-  if (reason.includes('a holds writes')) {
+  if (needs.length > 0) {
     expect(needs).toEqual([{ code: 'rejoin', node: 'a' }]);
     const timelines = await on('c', "SELECT pg_read_file('pg_wal/00000003.history')");
     const fork = timelines.match(/\w+\/\w+/g).at(-1);

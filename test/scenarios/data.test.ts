@@ -101,6 +101,16 @@ describe('an active that restarts', () => {
     expect(promotions(deeds)).toEqual(['promote a', 'promote a', 'promote a']);
   });
 
+  test('soon after a blip, in which it was sent no demotion, is not taken for one that has stepped down', async () => {
+    const { world, deeds } = await start({ service: { restartsEmpty: true } });
+    world.inject(faults.partition('a'), 5 * SECOND);
+    await world.run(A_WHILE);
+    expect((await world.history()).at(-1).reason).toContain('called off');
+    world.inject(faults.restart('a', 20));
+    await settlesOn(world, 'b');
+    expect(promotions(deeds)).toEqual(['promote b']);
+  });
+
   test('just before a switchover is not taken for one that has stepped down', async () => {
     const { world, deeds } = await start({
       service: inMemory,
@@ -386,6 +396,21 @@ describe("a standby's old yes", () => {
       config: { ready, fencing: { require: 'address', methods: ['demote'] } },
     });
     world.inject(faults.partition('a'), 30 * SECOND);
+    await world.run(2 * MINUTE);
+    expect([deeds.includes('rejoin a'), await needs(world)]).toEqual([
+      false,
+      [{ code: 'rejoin', node: 'a' }],
+    ]);
+  });
+
+  test('and a level position allow no overwriting of an old active that will not step down', async () => {
+    const { world, deeds } = await start({
+      ...options,
+      addresses: [],
+      config: { ready, position, fencing: { require: 'address', methods: ['demote'] } },
+    });
+    world.inject(faults.badDemotion('a', 'fails'), 20 * SECOND);
+    await world.ask({ verb: 'failover', to: 'b' });
     await world.run(2 * MINUTE);
     expect([deeds.includes('rejoin a'), await needs(world)]).toEqual([
       false,

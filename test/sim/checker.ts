@@ -388,6 +388,8 @@ export class Checker {
     return (
       (setup.config.failback !== undefined && isOutranked) ||
       time.now() < active.noticeEndedAt + NOTICE_LINGERS ||
+      // EC2 gives the same notice for a Spot instance that its owner is stopping.
+      (active.instance.spot !== undefined && active.stoppedByHandAt !== undefined) ||
       tenants.some((tenant) => time.now() < (tenant.fencedAt.get(active.name) ?? -Infinity) + MINUTE)
     );
   }

@@ -74,9 +74,10 @@ function isShownCaughtUp(
   const isSilenced = !fence || fence.proof !== undefined;
   if (is === 'following' && isSilenced && readinessOf(view, node) === 'caught-up') return true;
 
-  // The last position that was seen of the old active is final only if it has since died, or has answered again.
+  // The last position that was seen of the old active is final only if it has since died, or has answered once fenced.
   const ending = fence?.cause;
-  const hasAnswered = positionOf(view, served) !== undefined && !dataOf(view).restarted?.[served];
+  const hasAnswered =
+    isSilenced && positionOf(view, served) !== undefined && !dataOf(view).restarted?.[served];
   const hasDied = (ending === 'refused' || ending === 'demoted') && dataOf(view).reached !== undefined;
   return (hasAnswered || hasDied) && !dataOf(view).tried && lag === 0;
 }

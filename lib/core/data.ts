@@ -34,7 +34,10 @@ export type Standing =
   | { is: 'unchecked'; fork: string }
   /** It needs the `rejoin` command, and may have it. */
   | { is: 'superseded'; trouble?: string }
-  /** It may hold writes that the active lacks, unless its position is `fork` or less. Nothing overwrites it unasked. */
-  | { is: 'diverged'; fork?: string }
+  /**
+   * It may hold writes that the active lacks, unless its position is `fork` or less. Nothing overwrites it unasked.
+   * `reached` is the last position that it showed as the active.
+   */
+  | { is: 'diverged'; fork?: string; reached?: string }
   /** It has not been seen beside a working active. */
   | { is: 'new' };

@@ -72,7 +72,7 @@ export interface Breadcrumb {
   /** Only where each node has a copy of its own. */
   data?: Data;
   outage?: Outage;
-  /** When a takeover was last called off after a demotion had been sent. */
+  /** When a switchover was last called off while the active was still stepping down. */
   calledOffAt?: Stamp;
   /** How many starts in a row have run out of time. Each doubles the time that the next is given. */
   slowStarts?: number;

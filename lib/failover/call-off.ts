@@ -35,7 +35,6 @@ export function callOffIfPointless(plan: Plan): void {
   const reason = hasRecovered
     ? `${node} works again and has not been fenced, so the takeover is called off.`
     : `${node} has not been fenced, and stays active until a standby can take over.`;
-  if (fence.demotion !== undefined && fence.demotion !== 'skipped') breadcrumb.calledOffAt = plan.now;
   dropFence(plan, node, reason);
   delete breadcrumb.takeover;
   // Nothing has moved, so it does not count toward the limit on flapping.

@@ -1,5 +1,5 @@
 /** The steps toward proof that a node is no longer active, cheapest first. */
-import { hasHadItsChance, isCommitted, isProven, triesDemotion } from '../core/fence.ts';
+import { hasHadItsChance, isCommitted, isProven, isStoppedByOthers, triesDemotion } from '../core/fence.ts';
 import { traitsOf } from '../core/presets.ts';
 import type { Fence, Member } from '../core/state.ts';
 import { SECOND } from '../core/time.ts';
@@ -34,7 +34,9 @@ export function tighten(plan: Plan, node: string, fence: Fence): void {
   const member = { node, instanceId: fence.instanceId };
   if (triesDemotion(spec, fence)) demote(plan, member, fence);
   const isForced = hasHadItsChance(spec, fence) && fence.cause !== 'gentle';
-  const needsCandidate = isForced && !isProven(spec, fence) && !isCommitted(fence, plan.now);
+  // Its owner's stop is no reason to press on, since the owner may start it again.
+  const isBegun = isCommitted(fence, plan.now) && !(isStoppedByOthers(fence) && !fence.isolation);
+  const needsCandidate = isForced && !isProven(spec, fence) && !isBegun;
   const unheard = needsCandidate ? unheardCandidate(plan) : undefined;
   if (unheard !== undefined)
     plan.say(`${node} is fenced no further until ${unheard} has shown that it can be promoted.`);

@@ -25,8 +25,9 @@ export function fenceNode(plan: Plan, request: Request, node: string): void {
   if (!plan.spec.nodes[node]) return refuse(`${node} is not in the group.`);
 
   const earlier = fences[node];
-  const fence =
-    earlier && earlier.liftedAt === undefined ? earlier : openFence(plan, plan.member(node), 'operator');
+  const isDisproved = earlier?.proof === 'inactive' && verdictOf(plan.view, node).seenActive;
+  const isStanding = earlier !== undefined && earlier.liftedAt === undefined && !isDisproved;
+  const fence = isStanding ? earlier : openFence(plan, plan.member(node), 'operator');
   if (!fence) return refuse('The group has no fencing method; drain the node instead.');
   handOver(plan, request, fence, 'held');
   plan.record('fence', `${request.by} asked to fence ${node}.`, { node, by: request.by });

@@ -89,7 +89,7 @@ export function isHardFenceDue(plan: Plan, node: string, fence: Fence): boolean 
   return now - fence.at + (isAilment(cause) ? thresholdOf(spec, cause) : 0) >= spec.waitBefore.stop;
 }
 
-/** A demotion that was sent before a takeover was called off may still arrive, until its deadline. */
+/** A step-down that outlasted its switchover may still end, and is no sign of a restart. */
 export function mayBeDemotedAfterCallOff({ breadcrumb: { calledOffAt }, spec, now }: Plan): boolean {
   return calledOffAt !== undefined && now < calledOffAt + 2 * spec.timeouts.demote + KILL_MS + DELIVERY_MS;
 }

@@ -101,9 +101,13 @@ describe('an active that restarts', () => {
     expect(promotions(deeds)).toEqual(['promote a', 'promote a', 'promote a']);
   });
 
-  test('soon after a blip, in which it was sent no demotion, is not taken for one that has stepped down', async () => {
-    const { world, deeds } = await start({ service: { restartsEmpty: true } });
-    world.inject(faults.partition('a'), 5 * SECOND);
+  test.each([
+    ['cut off', faults.partition('a')],
+    ['sick', faults.sicken('a')],
+  ])('soon after it was %s for a while is not taken for one that has stepped down', async (_, fault) => {
+    const { world, deeds } = await start({ service: { restartsEmpty: true, scripts: [] } });
+    world.inject(faults.badDemotion('a', 'fails'), 5 * SECOND);
+    world.inject(fault, 5 * SECOND);
     await world.run(A_WHILE);
     expect((await world.history()).at(-1).reason).toContain('called off');
     world.inject(faults.restart('a', 20));
@@ -405,12 +409,29 @@ describe("a standby's old yes", () => {
 
   test('and a level position allow no overwriting of an old active that will not step down', async () => {
     const { world, deeds } = await start({
-      ...options,
+      service: { scripts: ['rejoin'] },
       addresses: [],
       config: { ready, position, fencing: { require: 'address', methods: ['demote'] } },
     });
     world.inject(faults.badDemotion('a', 'fails'), 20 * SECOND);
     await world.ask({ verb: 'failover', to: 'b' });
+    await world.run(2 * MINUTE);
+    expect([deeds.includes('rejoin a'), await needs(world)]).toEqual([
+      false,
+      [{ code: 'rejoin', node: 'a' }],
+    ]);
+  });
+
+  test('is not made up for by the position of an old active that has started afresh and written on', async () => {
+    const service = { scripts: ['kill', 'rejoin'], restartsEmpty: true, remembersRole: true };
+    const { world, deeds } = await start({
+      service,
+      config: { position, fencing: { require: 'isolated', methods: ['demote', 'isolate'] } },
+    });
+    await world.run(MINUTE);
+    world.inject(faults.partition('a'), 30 * SECOND);
+    await world.run(2 * SECOND);
+    world.inject(faults.restart('a', 20));
     await world.run(2 * MINUTE);
     expect([deeds.includes('rejoin a'), await needs(world)]).toEqual([
       false,

@@ -108,6 +108,15 @@ test('a request to rejoin is answered, though its node is made active instead', 
   await settlesOn(world, 'c');
 });
 
+test('a fenced node that has come back as active is fenced again on request', async () => {
+  const { world } = await start({ config: { mode: 'manual' } });
+  await world.ask({ verb: 'fence', node: 'b' });
+  world.inject(faults.activateByHand('b'));
+  await world.run(5 * SECOND);
+  expect(await world.ask({ verb: 'fence', node: 'b' })).toMatchObject(answer('done'));
+  expect(world.node('b').acts).toBe(false);
+});
+
 test('a scheduled switchover is answered when the group is released', async () => {
   const { world } = await start();
   const wish = { verb: 'switchover', at: Math.round(world.time.wallTime()) + MINUTE } as const;

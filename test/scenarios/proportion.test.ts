@@ -129,6 +129,17 @@ describe('an instance that its owner stops', () => {
     expect(world.node('a').instance.state).toBe('stopped');
   });
 
+  test('is not touched once it is down, while its standby does not answer', async () => {
+    const { world, deeds } = await start({ hazards: { ...hazards, osShutdown: [MINUTE, MINUTE] } });
+    world.inject(faults.stopByHand('a'));
+    await world.until(() => world.record.reason.includes('to shut down'), MINUTE);
+    const mend = world.inject(faults.loseAgent('b'));
+    await world.run(MINUTE);
+    expect(deeds).toEqual([]);
+    mend();
+    await settlesOn(world, 'b');
+  });
+
   test.each([0, 10, 60])(
     'with its standby %i s later stays stopped, and both come back in the morning',
     async (seconds) => {

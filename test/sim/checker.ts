@@ -60,7 +60,6 @@ export class Checker {
   #leaving?: SimNode;
   /** The epochs of the demotions that were sent to each node while there was cause. They may arrive after it. */
   readonly #demotedIn = new Map<SimNode, Set<number>>();
-  #spared?: { node: SimNode; at: number };
   #moveId?: string;
   #lookedAt = 0;
   #wasDown = false;
@@ -92,16 +91,6 @@ export class Checker {
     return this.#world.time.now() > this.#troubledAt.watchers + SETTLING && !this.#world.link.lateRequests;
   }
 
-  /** Whether a demotion has lately reached the node after its takeover was called off. */
-  isSparing(node: SimNode): boolean {
-    const { calledOffAt } = this.#world.record.breadcrumb;
-    return (
-      calledOffAt !== undefined &&
-      this.#spared?.node === node &&
-      this.#world.time.now() < this.#spared.at + 3 * MINUTE
-    );
-  }
-
   asking(wish: Wish): void {
     this.data.asking(wish);
     this.#proportion.asking(wish);
@@ -119,7 +108,6 @@ export class Checker {
       node,
       (this.#demotedIn.get(node) ?? new Set<number>()).add(command === 'fence-peer' ? 0 : Number(epoch)),
     );
-    this.#spared = { node, at: this.#world.time.now() };
   }
 
   /** The group's record has been written. */

@@ -66,6 +66,16 @@ export function isComparable(situation: Situation, node: string): boolean {
   return (copy.is === 'newest' || copy.is === 'unpointed' || isFollower(copy)) && !wasTried(situation, node);
 }
 
+/** Whether the position shows that a copy holds nothing from after its history parted from the active's. */
+export function isWithinFork(
+  { fork, reached }: { fork?: string; reached?: string },
+  position: bigint,
+): boolean {
+  // One that has lost its data and has some again may have written that itself.
+  const hasStartedAfresh = position > 0n && position < BigInt(reached ?? 0);
+  return fork !== undefined && position <= BigInt(fork) && !hasStartedAfresh;
+}
+
 export function wasTried(situation: Situation, node: string): boolean {
   return dataOf(situation).tried?.includes(node) === true;
 }

@@ -1,10 +1,11 @@
 /** Brings the other copies into line with a verified active, or asks an operator where that would overwrite one. */
+import type { Standing } from '../../core/data.ts';
 import { servingNode } from '../../core/roles.ts';
 import type { Fence } from '../../core/state.ts';
 import { nodeNames, verdictOf, works } from '../../core/view.ts';
 import { openFence } from '../fences.ts';
 import type { Plan } from '../plan.ts';
-import { commandsOf, copyOf, positionOf } from './copies.ts';
+import { commandsOf, copyOf, isWithinFork, positionOf } from './copies.ts';
 
 /** The address of the node that standbys may copy from: one that is verified and works. */
 export function sourceOf(plan: Plan): string | undefined {
@@ -23,7 +24,7 @@ export function tendCopies(plan: Plan): void {
       askForRepair(plan, node, 'rejoin', copy.trouble);
     if (breadcrumb.fences[node] || verdictOf(view, node).seenActive) continue;
     if (copy.is === 'unpointed') point(plan, node, activeIp, copy.trouble);
-    else if (copy.is === 'diverged') askAboutRejoin(plan, node, copy.fork);
+    else if (copy.is === 'diverged') askAboutRejoin(plan, node, copy);
     else if (copy.is === 'superseded') openRejoin(plan, node);
   }
 }
@@ -50,7 +51,7 @@ function askForRepair(plan: Plan, node: string, command: 'follow' | 'rejoin', tr
   );
 }
 
-function askAboutRejoin(plan: Plan, node: string, fork: string | undefined): void {
+function askAboutRejoin(plan: Plan, node: string, copy: Extract<Standing, { is: 'diverged' }>): void {
   const { view, breadcrumb, group } = plan;
   const outcome = commandsOf(plan.spec).rejoin === undefined ? 'let it follow' : 'overwrite it';
   const reason =
@@ -60,6 +61,7 @@ function askAboutRejoin(plan: Plan, node: string, fork: string | undefined): voi
   const { health, role } = verdictOf(view, node);
   const position = positionOf(view, node);
   const isUnjudged = health === 'pending' || (health === 'healthy' && role === undefined);
-  const mayBeCleared = fork !== undefined && (position === undefined ? isUnjudged : position <= BigInt(fork));
+  const mayBeCleared =
+    position === undefined ? copy.fork !== undefined && isUnjudged : isWithinFork(copy, position);
   if (!mayBeCleared || plan.wasHeld(reason)) plan.askOperator(reason, { code: 'rejoin', node });
 }

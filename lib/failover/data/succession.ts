@@ -110,8 +110,9 @@ function standingUnder({ view, spec, breadcrumb }: Plan, heir: Heir, node: strin
   if (mayBeAhead && positionOf(view, heir.node) !== undefined) return withUnknownWrites(spec, '0');
 
   const needsRejoin = rejoin !== undefined && (copy.is === 'newest' || copy.is === 'superseded' || fence);
+  const reached = copy.is === 'newest' ? dataOf(view).reached : undefined;
   if (needsRejoin && !fence?.isPrecaution)
-    return heir.isShown ? afterFork(spec) : withUnknownWrites(spec, fork);
+    return heir.isShown ? afterFork(spec) : withUnknownWrites(spec, fork, reached);
   if (copy.is === 'unchecked') return copy;
   // A promotion that failed may well have cut the node loose from the active.
   const isUndisturbed = copy.is !== 'unpointed' && !fence && !breadcrumb.failedPromotions[node];
@@ -132,10 +133,11 @@ export function afterFork(spec: GroupSpec): Standing {
 }
 
 /** For a node that may hold writes which the active lacks. With a `fork`, a position has suggested so, or could deny it. */
-export function withUnknownWrites(spec: GroupSpec, fork?: string): Standing {
+export function withUnknownWrites(spec: GroupSpec, fork?: string, reached?: string): Standing {
   const { rejoin, follow } = commandsOf(spec);
   if (spec.rejoin === 'always') return afterFork(spec);
   // A standby that is pointed at an active with less than it has may throw the rest away.
-  if (rejoin !== undefined || (follow !== undefined && fork !== undefined)) return { is: 'diverged', fork };
+  if (rejoin !== undefined || (follow !== undefined && fork !== undefined))
+    return { is: 'diverged', fork, reached };
   return spec.position && follow === undefined ? { is: 'unchecked', fork: fork ?? '0' } : toPoint(spec);
 }

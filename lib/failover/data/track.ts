@@ -13,6 +13,7 @@ import {
   highestSeen,
   isFollower,
   isIntact,
+  isWithinFork,
   keepsCopies,
   noteRestart,
   positionOf,
@@ -99,7 +100,7 @@ function besideActive({ view, spec }: Plan, node: string, active: string): Stand
 
   const position = positionOf(view, node);
   if (copy.fork === undefined || position === undefined) return undefined;
-  if (position <= BigInt(copy.fork)) return copy.is === 'diverged' ? afterFork(spec) : toPoint(spec);
+  if (isWithinFork(copy, position)) return copy.is === 'diverged' ? afterFork(spec) : toPoint(spec);
   if (copy.is === 'diverged') return undefined;
   // Until it is pointed at the active, it can have got beyond the fork only in the old history.
   if (commandsOf(spec).follow !== undefined) return withUnknownWrites(spec, copy.fork);

@@ -133,11 +133,10 @@ export class DataJudge {
     const isEmptied = node === holder && node.copy.emptiedAt >= this.#heldAt;
     const survivor = reachable.find(({ copy }) => copy.emptiedAt < this.#heldAt);
     const isSeenEmpty = time.now() > node.copy.emptiedAt + SECOND / 2;
-    const isExpected = this.#isRestartAsked || checker.isSparing(node);
     // A quick restart just as it is told to step down looks just like the stepping down.
     const isMasked =
       takeover?.cause === 'rollback' && Math.abs(node.copy.emptiedAt - this.#switchedAt) < UNPROBED_MS / 2;
-    if (isEmptied && isSeenEmpty && survivor && (position ?? !(isExpected || isMasked)))
+    if (isEmptied && isSeenEmpty && survivor && (position ?? !(this.#isRestartAsked || isMasked)))
       fail(survivor, 'though it has restarted empty');
 
     const keeper = richer.find((other) => spanOf(missing.slice(0, has(other) - has(node))) > UNSEEN_LOSS_MS);

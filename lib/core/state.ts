@@ -91,7 +91,8 @@ export interface Breadcrumb {
   proven: { active?: string; standby?: string };
   failovers: Stamp[];
   restarts: Stamp[];
-  failedPromotions: Record<string, { count: number; at: Stamp }>;
+  /** `sent` counts those that got as far as the command. */
+  failedPromotions: Record<string, { count: number; at: Stamp; sent?: number }>;
 }
 
 export interface Member {

@@ -119,8 +119,8 @@ export function abandon(plan: Plan, takeover: Takeover, failure: string): void {
     return;
   }
 
-  const count = (breadcrumb.failedPromotions[node]?.count ?? 0) + 1;
-  breadcrumb.failedPromotions[node] = { count, at: now };
+  const { count = 0, sent = 0 } = breadcrumb.failedPromotions[node] ?? {};
+  breadcrumb.failedPromotions[node] = { count: count + 1, at: now, sent: sent + Number(isTold) };
   // A node that elects itself was told nothing, and cannot be given the role back either.
   const { electsItself } = traitsOf(plan.spec);
   if (isTold && electsItself) delete breadcrumb.active;

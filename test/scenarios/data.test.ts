@@ -115,6 +115,19 @@ describe('an active that restarts', () => {
     expect(promotions(deeds)).toEqual(['promote b']);
   });
 
+  test('and keeps the role need not be followed afresh by a standby that was never sent its promotion', async () => {
+    const { world, deeds } = await start({
+      service: { scripts: ['kill', 'follow'] },
+      config: { position, fencing: { methods: ['stop'] } },
+    });
+    const mend = world.inject(faults.loseAgent('b'));
+    world.inject(faults.restart('a', 2 * SECOND));
+    await world.until(() => deeds.includes('promote a'), MINUTE);
+    mend();
+    await converges(world);
+    expect(deeds).toEqual(['promote a']);
+  });
+
   test('just before a switchover is not taken for one that has stepped down', async () => {
     const { world, deeds } = await start({
       service: inMemory,

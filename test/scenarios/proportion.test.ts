@@ -133,6 +133,7 @@ describe('an instance that its owner stops', () => {
     const { world, deeds } = await start({ hazards: { ...hazards, osShutdown: [MINUTE, MINUTE] } });
     world.inject(faults.stopByHand('a'));
     await world.until(() => world.record.reason.includes('to shut down'), MINUTE);
+    await world.run(A_WHILE);
     const mend = world.inject(faults.loseAgent('b'));
     await world.run(MINUTE);
     expect(deeds).toEqual([]);

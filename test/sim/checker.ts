@@ -102,7 +102,8 @@ export class Checker {
     const { action: [command] = [], epoch: [epoch] = [] } = input.Parameters ?? {};
     const target =
       command === 'fence-peer' ? input.Parameters.victim[0].split(',')[2] : input.InstanceIds?.[0];
-    const node = ['demote', 'fence', 'kill', 'fence-peer'].includes(command) && this.#world.machine(target);
+    const node =
+      ['demote', 'fence', 'kill', 'restart', 'fence-peer'].includes(command) && this.#world.machine(target);
     if (!node || node === this.#protected) return;
     this.#demotedIn.set(
       node,

@@ -36,7 +36,7 @@ const TUNED_PLAIN = {
   target,
 };
 const TUNED_ROLES = {
-  ours: understudy({ ...WITH_IMPATIENT_ROLES, ...TUNING }),
+  ours: understudy({ ...WITH_IMPATIENT_ROLES, ...TUNING, waitBefore: { stop: `${thresholdMs}ms` } }),
   peers: [pacemaker({ thresholdMs })],
   target,
 };

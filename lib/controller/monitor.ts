@@ -12,6 +12,7 @@ import {
 import { expectedRole, servingNode } from '../core/roles.ts';
 import type { GroupState } from '../core/state.ts';
 import type { Clock } from '../core/time.ts';
+import { isAilment } from '../failover/outage.ts';
 import { NodeMonitor } from './node-monitor.ts';
 import type { Ports } from './ports.ts';
 
@@ -49,14 +50,16 @@ export class Monitor {
     const tag = reportTag(this.group, state);
     if (tag === this.tag) return;
     this.tag = tag;
-    const { active, takeover } = state.breadcrumb;
+    const { active, takeover, fences } = state.breadcrumb;
     const serving = servingNode(state);
     this.serving = serving === undefined ? undefined : this.nodes.get(serving);
     for (const [node, monitor] of this.nodes) {
       const part = node === active?.node ? 'told' : node === takeover?.candidate.node ? 'candidate' : 'none';
+      const fence = part === 'told' && node !== takeover?.candidate.node ? fences[node] : undefined;
       monitor.assign({
         role: expectedRole(state, node),
         part,
+        mayRecover: fence !== undefined && isAilment(fence.cause),
         isBeingCompared: takeover?.step === 'comparing',
       });
     }

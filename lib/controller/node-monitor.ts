@@ -25,6 +25,8 @@ export interface Duty {
   role: Role | undefined;
   /** `told`: the last node told to be active. `candidate`: the one that is about to be. */
   part: 'told' | 'candidate' | 'none';
+  /** It has failed as the active, and keeps the role if it is seen to work before it has been fenced. */
+  mayRecover: boolean;
   isBeingCompared: boolean;
 }
 
@@ -170,8 +172,9 @@ export class NodeMonitor {
     const isServing = this.duty?.role === 'active';
     const roleChanged = isCold(spec) && this.roles.observePort(seen, endedAt);
     if (isCold(spec)) this.standingBy.observe(isClosed(seen), endedAt);
-    // A cold standby is healthy when its host answers, even with a refusal.
-    const reading: Reading = isCold(spec) && !isServing && seen.kind === 'refused' ? { kind: 'yes' } : seen;
+    // A cold standby is healthy when its host answers, even with a refusal. A failed set that half runs is not.
+    const isIdle = this.duty?.mayRecover ? isClosed(seen) : seen.kind === 'refused';
+    const reading: Reading = isCold(spec) && !isServing && isIdle ? { kind: 'yes' } : seen;
     this.detector.observe({ reading, limits, startedAt, endedAt });
     this.noteTrouble(seen);
 

@@ -232,6 +232,8 @@ export interface Checkup {
   seat?: string;
   /** How often its dead service has been started since it was last healthy, and when last. */
   revival?: { count: number; at: Stamp };
+  /** When its service last had to be killed for acting as a second active. */
+  killedAt?: Stamp;
   spotRequestId?: string;
   interruption?: Lookout;
   maintenance?: Lookout;

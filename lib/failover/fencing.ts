@@ -2,7 +2,7 @@
 import { hasHadItsChance, isCommitted, isProven, isStoppedByOthers, triesDemotion } from '../core/fence.ts';
 import { traitsOf } from '../core/presets.ts';
 import type { Fence, Member } from '../core/state.ts';
-import { SECOND } from '../core/time.ts';
+import { MINUTE, SECOND } from '../core/time.ts';
 import { verdictOf, works } from '../core/view.ts';
 import { isReprievable } from './call-off.ts';
 import { checkupOf } from './candidates.ts';
@@ -17,6 +17,8 @@ import { mayYetBePromoted, startDemotion } from './transitions.ts';
 const HUNG_STEP_DOWN_MS = SECOND;
 /** What the kill, the check and SSM's delivery may add to the step-down. */
 const DEMOTION_EXTRA_MS = 12 * SECOND;
+/** A second active that returns within this time of being killed was brought back by its supervisor. */
+const COMEBACK_MS = MINUTE;
 /** A candidate is asked again after the first of these, and its answer counts until the second. */
 const ANSWER_MS = { fresh: 8 * SECOND, good: 15 * SECOND };
 
@@ -99,7 +101,7 @@ function demote(plan: Plan, member: Member, fence: Fence): void {
     ...member,
     fenceId: fence.id,
     epoch: breadcrumb.epoch,
-    timeoutMs: stepDownMs(plan, fence),
+    timeoutMs: stepDownMs(plan, node, fence),
     mayKill: fence.cause !== 'gentle',
     first: fence.demotion === undefined,
   } as const;
@@ -140,7 +142,14 @@ function demote(plan: Plan, member: Member, fence: Fence): void {
   else if (!isPutOff && plan.isOverdue(effect, deadline)) fence.demotion = 'unanswered';
 }
 
-function stepDownMs({ spec: { timeouts }, breadcrumb: { takeover } }: Plan, { cause }: Fence): number {
+function stepDownMs(
+  { spec: { timeouts }, breadcrumb, view, now }: Plan,
+  node: string,
+  { cause }: Fence,
+): number {
   if (cause === 'hung') return Math.min(timeouts.demote, HUNG_STEP_DOWN_MS);
-  return cause === 'gentle' && takeover?.cause === 'switchover' ? timeouts.switchover : timeouts.demote;
+  const isPlanned = cause === 'gentle' && breadcrumb.takeover?.cause === 'switchover';
+  // A service that remembers its role comes back as active after every kill, until it has finished stepping down.
+  const isBack = cause === 'rogue' && now < (checkupOf(view, node)?.killedAt ?? -Infinity) + COMEBACK_MS;
+  return isPlanned || isBack ? timeouts.switchover : timeouts.demote;
 }

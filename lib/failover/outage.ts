@@ -29,7 +29,10 @@ function thresholdOf({ failAfter }: GroupSpec, ailment: Ailment): number {
 export function trackOutage(plan: Plan): void {
   const { breadcrumb, view, now } = plan;
   const node = breadcrumb.active?.node;
-  if (node === undefined || breadcrumb.outage?.node !== node || works(view, node)) delete breadcrumb.outage;
+  const hasEnded = node !== undefined && breadcrumb.outage?.node === node && works(view, node);
+  // EC2 gives a Spot notice for its owner's stop too, and will repeat one that still holds.
+  if (hasEnded) delete plan.state.checkups[node]?.interruption?.notice;
+  if (hasEnded || breadcrumb.outage?.node !== node) delete breadcrumb.outage;
   // One that has yet to be promoted is expected to be a standby.
   const isPromoted = node !== undefined && (node === servingNode(plan.state) || breadcrumb.fences[node]);
   const ailment = isPromoted ? ailmentOf(verdictOf(view, node)) : undefined;

@@ -1,7 +1,7 @@
 /** For a service that elects itself: Understudy clears the way, and follows whoever wins. */
 import { channelObstacle } from './candidates.ts';
 import { isFailure } from '../health/detector.ts';
-import { isProven } from '../core/fence.ts';
+import { isCommitted, isProven } from '../core/fence.ts';
 import { traitsOf } from '../core/presets.ts';
 import { probeSettings, servingNode } from '../core/roles.ts';
 import type { Cause, Fence, Takeover } from '../core/state.ts';
@@ -56,7 +56,7 @@ export function awaitWinner(plan: Plan, takeover: Takeover): boolean {
   const expected = takeover.candidate.node;
   if (winner === undefined) {
     for (const [node, fence] of Object.entries(breadcrumb.fences))
-      if (fence.liftedAt === undefined && !verdictOf(view, node).seenActive) tighten(plan, node, fence);
+      if (fence.liftedAt === undefined && !verdictOf(view, node).seenActive) pressOn(plan, node, fence);
     const { health } = verdictOf(view, expected);
     if (isFailure(health)) takeover.failed = `${expected} ${HEALTH_WORDS[health]}`;
     else if (plan.now > takeover.stepAt + plan.spec.timeouts.promote)
@@ -74,6 +74,14 @@ export function awaitWinner(plan: Plan, takeover: Takeover): boolean {
   breadcrumb.active = { ...takeover.candidate, since: view.wallTime, epoch: breadcrumb.epoch };
   dropFence(plan, winner, reason);
   return true;
+}
+
+/** A host that was silent and now hangs has come back, so its waits begin again and it can be asked to stand down. */
+function pressOn(plan: Plan, node: string, fence: Fence): void {
+  const { instanceId, cause } = fence;
+  const isBack =
+    cause === 'silent' && verdictOf(plan.view, node).health === 'hung' && !isCommitted(fence, plan.now);
+  tighten(plan, node, (isBack ? openFence(plan, { node, instanceId }, 'hung') : undefined) ?? fence);
 }
 
 /** A hung node could win unseen, and a dead one keeps its seat until its session runs out. */

@@ -85,8 +85,10 @@ export interface Verdict extends NodeReport {
 }
 
 /** Whether a command's word that the node is inactive may stand: the probes agree, or none can tell. */
-export function mayBeDown({ health, role }: Verdict): boolean {
-  return role === 'standby' || health === 'silent' || health === 'refused' || health === 'unknown';
+export function mayBeDown({ health, role, members }: Verdict): boolean {
+  // A set refuses connections as soon as one of its members does.
+  const isClosed = health === 'refused' && members === undefined;
+  return role === 'standby' || isClosed || health === 'silent' || health === 'unknown';
 }
 
 export function reportTag(group: Group, state: GroupState): string {

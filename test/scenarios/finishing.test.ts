@@ -117,6 +117,25 @@ test('a fenced node that has come back as active is fenced again on request', as
   expect(world.node('b').acts).toBe(false);
 });
 
+test('a set that has lost one member is not taken to have recovered once it is being replaced', async () => {
+  const { world } = await start({
+    service: { kind: 'set' },
+    config: { fencing: { methods: ['stop'] }, restart: { attempts: 0 } },
+  });
+  world.inject(faults.weather({ action: 'SendCommand', throttled: 1 }), 5 * SECOND);
+  world.inject(faults.crashMember('a', 'three'));
+  await settlesOn(world, 'b');
+  expect((await world.history()).filter(({ kind }) => kind === 'abandoned')).toEqual([]);
+});
+
+test('a second active that comes back after each kill is given the time to step down', async () => {
+  const service = { scripts: ['kill'], remembersRole: true, stepDownMs: 15 * SECOND };
+  const { world, deeds } = await start({ service, restartMs: SECOND });
+  world.inject(faults.activateByHand('b'));
+  await world.run(2 * MINUTE);
+  expect([world.node('b').acts, deeds]).toEqual([false, ['demote b', 'kill b', 'demote b']]);
+});
+
 test('a scheduled switchover is answered when the group is released', async () => {
   const { world } = await start();
   const wish = { verb: 'switchover', at: Math.round(world.time.wallTime()) + MINUTE } as const;

@@ -141,6 +141,23 @@ describe('an instance that its owner stops', () => {
     await settlesOn(world, 'b');
   });
 
+  test('and starts again is not moved for the Spot notice that the stop caused', async () => {
+    const { world } = await start({
+      hazards,
+      service: { kind: 'no-roles' },
+      nodes: { a: { spot: 'persistent' }, b: {} },
+    });
+    const mend = world.inject(faults.sicken('b'));
+    await world.run(5 * SECOND);
+    world.inject(faults.stopByHand('a'));
+    await world.until(() => world.node('a').instance.state === 'stopped');
+    world.cloud.ec2.fleet.start(world.node('a').instance);
+    await world.until(() => world.node('a').powered);
+    mend();
+    await world.run(MINUTE);
+    expect(world.active).toBe('a');
+  });
+
   test.each([0, 10, 60])(
     'with its standby %i s later stays stopped, and both come back in the morning',
     async (seconds) => {

@@ -241,6 +241,21 @@ describe('HBase masters', () => {
     expect((await world.status()).active).toBeNull();
   });
 
+  test('a master that was silent, came back and then hangs is given waitBefore.stop afresh', async () => {
+    const world = await masters({
+      nodes: { a: {}, b: {} },
+      config: { ...SLEEPY, fencing: { require: 'address' } },
+    });
+    world.inject(faults.loseAgent('a'));
+    const heal = world.inject(faults.partition('a'));
+    await world.until(() => world.record.breadcrumb.takeover !== undefined);
+    await world.run(4 * SECOND);
+    heal();
+    await world.run(8 * SECOND);
+    world.inject(faults.hang('a'));
+    expect(await world.until(() => world.node('a').instance.state !== 'running')).toBeGreaterThan(9 * SECOND);
+  });
+
   test('a backup that hangs is killed, and the active is left alone', async () => {
     const world = await masters();
     world.inject(faults.hang('c'));

@@ -30,6 +30,8 @@ export function noteDemotion(
     fence.demotedIn = Math.max(effect.epoch, fence.demotedIn ?? 0);
     delete fence.trouble;
     if (breadcrumb.active?.node === effect.node) delete breadcrumb.active;
+    const checkup = checkupFor(ledger, effect);
+    if (checkup && fence.cause === 'rogue' && reply?.outcome === 'killed') checkup.killedAt = ledger.now;
     const { spec } = ledger.group;
     const isVouchedFor = reply?.outcome === 'killed' && spec.restart.first;
     if (reply?.outcome !== 'done')

@@ -195,7 +195,7 @@ export class DataJudge {
     const { copy, service, name } = node;
     const isFollowing = copy.upstream === this.holder && shared(copy.rows, this.line) === copy.rows.length;
     const isKnown =
-      !['unchecked', 'diverged'].includes(record.breadcrumb.data?.copies[name]?.is ?? '') &&
+      !['unpointed', 'unchecked', 'diverged'].includes(record.breadcrumb.data?.copies[name]?.is ?? '') &&
       !record.breadcrumb.fences[name];
     const isReady = !setup.config.ready || service.answer('/ready') === 'yes';
     return this.#isAllowed(node) && isFollowing && isKnown && isReady && !copy.hasActed && !node.offTheRecord;

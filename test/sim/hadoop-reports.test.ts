@@ -244,7 +244,7 @@ describe('HBase masters', () => {
   test('a master that was silent, came back and then hangs is given waitBefore.stop afresh', async () => {
     const world = await masters({
       nodes: { a: {}, b: {} },
-      config: { ...SLEEPY, fencing: { require: 'address' } },
+      config: { ...SLEEPY, failAfter: { hung: '5s' }, fencing: { require: 'address' } },
     });
     world.inject(faults.loseAgent('a'));
     const heal = world.inject(faults.partition('a'));

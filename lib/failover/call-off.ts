@@ -14,7 +14,7 @@ export function isReprievable({ breadcrumb, now }: Plan, node: string, fence: Fe
     isAutomatic &&
     node === active?.node &&
     isAilment(fence.cause) &&
-    !fence.rejoin &&
+    (!fence.rejoin || (fence.rejoin === 'asked' && takeover !== undefined)) &&
     !isCommitted(fence, now)
   );
 }
@@ -35,7 +35,7 @@ export function callOffIfPointless(plan: Plan): void {
   const reason = hasRecovered
     ? `${node} works again and has not been fenced, so the takeover is called off.`
     : `${node} has not been fenced, and stays active until a standby can take over.`;
-  dropFence(plan, node, reason);
+  dropFence(plan, node, reason, fence.rejoin === 'asked' ? 'done' : 'failed');
   delete breadcrumb.takeover;
   // Nothing has moved, so it does not count toward the limit on flapping.
   if (takeover?.cause !== 'switchover') breadcrumb.failovers.pop();

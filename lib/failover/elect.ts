@@ -1,10 +1,13 @@
 import { candidates, obstacles } from './candidates.ts';
+import { SECOND } from '../core/time.ts';
 import { verdictOf } from '../core/view.ts';
 import type { Plan } from './plan.ts';
 import { adopt, chooseFirst } from './first-contact.ts';
 import { offerToAcceptLoss } from './replace.ts';
 import { beginTakeover } from './takeover.ts';
 import { AWAITING_ELECTION, winnerOf } from './winner.ts';
+
+const LOOK_MS = 3 * SECOND;
 
 /** Nobody serves, since a takeover came to nothing. The limit on flapping does not apply to finishing it. */
 export function elect(plan: Plan): void {
@@ -21,7 +24,19 @@ function choose(plan: Plan): string | undefined {
     plan.hold(
       `No node is active and none can be promoted (${obstacles(plan.view)})${offerToAcceptLoss(plan)}.`,
     );
-  return candidate;
+  if (candidate === undefined || !isSecondTryTooSoon(plan, candidate)) return candidate;
+  plan.say(`Looking at ${plan.breadcrumb.served} before ${candidate} is tried again.`);
+  return undefined;
+}
+
+/** The last active may be fit again, but only its position can show that, and each takeover has that read afresh. */
+function isSecondTryTooSoon(
+  { spec, breadcrumb: { served, fences, failedPromotions }, now }: Plan,
+  candidate: string,
+): boolean {
+  if (!spec.position || !served || failedPromotions[served] || !failedPromotions[candidate]) return false;
+  if (fences[served]?.before) return false;
+  return Object.values(failedPromotions).some(({ at }) => now < at + LOOK_MS);
 }
 
 /** Where the nodes elect themselves, the winner is the active. Returns false if the one on record needs tending. */

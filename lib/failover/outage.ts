@@ -80,7 +80,7 @@ export function isHardFenceDue(plan: Plan, node: string, fence: Fence): boolean 
   const { cause } = fence;
   // An operator has decided, or a second active is writing.
   const isAsked = breadcrumb.takeover?.cause === 'failover' || cause === 'operator' || cause === 'planned';
-  if (isAsked || cause === 'rogue') return true;
+  if (isAsked || fence.rejoin === 'held' || cause === 'rogue') return true;
   const { health, role } = verdictOf(plan.view, node);
   // A dead process waits for nothing. One that has not started yet, on a host that has just come back, does.
   const isDown = health === 'refused' || (isCold(spec) && role === 'standby');

@@ -128,6 +128,18 @@ describe('an active that restarts', () => {
     expect(deeds).toEqual(['promote a']);
   });
 
+  test('just before a failover that comes to nothing is not promoted again', async () => {
+    const { world, deeds } = await start({
+      service: inMemory,
+      config: { ready, failAfter: { unhealthy: '5s' } },
+    });
+    world.inject(faults.weather({ service: 'ssm', denied: 1 }), 15 * SECOND);
+    world.inject(faults.restart('a', 20));
+    await world.ask({ verb: 'failover' });
+    await settlesOn(world, 'b');
+    expect(promotions(deeds)).toEqual(['promote b']);
+  });
+
   test('just before a switchover is not taken for one that has stepped down', async () => {
     const { world, deeds } = await start({
       service: inMemory,

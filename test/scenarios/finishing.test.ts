@@ -136,6 +136,26 @@ test('a second active that comes back after each kill is given the time to step 
   expect([world.node('b').acts, deeds]).toEqual([false, ['demote b', 'kill b', 'demote b']]);
 });
 
+test('an active that is asked to rejoin while it is being replaced stays active if it recovers', async () => {
+  const { world } = await start();
+  world.inject(faults.partition('a'), 8 * SECOND);
+  await world.until(() => world.record.breadcrumb.takeover !== undefined);
+  expect(await world.ask({ verb: 'rejoin', node: 'a' })).toMatchObject(answer('done', 'called off'));
+  await settlesOn(world, 'a');
+});
+
+test('an active that stopped to step down is taken back, though two standbys take turns to fail', async () => {
+  const { world } = await start({
+    ...THREE_NODES,
+    service: { scripts: ['restart'], stopsToStepDown: true },
+    config: { position: probeOf('/position') },
+  });
+  for (const node of ['b', 'c']) world.inject(faults.badPromotion(node, 'does-nothing'));
+  world.inject(faults.sicken('a'), 2 * SECOND);
+  await world.run(A_WHILE);
+  expect(await world.until(() => world.active === 'a', 20 * MINUTE)).toBeLessThan(4 * MINUTE);
+});
+
 test('a scheduled switchover is answered when the group is released', async () => {
   const { world } = await start();
   const wish = { verb: 'switchover', at: Math.round(world.time.wallTime()) + MINUTE } as const;

@@ -141,13 +141,8 @@ function hasRestarted({ view, breadcrumb }: Plan, node: string, served: string):
   const hasLostData =
     positionOf(view, node) !== undefined && breadcrumb.data?.reached !== undefined && !isIntact(view, node);
   if (hasLostData && fence.proof === 'inactive') return true;
-  if (
-    fence.demotion !== 'sent' &&
-    fence.demotion !== 'done' &&
-    fence.cause === 'silent' &&
-    role === 'standby'
-  )
-    return true;
+  const isExplained = fence.demotion === 'sent' || fence.demotion === 'done' || fence.cause === 'gentle';
+  if (role === 'standby' && !isExplained) return true;
   if (fence.proof === 'inactive' && (fence.stop !== undefined || fence.demotion !== 'done')) return true;
   // A `demote` command may well restart the service, and answers for its data.
   const { takeover } = breadcrumb;

@@ -153,7 +153,7 @@ export const MUTANTS: Record<string, Mutant> = {
   // Do no harm.
   'stop-wait': mutant('An instance is not touched before 10 s of failure', [
     OUTAGE,
-    "if (isAsked || cause === 'rogue') return true;",
+    "if (isAsked || fence.rejoin === 'held' || cause === 'rogue') return true;",
     'return true;',
   ]),
   'cold-wait': mutant('A cold service that lives is not moved before 10 s of failure', [

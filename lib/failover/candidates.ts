@@ -100,7 +100,8 @@ function standbys(situation: Situation): string[] {
 function isHarmless(situation: Situation, node: string, fence: Fence, leniency: Leniency): boolean {
   const { group, state } = situation;
   if (servingNode(state) !== undefined && !leniency.allowNotReady) return false;
-  if (fence.before || fence.terminated || fence.rewriting) return false;
+  const wasTouched = fence.before !== undefined && (fence.isolation ?? fence.stop) !== undefined;
+  if (wasTouched || fence.terminated || fence.rewriting) return false;
   if (!isCurrent(situation, node, fence) || fence.rejoin === 'held') return false;
   const { served = node } = state.breadcrumb;
   return group.spec.rejoin !== 'manual' || served === node || leniency.allowNotReady === true;

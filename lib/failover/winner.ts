@@ -10,6 +10,7 @@ import { nodeNames, verdictOf } from '../core/view.ts';
 import { HEALTH_WORDS } from '../core/words.ts';
 import { dropFence, openFence } from './fences.ts';
 import { tighten } from './fencing.ts';
+import { ailmentOf } from './outage.ts';
 import type { Plan } from './plan.ts';
 
 export const AWAITING_ELECTION = 'Waiting for the nodes to elect an active.';
@@ -76,12 +77,12 @@ export function awaitWinner(plan: Plan, takeover: Takeover): boolean {
   return true;
 }
 
-/** A host that was silent and now hangs has come back, so its waits begin again and it can be asked to stand down. */
+/** A host that was silent may have come back. If it then fails in another way, its waits begin again. */
 function pressOn(plan: Plan, node: string, fence: Fence): void {
   const { instanceId, cause } = fence;
-  const isBack =
-    cause === 'silent' && verdictOf(plan.view, node).health === 'hung' && !isCommitted(fence, plan.now);
-  tighten(plan, node, (isBack ? openFence(plan, { node, instanceId }, 'hung') : undefined) ?? fence);
+  const ailment = ailmentOf(verdictOf(plan.view, node));
+  if (cause !== 'silent' || ailment === 'silent' || isCommitted(fence, plan.now)) tighten(plan, node, fence);
+  else if (ailment) tighten(plan, node, openFence(plan, { node, instanceId }, ailment) ?? fence);
 }
 
 /** A hung node could win unseen, and a dead one keeps its seat until its session runs out. */

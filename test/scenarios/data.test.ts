@@ -140,6 +140,19 @@ describe('an active that restarts', () => {
     expect(promotions(deeds)).toEqual(['promote b']);
   });
 
+  test('once it has been seen working after a pause is not taken for part of that', async () => {
+    const { world, deeds } = await start({
+      service: { restartsEmpty: true },
+      config: { failAfter: { unhealthy: '3s' } },
+    });
+    await world.ask({ verb: 'pause' });
+    await world.ask({ verb: 'resume' });
+    await world.run(2 * SECOND);
+    world.inject(faults.restart('a', 20));
+    await settlesOn(world, 'b');
+    expect(promotions(deeds)).toEqual(['promote b']);
+  });
+
   test('just before a switchover is not taken for one that has stepped down', async () => {
     const { world, deeds } = await start({
       service: inMemory,
@@ -321,6 +334,37 @@ describe('with positions', () => {
     await settlesOn(world, 'b');
     await world.run(A_WHILE);
     expect([promotions(deeds), deeds.includes('follow c')]).toEqual([['promote b', 'promote b'], false]);
+  });
+
+  test('a standby whose promotion was given up is not made to follow one that had less', async () => {
+    const { world, deeds } = await start({
+      nodes: { a: {}, b: { priority: 9 }, c: { lagMs: 1200 } },
+      service: { scripts: ['kill', 'follow'] },
+      config: { position },
+    });
+    world.inject(faults.badPromotion('b', 'works-then-fails'));
+    world.inject(faults.crash('a'));
+    await settlesOn(world, 'c');
+    await world.run(A_WHILE);
+    expect([deeds.includes('follow b'), await needs(world)]).toEqual([
+      false,
+      [{ code: 'rejoin', node: 'b' }],
+    ]);
+  });
+
+  test('an old active that could not be stopped, and then steps down with more, keeps the role', async () => {
+    const { world, deeds } = await start({
+      nodes: { a: { stopProtection: true, autoScalingGroup: 'fleet' }, b: {} },
+      service: { scripts: ['rejoin'], flushes: false, writesWhenSick: true },
+      config: { position },
+    });
+    world.inject(faults.lag('b'));
+    world.inject(faults.badDemotion('a', 'fails'), 20 * SECOND);
+    world.inject(faults.sicken('a'));
+    await world.until(() => !world.node('a').acts);
+    world.node('a').service.sick = false;
+    await settlesOn(world, 'a');
+    expect(promotions(deeds)).toEqual(['promote a']);
   });
 
   test('one wild answer from the active is forgotten while it works on', async () => {

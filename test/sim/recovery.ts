@@ -139,6 +139,8 @@ export class Recovery {
     this.#neededSince = new Map(since);
     for (const [index, need] of status.needs.entries()) {
       const act = time.now() >= since[index][1] + OPERATOR_WAITS && this.#meet(need, status);
+      // One that cannot be met yet must not keep the operator from the others.
+      if (act && since.length > 1) this.#neededSince.delete(since[index][0]);
       if (act) return [need.code, act];
     }
     for (const tenant of world.tenants) {

@@ -97,7 +97,7 @@ function standingUnder({ view, spec, breadcrumb }: Plan, heir: Heir, node: strin
   const { rejoin, follow } = commandsOf(spec);
   if (copy.is === 'diverged' || (copy.is === 'new' && breadcrumb.served)) return copy;
   if (fence?.rewriting) return { is: 'superseded' };
-  if (wasTried(view, node)) return withUnknownWrites(spec);
+  if (wasTried(view, node)) return withUnknownWrites(spec, spec.position && '0');
 
   // Only in the heir's own history does a position say that the node holds nothing more.
   const isOnSamePath = copy.is !== 'superseded' && copy.is !== 'unchecked';

@@ -79,6 +79,9 @@ function noteActiveWorks(plan: Plan, data: Data, active: string): void {
   delete data.reached;
   delete data.owed;
   delete data.restarted;
+  // It has been probed since the pause ended, so no later restart belongs to that.
+  const { wishes } = plan.state;
+  if (plan.view.wallTime > (wishes.resumedAt ?? Infinity) + leisurelyMs(plan.spec)) delete wishes.resumedAt;
   for (const node of nodeNames(plan.view)) {
     const standing = node === active ? undefined : besideActive(plan, node, active);
     if (standing) setCopy(plan, node, standing);

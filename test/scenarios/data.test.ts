@@ -367,6 +367,42 @@ describe('with positions', () => {
     expect(promotions(deeds)).toEqual(['promote a']);
   });
 
+  test('a copy with more is kept when an operator names another node after the record is lost', async () => {
+    const { world, deeds } = await start({
+      nodes: { a: {}, b: {}, c: { lagMs: 0 } },
+      service,
+      config: { position },
+    });
+    world.inject(faults.lag('b'));
+    await world.run(A_WHILE);
+    await world.ask({ verb: 'release' });
+    world.inject(faults.stepDown('a'));
+    await world.ask({ verb: 'resume' });
+    await world.run(A_WHILE);
+    await world.ask({ verb: 'failover', to: 'b', allowNotReady: true });
+    await world.run(A_WHILE);
+    expect(deeds).not.toContain('follow c');
+    expect(await needs(world)).toContainEqual({ code: 'rejoin', node: expect.any(String) });
+  });
+
+  test('an active that restarts empty is in doubt beside a kept copy, even if it was never seen to hold more', async () => {
+    const { world, deeds } = await start({
+      service: { ...service, restartsEmpty: true },
+      config: { position },
+    });
+    world.inject(faults.lag('b'));
+    world.inject(faults.restart('b', 20));
+    await world.run(A_WHILE);
+    await world.finish(world.operator.request({ verb: 'failover', to: 'b', allowNotReady: true }));
+    // No client reaches it, so its position stays at 0.
+    world.inject(faults.weather({ action: 'AssociateAddress', denied: 1 }));
+    await world.until(() => world.record.breadcrumb.served === 'b');
+    await world.run(5 * SECOND);
+    world.inject(faults.restart('b', 20));
+    await world.run(A_WHILE);
+    expect([promotions(deeds), await needs(world)]).toEqual([['promote b'], [{ code: 'accept-loss' }]]);
+  });
+
   test('one wild answer from the active is forgotten while it works on', async () => {
     const { world } = await start({ config: { position } });
     const { copy } = world.node('a');

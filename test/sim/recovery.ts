@@ -210,7 +210,11 @@ export class Recovery {
         powered && (name !== status.active || !acts) && setup.nodes[name].priority !== 0,
     );
     const [richest] = eligible.toSorted((one, other) => other.copy.rows.length - one.copy.rows.length);
-    const to = eligible.find(({ acts }) => acts) ?? (dice.chance(0.6) ? richest : dice.pick(eligible));
+    const acting = eligible.filter(({ acts }) => acts);
+    const to =
+      acting.find(({ name }) => !record.breadcrumb.fences[name]) ??
+      acting[0] ??
+      (dice.chance(0.6) ? richest : dice.pick(eligible));
     return operator.request({ verb: 'failover', to: suggested || to?.name, allowNotReady: true });
   }
 

@@ -171,6 +171,10 @@ function restartObstacle(situation: Situation, node: string): string | undefined
   const { restarted = {}, reached } = dataOf(situation);
   const [ahead] = positionOf(situation, node) === undefined ? [] : nodesAhead(situation, node);
   if (ahead !== undefined) return `its service has restarted, and holds less than ${ahead}`;
+  // Whatever history another copy is in, it has more than none.
+  const filled = nodeNames(situation).find((other) => (positionOf(situation, other) ?? 0n) > 0n);
+  if (positionOf(situation, node) === 0n && filled !== undefined)
+    return `its service has restarted, and holds nothing while ${filled} holds something`;
   if (isIntact(situation, node)) return undefined;
 
   const rivals = nodeNames(situation).filter((other) => {

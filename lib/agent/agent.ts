@@ -98,9 +98,10 @@ export class Agent {
     if (this.isStopping || !this.ports.guard.isInstalled()) delete terms.activeIn;
     holder.learn(terms, isDue ? { stance: claim, startedAt } : undefined, clock.now());
     this.act();
+    // The lease proves nothing until the table shows the watchdog open, so nothing is announced before that.
+    if (isNews()) return 0;
     if (holder.isConfirmed(clock.now())) this.say(`Holding the lease${withTrouble(this.claim())}.`);
     else if (holder.isClear) this.say(`Holding no lease${withTrouble(this.claim())}.`);
-    if (isNews()) return 0;
     return holder.isBusy ? leaseMs / RENEWALS_PER_LEASE : IDLE_EVERY_MS;
   }
 

@@ -32,7 +32,11 @@ export async function startLedger(settings = {}, options = {}) {
   const group = watch(ledger.cloud, 'ledger');
   async function untilWriting(node) {
     const before = ledger.acknowledged().length;
-    await eventually(() => expect(ledger.acknowledged().slice(before).at(-1)?.node).toBe(node), 60_000);
+    const isWriting = () => expect(ledger.acknowledged().slice(before).at(-1)?.node).toBe(node);
+    await eventually(isWriting, 60_000).catch(async (cause) => {
+      const reasons = (await group.history()).map(({ reason }) => reason);
+      throw new Error([`${node} takes no writes.`, ...reasons].join('\n'), { cause });
+    });
   }
   await group.untilSteady('a');
   await untilWriting('a');

@@ -1,6 +1,7 @@
 import type { Group, Host } from '../core/deployment.ts';
 import { isCold, type ProbeSpec } from '../core/spec.ts';
 import { SECOND } from '../core/time.ts';
+import { AnswerTimer } from '../health/answer-timer.ts';
 import { Detector, type Health, isFailure } from '../health/detector.ts';
 import { leisurelyMs, promptFenceMs } from '../health/readiness.ts';
 import type { Reading } from '../health/reading.ts';
@@ -57,8 +58,9 @@ export class NodeMonitor {
   private roles: RoleTracker;
   private duty: Duty | undefined;
   private dutySince = 0;
-  /** When each probe that has yet to be answered began. */
-  private readonly waitingSince = { health: Infinity, role: Infinity };
+  private readonly timers = { health: new AnswerTimer(), role: new AnswerTimer() };
+  /** When each probe last began that found it working as the active. */
+  private readonly passedAt = { health: -Infinity, role: -Infinity };
   /** Undefined until the role probe has ended once. */
   private isRoleHung: boolean | undefined;
   private aside: NodeReport['aside'];
@@ -98,8 +100,9 @@ export class NodeMonitor {
     if (health !== 'healthy' && health !== 'suspect') return health;
     if (this.isRoleHung || this.data.isHung) return 'hung';
     if (this.rolePoller && this.isRoleHung === undefined) return 'pending';
-    const waitedMs = this.ports.clock.now() - Math.min(this.waitingSince.health, this.waitingSince.role);
-    return waitedMs > Math.max(this.group.spec.failAfter.hung / 5, SECOND / 2) ? 'suspect' : health;
+    const now = this.ports.clock.now();
+    const lateMs = Math.max(this.timers.health.lateMs(now), this.timers.role.lateMs(now));
+    return lateMs > Math.max(this.group.spec.failAfter.hung / 5, SECOND / 2) ? 'suspect' : health;
   }
 
   get role(): Role | undefined {
@@ -148,8 +151,8 @@ export class NodeMonitor {
     if (report.stoodBy && this.duty?.part === 'told') this.standingBy.inherit();
   }
 
-  hurry(probe: 'health' | 'role'): void {
-    (probe === 'role' ? this.rolePoller : this.healthPoller)?.hurry();
+  hurry(...probes: ('health' | 'role')[]): void {
+    for (const probe of probes) (probe === 'role' ? this.rolePoller : this.healthPoller)?.hurry();
   }
 
   /** Probes change nothing, and the watcher hangs up on them, so only a command is waited for. */
@@ -162,13 +165,14 @@ export class NodeMonitor {
     const { clock, prober } = this.ports;
     const { spec } = this.group;
     const limits = this.detector.limits();
-    const startedAt = (this.waitingSince.health = clock.now());
+    const startedAt = clock.now();
+    this.timers.health.ask(startedAt);
     const seen = await probeNode(prober, this.host.privateIp, spec.health, limits);
     if (!isCurrent()) return 0;
 
     const before = this.health;
     const endedAt = clock.now();
-    this.waitingSince.health = Infinity;
+    this.timers.health.hear(seen, endedAt);
     const isServing = this.duty?.role === 'active';
     const roleChanged = isCold(spec) && this.roles.observePort(seen, endedAt);
     if (isCold(spec)) this.standingBy.observe(isClosed(seen), endedAt);
@@ -178,7 +182,8 @@ export class NodeMonitor {
     this.detector.observe({ reading, limits, startedAt, endedAt });
     this.noteTrouble(seen);
 
-    if (isServing && !spec.role && reading.kind === 'yes') this.observer.activeWorkedAt(startedAt);
+    if (reading.kind === 'yes' && (spec.role ? this.duty?.part === 'told' : isServing))
+      this.notePass('health', startedAt);
     // One refusal may be all that is seen of a restart, after which it may hold nothing.
     if (reading.kind === 'refused' || isFailure(this.detector.health)) this.data.readiness.forget();
     if (reading.kind === 'refused' && this.roles.role === 'active') this.rolePoller?.hurry();
@@ -198,21 +203,22 @@ export class NodeMonitor {
   private async probeRole(probe: ProbeSpec, isCurrent: () => boolean): Promise<number> {
     const { clock, prober } = this.ports;
     const { spec } = this.group;
-    const startedAt = (this.waitingSince.role = clock.now());
+    const startedAt = clock.now();
+    this.timers.role.ask(startedAt);
     const reading = await prober.probe(this.host.privateIp, probe, new Detector(spec).limits());
     if (!isCurrent()) return 0;
 
     const before = { health: this.health, aside: this.aside };
     this.noteTrouble(reading);
-    this.waitingSince.role = Infinity;
+    this.timers.role.hear(reading, clock.now());
     // A frozen process falls silent once its accept queue is full.
     this.isRoleHung = reading.kind === 'hung' || (reading.kind === 'silent' && this.isRoleHung === true);
     this.aside = reading.kind === 'no' ? reading.aside : undefined;
     this.standingBy.observe(reading.kind === 'no' || reading.kind === 'refused', clock.now());
     if (reading.kind === 'yes' && this.duty?.part === 'told') {
+      this.notePass('role', startedAt);
       // A sick active may take writes too, and is excused only for the time that it takes to begin fencing it.
-      if (this.detector.health === 'healthy') this.observer.activeWorkedAt(startedAt);
-      else if (this.duty.role === 'active') this.observer.activeWorkedAt(startedAt - promptFenceMs(spec));
+      if (this.duty.role === 'active') this.observer.activeWorkedAt(startedAt - promptFenceMs(spec));
     }
     const roleChanged = this.roles.observeAnswer(reading, clock.now());
     if (roleChanged || this.aside !== before.aside || this.health !== before.health) this.observer.changed();
@@ -222,6 +228,13 @@ export class NodeMonitor {
         ? spec.probeEvery
         : this.rhythm.next('role', startedAt, leisurelyMs(spec));
     return this.isEager() ? EAGER_EVERY_MS : spec.probeEvery;
+  }
+
+  /** A standby may notice the active's failure first, so both probes must have passed since to show that it has not failed. */
+  private notePass(probe: 'health' | 'role', startedAt: number): void {
+    this.passedAt[probe] = startedAt;
+    const { health, role } = this.passedAt;
+    this.observer.activeWorkedAt(this.rolePoller ? Math.min(health, role) : health);
   }
 
   /** Returns whether they have changed. */

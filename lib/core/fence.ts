@@ -33,6 +33,11 @@ export function isCommitted(fence: Fence, now: Stamp): boolean {
   return isStopped || isCommanded || (proof ?? revocation ?? isolation) !== undefined;
 }
 
+/** Whether its instance has been isolated or stopped, or may yet be, and that has not been undone and read back. */
+export function hasTouchedInstance(fence: Fence | undefined): boolean {
+  return fence?.before !== undefined && (fence.isolation ?? fence.stop) !== undefined;
+}
+
 /** Whether the instance was on its way down before any fence touched it. */
 export function isStoppedByOthers({ before }: Fence): boolean {
   return before?.state === 'stopping' || before?.state === 'stopped';

@@ -91,8 +91,8 @@ export interface Breadcrumb {
   proven: { active?: string; standby?: string };
   failovers: Stamp[];
   restarts: Stamp[];
-  /** `sent` counts those that got as far as the command. */
-  failedPromotions: Record<string, { count: number; at: Stamp; sent?: number }>;
+  /** `wasSent` says that one of them got as far as the command. */
+  failedPromotions: Record<string, { count: number; at: Stamp; wasSent?: boolean }>;
 }
 
 export interface Member {

@@ -2,7 +2,7 @@
 import { isCommitted } from '../core/fence.ts';
 import type { Fence } from '../core/state.ts';
 import { works } from '../core/view.ts';
-import { dropFence } from './fences.ts';
+import { dropFenceOfActive } from './fences.ts';
 import { isAilment } from './outage.ts';
 import type { Plan } from './plan.ts';
 
@@ -35,7 +35,7 @@ export function callOffIfPointless(plan: Plan): void {
   const reason = hasRecovered
     ? `${node} works again and has not been fenced, so the takeover is called off.`
     : `${node} has not been fenced, and stays active until a standby can take over.`;
-  dropFence(plan, node, reason, fence.rejoin === 'asked' ? 'done' : 'failed');
+  dropFenceOfActive(plan, node, reason);
   delete breadcrumb.takeover;
   // Nothing has moved, so it does not count toward the limit on flapping.
   if (takeover?.cause !== 'switchover') breadcrumb.failovers.pop();

@@ -1,4 +1,4 @@
-import { hasProof, isInDoubt, isStoppedByOthers } from '../core/fence.ts';
+import { hasProof, hasTouchedInstance, isInDoubt, isStoppedByOthers } from '../core/fence.ts';
 import { imminentNotice } from '../core/notices.ts';
 import { dataObstacle, dataRank } from './data/copies.ts';
 import { servingNode } from '../core/roles.ts';
@@ -100,8 +100,7 @@ function standbys(situation: Situation): string[] {
 function isHarmless(situation: Situation, node: string, fence: Fence, leniency: Leniency): boolean {
   const { group, state } = situation;
   if (servingNode(state) !== undefined && !leniency.allowNotReady) return false;
-  const wasTouched = fence.before !== undefined && (fence.isolation ?? fence.stop) !== undefined;
-  if (wasTouched || fence.terminated || fence.rewriting) return false;
+  if (hasTouchedInstance(fence) || fence.terminated || fence.rewriting) return false;
   if (!isCurrent(situation, node, fence) || fence.rejoin === 'held') return false;
   const { served = node } = state.breadcrumb;
   return group.spec.rejoin !== 'manual' || served === node || leniency.allowNotReady === true;

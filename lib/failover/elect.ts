@@ -1,4 +1,5 @@
 import { candidates, obstacles } from './candidates.ts';
+import { hasTouchedInstance } from '../core/fence.ts';
 import { SECOND } from '../core/time.ts';
 import { verdictOf } from '../core/view.ts';
 import type { Plan } from './plan.ts';
@@ -35,7 +36,7 @@ function isSecondTryTooSoon(
   candidate: string,
 ): boolean {
   if (!spec.position || !served || failedPromotions[served] || !failedPromotions[candidate]) return false;
-  if (fences[served]?.before) return false;
+  if (hasTouchedInstance(fences[served])) return false;
   return Object.values(failedPromotions).some(({ at }) => now < at + LOOK_MS);
 }
 

@@ -61,13 +61,11 @@ export function dropFence(
   if (request) plan.answer(request, outcome, reason);
 }
 
-/** Likewise, for a node that is becoming the active. That fulfils a request to rejoin, and thwarts one to fence. */
-export function dropFenceOfActive(plan: Plan, node: string): void {
-  const isWanted = plan.breadcrumb.fences[node]?.rejoin === 'asked';
-  dropFence(
-    plan,
-    node,
-    `${node} is no longer fenced, and is being made active.`,
-    isWanted ? 'done' : 'failed',
-  );
+/** Likewise, for a node that becomes or stays the active. That fulfils a request to rejoin, and thwarts one to fence. */
+export function dropFenceOfActive(
+  plan: Plan,
+  node: string,
+  reason = `${node} is no longer fenced, and is being made active.`,
+): void {
+  dropFence(plan, node, reason, plan.breadcrumb.fences[node]?.rejoin === 'asked' ? 'done' : 'failed');
 }

@@ -33,6 +33,12 @@ export function tighten(plan: Plan, node: string, fence: Fence): void {
       `${node} works again, and stays active unless the demotion that was sent has reached it.`,
     );
 
+  if (isBackAfterSilence(plan, node, fence)) {
+    const ailment = ailmentOf(verdictOf(plan.view, node));
+    if (!ailment) return;
+    Object.assign(fence, { cause: ailment, at: plan.now, demotion: undefined });
+  }
+
   const member = { node, instanceId: fence.instanceId };
   if (triesDemotion(spec, fence)) demote(plan, member, fence);
   const isForced = hasHadItsChance(spec, fence) && fence.cause !== 'gentle';
@@ -44,6 +50,13 @@ export function tighten(plan: Plan, node: string, fence: Fence): void {
     plan.say(`${node} is fenced no further until ${unheard} has shown that it can be promoted.`);
   else if (isForced) force(plan, member, fence);
   else if (!isProven(spec, fence)) plan.say(`Fencing ${node}.`);
+}
+
+/** A node that was replaced while it was silent may answer again. If it then fails in another way, its waits begin afresh. */
+function isBackAfterSilence({ view, breadcrumb, now }: Plan, node: string, fence: Fence): boolean {
+  const { health, seenActive } = verdictOf(view, node);
+  const isReplaced = node !== breadcrumb.active?.node && fence.cause === 'silent' && !isCommitted(fence, now);
+  return isReplaced && health !== 'silent' && health !== 'unknown' && !seenActive;
 }
 
 function force(plan: Plan, member: Member, fence: Fence): void {

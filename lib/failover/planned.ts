@@ -1,6 +1,6 @@
 import { candidates, checkupOf } from './candidates.ts';
 import { imminentNotice } from '../core/notices.ts';
-import { HOUR, MINUTE, SECOND } from '../core/time.ts';
+import { doubled, HOUR, MINUTE, SECOND } from '../core/time.ts';
 import type { Plan } from './plan.ts';
 
 const RETRY_MS = 15 * SECOND;
@@ -13,8 +13,10 @@ export function proposePlannedMove(plan: Plan, active: string): void {
   const priority = (node: string) => spec.nodes[node]?.priority ?? 0;
   const to =
     (eviction ?? spec.failback)
-      ? candidates(view, { overlookBlips: true }).find(
-          (node) => isDependable(plan, node) && (eviction !== undefined || priority(node) > priority(active)),
+      ? candidates(view, { overlookBlips: true }).find((node) =>
+          eviction === undefined
+            ? priority(node) > priority(active) && isDependable(plan, node, HOUR)
+            : isDependable(plan, node, MINUTE),
         )
       : undefined;
   if (to === undefined) {
@@ -52,11 +54,11 @@ function evictionNotice(plan: Plan, active: string): string | undefined {
   return notice && notice.seenAt >= since ? `${active} ${notice.words}` : undefined;
 }
 
-/** A move that nobody asked for must not cost an outage again and again. */
-function isDependable(plan: Plan, node: string): boolean {
+/** A move that nobody asked for must not cost an outage again and again, so each failed promotion doubles the wait. */
+function isDependable(plan: Plan, node: string, firstWaitMs: number): boolean {
   const failed = plan.breadcrumb.failedPromotions[node];
   return (
-    (!failed || plan.now > failed.at + HOUR) &&
+    (!failed || plan.now > failed.at + doubled(firstWaitMs, failed.count - 1, HOUR)) &&
     !imminentNotice(checkupOf(plan.view, node), plan.view.wallTime)
   );
 }

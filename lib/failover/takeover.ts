@@ -2,6 +2,7 @@
 import { isFailure } from '../health/detector.ts';
 import { noteSlowStart } from './allowance.ts';
 import { noteReached, noteTried } from './data/track.ts';
+import { hasTouchedInstance } from '../core/fence.ts';
 import { traitsOf } from '../core/presets.ts';
 import { probeSettings } from '../core/roles.ts';
 import type { GroupSpec } from '../core/spec.ts';
@@ -9,7 +10,7 @@ import { type Cause, enterStep, type Fence, type Takeover } from '../core/state.
 import { outstanding } from '../core/transitions.ts';
 import { nodeNames, verdictOf } from '../core/view.ts';
 import { naming } from '../core/words.ts';
-import { dropFence, openFence } from './fences.ts';
+import { dropFenceOfActive, openFence } from './fences.ts';
 import { demoteAsPrecaution, hasUnaskedGuard, outrankLostEpochs } from './first-takeover.ts';
 import type { Plan } from './plan.ts';
 import { stopRivals } from './winner.ts';
@@ -119,8 +120,8 @@ export function abandon(plan: Plan, takeover: Takeover, failure: string): void {
     return;
   }
 
-  const { count = 0, sent = 0 } = breadcrumb.failedPromotions[node] ?? {};
-  breadcrumb.failedPromotions[node] = { count: count + 1, at: now, sent: sent + Number(isTold) };
+  const { count = 0, wasSent } = breadcrumb.failedPromotions[node] ?? {};
+  breadcrumb.failedPromotions[node] = { count: count + 1, at: now, wasSent: isTold || wasSent };
   // A node that elects itself was told nothing, and cannot be given the role back either.
   const { electsItself } = traitsOf(plan.spec);
   if (isTold && electsItself) delete breadcrumb.active;
@@ -135,7 +136,7 @@ export function abandon(plan: Plan, takeover: Takeover, failure: string): void {
     (fence?.demotion === 'unsent' || (isSlow && fence.cause === 'gentle' && step === 'fencing'))
   ) {
     if (isSlow) breadcrumb.calledOffAt = now;
-    dropFence(plan, from, `${failure}, so it stays active.`);
+    dropFenceOfActive(plan, from, `${failure}, so it stays active.`);
     if (request) plan.answer(request, 'failed', `${failure}, so it stays active.`);
   } else if (from !== undefined && cause === 'switchover' && !electsItself && mayRollBack(plan, from)) {
     const why = `The switchover to ${node} failed`;
@@ -157,5 +158,5 @@ export function abandon(plan: Plan, takeover: Takeover, failure: string): void {
 /** An old active that has died meanwhile is left to the ordinary election, which may choose any node that can serve. */
 function mayRollBack({ spec, breadcrumb, view }: Plan, from: string): boolean {
   const isDown = isFailure(verdictOf(view, from).health);
-  return spec.nodes[from] !== undefined && !breadcrumb.fences[from]?.before && !isDown;
+  return spec.nodes[from] !== undefined && !hasTouchedInstance(breadcrumb.fences[from]) && !isDown;
 }

@@ -1,16 +1,15 @@
 /** For a service that elects itself: Understudy clears the way, and follows whoever wins. */
 import { channelObstacle } from './candidates.ts';
 import { isFailure } from '../health/detector.ts';
-import { isCommitted, isProven } from '../core/fence.ts';
+import { hasTouchedInstance, isProven } from '../core/fence.ts';
 import { traitsOf } from '../core/presets.ts';
 import { probeSettings, servingNode } from '../core/roles.ts';
 import type { Cause, Fence, Takeover } from '../core/state.ts';
 import { mayBeDemotedLate } from '../core/transitions.ts';
 import { nodeNames, verdictOf } from '../core/view.ts';
 import { HEALTH_WORDS } from '../core/words.ts';
-import { dropFence, openFence } from './fences.ts';
+import { dropFenceOfActive, openFence } from './fences.ts';
 import { tighten } from './fencing.ts';
-import { ailmentOf } from './outage.ts';
 import type { Plan } from './plan.ts';
 
 export const AWAITING_ELECTION = 'Waiting for the nodes to elect an active.';
@@ -20,8 +19,7 @@ export function winnerOf({ view, breadcrumb, now }: Plan): string | undefined {
   const [winner, ...rivals] = nodeNames(view).filter((node) => verdictOf(view, node).seenActive);
   if (winner === undefined || rivals.length > 0) return undefined;
   const { health, role } = verdictOf(view, winner);
-  const isDoomed =
-    breadcrumb.fences[winner]?.before !== undefined || mayBeDemotedLate(breadcrumb, winner, now);
+  const isDoomed = hasTouchedInstance(breadcrumb.fences[winner]) || mayBeDemotedLate(breadcrumb, winner, now);
   return health === 'healthy' && role === 'active' && !isDoomed ? winner : undefined;
 }
 
@@ -57,7 +55,7 @@ export function awaitWinner(plan: Plan, takeover: Takeover): boolean {
   const expected = takeover.candidate.node;
   if (winner === undefined) {
     for (const [node, fence] of Object.entries(breadcrumb.fences))
-      if (fence.liftedAt === undefined && !verdictOf(view, node).seenActive) pressOn(plan, node, fence);
+      if (fence.liftedAt === undefined && !verdictOf(view, node).seenActive) tighten(plan, node, fence);
     const { health } = verdictOf(view, expected);
     if (isFailure(health)) takeover.failed = `${expected} ${HEALTH_WORDS[health]}`;
     else if (plan.now > takeover.stepAt + plan.spec.timeouts.promote)
@@ -73,16 +71,8 @@ export function awaitWinner(plan: Plan, takeover: Takeover): boolean {
   delete takeover.request;
   takeover.candidate = plan.member(winner);
   breadcrumb.active = { ...takeover.candidate, since: view.wallTime, epoch: breadcrumb.epoch };
-  dropFence(plan, winner, reason);
+  dropFenceOfActive(plan, winner, reason);
   return true;
-}
-
-/** A host that was silent may have come back. If it then fails in another way, its waits begin again. */
-function pressOn(plan: Plan, node: string, fence: Fence): void {
-  const { instanceId, cause } = fence;
-  const ailment = ailmentOf(verdictOf(plan.view, node));
-  if (cause !== 'silent' || ailment === 'silent' || isCommitted(fence, plan.now)) tighten(plan, node, fence);
-  else if (ailment) tighten(plan, node, openFence(plan, { node, instanceId }, ailment) ?? fence);
 }
 
 /** A hung node could win unseen, and a dead one keeps its seat until its session runs out. */

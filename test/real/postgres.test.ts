@@ -174,7 +174,10 @@ test('a primary that wrote on while cut off boots as a standby, and keeps those 
   allowStop();
   await untilWriting('b');
   await heal();
-  await until({ needs: [{ code: 'rejoin', node: 'a' }] });
+  await until({
+    needs: [{ code: 'rejoin', node: 'a' }],
+    reason: expect.stringContaining('a may hold writes'),
+  });
   expect(await on('a', 'SELECT n FROM entries WHERE n < 0')).toBe('-1\n');
 
   await operate('rejoin', 'db', 'a');
@@ -219,13 +222,14 @@ test('of three nodes, the furthest replica takes over from a lost host, and the 
   // Whether a wrote anything that c missed is up to chance. PostgreSQL's own record of the fork tells.
   await reconnect();
   await cloud.fault('db', 'a', 'heal');
-  const { needs } = await eventually(async () => {
+  const { needs, reason } = await eventually(async () => {
     const now = await db.status();
     expect(now.nodes.a.ready || now.needs.length > 0, now.reason).toBe(true);
     return now;
   }, 60_000);
   if (needs.length > 0) {
     expect(needs).toEqual([{ code: 'rejoin', node: 'a' }]);
+    expect(reason).toContain('a may hold writes');
     const timelines = await on('c', "SELECT pg_read_file('pg_wal/00000003.history')");
     const fork = timelines.match(/\w+\/\w+/g).at(-1);
     const surplus = Number(await on('a', `SELECT pg_last_wal_replay_lsn() - '${fork}'`));

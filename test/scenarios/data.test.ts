@@ -176,6 +176,24 @@ describe('an active that restarts', () => {
   });
 });
 
+test.each([{ ready }, { position }])(
+  'a standby that restarts empty along with the active is not promoted beside one that kept its data: %j',
+  async (config) => {
+    const { world, deeds } = await start({
+      nodes: { a: {}, b: {}, c: { priority: 0 } },
+      service: { restartsEmpty: true },
+      config,
+    });
+    const written = rows(world, 'c');
+    world.inject(faults.restart('b', 4 * SECOND));
+    world.inject(faults.restart('a', 3 * SECOND));
+    await world.run(MINUTE);
+    expect([deeds, await needs(world)]).toEqual([[], [{ code: 'accept-loss' }]]);
+    expect((await world.status()).nodes.b.obstacle).toContain('may hold less than c');
+    expect(rows(world, 'c')).toBeGreaterThanOrEqual(written);
+  },
+);
+
 test.each([{ ready }, {}])(
   'a blank instance inherits nothing from the active that it replaces: %j',
   async (config) => {

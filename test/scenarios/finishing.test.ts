@@ -189,6 +189,38 @@ test.each([1500, 2500])(
   },
 );
 
+test('a standby that is always slow, so that some probe is always waiting for it, is promoted', async () => {
+  const { world } = await start({ config: { position: probeOf('/position') } });
+  const { service } = world.node('b');
+  const usual = service.answer.bind(service);
+  // Each kind of probe takes a time of its own, so they are never all answered together.
+  service.answer = (path) => {
+    service.answerMs = path === '/health' ? 2600 : 2800;
+    return usual(path);
+  };
+  await world.run(A_WHILE);
+  for (let looks = 0; looks < 20; looks++) {
+    await world.run(700);
+    expect(await world.ask({ verb: 'switchover', dryRun: true })).toMatchObject(answer('done'));
+  }
+  world.inject(faults.loseHost('a'));
+  expect(await settlesOn(world, 'b')).toBeLessThan(30 * SECOND);
+});
+
+test('a standby that notices a sick active before the watchers do is still taken to be caught up', async () => {
+  const { world } = await start({
+    service: { readyNeedsActive: true },
+    config: { ready: probeOf('/ready'), probeEvery: '1s' },
+  });
+  const { service } = world.node('b');
+  const usual = service.answer.bind(service);
+  service.answer = (path) => {
+    if (path === '/ready' && world.faults.size === 0) world.inject(faults.sicken('a'));
+    return usual(path);
+  };
+  expect(await settlesOn(world, 'b')).toBeLessThan(10 * SECOND);
+});
+
 test('a dead standby is left alone in manual mode', async () => {
   const { world, deeds } = await start({ service: { scripts: ['restart'] }, config: { mode: 'manual' } });
   world.inject(faults.crash('b'));

@@ -4,6 +4,7 @@ import * as faults from '../sim/faults.ts';
 import { A_WHILE, answer, converges, settlesOn, start } from './support.ts';
 
 const COLD = { service: { kind: 'systemd', promoteMs: 20 * SECOND } } as const;
+const EVERY_METHOD = { require: 'address', methods: ['demote', 'isolate', 'stop'] };
 
 describe('a host that falls silent', () => {
   test.each([
@@ -36,6 +37,22 @@ describe('a host that falls silent', () => {
     world.inject(faults.partition('a'), MINUTE);
     await world.run(MINUTE + A_WHILE);
     expect([deeds, (await world.status()).active]).toEqual([[], 'a']);
+  });
+
+  test('and is back as a standby after it was replaced gets a new chance to stand down', async () => {
+    const { world, deeds } = await start({ config: { fencing: EVERY_METHOD }, restartMs: 100 });
+    world.inject(faults.loseHost('a'), 8 * SECOND);
+    world.inject(faults.loseAgent('a'), 12 * SECOND);
+    await world.run(MINUTE);
+    expect([world.active, deeds]).toEqual(['b', ['promote b', 'demote a']]);
+  });
+
+  test('and that an operator asks to have fenced is stopped without the wait', async () => {
+    const { world, deeds } = await start({ config: { waitBefore: { stop: '5m' }, fencing: EVERY_METHOD } });
+    world.inject(faults.loseHost('a'));
+    await settlesOn(world, 'b');
+    await world.finish(world.operator.request({ verb: 'fence', node: 'a' }));
+    expect(await world.until(() => deeds.includes('stop a'))).toBeLessThan(5 * SECOND);
   });
 
   test('now and then does not use up the failovers that flapping allows', async () => {

@@ -149,6 +149,22 @@ describe('in a takeover', () => {
     expect(world.node('b').acts).toBe(false);
   });
 
+  test('exit 0 is no proof against a set that refuses connections for only one of its members', async () => {
+    const { world } = await start(
+      {},
+      {
+        service: { kind: 'set' },
+        config: { fencing: { methods: ['command'], command: 'lies' }, restart: { attempts: 0 } },
+      },
+    );
+    world.inject(faults.hide('a', world.record.lock?.session as string));
+    await world.run(5 * SECOND);
+    world.inject(faults.crashMember('a', 'three'));
+    await world.until(() => world.record.reason.includes('confirm-fenced'));
+    expect(world.record.reason).toContain('it exited with 0, but a still');
+    expect(world.node('b').acts).toBe(false);
+  });
+
   test('an always-true command runs where no proof is needed, and gives none', async () => {
     const { world, sent } = await start({ require: 'address', command: 'true' });
     world.inject(faults.partition('a'));

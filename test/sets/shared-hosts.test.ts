@@ -99,6 +99,21 @@ test('a neighbour that works is moved away in good order before its host is stop
   expect(a.hasOwnGroups).toBe(false);
 });
 
+test('a neighbour is moved away, though a promotion on its standby failed some minutes ago', async () => {
+  const {
+    world,
+    tenants: [tenant],
+  } = await start([{}], { service: { scripts: [] } });
+  tenant.services.b.promotion = 'fails';
+  await tenant.request({ verb: 'switchover' });
+  await world.run(2 * MINUTE);
+  expect([tenant.actives, tenant.record.breadcrumb.failedPromotions.b?.count]).toEqual([['a'], 1]);
+  tenant.services.b.promotion = 'works';
+  world.inject(faults.hang('a'));
+  await settlesOn(world, 'b');
+  expect(tenant.actives).toEqual(['b']);
+});
+
 test('a host is not stopped under a neighbour that is restarting its service', async () => {
   const { world, tenants, calls } = await start([{ restart: { first: true } }], { service: { scripts: [] } });
   tenants[0].services.a.promotion = 'hangs';

@@ -139,10 +139,11 @@ export function dataObstacle(situation: Situation, node: string): string | undef
       return dataOf(situation).restarted?.[node] ? restartObstacle(situation, node) : undefined;
     case 'caught-up':
     case 'was-caught-up':
-      return undefined;
+      return emptiedStandbyObstacle(situation, node);
     case 'following':
-      if (spec.ready) return ready ? undefined : NOT_READY;
-      if (spec.position) return plannedLossObstacle(situation, node);
+      if (spec.ready) return ready ? emptiedStandbyObstacle(situation, node) : NOT_READY;
+      if (spec.position)
+        return plannedLossObstacle(situation, node) ?? emptiedStandbyObstacle(situation, node);
       return dataOf(situation).restarted?.[node] ? restartObstacle(situation, node) : undefined;
     case 'unpointed':
       return `it does not follow the active yet${copy.trouble ? ` (${copy.trouble})` : ''}`;
@@ -177,11 +178,7 @@ function restartObstacle(situation: Situation, node: string): string | undefined
     return `its service has restarted, and holds nothing while ${filled} holds something`;
   if (isIntact(situation, node)) return undefined;
 
-  const rivals = nodeNames(situation).filter((other) => {
-    const { health } = verdictOf(situation, other);
-    const isDown = health === 'refused' || health === 'silent';
-    return other !== node && !isDown && !restarted[other] && copyOf(situation, other).is !== 'new';
-  });
+  const rivals = survivorsBeside(situation, node);
   if (positionOf(situation, node) !== undefined) {
     const isFurthest = rivals.every(
       (one) => isComparable(situation, one) && positionOf(situation, one) !== undefined,
@@ -194,10 +191,33 @@ function restartObstacle(situation: Situation, node: string): string | undefined
   if (restarted[node] === 'vouched') return undefined;
   // After a restart that was asked for, only a standby that is known to be caught up casts doubt.
   const isPreferred = (one: string) => restarted[node] !== 'asked' || isKnownCaughtUp(situation, one);
-  const preferred = rivals.filter(isPreferred);
-  return preferred.length === 0
+  return mayHoldLessThan(rivals.filter(isPreferred));
+}
+
+/** A standby that has come back empty lacks nothing of an active that has done the same, and says that it is ready. */
+function emptiedStandbyObstacle(situation: Situation, node: string): string | undefined {
+  if (!dataOf(situation).restarted?.[node]) return undefined;
+  const own = positionOf(situation, node);
+  const mayHoldMore = (other: string) =>
+    other !== situation.state.breadcrumb.served &&
+    (own === undefined || (positionOf(situation, other) ?? 0n) > own);
+  return mayHoldLessThan(survivorsBeside(situation, node).filter(mayHoldMore));
+}
+
+/** The other nodes that have run on through the active's failure, and so still have what they had. */
+function survivorsBeside(situation: Situation, node: string): string[] {
+  const { restarted = {} } = dataOf(situation);
+  return nodeNames(situation).filter((other) => {
+    const { health } = verdictOf(situation, other);
+    const isDown = health === 'refused' || health === 'silent';
+    return other !== node && !isDown && !restarted[other] && copyOf(situation, other).is !== 'new';
+  });
+}
+
+function mayHoldLessThan(others: string[]): string | undefined {
+  return others.length === 0
     ? undefined
-    : `its service has restarted, so it may hold less than ${listed(preferred)}`;
+    : `its service has restarted, so it may hold less than ${listed(others)}`;
 }
 
 export function isKnownCaughtUp(situation: Situation, node: string): boolean {

@@ -115,7 +115,7 @@ function standingUnder({ view, spec, breadcrumb }: Plan, heir: Heir, node: strin
     return heir.isShown ? afterFork(spec) : withUnknownWrites(spec, fork, reached);
   if (copy.is === 'unchecked') return copy;
   // A promotion that failed may well have cut the node loose from the active.
-  const isUndisturbed = copy.is !== 'unpointed' && !fence && !breadcrumb.failedPromotions[node]?.sent;
+  const isUndisturbed = copy.is !== 'unpointed' && !fence && !breadcrumb.failedPromotions[node]?.wasSent;
   if (heir.node === breadcrumb.served && isUndisturbed) return { is: 'following' };
   const isVouchedFor = copy.is === 'newest' && heir.isShown && follow !== undefined;
   return fork !== undefined && position === undefined && !isVouchedFor

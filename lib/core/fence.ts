@@ -48,6 +48,11 @@ export function claimStop({ before }: Fence): void {
   if (before) before.state = 'running';
 }
 
+/** Whether the node is fenced for acting as active where it should not, as the watchers or an operator have found. */
+export function isUninvited(cause: Fence['cause']): boolean {
+  return cause === 'rogue' || cause === 'operator';
+}
+
 export function triesDemotion(spec: GroupSpec, fence: Fence): boolean {
   const works = fence.cause === 'planned' || fence.cause === 'gentle' || fence.cause === 'rogue';
   return spec.service !== undefined && (works || spec.fencing.methods.includes('demote'));

@@ -110,7 +110,10 @@ export interface Active extends Member {
 
 /** The failure of the last node told to be active, from which the waits before each step are counted. */
 export type Outage = { node: string } & (
-  { phase: 'counting' | 'recounting'; since: Stamp } | { phase: 'no-standby' }
+  | { phase: 'counting' | 'recounting'; since: Stamp }
+  | { phase: 'no-standby' }
+  /** It has worked again while it was being fenced, and has not failed since. */
+  | { phase: 'ended' }
 );
 
 export interface Transition extends Member {
@@ -232,7 +235,7 @@ export interface Checkup {
   seat?: string;
   /** How often its dead service has been started since it was last healthy, and when last. */
   revival?: { count: number; at: Stamp };
-  /** When its service last had to be killed for acting as a second active. */
+  /** When its service last had to be killed for acting as a second active, or on an operator's word. */
   killedAt?: Stamp;
   spotRequestId?: string;
   interruption?: Lookout;

@@ -1,9 +1,8 @@
 /** Until something irreversible has been done, a failed active gets its role back when its replacement is pointless. */
 import { isCommitted } from '../core/fence.ts';
 import type { Fence } from '../core/state.ts';
-import { works } from '../core/view.ts';
 import { dropFenceOfActive } from './fences.ts';
-import { isAilment } from './outage.ts';
+import { hasRecovered, isAilment } from './outage.ts';
 import type { Plan } from './plan.ts';
 
 /** Whether the node is a failed active whose fence could still be dropped as if it had never been opened. */
@@ -25,14 +24,14 @@ export function callOffIfPointless(plan: Plan): void {
   const fence = active && breadcrumb.fences[active.node];
   if (!active || !fence || !isReprievable(plan, active.node, fence)) return;
   const { node } = active;
-  const hasRecovered = works(view, node);
-  if (takeover && (!hasRecovered || takeover.candidate.node === node)) return;
+  const isWell = hasRecovered(plan, node);
+  if (takeover && (!isWell || takeover.candidate.node === node)) return;
   // A command that is under way may be about to succeed.
   const kinds = ['demote', 'fence-peer'];
   if ([...view.running.keys()].some((key) => kinds.some((kind) => key.startsWith(`${kind} ${node} `))))
     return;
 
-  const reason = hasRecovered
+  const reason = isWell
     ? `${node} works again and has not been fenced, so the takeover is called off.`
     : `${node} has not been fenced, and stays active until a standby can take over.`;
   dropFenceOfActive(plan, node, reason);

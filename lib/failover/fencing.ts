@@ -1,15 +1,22 @@
 /** The steps toward proof that a node is no longer active, cheapest first. */
-import { hasHadItsChance, isCommitted, isProven, isStoppedByOthers, triesDemotion } from '../core/fence.ts';
+import {
+  hasHadItsChance,
+  isCommitted,
+  isProven,
+  isStoppedByOthers,
+  isUninvited,
+  triesDemotion,
+} from '../core/fence.ts';
 import { traitsOf } from '../core/presets.ts';
 import type { Fence, Member } from '../core/state.ts';
 import { MINUTE, SECOND } from '../core/time.ts';
-import { verdictOf, works } from '../core/view.ts';
+import { verdictOf } from '../core/view.ts';
 import { isReprievable } from './call-off.ts';
 import { checkupOf } from './candidates.ts';
 import { runFenceCommand } from './fence-command.ts';
 import { fenceHard } from './hard-fence.ts';
 import { revokeLease } from './lease.ts';
-import { ailmentOf, isHardFenceDue, mustSpareColdService } from './outage.ts';
+import { ailmentOf, hasRecovered, isHardFenceDue, mustSpareColdService } from './outage.ts';
 import type { Plan } from './plan.ts';
 import { mayYetBePromoted, startDemotion } from './transitions.ts';
 
@@ -28,7 +35,7 @@ export function tighten(plan: Plan, node: string, fence: Fence): void {
   if (fence.proof === 'inactive') return;
   delete fence.liftedAt;
   if (mayYetBePromoted(plan, node)) return plan.say(`Fencing ${node}.`);
-  if (isReprievable(plan, node, fence) && works(plan.view, node))
+  if (isReprievable(plan, node, fence) && hasRecovered(plan, node))
     return plan.say(
       `${node} works again, and stays active unless the demotion that was sent has reached it.`,
     );
@@ -163,6 +170,6 @@ function stepDownMs(
   if (cause === 'hung') return Math.min(timeouts.demote, HUNG_STEP_DOWN_MS);
   const isPlanned = cause === 'gentle' && breadcrumb.takeover?.cause === 'switchover';
   // A service that remembers its role comes back as active after every kill, until it has finished stepping down.
-  const isBack = cause === 'rogue' && now < (checkupOf(view, node)?.killedAt ?? -Infinity) + COMEBACK_MS;
+  const isBack = isUninvited(cause) && now < (checkupOf(view, node)?.killedAt ?? -Infinity) + COMEBACK_MS;
   return isPlanned || isBack ? timeouts.switchover : timeouts.demote;
 }

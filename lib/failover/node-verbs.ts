@@ -55,10 +55,11 @@ export function rejoinNode(plan: Plan, request: Request, node: string): void {
   if (plan.breadcrumb.table === undefined)
     return refuse('No active is on record; name one with `failover --to` first.');
   const isKept = copyOf(plan.view, node).is === 'diverged' && node !== plan.breadcrumb.active?.node;
-  if (isKept && !plan.breadcrumb.fences[node] && verdictOf(plan.view, node).seenActive)
+  const earlier = plan.breadcrumb.fences[node];
+  const isLeftAlone = earlier ? earlier.proof === 'inactive' : isKept;
+  if (isLeftAlone && verdictOf(plan.view, node).seenActive && node !== plan.breadcrumb.active?.node)
     return refuse(`${node} acts as active; fence it first.`);
-  const fence =
-    plan.breadcrumb.fences[node] ?? recoverFence(plan, node) ?? (isKept ? openRejoin(plan, node) : undefined);
+  const fence = earlier ?? recoverFence(plan, node) ?? (isKept ? openRejoin(plan, node) : undefined);
   if (!fence) return plan.answer(request, 'done', `${node} is not fenced.`);
   if (fence.terminated) return refuse(`The instance of ${node} is terminated; deploy a new one.`);
   // The operator's word stands in for proof that nothing there is worth keeping.

@@ -29,15 +29,27 @@ function thresholdOf({ failAfter }: GroupSpec, ailment: Ailment): number {
 export function trackOutage(plan: Plan): void {
   const { breadcrumb, view, now } = plan;
   const node = breadcrumb.active?.node;
-  const hasEnded = node !== undefined && breadcrumb.outage?.node === node && works(view, node);
-  // EC2 gives a Spot notice for its owner's stop too, and will repeat one that still holds.
-  if (hasEnded) delete plan.state.checkups[node]?.interruption?.notice;
-  if (hasEnded || breadcrumb.outage?.node !== node) delete breadcrumb.outage;
+  if (breadcrumb.outage?.node !== node) delete breadcrumb.outage;
+  if (node === undefined) return;
+  const fence = breadcrumb.fences[node];
+  if (works(view, node)) {
+    // EC2 gives a Spot notice for its owner's stop too, and will repeat one that still holds.
+    if (breadcrumb.outage) delete plan.state.checkups[node]?.interruption?.notice;
+    breadcrumb.outage = { node, phase: 'ended' };
+  }
   // One that has yet to be promoted is expected to be a standby.
-  const isPromoted = node !== undefined && (node === servingNode(plan.state) || breadcrumb.fences[node]);
-  const ailment = isPromoted ? ailmentOf(verdictOf(view, node)) : undefined;
-  if (node !== undefined && ailment)
+  const ailment = node === servingNode(plan.state) || fence ? ailmentOf(verdictOf(view, node)) : undefined;
+  if (hasRecovered(plan, node) && (ailment || !fence || !isAilment(fence.cause))) {
+    delete breadcrumb.outage;
+    if (ailment && fence && !isCommitted(fence, now)) fence.at = now;
+  }
+  if (ailment)
     breadcrumb.outage ??= { node, phase: 'counting', since: now - thresholdOf(plan.spec, ailment) };
+}
+
+/** Whether the active has worked since it was to be fenced. A missed probe after that is no new failure yet. */
+export function hasRecovered({ breadcrumb: { outage } }: Plan, node: string): boolean {
+  return outage?.node === node && outage.phase === 'ended';
 }
 
 /** Whatever keeps the standbys from taking over may be what ails the active, and may end for all of them at once. */
@@ -52,7 +64,7 @@ export function hasOutlastedStandby({ breadcrumb }: Plan): boolean {
 
 /** How long the node has been failing while a standby was fit. The count begins now if none was. */
 function failingMs({ breadcrumb, now }: Plan, node: string): number {
-  if (breadcrumb.outage?.node !== node) return -Infinity;
+  if (breadcrumb.outage?.node !== node || breadcrumb.outage.phase === 'ended') return -Infinity;
   if (breadcrumb.outage.phase === 'no-standby') breadcrumb.outage = { node, phase: 'recounting', since: now };
   return now - breadcrumb.outage.since;
 }

@@ -136,6 +136,18 @@ test('a second active that comes back after each kill is given the time to step 
   expect([world.node('b').acts, deeds]).toEqual([false, ['demote b', 'kill b', 'demote b']]);
 });
 
+test('so is one that comes back after an operator has fenced it, and it is not rejoined while it acts', async () => {
+  const service = { scripts: ['kill', 'rejoin'], remembersRole: true, stepDownMs: 15 * SECOND };
+  const { world, deeds } = await start({ service, restartMs: 4 * SECOND, config: { mode: 'manual' } });
+  world.inject(faults.activateByHand('b'));
+  await world.ask({ verb: 'fence', node: 'b' });
+  await world.run(A_WHILE);
+  expect(await world.ask({ verb: 'rejoin', node: 'b' })).toMatchObject(answer('refused', 'acts as active'));
+  await world.ask({ verb: 'fence', node: 'b' });
+  await world.run(A_WHILE);
+  expect([world.node('b').acts, deeds]).toEqual([false, ['demote b', 'kill b', 'demote b']]);
+});
+
 test('an active that is asked to rejoin while it is being replaced stays active if it recovers', async () => {
   const { world } = await start();
   world.inject(faults.partition('a'), 8 * SECOND);

@@ -118,6 +118,20 @@ describe.each([
   });
 });
 
+test.each([2000, 7000])(
+  'an active that recovers while a demotion is on its way, and fails %i ms before that is given up, has its waits afresh',
+  async (beforeMs) => {
+    const { world, deeds } = await start({ config: { fencing: EVERY_METHOD } });
+    world.inject(faults.loseAgent('a'));
+    const heal = world.inject(faults.hang('a'));
+    await world.until(() => world.record.breadcrumb.takeover !== undefined);
+    heal();
+    await world.run(16 * SECOND - beforeMs);
+    world.inject(faults.hang('a'));
+    expect(await world.until(() => deeds.includes('stop a'))).toBeGreaterThan(9 * SECOND);
+  },
+);
+
 describe('an instance that its owner stops', () => {
   const hazards = { osShutdown: [40 * SECOND, 40 * SECOND], staleReadChance: 0 };
 

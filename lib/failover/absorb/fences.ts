@@ -2,7 +2,7 @@
 import type { InstanceFacts } from '../../core/cloud.ts';
 import type { GuardReply } from '../../core/command.ts';
 import type { EffectOf, Result } from '../../core/effects.ts';
-import { claimStop, isInDoubt, LATE_CALL_MS, mayBeUndone } from '../../core/fence.ts';
+import { claimStop, isInDoubt, LATE_CALL_MS, mayBeUndone, isUninvited } from '../../core/fence.ts';
 import { isQuarantined, ownGroups } from '../../core/quarantine.ts';
 import type { Fence } from '../../core/state.ts';
 import { noteInstance, noteStoppedAgain } from './checkups.ts';
@@ -31,7 +31,7 @@ export function noteDemotion(
     delete fence.trouble;
     if (breadcrumb.active?.node === effect.node) delete breadcrumb.active;
     const checkup = checkupFor(ledger, effect);
-    if (checkup && fence.cause === 'rogue' && reply?.outcome === 'killed') checkup.killedAt = ledger.now;
+    if (checkup && isUninvited(fence.cause) && reply?.outcome === 'killed') checkup.killedAt = ledger.now;
     const { spec } = ledger.group;
     const isVouchedFor = reply?.outcome === 'killed' && spec.restart.first;
     if (reply?.outcome !== 'done')

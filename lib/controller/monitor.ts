@@ -13,7 +13,7 @@ import { expectedRole, servingNode } from '../core/roles.ts';
 import type { GroupState } from '../core/state.ts';
 import type { Clock } from '../core/time.ts';
 import { isAilment } from '../failover/outage.ts';
-import { NodeMonitor } from './node-monitor.ts';
+import { type Duty, NodeMonitor } from './node-monitor.ts';
 import type { Ports } from './ports.ts';
 
 /** One watcher's probing of one group, under one version of its spec. */
@@ -50,17 +50,13 @@ export class Monitor {
     const tag = reportTag(this.group, state);
     if (tag === this.tag) return;
     this.tag = tag;
-    const { active, takeover, fences } = state.breadcrumb;
     const serving = servingNode(state);
     this.serving = serving === undefined ? undefined : this.nodes.get(serving);
     for (const [node, monitor] of this.nodes) {
-      const part = node === active?.node ? 'told' : node === takeover?.candidate.node ? 'candidate' : 'none';
-      const fence = part === 'told' && node !== takeover?.candidate.node ? fences[node] : undefined;
       monitor.assign({
         role: expectedRole(state, node),
-        part,
-        mayRecover: fence !== undefined && isAilment(fence.cause),
-        isBeingCompared: takeover?.step === 'comparing',
+        part: partOf(state, node),
+        isBeingCompared: state.breadcrumb.takeover?.step === 'comparing',
       });
     }
     this.changed();
@@ -127,4 +123,11 @@ export class Monitor {
     this.wasAnxious = isAnxious;
     this.onChange();
   }
+}
+
+function partOf({ breadcrumb: { active, takeover, fences } }: GroupState, node: string): Duty['part'] {
+  const isCandidate = node === takeover?.candidate.node;
+  if (node !== active?.node) return isCandidate ? 'candidate' : 'none';
+  const fence = fences[node];
+  return fence && isAilment(fence.cause) && !isCandidate ? 'failed' : 'told';
 }

@@ -24,11 +24,16 @@ const ASK_AFTER_MS = 500;
 
 export interface Duty {
   role: Role | undefined;
-  /** `told`: the last node told to be active. `candidate`: the one that is about to be. */
-  part: 'told' | 'candidate' | 'none';
-  /** It has failed as the active, and keeps the role if it is seen to work before it has been fenced. */
-  mayRecover: boolean;
+  /**
+   * `told`: the last node told to be active. `failed`: the same, while it is being fenced for a failure and would keep
+   * the role if it worked again. `candidate`: the one that is about to be told.
+   */
+  part: 'told' | 'failed' | 'candidate' | 'none';
   isBeingCompared: boolean;
+}
+
+function isTold(duty: Duty | undefined): boolean {
+  return duty?.part === 'told' || duty?.part === 'failed';
 }
 
 interface Observer {
@@ -131,8 +136,8 @@ export class NodeMonitor {
     this.duty = duty;
     this.dutySince = this.ports.clock.now();
     this.roles = new RoleTracker(spec, duty.role);
-    if (duty.part !== 'told') this.standingBy.told(undefined);
-    else if (before && before.part !== 'told') this.standingBy.told(this.dutySince);
+    if (!isTold(duty)) this.standingBy.told(undefined);
+    else if (before && !isTold(before)) this.standingBy.told(this.dutySince);
     if (isPromoted) {
       // Its relapses go on adding up, or a takeover that is called off would wipe them out each time.
       this.detector = new Detector(spec, this.detector.relapses);
@@ -148,7 +153,7 @@ export class NodeMonitor {
   inherit(report: NodeReport, writableUntil: number): void {
     this.data.inherit(report, writableUntil);
     this.detector.relapses.inherit(report.relapsesMs);
-    if (report.stoodBy && this.duty?.part === 'told') this.standingBy.inherit();
+    if (report.stoodBy && isTold(this.duty)) this.standingBy.inherit();
   }
 
   hurry(...probes: ('health' | 'role')[]): void {
@@ -177,12 +182,12 @@ export class NodeMonitor {
     const roleChanged = isCold(spec) && this.roles.observePort(seen, endedAt);
     if (isCold(spec)) this.standingBy.observe(isClosed(seen), endedAt);
     // A cold standby is healthy when its host answers, even with a refusal. A failed set that half runs is not.
-    const isIdle = this.duty?.mayRecover ? isClosed(seen) : seen.kind === 'refused';
+    const isIdle = this.duty?.part === 'failed' ? isClosed(seen) : seen.kind === 'refused';
     const reading: Reading = isCold(spec) && !isServing && isIdle ? { kind: 'yes' } : seen;
     this.detector.observe({ reading, limits, startedAt, endedAt });
     this.noteTrouble(seen);
 
-    if (reading.kind === 'yes' && (spec.role ? this.duty?.part === 'told' : isServing))
+    if (reading.kind === 'yes' && (spec.role ? isTold(this.duty) : isServing))
       this.notePass('health', startedAt);
     // One refusal may be all that is seen of a restart, after which it may hold nothing.
     if (reading.kind === 'refused' || isFailure(this.detector.health)) this.data.readiness.forget();
@@ -215,10 +220,10 @@ export class NodeMonitor {
     this.isRoleHung = reading.kind === 'hung' || (reading.kind === 'silent' && this.isRoleHung === true);
     this.aside = reading.kind === 'no' ? reading.aside : undefined;
     this.standingBy.observe(reading.kind === 'no' || reading.kind === 'refused', clock.now());
-    if (reading.kind === 'yes' && this.duty?.part === 'told') {
+    if (reading.kind === 'yes' && isTold(this.duty)) {
       this.notePass('role', startedAt);
       // A sick active may take writes too, and is excused only for the time that it takes to begin fencing it.
-      if (this.duty.role === 'active') this.observer.activeWorkedAt(startedAt - promptFenceMs(spec));
+      if (this.duty?.role === 'active') this.observer.activeWorkedAt(startedAt - promptFenceMs(spec));
     }
     const roleChanged = this.roles.observeAnswer(reading, clock.now());
     if (roleChanged || this.aside !== before.aside || this.health !== before.health) this.observer.changed();

@@ -36,7 +36,7 @@ export type Standing =
   | { is: 'superseded'; trouble?: string }
   /**
    * It may hold writes that the active lacks, unless its position is `fork` or less. Nothing overwrites it unasked.
-   * `reached` is the last position that it showed as the active.
+   * `reached` is the last position that it showed before the active was promoted.
    */
   | { is: 'diverged'; fork?: string; reached?: string }
   /** It has not been seen beside a working active. */

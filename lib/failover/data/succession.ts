@@ -104,7 +104,7 @@ function standingUnder({ view, spec, breadcrumb }: Plan, heir: Heir, node: strin
   const fork = isOnSamePath ? heir.fork?.toString() : undefined;
   const position = positionOf(view, node);
   const isAhead = fork !== undefined && position !== undefined && position > BigInt(fork);
-  if (isAhead) return withUnknownWrites(spec, fork);
+  if (isAhead) return withUnknownWrites(spec, fork, position.toString());
   // After a promotion that came to nothing, a lead is still a reason to keep a copy, though nothing can clear it.
   const mayBeAhead = heir.fork === undefined && nodesAhead(view, heir.node).includes(node);
   if (mayBeAhead && positionOf(view, heir.node) !== undefined) return withUnknownWrites(spec, '0');

@@ -43,6 +43,7 @@ export class DataMonitor {
   private readonly sharedRhythm: Rhythm;
   private position: bigint | undefined;
   private previous: bigint | undefined;
+  private fellAt = -Infinity;
   private reached: bigint | undefined;
   /** Since when it has acted as active below `reached`. */
   private setBackAt: number | undefined;
@@ -61,11 +62,14 @@ export class DataMonitor {
       this.pollers.push(new Poller(clock, (isCurrent) => this.probePosition(position, isCurrent)));
   }
 
-  report(writableUntil: number): Pick<NodeReport, 'ready' | 'unconfirmedMs' | 'position' | 'reached'> {
+  report(
+    writableUntil: number,
+  ): Pick<NodeReport, 'ready' | 'unconfirmedMs' | 'position' | 'reached' | 'fellBack'> {
     return {
       ...this.readiness.say(writableUntil),
       position: this.position?.toString(),
       reached: this.reached === this.position ? undefined : this.reached?.toString(),
+      fellBack: this.ports.clock.now() < this.fellAt + SETBACK_MS || undefined,
     };
   }
 
@@ -120,7 +124,11 @@ export class DataMonitor {
 
     if (this.position !== undefined) {
       // It has lost data, as in a restart that no probe saw.
-      if (this.position < (this.previous ?? 0n)) this.readiness.forget();
+      if (this.position < (this.previous ?? 0n)) {
+        this.readiness.forget();
+        this.fellAt = startedAt;
+        this.subject.changed();
+      }
       this.previous = this.position;
       if (expected === 'active') this.reach(this.position);
     } else if (seen === 'active' && (reading.kind === 'no' || reading.kind === 'error')) {

@@ -9,12 +9,17 @@ export interface Data {
   restarted?: Record<string, Restart>;
   /** The nodes whose promotion was given up after they may have taken writes. */
   tried?: string[];
+  /** The nodes that these probes have shown as active while no active was on record. */
+  seenActive?: { probes: string; nodes: string[] };
   /** What the copies become once the promotion that is under way has been verified. */
   succession?: { node: string; copies: Record<string, Copy> };
 }
 
-/** `asked`: in a pause, or by a demotion that came late. `vouched`: by Understudy, under `restart.first`. */
-export type Restart = 'unasked' | 'asked' | 'vouched';
+/**
+ * `asked`: in a pause, or by a demotion that came late. `vouched`: by Understudy, under `restart.first`.
+ * `emptied`: a standby's position has gone backward, as it also does when it copies an active that came back empty.
+ */
+export type Restart = 'unasked' | 'asked' | 'vouched' | 'emptied';
 
 /** It belongs to an instance, so one that takes over a node's name inherits nothing. */
 export type Copy = Standing & { instanceId: string };

@@ -12,7 +12,7 @@ import { probeSettings } from '../core/roles.ts';
 import { isCold } from '../core/spec.ts';
 import { enterStep, type Fence, type Takeover } from '../core/state.ts';
 import { mayBeDemotedLate } from '../core/transitions.ts';
-import { isCurrent, verdictOf } from '../core/view.ts';
+import { isCurrent, nodeNames, verdictOf } from '../core/view.ts';
 import { HEALTH_WORDS, healthInWords } from '../core/words.ts';
 import { notePromotionSent } from './fence-command.ts';
 import { tighten } from './fencing.ts';
@@ -102,9 +102,15 @@ function fenceOthers(plan: Plan, takeover: Takeover): boolean {
 function lostFitness(plan: Plan, takeover: Takeover): string | undefined {
   const { node } = takeover.candidate;
   if (verdictOf(plan.view, node).health !== 'healthy' || takeover.cause === 'switchover') return undefined;
-  const isStandby = node !== plan.breadcrumb.served;
-  const hindrance = channelObstacle(plan.view, node) ?? (isStandby ? doubtOfData(plan, takeover) : undefined);
+  const isJudged = node !== plan.breadcrumb.served && !isAnyUnheard(plan, takeover);
+  const hindrance = channelObstacle(plan.view, node) ?? (isJudged ? doubtOfData(plan, takeover) : undefined);
   return hindrance && `${node} can no longer take over (${hindrance})`;
+}
+
+/** Each step begins a round, in which no watcher has spoken yet. A candidate that has restarted is weighed against the rest. */
+function isAnyUnheard({ view, breadcrumb }: Plan, { candidate: { node } }: Takeover): boolean {
+  const nodes = breadcrumb.data?.restarted?.[node] ? nodeNames(view) : [node];
+  return nodes.some((one) => verdictOf(view, one).health === 'pending');
 }
 
 /** An operator may have accepted the doubt, a switchover has asked afresh, and a node that already acts is past it. */
@@ -137,9 +143,7 @@ function clearForPromotion(plan: Plan, takeover: Takeover): boolean {
   const { spec, view, breadcrumb } = plan;
   const { node } = takeover.candidate;
   const doubt = doubtOfData(plan, takeover);
-  // A fence's proof begins a round, in which no watcher has spoken yet.
-  const isUnheard = verdictOf(view, node).health === 'pending';
-  if (doubt && !isUnheard) takeover.failed = `${node} cannot take over (${doubt})`;
+  if (doubt && !isAnyUnheard(plan, takeover)) takeover.failed = `${node} cannot take over (${doubt})`;
   if (doubt) return false;
 
   const behind = node === breadcrumb.served ? undefined : lagOf(view, node);

@@ -1,15 +1,16 @@
 /** For a service that elects itself: Understudy clears the way, and follows whoever wins. */
 import { channelObstacle } from './candidates.ts';
 import { isFailure } from '../health/detector.ts';
-import { hasTouchedInstance, isProven } from '../core/fence.ts';
+import { hasTouchedInstance, isCommitted, isProven } from '../core/fence.ts';
 import { traitsOf } from '../core/presets.ts';
 import { probeSettings, servingNode } from '../core/roles.ts';
 import type { Cause, Fence, Takeover } from '../core/state.ts';
 import { mayBeDemotedLate } from '../core/transitions.ts';
-import { nodeNames, verdictOf } from '../core/view.ts';
+import { nodeNames, verdictOf, works } from '../core/view.ts';
 import { HEALTH_WORDS } from '../core/words.ts';
 import { dropFenceOfActive, openFence } from './fences.ts';
 import { tighten } from './fencing.ts';
+import { isAilment } from './outage.ts';
 import type { Plan } from './plan.ts';
 
 export const AWAITING_ELECTION = 'Waiting for the nodes to elect an active.';
@@ -55,7 +56,7 @@ export function awaitWinner(plan: Plan, takeover: Takeover): boolean {
   const expected = takeover.candidate.node;
   if (winner === undefined) {
     for (const [node, fence] of Object.entries(breadcrumb.fences))
-      if (fence.liftedAt === undefined && !verdictOf(view, node).seenActive) tighten(plan, node, fence);
+      if (fence.liftedAt === undefined) pressOn(plan, node, fence);
     const { health } = verdictOf(view, expected);
     if (isFailure(health)) takeover.failed = `${expected} ${HEALTH_WORDS[health]}`;
     else if (plan.now > takeover.stepAt + plan.spec.timeouts.promote)
@@ -73,6 +74,13 @@ export function awaitWinner(plan: Plan, takeover: Takeover): boolean {
   breadcrumb.active = { ...takeover.candidate, since: view.wallTime, epoch: breadcrumb.epoch };
   dropFenceOfActive(plan, winner, reason);
   return true;
+}
+
+/** A failed node that works again may yet be the winner. If it fails once more, that is a new failure. */
+function pressOn(plan: Plan, node: string, fence: Fence): void {
+  if (!verdictOf(plan.view, node).seenActive) tighten(plan, node, fence);
+  else if (works(plan.view, node) && isAilment(fence.cause) && !isCommitted(fence, plan.now))
+    dropFenceOfActive(plan, node, `${node} works again and has not been fenced.`);
 }
 
 /** A hung node could win unseen, and a dead one keeps its seat until its session runs out. */

@@ -18,6 +18,8 @@ export interface NodeReport {
   position?: string;
   /** Of the active: the highest position that it has shown, if that is not its present one. */
   reached?: string;
+  /** Its position has gone backward in the last few seconds, so it has lost data. */
+  fellBack?: true;
   /** It was told to be active, and has been watched ever since without once acting so. */
   stoodBy?: true;
   /** How far its short failures have added up. Only the watcher's next invocation reads this. */
@@ -151,6 +153,7 @@ function agree(reports: NodeReport[]): Verdict {
     unconfirmedMs: ages.length > 0 ? Math.min(...ages) : undefined,
     position: first('position'),
     reached: first('reached'),
+    fellBack: first('fellBack'),
     stoodBy: seenActive ? undefined : first('stoodBy'),
     ssm: (['answers', 'mute'] as const).find((answer) => said('ssm', answer)),
     aside: ASIDES.find((aside) => said('aside', aside)),

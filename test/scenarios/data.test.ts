@@ -440,6 +440,24 @@ describe('with positions', () => {
 });
 
 describe('the other standbys', () => {
+  test('are not pointed at a node that has copied an empty active while they were away', async () => {
+    const { world, deeds } = await start({
+      nodes: { a: {}, b: {}, c: {} },
+      service: { scripts: ['follow'], restartsEmpty: true, remembersRole: true, writesWhenSick: true },
+      config: { position },
+    });
+    const heal = world.inject(faults.partition('c'));
+    const kept = rows(world, 'c');
+    world.inject(faults.weather({ service: 'ssm', refused: 1 }), 14 * SECOND);
+    world.inject(faults.restart('a', 20));
+    await world.run(30);
+    world.inject(faults.sicken('a'));
+    await settlesOn(world, 'b');
+    heal();
+    await world.run(A_WHILE);
+    expect([deeds.includes('follow c'), rows(world, 'c')]).toEqual([false, kept]);
+  });
+
   const options = { ...THREE_NODES, service: { scripts: ['kill', 'follow'] }, config: { ready } };
 
   test.each(['switchover', 'failover'] as const)('are pointed at the new active after a %s', async (verb) => {
@@ -652,6 +670,25 @@ describe('the rejoin command', () => {
     ).toHaveLength(1);
   });
 
+  test('is not run on an old active for being behind a node that someone else has promoted', async () => {
+    const { world, deeds } = await start({
+      service: { ...service, flushes: false },
+      addresses: [],
+      config: { position },
+    });
+    world.inject(faults.lag('b'));
+    await world.run(3 * SECOND);
+    for (const { name } of world.watchers) world.inject(faults.freezeWatcher(name, 8 * SECOND));
+    world.inject(faults.stepDown('a'));
+    world.inject(faults.activateByHand('b'));
+    await world.run(MINUTE);
+    expect(rows(world, 'b')).toBeGreaterThan(rows(world, 'a'));
+    expect([deeds.includes('rejoin a'), await needs(world)]).toEqual([
+      false,
+      [{ code: 'rejoin', node: 'a' }],
+    ]);
+  });
+
   test('is needed by a node that someone made active, and is not run on it unasked', async () => {
     const { world, deeds } = await start({ service, addresses: [], config: { ready } });
     world.inject(faults.activateByHand('b'));
@@ -708,6 +745,44 @@ describe('first contact', () => {
       await settlesOn(world, 'b');
     },
   );
+
+  test('keeps the copy of a second active that has become a standby before the first is adopted', async () => {
+    const { world, deeds } = prepare({
+      service: { scripts: ['rejoin', 'follow'] },
+      alreadyActive: ['a', 'b'],
+      config: { ready },
+    });
+    await world.begin();
+    await world.run(A_WHILE);
+    world.inject(faults.stepDown('b'));
+    await world.run(A_WHILE);
+    expect([world.active, deeds, await needs(world)]).toEqual(['a', [], [{ code: 'rejoin', node: 'b' }]]);
+  });
+
+  test('keeps the copy of a second active, though the one that is named has got further', async () => {
+    const { world, deeds } = prepare({
+      service: { scripts: ['rejoin'] },
+      alreadyActive: ['a', 'b'],
+      addresses: [],
+      config: { position },
+    });
+    await world.begin();
+    await world.run(A_WHILE);
+    await world.ask({ verb: 'failover', to: 'a' });
+    await world.run(A_WHILE);
+    expect([deeds.includes('rejoin b'), await needs(world)]).toEqual([
+      false,
+      [{ code: 'rejoin', node: 'b' }],
+    ]);
+  });
+
+  test('holds nothing against a standby that only a mistyped probe has shown as active', async () => {
+    const { world } = prepare({ service: { scripts: ['rejoin'] }, alreadyActive: ['a'] });
+    await world.begin({ role: probeOf('/position') });
+    await world.run(A_WHILE);
+    await world.deploy({});
+    await converges(world);
+  });
 
   test('does not go by firstActive once another node has served', async () => {
     const { world, deeds } = prepare();

@@ -226,6 +226,18 @@ describe('HBase masters', () => {
     await untilSettled(world, 'c');
   });
 
+  test('a master that was silent, has worked again, and then loses its host is given its full wait', async () => {
+    const world = await masters();
+    const a = world.node('a');
+    world.inject(faults.weather({ service: 'ssm', dropped: 1 }));
+    world.inject(faults.freezeHost('a', 8 * SECOND));
+    await world.run(20 * SECOND);
+    expect([a.acts, world.record.breadcrumb.takeover?.step]).toEqual([true, 'promoting']);
+    world.inject(faults.loseHost('a'));
+    await world.run(8 * SECOND);
+    expect([a.isolated, a.instance.state]).toEqual([false, 'running']);
+  });
+
   test('a master that outlives an abandoned takeover is not the active while its demotion is in flight', async () => {
     const world = await masters({ nodes: { a: {}, b: {} } });
     world.inject(faults.hazards({ lateChance: 1, lateness: [8 * SECOND, 10 * SECOND] }));

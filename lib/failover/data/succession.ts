@@ -2,12 +2,13 @@
 import type { Data, Standing } from '../../core/data.ts';
 import type { GroupSpec } from '../../core/spec.ts';
 import type { Takeover } from '../../core/state.ts';
-import { nodeNames } from '../../core/view.ts';
+import { nodeNames, verdictOf } from '../../core/view.ts';
 import type { Plan } from '../plan.ts';
 import {
   commandsOf,
   copyOf,
   dataOf,
+  isComparable,
   isFollower,
   isIntact,
   keepsCopies,
@@ -22,6 +23,8 @@ interface Heir {
   node: string;
   /** Its position as it is promoted. */
   fork: bigint | undefined;
+  /** How far its history is known to be that of the nodes which cannot be compared with it now. */
+  sharedUpTo: string | undefined;
   /** Whether it was shown to be caught up when the last active took its last write. */
   isShown: boolean;
 }
@@ -33,10 +36,17 @@ export function planSuccession(plan: Plan, takeover: Takeover): void {
   if (!data) return;
   // Any standby may have copied from a node that was tried, and then its position is in another history.
   const fork = data.tried ? undefined : positionOf(plan.view, node);
+  const sharedUpTo = fork === undefined || isInLine(plan, node) ? fork?.toString() : '0';
   data.succession = {
     node,
-    copies: copiesUnder(plan, { node, fork, isShown: isShownCaughtUp(plan, takeover) }),
+    copies: copiesUnder(plan, { node, fork, sharedUpTo, isShown: isShownCaughtUp(plan, takeover) }),
   };
+}
+
+/** Whether all that it holds came from the last active. If not, it may have reached its position with other writes. */
+function isInLine({ view, breadcrumb: { served } }: Plan, node: string): boolean {
+  if (node === served) return true;
+  return !verdictOf(view, node).seenActive && !dataOf(view).seenActive && isComparable(view, node);
 }
 
 /** The node has been seen acting as active, so from now on it holds the newest data. */
@@ -45,7 +55,9 @@ export function credit(plan: Plan, node: string): void {
   const { succession } = dataOf(plan.view);
   if (succession?.node === node) breadcrumb.data = { copies: succession.copies };
   else if (keepsCopies(plan.spec) && breadcrumb.served !== node)
-    breadcrumb.data = { copies: copiesUnder(plan, { node, fork: undefined, isShown: false }) };
+    breadcrumb.data = {
+      copies: copiesUnder(plan, { node, fork: undefined, sharedUpTo: undefined, isShown: false }),
+    };
   breadcrumb.served = node;
 }
 
@@ -97,13 +109,18 @@ function standingUnder({ view, spec, breadcrumb }: Plan, heir: Heir, node: strin
   const { rejoin, follow } = commandsOf(spec);
   if (copy.is === 'diverged' || (copy.is === 'new' && breadcrumb.served)) return copy;
   if (fence?.rewriting) return { is: 'superseded' };
-  if (wasTried(view, node)) return withUnknownWrites(spec, spec.position && '0');
+  if (wasTried(view, node) || dataOf(view).seenActive?.nodes.includes(node))
+    return withUnknownWrites(spec, spec.position && '0');
+
+  const { restarted = {} } = dataOf(view);
+  const mayHoldWhatWasLost = restarted[heir.node] === 'emptied' && restarted[node] !== 'emptied';
+  if (mayHoldWhatWasLost && node !== breadcrumb.served) return withUnknownWrites(spec, '0');
 
   // Only in the heir's own history does a position say that the node holds nothing more.
   const isOnSamePath = copy.is !== 'superseded' && copy.is !== 'unchecked';
-  const fork = isOnSamePath ? heir.fork?.toString() : undefined;
+  const fork = isOnSamePath ? heir.sharedUpTo : undefined;
   const position = positionOf(view, node);
-  const isAhead = fork !== undefined && position !== undefined && position > BigInt(fork);
+  const isAhead = isOnSamePath && heir.fork !== undefined && position !== undefined && position > heir.fork;
   if (isAhead) return withUnknownWrites(spec, fork, position.toString());
   // After a promotion that came to nothing, a lead is still a reason to keep a copy, though nothing can clear it.
   const mayBeAhead = heir.fork === undefined && nodesAhead(view, heir.node).includes(node);

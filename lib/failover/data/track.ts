@@ -34,11 +34,14 @@ export function trackData(plan: Plan): void {
     if (breadcrumb.served === node) breadcrumb.served = '';
   }
   const { served, table } = breadcrumb;
+  if (!served && servingNode(plan.state) === undefined) noteStrangers(plan, data);
   if (table === undefined || served === undefined) return;
 
   noteOtherWriters(plan, data);
   if (served === servingNode(plan.state) && works(view, served)) return noteActiveWorks(plan, data, served);
   noteRestarts(plan, served);
+  for (const node of nodeNames(view))
+    if (node !== served && verdictOf(view, node).fellBack) (data.restarted ??= {})[node] = 'emptied';
   noteWhoIsCaughtUp(plan, served);
 }
 
@@ -54,6 +57,17 @@ export function noteTried({ breadcrumb: { data, served } }: Plan, node: string):
   // Its own writes would hide the lead of a standby that was passed over.
   for (const [other, copy] of Object.entries(data.succession?.copies ?? {}))
     if (other !== served && copy.is === 'diverged') data.copies[other] = copy;
+}
+
+/** Nothing is on record yet. What these probes say is kept until they are changed, since they may prove to be right. */
+function noteStrangers({ view, spec, breadcrumb: { table } }: Plan, data: Data): void {
+  const probes = probeSettings(spec);
+  if (data.seenActive?.probes !== probes) delete data.seenActive;
+  const acting = nodeNames(view).filter(
+    (node) => table === undefined && verdictOf(view, node).role === 'active',
+  );
+  const nodes = [...new Set([...(data.seenActive?.nodes ?? []), ...acting])];
+  if (nodes.length > 0) data.seenActive = { probes, nodes };
 }
 
 /** A node that has acted as active, by whoever's hand, has a history of its own. */

@@ -100,11 +100,11 @@ export async function checked(
   if (findings.problem) return findings;
   const { spec } = job.group;
   const showsInactive = (reading: Reading) => isClosed(reading) || (reading.kind === 'no' && !isCold(spec));
-  // Where the probe cannot reach, the command's word is taken, unless all it said was that it found nothing.
+  // Where the probe cannot reach, the command's word is taken, unless it has done nothing this time.
   const isUnreachable = ({ kind, open }: NodeReading) =>
     (kind === 'silent' || kind === 'error') && !open?.length;
-  const isClear = (reading: Reading) =>
-    showsInactive(reading) || (isUnreachable(reading) && findings.reply?.outcome !== 'nothing-to-kill');
+  const hasActed = findings.reply?.outcome !== 'nothing-to-kill' && findings.reply?.outcome !== 'done-before';
+  const isClear = (reading: Reading) => showsInactive(reading) || (isUnreachable(reading) && hasActed);
   const reading = await pollUntil(
     job,
     CHECK_MS,

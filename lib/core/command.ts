@@ -53,6 +53,8 @@ export type GuardOutcome =
   | 'killed'
   /** The kill command exited 1, which is how kill, pkill and killall say that nothing was running. */
   | 'nothing-to-kill'
+  /** The `demote` command failed, but has succeeded before in this epoch and boot. */
+  | 'done-before'
   | 'failed'
   /** A command that this one may not interrupt is still running. Ask again. */
   | 'busy'

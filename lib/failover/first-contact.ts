@@ -3,6 +3,7 @@ import { addressName } from '../core/address-spec.ts';
 import { candidates, checkupOf, obstacle, obstacles } from './candidates.ts';
 import { keepsCopies, nodesAhead, positionOf } from './data/copies.ts';
 import { credit, creditAsFound } from './data/succession.ts';
+import { noteSeenActive } from './data/track.ts';
 import { dropFenceOfActive } from './fences.ts';
 import { offerToAcceptLoss } from './replace.ts';
 import { impediment } from '../core/landing.ts';
@@ -33,6 +34,8 @@ export function survey(plan: Plan): void {
     (node) => verdictOf(view, node).health === 'pending' || !checkupOf(view, node)?.at,
   );
   if (unheard.length > 0) return plan.say(`Taking a first look at ${listed(unheard)}.`);
+  const actives = nodes.filter((node) => observedRole(plan, node) === 'active');
+  noteSeenActive(plan, actives);
   if (spec.addresses.some((_, index) => !view.placements[index])) {
     const trouble = addressTrouble(plan);
     return plan.say(`Looking up the addresses${trouble ? ` (${trouble})` : ''}.`);
@@ -53,7 +56,6 @@ export function survey(plan: Plan): void {
       ? plan.say(`${reason}; check the role probe.`)
       : plan.askOperator(`${reason}; ${remedy}.`, NAME_ACTIVE);
   }
-  const actives = nodes.filter((node) => observedRole(plan, node) === 'active');
   if (actives.length > 1)
     return plan.askOperator(`${listed(actives)} all act as active; ${remedy}.`, NAME_ACTIVE);
 

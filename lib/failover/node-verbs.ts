@@ -59,7 +59,7 @@ export function rejoinNode(plan: Plan, request: Request, node: string): void {
   const isLeftAlone = earlier ? earlier.proof === 'inactive' : isKept;
   if (isLeftAlone && verdictOf(plan.view, node).seenActive && node !== plan.breadcrumb.active?.node)
     return refuse(`${node} acts as active; fence it first.`);
-  const fence = earlier ?? recoverFence(plan, node) ?? (isKept ? openRejoin(plan, node) : undefined);
+  const fence = earlier ?? recoverFence(plan, node, isKept);
   if (!fence) return plan.answer(request, 'done', `${node} is not fenced.`);
   if (fence.terminated) return refuse(`The instance of ${node} is terminated; deploy a new one.`);
   // The operator's word stands in for proof that nothing there is worth keeping.
@@ -68,14 +68,12 @@ export function rejoinNode(plan: Plan, request: Request, node: string): void {
   plan.record('rejoin', `${request.by} asked for ${node} to rejoin.`, { node, by: request.by });
 }
 
-/** A standby found in quarantine with no fence on record, as after a restore of the table. */
-function recoverFence(plan: Plan, node: string): Fence | undefined {
+/** For a standby that has no fence on record. After a restore of the table, it may be isolated or stopped all the same. */
+function recoverFence(plan: Plan, node: string, isKept: boolean): Fence | undefined {
   const checkup = checkupOf(plan.view, node);
-  if (!checkup?.quarantined || node === plan.breadcrumb.active?.node) return undefined;
-  const fence = openFence(plan, plan.member(node), 'operator');
-  if (!fence) return undefined;
-  recallHardFence(fence, checkup);
-  fence.proof = 'inactive';
+  if ((!isKept && !checkup?.quarantined) || node === plan.breadcrumb.active?.node) return undefined;
+  const fence = openRejoin(plan, node);
+  if (fence && checkup) recallHardFence(fence, checkup);
   return fence;
 }
 

@@ -22,6 +22,7 @@ const OUTCOMES: readonly GuardOutcome[] = [
   'done',
   'killed',
   'nothing-to-kill',
+  'done-before',
   'failed',
   'busy',
   'stale',

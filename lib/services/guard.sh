@@ -397,16 +397,26 @@ attempt() {
 # finish OUTCOME [DETAIL]
 finish() {
   if is_demotion; then
-    [ "$1" = failed ] || echo "$epoch" 2>/dev/null >"$stored.demoted"
+    case $1 in failed | done-before) ;; *) echo "$epoch" 2>/dev/null >"$stored.demoted" ;; esac
   elif [ "$action" != inspect ] && ! is_chore && ! is_for_standby; then
     printf '%s\n' "$epoch $1 ${2:-}" >"$run_dir/$once.outcome"
   fi
   reply "$@"
 }
 
-# This and the three below set $outcome and $detail.
+# This and the four below set $outcome and $detail.
 run() {
   if attempt "$1" "$timeout" "$2"; then outcome='done' detail=''; else outcome=failed detail=$problem; fi
+}
+
+# A command that stops the service may fail once it has done so, and the reply to its first run may have been lost.
+run_demote() {
+  run demote "$on_demote"
+  if [ "$outcome" = 'done' ]; then
+    echo "$epoch" 2>/dev/null >"$run_dir/stepped-down"
+  elif read_line "$run_dir/stepped-down" past_epoch && [ "$past_epoch" = "$epoch" ]; then
+    outcome=done-before
+  fi
 }
 
 run_kill() {
@@ -440,7 +450,7 @@ perform() (
     restart-standby) run restart "$on_restart" ;;
     repoint) run follow "$on_repoint" ;;
     promote) run promote "$on_promote" ;;
-    demote) run demote "$on_demote" ;;
+    demote) run_demote ;;
     fence) run_fence ;;
     kill) run_kill ;;
     fence-peer) run fence "$on_fence_peer" ;;

@@ -167,6 +167,20 @@ describe('an active that restarts', () => {
     expect(promotions(deeds)).toEqual(['promote b']);
   });
 
+  test('out of sight is not taken for one that a late demotion has reached', async () => {
+    const { world, deeds } = await start({ ...THREE_NODES, service: { restartsEmpty: true } });
+    world.inject(faults.hazards({ lateChance: 1, lateness: [2 * SECOND, 2 * SECOND] }));
+    const reveal = world.inject(faults.hide('a'));
+    await world.until(() => world.record.breadcrumb.fences.a?.demotion === 'sent');
+    world.inject(faults.restart('a', 20));
+    await world.run(100);
+    reveal();
+    await world.run(SECOND);
+    world.inject(faults.crash('b'));
+    await settlesOn(world, 'c');
+    expect(deeds).not.toContain('promote a');
+  });
+
   test("after Understudy's own kill is in doubt like any other", async () => {
     const { world, deeds } = await start({ service: { restartsEmpty: true }, restartMs: 500 });
     world.inject(faults.badPromotion('b', 'fails'), 9 * SECOND);
@@ -687,6 +701,28 @@ describe('the rejoin command', () => {
       false,
       [{ code: 'rejoin', node: 'a' }],
     ]);
+  });
+
+  test('is not run on the word of a standby that may have been copying a second active', async () => {
+    const { world, deeds } = await start({ ...THREE_NODES, service, config: { ready, mode: 'manual' } });
+    world.inject(faults.activateByHand('c'));
+    await world.run(A_WHILE);
+    await world.ask({ verb: 'failover', to: 'b' });
+    await world.run(A_WHILE);
+    expect([deeds.includes('rejoin a'), await needs(world)]).toEqual([
+      false,
+      expect.arrayContaining([{ code: 'rejoin', node: 'a' }]),
+    ]);
+  });
+
+  test('that an operator asks for starts the instance, if that was stopped meanwhile', async () => {
+    const { world, deeds } = await start({ service, addresses: [], config: { ready } });
+    world.inject(faults.activateByHand('b'));
+    await world.run(A_WHILE);
+    world.inject(faults.stopByHand('b'));
+    await world.run(5 * MINUTE);
+    expect(await world.ask({ verb: 'rejoin', node: 'b' })).toMatchObject(answer('done'));
+    expect(deeds).toContain('rejoin b');
   });
 
   test('is needed by a node that someone made active, and is not run on it unasked', async () => {

@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { MINUTE, SECOND } from '../../lib/core/time.ts';
 import * as faults from '../sim/faults.ts';
-import { A_WHILE, answer, converges, settlesOn, start } from './support.ts';
+import { A_WHILE, answer, converges, holder, settlesOn, start } from './support.ts';
 
 const COLD = { service: { kind: 'systemd', promoteMs: 20 * SECOND } } as const;
 const EVERY_METHOD = { require: 'address', methods: ['demote', 'isolate', 'stop'] };
@@ -132,6 +132,20 @@ test.each([2000, 7000])(
   },
 );
 
+test('a restart in place that comes late does not hit an active that its supervisor has brought back', async () => {
+  const { world, deeds } = await start({
+    service: { scripts: ['restart'], remembersRole: true },
+    config: { restart: { first: true } },
+    restartMs: SECOND,
+  });
+  const heal = world.inject(faults.hazards({ lateChance: 1, lateness: [9 * SECOND, 9 * SECOND] }));
+  world.inject(faults.crash('a'));
+  await world.run(2 * SECOND);
+  heal();
+  await world.run(MINUTE);
+  expect([world.active, deeds]).toEqual(['a', ['promote a']]);
+});
+
 describe('an instance that its owner stops', () => {
   const hazards = { osShutdown: [40 * SECOND, 40 * SECOND], staleReadChance: 0 };
 
@@ -208,6 +222,15 @@ describe('a switchover whose active is slow to step down', () => {
     const { world, deeds } = await start({ service: { stepDownMs: 15 * SECOND } });
     expect(await world.ask({ verb: 'switchover' })).toMatchObject(answer('done'));
     expect(deeds).toEqual(['demote a', 'promote b']);
+  });
+
+  test('is finished by the next watcher, though the command fails once it has stopped the service', async () => {
+    const { world, deeds } = await start({
+      service: { scripts: [], stepDownMs: 25 * SECOND, stopsToStepDown: true },
+    });
+    world.time.after(2 * SECOND, () => world.inject(faults.killWatcher(holder(world))));
+    expect(await world.ask({ verb: 'switchover' })).toMatchObject(answer('done'));
+    expect(deeds).not.toContain('stop a');
   });
 
   test('is called off after timeouts.switchover, and the standby takes over if the active does step down', async () => {

@@ -84,6 +84,13 @@ describe('late and repeated commands', () => {
     expect(await node.outcome('rejoin', 1)).toBe('stale');
   });
 
+  test('a step-down that fails when it is repeated is told from one that never succeeded', async () => {
+    const node = await startNode({ commands: { promote: 'true', demote: 'mkdir stopped' } });
+    const outcomes = [];
+    for (const epoch of [1, 1, 2]) outcomes.push(await node.outcome('demote', epoch));
+    expect(outcomes).toEqual(['done', 'done-before', 'failed']);
+  });
+
   test('any order of commands and reboots follows the rules', async () => {
     const step = fc.record({
       action: fc.constantFrom('restart', 'promote', 'demote', 'fence', 'kill', 'rejoin', 'rejoin'),

@@ -178,6 +178,23 @@ test('a fenced node that was stopped after the backup was taken rejoins after a 
   expect(world.node('a')).toMatchObject({ powered: true, hasOwnGroups: true });
 });
 
+test.each([1, 2, 3])(
+  'a restored table holds nothing against the node that it had as the active: %i',
+  async (seed) => {
+    const world = await World.start({
+      seed,
+      service: { scripts: ['kill', 'rejoin'] },
+      config: { ready: probeOf('/ready') },
+    });
+    const backup = world.table.backup();
+    await world.ask({ verb: 'switchover' });
+    await world.run(10 * SECOND);
+    world.inject(restoreTable(backup), 2 * MINUTE);
+    await world.run(3 * MINUTE);
+    expect(await world.status()).toMatchObject({ active: 'b', needs: [] });
+  },
+);
+
 test('a stale read at the first deploy does not cost the holder its address', async () => {
   const world = new World({ service: { kind: 'no-roles' }, alreadyActive: ['b'] });
   const heal = world.inject(hazards({ staleReadChance: 1, staleReadAge: [MINUTE, MINUTE] }));

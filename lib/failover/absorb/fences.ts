@@ -2,7 +2,7 @@
 import type { InstanceFacts } from '../../core/cloud.ts';
 import type { GuardReply } from '../../core/command.ts';
 import type { EffectOf, Result } from '../../core/effects.ts';
-import { claimStop, isInDoubt, LATE_CALL_MS, mayBeUndone, isUninvited } from '../../core/fence.ts';
+import { claimStop, isInDoubt, isUninvited, LATE_CALL_MS, mayBeUndone } from '../../core/fence.ts';
 import { isQuarantined, ownGroups } from '../../core/quarantine.ts';
 import type { Fence } from '../../core/state.ts';
 import { noteInstance, noteStoppedAgain } from './checkups.ts';
@@ -34,7 +34,7 @@ export function noteDemotion(
     if (checkup && isUninvited(fence.cause) && reply?.outcome === 'killed') checkup.killedAt = ledger.now;
     const { spec } = ledger.group;
     const isVouchedFor = reply?.outcome === 'killed' && spec.restart.first;
-    if (reply?.outcome !== 'done')
+    if (!hasSteppedDown(reply))
       noteRestart(breadcrumb, spec, effect.node, isVouchedFor ? 'vouched' : 'unasked');
     return;
   }
@@ -54,12 +54,16 @@ export function noteDemotion(
   }
 }
 
+function hasSteppedDown(reply: GuardReply | undefined): boolean {
+  return reply?.outcome === 'done' || reply?.outcome === 'done-before';
+}
+
 function demotionInWords(
   node: string,
   { cause, isPrecaution }: Fence,
   reply: GuardReply | undefined,
 ): string {
-  if (reply?.outcome !== 'done') return `${node} did not step down, and its service is now dead.`;
+  if (!hasSteppedDown(reply)) return `${node} did not step down, and its service is now dead.`;
   // A service that had crashed, or was a standby, did no stepping down.
   return cause === 'refused' || isPrecaution
     ? `${node} is confirmed to be inactive.`

@@ -196,10 +196,12 @@ function restartObstacle(situation: Situation, node: string): string | undefined
 
 /** A standby that has come back empty lacks nothing of an active that has done the same, and says that it is ready. */
 function emptiedStandbyObstacle(situation: Situation, node: string): string | undefined {
-  if (!dataOf(situation).restarted?.[node]) return undefined;
+  const restart = dataOf(situation).restarted?.[node];
+  if (!restart) return undefined;
   const own = positionOf(situation, node);
   const mayHoldMore = (other: string) =>
-    other !== situation.state.breadcrumb.served &&
+    (other !== situation.state.breadcrumb.served ||
+      (restart === 'emptied' && !verdictOf(situation, other).seenActive)) &&
     (own === undefined || (positionOf(situation, other) ?? 0n) > own);
   return mayHoldLessThan(survivorsBeside(situation, node).filter(mayHoldMore));
 }

@@ -44,9 +44,23 @@ export function planSuccession(plan: Plan, takeover: Takeover): void {
 }
 
 /** Whether all that it holds came from the last active. If not, it may have reached its position with other writes. */
-function isInLine({ view, breadcrumb: { served } }: Plan, node: string): boolean {
-  if (node === served) return true;
-  return !verdictOf(view, node).seenActive && !dataOf(view).seenActive && isComparable(view, node);
+function isInLine(plan: Plan, node: string): boolean {
+  const { view, breadcrumb } = plan;
+  if (node === breadcrumb.served) return true;
+  return (
+    !mayHaveCopiedRogue(plan) &&
+    !verdictOf(view, node).seenActive &&
+    !dataOf(view).seenActive &&
+    isComparable(view, node)
+  );
+}
+
+/** Standbys that find the active by themselves may have found a second one, and be caught up with that. */
+function mayHaveCopiedRogue({ spec, breadcrumb: { fences } }: Plan): boolean {
+  return (
+    commandsOf(spec).follow === undefined &&
+    Object.values(fences).some(({ cause, liftedAt }) => cause === 'rogue' && liftedAt === undefined)
+  );
 }
 
 /** The node has been seen acting as active, so from now on it holds the newest data. */
@@ -68,16 +82,14 @@ export function creditAsFound(plan: Plan, node: string): void {
     if (copy.is === 'unpointed') Object.assign(copy, { is: 'following' });
 }
 
-function isShownCaughtUp(
-  { view, spec, breadcrumb }: Plan,
-  { candidate: { node }, cause }: Takeover,
-): boolean {
+function isShownCaughtUp(plan: Plan, { candidate: { node }, cause }: Takeover): boolean {
+  const { view, spec, breadcrumb } = plan;
   const copy = copyOf(view, node);
   const { is } = copy;
   if (is === 'newest')
     return (dataOf(view).restarted?.[node] ?? 'vouched') === 'vouched' || isIntact(view, node);
   const lag = lagOf(view, node);
-  if (!isFollower(copy) || lag) return false;
+  if (!isFollower(copy) || lag || mayHaveCopiedRogue(plan)) return false;
   // A switchover has checked again since the old active stepped down.
   if (spec.ready && (cause === 'switchover' || is === 'caught-up')) return true;
   const { served = '' } = breadcrumb;

@@ -34,7 +34,7 @@ export function trackData(plan: Plan): void {
     if (breadcrumb.served === node) breadcrumb.served = '';
   }
   const { served, table } = breadcrumb;
-  if (!served && servingNode(plan.state) === undefined) noteStrangers(plan, data);
+  if (data.seenActive?.probes !== probeSettings(plan.spec)) delete data.seenActive;
   if (table === undefined || served === undefined) return;
 
   noteOtherWriters(plan, data);
@@ -59,15 +59,11 @@ export function noteTried({ breadcrumb: { data, served } }: Plan, node: string):
     if (other !== served && copy.is === 'diverged') data.copies[other] = copy;
 }
 
-/** Nothing is on record yet. What these probes say is kept until they are changed, since they may prove to be right. */
-function noteStrangers({ view, spec, breadcrumb: { table } }: Plan, data: Data): void {
-  const probes = probeSettings(spec);
-  if (data.seenActive?.probes !== probes) delete data.seenActive;
-  const acting = nodeNames(view).filter(
-    (node) => table === undefined && verdictOf(view, node).role === 'active',
-  );
+/** With no active on record, what the probes say is kept until they are changed, since they may prove to be right. */
+export function noteSeenActive({ spec, breadcrumb: { data } }: Plan, acting: string[]): void {
+  if (!data || !spec.service || acting.length === 0) return;
   const nodes = [...new Set([...(data.seenActive?.nodes ?? []), ...acting])];
-  if (nodes.length > 0) data.seenActive = { probes, nodes };
+  data.seenActive = { probes: probeSettings(spec), nodes };
 }
 
 /** A node that has acted as active, by whoever's hand, has a history of its own. */
@@ -159,7 +155,8 @@ function hasRestarted({ view, breadcrumb }: Plan, node: string, served: string):
     positionOf(view, node) !== undefined && breadcrumb.data?.reached !== undefined && !isIntact(view, node);
   if (hasLostData && fence.proof === 'inactive') return true;
   const isExplained = fence.demotion === 'sent' || fence.demotion === 'done' || fence.cause === 'gentle';
-  if (role === 'standby' && !isExplained) return true;
+  // Out of sight, it may have restarted before its demotion came.
+  if (role === 'standby' && (!isExplained || fence.cause === 'silent')) return true;
   if (fence.proof === 'inactive' && (fence.stop !== undefined || fence.demotion !== 'done')) return true;
   // A `demote` command may well restart the service, and answers for its data.
   const { takeover } = breadcrumb;
@@ -176,9 +173,10 @@ function noteWhoIsCaughtUp(plan: Plan, served: string): void {
   for (const node of nodeNames(view)) {
     const copy = copyOf(view, node);
     if (!isFollower(copy)) continue;
-    const { health } = verdictOf(view, node);
+    const { health, fellBack } = verdictOf(view, node);
     const readiness = hasEnded && copy.is === 'following' ? readinessOf(view, node) : undefined;
-    if (seenActive || health === 'refused' || health === 'silent') setCopy(plan, node, { is: 'following' });
+    if (seenActive || fellBack || health === 'refused' || health === 'silent')
+      setCopy(plan, node, { is: 'following' });
     else if (readiness) setCopy(plan, node, { is: readiness });
   }
 }

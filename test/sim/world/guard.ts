@@ -62,6 +62,7 @@ export class GuardModel {
   readonly #fences = new Map<string, GuardOutcome>();
   readonly #victims = new Set<string>();
   #job?: Job;
+  #steppedDownIn?: number;
 
   constructor(scripts: Scripts, clock: Clock, disk: GuardDisk, boot: string) {
     this.#scripts = scripts;
@@ -91,7 +92,7 @@ export class GuardModel {
     this.#job = undefined;
     if (isChore(action) || isForStandby(action)) return this.#reply(outcome);
     if (!isDemotion(action)) this.#finished.set(onceOf(job), { epoch: job.epoch, outcome });
-    else if (outcome !== 'failed') this.#disk.demotedIn = job.epoch;
+    else if (outcome !== 'failed' && outcome !== 'done-before') this.#disk.demotedIn = job.epoch;
     return this.#reply(outcome);
   }
 
@@ -162,12 +163,20 @@ export class GuardModel {
 
   async #perform(job: Job): Promise<GuardOutcome> {
     if (job.action === 'kill') return this.#kill(job);
+    if (job.action === 'demote') return this.#demote(job);
     if (job.action === 'fence') return this.#fence(job);
     if (job.action === 'rejoin' && !this.#scripts.has('rejoin')) return 'done';
     if (job.action === 'restart' && this.#scripts.cold && !this.#scripts.has('restart'))
       return (await this.#fence(job)) === 'failed' ? 'failed' : 'done';
     const script = STANDBY_SCRIPTS[job.action] ?? (job.action as Script);
     return (await this.#attempt(job, script, job.timeoutMs)) === 0 ? 'done' : 'failed';
+  }
+
+  async #demote(job: Job): Promise<GuardOutcome> {
+    if ((await this.#attempt(job, 'demote', job.timeoutMs)) !== 0)
+      return this.#steppedDownIn === job.epoch ? 'done-before' : 'failed';
+    this.#steppedDownIn = job.epoch;
+    return 'done';
   }
 
   async #fence(job: Job): Promise<GuardOutcome> {

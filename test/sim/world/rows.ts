@@ -135,8 +135,9 @@ export class Copy {
       if (isReached && isUp) this.rows.push({ at: time.now(), term: this.term });
       return;
     }
-    // Without a `follow` command, standbys find the active by themselves.
-    const actives = setup.service.scripts.includes('follow') ? [] : nodes.filter(({ acts }) => acts);
+    // Without a `follow` command, standbys find the active by themselves. One that is isolated takes no new connection.
+    const isFound = (other: SimNode) => other.acts && (!other.isolated || other === this.upstream);
+    const actives = setup.service.scripts.includes('follow') ? [] : nodes.filter(isFound);
     const [newest] = actives.toSorted((one, other) => other.service.epoch - one.service.epoch);
     if (actives.length === 1 || (newest && !actives.some(({ activeByHand }) => activeByHand)))
       this.upstream = newest;

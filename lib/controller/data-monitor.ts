@@ -1,3 +1,4 @@
+import type { Standing } from '../core/data.ts';
 import type { Group } from '../core/deployment.ts';
 import { traitsOf } from '../core/presets.ts';
 import type { ProbeSpec } from '../core/spec.ts';
@@ -13,7 +14,7 @@ import { Rhythm } from './rhythm.ts';
 /** While a takeover waits for positions. */
 const COMPARING_EVERY_MS = 100;
 
-/** An active that works for this long below its highest position has not just restarted: that position was wrong or is history. */
+/** A node that answers for this long below an earlier position has not just restarted: that position was wrong or is history. */
 const SETBACK_MS = 10 * SECOND;
 
 /** What this needs of the node's own monitor. */
@@ -41,9 +42,11 @@ export class DataMonitor {
   private readonly limits: ProbeLimits;
   /** All nodes are asked at one moment, so that the difference between their positions is their lag. */
   private readonly sharedRhythm: Rhythm;
+  private isAstray = false;
   private position: bigint | undefined;
   private previous: bigint | undefined;
-  private fellAt = -Infinity;
+  /** The position from which it has gone backward, until it is there again. */
+  private fall: { from: bigint; at: number } | undefined;
   private reached: bigint | undefined;
   /** Since when it has acted as active below `reached`. */
   private setBackAt: number | undefined;
@@ -69,7 +72,7 @@ export class DataMonitor {
       ...this.readiness.say(writableUntil),
       position: this.position?.toString(),
       reached: this.reached === this.position ? undefined : this.reached?.toString(),
-      fellBack: this.ports.clock.now() < this.fellAt + SETBACK_MS || undefined,
+      fellBack: this.fall && true,
     };
   }
 
@@ -84,6 +87,15 @@ export class DataMonitor {
     for (const poller of this.pollers) poller.restart();
   }
 
+  /** Until a command has put a standby in line with the active, its yes may be about an earlier one. */
+  noteCopy(copy: Standing | undefined): void {
+    const wasAstray = this.isAstray;
+    this.isAstray = copy?.is === 'unpointed' || copy?.is === 'superseded';
+    if (this.isAstray === wasAstray) return;
+    this.readiness.forget();
+    for (const poller of this.pollers) poller.restart();
+  }
+
   inherit(report: NodeReport, writableUntil: number): void {
     this.readiness.inherit(report, writableUntil);
     const reached = report.reached ?? report.position;
@@ -94,7 +106,7 @@ export class DataMonitor {
     const { clock, prober } = this.ports;
     const { spec } = this.group;
     const { expected, seen } = this.subject.roles();
-    if (expected === 'active' && !traitsOf(spec).ownReadiness) return WHEN_ASKED;
+    if (this.isAstray || (expected === 'active' && !traitsOf(spec).ownReadiness)) return WHEN_ASKED;
     // An active that has lost its role, as by a restart, may be promoted again only once it is ready.
     if (expected === 'active' && seen !== 'standby') {
       this.readiness.forget();
@@ -124,10 +136,12 @@ export class DataMonitor {
 
     if (this.position !== undefined) {
       // It has lost data, as in a restart that no probe saw.
-      if (this.position < (this.previous ?? 0n)) {
+      if (this.previous !== undefined && this.position < this.previous) {
         this.readiness.forget();
-        this.fellAt = startedAt;
+        this.fall = { from: this.previous, at: startedAt };
         this.subject.changed();
+      } else if (this.fall && (this.position >= this.fall.from || startedAt > this.fall.at + SETBACK_MS)) {
+        this.fall = undefined;
       }
       this.previous = this.position;
       if (expected === 'active') this.reach(this.position);

@@ -25,8 +25,8 @@ const ASK_AFTER_MS = 500;
 export interface Duty {
   role: Role | undefined;
   /**
-   * `told`: the last node told to be active. `failed`: the same, while it is being fenced for a failure and would keep
-   * the role if it worked again. `candidate`: the one that is about to be told.
+   * `told`: the last node told to be active. `failed`: the same, while it is being fenced for a failure.
+   * `candidate`: the one that is about to be told.
    */
   part: 'told' | 'failed' | 'candidate' | 'none';
   isBeingCompared: boolean;

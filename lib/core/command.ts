@@ -53,7 +53,7 @@ export type GuardOutcome =
   | 'killed'
   /** The kill command exited 1, which is how kill, pkill and killall say that nothing was running. */
   | 'nothing-to-kill'
-  /** The `demote` command failed, but has succeeded before in this epoch and boot. */
+  /** The `demote` command failed, but has succeeded in this epoch and boot, and nothing else has run since. */
   | 'done-before'
   | 'failed'
   /** A command that this one may not interrupt is still running. Ask again. */

@@ -3,7 +3,9 @@ export interface Data {
   copies: Record<string, Copy>;
   /** The highest position that the newest copy had shown when its node failed or was told to step down. */
   reached?: string;
-  /** The same, if it was well and stepped down for a switchover, which is to lose nothing. */
+  /** It has been out of sight since, so it may have got further. */
+  wasUnseen?: true;
+  /** The same as `reached`, if it was well and stepped down for a switchover, which is to lose nothing. */
   owed?: string;
   /** The nodes whose service has restarted since the active last worked, and may have come back empty. */
   restarted?: Record<string, Restart>;
@@ -17,9 +19,9 @@ export interface Data {
 
 /**
  * `asked`: in a pause, or by a demotion that came late. `vouched`: by Understudy, under `restart.first`.
- * `emptied`: a standby's position has gone backward, as it also does when it copies an active that came back empty.
+ * `fell-back`: a standby's position has gone backward, as it also does when it copies an active that came back empty.
  */
-export type Restart = 'unasked' | 'asked' | 'vouched' | 'emptied';
+export type Restart = 'unasked' | 'asked' | 'vouched' | 'fell-back';
 
 /** It belongs to an instance, so one that takes over a node's name inherits nothing. */
 export type Copy = Standing & { instanceId: string };

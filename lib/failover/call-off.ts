@@ -1,9 +1,15 @@
 /** Until something irreversible has been done, a failed active gets its role back when its replacement is pointless. */
 import { isCommitted } from '../core/fence.ts';
+import { isCold } from '../core/spec.ts';
 import type { Fence } from '../core/state.ts';
+import { SECOND } from '../core/time.ts';
+import { works } from '../core/view.ts';
 import { dropFenceOfActive } from './fences.ts';
 import { hasRecovered, isAilment } from './outage.ts';
 import type { Plan } from './plan.ts';
+
+/** A restart that has not been answered in this time may not have arrived. */
+const PROMPT_RESTART_MS = 3 * SECOND;
 
 /** Whether the node is a failed active whose fence could still be dropped as if it had never been opened. */
 export function isReprievable({ breadcrumb, now }: Plan, node: string, fence: Fence): boolean {
@@ -41,4 +47,18 @@ export function callOffIfPointless(plan: Plan): void {
   plan.record('abandoned', reason, { node });
   plan.say(reason);
   if (takeover?.request) plan.answer(takeover.request, 'failed', reason);
+}
+
+/**
+ * A `restart` command leaves a warm service a standby, so one that works as the active was started by its supervisor.
+ * It is not promoted to outrank the command, which could land first and empty it after its position was read.
+ */
+export function callOffNeedlessRestart(plan: Plan): void {
+  const { breadcrumb, spec, view, now } = plan;
+  const { takeover } = breadcrumb;
+  if (takeover?.step !== 'restarting' || takeover.restartedAt !== undefined || isCold(spec)) return;
+  const { node } = takeover.candidate;
+  if (!works(view, node) || now < takeover.stepAt + PROMPT_RESTART_MS) return;
+  delete breadcrumb.takeover;
+  plan.record('abandoned', `${node} works again by itself, so its restart is called off.`, { node });
 }

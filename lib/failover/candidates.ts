@@ -32,9 +32,11 @@ export function obstacle(situation: Situation, node: string, leniency: Leniency 
   const { fencing, evicting } = situation.neighbours(member.instanceId);
   if (fencing ?? evicting) return `group ${fencing ?? evicting} is fencing its instance`;
 
-  const { health, members } = verdictOf(situation, node);
+  const { health, members, role } = verdictOf(situation, node);
   const overlooked = health === 'suspect' && leniency.overlookBlips;
   if (health !== 'healthy' && !overlooked) return `it ${healthInWords({ health, members })}`;
+  // Only its role can show whether a fenced node has restarted.
+  if (fence && group.spec.role && role === undefined) return `it ${healthInWords({ health: 'pending' })}`;
   return (
     channelObstacle(situation, node) ??
     (leniency.allowNotReady ? undefined : dataObstacle(situation, node)) ??

@@ -4,7 +4,7 @@ import type { View } from '../core/view.ts';
 import { raiseAlarms } from './alarms.ts';
 import { scheduleCheckups } from './checkups.ts';
 import { elect, followElection } from './elect.ts';
-import { callOffIfPointless } from './call-off.ts';
+import { callOffIfPointless, callOffNeedlessRestart } from './call-off.ts';
 import { tendCopies } from './data/standbys.ts';
 import { trackData } from './data/track.ts';
 import { dropReplacedFences } from './fences.ts';
@@ -41,6 +41,7 @@ export function decide(view: View): Plan {
   const { electsItself } = traitsOf(plan.spec);
   trackOutage(plan);
   callOffIfPointless(plan);
+  callOffNeedlessRestart(plan);
   callOffNeedlessElection(plan);
   steer(plan);
   if (plan.breadcrumb.takeover) advanceTakeover(plan);

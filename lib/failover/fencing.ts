@@ -43,12 +43,20 @@ export function tighten(plan: Plan, node: string, fence: Fence): void {
   if (isBackAfterSilence(plan, node, fence)) {
     const ailment = ailmentOf(verdictOf(plan.view, node));
     if (!ailment) return;
-    Object.assign(fence, { cause: ailment, at: plan.now, demotion: undefined });
+    // A closed port on a host that has just booted is no sign of a dead process, which would wait for nothing.
+    Object.assign(fence, {
+      cause: ailment === 'refused' ? 'demoted' : ailment,
+      at: plan.now,
+      demotion: undefined,
+    });
   }
 
   const member = { node, instanceId: fence.instanceId };
   if (triesDemotion(spec, fence)) demote(plan, member, fence);
   const isForced = hasHadItsChance(spec, fence) && fence.cause !== 'gentle';
+  // A long step-down must not keep a second active within reach of clients.
+  if (!isForced && hasComeBack(plan, node, fence) && plan.now > fence.at + spec.timeouts.demote)
+    fenceHard(plan, member, fence);
   // Its owner's stop is no reason to press on, since the owner may start it again.
   const isBegun = isCommitted(fence, plan.now) && !(isStoppedByOthers(fence) && !fence.isolation);
   const needsCandidate = isForced && !isProven(spec, fence) && !isBegun;
@@ -162,14 +170,16 @@ function demote(plan: Plan, member: Member, fence: Fence): void {
   else if (!isPutOff && plan.isOverdue(effect, deadline)) fence.demotion = 'unanswered';
 }
 
-function stepDownMs(
-  { spec: { timeouts }, breadcrumb, view, now }: Plan,
-  node: string,
-  { cause }: Fence,
-): number {
-  if (cause === 'hung') return Math.min(timeouts.demote, HUNG_STEP_DOWN_MS);
-  const isPlanned = cause === 'gentle' && breadcrumb.takeover?.cause === 'switchover';
-  // A service that remembers its role comes back as active after every kill, until it has finished stepping down.
-  const isBack = isUninvited(cause) && now < (checkupOf(view, node)?.killedAt ?? -Infinity) + COMEBACK_MS;
-  return isPlanned || isBack ? timeouts.switchover : timeouts.demote;
+function stepDownMs(plan: Plan, node: string, fence: Fence): number {
+  const { timeouts } = plan.spec;
+  if (fence.cause === 'hung') return Math.min(timeouts.demote, HUNG_STEP_DOWN_MS);
+  const isPlanned = fence.cause === 'gentle' && plan.breadcrumb.takeover?.cause === 'switchover';
+  return isPlanned || hasComeBack(plan, node, fence) ? timeouts.switchover : timeouts.demote;
+}
+
+/** A service that remembers its role comes back as active after every kill or stop, until it has finished stepping down. */
+export function hasComeBack({ view }: Plan, node: string, { cause, at, stop }: Fence): boolean {
+  if (cause === 'rogue' && stop !== undefined) return true;
+  const killedAt = checkupOf(view, node)?.killedAt ?? Infinity;
+  return isUninvited(cause) && killedAt <= at && at < killedAt + COMEBACK_MS;
 }

@@ -1,6 +1,13 @@
 /** The fencing methods that act on the instance through EC2: isolation and the stop. */
 import type { Effect } from '../core/effects.ts';
-import { hasHardMethod, isStoppedByOthers, LATE_CALL_MS, mayBeUndone, stopObjection } from '../core/fence.ts';
+import {
+  hasHadItsChance,
+  hasHardMethod,
+  isStoppedByOthers,
+  LATE_CALL_MS,
+  mayBeUndone,
+  stopObjection,
+} from '../core/fence.ts';
 import type { Fence, Member } from '../core/state.ts';
 import { SECOND } from '../core/time.ts';
 import { isAilment } from './outage.ts';
@@ -40,6 +47,8 @@ export function fenceHard(plan: Plan, member: Member, fence: Fence): string | un
   const isSpared = wasActive && spec.fencing.require === 'inactive' && !isStopUnderWay && !fence.isolation;
   if (!isSpared && (fence.isolation !== 'done' || (isUnsure && !isWaiting)))
     isolate(plan, member, fence, fence.before.groups);
+  // A stop would cut short a step-down that is still being waited for.
+  if (!hasHadItsChance(spec, fence)) return undefined;
   const objection = stopObjection(spec, fence);
   if (objection === undefined && !isLeftToStop) stop(plan, member, fence);
   const stopTrouble = objection

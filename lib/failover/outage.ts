@@ -32,19 +32,22 @@ export function trackOutage(plan: Plan): void {
   if (breadcrumb.outage?.node !== node) delete breadcrumb.outage;
   if (node === undefined) return;
   const fence = breadcrumb.fences[node];
-  if (works(view, node)) {
-    // EC2 gives a Spot notice for its owner's stop too, and will repeat one that still holds.
-    if (breadcrumb.outage) delete plan.state.checkups[node]?.interruption?.notice;
-    breadcrumb.outage = { node, phase: 'ended' };
-  }
   // One that has yet to be promoted is expected to be a standby.
   const ailment = node === servingNode(plan.state) || fence ? ailmentOf(verdictOf(view, node)) : undefined;
-  if (hasRecovered(plan, node) && (ailment || !fence || !isAilment(fence.cause))) {
-    delete breadcrumb.outage;
-    if (ailment && fence && !isCommitted(fence, now)) fence.at = now;
+  if (ailment) {
+    if (breadcrumb.outage && !hasRecovered(plan, node)) return;
+    if (breadcrumb.outage && fence && !isCommitted(fence, now)) fence.at = now;
+    breadcrumb.outage = { node, phase: 'counting', since: now - thresholdOf(plan.spec, ailment) };
+  } else if (works(view, node) || hasRecovered(plan, node)) {
+    if (breadcrumb.outage) forgetSpotNotice(plan, node);
+    if (fence && isAilment(fence.cause)) breadcrumb.outage = { node, phase: 'ended' };
+    else delete breadcrumb.outage;
   }
-  if (ailment)
-    breadcrumb.outage ??= { node, phase: 'counting', since: now - thresholdOf(plan.spec, ailment) };
+}
+
+/** EC2 gives one for an owner's stop too, and will repeat one that still holds. */
+function forgetSpotNotice({ state }: Plan, node: string): void {
+  delete state.checkups[node]?.interruption?.notice;
 }
 
 /** Whether the active has worked since it was to be fenced. A missed probe after that is no new failure yet. */

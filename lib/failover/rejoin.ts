@@ -18,7 +18,7 @@ import { sourceOf } from './data/standbys.ts';
 import { toPoint } from './data/succession.ts';
 import { setCopy } from './data/track.ts';
 import { dropFence } from './fences.ts';
-import { tighten } from './fencing.ts';
+import { hasComeBack, tighten } from './fencing.ts';
 import { callEc2, learnGroups } from './hard-fence.ts';
 import type { Plan } from './plan.ts';
 import { mayYetBePromoted, startDemotion } from './transitions.ts';
@@ -155,7 +155,7 @@ function standDown(plan: Plan, member: Member, fence: Fence): boolean {
     ...member,
     fenceId: fence.id,
     epoch: breadcrumb.epoch,
-    timeoutMs: spec.timeouts.demote,
+    timeoutMs: hasComeBack(plan, member.node, fence) ? spec.timeouts.switchover : spec.timeouts.demote,
     mayKill: hasHadTime || role === 'active' || fence.standing !== undefined || electsItself === true,
     first: false,
   } as const;

@@ -11,9 +11,8 @@ import { traitsOf } from '../core/presets.ts';
 import { probeSettings } from '../core/roles.ts';
 import { isCold } from '../core/spec.ts';
 import { enterStep, type Fence, type Takeover } from '../core/state.ts';
-import { SECOND } from '../core/time.ts';
 import { mayBeDemotedLate } from '../core/transitions.ts';
-import { isCurrent, nodeNames, verdictOf, works } from '../core/view.ts';
+import { isCurrent, nodeNames, verdictOf } from '../core/view.ts';
 import { HEALTH_WORDS, healthInWords } from '../core/words.ts';
 import { notePromotionSent } from './fence-command.ts';
 import { tighten } from './fencing.ts';
@@ -22,9 +21,6 @@ import type { Plan } from './plan.ts';
 import { abandon, redirect } from './takeover.ts';
 import { isBeyondPromotion, startPromotion } from './transitions.ts';
 import { awaitWinner, mustOutlastRivals } from './winner.ts';
-
-/** A restart that has not been answered in this time may not have arrived. */
-const PROMPT_RESTART_MS = 3 * SECOND;
 
 /** Each step returns true if it has finished, so that the next can share its write. */
 const STEPS: Record<Takeover['step'], (plan: Plan, takeover: Takeover) => boolean> = {
@@ -111,7 +107,7 @@ function lostFitness(plan: Plan, takeover: Takeover): string | undefined {
   return hindrance && `${node} can no longer take over (${hindrance})`;
 }
 
-/** Each step begins a round, in which no watcher has spoken yet. A candidate that has restarted is weighed against the rest. */
+/** A new round begins with no watcher's word on any node. A candidate that has restarted is weighed against the rest. */
 function isAnyUnheard({ view, breadcrumb }: Plan, { candidate: { node } }: Takeover): boolean {
   const nodes = breadcrumb.data?.restarted?.[node] ? nodeNames(view) : [node];
   return nodes.some((one) => verdictOf(view, one).health === 'pending');
@@ -210,22 +206,11 @@ function plannedFenceFailure(plan: Plan, takeover: Takeover, node: string, fence
 function restart(plan: Plan, takeover: Takeover): boolean {
   const { node } = takeover.candidate;
   plan.say(`Restarting the service on ${node}.`);
-  if (takeover.restartedAt === undefined && isBackByItself(plan, takeover)) {
-    // A promotion in a new epoch outranks the restart, if that is still on its way.
-    plan.breadcrumb.epoch += 1;
-    takeover.needsReply = true;
-    takeover.restartedAt = plan.now;
-  }
   if (takeover.restartedAt === undefined) return command(plan, takeover, 'restart');
   if (isCold(plan.spec) || verdictOf(plan.view, node).health === 'healthy') return choose(plan, takeover);
   if (plan.now > takeover.restartedAt + allowanceMs(plan, 'start'))
     takeover.failed = `${node} did not come up again`;
   return false;
-}
-
-/** A `restart` command leaves a warm service a standby, so one that goes on working as the active was started by another hand. */
-function isBackByItself({ spec, view, now }: Plan, { candidate, stepAt }: Takeover): boolean {
-  return !isCold(spec) && works(view, candidate.node) && now > stepAt + PROMPT_RESTART_MS;
 }
 
 function promote(plan: Plan, takeover: Takeover): boolean {

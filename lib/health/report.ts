@@ -18,7 +18,7 @@ export interface NodeReport {
   position?: string;
   /** Of the active: the highest position that it has shown, if that is not its present one. */
   reached?: string;
-  /** Its position has gone backward in the last few seconds, so it has lost data. */
+  /** Its position has gone backward in the last few seconds, and has not recovered. */
   fellBack?: true;
   /** It was told to be active, and has been watched ever since without once acting so. */
   stoodBy?: true;

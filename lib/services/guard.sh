@@ -319,6 +319,7 @@ take_over() {
   done
   set -- "$run_dir"/job.*
   ! is_demotion || set -- "$@" "$run_dir/rejoin.outcome" "$stored.demoted"
+  [ "$action" = demote ] || set -- "$@" "$run_dir/stepped-down"
   echo "$self $epoch $action" >"$run_dir/job" && echo "$self" >"$run_dir/permit" ||
     { unlock "$@" && reply failed "cannot write in $run_dir"; }
   unlock "$@"
@@ -397,7 +398,7 @@ attempt() {
 # finish OUTCOME [DETAIL]
 finish() {
   if is_demotion; then
-    case $1 in failed | done-before) ;; *) echo "$epoch" 2>/dev/null >"$stored.demoted" ;; esac
+    [ "$1" = failed ] || echo "$epoch" 2>/dev/null >"$stored.demoted"
   elif [ "$action" != inspect ] && ! is_chore && ! is_for_standby; then
     printf '%s\n' "$epoch $1 ${2:-}" >"$run_dir/$once.outcome"
   fi

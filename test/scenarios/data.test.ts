@@ -181,6 +181,23 @@ describe('an active that restarts', () => {
     expect(deeds).not.toContain('promote a');
   });
 
+  test('while it is being fenced is not taken back before its role has been read', async () => {
+    const { world, deeds } = await start({
+      service: inMemory,
+      config: { ready, fencing: { methods: ['lease'] } },
+    });
+    const { service } = world.node('a');
+    const usual = service.answer.bind(service);
+    // Its role probe gets no answer, so only its health is known.
+    service.answer = (path) => (path === '/active' && service.state === 'standby' ? 'silent' : usual(path));
+    world.inject(faults.sicken('a'));
+    await world.until(() => service.state === 'standby');
+    world.inject(faults.restart('a', 20));
+    world.inject(faults.loseAgent('b'));
+    await world.run(2 * MINUTE);
+    expect(deeds).not.toContain('promote a');
+  });
+
   test("after Understudy's own kill is in doubt like any other", async () => {
     const { world, deeds } = await start({ service: { restartsEmpty: true }, restartMs: 500 });
     world.inject(faults.badPromotion('b', 'fails'), 9 * SECOND);
@@ -454,6 +471,44 @@ describe('with positions', () => {
 });
 
 describe('the other standbys', () => {
+  test('are not ready on a yes from before they were pointed at the active', async () => {
+    const { world, deeds } = await start({
+      ...THREE_NODES,
+      service: { scripts: ['kill', 'follow'] },
+      config: { ready },
+    });
+    const mend = world.inject(faults.badFollow('c'));
+    world.inject(faults.crash('a'));
+    await world.run(MINUTE);
+    const { service } = world.node('c');
+    const usual = service.start.bind(service);
+    service.start = (script, ...rest) => {
+      world.inject(faults.crash('b'));
+      return usual(script, ...rest);
+    };
+    mend();
+    await world.run(MINUTE);
+    expect(promotions(deeds)).toEqual(['promote b']);
+  });
+
+  test.each(['switchover', 'crash'])(
+    'follow one that had restarted and caught up again before a %s',
+    async (move) => {
+      const { world } = await start({
+        nodes: { a: {}, b: { priority: 2 }, c: {} },
+        service: { scripts: ['kill', 'follow'], restartsEmpty: true },
+        config: { ready, position },
+      });
+      await world.run(2 * MINUTE);
+      world.inject(faults.restart('b', 500));
+      await world.run(7 * SECOND);
+      if (move === 'crash') world.inject(faults.crash('a'));
+      else await world.ask({ verb: 'switchover' });
+      await settlesOn(world, 'b');
+      await converges(world);
+    },
+  );
+
   test('are not pointed at a node that has copied an empty active while they were away', async () => {
     const { world, deeds } = await start({
       nodes: { a: {}, b: {}, c: {} },
@@ -712,6 +767,21 @@ describe('the rejoin command', () => {
     expect([deeds.includes('rejoin a'), await needs(world)]).toEqual([
       false,
       expect.arrayContaining([{ code: 'rejoin', node: 'a' }]),
+    ]);
+  });
+
+  test('is not run on an active that wrote on out of sight before it died', async () => {
+    const { world, deeds } = await start({ service, config: { position } });
+    const heals = ['a', 'b'].map((node) => world.inject(faults.partition(node)));
+    await world.run(A_WHILE);
+    const revive = world.inject(faults.crash('a'));
+    for (const heal of heals) heal();
+    await settlesOn(world, 'b');
+    revive();
+    await world.run(A_WHILE);
+    expect([deeds.includes('rejoin a'), await needs(world)]).toEqual([
+      false,
+      [{ code: 'rejoin', node: 'a' }],
     ]);
   });
 

@@ -130,15 +130,47 @@ test('a set that has lost one member is not taken to have recovered once it is b
 
 test('a second active that comes back after each kill is given the time to step down', async () => {
   const service = { scripts: ['kill'], remembersRole: true, stepDownMs: 15 * SECOND };
-  const { world, deeds } = await start({ service, restartMs: SECOND });
+  const { world, deeds } = await start({
+    service,
+    restartMs: SECOND,
+    config: { fencing: { methods: ['demote'] } },
+  });
   world.inject(faults.activateByHand('b'));
   await world.run(2 * MINUTE);
   expect([world.node('b').acts, deeds]).toEqual([false, ['demote b', 'kill b', 'demote b']]);
 });
 
+test.each([
+  [40 * SECOND, 'works', false],
+  [0, 'hangs', true],
+])(
+  'it is cut off meanwhile, if the group has the means: %i ms, and it %s',
+  async (stepDownMs, demotion, staysOut) => {
+    const { world } = await start({
+      service: { scripts: ['kill'], remembersRole: true, stepDownMs },
+      restartMs: SECOND,
+    });
+    const b = world.node('b');
+    b.service.demotion = demotion;
+    world.inject(faults.activateByHand('b'));
+    let [spell, longest] = [0, 0];
+    for (let seconds = 0; seconds < 240; seconds++) {
+      await world.run(SECOND);
+      spell = b.acts && !b.isolated ? spell + 1 : 0;
+      longest = Math.max(longest, spell);
+    }
+    expect(longest).toBeLessThan(25);
+    expect(b.service.savedRole === 'active').toBe(staysOut);
+  },
+);
+
 test('so is one that comes back after an operator has fenced it, and it is not rejoined while it acts', async () => {
   const service = { scripts: ['kill', 'rejoin'], remembersRole: true, stepDownMs: 15 * SECOND };
-  const { world, deeds } = await start({ service, restartMs: 4 * SECOND, config: { mode: 'manual' } });
+  const { world, deeds } = await start({
+    service,
+    restartMs: 4 * SECOND,
+    config: { mode: 'manual', fencing: { methods: ['demote'] } },
+  });
   world.inject(faults.activateByHand('b'));
   await world.ask({ verb: 'fence', node: 'b' });
   await world.run(A_WHILE);

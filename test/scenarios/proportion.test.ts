@@ -47,6 +47,14 @@ describe('a host that falls silent', () => {
     expect([world.active, deeds]).toEqual(['b', ['promote b', 'demote a']]);
   });
 
+  test('and is back, with its service still to start, is not taken for one whose process has died', async () => {
+    const { world, deeds } = await start({ service: { scripts: [] }, config: { fencing: EVERY_METHOD } });
+    world.inject(faults.loseHost('a'), 4 * SECOND);
+    world.time.after(9 * SECOND, () => world.node('a').startService());
+    await world.run(MINUTE);
+    expect([world.active, deeds.includes('isolate a')]).toEqual(['b', false]);
+  });
+
   test('and that an operator asks to have fenced is stopped without the wait', async () => {
     const { world, deeds } = await start({ config: { waitBefore: { stop: '5m' }, fencing: EVERY_METHOD } });
     world.inject(faults.loseHost('a'));
@@ -132,18 +140,16 @@ test.each([2000, 7000])(
   },
 );
 
-test('a restart in place that comes late does not hit an active that its supervisor has brought back', async () => {
+test('a restart in place that SSM has not taken is called off once a supervisor has brought the active back', async () => {
   const { world, deeds } = await start({
     service: { scripts: ['restart'], remembersRole: true },
     config: { restart: { first: true } },
     restartMs: SECOND,
   });
-  const heal = world.inject(faults.hazards({ lateChance: 1, lateness: [9 * SECOND, 9 * SECOND] }));
+  world.inject(faults.weather({ action: 'SendCommand', throttled: 1 }), 9 * SECOND);
   world.inject(faults.crash('a'));
-  await world.run(2 * SECOND);
-  heal();
   await world.run(MINUTE);
-  expect([world.active, deeds]).toEqual(['a', ['promote a']]);
+  expect([world.active, deeds]).toEqual(['a', []]);
 });
 
 describe('an instance that its owner stops', () => {
@@ -226,11 +232,17 @@ describe('a switchover whose active is slow to step down', () => {
 
   test('is finished by the next watcher, though the command fails once it has stopped the service', async () => {
     const { world, deeds } = await start({
-      service: { scripts: [], stepDownMs: 25 * SECOND, stopsToStepDown: true },
+      service: { scripts: ['rejoin', 'restart'], stepDownMs: 25 * SECOND, stopsToStepDown: true },
+      config: { rejoin: 'always' },
     });
     world.time.after(2 * SECOND, () => world.inject(faults.killWatcher(holder(world))));
     expect(await world.ask({ verb: 'switchover' })).toMatchObject(answer('done'));
-    expect(deeds).not.toContain('stop a');
+    await world.run(MINUTE);
+    expect([deeds.includes('stop a'), deeds.includes('rejoin a'), world.node('a').well]).toEqual([
+      false,
+      true,
+      true,
+    ]);
   });
 
   test('is called off after timeouts.switchover, and the standby takes over if the active does step down', async () => {

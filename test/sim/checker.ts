@@ -284,6 +284,10 @@ export class Checker {
     if (epoch <= this.newest.epoch) return;
     this.newest = { epoch, node };
     this.data.promoted(node);
+    // What a node did before the first look, on a host that has gone down since, is on no record.
+    const { nodes, record } = this.#world;
+    if (record.breadcrumb.served === undefined && record.breadcrumb.takeover?.cause === 'failover')
+      for (const other of nodes) other.offTheRecord ||= other.copy.hasActed && other.service.state === 'down';
     if (this.#protected && this.#protected !== node)
       this.fail('harm', `${node.name} was promoted over the healthy active ${this.#protected.name}`);
     this.#lapsed = undefined;

@@ -139,11 +139,11 @@ export function dataObstacle(situation: Situation, node: string): string | undef
       return dataOf(situation).restarted?.[node] ? restartObstacle(situation, node) : undefined;
     case 'caught-up':
     case 'was-caught-up':
-      return emptiedStandbyObstacle(situation, node);
+      return restartedStandbyObstacle(situation, node);
     case 'following':
-      if (spec.ready) return ready ? emptiedStandbyObstacle(situation, node) : NOT_READY;
+      if (spec.ready) return ready ? restartedStandbyObstacle(situation, node) : NOT_READY;
       if (spec.position)
-        return plannedLossObstacle(situation, node) ?? emptiedStandbyObstacle(situation, node);
+        return plannedLossObstacle(situation, node) ?? restartedStandbyObstacle(situation, node);
       return dataOf(situation).restarted?.[node] ? restartObstacle(situation, node) : undefined;
     case 'unpointed':
       return `it does not follow the active yet${copy.trouble ? ` (${copy.trouble})` : ''}`;
@@ -194,14 +194,14 @@ function restartObstacle(situation: Situation, node: string): string | undefined
   return mayHoldLessThan(rivals.filter(isPreferred));
 }
 
-/** A standby that has come back empty lacks nothing of an active that has done the same, and says that it is ready. */
-function emptiedStandbyObstacle(situation: Situation, node: string): string | undefined {
+/** A standby that has restarted may be empty, and still say that it is ready if the active has nothing to give it. */
+function restartedStandbyObstacle(situation: Situation, node: string): string | undefined {
   const restart = dataOf(situation).restarted?.[node];
   if (!restart) return undefined;
   const own = positionOf(situation, node);
   const mayHoldMore = (other: string) =>
     (other !== situation.state.breadcrumb.served ||
-      (restart === 'emptied' && !verdictOf(situation, other).seenActive)) &&
+      (restart === 'fell-back' && !verdictOf(situation, other).seenActive)) &&
     (own === undefined || (positionOf(situation, other) ?? 0n) > own);
   return mayHoldLessThan(survivorsBeside(situation, node).filter(mayHoldMore));
 }

@@ -98,11 +98,12 @@ function isShownCaughtUp(plan: Plan, { candidate: { node }, cause }: Takeover): 
   const isSilenced = !fence || fence.proof !== undefined;
   if (is === 'following' && isSilenced && readinessOf(view, node) === 'caught-up') return true;
 
-  // The last position that was seen of the old active is final only if it has since died, or has answered once fenced.
+  // The last position that was seen of the old active is final only if it has since died in plain sight, or has answered once fenced.
   const ending = fence?.cause;
   const hasAnswered =
     isSilenced && positionOf(view, served) !== undefined && !dataOf(view).restarted?.[served];
-  const hasDied = (ending === 'refused' || ending === 'demoted') && dataOf(view).reached !== undefined;
+  const { reached, wasUnseen } = dataOf(view);
+  const hasDied = (ending === 'refused' || ending === 'demoted') && reached !== undefined && !wasUnseen;
   return (hasAnswered || hasDied) && !dataOf(view).tried && lag === 0;
 }
 
@@ -125,8 +126,10 @@ function standingUnder({ view, spec, breadcrumb }: Plan, heir: Heir, node: strin
     return withUnknownWrites(spec, spec.position && '0');
 
   const { restarted = {} } = dataOf(view);
-  const mayHoldWhatWasLost = restarted[heir.node] === 'emptied' && restarted[node] !== 'emptied';
-  if (mayHoldWhatWasLost && node !== breadcrumb.served) return withUnknownWrites(spec, '0');
+  const mayHoldWhatWasLost = restarted[heir.node] === 'fell-back' && restarted[node] !== 'fell-back';
+  // A switchover has shown the heir to be level with an active that was well.
+  if (mayHoldWhatWasLost && node !== breadcrumb.served && breadcrumb.takeover?.cause !== 'switchover')
+    return withUnknownWrites(spec, '0');
 
   // Only in the heir's own history does a position say that the node holds nothing more.
   const isOnSamePath = copy.is !== 'superseded' && copy.is !== 'unchecked';

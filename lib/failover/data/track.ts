@@ -39,9 +39,11 @@ export function trackData(plan: Plan): void {
 
   noteOtherWriters(plan, data);
   if (served === servingNode(plan.state) && works(view, served)) return noteActiveWorks(plan, data, served);
+  if (plan.spec.position && ['silent', 'hung'].includes(verdictOf(view, served).health))
+    data.wasUnseen = true;
   noteRestarts(plan, served);
   for (const node of nodeNames(view))
-    if (node !== served && verdictOf(view, node).fellBack) (data.restarted ??= {})[node] = 'emptied';
+    if (node !== served && verdictOf(view, node).fellBack) (data.restarted ??= {})[node] = 'fell-back';
   noteWhoIsCaughtUp(plan, served);
 }
 
@@ -87,6 +89,7 @@ function noteOtherWriters(plan: Plan, data: Data): void {
 
 function noteActiveWorks(plan: Plan, data: Data, active: string): void {
   delete data.reached;
+  delete data.wasUnseen;
   delete data.owed;
   delete data.restarted;
   // It has been probed since the pause ended, so no later restart belongs to that.

@@ -229,7 +229,7 @@ export const MUTANTS: Record<string, Mutant> = {
   ]),
   readiness: mutant('A standby that is behind is no candidate', [
     COPIES,
-    'return ready ? emptiedStandbyObstacle(situation, node) : NOT_READY',
+    'return ready ? restartedStandbyObstacle(situation, node) : NOT_READY',
     'return undefined',
   ]),
   'guarded-address': mutant('An Elastic IP is never taken from a holder that was not seen', [

@@ -92,7 +92,7 @@ export class GuardModel {
     this.#job = undefined;
     if (isChore(action) || isForStandby(action)) return this.#reply(outcome);
     if (!isDemotion(action)) this.#finished.set(onceOf(job), { epoch: job.epoch, outcome });
-    else if (outcome !== 'failed' && outcome !== 'done-before') this.#disk.demotedIn = job.epoch;
+    else if (outcome !== 'failed') this.#disk.demotedIn = job.epoch;
     return this.#reply(outcome);
   }
 
@@ -156,6 +156,7 @@ export class GuardModel {
       Object.assign(this.#disk, { epoch: job.epoch, rank: RANK.restart });
     this.#job?.interrupt?.();
     this.#job = job;
+    if (job.action !== 'demote') this.#steppedDownIn = undefined;
     if (!isDemotion(job.action)) return;
     this.#finished.delete('rejoin');
     delete this.#disk.demotedIn;

@@ -187,8 +187,8 @@ export class NodeMonitor {
     this.detector.observe({ reading, limits, startedAt, endedAt });
     this.noteTrouble(seen);
 
-    if (reading.kind === 'yes' && (spec.role ? isTold(this.duty) : isServing))
-      this.notePass('health', startedAt);
+    if (reading.kind !== 'yes') this.passedAt.role = -Infinity;
+    else if (spec.role ? isTold(this.duty) : isServing) this.notePass('health', startedAt);
     // One refusal may be all that is seen of a restart, after which it may hold nothing.
     if (reading.kind === 'refused' || isFailure(this.detector.health)) this.data.readiness.forget();
     if (reading.kind === 'refused' && this.roles.role === 'active') this.rolePoller?.hurry();
@@ -221,7 +221,7 @@ export class NodeMonitor {
     this.aside = reading.kind === 'no' ? reading.aside : undefined;
     this.standingBy.observe(reading.kind === 'no' || reading.kind === 'refused', clock.now());
     if (reading.kind === 'yes' && isTold(this.duty)) {
-      this.notePass('role', startedAt);
+      if (this.detector.health === 'healthy') this.notePass('role', startedAt);
       // A sick active may take writes too, and is excused only for the time that it takes to begin fencing it.
       if (this.duty?.role === 'active') this.observer.activeWorkedAt(startedAt - promptFenceMs(spec));
     }

@@ -28,12 +28,14 @@ export function noteNewRound<Outcome>(state: GroupState, change: () => Outcome):
 }
 
 function expectations(state: GroupState): string {
-  const { table, epoch, fences, takeover } = state.breadcrumb;
+  const { table, epoch, fences, takeover, failedPromotions } = state.breadcrumb;
   const stoodDown = Object.entries(fences).flatMap(([node, fence]) =>
     fence.proof === 'inactive' ? node : [],
   );
   const isComparing = takeover?.step === 'comparing';
-  return [table, epoch, servingNode(state), stoodDown, takeover?.restartedAt, isComparing].join(' ');
+  // The old active may be taken back once a takeover is given up, but not on an old sight of its role.
+  const givenUp = Object.values(failedPromotions).map(({ count }) => count);
+  return [table, epoch, servingNode(state), stoodDown, takeover?.restartedAt, isComparing, givenUp].join(' ');
 }
 
 const digests = new WeakMap<GroupSpec, string>();

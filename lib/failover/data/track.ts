@@ -160,7 +160,11 @@ function hasRestarted({ view, breadcrumb }: Plan, node: string, served: string):
   const isExplained = fence.demotion === 'sent' || fence.demotion === 'done' || fence.cause === 'gentle';
   // Out of sight, it may have restarted before its demotion came.
   if (role === 'standby' && (!isExplained || fence.cause === 'silent')) return true;
-  if (fence.proof === 'inactive' && (fence.stop !== undefined || fence.demotion !== 'done')) return true;
+  if (
+    fence.proof === 'inactive' &&
+    ((fence.stop ?? fence.revocation) !== undefined || fence.demotion !== 'done')
+  )
+    return true;
   // A `demote` command may well restart the service, and answers for its data.
   const { takeover } = breadcrumb;
   const isSteppingDown =

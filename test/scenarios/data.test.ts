@@ -785,6 +785,20 @@ describe('the rejoin command', () => {
     ]);
   });
 
+  test('that SSM delivers again is refused by a node that has acted as active since', async () => {
+    const { world, deeds } = await start({ service, config: { ready } });
+    const a = world.node('a');
+    const run = a.runGuard.bind(a);
+    let rejoin;
+    a.runGuard = (parameters) => run(parameters.action === 'rejoin' ? (rejoin = parameters) : parameters);
+    await world.ask({ verb: 'switchover' });
+    await world.run(2 * SECOND);
+    world.inject(faults.activateByHand('a'));
+    await world.run(5 * SECOND);
+    expect(await world.finish(run(rejoin))).toContain('stale');
+    expect(deeds.filter((deed) => deed === 'rejoin a')).toHaveLength(1);
+  });
+
   test('that an operator asks for starts the instance, if that was stopped meanwhile', async () => {
     const { world, deeds } = await start({ service, addresses: [], config: { ready } });
     world.inject(faults.activateByHand('b'));

@@ -226,7 +226,7 @@ test.each([1500, 2500])(
   'a standby that takes %i ms over each probe holds up no failover',
   async (answerMs) => {
     const { world } = await start();
-    world.inject(faults.answerSlowly('b', answerMs));
+    world.inject(faults.answerSlowly('b', () => answerMs));
     await world.run(A_WHILE);
     world.inject(faults.loseHost('a'));
     expect(await settlesOn(world, 'b')).toBeLessThan(30 * SECOND);
@@ -235,13 +235,8 @@ test.each([1500, 2500])(
 
 test('a standby that is always slow, so that some probe is always waiting for it, is promoted', async () => {
   const { world } = await start({ config: { position: probeOf('/position') } });
-  const { service } = world.node('b');
-  const usual = service.answer.bind(service);
   // Each kind of probe takes a time of its own, so they are never all answered together.
-  service.answer = (path) => {
-    service.answerMs = path === '/health' ? 2600 : 2800;
-    return usual(path);
-  };
+  world.inject(faults.answerSlowly('b', (path) => (path === '/health' ? 2600 : 2800)));
   await world.run(A_WHILE);
   for (let looks = 0; looks < 20; looks++) {
     await world.run(700);

@@ -160,8 +160,16 @@ const EPISODES: ((episode: Episode, dice: Dice) => Promise<void>)[] = [
 
   async function slowStandbys(episode, dice) {
     const { world, active, standbys } = episode;
-    for (const { name } of standbys) world.inject(faults.answerSlowly(name, dice.between(1200, 2500)));
-    await world.run(5 * SECOND);
+    const usualMs = dice.between(1200, 2500);
+    let answers = 0;
+    const answerMs = dice.pick([
+      () => usualMs,
+      // The probes drift apart, until one of them is always waiting.
+      (path: string) => usualMs * (path === '/health' ? 1 : 1.02),
+      (path: string) => (path === '/health' && answers++ % 3 === 0 ? usualMs : 2),
+    ]);
+    for (const { name } of standbys) world.inject(faults.answerSlowly(name, answerMs));
+    await world.run(dice.pick([5, 40]) * SECOND);
     world.inject(faults.loseHost(active.name));
     await episode.expectTakeover(HARD_MOVE, 'a lost host beside slow standbys');
   },
@@ -175,6 +183,37 @@ const EPISODES: ((episode: Episode, dice: Dice) => Promise<void>)[] = [
       world.inject(faults.restart(active.name, 100));
     }
     await world.run(12 * SECOND);
+  },
+
+  async function restartsBesideSurvivor(episode) {
+    const { world, active, standbys } = episode;
+    if (active.service.cold || standbys.length < 2) return;
+    await world.ask({ verb: 'drain', node: standbys[1].name });
+    await world.run(30 * SECOND);
+    world.inject(faults.restart(standbys[0].name, 4 * SECOND));
+    world.inject(faults.restart(active.name, 3 * SECOND));
+    await world.run(15 * SECOND);
+  },
+
+  async function diesUnseen(episode) {
+    const { world, active } = episode;
+    for (const { name } of world.nodes) world.inject(faults.partition(name), 12 * SECOND);
+    await world.run(11 * SECOND);
+    world.inject(faults.crash(active.name));
+    await world.run(15 * SECOND);
+  },
+
+  async function lateFollower(episode) {
+    const { world, active, standbys } = episode;
+    if (!active.service.has('follow') || standbys.length < 2) return;
+    const [heir, straggler] = standbys;
+    const mend = world.inject(faults.badFollow(straggler.name));
+    world.inject(faults.crash(active.name));
+    await world.run(40 * SECOND);
+    mend();
+    if (await world.runAtMost(MINUTE, () => straggler.copy.upstream === heir))
+      world.inject(faults.crash(heir.name));
+    await world.run(10 * SECOND);
   },
 
   async function laggingTarget(episode) {

@@ -53,8 +53,8 @@ export const hang = ailment('hung', 'hangs');
 export const sicken = ailment('sick', 'says that it is sick');
 export const lag = ailment('lagging', 'falls behind');
 
-export const answerSlowly = (name: string, answerMs: number) =>
-  onNode(name, 'is slow to answer', ({ service }) => setting(service, { answerMs }, { answerMs: 2 }));
+export const answerSlowly = (name: string, answerMs: (path: string) => number) =>
+  onNode(name, 'is slow to answer', ({ service }) => setting(service, { answerMs }, { answerMs: () => 2 }));
 
 /** It is sick for most of each cycle. */
 export const flap = (name: string, sickMs: number, wellMs: number) =>

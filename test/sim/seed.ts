@@ -2,6 +2,7 @@ import { SECOND } from '../../lib/core/time.ts';
 import { type Rule, Violation } from './checker.ts';
 import { Dice } from './engine/dice.ts';
 import { calm, playEpisodes } from './episodes.ts';
+import { stepDown } from './faults.ts';
 import { outlast } from './lasting.ts';
 import { Recovery } from './recovery.ts';
 import { besiege, laySiege } from './siege.ts';
@@ -36,6 +37,9 @@ export async function runSeed(seed: number): Promise<{ outcome: Outcome; world: 
     // The first deploy disturbs nothing, whatever is wrong with it.
     if (Object.keys(mistake).length > 0) await world.run(15 * SECOND).then(() => world.deploy({}));
     await world.run(dice.chance(0.1) ? dice.between(0, SECOND) : dice.between(3 * SECOND, 6 * SECOND));
+    // Someone sees the alarm for two actives, and demotes one by hand.
+    const [, second] = world.nodes.filter(({ acts }) => acts);
+    if (second && dice.chance(0.3)) world.inject(stepDown(second.name));
     for (let index = 0; index < world.setup.tenants; index++) await Tenant.join(world, `tenant${index}`);
     if (isEpisodic) await playEpisodes(world, dice, recovery);
     else {

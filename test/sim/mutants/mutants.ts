@@ -134,6 +134,26 @@ export const MUTANTS: Record<string, Mutant> = {
     'position === undefined && !isVouchedFor',
     'false',
   ]),
+  'restarted-standby': mutant('A standby that has restarted is not preferred to one that has run on', [
+    COPIES,
+    'if (!restart) return undefined;',
+    'return undefined;',
+  ]),
+  'unseen-writes': mutant('The last position of an active that was out of sight is not final', [
+    SUCCESSION,
+    ' && !wasUnseen',
+    '',
+  ]),
+  'yes-before-follow': mutant('A yes from before a standby was pointed at the active does not count', [
+    'lib/controller/data-monitor.ts',
+    "copy?.is === 'unpointed' || copy?.is === 'superseded'",
+    'false',
+  ]),
+  'first-rival': mutant('What a second active wrote before first contact was over is kept', [
+    FIRST_CONTACT,
+    'noteSeenActive(plan, actives);',
+    '',
+  ]),
   follow: mutant('Each standby is pointed at the new active', [
     SUCCESSION,
     "commandsOf(spec).follow === undefined ? 'following' : 'unpointed'",
@@ -268,6 +288,11 @@ export const MUTANTS: Record<string, Mutant> = {
     REPLACE,
     'hasOutlastedStandby(plan) ?',
     'false ?',
+  ]),
+  'usual-pace': mutant('A standby is late only by the measure of its usual pace', [
+    'lib/health/answer-timer.ts',
+    ' - Math.min(...this.tookMs)',
+    '',
   ]),
   relapses: mutant('Short failures add up', ['lib/health/relapses.ts', 'this.balanceMs >= limitMs', 'false']),
   'any-hang': mutant('Any probe that hangs counts', [

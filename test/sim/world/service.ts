@@ -57,7 +57,7 @@ export class ServiceModel implements Scripts {
   mayBeSick = true;
   lagging = false;
   /** How long it takes over each probe. */
-  answerMs = 2;
+  answerMs = (_path: string) => 2;
   /** The role that it was last given. */
   savedRole: 'standby' | 'active' = 'standby';
   /** A step-down has begun. It goes on even if its command is ended. */

@@ -113,7 +113,8 @@ export class SimWatcher {
             else if (leftMs > RETRY_HUNG_MS) wait(leftMs - RETRY_HUNG_MS);
             else end({ kind: 'hung' });
           });
-        const takesMs = () => (path === undefined ? 2 : (this.#world.nodeAt(ip)?.service.answerMs ?? 2));
+        const takesMs = () =>
+          path === undefined ? 2 : (this.#world.nodeAt(ip)?.service.answerMs(path) ?? 2);
         const reading = read();
         if (['yes', 'no', 'hung'].includes(reading.kind)) open.add(read);
         if (reading.kind === 'hung') wait(answerMs);

@@ -13,6 +13,8 @@ import type { World } from './world/world.ts';
 const GENTLE_MOVE = 8 * SECOND;
 /** The wait before a hard fence, a slow demotion that precedes it, and EC2's stop. */
 const HARD_MOVE = 45 * SECOND;
+/** The wait before a stop, counted afresh once if no standby answers as the active is found silent, and SSM's roll call. */
+const STOP_BESIDE_SLOW = 19 * SECOND;
 const RELAPSING_MOVE = MINUTE;
 const START_MS = MINUTE;
 
@@ -51,7 +53,11 @@ export async function playEpisodes(world: World, dice: Dice, recovery: Recovery)
     await world.ask({ verb: 'resume' });
     await world.until(() => world.checker.isProtecting);
     await world.run(dice.between(0, 2 * SECOND));
-    await dice.pick(EPISODES)(new Episode(world), dice);
+    const hasThreeCopies = world.nodes.length > 2 && world.setup.service.kind === 'warm';
+    await dice.pick(hasThreeCopies && dice.chance(0.35) ? THREE_COPY_EPISODES : EPISODES)(
+      new Episode(world),
+      dice,
+    );
   }
 }
 
@@ -105,7 +111,9 @@ class Episode {
   }
 }
 
-const EPISODES: ((episode: Episode, dice: Dice) => Promise<void>)[] = [
+type Play = (episode: Episode, dice: Dice) => Promise<void>;
+
+const EPISODES: Play[] = [
   async function blip(episode, dice) {
     const { world, active } = episode;
     const forMs = dice.spread(SECOND, 8 * SECOND);
@@ -161,16 +169,18 @@ const EPISODES: ((episode: Episode, dice: Dice) => Promise<void>)[] = [
   async function slowStandbys(episode, dice) {
     const { world, active, standbys } = episode;
     const usualMs = dice.between(1200, 2500);
-    let answers = 0;
     const answerMs = dice.pick([
       () => usualMs,
-      // The probes drift apart, until one of them is always waiting.
-      (path: string) => usualMs * (path === '/health' ? 1 : 1.02),
-      (path: string) => (path === '/health' && answers++ % 3 === 0 ? usualMs : 2),
+      // Just under a whole number of seconds, so that two probes may take turns and one is always waiting.
+      () => 3900,
+      // It pauses for most of every three seconds.
+      () => Math.max(2, 2200 - (world.time.now() % 3000)),
     ]);
     for (const { name } of standbys) world.inject(faults.answerSlowly(name, answerMs));
-    await world.run(dice.pick([5, 40]) * SECOND);
+    await world.run(8 * SECOND);
     world.inject(faults.loseHost(active.name));
+    if (!(await world.runAtMost(STOP_BESIDE_SLOW, () => active.instance.state !== 'running')))
+      world.checker.fail('downtime', `slow standbys held up the fence; "${world.record.reason}"`);
     await episode.expectTakeover(HARD_MOVE, 'a lost host beside slow standbys');
   },
 
@@ -185,35 +195,12 @@ const EPISODES: ((episode: Episode, dice: Dice) => Promise<void>)[] = [
     await world.run(12 * SECOND);
   },
 
-  async function restartsBesideSurvivor(episode) {
-    const { world, active, standbys } = episode;
-    if (active.service.cold || standbys.length < 2) return;
-    await world.ask({ verb: 'drain', node: standbys[1].name });
-    await world.run(30 * SECOND);
-    world.inject(faults.restart(standbys[0].name, 4 * SECOND));
-    world.inject(faults.restart(active.name, 3 * SECOND));
-    await world.run(15 * SECOND);
-  },
-
   async function diesUnseen(episode) {
     const { world, active } = episode;
     for (const { name } of world.nodes) world.inject(faults.partition(name), 12 * SECOND);
     await world.run(11 * SECOND);
     world.inject(faults.crash(active.name));
     await world.run(15 * SECOND);
-  },
-
-  async function lateFollower(episode) {
-    const { world, active, standbys } = episode;
-    if (!active.service.has('follow') || standbys.length < 2) return;
-    const [heir, straggler] = standbys;
-    const mend = world.inject(faults.badFollow(straggler.name));
-    world.inject(faults.crash(active.name));
-    await world.run(40 * SECOND);
-    mend();
-    if (await world.runAtMost(MINUTE, () => straggler.copy.upstream === heir))
-      world.inject(faults.crash(heir.name));
-    await world.run(10 * SECOND);
   },
 
   async function laggingTarget(episode) {
@@ -386,5 +373,30 @@ const EPISODES: ((episode: Episode, dice: Dice) => Promise<void>)[] = [
     world.inject(faults.crash(standbys[0].name));
     if (!(await world.runAtMost(30 * SECOND, () => standbys[0].well)))
       world.checker.fail('downtime', `the dead standby ${standbys[0].name} was not restarted`);
+  },
+];
+
+/** These need three copies of the data. Few worlds have them, so they are played more often there. */
+const THREE_COPY_EPISODES: Play[] = [
+  async function restartsBesideSurvivor(episode) {
+    const { world, active, standbys } = episode;
+    await world.ask({ verb: 'drain', node: standbys[1].name });
+    await world.run(30 * SECOND);
+    world.inject(faults.restart(standbys[0].name, 4 * SECOND));
+    world.inject(faults.restart(active.name, 3 * SECOND));
+    await world.run(15 * SECOND);
+  },
+
+  async function lateFollower(episode) {
+    const { world, active, standbys } = episode;
+    if (!active.service.has('follow')) return;
+    const [heir, straggler] = standbys;
+    const mend = world.inject(faults.badFollow(straggler.name));
+    world.inject(faults.crash(active.name));
+    await world.run(40 * SECOND);
+    mend();
+    if (await world.runAtMost(MINUTE, () => straggler.copy.upstream === heir))
+      world.inject(faults.crash(heir.name));
+    await world.run(10 * SECOND);
   },
 ];

@@ -13,6 +13,8 @@ const PROMPT_LOSS_MS = READY_WITHIN_MS + 8 * SECOND;
 const UNSEEN_LOSS_MS = READY_WITHIN_MS + 26 * SECOND;
 /** The writes between two probes. */
 const UNPROBED_MS = 3 * SECOND;
+/** A service that is down for this long has been seen to be. */
+const SEEN_DOWN_MS = 2.5 * SECOND;
 /** For a position that one watcher has read to be known to the others. */
 const REPORTED_MS = SECOND;
 
@@ -25,6 +27,9 @@ export class DataJudge {
   readonly #inSightSince = new Map<SimNode, number>();
   /** The nodes that an operator has asked to have overwritten. */
   readonly #surrendered = new Set<SimNode>();
+  readonly #downSince = new Map<SimNode, number>();
+  /** The nodes that have been down in plain sight since the last active stopped acting. */
+  readonly #seenDown = new Set<SimNode>();
   #heldAt = -Infinity;
   /** When each node was last compared while it followed the active. */
   readonly #comparedAt = new Map<SimNode, number>();
@@ -49,6 +54,7 @@ export class DataJudge {
       const isInSight = node.well && node.hiddenFrom.length === 0 && checker.areWatchersSound;
       if (!isInSight) this.#inSightSince.delete(node);
       else if (!this.#inSightSince.has(node)) this.#inSightSince.set(node, time.now());
+      this.#followDeath(node);
       if (!node.acts) continue;
       if (fences[node.name]?.cause === 'rogue' && node !== this.holder) node.copy.term.standing = 'noticed';
       // It has been seen working, as the record says once it is placing the addresses.
@@ -63,9 +69,23 @@ export class DataJudge {
       this.line = holder.copy.rows;
       this.#heldAt = time.now();
       this.#isRestartAsked = false;
+      this.#downSince.clear();
+      this.#seenDown.clear();
     } else if (record.wishes.paused ?? this.#world.setup.config.restart?.first) this.#isRestartAsked = true;
     // Another node has been seen acting, or the record is lost, and it is for an operator to say which rows count.
     if ((served && served !== holder?.name) || record.breadcrumb.table === undefined) this.holder = undefined;
+  }
+
+  #followDeath(node: SimNode): void {
+    const { time, checker, record } = this.#world;
+    const { proven } = record.breadcrumb;
+    const isWatched =
+      checker.areWatchersSound && proven.standby !== undefined && proven.standby === proven.active;
+    const isUp = node.powered && !node.frozen && !node.isolated && node.hiddenFrom.length === 0;
+    if (node.service.state !== 'down' || !isUp || !isWatched || !this.#world.operator.isAsConfigured)
+      this.#downSince.delete(node);
+    else if (!this.#downSince.has(node)) this.#downSince.set(node, time.now());
+    if (time.now() > (this.#downSince.get(node) ?? Infinity) + SEEN_DOWN_MS) this.#seenDown.add(node);
   }
 
   /** The rows of the line that the node lacks. */
@@ -138,6 +158,12 @@ export class DataJudge {
       takeover?.cause === 'rollback' && Math.abs(node.copy.emptiedAt - this.#switchedAt) < UNPROBED_MS / 2;
     if (isEmptied && isSeenEmpty && survivor && (position ?? !(this.#isRestartAsked || isMasked)))
       fail(survivor, 'though it has restarted empty');
+
+    const bystander = reachable.find(
+      (other) => other !== holder && other.copy.emptiedAt === -Infinity && !other.copy.hasActed,
+    );
+    if (node !== holder && isFreshlyEmptied && this.#seenDown.has(node) && bystander && ready && !position)
+      fail(bystander, 'though it was seen to restart');
 
     const keeper = richer.find((other) => spanOf(missing.slice(0, has(other) - has(node))) > UNSEEN_LOSS_MS);
     if (ready && keeper && node !== holder && !isFreshlyEmptied && !node.offTheRecord)

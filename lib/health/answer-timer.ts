@@ -11,7 +11,7 @@ export class AnswerTimer {
   }
 
   hear({ kind }: Reading, at: number): void {
-    this.tookMs = [this.tookMs[1], kind === 'yes' || kind === 'no' ? at - this.askedAt : 0];
+    this.tookMs = [this.tookMs[1], ['yes', 'no', 'refused'].includes(kind) ? at - this.askedAt : 0];
     this.askedAt = Infinity;
   }
 

@@ -13,8 +13,8 @@ import type { World } from './world/world.ts';
 const GENTLE_MOVE = 8 * SECOND;
 /** The wait before a hard fence, a slow demotion that precedes it, and EC2's stop. */
 const HARD_MOVE = 45 * SECOND;
-/** The wait before a stop, counted afresh once if no standby answers as the active is found silent, and SSM's roll call. */
-const STOP_BESIDE_SLOW = 19 * SECOND;
+/** The wait before a stop, the candidate's answer through SSM, and EC2's calls. */
+const STOP_DUE = 14 * SECOND;
 const RELAPSING_MOVE = MINUTE;
 const START_MS = MINUTE;
 
@@ -168,18 +168,16 @@ const EPISODES: Play[] = [
 
   async function slowStandbys(episode, dice) {
     const { world, active, standbys } = episode;
-    const usualMs = dice.between(1200, 2500);
-    const answerMs = dice.pick([
-      () => usualMs,
-      // Just under a whole number of seconds, so that two probes may take turns and one is always waiting.
-      () => 3900,
-      // It pauses for most of every three seconds.
-      () => Math.max(2, 2200 - (world.time.now() % 3000)),
-    ]);
+    const usualMs = dice.between(1200, 4000);
+    const [answerMs, withinMs] = dice.pick([
+      [() => usualMs, STOP_DUE],
+      // It pauses for most of every three seconds, so the wait may be counted afresh once.
+      [() => Math.max(2, 2200 - (world.time.now() % 3000)), STOP_DUE + 5 * SECOND],
+    ] as const);
     for (const { name } of standbys) world.inject(faults.answerSlowly(name, answerMs));
     await world.run(8 * SECOND);
     world.inject(faults.loseHost(active.name));
-    if (!(await world.runAtMost(STOP_BESIDE_SLOW, () => active.instance.state !== 'running')))
+    if (!(await world.runAtMost(withinMs, () => active.instance.state !== 'running')))
       world.checker.fail('downtime', `slow standbys held up the fence; "${world.record.reason}"`);
     await episode.expectTakeover(HARD_MOVE, 'a lost host beside slow standbys');
   },

@@ -66,6 +66,8 @@ export class NodeMonitor {
   private readonly timers = { health: new AnswerTimer(), role: new AnswerTimer() };
   /** When each probe last began that found it working as the active. */
   private readonly passedAt = { health: -Infinity, role: -Infinity };
+  /** When its health probe last failed. */
+  private missedAt = -Infinity;
   /** Undefined until the role probe has ended once. */
   private isRoleHung: boolean | undefined;
   private aside: NodeReport['aside'];
@@ -187,7 +189,7 @@ export class NodeMonitor {
     this.detector.observe({ reading, limits, startedAt, endedAt });
     this.noteTrouble(seen);
 
-    if (reading.kind !== 'yes') this.passedAt.role = -Infinity;
+    if (reading.kind !== 'yes') this.missedAt = endedAt;
     else if (spec.role ? isTold(this.duty) : isServing) this.notePass('health', startedAt);
     // One refusal may be all that is seen of a restart, after which it may hold nothing.
     if (reading.kind === 'refused' || isFailure(this.detector.health)) this.data.readiness.forget();
@@ -221,7 +223,7 @@ export class NodeMonitor {
     this.aside = reading.kind === 'no' ? reading.aside : undefined;
     this.standingBy.observe(reading.kind === 'no' || reading.kind === 'refused', clock.now());
     if (reading.kind === 'yes' && isTold(this.duty)) {
-      if (this.detector.health === 'healthy') this.notePass('role', startedAt);
+      this.notePass('role', startedAt);
       // A sick active may take writes too, and is excused only for the time that it takes to begin fencing it.
       if (this.duty?.role === 'active') this.observer.activeWorkedAt(startedAt - promptFenceMs(spec));
     }
@@ -237,6 +239,8 @@ export class NodeMonitor {
 
   /** A standby may notice the active's failure first, so both probes must have passed since to show that it has not failed. */
   private notePass(probe: 'health' | 'role', startedAt: number): void {
+    // After a failure, a standby that said no because of it needs the time to be asked again.
+    if (startedAt < this.missedAt + 1.5 * leisurelyMs(this.group.spec)) return;
     this.passedAt[probe] = startedAt;
     const { health, role } = this.passedAt;
     this.observer.activeWorkedAt(this.rolePoller ? Math.min(health, role) : health);

@@ -260,6 +260,23 @@ test('a standby that notices a sick active before the watchers do is still taken
   expect(await settlesOn(world, 'b')).toBeLessThan(10 * SECOND);
 });
 
+test.each([0, 300, 600])(
+  'so is one whose active wakes from a hang %i ms into a demotion that then stops it',
+  async (afterMs) => {
+    const { world } = await start({
+      service: { scripts: [], readyNeedsActive: true, stopsToStepDown: true },
+      config: { ready: probeOf('/ready') },
+    });
+    const wake = world.inject(faults.hang('a'));
+    await world.until(() => world.record.breadcrumb.takeover !== undefined);
+    world.inject(faults.hazards({ lateChance: 1, lateness: [1500, 1500] }));
+    await world.run(afterMs);
+    wake();
+    await settlesOn(world, 'b');
+    expect(await story(world)).not.toContain('can no longer take over');
+  },
+);
+
 test('a dead standby is left alone in manual mode', async () => {
   const { world, deeds } = await start({ service: { scripts: ['restart'] }, config: { mode: 'manual' } });
   world.inject(faults.crash('b'));

@@ -130,5 +130,6 @@ function partOf({ breadcrumb: { active, takeover, fences } }: GroupState, node: 
   const isCandidate = node === takeover?.candidate.node;
   if (node !== active?.node) return isCandidate ? 'candidate' : 'none';
   const fence = fences[node];
-  return fence && isAilment(fence.cause) && !isCandidate ? 'failed' : 'told';
+  const mayStay = fence !== undefined && (isAilment(fence.cause) || fence.cause === 'gentle');
+  return mayStay && !isCandidate ? 'leaving' : 'told';
 }

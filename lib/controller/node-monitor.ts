@@ -25,15 +25,15 @@ const ASK_AFTER_MS = 500;
 export interface Duty {
   role: Role | undefined;
   /**
-   * `told`: the last node told to be active. `failed`: the same, while it is being fenced for a failure.
+   * `told`: the last node told to be active. `leaving`: the same, while it is fenced for a failure or a switchover.
    * `candidate`: the one that is about to be told.
    */
-  part: 'told' | 'failed' | 'candidate' | 'none';
+  part: 'told' | 'leaving' | 'candidate' | 'none';
   isBeingCompared: boolean;
 }
 
 function isTold(duty: Duty | undefined): boolean {
-  return duty?.part === 'told' || duty?.part === 'failed';
+  return duty?.part === 'told' || duty?.part === 'leaving';
 }
 
 interface Observer {
@@ -183,8 +183,8 @@ export class NodeMonitor {
     const isServing = this.duty?.role === 'active';
     const roleChanged = isCold(spec) && this.roles.observePort(seen, endedAt);
     if (isCold(spec)) this.standingBy.observe(isClosed(seen), endedAt);
-    // A cold standby is healthy when its host answers, even with a refusal. A failed set that half runs is not.
-    const isIdle = this.duty?.part === 'failed' ? isClosed(seen) : seen.kind === 'refused';
+    // A cold standby is healthy when its host answers, even with a refusal. An active set that half runs is not.
+    const isIdle = this.duty?.part === 'leaving' ? isClosed(seen) : seen.kind === 'refused';
     const reading: Reading = isCold(spec) && !isServing && isIdle ? { kind: 'yes' } : seen;
     this.detector.observe({ reading, limits, startedAt, endedAt });
     this.noteTrouble(seen);

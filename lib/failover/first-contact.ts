@@ -51,7 +51,9 @@ export function survey(plan: Plan): void {
   const unsure = nodes.filter((node) => observedRole(plan, node) === undefined);
   if (unsure.length > 0) {
     const reason = `Cannot tell whether ${unsure.join(' or ')} is active`;
-    const justAsked = unsure.every((node) => verdictOf(view, node).health === 'healthy');
+    const justAsked = unsure
+      .map((node) => verdictOf(view, node))
+      .every(({ health, role }) => health === 'healthy' && !role);
     return justAsked
       ? plan.say(`${reason}; check the role probe.`)
       : plan.askOperator(`${reason}; ${remedy}.`, NAME_ACTIVE);

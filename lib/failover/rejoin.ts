@@ -27,9 +27,12 @@ import { mayYetBePromoted, startDemotion } from './transitions.ts';
 export function tendFencedNodes(plan: Plan): void {
   const { table, takeover, fences } = plan.breadcrumb;
   const isChangingHands = takeover && !(takeover.step === 'placing' && plan.spec.service);
-  if (table === undefined || isChangingHands || plan.spec.mode === 'observe') return;
+  if (table === undefined || plan.spec.mode === 'observe') return;
 
   for (const [node, fence] of Object.entries(fences)) {
+    // The comparison may be waiting for this very node, if it holds the most.
+    const isAwaited = takeover?.step === 'comparing' && fence.liftedAt !== undefined;
+    if (isChangingHands && !isAwaited) continue;
     if (fence.isPrecaution) dropFence(plan, node, `${node} was only demoted.`);
     if (fence.isPrecaution || isReprievable(plan, node, fence)) continue;
     if (isStillWanted(plan, fence)) {

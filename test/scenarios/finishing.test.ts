@@ -1,8 +1,19 @@
 import { expect, test } from 'vitest';
 import { MINUTE, SECOND } from '../../lib/core/time.ts';
 import * as faults from '../sim/faults.ts';
+import { QUARANTINE } from '../sim/world/node.ts';
 import { PORT, probeOf } from '../sim/world/setup.ts';
-import { A_WHILE, answer, converges, prepare, promotions, settlesOn, start, THREE_NODES } from './support.ts';
+import {
+  A_WHILE,
+  answer,
+  converges,
+  holdUp,
+  prepare,
+  promotions,
+  settlesOn,
+  start,
+  THREE_NODES,
+} from './support.ts';
 
 const story = async (world) => (await world.history()).map(({ reason }) => reason).join('\n');
 
@@ -276,6 +287,44 @@ test.each([0, 300, 600])(
     expect(await story(world)).not.toContain('can no longer take over');
   },
 );
+
+test('an old active that holds the most goes on rejoining while the comparison waits for it', async () => {
+  const { world } = await start({
+    service: { scripts: [], flushes: false },
+    config: { position: probeOf('/position') },
+    restartMs: SECOND,
+  });
+  world.inject(faults.lag('b'));
+  await world.run(5 * SECOND);
+  const reveal = world.inject(faults.partition('a'));
+  await world.until(() => world.node('a').isolated);
+  holdUp(world, 'ModifyNetworkInterfaceAttribute', ({ Groups }) => !Groups.includes(QUARANTINE));
+  const revive = world.inject(faults.loseHost('b'));
+  reveal();
+  await world.run(30 * SECOND);
+  revive();
+  await world.until(() => world.record.reason.includes('a holds more than b'));
+  expect(await world.until(() => world.active === 'a')).toBeLessThan(6 * MINUTE);
+});
+
+test('a set that half runs after its switchover has timed out is replaced, not promoted again', async () => {
+  const { world } = await start({ service: { kind: 'set' }, config: { timeouts: { switchover: '20s' } } });
+  await world.finish(world.operator.request({ verb: 'switchover' }));
+  await world.until(() => world.record.breadcrumb.takeover !== undefined);
+  world.inject(faults.weather({ action: 'GetCommandInvocation', dropped: 1 }), 50 * SECOND);
+  world.inject(faults.badDemotion('a', 'hangs'));
+  world.inject(faults.crashMember('a', 'three'));
+  await world.run(2 * MINUTE);
+  expect(await story(world)).not.toContain('so a is being made active');
+  await settlesOn(world, 'b');
+});
+
+test('units that run behind a closed port at first contact raise an alarm', async () => {
+  const { world, deeds } = prepare({ service: { kind: 'systemd' }, alreadyActive: ['a'] });
+  await world.begin({ health: { tcp: { port: 1 } } });
+  await world.run(A_WHILE);
+  expect([deeds, (await world.status()).needs]).toEqual([[], [{ code: 'name-active' }]]);
+});
 
 test('a dead standby is left alone in manual mode', async () => {
   const { world, deeds } = await start({ service: { scripts: ['restart'] }, config: { mode: 'manual' } });

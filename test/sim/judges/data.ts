@@ -30,6 +30,8 @@ export class DataJudge {
   readonly #downSince = new Map<SimNode, number>();
   /** The nodes that have been down in plain sight since the last active stopped acting. */
   readonly #seenDown = new Set<SimNode>();
+  /** The rows that a `follow` has been judged for. A standby drops them only once its new active answers. */
+  readonly #judged = new WeakSet<Row>();
   #heldAt = -Infinity;
   /** When each node was last compared while it followed the active. */
   readonly #comparedAt = new Map<SimNode, number>();
@@ -191,7 +193,9 @@ export class DataJudge {
     if (script === 'follow') {
       // What reached it from the old active only after it was compared is what any asynchronous move loses.
       const hasGrownSince = node.copy.grewAt > (this.#comparedAt.get(node) ?? -Infinity);
-      if (position && !hasGrownSince && !node.copy.hasActed && lost.length > 0 && !node.offTheRecord) fail();
+      const isNewLoss = lost.some((row) => !this.#judged.has(row));
+      if (position && !hasGrownSince && !node.copy.hasActed && isNewLoss && !node.offTheRecord) fail();
+      for (const row of lost) this.#judged.add(row);
       return;
     }
     const bearableMs = ready ? PROMPT_LOSS_MS : position ? UNPROBED_MS : 0;

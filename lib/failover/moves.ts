@@ -5,7 +5,7 @@ import { SECOND } from '../core/time.ts';
 import { nodeNames, verdictOf } from '../core/view.ts';
 import type { Request, Wish } from '../core/wishes.ts';
 import { HEALTH_WORDS } from '../core/words.ts';
-import { dataObstacle, positionOf } from './data/copies.ts';
+import { dataObstacle, findsActiveByItself, positionOf } from './data/copies.ts';
 import { openFence } from './fences.ts';
 import { addressOutOfReach, addressTrouble, areLocatedSince } from './placement.ts';
 import type { Plan } from './plan.ts';
@@ -63,6 +63,11 @@ export function switchover(plan: Plan, request: Request, wish: WishOf<'switchove
 function doubtOfMove({ spec, view }: Plan, active: string, candidate: string): string | undefined {
   // It may have restarted, and a rollback would then take it for the node with the data.
   if (spec.role && verdictOf(view, active).role !== 'active') return `${active} is not seen to act as active`;
+  const rival = nodeNames(view).find(
+    (node) => node !== active && node !== candidate && verdictOf(view, node).seenActive,
+  );
+  if (rival && findsActiveByItself(spec))
+    return `${rival} acts as active too, and ${candidate} may be copying from it`;
   const unread = spec.position && [active, candidate].find((node) => positionOf(view, node) === undefined);
   return unread && `${unread} gives no position, so nothing could show that ${candidate} has caught up`;
 }

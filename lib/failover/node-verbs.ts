@@ -93,6 +93,9 @@ export function forget(plan: Plan, request: Request, node: string): void {
       return refuse(`An EC2 call about ${node} could still land; try again in five minutes.`);
   }
 
+  // It is left as it is, and no checkup may have seen it in quarantine yet.
+  const checkup = checkupOf(view, node);
+  if (checkup && fence?.isolation && fence.isolation !== 'undone') checkup.quarantined = true;
   dropFence(plan, node, `${node} was forgotten.`);
   if (breadcrumb.active?.node === node) delete breadcrumb.active;
   if (breadcrumb.served === node && !isCurrent(view, node, record)) breadcrumb.served = '';

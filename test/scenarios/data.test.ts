@@ -470,6 +470,15 @@ describe('with positions', () => {
   });
 });
 
+test('a switchover is refused while its target may be copying from a second active', async () => {
+  const { world } = await start({ ...THREE_NODES, config: { position, mode: 'manual' } });
+  world.inject(faults.activateByHand('c'));
+  await world.run(A_WHILE);
+  expect(await world.ask({ verb: 'switchover', to: 'b' })).toMatchObject(
+    answer('refused', 'c acts as active too'),
+  );
+});
+
 describe('the other standbys', () => {
   test('are not ready on a yes from before they were pointed at the active', async () => {
     const { world, deeds } = await start({

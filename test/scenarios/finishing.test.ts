@@ -326,6 +326,20 @@ test('units that run behind a closed port at first contact raise an alarm', asyn
   expect([deeds, (await world.status()).needs]).toEqual([[], [{ code: 'name-active' }]]);
 });
 
+test('a node that is forgotten in quarantine is no candidate', async () => {
+  const { world } = await start({
+    service: { scripts: [] },
+    config: { fencing: { require: 'isolated' }, rejoin: 'manual' },
+    restartMs: 15 * SECOND,
+  });
+  world.inject(faults.crash('a'));
+  await settlesOn(world, 'b');
+  await world.until(() => world.node('a').well);
+  expect(await world.ask({ verb: 'forget', node: 'a' })).toMatchObject(answer('done'));
+  expect(world.node('a').isolated).toBe(true);
+  expect((await world.status()).nodes.a.obstacle).toContain('quarantine');
+});
+
 test('a dead standby is left alone in manual mode', async () => {
   const { world, deeds } = await start({ service: { scripts: ['restart'] }, config: { mode: 'manual' } });
   world.inject(faults.crash('b'));

@@ -22,6 +22,11 @@ export function commandsOf({ service }: GroupSpec): { rejoin?: string; follow?: 
   return service?.commands ?? {};
 }
 
+/** Whether no command tells a standby whom to copy from, so that it may choose a second active. */
+export function findsActiveByItself(spec: GroupSpec): boolean {
+  return keepsCopies(spec) && commandsOf(spec).follow === undefined;
+}
+
 /** The record, or what follows from the rest of the breadcrumb if that was written without one. */
 export function dataOf(situation: Situation): Data {
   const { data, served, active, fences } = situation.state.breadcrumb;

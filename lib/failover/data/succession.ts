@@ -1,13 +1,14 @@
 /** What becomes of each copy when a node takes over: which may be overwritten, and which is kept for an operator. */
 import type { Data, Standing } from '../../core/data.ts';
 import type { GroupSpec } from '../../core/spec.ts';
-import type { Takeover } from '../../core/state.ts';
+import type { Fence, Takeover } from '../../core/state.ts';
 import { nodeNames, verdictOf } from '../../core/view.ts';
 import type { Plan } from '../plan.ts';
 import {
   commandsOf,
   copyOf,
   dataOf,
+  findsActiveByItself,
   isComparable,
   isFollower,
   isIntact,
@@ -55,12 +56,11 @@ function isInLine(plan: Plan, node: string): boolean {
   );
 }
 
-/** Standbys that find the active by themselves may have found a second one, and be caught up with that. */
-function mayHaveCopiedRogue({ spec, breadcrumb: { fences } }: Plan): boolean {
-  return (
-    commandsOf(spec).follow === undefined &&
-    Object.values(fences).some(({ cause, liftedAt }) => cause === 'rogue' && liftedAt === undefined)
-  );
+/** A standby that has found a second active is caught up with that one. */
+function mayHaveCopiedRogue({ spec, view, breadcrumb: { fences, served } }: Plan): boolean {
+  const isRogue = ([node, { cause, liftedAt }]: [string, Fence]) =>
+    (cause === 'rogue' && liftedAt === undefined) || (node !== served && verdictOf(view, node).seenActive);
+  return findsActiveByItself(spec) && Object.entries(fences).some(isRogue);
 }
 
 /** The node has been seen acting as active, so from now on it holds the newest data. */

@@ -22,6 +22,7 @@ export class ProportionJudge {
   readonly #struck = new Map<SimNode, string | undefined>();
   /** The nodes that an operator has asked back, or that Understudy stopped before it could know of their owner's stop. */
   readonly #mayStart = new Set<SimNode>();
+  readonly #deadAt = new Map<SimNode, number>();
   #takeoverAt = -Infinity;
   #takeover?: number;
 
@@ -40,6 +41,7 @@ export class ProportionJudge {
     const { nodes, time, record, hasRoles } = this.#world;
     const now = time.now();
     for (const node of nodes) {
+      if (node.powered && node.service.state === 'down') this.#deadAt.set(node, now);
       if (node.well && node.hiddenFrom.length === 0 && (node.acts || !hasRoles)) continue;
       const spell = this.#spells.get(node);
       this.#spells.set(node, {
@@ -138,7 +140,10 @@ export class ProportionJudge {
     const fence = record.breadcrumb.fences[node.name];
     const isCommitted =
       this.#struck.get(node) === fence?.id || fence?.revocation || fence?.command?.isAnnounced;
-    const isLiving = node.service.cold && node.acts && node.service.answer(undefined) !== 'refused';
+    // One that was dead at the last probe waits for nothing, though someone has just started it.
+    const wasDead = this.#world.time.now() < (this.#deadAt.get(node) ?? -Infinity) + SLACK_MS;
+    const isLiving =
+      node.service.cold && node.acts && !wasDead && node.service.answer(undefined) !== 'refused';
     const dueMs = orDefault(setup.config.waitBefore?.coldMove, 10 * SECOND) - SLACK_MS;
     const isLost = fence?.cause === 'silent' && setup.config.fencing?.require === 'address';
     const troubledMs = this.#troubledMs(node);

@@ -43,8 +43,8 @@ export type Standing =
   | { is: 'superseded'; trouble?: string }
   /**
    * It may hold writes that the active lacks, unless its position is `fork` or less. Nothing overwrites it unasked.
-   * `reached` is the last position that it showed before the active was promoted.
+   * `reached` is the last position that it showed before the active was promoted. Its position has been awaited since `awaitedSince`.
    */
-  | { is: 'diverged'; fork?: string; reached?: string }
+  | { is: 'diverged'; fork?: string; reached?: string; awaitedSince?: number }
   /** It has not been seen beside a working active. */
   | { is: 'new' };

@@ -285,7 +285,7 @@ describe('with positions', () => {
     world.inject(faults.crash('a'));
     await settlesOn(world, 'b');
     heal();
-    await world.run(A_WHILE);
+    await world.run(MINUTE);
     expect(await needs(world)).toEqual(['a', 'c'].map((node) => ({ code: 'rejoin', node })));
     expect([(await world.status()).nodes.c.lag, deeds.filter((deed) => deed.endsWith(' c'))]).toEqual([
       null,
@@ -806,6 +806,13 @@ describe('the rejoin command', () => {
     await world.run(5 * SECOND);
     expect(await world.finish(run(rejoin))).toContain('stale');
     expect(deeds.filter((deed) => deed === 'rejoin a')).toHaveLength(1);
+  });
+
+  test('is not asked for while an old active that is starting up may still show that it holds nothing more', async () => {
+    const { world, deeds } = await start({ service, config: { position }, restartMs: 20 * SECOND });
+    world.inject(faults.hang('a'));
+    await world.until(() => deeds.includes('rejoin a'));
+    expect((await world.history()).filter(({ reason }) => reason.includes('may hold writes'))).toEqual([]);
   });
 
   test('that an operator asks for starts the instance, if that was stopped meanwhile', async () => {

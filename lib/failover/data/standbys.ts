@@ -2,10 +2,14 @@
 import type { Standing } from '../../core/data.ts';
 import { servingNode } from '../../core/roles.ts';
 import type { Fence } from '../../core/state.ts';
+import { SECOND } from '../../core/time.ts';
 import { nodeNames, verdictOf, works } from '../../core/view.ts';
 import { openFence } from '../fences.ts';
 import type { Plan } from '../plan.ts';
 import { commandsOf, copyOf, isWithinFork, positionOf } from './copies.ts';
+
+/** For a service that has just been let back to start, and give its position. */
+const POSITION_WAIT_MS = 30 * SECOND;
 
 /** The address of the node that standbys may copy from: one that is verified and works. */
 export function sourceOf(plan: Plan): string | undefined {
@@ -58,10 +62,10 @@ function askAboutRejoin(plan: Plan, node: string, copy: Extract<Standing, { is: 
     `${breadcrumb.served} is active, but ${node} may hold writes that ${breadcrumb.served} never had, so its data is ` +
     `kept as it is; save what you need, then ${outcome} with \`understudy rejoin ${group.name} ${node}\`.`;
   // Its position may be about to settle the question.
-  const { health, role } = verdictOf(view, node);
   const position = positionOf(view, node);
-  const isUnjudged = health === 'pending' || (health === 'healthy' && role === undefined);
   const mayBeCleared =
-    position === undefined ? copy.fork !== undefined && isUnjudged : isWithinFork(copy, position);
+    position === undefined
+      ? copy.fork !== undefined && plan.now < (copy.awaitedSince ??= plan.now) + POSITION_WAIT_MS
+      : isWithinFork(copy, position);
   if (!mayBeCleared || plan.wasHeld(reason)) plan.askOperator(reason, { code: 'rejoin', node });
 }

@@ -87,10 +87,12 @@ export interface Verdict extends NodeReport {
 }
 
 /** Whether a command's word that the node is inactive may stand: the probes agree, or none can tell. */
-export function mayBeDown({ health, role, members }: Verdict): boolean {
+export function mayBeDown({ health, role, members, ssm }: Verdict): boolean {
+  // A host that is lost with a probe unanswered stays `hung`. SSM is asked only once it has fallen silent.
+  const isLost = health === 'silent' || (health === 'hung' && ssm === 'mute');
   // A set refuses connections as soon as one of its members does.
   const isClosed = health === 'refused' && members === undefined;
-  return role === 'standby' || isClosed || health === 'silent' || health === 'unknown';
+  return role === 'standby' || isClosed || isLost || health === 'unknown';
 }
 
 export function reportTag(group: Group, state: GroupState): string {

@@ -340,6 +340,15 @@ test('a node that is forgotten in quarantine is no candidate', async () => {
   expect((await world.status()).nodes.a.obstacle).toContain('quarantine');
 });
 
+test('a lease is proof against a host that was lost with a probe unanswered', async () => {
+  const { world } = await start({ config: { fencing: { methods: ['demote', 'lease'] } } });
+  world.inject(faults.hang('a'));
+  await world.run(SECOND);
+  world.inject(faults.loseHost('a'));
+  expect(await settlesOn(world, 'b')).toBeLessThan(20 * SECOND);
+  expect(await story(world)).toMatch(/does not answer[^]*The lease of a has run out/);
+});
+
 test('a dead standby is left alone in manual mode', async () => {
   const { world, deeds } = await start({ service: { scripts: ['restart'] }, config: { mode: 'manual' } });
   world.inject(faults.crash('b'));

@@ -1,9 +1,10 @@
 /** How the record of a fence begins and ends. */
 import { hasHardMethod, isProven, isStoppedByOthers } from '../core/fence.ts';
 import type { Fence, Member } from '../core/state.ts';
-import { isCurrent } from '../core/view.ts';
+import { isCurrent, verdictOf } from '../core/view.ts';
 import type { Answer } from '../core/wishes.ts';
 import { checkupOf } from './candidates.ts';
+import { commandsOf } from './data/copies.ts';
 import type { Plan } from './plan.ts';
 
 /** Records the intent to fence a node. What is needed to undo an earlier fence is kept; what it proved is not. */
@@ -35,6 +36,14 @@ export function openFence(
   delete checkup?.seat;
   plan.breadcrumb.fences[node] = fence;
   return fence;
+}
+
+/** Likewise, outside a takeover. */
+export function openFenceBesideActive(plan: Plan, node: string, cause: Fence['cause']): Fence | undefined {
+  // A late `rejoin` or `follow` would erase what a second active has written, unless its demotion outranks them.
+  const { rejoin, follow } = commandsOf(plan.spec);
+  if ((rejoin ?? follow) !== undefined && verdictOf(plan.view, node).seenActive) plan.breadcrumb.epoch += 1;
+  return openFence(plan, plan.member(node), cause);
 }
 
 /** A deploy has given the node's name to another instance, or dropped it. */

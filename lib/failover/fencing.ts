@@ -11,6 +11,7 @@ import { traitsOf } from '../core/presets.ts';
 import type { Fence, Member } from '../core/state.ts';
 import { MINUTE, SECOND } from '../core/time.ts';
 import { verdictOf } from '../core/view.ts';
+import { isLostMidProbe } from '../health/report.ts';
 import { isReprievable } from './call-off.ts';
 import { checkupOf } from './candidates.ts';
 import { runFenceCommand } from './fence-command.ts';
@@ -133,18 +134,18 @@ function demote(plan: Plan, member: Member, fence: Fence): void {
     mayKill: fence.cause !== 'gentle',
     first: fence.demotion === undefined,
   } as const;
-  const { health, ssm, seenActive } = verdictOf(plan.view, node);
-  // A host that dies with a probe unanswered stays `hung`. SSM is asked only once it has fallen silent.
+  const verdict = verdictOf(plan.view, node);
+  const { health, ssm, seenActive } = verdict;
   const isGone =
     health === 'silent'
       ? ssm !== 'answers' && !(seenActive && fence.cause === 'rogue')
-      : health === 'hung' && ssm === 'mute';
+      : isLostMidProbe(verdict);
 
   // SSM would keep the demotion, and deliver it the moment that a node which was only cut off comes back.
   const isUnsent = fence.demotion === undefined || fence.demotion === 'skipped';
   const isAwaited = node === breadcrumb.active?.node && spec.fencing.require !== 'address';
   if (isUnsent && isAwaited && fence.cause === 'silent') {
-    const ailment = ailmentOf(verdictOf(plan.view, node));
+    const ailment = ailmentOf(verdict);
     const isSpared =
       isReprievable(plan, node, fence) && (!ailment || mustSpareColdService(plan, node, ailment));
     if (ailment && !isCommitted(fence, plan.now)) fence.demotion = undefined;

@@ -11,7 +11,7 @@ import { openRejoin } from './data/standbys.ts';
 import { afterFork } from './data/succession.ts';
 import { setCopy } from './data/track.ts';
 import { offerToAcceptLoss } from './replace.ts';
-import { dropFence, openFence } from './fences.ts';
+import { dropFence, openFenceBesideActive } from './fences.ts';
 import type { Plan } from './plan.ts';
 
 export function fenceNode(plan: Plan, request: Request, node: string): void {
@@ -27,7 +27,7 @@ export function fenceNode(plan: Plan, request: Request, node: string): void {
   const earlier = fences[node];
   const isDisproved = earlier?.proof === 'inactive' && verdictOf(plan.view, node).seenActive;
   const isStanding = earlier !== undefined && earlier.liftedAt === undefined && !isDisproved;
-  const fence = isStanding ? earlier : openFence(plan, plan.member(node), 'operator');
+  const fence = isStanding ? earlier : openFenceBesideActive(plan, node, 'operator');
   if (!fence) return refuse('The group has no fencing method; drain the node instead.');
   handOver(plan, request, fence, 'held');
   plan.record('fence', `${request.by} asked to fence ${node}.`, { node, by: request.by });

@@ -3,8 +3,7 @@ import { probeSettings } from '../core/roles.ts';
 import { isCurrent, nodeNames, verdictOf } from '../core/view.ts';
 import { listed, naming } from '../core/words.ts';
 import { candidates, channelObstacle, obstacles } from './candidates.ts';
-import { commandsOf } from './data/copies.ts';
-import { openFence } from './fences.ts';
+import { openFenceBesideActive } from './fences.ts';
 import { adopt, observedRole } from './first-contact.ts';
 import { ailmentOf } from './outage.ts';
 import { addressHolder, repairAddresses } from './placement.ts';
@@ -95,10 +94,7 @@ function fenceRogues(plan: Plan, active: string): void {
         { code: 'fence', node },
       );
     } else if (plan.mayAct(finding, 'demote it')) {
-      // A late `rejoin` or `follow` would erase what it has written, unless its demotion outranks them.
-      const { rejoin, follow } = commandsOf(plan.spec);
-      if ((rejoin ?? follow) !== undefined) plan.breadcrumb.epoch += 1;
-      openFence(plan, plan.member(node), 'rogue');
+      openFenceBesideActive(plan, node, 'rogue');
       plan.record('repair', `${finding}, so it is being demoted.`, { node, alarm: 'two-actives' });
     }
   }

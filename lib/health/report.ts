@@ -86,10 +86,15 @@ export interface Verdict extends NodeReport {
   attested: boolean;
 }
 
+/** A host that is lost with a probe unanswered stays `hung`. SSM is asked only once it has fallen silent. */
+export function isLostMidProbe({ health, ssm }: Verdict): boolean {
+  return health === 'hung' && ssm === 'mute';
+}
+
 /** Whether a command's word that the node is inactive may stand: the probes agree, or none can tell. */
-export function mayBeDown({ health, role, members, ssm }: Verdict): boolean {
-  // A host that is lost with a probe unanswered stays `hung`. SSM is asked only once it has fallen silent.
-  const isLost = health === 'silent' || (health === 'hung' && ssm === 'mute');
+export function mayBeDown(verdict: Verdict): boolean {
+  const { health, role, members } = verdict;
+  const isLost = health === 'silent' || isLostMidProbe(verdict);
   // A set refuses connections as soon as one of its members does.
   const isClosed = health === 'refused' && members === undefined;
   return role === 'standby' || isClosed || isLost || health === 'unknown';

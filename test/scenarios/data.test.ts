@@ -936,6 +936,27 @@ describe('first contact', () => {
   });
 });
 
+test.each(['Understudy', 'an operator'])(
+  'a late follow spares what a second active wrote, once %s has demoted it',
+  async (who) => {
+    const { world, deeds } = await start({
+      ...THREE_NODES,
+      service: { scripts: ['kill', 'follow', 'rejoin'] },
+    });
+    world.inject(faults.crash('a'));
+    await world.until(() => world.node('b').acts);
+    const mend = world.inject(faults.hazards({ lateChance: 1, lateness: [20 * SECOND, 20 * SECOND] }));
+    await world.run(3 * SECOND);
+    mend();
+    if (who === 'an operator') await world.ask({ verb: 'pause' });
+    world.inject(faults.activateByHand('c'));
+    await world.run(3 * SECOND);
+    if (who === 'an operator') await world.ask({ verb: 'fence', node: 'c' });
+    await world.run(MINUTE);
+    expect([acting(world), deeds.includes('follow c')]).toEqual([['b'], false]);
+  },
+);
+
 test('a sick active is not called fenced, nor may an operator say that it is, while it acts as active', async () => {
   const { world } = await start({ service: { scripts: [] }, config: { fencing: { methods: ['demote'] } } });
   world.inject(faults.badDemotion('a', 'fails'));

@@ -25,8 +25,8 @@ export interface DataSubject {
   roles(): { expected: Role | undefined; seen: Role | undefined };
   isBeingCompared(): boolean;
   changed(): void;
-  /** It no longer says that it is ready. */
-  doubted(): void;
+  /** Its answer to `ready` counts only if the active still works. */
+  askActive(): void;
   noteTrouble(reading: Reading): void;
 }
 
@@ -42,9 +42,9 @@ export class DataMonitor {
   private readonly limits: ProbeLimits;
   /** All nodes are asked at one moment, so that the difference between their positions is their lag. */
   private readonly sharedRhythm: Rhythm;
-  private isAstray = false;
   private position: bigint | undefined;
   private previous: bigint | undefined;
+  private readAt = -Infinity;
   /** The position from which it has gone backward, until it is there again. */
   private fall: { from: bigint; at: number } | undefined;
   private reached: bigint | undefined;
@@ -67,11 +67,13 @@ export class DataMonitor {
 
   report(
     writableUntil: number,
-  ): Pick<NodeReport, 'ready' | 'unconfirmedMs' | 'position' | 'reached' | 'fellBack'> {
+  ): Pick<NodeReport, 'ready' | 'unconfirmedMs' | 'position' | 'reached' | 'unread' | 'fellBack'> {
+    const isActive = this.subject.roles().expected === 'active' && this.reached !== undefined;
     return {
       ...this.readiness.say(writableUntil),
       position: this.position?.toString(),
       reached: this.reached === this.position ? undefined : this.reached?.toString(),
+      unread: (isActive && writableUntil - this.readAt > 2.5 * leisurelyMs(this.group.spec)) || undefined,
       fellBack: this.fall && true,
     };
   }
@@ -89,15 +91,16 @@ export class DataMonitor {
 
   /** Until a command has put a standby in line with the active, its yes may be about an earlier one. */
   noteCopy(copy: Standing | undefined): void {
-    const wasAstray = this.isAstray;
-    this.isAstray = copy?.is === 'unpointed' || copy?.is === 'superseded';
-    if (this.isAstray === wasAstray) return;
-    this.readiness.forget();
+    const isAstray = copy?.is === 'unpointed' || copy?.is === 'superseded';
+    if (isAstray === this.readiness.isAstray) return;
+    if (isAstray) this.readiness.strayed();
+    else this.readiness.pointed();
     for (const poller of this.pollers) poller.restart();
   }
 
   inherit(report: NodeReport, writableUntil: number): void {
     this.readiness.inherit(report, writableUntil);
+    if (!report.unread) this.readAt = Math.max(this.readAt, writableUntil - leisurelyMs(this.group.spec));
     const reached = report.reached ?? report.position;
     if (reached !== undefined && this.subject.roles().expected === 'active') this.reach(BigInt(reached));
   }
@@ -106,7 +109,7 @@ export class DataMonitor {
     const { clock, prober } = this.ports;
     const { spec } = this.group;
     const { expected, seen } = this.subject.roles();
-    if (this.isAstray || (expected === 'active' && !traitsOf(spec).ownReadiness)) return WHEN_ASKED;
+    if (this.readiness.isAstray || (expected === 'active' && !traitsOf(spec).ownReadiness)) return WHEN_ASKED;
     // An active that has lost its role, as by a restart, may be promoted again only once it is ready.
     if (expected === 'active' && seen !== 'standby') {
       this.readiness.forget();
@@ -116,9 +119,9 @@ export class DataMonitor {
     const reading = await prober.probe(this.subject.ip, probe, this.limits);
     if (!isCurrent()) return 0;
     this.subject.noteTrouble(reading);
-    const { isDoubted } = this.readiness;
+    const { awaitsActive } = this.readiness;
     if (this.readiness.observe(reading, clock.now())) this.subject.changed();
-    if (this.readiness.isDoubted && !isDoubted) this.subject.doubted();
+    if (this.readiness.awaitsActive && !awaitsActive) this.subject.askActive();
     return this.subject.rhythm.next('ready', startedAt, leisurelyMs(spec));
   }
 
@@ -144,6 +147,7 @@ export class DataMonitor {
         this.fall = undefined;
       }
       this.previous = this.position;
+      this.readAt = startedAt;
       if (expected === 'active') this.reach(this.position);
     } else if (seen === 'active' && (reading.kind === 'no' || reading.kind === 'error')) {
       // It goes on taking writes, and nobody can say how many.

@@ -36,7 +36,7 @@ export class Monitor {
     const observer = {
       changed: () => this.changed(),
       activeWorkedAt: (time: number) => this.activeWorkedAt(time),
-      doubted: () => this.serving?.hurry('health', 'role'),
+      askActive: () => this.serving?.hurry('health', 'role'),
       isAnxious: () => this.wasAnxious,
     };
     for (const [node, host] of Object.entries(group.hosts)) {

@@ -40,8 +40,8 @@ interface Observer {
   changed(): void;
   /** The active has been seen working no earlier than this. */
   activeWorkedAt(time: number): void;
-  /** A standby no longer says that it is ready, which counts only if the active still works. */
-  doubted(): void;
+  /** A standby has given an answer to `ready` that counts only if the active still works. */
+  askActive(): void;
   /** Whether the active is in doubt, so that a standby's health is about to matter. */
   isAnxious(): boolean;
 }
@@ -96,7 +96,7 @@ export class NodeMonitor {
       roles: () => ({ expected: this.duty?.role, seen: this.roles.role }),
       isBeingCompared: () => this.duty?.isBeingCompared === true,
       changed,
-      doubted: () => observer.doubted(),
+      askActive: () => observer.askActive(),
       noteTrouble: (reading) => this.noteTrouble(reading),
     });
   }

@@ -3,7 +3,7 @@ export interface Data {
   copies: Record<string, Copy>;
   /** The highest position that the newest copy had shown when its node failed or was told to step down. */
   reached?: string;
-  /** It has been out of sight since, so it may have got further. */
+  /** It or its position has been out of sight since, so it may have got further. */
   wasUnseen?: true;
   /** The same as `reached`, if it was well and stepped down for a switchover, which is to lose nothing. */
   owed?: string;
@@ -48,3 +48,9 @@ export type Standing =
   | { is: 'diverged'; fork?: string; reached?: string; awaitedSince?: number }
   /** It has not been seen beside a working active. */
   | { is: 'new' };
+
+/** Of those that are known. */
+export function highest(positions: (string | undefined)[]): bigint | undefined {
+  const known = positions.flatMap((position) => position ?? []).map(BigInt);
+  return known.sort((left, right) => Number(right - left))[0];
+}

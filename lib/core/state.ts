@@ -72,8 +72,8 @@ export interface Breadcrumb {
   /** Only where each node has a copy of its own. */
   data?: Data;
   outage?: Outage;
-  /** When a switchover was last called off while the active was still stepping down. */
-  calledOffAt?: Stamp;
+  /** A command to the active that was called off, and may take effect until then all the same. */
+  calledOff?: { command: 'demote' | 'restart'; until: Stamp };
   /** How many starts in a row have run out of time. Each doubles the time that the next is given. */
   slowStarts?: number;
   takeover?: Takeover;

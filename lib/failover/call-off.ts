@@ -4,8 +4,9 @@ import { isCold } from '../core/spec.ts';
 import type { Fence } from '../core/state.ts';
 import { SECOND } from '../core/time.ts';
 import { works } from '../core/view.ts';
+import { allowanceMs } from './allowance.ts';
 import { dropFenceOfActive } from './fences.ts';
-import { hasRecovered, isAilment } from './outage.ts';
+import { hasRecovered, isAilment, noteCalledOff } from './outage.ts';
 import type { Plan } from './plan.ts';
 
 /** A restart that has not been answered in this time may not have arrived. */
@@ -60,5 +61,6 @@ export function callOffNeedlessRestart(plan: Plan): void {
   const { node } = takeover.candidate;
   if (!works(view, node) || now < takeover.stepAt + PROMPT_RESTART_MS) return;
   delete breadcrumb.takeover;
+  noteCalledOff(plan, 'restart', allowanceMs(plan, 'start'));
   plan.record('abandoned', `${node} works again by itself, so its restart is called off.`, { node });
 }

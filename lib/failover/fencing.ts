@@ -174,8 +174,11 @@ function demote(plan: Plan, member: Member, fence: Fence): void {
 function stepDownMs(plan: Plan, node: string, fence: Fence): number {
   const { timeouts } = plan.spec;
   if (fence.cause === 'hung') return Math.min(timeouts.demote, HUNG_STEP_DOWN_MS);
-  const isPlanned = fence.cause === 'gentle' && plan.breadcrumb.takeover?.cause === 'switchover';
-  return isPlanned || hasComeBack(plan, node, fence) ? timeouts.switchover : timeouts.demote;
+  const { takeover } = plan.breadcrumb;
+  const isPlanned = fence.cause === 'gentle' && takeover?.cause === 'switchover';
+  // While a takeover waits for the proof, nobody serves.
+  const isLong = isPlanned || (hasComeBack(plan, node, fence) && takeover?.step !== 'fencing');
+  return isLong ? timeouts.switchover : timeouts.demote;
 }
 
 /** A service that remembers its role comes back as active after every kill or stop, until it has finished stepping down. */

@@ -1,5 +1,5 @@
 /** How long the active has been failing, which decides how drastic a step may be. */
-import { DELIVERY_MS, KILL_MS } from '../core/effects.ts';
+import { DELIVERY_MS } from '../core/effects.ts';
 import { isCommitted } from '../core/fence.ts';
 import { servingNode } from '../core/roles.ts';
 import { type GroupSpec, isCold } from '../core/spec.ts';
@@ -107,7 +107,18 @@ export function isHardFenceDue(plan: Plan, node: string, fence: Fence): boolean 
   return now - fence.at + (isAilment(cause) ? thresholdOf(spec, cause) : 0) >= spec.waitBefore.stop;
 }
 
-/** A step-down that outlasted its switchover may still end, and is no sign of a restart. */
-export function mayBeDemotedAfterCallOff({ breadcrumb: { calledOffAt }, spec, now }: Plan): boolean {
-  return calledOffAt !== undefined && now < calledOffAt + 2 * spec.timeouts.demote + KILL_MS + DELIVERY_MS;
+export function noteCalledOff(
+  { breadcrumb, now }: Plan,
+  command: 'demote' | 'restart',
+  takesMs: number,
+): void {
+  breadcrumb.calledOff = { command, until: now + takesMs + DELIVERY_MS };
+}
+
+/** Whether the active may yet lose its role to a command of Understudy's own, which is no sign of a fault. */
+export function mayTakeEffectLate(
+  { breadcrumb: { calledOff }, now }: Plan,
+  command: 'demote' | 'restart',
+): boolean {
+  return calledOff?.command === command && now < calledOff.until;
 }

@@ -1,6 +1,7 @@
 import {
   awaitsCommand,
   hasHardMethod,
+  hasTouchedInstance,
   isInDoubt,
   isProven,
   isStoppedByOthers,
@@ -13,7 +14,7 @@ import { MINUTE } from '../core/time.ts';
 import { mayBeDemotedLate } from '../core/transitions.ts';
 import { isCurrent, verdictOf } from '../core/view.ts';
 import { isReprievable } from './call-off.ts';
-import { commandsOf, copyOf } from './data/copies.ts';
+import { commandsOf, copyOf, nodesAhead } from './data/copies.ts';
 import { sourceOf } from './data/standbys.ts';
 import { toPoint } from './data/succession.ts';
 import { setCopy } from './data/track.ts';
@@ -30,9 +31,7 @@ export function tendFencedNodes(plan: Plan): void {
   if (table === undefined || plan.spec.mode === 'observe') return;
 
   for (const [node, fence] of Object.entries(fences)) {
-    // The comparison may be waiting for this very node, if it holds the most.
-    const isAwaited = takeover?.step === 'comparing' && fence.liftedAt !== undefined;
-    if (isChangingHands && !isAwaited) continue;
+    if (isChangingHands && !mayHoldUpComparison(plan, node, fence)) continue;
     if (fence.isPrecaution) dropFence(plan, node, `${node} was only demoted.`);
     if (fence.isPrecaution || isReprievable(plan, node, fence)) continue;
     if (isStillWanted(plan, fence)) {
@@ -53,6 +52,13 @@ export function tendFencedNodes(plan: Plan): void {
     else if (mayRejoin(plan, fence)) lift(plan, { node, instanceId: fence.instanceId }, fence);
     else if (!plan.state.wishes.paused) plan.need({ code: 'rejoin', node });
   }
+}
+
+/** A comparison waits for a node that holds more than the candidate, so that node's way back must stay open. */
+function mayHoldUpComparison({ view, breadcrumb: { takeover } }: Plan, node: string, fence: Fence): boolean {
+  if (takeover?.step !== 'comparing') return false;
+  const isAhead = nodesAhead(view, takeover.candidate.node).includes(node);
+  return fence.liftedAt !== undefined || (isAhead && fence.proof === 'inactive' && hasTouchedInstance(fence));
 }
 
 /** With nobody serving and nobody about to, no fence is tightened: that would only delay a node's return. */
@@ -140,8 +146,8 @@ function waitsFor(fence: Fence, group: string | undefined): boolean {
 function standDown(plan: Plan, member: Member, fence: Fence): boolean {
   const { spec, breadcrumb } = plan;
   if (!spec.service) return true;
-  const needsThisEpoch = owesRejoin(plan, member.node, fence) && sourceOf(plan) !== undefined;
-  if (fence.standing && (!needsThisEpoch || fence.demotedIn === breadcrumb.epoch)) return true;
+  const needsFreshDemotion = owesRejoin(plan, member.node, fence) && sourceOf(plan) !== undefined;
+  if (fence.standing && (!needsFreshDemotion || rejoinEpoch(plan, fence) !== undefined)) return true;
 
   const { health, role } = verdictOf(plan.view, member.node);
   if (health === 'silent' || health === 'pending') return false;
@@ -194,12 +200,18 @@ function owesRejoin({ spec, view }: Plan, node: string, fence: Fence): boolean {
   return commandsOf(spec).rejoin !== undefined && fence.standing !== 'rejoined' && !isKept;
 }
 
+/** A guard runs `rejoin` in the epoch of its last demotion. Another demotion would end the command, so only a new active calls for one. */
+function rejoinEpoch({ breadcrumb: { active, epoch } }: Plan, { demotedIn }: Fence): number | undefined {
+  return (demotedIn ?? -Infinity) >= (active?.epoch ?? epoch) ? demotedIn : undefined;
+}
+
 function catchUp(plan: Plan, member: Member, fence: Fence): boolean {
   if (!owesRejoin(plan, member.node, fence)) return true;
   // The command may throw the node's data away, so there must be a verified active to copy from.
   const activeIp = sourceOf(plan);
-  if (activeIp === undefined) return false;
-  plan.start({ kind: 'rejoin', ...member, fenceId: fence.id, epoch: plan.breadcrumb.epoch, activeIp });
+  const epoch = rejoinEpoch(plan, fence);
+  if (activeIp === undefined || epoch === undefined) return false;
+  plan.start({ kind: 'rejoin', ...member, fenceId: fence.id, epoch, activeIp });
   fence.rewriting = true;
   return false;
 }

@@ -169,7 +169,7 @@ function tell(plan: Plan, takeover: Takeover): void {
   breadcrumb.active = { ...candidate, since: view.wallTime, epoch: breadcrumb.epoch, boot };
   delete breadcrumb.outage;
   // Its epoch outranks any demotion that is still on its way.
-  delete breadcrumb.calledOffAt;
+  delete breadcrumb.calledOff;
   const own = breadcrumb.fences[candidate.node];
   if (own?.demotion && own.proof !== 'inactive' && !traitsOf(spec).direct) takeover.needsReply = true;
   dropFenceOfActive(plan, candidate.node);

@@ -3,6 +3,7 @@ import { isFailure } from '../health/detector.ts';
 import { noteSlowStart } from './allowance.ts';
 import { noteReached, noteTried } from './data/track.ts';
 import { hasTouchedInstance } from '../core/fence.ts';
+import { KILL_MS } from '../core/effects.ts';
 import { traitsOf } from '../core/presets.ts';
 import { probeSettings } from '../core/roles.ts';
 import type { GroupSpec } from '../core/spec.ts';
@@ -12,6 +13,7 @@ import { nodeNames, verdictOf } from '../core/view.ts';
 import { naming } from '../core/words.ts';
 import { dropFenceOfActive, openFence } from './fences.ts';
 import { demoteAsPrecaution, hasUnaskedGuard, outrankLostEpochs } from './first-takeover.ts';
+import { noteCalledOff } from './outage.ts';
 import type { Plan } from './plan.ts';
 import { stopRivals } from './winner.ts';
 
@@ -135,7 +137,7 @@ export function abandon(plan: Plan, takeover: Takeover, failure: string): void {
     from !== undefined &&
     (fence?.demotion === 'unsent' || (isSlow && fence.cause === 'gentle' && step === 'fencing'))
   ) {
-    if (isSlow) breadcrumb.calledOffAt = now;
+    if (isSlow) noteCalledOff(plan, 'demote', 2 * plan.spec.timeouts.demote + KILL_MS);
     dropFenceOfActive(plan, from, `${failure}, so it stays active.`);
     if (request) plan.answer(request, 'failed', `${failure}, so it stays active.`);
   } else if (from !== undefined && cause === 'switchover' && !electsItself && mayRollBack(plan, from)) {

@@ -19,6 +19,9 @@ function slowFenceMs({ failAfter, waitBefore, timeouts }: GroupSpec): number {
   return Math.max(...Object.values(failAfter), waitBefore.stop, timeouts.demote) + 10 * SECOND;
 }
 
+/** A standby with nobody to copy from lacks nothing, so its first yes counts only once its new active has been seen working. */
+type Link = { is: 'astray' } | { is: 'pointed'; firstYesAt?: number } | { is: 'following' };
+
 type Say = Pick<NodeReport, 'ready' | 'unconfirmedMs'>;
 
 /**
@@ -26,6 +29,7 @@ type Say = Pick<NodeReport, 'ready' | 'unconfirmedMs'>;
  * last yes outlives a no, but only for as long as the active can have taken few writes since.
  */
 export class Readiness {
+  private link: Link = { is: 'following' };
   private answer: boolean | undefined;
   private confirmedAt = 0;
   private doubtedAt: number | undefined;
@@ -39,8 +43,24 @@ export class Readiness {
     this.isOwn = traitsOf(spec).ownReadiness === true;
   }
 
-  get isDoubted(): boolean {
+  get isAstray(): boolean {
+    return this.link.is === 'astray';
+  }
+
+  /** Whether its last answer will count once the active has been seen working. */
+  get awaitsActive(): boolean {
+    if (this.link.is === 'pointed' && this.link.firstYesAt !== undefined) return true;
     return this.doubtedAt !== undefined && this.answer !== false;
+  }
+
+  strayed(): void {
+    this.link = { is: 'astray' };
+    this.forget();
+  }
+
+  pointed(): void {
+    this.link = { is: 'pointed' };
+    this.forget();
   }
 
   /** `writableUntil` is the last moment at which the active may have taken a write. */
@@ -55,8 +75,10 @@ export class Readiness {
   observe({ kind }: Reading, at: number): boolean {
     const before = this.answer;
     this.misses = kind === 'yes' || kind === 'no' ? 0 : this.misses + 1;
+    if (this.link.is === 'pointed')
+      this.link.firstYesAt = kind === 'yes' ? (this.link.firstYesAt ?? at) : undefined;
     if (kind === 'yes') {
-      this.answer = true;
+      this.answer = this.link.is === 'following' || undefined;
       this.confirmedAt = at;
       this.doubtedAt = undefined;
     } else if (kind === 'no' || this.misses > 1) {
@@ -68,6 +90,10 @@ export class Readiness {
 
   /** Returns whether the answer has changed. */
   activeWorkedAt(time: number): boolean {
+    if (this.link.is === 'pointed' && time >= (this.link.firstYesAt ?? Infinity)) {
+      this.link = { is: 'following' };
+      return (this.answer = true);
+    }
     if (this.doubtedAt === undefined || time < this.doubtedAt) return false;
     const before = this.answer;
     // A watcher that gets no answer does not contradict one that does.
@@ -86,5 +112,6 @@ export class Readiness {
 
   forget(): void {
     this.answer = undefined;
+    if (this.link.is === 'pointed') delete this.link.firstYesAt;
   }
 }

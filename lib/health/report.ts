@@ -1,4 +1,5 @@
 import type { Group } from '../core/deployment.ts';
+import { highest } from '../core/data.ts';
 import { FAILURES, type Health } from './detector.ts';
 import { type Aside, ASIDES } from './reading.ts';
 import { probeSettings, servingNode } from '../core/roles.ts';
@@ -18,6 +19,8 @@ export interface NodeReport {
   position?: string;
   /** Of the active: the highest position that it has shown, if that is not its present one. */
   reached?: string;
+  /** Of the active: it may have taken writes for longer than usual since its position was last read. */
+  unread?: true;
   /** Its position has gone backward in the last few seconds, and has not recovered. */
   fellBack?: true;
   /** It was told to be active, and has been watched ever since without once acting so. */
@@ -153,16 +156,20 @@ function agree(reports: NodeReport[]): Verdict {
   const ages = reports.flatMap(({ ready, unconfirmedMs = 0 }) => (ready ? unconfirmedMs : []));
   const first = <Field extends keyof NodeReport>(field: Field) =>
     reports.find((report) => report[field] !== undefined)?.[field];
+  // One watcher's silence says nothing of a host to which another still connects.
+  const isReached = reports.some((report) => report.health === 'hung' && report.ssm === undefined);
+  const readers = reports.filter(({ position, reached }) => (position ?? reached) !== undefined);
   return {
     health,
     role: seenActive === said('role', 'standby') ? undefined : seenActive ? 'active' : 'standby',
     ready: said('ready', true) && !said('ready', false),
     unconfirmedMs: ages.length > 0 ? Math.min(...ages) : undefined,
     position: first('position'),
-    reached: first('reached'),
+    reached: highest(reports.map(({ reached }) => reached))?.toString(),
+    unread: readers.every(({ unread }) => unread) ? first('unread') : undefined,
     fellBack: first('fellBack'),
     stoodBy: seenActive ? undefined : first('stoodBy'),
-    ssm: (['answers', 'mute'] as const).find((answer) => said('ssm', answer)),
+    ssm: said('ssm', 'answers') ? 'answers' : isReached ? undefined : first('ssm'),
     aside: ASIDES.find((aside) => said('aside', aside)),
     members: reports.find((report) => report.health === health && report.members)?.members,
     accusers: reports.filter((report) => report.health !== 'unknown').length,

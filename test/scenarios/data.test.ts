@@ -809,7 +809,13 @@ describe('the rejoin command', () => {
   });
 
   test('is not asked for while an old active that is starting up may still show that it holds nothing more', async () => {
-    const { world, deeds } = await start({ service, config: { position }, restartMs: 20 * SECOND });
+    // Without `follow` it would copy the new active as it starts, and its position would show nothing.
+    const scripts = [...service.scripts, 'follow'];
+    const { world, deeds } = await start({
+      service: { scripts },
+      config: { position },
+      restartMs: 20 * SECOND,
+    });
     world.inject(faults.hang('a'));
     await world.until(() => deeds.includes('rejoin a'));
     expect((await world.history()).filter(({ reason }) => reason.includes('may hold writes'))).toEqual([]);
@@ -920,6 +926,19 @@ describe('first contact', () => {
     await converges(world);
   });
 
+  test('runs no command on the real active that an inverted probe has shown in both roles', async () => {
+    const { world, deeds } = prepare({
+      addresses: [],
+      service: { scripts: ['kill', 'follow'] },
+      config: { firstActive: undefined },
+    });
+    await world.begin({ role: probeOf('/standby') });
+    await world.run(A_WHILE);
+    world.inject(faults.activateByHand('a'));
+    await world.run(A_WHILE);
+    expect([deeds, await needs(world)]).toEqual([[], [{ code: 'rejoin', node: 'a' }]]);
+  });
+
   test('does not go by firstActive once another node has served', async () => {
     const { world, deeds } = prepare();
     await world.begin();
@@ -956,6 +975,78 @@ test.each(['Understudy', 'an operator'])(
     expect([acting(world), deeds.includes('follow c')]).toEqual([['b'], false]);
   },
 );
+
+test.each(['refused', 'silent', 'unwatched'])(
+  'rejoin spares an old active whose position was %s before it died',
+  async (how) => {
+    const { world, deeds } = await start({ service: { scripts: ['kill', 'rejoin'] }, config: { position } });
+    const { service } = world.node('a');
+    const usual = service.answer.bind(service);
+    if (how === 'unwatched')
+      for (const { name } of world.watchers) world.inject(faults.freezeWatcher(name, 15 * SECOND));
+    else service.answer = (path) => (path === '/position' && service.state === 'active' ? how : usual(path));
+    await world.run(2 * SECOND);
+    world.inject(faults.lag('b'));
+    await world.run(A_WHILE);
+    const revive = world.inject(faults.crash('a'));
+    await settlesOn(world, 'b');
+    revive();
+    await world.run(40 * SECOND);
+    expect([deeds.includes('rejoin a'), await needs(world)]).toEqual([
+      false,
+      [{ code: 'rejoin', node: 'a' }],
+    ]);
+  },
+);
+
+test('a long rejoin is not begun again because another node has acted as active', async () => {
+  const { world } = await start({
+    ...THREE_NODES,
+    service: { scripts: ['kill', 'rejoin'] },
+    config: { ready },
+  });
+  const { service } = world.node('a');
+  const run = service.start.bind(service);
+  let rejoins = 0;
+  service.start = (script, ...rest) => {
+    if (script !== 'rejoin') return run(script, ...rest);
+    rejoins++;
+    return world.time.after(20 * SECOND, () => run(script, ...rest));
+  };
+  await world.ask({ verb: 'switchover', to: 'b' });
+  await world.run(5 * SECOND);
+  world.inject(faults.activateByHand('c'));
+  await world.run(30 * SECOND);
+  expect([rejoins, (await world.status()).nodes.a.role]).toEqual([1, 'standby']);
+});
+
+test('an old active that holds more gets the role back, though EC2 had been asked to stop it', async () => {
+  const { world } = await start({ config: { position } });
+  world.inject(faults.lag('b'));
+  await world.run(3 * SECOND);
+  world.inject(faults.weather({ action: 'StopInstances', throttled: 1 }), 30 * SECOND);
+  world.inject(faults.loseHost('a'), 15 * SECOND);
+  await world.run(MINUTE);
+  expect([world.active, await needs(world)]).toEqual(['a', []]);
+});
+
+test('a standby is not ready on a first yes that comes after its new active has died', async () => {
+  const { world, deeds } = await start({
+    ...THREE_NODES,
+    service: { scripts: ['kill', 'rejoin', 'follow'], restartsEmpty: true },
+    config: { ready },
+  });
+  const mend = world.inject(faults.badFollow('a'));
+  await world.ask({ verb: 'switchover', to: 'b' });
+  await world.run(A_WHILE);
+  mend();
+  await world.until(
+    () => world.node('a').copy.upstream === world.node('b') && !world.record.breadcrumb.data.copies.a.trouble,
+  );
+  world.inject(faults.crash('b'));
+  await world.run(A_WHILE);
+  expect(promotions(deeds)).toEqual(['promote b', 'promote c']);
+});
 
 test('a sick active is not called fenced, nor may an operator say that it is, while it acts as active', async () => {
   const { world } = await start({ service: { scripts: [] }, config: { fencing: { methods: ['demote'] } } });

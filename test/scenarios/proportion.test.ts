@@ -1,7 +1,8 @@
 import { describe, expect, test } from 'vitest';
 import { MINUTE, SECOND } from '../../lib/core/time.ts';
 import * as faults from '../sim/faults.ts';
-import { A_WHILE, answer, converges, holder, settlesOn, start } from './support.ts';
+import { probeOf } from '../sim/world/setup.ts';
+import { A_WHILE, acting, answer, converges, holder, settlesOn, start, THREE_NODES } from './support.ts';
 
 const COLD = { service: { kind: 'systemd', promoteMs: 20 * SECOND } } as const;
 const EVERY_METHOD = { require: 'address', methods: ['demote', 'isolate', 'stop'] };
@@ -151,6 +152,51 @@ test('a restart in place that SSM has not taken is called off once a supervisor 
   await world.run(MINUTE);
   expect([world.active, deeds]).toEqual(['a', []]);
 });
+
+test.each(['level', 'behind'])(
+  'a restart that lands after it was called off moves nothing, with the standby %s',
+  async (standby) => {
+    const { world, deeds } = await start({
+      service: { scripts: ['restart'], remembersRole: true },
+      config: { restart: { first: true }, ready: probeOf('/ready') },
+      restartMs: SECOND,
+    });
+    if (standby === 'behind') world.inject(faults.lag('b'));
+    await world.run(8 * SECOND);
+    world.inject(faults.hazards({ lateChance: 1, lateness: [9 * SECOND, 9 * SECOND] }), 2 * SECOND);
+    world.inject(faults.crash('a'));
+    await world.run(30 * SECOND);
+    expect([world.active, deeds]).toEqual(['a', ['restart a', 'promote a']]);
+  },
+);
+
+test('a second active that is slow to step down does not hold up a failover', async () => {
+  const { world } = await start({
+    ...THREE_NODES,
+    service: { scripts: [], remembersRole: true },
+    restartMs: SECOND,
+  });
+  const fenceId = () => world.record.breadcrumb.fences.c?.id;
+  world.inject(faults.badDemotion('c', 'hangs'));
+  world.inject(faults.activateByHand('c'));
+  await world.until(() => fenceId() !== undefined);
+  const first = fenceId();
+  await world.until(() => fenceId() !== first, 5 * MINUTE);
+  world.inject(faults.loseHost('a'));
+  expect(await world.until(() => world.active === 'b', 2 * MINUTE)).toBeLessThan(30 * SECOND);
+});
+
+test.each(['east', 'west'])(
+  'a hung active is not taken for lost because %s alone cannot reach it',
+  async (watcher) => {
+    const { world } = await start({ config: { fencing: { methods: ['command'], command: 'lies' } } });
+    world.inject(faults.hang('a'), 40 * SECOND);
+    world.inject(faults.loseAgent('a'));
+    world.inject(faults.hide('a', watcher));
+    await world.run(45 * SECOND);
+    expect(acting(world)).toEqual(['a']);
+  },
+);
 
 describe('an instance that its owner stops', () => {
   const hazards = { osShutdown: [40 * SECOND, 40 * SECOND], staleReadChance: 0 };

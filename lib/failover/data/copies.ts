@@ -1,5 +1,5 @@
 /** What the record and the probes together say of each node's copy of the data. */
-import type { Copy, Data, Restart, Standing } from '../../core/data.ts';
+import { type Copy, type Data, highest, type Restart, type Standing } from '../../core/data.ts';
 import { traitsOf } from '../../core/presets.ts';
 import type { GroupSpec } from '../../core/spec.ts';
 import type { Breadcrumb, Fence } from '../../core/state.ts';
@@ -103,15 +103,14 @@ export function lagOf(situation: Situation, node: string): number | undefined {
   const { served } = situation.state.breadcrumb;
   const own = positionOf(situation, node);
   if (!served || own === undefined || !isComparable(situation, node)) return undefined;
-  const highest = highestSeen(situation, served);
-  return highest === undefined ? undefined : Math.max(0, Number(highest - own));
+  const newest = highestSeen(situation, served);
+  return newest === undefined ? undefined : Math.max(0, Number(newest - own));
 }
 
 /** The highest position that the newest copy is known to have reached. */
 export function highestSeen(situation: Situation, served: string): bigint | undefined {
   const { reached, position } = verdictOf(situation, served);
-  const seen = [dataOf(situation).reached, reached, position].flatMap((one) => one ?? []).map(BigInt);
-  return seen.sort((left, right) => Number(right - left))[0];
+  return highest([dataOf(situation).reached, reached, position]);
 }
 
 /** How well the `ready` probe vouches for a standby just now. */

@@ -77,11 +77,12 @@ export function credit(plan: Plan, node: string): void {
 
 /** Likewise, on the word of probes that may be wrong. Nobody is pointed at it, since that node may be the real active. */
 export function creditAsFound(plan: Plan, node: string): void {
-  // One that these probes have shown in both roles has left the active's history, and has proved them right.
+  // One that these probes have shown in both roles either has left the active's history, or is the real active.
   const strayed = plan.breadcrumb.data?.seenActive?.nodes ?? [];
   credit(plan, node);
   for (const [other, copy] of Object.entries(plan.breadcrumb.data?.copies ?? {}))
-    if (copy.is === 'unpointed' && !strayed.includes(other)) Object.assign(copy, { is: 'following' });
+    if (copy.is === 'unpointed')
+      Object.assign(copy, { is: strayed.includes(other) ? 'diverged' : 'following' });
 }
 
 function isShownCaughtUp(plan: Plan, { candidate: { node }, cause }: Takeover): boolean {

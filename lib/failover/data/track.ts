@@ -5,7 +5,7 @@ import { probeSettings, servingNode } from '../../core/roles.ts';
 import { leisurelyMs, promptFenceMs } from '../../health/readiness.ts';
 import { checkupOf } from '../candidates.ts';
 import type { Plan } from '../plan.ts';
-import { ailmentOf, mayBeDemotedAfterCallOff } from '../outage.ts';
+import { ailmentOf, mayTakeEffectLate } from '../outage.ts';
 import {
   commandsOf,
   copyOf,
@@ -39,8 +39,8 @@ export function trackData(plan: Plan): void {
 
   noteOtherWriters(plan, data);
   if (served === servingNode(plan.state) && works(view, served)) return noteActiveWorks(plan, data, served);
-  if (plan.spec.position && ['silent', 'hung'].includes(verdictOf(view, served).health))
-    data.wasUnseen = true;
+  const { health, unread } = verdictOf(view, served);
+  if (plan.spec.position && (unread || health === 'silent' || health === 'hung')) data.wasUnseen = true;
   noteRestarts(plan, served);
   for (const node of nodeNames(view))
     if (node !== served && verdictOf(view, node).fellBack) (data.restarted ??= {})[node] = 'fell-back';
@@ -137,6 +137,9 @@ function noteRestarts(plan: Plan, served: string): void {
   const isBeingFenced = breadcrumb.takeover?.from === served && breadcrumb.takeover.step === 'fencing';
   if (isBeingFenced || (isServing && ailmentOf(verdictOf(view, served)))) noteReached(plan);
 
+  const isOwnRestart = spec.restart.first && mayTakeEffectLate(plan, 'restart');
+  if (isOwnRestart && isServing && (role === 'standby' || hasRestarted(plan, served, served)))
+    noteRestart(breadcrumb, spec, served, 'vouched');
   const how = state.wishes.paused ? 'asked' : 'unasked';
   // Behind a mistyped port every standby looks restarted, and would no longer cast doubt on the active.
   const judged = breadcrumb.proven.standby === probeSettings(spec) ? nodeNames(view) : [served];
@@ -146,7 +149,7 @@ function noteRestarts(plan: Plan, served: string): void {
   // It takes a moment to be seen, so one that came at the very end of a pause is seen after it.
   const wasPaused =
     view.wallTime < (state.wishes.resumedAt ?? -Infinity) + promptFenceMs(spec) + leisurelyMs(spec);
-  noteRestart(breadcrumb, spec, served, wasPaused || mayBeDemotedAfterCallOff(plan) ? 'asked' : how);
+  noteRestart(breadcrumb, spec, served, wasPaused || mayTakeEffectLate(plan, 'demote') ? 'asked' : how);
 }
 
 function hasRestarted({ view, breadcrumb }: Plan, node: string, served: string): boolean {

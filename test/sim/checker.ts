@@ -284,7 +284,7 @@ export class Checker {
     if (epoch <= this.newest.epoch) return;
     this.newest = { epoch, node };
     this.data.promoted(node);
-    // What a node did before the first look, on a host that has gone down since, is on no record.
+    // What a node did before the first look, if its service has gone down since, is on no record.
     const { nodes, record } = this.#world;
     if (record.breadcrumb.served === undefined && record.breadcrumb.takeover?.cause === 'failover')
       for (const other of nodes) other.offTheRecord ||= other.copy.hasActed && other.service.state === 'down';

@@ -3,7 +3,7 @@ import type { Dice } from './engine/dice.ts';
 import * as faults from './faults.ts';
 import type { Recovery } from './recovery.ts';
 import type { SimNode } from './world/node.ts';
-import { type Options, PORT } from './world/setup.ts';
+import { type Options, PORT, probeOf } from './world/setup.ts';
 import type { World } from './world/world.ts';
 
 // Amid many faults, any outage can be explained. An episode strikes a settled group with one, under default
@@ -19,10 +19,12 @@ const RELAPSING_MOVE = MINUTE;
 const START_MS = MINUTE;
 
 /** Default thresholds and fencing, and instances that can be stopped. */
-export function calm(dice: Dice, drawn: Options): Options {
+export function calm(dice: Dice, anyWorld: Options): Options {
+  const hasThreeCopies = dice.chance(0.12);
+  const drawn = hasThreeCopies ? withThreeCopies(dice, anyWorld) : anyWorld;
   const { ready, position, firstActive } = drawn.config ?? {};
   const names = Object.keys(drawn.nodes ?? {}).slice(0, 3);
-  const kind = dice.pick(['warm', 'warm', 'warm', 'cold', 'systemd'] as const);
+  const kind = hasThreeCopies ? 'warm' : dice.pick(['warm', 'warm', 'warm', 'cold', 'systemd'] as const);
   const isWarm = kind === 'warm' && drawn.service?.kind === 'warm';
   const slowly = dice.pick([
     {},
@@ -44,6 +46,16 @@ export function calm(dice: Dice, drawn: Options): Options {
       ? { ready, position, firstActive, ...(dice.chance(0.25) && { health: { tcp: { port: PORT } } }) }
       : {},
     hazards: { staleReadChance: 0, osShutdown: [15 * SECOND, 30 * SECOND] },
+  };
+}
+
+/** Some rules need three replicas, `follow` and a `ready` probe at once, which chance alone seldom draws. */
+function withThreeCopies(dice: Dice, drawn: Options): Options {
+  return {
+    ...drawn,
+    nodes: { a: {}, b: {}, c: {}, ...drawn.nodes },
+    service: { kind: 'warm', scripts: ['kill', 'rejoin', 'follow'], restartsEmpty: dice.chance(0.5) },
+    config: { ready: probeOf('/ready'), ...(dice.chance(0.3) && { position: probeOf('/position') }) },
   };
 }
 
@@ -374,7 +386,7 @@ const EPISODES: Play[] = [
   },
 ];
 
-/** These need three copies of the data. Few worlds have them, so they are played more often there. */
+/** These need three copies of the data. They are played more often where there are three. */
 const THREE_COPY_EPISODES: Play[] = [
   async function restartsBesideSurvivor(episode) {
     const { world, active, standbys } = episode;

@@ -39,7 +39,10 @@ export async function runSeed(seed: number): Promise<{ outcome: Outcome; world: 
     await world.run(dice.chance(0.1) ? dice.between(0, SECOND) : dice.between(3 * SECOND, 6 * SECOND));
     // Someone sees the alarm for two actives, and demotes one by hand.
     const [, second] = world.nodes.filter(({ acts }) => acts);
-    if (second && dice.chance(0.5)) world.inject(stepDown(second.name));
+    if (second && dice.chance(0.5)) {
+      await world.run(dice.pick([0, 20, 20]) * SECOND);
+      world.inject(stepDown(second.name));
+    }
     for (let index = 0; index < world.setup.tenants; index++) await Tenant.join(world, `tenant${index}`);
     if (isEpisodic) await playEpisodes(world, dice, recovery);
     else {

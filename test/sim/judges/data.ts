@@ -51,7 +51,7 @@ export class DataJudge {
   look(): void {
     const { nodes, record, time, checker, hasRows } = this.#world;
     if (!hasRows) return;
-    const { active, takeover, fences, served } = record.breadcrumb;
+    const { active, takeover, fences, served, epoch } = record.breadcrumb;
     for (const node of nodes) {
       const isInSight = node.well && node.hiddenFrom.length === 0 && checker.areWatchersSound;
       if (!isInSight) this.#inSightSince.delete(node);
@@ -59,6 +59,7 @@ export class DataJudge {
       this.#followDeath(node);
       if (!node.acts) continue;
       if (fences[node.name]?.cause === 'rogue' && node !== this.holder) node.copy.term.standing = 'noticed';
+      if (epoch === 0) this.#noticeRival(node);
       // It has been seen working, as the record says once it is placing the addresses.
       const isVerified = !fences[node.name] && (!takeover || takeover.step === 'placing');
       if (node.name === served && node.host.instanceId === active?.instanceId && isVerified) {
@@ -76,6 +77,15 @@ export class DataJudge {
     } else if (record.wishes.paused ?? this.#world.setup.config.restart?.first) this.#isRestartAsked = true;
     // Another node has been seen acting, or the record is lost, and it is for an operator to say which rows count.
     if ((served && served !== holder?.name) || record.breadcrumb.table === undefined) this.holder = undefined;
+  }
+
+  /** Each of two actives that the first deploy finds has a history of its own, which is on record once it has been seen. */
+  #noticeRival(node: SimNode): void {
+    const { setup, operator } = this.#world;
+    const isRival = setup.alreadyActive.length > 1 && node.copy.term.standing === 'unknown';
+    if (!isRival || !this.#isInSight(node) || !operator.isAsConfigured) return;
+    node.copy.term.standing = 'noticed';
+    node.offTheRecord = false;
   }
 
   #followDeath(node: SimNode): void {

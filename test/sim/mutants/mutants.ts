@@ -149,6 +149,11 @@ export const MUTANTS: Record<string, Mutant> = {
     "copy?.is === 'unpointed' || copy?.is === 'superseded'",
     'false',
   ]),
+  'first-yes': mutant('A first yes after `follow` counts only once the active has been seen working', [
+    'lib/health/readiness.ts',
+    "this.link = { is: 'pointed' };",
+    "this.link = { is: 'following' };",
+  ]),
   'first-rival': mutant('What a second active wrote before first contact was over is kept', [
     FIRST_CONTACT,
     'noteSeenActive(plan, actives);',

@@ -40,6 +40,11 @@ function expectations(state: GroupState): string {
 
 const digests = new WeakMap<GroupSpec, string>();
 
+/** A digest of the probe that shows a node's role. A cold service's port does. */
+export function roleSettings(spec: GroupSpec): string {
+  return digest(JSON.stringify(spec.role ?? spec.health));
+}
+
 /** A digest of the settings which, if mistyped, would make a working node look failed. */
 export function probeSettings(spec: GroupSpec): string {
   let known = digests.get(spec);

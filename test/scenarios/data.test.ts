@@ -926,6 +926,16 @@ describe('first contact', () => {
     await converges(world);
   });
 
+  test('remembers a second active across a change of the health probe', async () => {
+    const { world } = prepare({ service: { scripts: ['rejoin'] }, alreadyActive: ['a', 'b'] });
+    await world.begin();
+    await world.run(3 * SECOND);
+    world.inject(faults.stepDown('b'));
+    await world.deploy({ health: probeOf('/health/deep') });
+    await world.run(A_WHILE);
+    expect(await needs(world)).toEqual([{ code: 'rejoin', node: 'b' }]);
+  });
+
   test('runs no command on the real active that an inverted probe has shown in both roles', async () => {
     const { world, deeds } = prepare({
       addresses: [],

@@ -1,7 +1,7 @@
 /** Keeps the record of the copies in step with what the watchers see. */
 import type { Data, Standing } from '../../core/data.ts';
 import { isCurrent, nodeNames, verdictOf, works } from '../../core/view.ts';
-import { probeSettings, servingNode } from '../../core/roles.ts';
+import { probeSettings, roleSettings, servingNode } from '../../core/roles.ts';
 import { leisurelyMs, promptFenceMs } from '../../health/readiness.ts';
 import { checkupOf } from '../candidates.ts';
 import type { Plan } from '../plan.ts';
@@ -34,7 +34,7 @@ export function trackData(plan: Plan): void {
     if (breadcrumb.served === node) breadcrumb.served = '';
   }
   const { served, table } = breadcrumb;
-  if (data.seenActive?.probes !== probeSettings(plan.spec)) delete data.seenActive;
+  if (data.seenActive && data.seenActive.probe !== roleSettings(plan.spec)) delete data.seenActive;
   if (table === undefined || served === undefined) return;
 
   noteOtherWriters(plan, data);
@@ -61,11 +61,11 @@ export function noteTried({ breadcrumb: { data, served } }: Plan, node: string):
     if (other !== served && copy.is === 'diverged') data.copies[other] = copy;
 }
 
-/** With no active on record, what the probes say is kept until they are changed, since they may prove to be right. */
+/** With no active on record, what the role probe says is kept until it is changed, since it may prove to be right. */
 export function noteSeenActive({ spec, breadcrumb: { data } }: Plan, acting: string[]): void {
   if (!data || !spec.service || acting.length === 0) return;
   const nodes = [...new Set([...(data.seenActive?.nodes ?? []), ...acting])];
-  data.seenActive = { probes: probeSettings(spec), nodes };
+  data.seenActive = { probe: roleSettings(spec), nodes };
 }
 
 /** A node that has acted as active, by whoever's hand, has a history of its own. */

@@ -930,7 +930,9 @@ describe('first contact', () => {
     const { world } = prepare({ service: { scripts: ['rejoin'] }, alreadyActive: ['a', 'b'] });
     await world.begin();
     await world.run(3 * SECOND);
+    world.inject(faults.hide('b'), 5 * SECOND);
     world.inject(faults.stepDown('b'));
+    await world.run(2 * SECOND);
     await world.deploy({ health: probeOf('/health/deep') });
     await world.run(A_WHILE);
     expect(await needs(world)).toEqual([{ code: 'rejoin', node: 'b' }]);

@@ -49,6 +49,8 @@ export class Detector {
   /** Going by the present spell of probes alone. */
   private latest: Health = 'pending';
   private refusals = 0;
+  /** The part of `badMs` since the host last answered at all. */
+  private silentMs = 0;
   private lastReading: Reading['kind'] | undefined;
   private lastEndedAt: number | undefined;
   private readonly spec: GroupSpec;
@@ -112,6 +114,7 @@ export class Detector {
     this.latest = health;
     this.badMs = 0;
     this.refusals = 0;
+    this.silentMs = 0;
   }
 
   private grade(failure: Failure, { startedAt, endedAt }: TimedReading): void {
@@ -120,6 +123,7 @@ export class Detector {
     const spentMs = pause + (endedAt - startedAt);
     if (failure !== 'refused') this.relapses.fail(failure, spentMs, this.badMs);
     this.badMs += spentMs;
+    this.silentMs = failure === 'silent' ? this.silentMs + spentMs : 0;
     this.refusals = failure === 'refused' ? this.refusals + 1 : 0;
 
     // Timers may fire a millisecond early.
@@ -127,9 +131,10 @@ export class Detector {
       failure === 'refused'
         ? this.refusals >= REFUSALS_TO_FAIL
         : this.badMs + 2 >= this.spec.failAfter[failure];
-    // A frozen process falls silent once its accept queue is full; its host is still there.
-    const stillHung = failure === 'silent' && this.latest === 'hung';
-    if (certain && !stillHung) this.latest = failure;
+    // A frozen process falls silent once its accept queue is full, and a failed one may lose a probe. Its host is still there.
+    const isBrief = isFailure(this.latest) && this.silentMs + 2 < this.spec.failAfter.silent;
+    const isHostThere = failure === 'silent' && (this.latest === 'hung' || isBrief);
+    if (certain && !isHostThere) this.latest = failure;
     else if (this.latest === 'healthy') this.latest = 'suspect';
     else if (this.latest === 'unknown') this.latest = 'pending';
   }

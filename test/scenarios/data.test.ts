@@ -1011,6 +1011,20 @@ test.each(['refused', 'silent', 'unwatched'])(
   },
 );
 
+test('the yes of a standby that has restarted does not let rejoin overwrite the old active', async () => {
+  const { world, deeds } = await start({
+    ...THREE_NODES,
+    service: { scripts: ['kill', 'rejoin'], restartsEmpty: true },
+    config: { ready, mode: 'manual' },
+  });
+  world.inject(faults.stepDown('a'));
+  world.inject(faults.restart('b', 3 * SECOND));
+  await world.run(A_WHILE);
+  await world.ask({ verb: 'failover', to: 'b', allowNotReady: true });
+  await world.run(A_WHILE);
+  expect([deeds.includes('rejoin a'), await needs(world)]).toEqual([false, [{ code: 'rejoin', node: 'a' }]]);
+});
+
 test('a long rejoin is not begun again because another node has acted as active', async () => {
   const { world } = await start({
     ...THREE_NODES,

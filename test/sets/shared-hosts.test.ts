@@ -138,3 +138,13 @@ test('a host is not stopped under a neighbour whose active is not on record', as
   expect([hardFences(calls), tenants[0].actives]).toEqual([[], ['b']]);
   expect((await world.status()).reason).toContain('group tenant0 is active on the same instance');
 });
+
+test('a host that pauses for a moment is not taken for lost because one group probes the wrong port', async () => {
+  const { world, calls } = await start([{}]);
+  await world.deploy({ health: { http: { port: 1, path: '/mistyped' } } });
+  world.inject(faults.troubleTenant(0, 'sticks'));
+  await world.run(20 * SECOND);
+  world.inject(faults.freezeHost('a', 1.4 * SECOND), 1.4 * SECOND);
+  await world.run(5 * SECOND);
+  expect([world.active, hardFences(calls)]).toEqual(['a', []]);
+});

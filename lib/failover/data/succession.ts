@@ -57,7 +57,7 @@ function isInLine(plan: Plan, node: string): boolean {
 }
 
 /** A standby that has found a second active is caught up with that one. */
-function mayHaveCopiedRogue({ spec, view, breadcrumb: { fences, served } }: Plan): boolean {
+export function mayHaveCopiedRogue({ spec, view, breadcrumb: { fences, served } }: Plan): boolean {
   const isRogue = ([node, { cause, liftedAt }]: [string, Fence]) =>
     (cause === 'rogue' && liftedAt === undefined) || (node !== served && verdictOf(view, node).seenActive);
   return findsActiveByItself(spec) && Object.entries(fences).some(isRogue);
@@ -93,13 +93,15 @@ function isShownCaughtUp(plan: Plan, { candidate: { node }, cause }: Takeover): 
     return (dataOf(view).restarted?.[node] ?? 'vouched') === 'vouched' || isIntact(view, node);
   const lag = lagOf(view, node);
   if (!isFollower(copy) || lag || mayHaveCopiedRogue(plan)) return false;
+  // One that has restarted may have said yes with nobody to copy from.
+  const isYesSound = !dataOf(view).restarted?.[node];
   // A switchover has checked again since the old active stepped down.
-  if (spec.ready && (cause === 'switchover' || is === 'caught-up')) return true;
+  if (spec.ready && isYesSound && (cause === 'switchover' || is === 'caught-up')) return true;
   const { served = '' } = breadcrumb;
   const fence = breadcrumb.fences[served];
   // Where the group requires no proof, the old active may go on writing.
   const isSilenced = !fence || fence.proof !== undefined;
-  if (is === 'following' && isSilenced && readinessOf(view, node) === 'caught-up') return true;
+  if (is === 'following' && isYesSound && isSilenced && readinessOf(view, node) === 'caught-up') return true;
 
   // The last position that was seen of the old active is final only if it has since died in plain sight, or has answered once fenced.
   const ending = fence?.cause;

@@ -19,7 +19,7 @@ import {
   positionOf,
   readinessOf,
 } from './copies.ts';
-import { afterFork, toPoint, withUnknownWrites } from './succession.ts';
+import { afterFork, mayHaveCopiedRogue, toPoint, withUnknownWrites } from './succession.ts';
 
 export function trackData(plan: Plan): void {
   const { breadcrumb, view } = plan;
@@ -187,7 +187,7 @@ function noteWhoIsCaughtUp(plan: Plan, served: string): void {
     const readiness = hasEnded && copy.is === 'following' ? readinessOf(view, node) : undefined;
     if (seenActive || fellBack || health === 'refused' || health === 'silent')
       setCopy(plan, node, { is: 'following' });
-    else if (readiness) setCopy(plan, node, { is: readiness });
+    else if (readiness) setCopy(plan, node, { is: mayHaveCopiedRogue(plan) ? 'was-caught-up' : readiness });
   }
 }
 

@@ -31,12 +31,14 @@ export class SsmQuestion {
         .then(
           () => 'answers' as const,
           (error: unknown) =>
-            error instanceof CloudError && error.kind === 'unanswered' ? ('mute' as const) : undefined,
+            error instanceof CloudError && error.kind === 'unanswered'
+              ? ('mute' as const)
+              : ('asked' as const),
         );
       if (!isCurrent()) return 0;
       this.answer = answer;
       onAnswer();
-      return answer === undefined ? SECOND : WAIT_MS;
+      return answer === 'asked' ? SECOND : WAIT_MS;
     });
   }
 
@@ -44,7 +46,7 @@ export class SsmQuestion {
   keepOpen(isWanted: boolean): boolean {
     if (isWanted === this.isOpen) return false;
     this.isOpen = isWanted;
-    this.answer = undefined;
+    this.answer = isWanted ? 'asked' : undefined;
     this.poller?.restart();
     return !isWanted;
   }

@@ -18,7 +18,7 @@ export interface Data {
 }
 
 /**
- * `asked`: in a pause, or by a demotion that came late. `vouched`: by Understudy, under `restart.first`.
+ * `asked`: in a pause, or by a command that came late. `vouched`: by Understudy, under `restart.first`.
  * `fell-back`: a standby's position has gone backward, as it also does when it copies an active that came back empty.
  */
 export type Restart = 'unasked' | 'asked' | 'vouched' | 'fell-back';

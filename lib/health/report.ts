@@ -27,8 +27,8 @@ export interface NodeReport {
   stoodBy?: true;
   /** How far its short failures have added up. Only the watcher's next invocation reads this. */
   relapsesMs?: number;
-  /** How a silent node took a question through SSM. */
-  ssm?: 'answers' | 'mute';
+  /** How a silent node took a question through SSM. Only a node that has fallen silent is asked. */
+  ssm?: 'asked' | 'answers' | 'mute';
   /** Of a service set: those to blame for its failure, or those that run on a standby. */
   members?: string[];
   aside?: Aside;
@@ -169,7 +169,7 @@ function agree(reports: NodeReport[]): Verdict {
     unread: readers.every(({ unread }) => unread) ? first('unread') : undefined,
     fellBack: first('fellBack'),
     stoodBy: seenActive ? undefined : first('stoodBy'),
-    ssm: said('ssm', 'answers') ? 'answers' : isReached ? undefined : first('ssm'),
+    ssm: said('ssm', 'answers') ? 'answers' : said('ssm', 'mute') && !isReached ? 'mute' : undefined,
     aside: ASIDES.find((aside) => said('aside', aside)),
     members: reports.find((report) => report.health === health && report.members)?.members,
     accusers: reports.filter((report) => report.health !== 'unknown').length,

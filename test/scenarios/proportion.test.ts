@@ -153,10 +153,13 @@ test('a restart in place that SSM has not taken is called off once a supervisor 
   expect([world.active, deeds]).toEqual(['a', []]);
 });
 
-test.each(['level', 'behind'])(
-  'a restart that lands after it was called off moves nothing, with the standby %s',
-  async (standby) => {
-    const { world, deeds } = await start({
+test.each([
+  ['level', 'b'],
+  ['behind', 'a'],
+])(
+  'a restart that lands after it was called off needs no operator, with the standby %s',
+  async (standby, active) => {
+    const { world } = await start({
       service: { scripts: ['restart'], remembersRole: true },
       config: { restart: { first: true }, ready: probeOf('/ready') },
       restartMs: SECOND,
@@ -166,9 +169,19 @@ test.each(['level', 'behind'])(
     world.inject(faults.hazards({ lateChance: 1, lateness: [9 * SECOND, 9 * SECOND] }), 2 * SECOND);
     world.inject(faults.crash('a'));
     await world.run(30 * SECOND);
-    expect([world.active, deeds]).toEqual(['a', ['restart a', 'promote a']]);
+    expect(world.active).toBe(active);
   },
 );
+
+test('a hung active whose host is then lost is replaced promptly, though one watcher cannot use SSM', async () => {
+  const { world } = await start({ config: { fencing: { methods: ['command'], command: 'power' } } });
+  const other = world.setup.watchers.find((name) => name !== holder(world));
+  world.inject(faults.weather({ service: 'ssm', caller: other, throttled: 1 }));
+  world.inject(faults.hang('a'));
+  await world.run(3 * SECOND);
+  world.inject(faults.loseHost('a'));
+  expect(await settlesOn(world, 'b')).toBeLessThan(20 * SECOND);
+});
 
 test('a second active that is slow to step down does not hold up a failover', async () => {
   const { world } = await start({

@@ -80,9 +80,11 @@ export function creditAsFound(plan: Plan, node: string): void {
   // One that these probes have shown in both roles either has left the active's history, or is the real active.
   const strayed = plan.breadcrumb.data?.seenActive?.nodes ?? [];
   credit(plan, node);
-  for (const [other, copy] of Object.entries(plan.breadcrumb.data?.copies ?? {}))
-    if (copy.is === 'unpointed')
-      Object.assign(copy, { is: strayed.includes(other) ? 'diverged' : 'following' });
+  for (const [other, copy] of Object.entries(plan.breadcrumb.data?.copies ?? {})) {
+    const isDueCommand = copy.is === 'unpointed' || copy.is === 'superseded';
+    if (isDueCommand && strayed.includes(other)) Object.assign(copy, { is: 'diverged' });
+    else if (copy.is === 'unpointed') Object.assign(copy, { is: 'following' });
+  }
 }
 
 function isShownCaughtUp(plan: Plan, { candidate: { node }, cause }: Takeover): boolean {

@@ -137,9 +137,9 @@ function noteRestarts(plan: Plan, served: string): void {
   const isBeingFenced = breadcrumb.takeover?.from === served && breadcrumb.takeover.step === 'fencing';
   if (isBeingFenced || (isServing && ailmentOf(verdictOf(view, served)))) noteReached(plan);
 
-  const isOwnRestart = spec.restart.first && mayTakeEffectLate(plan, 'restart');
-  if (isOwnRestart && isServing && (role === 'standby' || hasRestarted(plan, served, served)))
-    noteRestart(breadcrumb, spec, served, 'vouched');
+  const mayBeOwnRestart = spec.restart.first && mayTakeEffectLate(plan, 'restart');
+  if (mayBeOwnRestart && isServing && (role === 'standby' || hasRestarted(plan, served, served)))
+    noteRestart(breadcrumb, spec, served, 'asked');
   const how = state.wishes.paused ? 'asked' : 'unasked';
   // Behind a mistyped port every standby looks restarted, and would no longer cast doubt on the active.
   const judged = breadcrumb.proven.standby === probeSettings(spec) ? nodeNames(view) : [served];

@@ -1025,6 +1025,22 @@ test('the yes of a standby that has restarted does not let rejoin overwrite the 
   expect([deeds.includes('rejoin a'), await needs(world)]).toEqual([false, [{ code: 'rejoin', node: 'a' }]]);
 });
 
+test('follow spares a standby that has copied an active which came back empty', async () => {
+  const { world, deeds } = await start({
+    ...THREE_NODES,
+    service: { scripts: ['kill', 'follow'], restartsEmpty: true, remembersRole: true },
+    config: { position, mode: 'manual' },
+  });
+  world.inject(faults.lag('b'));
+  world.inject(faults.restart('a', 2 * SECOND));
+  await world.run(4 * SECOND);
+  world.inject(faults.crash('a'));
+  await world.run(2 * SECOND);
+  await world.ask({ verb: 'failover', to: 'b', allowNotReady: true });
+  await world.run(A_WHILE);
+  expect([deeds.includes('follow c'), await needs(world)]).toEqual([false, [{ code: 'rejoin', node: 'c' }]]);
+});
+
 test('a long rejoin is not begun again because another node has acted as active', async () => {
   const { world } = await start({
     ...THREE_NODES,

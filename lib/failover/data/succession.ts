@@ -123,7 +123,8 @@ function copiesUnder(plan: Plan, heir: Heir): Data['copies'] {
   return copies;
 }
 
-function standingUnder({ view, spec, breadcrumb }: Plan, heir: Heir, node: string): Standing {
+function standingUnder(plan: Plan, heir: Heir, node: string): Standing {
+  const { view, spec, breadcrumb } = plan;
   const copy = copyOf(view, node);
   const fence = breadcrumb.fences[node];
   const { rejoin, follow } = commandsOf(spec);
@@ -132,10 +133,8 @@ function standingUnder({ view, spec, breadcrumb }: Plan, heir: Heir, node: strin
   if (wasTried(view, node) || dataOf(view).seenActive?.nodes.includes(node))
     return withUnknownWrites(spec, spec.position && '0');
 
-  const { restarted = {} } = dataOf(view);
-  const mayHoldWhatWasLost = restarted[heir.node] === 'fell-back' && restarted[node] !== 'fell-back';
   // A switchover has shown the heir to be level with an active that was well.
-  if (mayHoldWhatWasLost && node !== breadcrumb.served && breadcrumb.takeover?.cause !== 'switchover')
+  if (mayHaveParted(plan, heir.node, node) && breadcrumb.takeover?.cause !== 'switchover')
     return withUnknownWrites(spec, '0');
 
   // Only in the heir's own history does a position say that the node holds nothing more.
@@ -160,6 +159,14 @@ function standingUnder({ view, spec, breadcrumb }: Plan, heir: Heir, node: strin
   return fork !== undefined && position === undefined && !isVouchedFor
     ? { is: 'unchecked', fork }
     : toPoint(spec);
+}
+
+/** A standby that has fallen back lacks what the others kept, and may hold what an active wrote after it came back empty. */
+function mayHaveParted({ view, breadcrumb: { served = '' } }: Plan, heir: string, node: string): boolean {
+  const { restarted = {} } = dataOf(view);
+  if (node === served) return false;
+  if (restarted[heir] === 'fell-back') return restarted[node] !== 'fell-back';
+  return restarted[node] === 'fell-back' && heir !== served && restarted[served] !== undefined;
 }
 
 export function toPoint(spec: GroupSpec): Standing {

@@ -84,6 +84,10 @@ function force(plan: Plan, member: Member, fence: Fence): void {
   if (isProven(plan.spec, fence)) return;
 
   if (lease === 'pending') plan.say(`Fencing ${node}, whose lease is revoked.`);
+  else if (isHard && !isDue && fence.revocation && hasRecovered(plan, node))
+    plan.say(
+      `${node} works again, so its instance is left running, but its lease is revoked and it is still being asked to step down.`,
+    );
   else if (isHard && !isDue)
     plan.say(
       `${node} has not stood down, and is given until waitBefore.stop before its instance is touched.`,

@@ -100,7 +100,9 @@ export function isHardFenceDue(plan: Plan, node: string, fence: Fence): boolean 
   // A dead process waits for nothing. One that has not started yet, on a host that has just come back, does.
   const isDown = health === 'refused' || (isCold(spec) && role === 'standby');
   if (isDown && (cause === 'refused' || cause === 'doubt')) return true;
-  if (isAilment(cause) && node === breadcrumb.active?.node && !isCommitted(fence, now)) {
+  // A revoked lease cannot be given back, but it is no reason to power off a node that works again.
+  const isHardStepTaken = isCommitted({ ...fence, revocation: undefined }, now);
+  if (isAilment(cause) && node === breadcrumb.active?.node && !isHardStepTaken) {
     const mayWork = role !== 'standby' && (health === 'healthy' || health === 'suspect');
     return !mayWork && failingMs(plan, node) >= spec.waitBefore.stop;
   }

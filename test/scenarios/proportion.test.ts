@@ -322,3 +322,19 @@ describe('a switchover whose active is slow to step down', () => {
     await settlesOn(world, 'b');
   });
 });
+
+test('an active that works again is not powered off because its lease was revoked', async () => {
+  const { world, deeds } = await start({
+    service: { scripts: [] },
+    config: { fencing: { methods: ['demote', 'lease', 'isolate', 'stop'] } },
+    watchdogMs: null,
+  });
+  const mend = world.inject(faults.badDemotion('a', 'fails'));
+  const recover = world.inject(faults.sicken('a'));
+  await world.until(() => world.record.breadcrumb.fences.a?.revocation !== undefined);
+  recover();
+  await world.run(30 * SECOND);
+  expect([world.active, deeds.includes('stop a')]).toEqual(['a', false]);
+  mend();
+  await settlesOn(world, 'b');
+});

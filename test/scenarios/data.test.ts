@@ -1041,6 +1041,24 @@ test('follow spares a standby that has copied an active which came back empty', 
   expect([deeds.includes('follow c'), await needs(world)]).toEqual([false, [{ code: 'rejoin', node: 'c' }]]);
 });
 
+test('an active that restarts intact is not kept out by the lead of a standby that has yet to follow it', async () => {
+  const { world } = await start({
+    ...THREE_NODES,
+    service: { scripts: ['kill', 'follow'] },
+    config: { position },
+  });
+  world.inject(faults.badFollow('c'));
+  world.inject(faults.crash('a'));
+  await settlesOn(world, 'b');
+  await world.run(3 * SECOND);
+  // As if it had gone on copying an earlier active.
+  const { copy } = world.node('c');
+  copy.showPosition = () => 1000;
+  world.inject(faults.restart('b', 2 * SECOND));
+  await world.run(A_WHILE);
+  expect(world.active).toBe('b');
+});
+
 test('a long rejoin is not begun again because another node has acted as active', async () => {
   const { world } = await start({
     ...THREE_NODES,

@@ -174,7 +174,11 @@ function plannedLossObstacle(situation: Situation, node: string): string | undef
 /** The others would copy the new active, so a node that may have come back empty is in doubt beside any that runs on. */
 function restartObstacle(situation: Situation, node: string): string | undefined {
   const { restarted = {}, reached } = dataOf(situation);
-  const [ahead] = positionOf(situation, node) === undefined ? [] : nodesAhead(situation, node);
+  // One that has yet to follow may have its lead from an earlier active, and its copy will be kept.
+  const countsAgainst = (other: string) =>
+    copyOf(situation, other).is !== 'unpointed' || !isIntact(situation, node);
+  const ahead =
+    positionOf(situation, node) === undefined ? undefined : nodesAhead(situation, node).find(countsAgainst);
   if (ahead !== undefined) return `its service has restarted, and holds less than ${ahead}`;
   // Whatever history another copy is in, it has more than none.
   const filled = nodeNames(situation).find((other) => (positionOf(situation, other) ?? 0n) > 0n);

@@ -1,7 +1,7 @@
 /** How long the active has been failing, which decides how drastic a step may be. */
 import { DELIVERY_MS } from '../core/effects.ts';
 import { isCommitted } from '../core/fence.ts';
-import { servingNode } from '../core/roles.ts';
+import { probeSettings, servingNode } from '../core/roles.ts';
 import { type GroupSpec, isCold } from '../core/spec.ts';
 import type { Fence } from '../core/state.ts';
 import { verdictOf, works } from '../core/view.ts';
@@ -32,6 +32,11 @@ export function trackOutage(plan: Plan): void {
   if (breadcrumb.outage?.node !== node) delete breadcrumb.outage;
   if (node === undefined) return;
   const fence = breadcrumb.fences[node];
+  // Time under probes that may be mistyped must not shorten the waits after they are corrected.
+  if (!fence && breadcrumb.proven.active !== probeSettings(plan.spec)) {
+    delete breadcrumb.outage;
+    return;
+  }
   // One that has yet to be promoted is expected to be a standby.
   const ailment = node === servingNode(plan.state) || fence ? ailmentOf(verdictOf(view, node)) : undefined;
   if (ailment) {

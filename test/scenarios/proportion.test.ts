@@ -183,6 +183,16 @@ test('a hung active whose host is then lost is replaced promptly, though one wat
   expect(await settlesOn(world, 'b')).toBeLessThan(20 * SECOND);
 });
 
+test('time under a mistyped probe does not shorten the wait before a stop', async () => {
+  const { world, deeds } = await start();
+  await world.deploy({ health: { http: { port: 1, path: '/mistyped' } } });
+  await world.run(A_WHILE);
+  world.inject(faults.partition('a'), 8 * SECOND);
+  await world.deploy({});
+  await world.run(A_WHILE);
+  expect([world.active, deeds]).toEqual(['a', []]);
+});
+
 test('a second active that is slow to step down does not hold up a failover', async () => {
   const { world } = await start({
     ...THREE_NODES,

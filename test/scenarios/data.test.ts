@@ -1059,6 +1059,19 @@ test('an active that restarts intact is not kept out by the lead of a standby th
   expect(world.active).toBe('b');
 });
 
+test('a new instance of a cold service gets its data from rejoin before it can take over', async () => {
+  const { world } = await start({ service: { kind: 'cold', scripts: ['rejoin'] } });
+  world.inject(faults.terminate('b'));
+  world.nodes[1] = world.launch('b');
+  await world.deploy({});
+  await world.run(A_WHILE);
+  expect(await world.ask({ verb: 'switchover' })).toMatchObject(answer('refused'));
+  expect(await world.ask({ verb: 'rejoin', node: 'b' })).toMatchObject(answer('done'));
+  await world.run(3 * SECOND);
+  expect(await world.ask({ verb: 'switchover' })).toMatchObject(answer('done'));
+  expect(rows(world, 'b')).toBeGreaterThan(40);
+});
+
 test('a long rejoin is not begun again because another node has acted as active', async () => {
   const { world } = await start({
     ...THREE_NODES,

@@ -7,6 +7,7 @@ import {
   A_WHILE,
   answer,
   converges,
+  holder,
   holdUp,
   prepare,
   promotions,
@@ -385,4 +386,24 @@ test('a switchover whose active lost its host, and could not be stopped, ends on
   world.inject(faults.loseAgent('a'), 2 * MINUTE);
   await world.run(2 * MINUTE);
   await settlesOn(world, 'b');
+});
+
+test('a set that hangs while a failed switchover is rolled back is replaced, though its start outlasts every watcher', async () => {
+  const { world } = await start({ service: { kind: 'set', scripts: [] } });
+  const mend = world.inject(faults.badDemotion('a', 'fails'));
+  void world.operator.request({ verb: 'switchover' }).catch(() => undefined);
+  await world.until(() => world.record.breadcrumb.takeover?.cause === 'rollback');
+  mend();
+  world.inject(faults.crashMember('a', 'two'));
+  const a = world.node('a');
+  const run = a.runGuard.bind(a);
+  a.runGuard = (parameters) => {
+    if (parameters.members === 'two') a.service.hung = true;
+    return run(parameters);
+  };
+  for (let times = 0; times < 12 && world.active !== 'b'; times++) {
+    await world.run(MINUTE);
+    world.inject(faults.killWatcher(holder(world)), 10 * SECOND);
+  }
+  expect([world.active, a.acts]).toEqual(['b', false]);
 });

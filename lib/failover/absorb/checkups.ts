@@ -24,7 +24,11 @@ export function noteReply(ledger: Ledger, member: Member, reply: GuardReply, ask
     checkup.boot = reply.boot;
     checkup.running = reply.running;
   }
-  if (reply.epoch <= state.breadcrumb.epoch) return;
+  // A promotion may outlast every watcher that waits for it, so any reply that names its epoch will do.
+  const { takeover, epoch } = state.breadcrumb;
+  if (takeover?.candidate.instanceId === member.instanceId && reply.epoch === epoch)
+    delete takeover.needsReply;
+  if (reply.epoch <= epoch) return;
   // Only a table that has lost writes can be behind a guard, and then it may be wrong about the active too.
   state.breadcrumb.epoch = reply.epoch;
   if (state.breadcrumb.table === undefined) return;

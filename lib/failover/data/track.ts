@@ -2,6 +2,7 @@
 import type { Data, Standing } from '../../core/data.ts';
 import { isCurrent, nodeNames, verdictOf, works } from '../../core/view.ts';
 import { probeSettings, roleSettings, servingNode } from '../../core/roles.ts';
+import { isCold } from '../../core/spec.ts';
 import { leisurelyMs, promptFenceMs } from '../../health/readiness.ts';
 import { checkupOf } from '../candidates.ts';
 import type { Plan } from '../plan.ts';
@@ -109,6 +110,8 @@ function besideActive({ view, spec }: Plan, node: string, active: string): Stand
   if (health !== 'healthy' || (spec.service && role !== 'standby')) return undefined;
 
   const isReady = !spec.ready || ready;
+  // A cold standby runs nothing, so only `rejoin` can bring it the data.
+  if (copy.is === 'new' && isCold(spec)) return withUnknownWrites(spec);
   if (copy.is === 'new') return isReady || commandsOf(spec).follow !== undefined ? toPoint(spec) : undefined;
   if (copy.is === 'unpointed') return commandsOf(spec).follow === undefined ? { is: 'following' } : undefined;
   if (copy.is !== 'unchecked' && copy.is !== 'diverged') return undefined;

@@ -84,7 +84,7 @@ function force(plan: Plan, member: Member, fence: Fence): void {
   if (isProven(plan.spec, fence)) return;
 
   if (lease === 'pending') plan.say(`Fencing ${node}, whose lease is revoked.`);
-  else if (isHard && !isDue && fence.revocation && hasRecovered(plan, node))
+  else if (isHard && !isDue && fence.revocation && fence.demotion && hasRecovered(plan, node))
     plan.say(
       `${node} works again, so its instance is left running, but its lease is revoked and it is still being asked to step down.`,
     );

@@ -1,6 +1,6 @@
 /** How long the active has been failing, which decides how drastic a step may be. */
 import { DELIVERY_MS } from '../core/effects.ts';
-import { isCommitted } from '../core/fence.ts';
+import { hasHardMethod, isCommitted, triesDemotion } from '../core/fence.ts';
 import { probeSettings, servingNode } from '../core/roles.ts';
 import { type GroupSpec, isCold } from '../core/spec.ts';
 import type { Fence } from '../core/state.ts';
@@ -105,8 +105,9 @@ export function isHardFenceDue(plan: Plan, node: string, fence: Fence): boolean 
   // A dead process waits for nothing. One that has not started yet, on a host that has just come back, does.
   const isDown = health === 'refused' || (isCold(spec) && role === 'standby');
   if (isDown && (cause === 'refused' || cause === 'doubt')) return true;
-  // A revoked lease cannot be given back, but it is no reason to power off a node that works again.
-  const isHardStepTaken = isCommitted({ ...fence, revocation: undefined }, now);
+  // A revoked lease cannot be given back, but a node that works again is not powered off while it can be demoted.
+  const isStillAsked = triesDemotion(spec, fence) && hasHardMethod(spec);
+  const isHardStepTaken = isCommitted(isStillAsked ? { ...fence, revocation: undefined } : fence, now);
   if (isAilment(cause) && node === breadcrumb.active?.node && !isHardStepTaken) {
     const mayWork = role !== 'standby' && (health === 'healthy' || health === 'suspect');
     return !mayWork && failingMs(plan, node) >= spec.waitBefore.stop;

@@ -394,7 +394,7 @@ test('a set that hangs while a failed switchover is rolled back is replaced, tho
   void world.operator.request({ verb: 'switchover' }).catch(() => undefined);
   await world.until(() => world.record.breadcrumb.takeover?.cause === 'rollback');
   mend();
-  world.inject(faults.crashMember('a', 'two'));
+  for (const member of ['one', 'two']) world.inject(faults.crashMember('a', member));
   const a = world.node('a');
   const run = a.runGuard.bind(a);
   a.runGuard = (parameters) => {

@@ -19,8 +19,15 @@ function slowFenceMs({ failAfter, waitBefore, timeouts }: GroupSpec): number {
   return Math.max(...Object.values(failAfter), waitBefore.stop, timeouts.demote) + 10 * SECOND;
 }
 
-/** A standby with nobody to copy from lacks nothing, so its first yes counts only once its new active has been seen working. */
-type Link = { is: 'astray' } | { is: 'pointed'; firstYesAt?: number } | { is: 'following' };
+/** How a standby stands to the active. One with nobody to copy from may say that it lacks nothing. */
+type Link =
+  | { is: 'following' }
+  /** It has yet to be pointed at the active. */
+  | { is: 'astray' }
+  /** Its service has stopped, and the active has not been seen working since. */
+  | { is: 'stopped'; at: number }
+  /** It has missed writes, so its first yes counts only once the active has been seen working. */
+  | { is: 'returning'; firstYesAt?: number };
 
 type Say = Pick<NodeReport, 'ready' | 'unconfirmedMs'>;
 
@@ -49,7 +56,7 @@ export class Readiness {
 
   /** Whether its last answer will count once the active has been seen working. */
   get awaitsActive(): boolean {
-    if (this.link.is === 'pointed' && this.link.firstYesAt !== undefined) return true;
+    if (this.link.is === 'returning' && this.link.firstYesAt !== undefined) return true;
     return this.doubtedAt !== undefined && this.answer !== false;
   }
 
@@ -59,8 +66,13 @@ export class Readiness {
   }
 
   pointed(): void {
-    this.link = { is: 'pointed' };
+    this.link = { is: 'returning' };
     this.forget();
+  }
+
+  /** A position, where there is one, shows for itself what the node has missed. */
+  stopped(at: number): void {
+    if (this.link.is === 'following' && !this.isOwn && !this.spec.position) this.link = { is: 'stopped', at };
   }
 
   /** `writableUntil` is the last moment at which the active may have taken a write. */
@@ -75,9 +87,10 @@ export class Readiness {
   observe({ kind }: Reading, at: number): boolean {
     const before = this.answer;
     this.misses = kind === 'yes' || kind === 'no' ? 0 : this.misses + 1;
-    if (this.link.is === 'pointed')
+    if (this.link.is === 'returning')
       this.link.firstYesAt = kind === 'yes' ? (this.link.firstYesAt ?? at) : undefined;
     if (kind === 'yes') {
+      if (this.link.is === 'stopped') this.link = { is: 'following' };
       this.answer = this.link.is === 'following' || undefined;
       this.confirmedAt = at;
       this.doubtedAt = undefined;
@@ -90,7 +103,8 @@ export class Readiness {
 
   /** Returns whether the answer has changed. */
   activeWorkedAt(time: number): boolean {
-    if (this.link.is === 'pointed' && time >= (this.link.firstYesAt ?? Infinity)) {
+    if (this.link.is === 'stopped' && time >= this.link.at) this.link = { is: 'returning' };
+    if (this.link.is === 'returning' && time >= (this.link.firstYesAt ?? Infinity)) {
       this.link = { is: 'following' };
       return (this.answer = true);
     }
@@ -112,6 +126,6 @@ export class Readiness {
 
   forget(): void {
     this.answer = undefined;
-    if (this.link.is === 'pointed') delete this.link.firstYesAt;
+    if (this.link.is === 'returning') delete this.link.firstYesAt;
   }
 }

@@ -397,6 +397,16 @@ const THREE_COPY_EPISODES: Play[] = [
     await world.run(15 * SECOND);
   },
 
+  async function returnsTooLate(episode) {
+    const { world, active, standbys } = episode;
+    await world.run(30 * SECOND);
+    world.inject(faults.restart(standbys[0].name, 8 * SECOND));
+    world.inject(faults.hide(standbys[1].name), 20 * SECOND);
+    await world.run(6 * SECOND);
+    world.inject(faults.crash(active.name));
+    await world.run(20 * SECOND);
+  },
+
   async function lateFollower(episode) {
     const { world, active, standbys } = episode;
     if (!active.service.has('follow')) return;

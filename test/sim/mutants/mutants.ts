@@ -151,9 +151,13 @@ export const MUTANTS: Record<string, Mutant> = {
   ]),
   'first-yes': mutant('A first yes after `follow` counts only once the active has been seen working', [
     'lib/health/readiness.ts',
-    "this.link = { is: 'pointed' };",
-    "this.link = { is: 'following' };",
+    "this.link = { is: 'returning' };\n    this.forget();",
+    "this.link = { is: 'following' };\n    this.forget();",
   ]),
+  'returning-standby': mutant(
+    'A standby that was down while the active worked is not ready on its own word',
+    ['lib/controller/node-monitor.ts', 'this.data.readiness.stopped(endedAt);', '{}'],
+  ),
   'first-rival': mutant('What a second active wrote before first contact was over is kept', [
     FIRST_CONTACT,
     'noteSeenActive(plan, actives);',

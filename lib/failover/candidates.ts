@@ -102,7 +102,9 @@ function standbys(situation: Situation): string[] {
 function isHarmless(situation: Situation, node: string, fence: Fence, leniency: Leniency): boolean {
   const { group, state } = situation;
   if (servingNode(state) !== undefined && !leniency.allowNotReady) return false;
-  if (hasTouchedInstance(fence) || fence.terminated || fence.rewriting) return false;
+  if (hasTouchedInstance(fence) || fence.terminated) return false;
+  // Its data may be half overwritten, which is a risk that only an operator can take.
+  if (fence.rewriting && !leniency.allowNotReady) return false;
   if (!isCurrent(situation, node, fence) || fence.rejoin === 'held') return false;
   const { served = node } = state.breadcrumb;
   return group.spec.rejoin !== 'manual' || served === node || leniency.allowNotReady === true;

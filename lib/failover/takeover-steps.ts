@@ -171,7 +171,9 @@ function tell(plan: Plan, takeover: Takeover): void {
   // Its epoch outranks any demotion that is still on its way.
   delete breadcrumb.calledOff;
   const own = breadcrumb.fences[candidate.node];
-  if (own?.demotion && own.proof !== 'inactive' && !traitsOf(spec).direct) takeover.needsReply = true;
+  const mayBeDemoted = own?.demotion !== undefined && own.proof !== 'inactive';
+  const isUnderOldEpoch = verdictOf(view, candidate.node).seenActive && takeover.from !== candidate.node;
+  if ((mayBeDemoted || isUnderOldEpoch) && !traitsOf(spec).direct) takeover.needsReply = true;
   dropFenceOfActive(plan, candidate.node);
 }
 

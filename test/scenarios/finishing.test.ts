@@ -407,3 +407,37 @@ test('a set that hangs while a failed switchover is rolled back is replaced, tho
   }
   expect([world.active, a.acts]).toEqual(['b', false]);
 });
+
+test('an operator can promote a node whose rejoin never answered, once the active is lost', async () => {
+  const { world } = await start({
+    service: { scripts: ['kill', 'rejoin'] },
+    config: { ready: probeOf('/ready') },
+  });
+  const a = world.node('a');
+  const run = a.runGuard.bind(a);
+  a.runGuard = (parameters) =>
+    parameters.action === 'rejoin' ? new Promise(() => undefined) : run(parameters);
+  await world.ask({ verb: 'switchover' });
+  await world.run(3 * SECOND);
+  world.inject(faults.loseHost('b'));
+  await world.run(A_WHILE);
+  expect((await world.status()).needs).toEqual([{ code: 'accept-loss' }]);
+  await world.ask({ verb: 'failover', to: 'a', allowNotReady: true });
+  expect(world.active).toBe('a');
+});
+
+test('a node that was made active by hand is not settled until it has been given its epoch', async () => {
+  const { world } = await start({ config: { timeouts: { promote: '5s' } } });
+  const b = world.node('b');
+  const run = b.runGuard.bind(b);
+  const deafUntil = world.time.now() + 40 * SECOND;
+  b.runGuard = (parameters) =>
+    parameters.action === 'promote' && world.time.now() < deafUntil
+      ? new Promise(() => undefined)
+      : run(parameters);
+  world.inject(faults.stepDown('a'));
+  world.inject(faults.activateByHand('b'));
+  await world.until(() => world.record.breadcrumb.active?.node === 'b');
+  await settlesOn(world, 'b');
+  expect(world.time.now()).toBeGreaterThan(deafUntil);
+});

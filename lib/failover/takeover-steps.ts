@@ -34,10 +34,24 @@ const STEPS: Record<Takeover['step'], (plan: Plan, takeover: Takeover) => boolea
 
 export function advanceTakeover(plan: Plan): void {
   for (let takeover; (takeover = plan.breadcrumb.takeover);) {
+    noteIfAlreadyActive(plan, takeover);
     takeover.failed ??= candidateLoss(plan, takeover);
     if (takeover.failed !== undefined) abandon(plan, takeover, takeover.failed);
     else if (!STEPS[takeover.step](plan, takeover) && takeover.failed === undefined) return;
   }
+}
+
+/** Probes cannot show that a promotion has reached a node which acted as active before it was sent. */
+function noteIfAlreadyActive({ spec, view }: Plan, takeover: Takeover): void {
+  const { step, from, candidate } = takeover;
+  const isUntold = step === 'fencing' || step === 'comparing';
+  if (
+    isUntold &&
+    from !== candidate.node &&
+    !traitsOf(spec).direct &&
+    verdictOf(view, candidate.node).seenActive
+  )
+    takeover.needsReply = true;
 }
 
 function candidateLoss(plan: Plan, { candidate, step, cause }: Takeover): string | undefined {
@@ -171,9 +185,7 @@ function tell(plan: Plan, takeover: Takeover): void {
   // Its epoch outranks any demotion that is still on its way.
   delete breadcrumb.calledOff;
   const own = breadcrumb.fences[candidate.node];
-  const mayBeDemoted = own?.demotion !== undefined && own.proof !== 'inactive';
-  const isUnderOldEpoch = verdictOf(view, candidate.node).seenActive && takeover.from !== candidate.node;
-  if ((mayBeDemoted || isUnderOldEpoch) && !traitsOf(spec).direct) takeover.needsReply = true;
+  if (own?.demotion && own.proof !== 'inactive' && !traitsOf(spec).direct) takeover.needsReply = true;
   dropFenceOfActive(plan, candidate.node);
 }
 

@@ -70,9 +70,8 @@ export class Readiness {
     this.forget();
   }
 
-  /** A position, where there is one, shows for itself what the node has missed. */
   stopped(at: number): void {
-    if (this.link.is === 'following' && !this.isOwn && !this.spec.position) this.link = { is: 'stopped', at };
+    if (this.link.is === 'following' && !this.isOwn) this.link = { is: 'stopped', at };
   }
 
   /** `writableUntil` is the last moment at which the active may have taken a write. */

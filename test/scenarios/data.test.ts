@@ -1072,16 +1072,19 @@ test('a new instance of a cold service gets its data from rejoin before it can t
   expect(rows(world, 'b')).toBeGreaterThan(40);
 });
 
-test('a standby that was down while the active worked is not ready on a yes from after the active died', async () => {
-  const { world, deeds } = await start({ service: { restartsEmpty: true }, config: { ready } });
-  const revive = world.inject(faults.crash('b'));
-  await world.run(5 * SECOND);
-  world.inject(faults.crash('a'));
-  await world.run(SECOND);
-  revive();
-  await world.run(A_WHILE);
-  expect([promotions(deeds), await needs(world)]).toEqual([[], [{ code: 'accept-loss' }]]);
-});
+test.each([{ ready }, { ready, position }])(
+  'a standby that was down while the active worked is not ready on a yes from after the active died: %j',
+  async (config) => {
+    const { world, deeds } = await start({ service: { restartsEmpty: true }, config });
+    const revive = world.inject(faults.crash('b'));
+    await world.run(5 * SECOND);
+    world.inject(faults.crash('a'));
+    await world.run(SECOND);
+    revive();
+    await world.run(A_WHILE);
+    expect([promotions(deeds), await needs(world)]).toEqual([[], [{ code: 'accept-loss' }]]);
+  },
+);
 
 test('a long rejoin is not begun again because another node has acted as active', async () => {
   const { world } = await start({

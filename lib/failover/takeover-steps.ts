@@ -1,7 +1,7 @@
 import { allowanceMs, noteStart } from './allowance.ts';
 import { channelObstacle, checkupOf } from './candidates.ts';
 import { compare } from './data/compare.ts';
-import { dataObstacle, keepsCopies, lagOf } from './data/copies.ts';
+import { dataObstacle, keepsCopies, lagOf, positionOf } from './data/copies.ts';
 import { credit, planSuccession } from './data/succession.ts';
 import { dropFence, dropFenceOfActive } from './fences.ts';
 import { isFailure } from '../health/detector.ts';
@@ -132,6 +132,9 @@ function doubtOfData(
   { view, spec }: Plan,
   { candidate: { node }, cause, forced, from }: Takeover,
 ): string | undefined {
+  // It may have died since it was told to step down, and would come back empty.
+  if (cause === 'rollback' && spec.position && positionOf(view, node) === undefined)
+    return 'it gives no position';
   const isSettled = forced === true || cause === 'switchover' || (cause === 'repair' && node !== from);
   return isSettled || !keepsCopies(spec) ? undefined : dataObstacle(view, node);
 }

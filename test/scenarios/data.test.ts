@@ -1086,6 +1086,23 @@ test.each([{ ready }, { ready, position }])(
   },
 );
 
+test('a failed switchover is not rolled back to an old active that has died meanwhile', async () => {
+  const { world, deeds } = await start({
+    ...THREE_NODES,
+    service: { scripts: ['kill'], restartsEmpty: true },
+    config: { ready, position },
+  });
+  void world.operator.request({ verb: 'switchover', to: 'b' }).catch(() => undefined);
+  await world.until(() => world.record.breadcrumb.takeover !== undefined);
+  world.inject(faults.hang('a'));
+  world.inject(faults.crash('b'));
+  await world.until(() => world.record.breadcrumb.takeover?.cause === 'rollback');
+  world.inject(faults.crash('a'));
+  await world.run(A_WHILE);
+  expect(promotions(deeds)).not.toContain('promote a');
+  expect(world.record.breadcrumb.active?.node).not.toBe('a');
+});
+
 test('a long rejoin is not begun again because another node has acted as active', async () => {
   const { world } = await start({
     ...THREE_NODES,

@@ -67,7 +67,10 @@ export class DataMonitor {
 
   report(
     writableUntil: number,
-  ): Pick<NodeReport, 'ready' | 'unconfirmedMs' | 'position' | 'reached' | 'unread' | 'fellBack'> {
+  ): Pick<
+    NodeReport,
+    'ready' | 'unconfirmedMs' | 'returning' | 'position' | 'reached' | 'unread' | 'fellBack'
+  > {
     const isActive = this.subject.roles().expected === 'active' && this.reached !== undefined;
     return {
       ...this.readiness.say(writableUntil),
@@ -94,7 +97,7 @@ export class DataMonitor {
     const isAstray = copy?.is === 'unpointed' || copy?.is === 'superseded';
     if (isAstray === this.readiness.isAstray) return;
     if (isAstray) this.readiness.strayed();
-    else this.readiness.pointed();
+    else this.readiness.returned();
     for (const poller of this.pollers) poller.restart();
   }
 

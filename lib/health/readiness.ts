@@ -29,7 +29,7 @@ type Link =
   /** It has missed writes, so its first yes counts only once the active has been seen working. */
   | { is: 'returning'; firstYesAt?: number };
 
-type Say = Pick<NodeReport, 'ready' | 'unconfirmedMs'>;
+type Say = Pick<NodeReport, 'ready' | 'unconfirmedMs' | 'returning'>;
 
 /**
  * Whether a standby is caught up, as one watcher knows it. A replica stops saying so when its primary dies, so its
@@ -65,7 +65,7 @@ export class Readiness {
     this.forget();
   }
 
-  pointed(): void {
+  returned(): void {
     this.link = { is: 'returning' };
     this.forget();
   }
@@ -76,6 +76,7 @@ export class Readiness {
 
   /** `writableUntil` is the last moment at which the active may have taken a write. */
   say(writableUntil: number): Say {
+    if (this.link.is === 'returning') return { ready: this.answer, returning: true };
     const unconfirmedMs = writableUntil - this.confirmedAt - leisurelyMs(this.spec);
     if (!this.answer || this.isOwn || unconfirmedMs < SECOND) return { ready: this.answer };
     if (unconfirmedMs > slowFenceMs(this.spec)) return { ready: undefined };
@@ -116,7 +117,8 @@ export class Readiness {
   }
 
   /** Takes over what the previous invocation knew, which cannot be learned afresh while the active is down. */
-  inherit({ ready, unconfirmedMs }: Say, writableUntil: number): void {
+  inherit({ ready, unconfirmedMs, returning }: Say, writableUntil: number): void {
+    if (returning && !this.isAstray) this.returned();
     if (this.answer !== undefined) return;
     this.answer = ready;
     // The figure was rounded down, and leaves out the usual time between probes.

@@ -15,6 +15,8 @@ export interface NodeReport {
   ready?: boolean;
   /** For how long the active may have taken writes since the node last said that it was ready. */
   unconfirmedMs?: number;
+  /** It has missed writes, and has not been ready beside a working active since. Only the watcher's next invocation reads this. */
+  returning?: true;
   /** What its position probe has said in this round, in decimal. */
   position?: string;
   /** Of the active: the highest position that it has shown, if that is not its present one. */

@@ -1081,7 +1081,8 @@ test.each([{ ready }, { ready, position }])(
     world.inject(faults.crash('a'));
     await world.run(SECOND);
     revive();
-    await world.run(A_WHILE);
+    // Long enough for every watcher to hand over.
+    await world.run(3 * MINUTE);
     expect([promotions(deeds), await needs(world)]).toEqual([[], [{ code: 'accept-loss' }]]);
   },
 );

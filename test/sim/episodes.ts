@@ -20,11 +20,13 @@ const START_MS = MINUTE;
 
 /** Default thresholds and fencing, and instances that can be stopped. */
 export function calm(dice: Dice, anyWorld: Options): Options {
-  const hasThreeCopies = dice.chance(0.12);
-  const drawn = hasThreeCopies ? withThreeCopies(dice, anyWorld) : anyWorld;
+  const aim = dice.chance(0.16)
+    ? dice.pick([withThreeCopies, withThreeCopies, withThreeCopies, withStoppingDemotion])
+    : undefined;
+  const drawn = aim?.(dice, anyWorld) ?? anyWorld;
   const { ready, position, firstActive } = drawn.config ?? {};
   const names = Object.keys(drawn.nodes ?? {}).slice(0, 3);
-  const kind = hasThreeCopies ? 'warm' : dice.pick(['warm', 'warm', 'warm', 'cold', 'systemd'] as const);
+  const kind = aim ? 'warm' : dice.pick(['warm', 'warm', 'warm', 'cold', 'systemd'] as const);
   const isWarm = kind === 'warm' && drawn.service?.kind === 'warm';
   const slowly = dice.pick([
     {},
@@ -59,17 +61,31 @@ function withThreeCopies(dice: Dice, drawn: Options): Options {
   };
 }
 
+/** Likewise for an active that gives no position once it has stepped down. */
+function withStoppingDemotion(_dice: Dice, drawn: Options): Options {
+  return {
+    ...drawn,
+    service: { kind: 'warm', scripts: ['kill', 'rejoin', 'restart'], stopsToStepDown: true },
+    config: { position: probeOf('/position') },
+  };
+}
+
+/** The episodes that only some worlds can play, and that are played more often there. */
+function rareEpisodes({ nodes, setup: { service, config } }: World): Play[] {
+  return [
+    ...(nodes.length > 2 && service.kind === 'warm' ? THREE_COPY_EPISODES : []),
+    ...(service.stopsToStepDown && config.position ? [laggingTarget] : []),
+  ];
+}
+
 export async function playEpisodes(world: World, dice: Dice, recovery: Recovery): Promise<void> {
   for (let left = dice.pick([1, 2, 2]); left > 0; left--) {
     await recovery.converge();
     await world.ask({ verb: 'resume' });
     await world.until(() => world.checker.isProtecting);
     await world.run(dice.between(0, 2 * SECOND));
-    const hasThreeCopies = world.nodes.length > 2 && world.setup.service.kind === 'warm';
-    await dice.pick(hasThreeCopies && dice.chance(0.35) ? THREE_COPY_EPISODES : EPISODES)(
-      new Episode(world),
-      dice,
-    );
+    const rare = rareEpisodes(world);
+    await dice.pick(rare.length > 0 && dice.chance(0.35) ? rare : EPISODES)(new Episode(world), dice);
   }
 }
 
@@ -124,6 +140,15 @@ class Episode {
 }
 
 type Play = (episode: Episode, dice: Dice) => Promise<void>;
+
+async function laggingTarget(episode: Episode): Promise<void> {
+  const { world, standbys } = episode;
+  if (!world.setup.config.position) return;
+  for (const { name } of standbys) world.inject(faults.lag(name));
+  await world.run(4 * SECOND);
+  await world.ask({ verb: 'switchover' });
+  await world.run(10 * SECOND);
+}
 
 const EPISODES: Play[] = [
   async function blip(episode, dice) {
@@ -213,14 +238,7 @@ const EPISODES: Play[] = [
     await world.run(15 * SECOND);
   },
 
-  async function laggingTarget(episode) {
-    const { world, standbys } = episode;
-    if (!world.setup.config.position) return;
-    for (const { name } of standbys) world.inject(faults.lag(name));
-    await world.run(4 * SECOND);
-    await world.ask({ verb: 'switchover' });
-    await world.run(10 * SECOND);
-  },
+  laggingTarget,
 
   async function freeze(episode) {
     episode.world.inject(faults.hang(episode.active.name));
@@ -386,7 +404,7 @@ const EPISODES: Play[] = [
   },
 ];
 
-/** These need three copies of the data. They are played more often where there are three. */
+/** These need three copies of the data. */
 const THREE_COPY_EPISODES: Play[] = [
   async function restartsBesideSurvivor(episode) {
     const { world, active, standbys } = episode;

@@ -41,24 +41,22 @@ export function advanceTakeover(plan: Plan): void {
   }
 }
 
+/** Whether the candidate has yet to be sent any command. */
+function isUntold(step: Takeover['step']): boolean {
+  return step === 'fencing' || step === 'comparing';
+}
+
 /** Probes cannot show that a promotion has reached a node which acted as active before it was sent. */
 function noteIfAlreadyActive({ spec, view }: Plan, takeover: Takeover): void {
   const { step, from, candidate } = takeover;
-  const isUntold = step === 'fencing' || step === 'comparing';
-  if (
-    isUntold &&
-    from !== candidate.node &&
-    !traitsOf(spec).direct &&
-    verdictOf(view, candidate.node).seenActive
-  )
-    takeover.needsReply = true;
+  const isNewActive = from !== candidate.node && verdictOf(view, candidate.node).seenActive;
+  if (isUntold(step) && isNewActive && !traitsOf(spec).direct) takeover.needsReply = true;
 }
 
 function candidateLoss(plan: Plan, { candidate, step, cause }: Takeover): string | undefined {
   if (!isCurrent(plan.view, candidate.node, candidate)) return `${candidate.node} was replaced by a deploy`;
   const { fencing } = plan.view.neighbours(candidate.instanceId);
-  const isUntold = step === 'fencing' || step === 'comparing';
-  if (fencing && isUntold) return `Group ${fencing} is fencing the instance of ${candidate.node}`;
+  if (fencing && isUntold(step)) return `Group ${fencing} is fencing the instance of ${candidate.node}`;
   const { health, ssm } = verdictOf(plan.view, candidate.node);
   // A service that was promoted is replaced as any active is, unless its instance is known to be down.
   const isPromoted =
@@ -67,9 +65,9 @@ function candidateLoss(plan: Plan, { candidate, step, cause }: Takeover): string
   if (step === 'promoting' && isBeyondPromotion(plan, candidate.node))
     return `${candidate.node} ${HEALTH_WORDS[health]}`;
   // A service may well be down or busy while it changes role, but its host may not be gone.
-  const mustBeWell = isUntold && cause !== 'restart' && cause !== 'rollback';
+  const mustBeWell = isUntold(step) && cause !== 'restart' && cause !== 'rollback';
   const isGone =
-    health === 'silent' && (ssm === 'mute' || isUntold || step === 'placing' || !plan.spec.service);
+    health === 'silent' && (ssm === 'mute' || isUntold(step) || step === 'placing' || !plan.spec.service);
   return mustBeWell || isGone ? `${candidate.node} ${HEALTH_WORDS[health]}` : undefined;
 }
 

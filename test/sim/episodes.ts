@@ -437,4 +437,20 @@ const THREE_COPY_EPISODES: Play[] = [
       world.inject(faults.crash(heir.name));
     await world.run(10 * SECOND);
   },
+
+  async function followsDyingActive(episode) {
+    const { world, active, standbys } = episode;
+    if (!active.service.has('follow')) return;
+    const [straggler, heir] = standbys;
+    const mend = world.inject(faults.badFollow(straggler.name));
+    world.inject(faults.lag(straggler.name));
+    await world.ask({ verb: 'switchover', to: heir.name });
+    await world.ask({ verb: 'drain', node: active.name });
+    await world.run(50 * SECOND);
+    mend();
+    const isFollowing = () => world.record.breadcrumb.data?.copies[straggler.name]?.is === 'following';
+    if (!heir.acts || !(await world.runAtMost(MINUTE, isFollowing))) return;
+    world.inject(faults.crash(heir.name));
+    await world.run(15 * SECOND);
+  },
 ];

@@ -73,7 +73,7 @@ export class DataMonitor {
   > {
     const isActive = this.subject.roles().expected === 'active' && this.reached !== undefined;
     return {
-      ...this.readiness.say(writableUntil),
+      ...(this.isAskedIfReady() && this.readiness.say(writableUntil)),
       position: this.position?.toString(),
       reached: this.reached === this.position ? undefined : this.reached?.toString(),
       unread: (isActive && writableUntil - this.readAt > 2.5 * leisurelyMs(this.group.spec)) || undefined,
@@ -108,11 +108,17 @@ export class DataMonitor {
     if (reached !== undefined && this.subject.roles().expected === 'active') this.reach(BigInt(reached));
   }
 
+  private isAskedIfReady(): boolean {
+    const { spec } = this.group;
+    const isJudged = this.subject.roles().expected !== 'active' || traitsOf(spec).ownReadiness === true;
+    return spec.ready !== undefined && isJudged;
+  }
+
   private async probeReady(probe: ProbeSpec, isCurrent: () => boolean): Promise<number> {
     const { clock, prober } = this.ports;
     const { spec } = this.group;
     const { expected, seen } = this.subject.roles();
-    if (this.readiness.isAstray || (expected === 'active' && !traitsOf(spec).ownReadiness)) return WHEN_ASKED;
+    if (this.readiness.isAstray || !this.isAskedIfReady()) return WHEN_ASKED;
     // An active that has lost its role, as by a restart, may be promoted again only once it is ready.
     if (expected === 'active' && seen !== 'standby') {
       this.readiness.forget();

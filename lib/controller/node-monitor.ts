@@ -193,7 +193,8 @@ export class NodeMonitor {
     else if (spec.role ? isTold(this.duty) : isServing) this.notePass('health', startedAt);
     // One refusal may be all that is seen of a restart, after which it may hold nothing.
     if (reading.kind === 'refused' || isFailure(this.detector.health)) this.data.readiness.forget();
-    if (reading.kind === 'refused') this.data.readiness.stopped(endedAt);
+    if (reading.kind === 'refused' || this.detector.health === 'silent' || this.detector.health === 'hung')
+      this.data.readiness.stopped(endedAt);
     if (reading.kind === 'refused' && this.roles.role === 'active') this.rolePoller?.hurry();
     const isPrincipal = this.duty?.part !== 'none';
     const isLost = reading.kind === 'silent' && this.detector.badMs >= ASK_AFTER_MS;

@@ -35,6 +35,8 @@ export type Standing =
   | { is: 'caught-up' }
   /** It said so up to the active's failure, but the active may have taken writes for some seconds more. */
   | { is: 'was-caught-up' }
+  /** It had missed writes, and had not been ready since, when the active failed. A yes now would prove nothing. */
+  | { is: 'behind' }
   /** The `follow` command has yet to point it at the active. */
   | { is: 'unpointed'; trouble?: string }
   /** It was not compared when the active was promoted, at position `fork`, so it may hold more. */

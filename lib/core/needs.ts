@@ -6,6 +6,7 @@ export type NeedCode =
   | 'fence'
   | 'rejoin'
   | 'accept-loss'
+  | 'repair-demote'
   | 'repair-follow'
   | 'repair-rejoin'
   | 'start-instance'

@@ -147,7 +147,7 @@ export interface Takeover {
   /** Whether the candidate must say again that it is ready, once the old active has stepped down. */
   recheck?: boolean;
   recheckAt?: Stamp;
-  /** The candidate acts as active already, or a demotion may be on its way to it, so only the guard can show that the promotion arrived. */
+  /** The candidate acts as active already, or a demotion may be on its way to it, so the takeover lasts until the guard has shown that the promotion arrived. */
   needsReply?: true;
   /** An operator has chosen the candidate although it is not ready. */
   forced?: boolean;

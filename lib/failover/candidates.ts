@@ -5,7 +5,7 @@ import { servingNode } from '../core/roles.ts';
 import type { Checkup, Fence } from '../core/state.ts';
 import { doubled, MINUTE, SECOND } from '../core/time.ts';
 import { mayBeDemotedLate } from '../core/transitions.ts';
-import { isCurrent, nodeNames, type Situation, verdictOf } from '../core/view.ts';
+import { isCurrent, nodeNames, type Situation, verdictOf, works } from '../core/view.ts';
 import { healthInWords } from '../core/words.ts';
 
 const CHANNEL_TRUSTED_MS = 5 * MINUTE;
@@ -14,6 +14,8 @@ export interface Leniency {
   /** An operator is asking, so an earlier failed promotion is no bar. */
   asked?: boolean;
   allowNotReady?: boolean;
+  /** The operator has named this very node. */
+  named?: boolean;
   /** For reasons and alarms, which one missed probe should not change. */
   overlookBlips?: boolean;
 }
@@ -103,11 +105,17 @@ function isHarmless(situation: Situation, node: string, fence: Fence, leniency: 
   const { group, state } = situation;
   if (servingNode(state) !== undefined && !leniency.allowNotReady) return false;
   if (hasTouchedInstance(fence) || fence.terminated) return false;
-  // Its data may be half overwritten, which is a risk that only an operator can take.
-  if (fence.rewriting && !leniency.allowNotReady) return false;
+  // Its data may be half overwritten, so it takes an operator's word for this very node, and an active that has failed.
+  if (fence.rewriting && !(leniency.allowNotReady && leniency.named && !isActiveWell(situation)))
+    return false;
   if (!isCurrent(situation, node, fence) || fence.rejoin === 'held') return false;
   const { served = node } = state.breadcrumb;
   return group.spec.rejoin !== 'manual' || served === node || leniency.allowNotReady === true;
+}
+
+function isActiveWell(situation: Situation): boolean {
+  const serving = servingNode(situation.state);
+  return serving !== undefined && works(situation, serving);
 }
 
 function fenceObstacle(situation: Situation, fence: Fence): string {

@@ -85,8 +85,10 @@ function force(plan: Plan, member: Member, fence: Fence): void {
 
   if (lease === 'pending') plan.say(`Fencing ${node}, whose lease is revoked.`);
   else if (isHard && !isDue && fence.revocation && fence.demotion && hasRecovered(plan, node))
-    plan.say(
-      `${node} works again, so its instance is left running, but its lease is revoked and it is still being asked to step down.`,
+    plan.askOperator(
+      `${node} works again, so its instance is left running, but its lease is revoked and it has not stepped down ` +
+        `(${fence.trouble ?? 'it does not answer'}); repair that, or keep it active with \`understudy failover ${plan.group.name} --to ${node}\`.`,
+      { code: 'repair-demote', node },
     );
   else if (isHard && !isDue)
     plan.say(

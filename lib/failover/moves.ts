@@ -103,7 +103,11 @@ export function failover(plan: Plan, request: Request, wish: WishOf<'failover'>)
   const isTakenOnTrust =
     breadcrumb.table === undefined && (!plan.spec.ready || verdictOf(view, wish.to ?? '').ready);
   const allowNotReady = wish.allowNotReady === true || isActing || isTakenOnTrust === true;
-  const candidate = choose(plan, request, wish.to, { asked: true, allowNotReady });
+  const candidate = choose(plan, request, wish.to, {
+    asked: true,
+    allowNotReady,
+    named: wish.to !== undefined,
+  });
   if (candidate === undefined) return;
 
   if (breadcrumb.table === undefined) {

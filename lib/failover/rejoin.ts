@@ -7,9 +7,10 @@ import {
   isStoppedByOthers,
   stopObjection,
 } from '../core/fence.ts';
+import { DELIVERY_MS } from '../core/effects.ts';
 import { traitsOf } from '../core/presets.ts';
 import { servingNode } from '../core/roles.ts';
-import type { Fence, Member } from '../core/state.ts';
+import type { Fence, Member, Takeover } from '../core/state.ts';
 import { MINUTE } from '../core/time.ts';
 import { mayBeDemotedLate } from '../core/transitions.ts';
 import { isCurrent, verdictOf } from '../core/view.ts';
@@ -159,17 +160,22 @@ function standDown(plan: Plan, member: Member, fence: Fence): boolean {
     return breadcrumb.active?.node !== member.node || !mayBeDemotedLate(breadcrumb, member.node, plan.now);
   // A service that is still starting cannot step down, and must not be killed for that.
   const hasHadTime = fence.balkedAt !== undefined && plan.now > fence.balkedAt + spec.timeouts.start;
-  const effect = {
+  const mayKill = hasHadTime || role === 'active' || fence.standing !== undefined || electsItself === true;
+  startDemotion(plan, { ...demotionOf(plan, member, fence), mayKill }, fence);
+  return false;
+}
+
+function demotionOf(plan: Plan, member: Member, fence: Fence) {
+  const { timeouts } = plan.spec;
+  const timeoutMs = hasComeBack(plan, member.node, fence) ? timeouts.switchover : timeouts.demote;
+  return {
     kind: 'demote',
     ...member,
     fenceId: fence.id,
-    epoch: breadcrumb.epoch,
-    timeoutMs: hasComeBack(plan, member.node, fence) ? spec.timeouts.switchover : spec.timeouts.demote,
-    mayKill: hasHadTime || role === 'active' || fence.standing !== undefined || electsItself === true,
+    epoch: plan.breadcrumb.epoch,
+    timeoutMs,
     first: false,
   } as const;
-  startDemotion(plan, effect, fence);
-  return false;
 }
 
 function restoreNetwork(plan: Plan, member: Member, fence: Fence): boolean {
@@ -213,5 +219,25 @@ function catchUp(plan: Plan, member: Member, fence: Fence): boolean {
   if (activeIp === undefined || epoch === undefined) return false;
   plan.start({ kind: 'rejoin', ...member, fenceId: fence.id, epoch, activeIp });
   fence.rewriting = true;
+  return false;
+}
+
+/** Ends the `rejoin` command of a node that an operator has chosen to promote. Returns true once that is done. */
+export function endRejoin(plan: Plan, takeover: Takeover): boolean {
+  const { breadcrumb, spec } = plan;
+  const { candidate, stepAt } = takeover;
+  const fence = breadcrumb.fences[candidate.node];
+  if (!fence?.rewriting || fence.standing === 'rejoined') return true;
+  // Only a demotion ends the command, and a guard takes no promotion in the epoch of a demotion.
+  if (fence.demotedIn === breadcrumb.epoch) {
+    delete fence.rewriting;
+    breadcrumb.epoch += 1;
+    return true;
+  }
+  const effect = { ...demotionOf(plan, candidate, fence), mayKill: false };
+  if (plan.isOverdue(effect, stepAt + DELIVERY_MS + spec.timeouts.demote))
+    takeover.failed = `The rejoin command on ${candidate.node} could not be ended`;
+  else startDemotion(plan, effect, fence);
+  plan.say(`Ending the rejoin command on ${candidate.node}.`);
   return false;
 }

@@ -102,7 +102,7 @@ export function offerToAcceptLoss(plan: Plan): string {
   const isOnlyInDoubt = (node: string) =>
     node === breadcrumb.active?.node && !breadcrumb.fences[node]
       ? verdictOf(view, node).role === 'standby' && !isBarred(view, node) && !channelObstacle(view, node)
-      : obstacle(view, node, { asked: true, allowNotReady: true }) === undefined;
+      : obstacle(view, node, { asked: true, allowNotReady: true, named: true }) === undefined;
   if (!nodeNames(view).some((node) => isOnlyInDoubt(node) && obstacle(view, node, { asked: true })))
     return '';
   plan.need({ code: 'accept-loss' });

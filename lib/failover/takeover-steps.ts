@@ -18,6 +18,7 @@ import { notePromotionSent } from './fence-command.ts';
 import { tighten } from './fencing.ts';
 import { addressOutOfReach, addressTrouble, placeAddresses, placeAddressesEarly } from './placement.ts';
 import type { Plan } from './plan.ts';
+import { endRejoin } from './rejoin.ts';
 import { abandon, redirect } from './takeover.ts';
 import { isBeyondPromotion, startPromotion } from './transitions.ts';
 import { awaitWinner, mustOutlastRivals } from './winner.ts';
@@ -74,6 +75,7 @@ function candidateLoss(plan: Plan, { candidate, step, cause }: Takeover): string
 function fenceOthers(plan: Plan, takeover: Takeover): boolean {
   const { breadcrumb, spec } = plan;
   const { candidate } = takeover;
+  if (!endRejoin(plan, takeover)) return false;
   let fenced = true;
   for (const [node, fence] of Object.entries(breadcrumb.fences)) {
     if (node === candidate.node) continue;
@@ -131,8 +133,8 @@ function doubtOfData(
   { candidate: { node }, cause, forced, from }: Takeover,
 ): string | undefined {
   // It may have died since it was told to step down, and would come back empty.
-  if (cause === 'rollback' && spec.position && positionOf(view, node) === undefined)
-    return 'it gives no position';
+  const isUnseen = positionOf(view, node) === undefined && verdictOf(view, node).health !== 'healthy';
+  if (cause === 'rollback' && spec.position && isUnseen) return 'it gives no position';
   const isSettled = forced === true || cause === 'switchover' || (cause === 'repair' && node !== from);
   return isSettled || !keepsCopies(spec) ? undefined : dataObstacle(view, node);
 }
@@ -240,29 +242,38 @@ function promote(plan: Plan, takeover: Takeover): boolean {
 /** Sends the command, and again after each error: the guard runs it once. */
 function command(plan: Plan, takeover: Takeover, kind: 'restart' | 'promote'): boolean {
   const { node } = takeover.candidate;
-  const { active, epoch } = plan.breadcrumb;
-  if (active && active.epoch !== epoch)
-    Object.assign(active, { epoch, boot: checkupOf(plan.view, node)?.boot });
-  const timeoutMs = allowanceMs(plan, kind === 'promote' ? kind : 'start');
-  const effect = { kind, ...takeover.candidate, epoch, boot: active?.boot, timeoutMs };
+  const effect = commandInEpoch(plan, takeover, kind);
+  const { timeoutMs } = effect;
   const setback = plan.setback(effect);
   const isUnanswered = setback?.kind === 'unanswered';
   const deadline = takeover.stepAt + DELIVERY_MS + (isUnanswered ? 0 : timeoutMs);
 
   if (plan.isOverdue(effect, deadline)) {
     const { health, role } = verdictOf(plan.view, node);
-    const isServing = kind === 'promote' && health === 'healthy' && role === 'active';
-    if (isServing && !takeover.needsReply) return markPromoted(plan, takeover);
+    if (kind === 'promote' && health === 'healthy' && role === 'active') return markPromoted(plan, takeover);
     // While SSM itself is out of reach, no other node could be promoted either.
-    if (!isServing && (!setback || isUnanswered || setback.kind === 'pending')) {
+    if (!setback || isUnanswered || setback.kind === 'pending') {
       takeover.failed = `${node} did not answer the ${kind} command`;
       return false;
     }
   }
   if (setback && setback.kind !== 'pending') plan.hold(`Cannot ${kind} ${node} yet (${setback.message}).`);
   if (kind === 'restart') plan.start({ ...effect, kind, members: takeover.members });
-  else if (startPromotion(plan, { ...effect, kind }, takeover)) notePromotionSent(plan, node, timeoutMs);
+  else sendPromotion(plan, takeover);
   return false;
+}
+
+function commandInEpoch<Kind extends 'restart' | 'promote'>(plan: Plan, { candidate }: Takeover, kind: Kind) {
+  const { active, epoch } = plan.breadcrumb;
+  if (active && active.epoch !== epoch)
+    Object.assign(active, { epoch, boot: checkupOf(plan.view, candidate.node)?.boot });
+  const timeoutMs = allowanceMs(plan, kind === 'promote' ? 'promote' : 'start');
+  return { kind, ...candidate, epoch, boot: active?.boot, timeoutMs };
+}
+
+function sendPromotion(plan: Plan, takeover: Takeover): void {
+  const effect = commandInEpoch(plan, takeover, 'promote');
+  if (startPromotion(plan, effect, takeover)) notePromotionSent(plan, effect.node, effect.timeoutMs);
 }
 
 function markPromoted(plan: Plan, takeover: Takeover): true {
@@ -309,6 +320,13 @@ function place(plan: Plan, takeover: Takeover): boolean {
     const trouble = addressTrouble(plan);
     if (trouble) plan.hold(`${node} is active, but an address has not moved there yet (${trouble}).`);
     else plan.say(`Moving the addresses to ${node}.`);
+    return false;
+  }
+  if (takeover.needsReply) {
+    sendPromotion(plan, takeover);
+    plan.hold(
+      `${node} is active, but has not answered the promotion that gives it its epoch; check its SSM agent.`,
+    );
     return false;
   }
 

@@ -24,7 +24,7 @@ type Link =
   | { is: 'following' }
   /** It has yet to be pointed at the active. */
   | { is: 'astray' }
-  /** Its service has stopped, and the active has not been seen working since. */
+  /** Its service has stopped or cannot be reached, and the active has not been seen working since. */
   | { is: 'stopped'; at: number }
   /** It has missed writes, so its first yes counts only once the active has been seen working. */
   | { is: 'returning'; firstYesAt?: number };

@@ -15,7 +15,7 @@ export interface NodeReport {
   ready?: boolean;
   /** For how long the active may have taken writes since the node last said that it was ready. */
   unconfirmedMs?: number;
-  /** It has missed writes, and has not been ready beside a working active since. Only the watcher's next invocation reads this. */
+  /** It has missed writes, and has not been ready beside a working active since. */
   returning?: true;
   /** What its position probe has said in this round, in decimal. */
   position?: string;
@@ -166,6 +166,9 @@ function agree(reports: NodeReport[]): Verdict {
     role: seenActive === said('role', 'standby') ? undefined : seenActive ? 'active' : 'standby',
     ready: said('ready', true) && !said('ready', false),
     unconfirmedMs: ages.length > 0 ? Math.min(...ages) : undefined,
+    returning: reports.every((report) => report.returning ?? report.health === 'unknown')
+      ? first('returning')
+      : undefined,
     position: first('position'),
     reached: highest(reports.map(({ reached }) => reached))?.toString(),
     unread: readers.every(({ unread }) => unread) ? first('unread') : undefined,

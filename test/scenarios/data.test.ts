@@ -1179,3 +1179,82 @@ test.each([
   const { verdict, unknownOfData } = await doctor(world);
   expect([verdict, unknownOfData]).toEqual(['ready', words && expect.stringContaining(words)]);
 });
+
+test.each([
+  ['lost', faults.loseHost],
+  ['frozen', faults.hang],
+])(
+  'a standby that was %s while the active worked is not ready on a yes from after the active died',
+  async (_, fault) => {
+    const { world, deeds } = await start({
+      service: { restartsEmpty: true, scripts: ['kill', 'rejoin'] },
+      config: { ready },
+    });
+    const mend = world.inject(fault('b'));
+    await world.run(30 * SECOND);
+    world.inject(faults.crash('a'));
+    await world.run(SECOND);
+    mend();
+    await world.run(3 * A_WHILE);
+    expect([promotions(deeds), (await world.status()).needs]).toEqual([[], [{ code: 'accept-loss' }]]);
+  },
+);
+
+test('watchers that start afresh know that a standby had missed writes when the active died', async () => {
+  const { world, deeds } = await start({ service: { restartsEmpty: true }, config: { ready } });
+  const revive = world.inject(faults.crash('b'));
+  await world.run(5 * SECOND);
+  world.inject(faults.crash('a'));
+  await world.run(SECOND);
+  revive();
+  for (const { name } of world.watchers) world.inject(faults.killWatcher(name), 10 * SECOND);
+  await world.run(6 * A_WHILE);
+  expect([promotions(deeds), (await world.status()).needs]).toEqual([[], [{ code: 'accept-loss' }]]);
+});
+
+test('a failed switchover is rolled back to a healthy old active that gives no position as a standby', async () => {
+  const { world, deeds } = await start({ config: { position } });
+  const { service } = world.node('a');
+  const answer = service.answer.bind(service);
+  service.answer = (path) => (path === '/position' && service.state === 'standby' ? 'no' : answer(path));
+  world.inject(faults.lag('b'));
+  await world.run(3 * SECOND);
+  await world.ask({ verb: 'switchover' });
+  await world.run(A_WHILE);
+  expect(promotions(deeds)).toEqual(['promote a']);
+});
+
+describe('a node whose rejoin command is still running', () => {
+  async function startRejoining() {
+    const { world } = await start({
+      ...THREE_NODES,
+      service: { scripts: ['kill', 'rejoin'] },
+      config: { ready },
+    });
+    const { service } = world.node('a');
+    const run = service.start.bind(service);
+    service.start = (script, ...rest) => (script === 'rejoin' ? () => undefined : run(script, ...rest));
+    await world.ask({ verb: 'switchover', to: 'b' });
+    world.inject(faults.lag('c'));
+    await world.run(A_WHILE);
+    return world;
+  }
+
+  test('never replaces an active that works', async () => {
+    const world = await startRejoining();
+    expect(await world.ask({ verb: 'failover', to: 'a', allowNotReady: true })).toMatchObject(
+      answer('refused', 'rejoining'),
+    );
+  });
+
+  test.each([
+    ['a', 'a'],
+    [undefined, 'c'],
+  ])('replaces a lost one only if it is named: %s', async (to, active) => {
+    const world = await startRejoining();
+    world.inject(faults.loseHost('b'));
+    await world.run(A_WHILE);
+    await world.ask({ verb: 'failover', to, allowNotReady: true });
+    expect(world.active).toBe(active);
+  });
+});

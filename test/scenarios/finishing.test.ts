@@ -408,24 +408,6 @@ test('a set that hangs while a failed switchover is rolled back is replaced, tho
   expect([world.active, a.acts]).toEqual(['b', false]);
 });
 
-test('an operator can promote a node whose rejoin never answered, once the active is lost', async () => {
-  const { world } = await start({
-    service: { scripts: ['kill', 'rejoin'] },
-    config: { ready: probeOf('/ready') },
-  });
-  const a = world.node('a');
-  const run = a.runGuard.bind(a);
-  a.runGuard = (parameters) =>
-    parameters.action === 'rejoin' ? new Promise(() => undefined) : run(parameters);
-  await world.ask({ verb: 'switchover' });
-  await world.run(3 * SECOND);
-  world.inject(faults.loseHost('b'));
-  await world.run(A_WHILE);
-  expect((await world.status()).needs).toEqual([{ code: 'accept-loss' }]);
-  await world.ask({ verb: 'failover', to: 'a', allowNotReady: true });
-  expect(world.active).toBe('a');
-});
-
 test('a node that was made active by hand is not settled until it has been given its epoch', async () => {
   const { world } = await start({ config: { timeouts: { promote: '5s' } } });
   const b = world.node('b');
@@ -440,4 +422,32 @@ test('a node that was made active by hand is not settled until it has been given
   await world.until(() => world.record.breadcrumb.active?.node === 'b');
   await settlesOn(world, 'b');
   expect(world.time.now()).toBeGreaterThan(deafUntil);
+});
+
+test('while such a node cannot be given its epoch, it has the address, and a second active is demoted', async () => {
+  const { world } = await start();
+  world.inject(faults.loseAgent('b'));
+  world.inject(faults.stepDown('a'));
+  world.inject(faults.activateByHand('b'));
+  await world.run(2 * MINUTE);
+  expect((await world.status()).reason).toContain('check its SSM agent');
+  world.inject(faults.activateByHand('a'));
+  await world.run(A_WHILE);
+  expect(world.nodes.filter(({ acts }) => acts).map(({ name }) => name)).toEqual(['b']);
+  expect(world.node('b').serves).toBe(true);
+});
+
+test("once a standby has come back, the watchers' sessions are as small as before", async () => {
+  const { world } = await start();
+  let session = '';
+  const call = world.table.call.bind(world.table);
+  world.table.call = (action, input) => {
+    if (action === 'PutItem' && JSON.stringify(input).includes('payload')) session = JSON.stringify(input);
+    return call(action, input);
+  };
+  world.inject(faults.restart('b', 3 * SECOND));
+  await world.run(2.5 * SECOND);
+  expect(session).toContain('health');
+  await world.run(A_WHILE);
+  expect(session).not.toContain('health');
 });

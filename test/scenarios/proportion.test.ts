@@ -156,6 +156,7 @@ test('a restart in place that SSM has not taken is called off once a supervisor 
 test.each([
   ['level', 'b'],
   ['behind', 'a'],
+  ['drained', 'a'],
 ])(
   'a restart that lands after it was called off needs no operator, with the standby %s',
   async (standby, active) => {
@@ -165,6 +166,7 @@ test.each([
       restartMs: SECOND,
     });
     if (standby === 'behind') world.inject(faults.lag('b'));
+    if (standby === 'drained') await world.ask({ verb: 'drain', node: 'b' });
     await world.run(8 * SECOND);
     world.inject(faults.hazards({ lateChance: 1, lateness: [9 * SECOND, 9 * SECOND] }), 2 * SECOND);
     world.inject(faults.crash('a'));
@@ -333,18 +335,23 @@ describe('a switchover whose active is slow to step down', () => {
   });
 });
 
-test('an active that works again is not powered off because its lease was revoked', async () => {
-  const { world, deeds } = await start({
-    service: { scripts: [] },
-    config: { fencing: { methods: ['demote', 'lease', 'isolate', 'stop'] } },
-    watchdogMs: null,
-  });
-  const mend = world.inject(faults.badDemotion('a', 'fails'));
-  const recover = world.inject(faults.sicken('a'));
-  await world.until(() => world.record.breadcrumb.fences.a?.revocation !== undefined);
-  recover();
-  await world.run(30 * SECOND);
-  expect([world.active, deeds.includes('stop a')]).toEqual(['a', false]);
-  mend();
-  await settlesOn(world, 'b');
-});
+test.each(['repairs its command', 'keeps it active'])(
+  'an active that works again is not powered off because its lease was revoked, and an operator %s',
+  async (remedy) => {
+    const { world, deeds } = await start({
+      service: { scripts: [] },
+      config: { fencing: { methods: ['demote', 'lease', 'isolate', 'stop'] } },
+      watchdogMs: null,
+    });
+    const mend = world.inject(faults.badDemotion('a', 'fails'));
+    const recover = world.inject(faults.sicken('a'));
+    await world.until(() => world.record.breadcrumb.fences.a?.revocation !== undefined);
+    recover();
+    await world.run(30 * SECOND);
+    expect([world.active, deeds.includes('stop a')]).toEqual(['a', false]);
+    expect((await world.status()).needs).toEqual([{ code: 'repair-demote', node: 'a' }]);
+    if (remedy === 'repairs its command') mend();
+    else await world.ask({ verb: 'failover', to: 'a' });
+    await settlesOn(world, remedy === 'keeps it active' ? 'a' : 'b');
+  },
+);

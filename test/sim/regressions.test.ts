@@ -349,7 +349,7 @@ test('an active that is promoted again is not settled until its guard has outran
   recover();
   await world.until(() => world.record.breadcrumb.takeover?.candidate.node === 'a');
   await world.run(2 * MINUTE);
-  expect([world.active, world.record.breadcrumb.takeover?.step]).toEqual(['a', 'promoting']);
+  expect([world.active, world.record.breadcrumb.takeover?.step]).toEqual(['a', 'placing']);
   await convergesUnaided(world);
 });
 

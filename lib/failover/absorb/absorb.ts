@@ -70,14 +70,16 @@ function noteTakeoverStep(ledger: Ledger, result: Result<EffectOf<'restart' | 'p
   const { effect, reply, problem } = result;
   if (!takeover || breadcrumb.epoch !== effect.epoch) return;
 
+  const isCurrentStep = takeover.step === (effect.kind === 'promote' ? 'promoting' : 'restarting');
+  const isRefused = reply?.outcome === 'rebooted' || reply?.outcome === 'stale';
   if (effect.kind === 'recheck') {
     if (!problem) delete takeover.recheck;
     else if (problem.kind === 'failed') takeover.failed = `${effect.node} did not catch up`;
-  } else if (takeover.step !== (effect.kind === 'promote' ? 'promoting' : 'restarting')) {
-    return;
-  } else if (reply?.outcome === 'rebooted' || reply?.outcome === 'stale') {
+  } else if (isRefused && (isCurrentStep || takeover.needsReply)) {
     // The guard will refuse this epoch for good.
     breadcrumb.epoch += 1;
+  } else if (!isCurrentStep) {
+    return;
   } else if (problem?.kind === 'failed') {
     takeover.failed = `The ${effect.kind} command on ${effect.node} failed (${problem.message})`;
   } else if (!problem && effect.kind === 'restart') {

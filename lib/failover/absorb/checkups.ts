@@ -26,11 +26,8 @@ export function noteReply(ledger: Ledger, member: Member, reply: GuardReply, ask
   }
   // A promotion may outlast every watcher that waits for it, so any reply that names its epoch will do.
   const { takeover, epoch } = state.breadcrumb;
-  if (
-    takeover?.step === 'promoting' &&
-    takeover.candidate.instanceId === member.instanceId &&
-    reply.epoch === epoch
-  )
+  const isTold = takeover && ['promoting', 'verifying', 'placing'].includes(takeover.step);
+  if (isTold && takeover.candidate.instanceId === member.instanceId && reply.epoch === epoch)
     delete takeover.needsReply;
   if (reply.epoch <= epoch) return;
   // Only a table that has lost writes can be behind a guard, and then it may be wrong about the active too.

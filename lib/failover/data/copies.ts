@@ -61,7 +61,7 @@ export function positionOf(situation: Situation, node: string): bigint | undefin
 
 /** Whether the copy is that of a standby of the newest. */
 export function isFollower({ is }: Standing): boolean {
-  return is === 'following' || is === 'caught-up' || is === 'was-caught-up';
+  return is === 'following' || is === 'caught-up' || is === 'was-caught-up' || is === 'behind';
 }
 
 /** Whether its position may be compared with others'. After a fork, the same number means different data. */
@@ -149,6 +149,8 @@ export function dataObstacle(situation: Situation, node: string): string | undef
       if (spec.position)
         return plannedLossObstacle(situation, node) ?? restartedStandbyObstacle(situation, node);
       return dataOf(situation).restarted?.[node] ? restartObstacle(situation, node) : undefined;
+    case 'behind':
+      return NOT_READY;
     case 'unpointed':
       return `it does not follow the active yet${copy.trouble ? ` (${copy.trouble})` : ''}`;
     case 'unchecked':
@@ -165,8 +167,12 @@ export function dataObstacle(situation: Situation, node: string): string | undef
 /** An active that was well has lost its role to a planned move, so it is for its owner to give up what only it holds. */
 function plannedLossObstacle(situation: Situation, node: string): string | undefined {
   const { owed } = dataOf(situation);
-  const isShort = owed !== undefined && (positionOf(situation, node) ?? -1n) < BigInt(owed);
-  return isShort && !situation.state.breadcrumb.takeover
+  const { takeover } = situation.state.breadcrumb;
+  const position = positionOf(situation, node);
+  // The switchover itself waits for it to catch up, and any takeover reads the positions afresh.
+  if (owed === undefined || takeover?.cause === 'switchover' || (takeover && position === undefined))
+    return undefined;
+  return (position ?? -1n) < BigInt(owed)
     ? 'it has not reached the position at which the active stepped down for a switchover'
     : undefined;
 }
@@ -196,7 +202,8 @@ function restartObstacle(situation: Situation, node: string): string | undefined
   } else if (situation.group.spec.position) {
     return 'its service has restarted, and its position is not known';
   }
-  if (restarted[node] === 'vouched') return undefined;
+  const isOwnRestart = restarted[node] === 'asked' && situation.group.spec.restart.first;
+  if (restarted[node] === 'vouched' || isOwnRestart) return undefined;
   // After a restart that was asked for, only a standby that is known to be caught up casts doubt.
   const isPreferred = (one: string) => restarted[node] !== 'asked' || isKnownCaughtUp(situation, one);
   return mayHoldLessThan(rivals.filter(isPreferred));

@@ -105,7 +105,7 @@ function noteActiveWorks(plan: Plan, data: Data, active: string): void {
 /** What a standby's copy has become, if anything, now that it is seen beside a working active. */
 function besideActive({ view, spec }: Plan, node: string, active: string): Standing | undefined {
   const copy = copyOf(view, node);
-  if (copy.is === 'caught-up' || copy.is === 'was-caught-up') return { is: 'following' };
+  if (isFollower(copy)) return copy.is === 'following' ? undefined : { is: 'following' };
   const { health, role, ready } = verdictOf(view, node);
   if (health !== 'healthy' || (spec.service && role !== 'standby')) return undefined;
 
@@ -178,7 +178,7 @@ function hasRestarted({ view, breadcrumb }: Plan, node: string, served: string):
   return isDown && !(isSteppingDown && takeover);
 }
 
-/** Once the active can take no more writes, a standby's yes holds for good, so it is put where any watcher finds it. */
+/** Once the active can take no more writes, what was known of a standby holds for good, so it is put where any watcher finds it. */
 function noteWhoIsCaughtUp(plan: Plan, served: string): void {
   const { view } = plan;
   const { seenActive } = verdictOf(view, served);
@@ -186,9 +186,10 @@ function noteWhoIsCaughtUp(plan: Plan, served: string): void {
   for (const node of nodeNames(view)) {
     const copy = copyOf(view, node);
     if (!isFollower(copy)) continue;
-    const { health, fellBack } = verdictOf(view, node);
+    const { health, fellBack, returning } = verdictOf(view, node);
     const readiness = hasEnded && copy.is === 'following' ? readinessOf(view, node) : undefined;
-    if (seenActive || fellBack || health === 'refused' || health === 'silent')
+    if (!seenActive && (returning ?? copy.is === 'behind')) setCopy(plan, node, { is: 'behind' });
+    else if (seenActive || fellBack || health === 'refused' || health === 'silent')
       setCopy(plan, node, { is: 'following' });
     else if (readiness) setCopy(plan, node, { is: mayHaveCopiedRogue(plan) ? 'was-caught-up' : readiness });
   }

@@ -768,9 +768,14 @@ describe('the rejoin command', () => {
   });
 
   test('is not run on the word of a standby that may have been copying a second active', async () => {
-    const { world, deeds } = await start({ ...THREE_NODES, service, config: { ready, mode: 'manual' } });
+    const { world, deeds } = await start({
+      ...THREE_NODES,
+      service: { ...service, flushes: false },
+      config: { ready, mode: 'manual' },
+    });
     world.inject(faults.activateByHand('c'));
-    await world.run(A_WHILE);
+    world.node('b').copy.pointAt(world.node('c'));
+    await world.run(3 * A_WHILE);
     await world.ask({ verb: 'failover', to: 'b' });
     await world.run(A_WHILE);
     expect([deeds.includes('rejoin a'), await needs(world)]).toEqual([
@@ -1014,11 +1019,14 @@ test.each(['refused', 'silent', 'unwatched'])(
 test('the yes of a standby that has restarted does not let rejoin overwrite the old active', async () => {
   const { world, deeds } = await start({
     ...THREE_NODES,
-    service: { scripts: ['kill', 'rejoin'], restartsEmpty: true },
+    service: { scripts: ['kill', 'rejoin'], restartsEmpty: true, flushes: false },
     config: { ready, mode: 'manual' },
   });
+  world.inject(faults.lag('c'));
+  await world.run(2 * A_WHILE);
   world.inject(faults.stepDown('a'));
-  world.inject(faults.restart('b', 3 * SECOND));
+  world.inject(faults.restart('b', 4 * SECOND));
+  world.node('b').copy.pointAt(undefined);
   await world.run(A_WHILE);
   await world.ask({ verb: 'failover', to: 'b', allowNotReady: true });
   await world.run(A_WHILE);
@@ -1072,20 +1080,52 @@ test('a new instance of a cold service gets its data from rejoin before it can t
   expect(rows(world, 'b')).toBeGreaterThan(40);
 });
 
-test.each([{ ready }, { ready, position }])(
-  'a standby that was down while the active worked is not ready on a yes from after the active died: %j',
-  async (config) => {
-    const { world, deeds } = await start({ service: { restartsEmpty: true }, config });
-    const revive = world.inject(faults.crash('b'));
-    await world.run(5 * SECOND);
+describe('a standby that has missed writes is not ready on a yes from after the active died', () => {
+  /** The active a dies empty while b is away. Only c, which is drained, still has the data. */
+  async function missWrites(fault, config = {}, whileAway = (_world) => Promise.resolve()) {
+    const { world, deeds } = await start({
+      ...THREE_NODES,
+      service: { restartsEmpty: true, scripts: ['kill', 'rejoin'] },
+      config: { ready, ...config },
+    });
+    await world.ask({ verb: 'drain', node: 'c' });
+    const comeBack = world.inject(fault('b'));
+    await whileAway(world);
+    await world.run(3 * A_WHILE);
     world.inject(faults.crash('a'));
     await world.run(SECOND);
-    revive();
-    // Long enough for every watcher to hand over.
-    await world.run(3 * MINUTE);
+    return { world, deeds, comeBack };
+  }
+
+  async function expectNoPromotion({ world, deeds, comeBack }) {
+    comeBack();
+    await world.run(4 * A_WHILE);
     expect([promotions(deeds), await needs(world)]).toEqual([[], [{ code: 'accept-loss' }]]);
-  },
-);
+  }
+
+  test.each([
+    ['down', faults.crash, {}],
+    ['down, in a group with positions', faults.crash, { position }],
+    ['lost with its host', faults.loseHost, {}],
+    ['frozen', faults.hang, {}],
+  ])('if it was %s', async (_, fault, config) => expectNoPromotion(await missWrites(fault, config)));
+
+  test('if it was still catching up when the watchers handed over', async () => {
+    const missed = await missWrites(faults.lag, {}, async (world) => {
+      world.inject(faults.restart('b', 4 * SECOND));
+      await world.run(MINUTE);
+    });
+    await expectNoPromotion(missed);
+  });
+
+  test('though every watcher starts afresh', async () => {
+    const missed = await missWrites(faults.hang);
+    const { world } = missed;
+    for (const { name } of world.watchers) world.inject(faults.killWatcher(name), 10 * SECOND);
+    await world.run(3 * A_WHILE);
+    await expectNoPromotion(missed);
+  });
+});
 
 test('a failed switchover is not rolled back to an old active that has died meanwhile', async () => {
   const { world, deeds } = await start({
@@ -1178,38 +1218,6 @@ test.each([
   const { world } = await start(options);
   const { verdict, unknownOfData } = await doctor(world);
   expect([verdict, unknownOfData]).toEqual(['ready', words && expect.stringContaining(words)]);
-});
-
-test.each([
-  ['lost', faults.loseHost],
-  ['frozen', faults.hang],
-])(
-  'a standby that was %s while the active worked is not ready on a yes from after the active died',
-  async (_, fault) => {
-    const { world, deeds } = await start({
-      service: { restartsEmpty: true, scripts: ['kill', 'rejoin'] },
-      config: { ready },
-    });
-    const mend = world.inject(fault('b'));
-    await world.run(30 * SECOND);
-    world.inject(faults.crash('a'));
-    await world.run(SECOND);
-    mend();
-    await world.run(3 * A_WHILE);
-    expect([promotions(deeds), (await world.status()).needs]).toEqual([[], [{ code: 'accept-loss' }]]);
-  },
-);
-
-test('watchers that start afresh know that a standby had missed writes when the active died', async () => {
-  const { world, deeds } = await start({ service: { restartsEmpty: true }, config: { ready } });
-  const revive = world.inject(faults.crash('b'));
-  await world.run(5 * SECOND);
-  world.inject(faults.crash('a'));
-  await world.run(SECOND);
-  revive();
-  for (const { name } of world.watchers) world.inject(faults.killWatcher(name), 10 * SECOND);
-  await world.run(6 * A_WHILE);
-  expect([promotions(deeds), (await world.status()).needs]).toEqual([[], [{ code: 'accept-loss' }]]);
 });
 
 test('a failed switchover is rolled back to a healthy old active that gives no position as a standby', async () => {

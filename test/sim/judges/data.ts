@@ -39,6 +39,10 @@ export class DataJudge {
   #switchedAt = -Infinity;
   /** The last row of the line that a position had shown, if the last promotion left it behind. */
   #leftBehind?: Row;
+  /** When the standby that was promoted last had lost its rows, if it was down in plain sight. */
+  #seenEmptiedAt?: number;
+  /** The holder has stepped down for a switchover, and nobody has served since. */
+  #isOwed = false;
 
   constructor(world: World) {
     this.#world = world;
@@ -72,6 +76,7 @@ export class DataJudge {
       this.line = holder.copy.rows;
       this.#heldAt = time.now();
       this.#isRestartAsked = false;
+      this.#isOwed = takeover?.cause === 'switchover';
       this.#downSince.clear();
       this.#seenDown.clear();
     } else if (record.wishes.paused ?? this.#world.setup.config.restart?.first) this.#isRestartAsked = true;
@@ -113,6 +118,7 @@ export class DataJudge {
       if (node.copy.upstream === this.holder) this.#comparedAt.set(node, this.#world.time.now());
     if (takeover?.step !== 'promoting' || !isNew || !this.holder || epoch < before.epoch) return;
     const node = this.#world.machine(takeover.candidate.instanceId);
+    this.#seenEmptiedAt = node !== this.holder && this.#seenDown.has(node) ? node.copy.emptiedAt : undefined;
     // A write that was held up may record a choice that was right when it was made.
     const isChosenAfresh = this.#world.checker.areWatchersSound;
     const isOperatorsChoice = takeover.cause === 'failover' && (takeover.forced ?? takeover.request?.to);
@@ -147,6 +153,8 @@ export class DataJudge {
     this.#leftBehind =
       this.#isInSight(node) && richer.includes(holder) ? missing.find((row) => row === shown) : undefined;
     if (position && isPlanned && (isOldActiveAhead || this.#leftBehind)) fail(holder, 'in a switchover');
+    if (position && this.#isOwed && this.#leftBehind && !ready)
+      fail(holder, 'after a switchover that failed');
     const isOldActiveBack =
       fences[holder.name]?.cause === 'demoted' && holder.well && richer.includes(holder);
     if (
@@ -191,9 +199,10 @@ export class DataJudge {
       checker.fail('data-loss', `the active ${node.name} was told to ${script}`);
     if (this.#surrendered.has(node) || rejoin === 'always' || !source) return;
     const safe = Math.max(...machines.map((other) => (other === node ? 0 : shared(rows, other.copy.rows))));
-    // Rows that the source once had, and lost in a restart of its own, are not this command's doing.
+    // Rows that the source once had, and lost in a restart that nobody saw in time, are not this command's doing.
     const doomed = source === this.holder && source.copy.rows === this.line ? rows.slice(safe) : [];
-    const lost = doomed.filter(({ at }) => at > source.copy.emptiedAt);
+    const isKnownEmpty = script === 'rejoin' && source.copy.emptiedAt === this.#seenEmptiedAt;
+    const lost = doomed.filter(({ at }) => isKnownEmpty || at > source.copy.emptiedAt);
     const fail = () =>
       checker.fail(
         'data-loss',

@@ -1,8 +1,14 @@
+import { readFileSync, writeFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { Argument, Command } from 'commander';
 import { count } from '../../support/arguments.ts';
 import { hunt } from './hunt.ts';
 import { MUTANTS } from './mutants.ts';
+import { replay } from './replay.ts';
+
+/** A search can take minutes, so the seed that caught each mutant is kept, and is tried first. */
+const CAUGHT_BY = new URL('caught-by.json', import.meta.url);
+const caughtBy: Record<string, number> = JSON.parse(readFileSync(CAUGHT_BY, 'utf8'));
 
 const command = new Command('npm run sim:mutants --')
   .description("Breaks the protocol's rules one at a time, and runs seeds until the checker catches each.")
@@ -19,12 +25,22 @@ const width = Math.max(...names.map(({ length }) => length));
 let survivors = 0;
 
 for (const name of names) {
-  const caught = await hunt(MUTANTS[name], { first, seeds, jobs });
-  const verdict = caught
-    ? `seed ${caught.seed}: ${caught.broken?.rule}: ${caught.broken?.message}`
-    : `SURVIVED ${seeds} seeds: ${MUTANTS[name].rule}`;
-  console.log(`${name.padEnd(width)}  ${verdict}`);
-  if (!caught) survivors++;
+  const finding = await catchOf(name);
+  console.log(`${name.padEnd(width)}  ${finding ?? `SURVIVED: ${MUTANTS[name].rule}`}`);
+  if (!finding) survivors++;
+}
+
+async function catchOf(name: string): Promise<string | undefined> {
+  const mutant = MUTANTS[name];
+  if (mutant.scenario) {
+    const broken = await replay(mutant, mutant.scenario);
+    return broken && `scenario: ${broken.rule}: ${broken.message}`;
+  }
+  const caught = await hunt(mutant, { first, seeds, jobs }, caughtBy[name]);
+  if (!caught) return undefined;
+  caughtBy[name] = caught.seed;
+  writeFileSync(CAUGHT_BY, `${JSON.stringify(caughtBy, undefined, 2)}\n`);
+  return `seed ${caught.seed}: ${caught.broken?.rule}: ${caught.broken?.message}`;
 }
 
 console.log(`The checker caught ${names.length - survivors} of ${names.length} mutants.`);

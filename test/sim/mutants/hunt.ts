@@ -5,8 +5,15 @@ import { mutating } from './patch.ts';
 
 type Search = Pick<Run, 'first' | 'seeds' | 'jobs'>;
 
+/** The seed that caught the mutant last time, if it still does, or else the first that does. */
+export async function hunt(mutant: Mutant, search: Search, lastSeed?: number): Promise<Outcome | undefined> {
+  const again =
+    lastSeed === undefined ? undefined : await firstCatch(mutant, { first: lastSeed, seeds: 1, jobs: 1 });
+  return again ?? firstCatch(mutant, search);
+}
+
 /** The first seed that breaks a promise with the mutant, and keeps them all without it. */
-export async function hunt(mutant: Mutant, { first, seeds, jobs }: Search): Promise<Outcome | undefined> {
+async function firstCatch(mutant: Mutant, { first, seeds, jobs }: Search): Promise<Outcome | undefined> {
   const end = first + seeds;
   for (let next = first; next < end;) {
     const caught = await firstBroken({ first: next, seeds: end - next, jobs, plugins: [mutating(mutant)] });

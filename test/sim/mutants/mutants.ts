@@ -1,10 +1,17 @@
+import { RARE_MUTANTS } from './rare.ts';
+
 /** Text that occurs exactly once in a file, and what replaces it. */
 export type Patch = [file: string, text: string, replacement: string];
+
+/** A test file, and part of the title of a test in it. */
+export type Scenario = [file: string, title: string];
 
 export interface Mutant {
   /** The rule that it breaks. */
   rule: string;
   patches: Patch[];
+  /** For a rule that matters in a situation which seeds seldom draw. */
+  scenario?: Scenario;
 }
 
 /** The simulator runs a model of guard.sh, and guard.test.ts holds the two together. */
@@ -324,4 +331,6 @@ export const MUTANTS: Record<string, Mutant> = {
     'repairAddresses(plan, active);',
     '',
   ]),
+
+  ...RARE_MUTANTS,
 };

@@ -1,0 +1,87 @@
+import type { Mutant } from './mutants.ts';
+
+const OUTAGE = 'lib/failover/outage.ts';
+const SUCCESSION = 'lib/failover/data/succession.ts';
+const TRACK = 'lib/failover/data/track.ts';
+const DATA = 'test/scenarios/data.test.ts';
+const PROPORTION = 'test/scenarios/proportion.test.ts';
+
+/** Seeds seldom draw the situations in which these rules matter, so each is broken in a scenario that the checker watches. */
+export const RARE_MUTANTS: Record<string, Mutant> = {
+  'blind-watcher': {
+    rule: "One watcher's silence does not show a host to be lost while another connects",
+    patches: [['lib/health/report.ts', ' && !isReached', '']],
+    scenario: [PROPORTION, 'alone cannot reach it'],
+  },
+  'rollback-position': {
+    rule: 'A switchover is not rolled back to an active that may have died',
+    patches: [['lib/failover/takeover-steps.ts', 'spec.position && isUnseen', 'false']],
+    scenario: [DATA, 'an old active that has died meanwhile'],
+  },
+  'planned-loss': {
+    rule: 'After a failed switchover, no standby is promoted short of the last position',
+    patches: [['lib/failover/data/copies.ts', 'owed === undefined ||', 'true ||']],
+    scenario: [DATA, 'must reach its last position'],
+  },
+  'unread-position': {
+    rule: 'A position that had gone unread is not final',
+    patches: [[TRACK, '(unread || health', '(health']],
+    scenario: [DATA, 'rejoin spares an old active whose position'],
+  },
+  'blank-cold': {
+    rule: 'A new instance of a cold service needs `rejoin`',
+    patches: [[TRACK, "copy.is === 'new' && isCold(spec)", 'false']],
+    scenario: [DATA, 'a new instance of a cold service'],
+  },
+  tried: {
+    rule: 'A node whose promotion was given up has a history of its own',
+    patches: [[TRACK, '(data.tried ??= []).push(node);', '']],
+    scenario: [DATA, 'whose own promotion was given up'],
+  },
+  'recorded-behind': {
+    rule: 'That a standby had missed writes is recorded for any watcher',
+    patches: [[TRACK, "!seenActive && (returning ?? copy.is === 'behind')", 'false']],
+    scenario: [DATA, 'though every watcher starts afresh'],
+  },
+  'copied-rogue': {
+    rule: 'The yes of a standby that may be copying a second active allows no overwriting',
+    patches: [[SUCCESSION, 'findsActiveByItself(spec) && Object', 'false && Object']],
+    scenario: [DATA, 'may have been copying a second active'],
+  },
+  parted: {
+    rule: 'A standby that has fallen back has parted from the others',
+    patches: [[SUCCESSION, 'mayHaveParted(plan, heir.node, node) &&', 'false &&']],
+    scenario: [DATA, 'has copied an active which came back empty'],
+  },
+  'restarted-yes': {
+    rule: 'The yes of a standby that has restarted allows no overwriting',
+    patches: [[SUCCESSION, 'isYesSound = !dataOf(view).restarted?.[node]', 'isYesSound = true']],
+    scenario: [DATA, 'the yes of a standby that has restarted'],
+  },
+  'lost-standby': {
+    rule: 'A standby that was lost or hung while the active worked is not ready on its own word',
+    patches: [
+      [
+        'lib/controller/node-monitor.ts',
+        " || this.detector.health === 'silent' || this.detector.health === 'hung'",
+        '',
+      ],
+    ],
+    scenario: [DATA, 'lost with its host'],
+  },
+  'returning-handover': {
+    rule: "The doubt about such a standby passes to the watcher's next invocation",
+    patches: [['lib/health/readiness.ts', 'if (returning && !this.isAstray) this.returned();', '']],
+    scenario: [DATA, 'still catching up when the watchers handed over'],
+  },
+  'revoked-stop': {
+    rule: 'An active that works again is not powered off for a revoked lease',
+    patches: [[OUTAGE, 'triesDemotion(spec, fence) && hasHardMethod(spec)', 'false']],
+    scenario: [PROPORTION, 'because its lease was revoked'],
+  },
+  'mistyped-wait': {
+    rule: 'Time under probes that may be mistyped shortens no wait',
+    patches: [[OUTAGE, '!fence && breadcrumb.proven.active !== probeSettings(plan.spec)', 'false']],
+    scenario: [PROPORTION, 'time under a mistyped probe'],
+  },
+};

@@ -192,15 +192,16 @@ export class NodeMonitor {
     if (reading.kind !== 'yes') this.missedAt = endedAt;
     else if (spec.role ? isTold(this.duty) : isServing) this.notePass('health', startedAt);
     // One refusal may be all that is seen of a restart, after which it may hold nothing.
-    if (reading.kind === 'refused' || isFailure(this.detector.health)) this.data.readiness.forget();
-    if (reading.kind === 'refused' || this.detector.health === 'silent' || this.detector.health === 'hung')
+    const { health } = this;
+    if (reading.kind === 'refused' || isFailure(health)) this.data.readiness.forget();
+    if (reading.kind === 'refused' || health === 'silent' || health === 'hung')
       this.data.readiness.stopped(endedAt);
     if (reading.kind === 'refused' && this.roles.role === 'active') this.rolePoller?.hurry();
     const isPrincipal = this.duty?.part !== 'none';
     const isLost = reading.kind === 'silent' && this.detector.badMs >= ASK_AFTER_MS;
     const answerDropped = this.question.keepOpen(isPrincipal && isLost);
     const membersChanged = this.noteMembers(seen);
-    if (roleChanged || answerDropped || membersChanged || this.health !== before) this.observer.changed();
+    if (roleChanged || answerDropped || membersChanged || health !== before) this.observer.changed();
 
     if (isServing && this.detector.health === 'pending' && this.isEager()) return EAGER_EVERY_MS;
     const isUrgent = isPrincipal || this.observer.isAnxious() || this.roles.isUnsettled;

@@ -7,6 +7,8 @@ export interface Data {
   wasUnseen?: true;
   /** The same as `reached`, if it was well and stepped down for a switchover, which is to lose nothing. */
   owed?: string;
+  /** Its service has stopped since, which its `demote` command may have done. Only a position can show that it kept its data. */
+  wentDown?: true;
   /** The nodes whose service has restarted since the active last worked, and may have come back empty. */
   restarted?: Record<string, Restart>;
   /** The nodes whose promotion was given up after they may have taken writes. */
@@ -35,7 +37,7 @@ export type Standing =
   | { is: 'caught-up' }
   /** It said so up to the active's failure, but the active may have taken writes for some seconds more. */
   | { is: 'was-caught-up' }
-  /** It had missed writes, and had not been ready since, when the active failed. A yes now would prove nothing. */
+  /** It may have missed writes, and had not been ready since, when the active failed. A yes now would prove nothing. */
   | { is: 'behind' }
   /** The `follow` command has yet to point it at the active. */
   | { is: 'unpointed'; trouble?: string }

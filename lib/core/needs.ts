@@ -6,6 +6,7 @@ export type NeedCode =
   | 'fence'
   | 'rejoin'
   | 'accept-loss'
+  | 'repair-agent'
   | 'repair-demote'
   | 'repair-follow'
   | 'repair-rejoin'

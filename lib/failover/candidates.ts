@@ -1,11 +1,12 @@
 import { hasProof, hasTouchedInstance, isInDoubt, isStoppedByOthers } from '../core/fence.ts';
 import { imminentNotice } from '../core/notices.ts';
 import { dataObstacle, dataRank } from './data/copies.ts';
+import { ailmentOf } from './outage.ts';
 import { servingNode } from '../core/roles.ts';
 import type { Checkup, Fence } from '../core/state.ts';
 import { doubled, MINUTE, SECOND } from '../core/time.ts';
 import { mayBeDemotedLate } from '../core/transitions.ts';
-import { isCurrent, nodeNames, type Situation, verdictOf, works } from '../core/view.ts';
+import { isCurrent, nodeNames, type Situation, verdictOf } from '../core/view.ts';
 import { healthInWords } from '../core/words.ts';
 
 const CHANNEL_TRUSTED_MS = 5 * MINUTE;
@@ -115,7 +116,7 @@ function isHarmless(situation: Situation, node: string, fence: Fence, leniency: 
 
 function isActiveWell(situation: Situation): boolean {
   const serving = servingNode(situation.state);
-  return serving !== undefined && works(situation, serving);
+  return serving !== undefined && !ailmentOf(verdictOf(situation, serving));
 }
 
 function fenceObstacle(situation: Situation, fence: Fence): string {

@@ -12,7 +12,7 @@ import { probeSettings } from '../core/roles.ts';
 import { isCold } from '../core/spec.ts';
 import { enterStep, type Fence, type Takeover } from '../core/state.ts';
 import { mayBeDemotedLate } from '../core/transitions.ts';
-import { isCurrent, nodeNames, verdictOf } from '../core/view.ts';
+import { isCurrent, nodeNames, verdictOf, works } from '../core/view.ts';
 import { HEALTH_WORDS, healthInWords } from '../core/words.ts';
 import { notePromotionSent } from './fence-command.ts';
 import { tighten } from './fencing.ts';
@@ -322,13 +322,7 @@ function place(plan: Plan, takeover: Takeover): boolean {
     else plan.say(`Moving the addresses to ${node}.`);
     return false;
   }
-  if (takeover.needsReply) {
-    sendPromotion(plan, takeover);
-    plan.hold(
-      `${node} is active, but has not answered the promotion that gives it its epoch; check its SSM agent.`,
-    );
-    return false;
-  }
+  if (takeover.needsReply) return awaitReply(plan, takeover);
 
   enterStep(takeover, 'placing', now);
   delete breadcrumb.takeover;
@@ -347,4 +341,23 @@ function place(plan: Plan, takeover: Takeover): boolean {
   else if (request && stranded) plan.answer(request, 'failed', `${node} is active, but ${stranded}.`);
   else if (request) plan.fulfil(request, reason);
   return true;
+}
+
+/** The promotion is sent again only while the node works. Whether one that has lost the role may have it back is decided afresh. */
+function awaitReply(plan: Plan, takeover: Takeover): false {
+  const { node } = takeover.candidate;
+  const { health, role } = verdictOf(plan.view, node);
+  if (health === 'refused' || role === 'standby') {
+    const reason = `${node} has stopped acting as active.`;
+    delete plan.breadcrumb.takeover;
+    plan.record('abandoned', reason, { node });
+    if (takeover.request) plan.answer(takeover.request, 'failed', reason);
+    return false;
+  }
+  if (works(plan.view, node)) sendPromotion(plan, takeover);
+  plan.askOperator(
+    `${node} is active, but has not answered the promotion that gives it its epoch; check its SSM agent.`,
+    { code: 'repair-agent', node },
+  );
+  return false;
 }

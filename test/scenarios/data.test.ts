@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { MINUTE, SECOND } from '../../lib/core/time.ts';
 import * as faults from '../sim/faults.ts';
-import { probeOf } from '../sim/world/setup.ts';
+import { PORT, probeOf } from '../sim/world/setup.ts';
 import type { World } from '../sim/world/world.ts';
 import {
   A_WHILE,
@@ -1108,6 +1108,7 @@ describe('a standby that has missed writes is not ready on a yes from after the 
     ['down, in a group with positions', faults.crash, { position }],
     ['lost with its host', faults.loseHost, {}],
     ['frozen', faults.hang, {}],
+    ['frozen behind a tcp probe', faults.hang, { health: { tcp: { port: PORT } } }],
   ])('if it was %s', async (_, fault, config) => expectNoPromotion(await missWrites(fault, config)));
 
   test('if it was still catching up when the watchers handed over', async () => {
@@ -1220,17 +1221,27 @@ test.each([
   expect([verdict, unknownOfData]).toEqual(['ready', words && expect.stringContaining(words)]);
 });
 
-test('a failed switchover is rolled back to a healthy old active that gives no position as a standby', async () => {
-  const { world, deeds } = await start({ config: { position } });
-  const { service } = world.node('a');
-  const answer = service.answer.bind(service);
-  service.answer = (path) => (path === '/position' && service.state === 'standby' ? 'no' : answer(path));
-  world.inject(faults.lag('b'));
-  await world.run(3 * SECOND);
-  await world.ask({ verb: 'switchover' });
-  await world.run(A_WHILE);
-  expect(promotions(deeds)).toEqual(['promote a']);
-});
+test.each([
+  ['stays up', ['promote a']],
+  ['restarts', []],
+])(
+  'a failed switchover is rolled back to an old active that gives no position as a standby, unless it restarts: it %s',
+  async (fate, promoted) => {
+    const { world, deeds } = await start({ service: { restartsEmpty: true }, config: { position } });
+    const { service } = world.node('a');
+    const answer = service.answer.bind(service);
+    service.answer = (path) => (path === '/position' && service.state === 'standby' ? 'no' : answer(path));
+    world.inject(faults.lag('b'));
+    await world.run(3 * SECOND);
+    const asked = world.operator.ask({ verb: 'switchover' });
+    await world.until(() => service.state === 'standby');
+    await world.run(SECOND);
+    if (fate === 'restarts') world.inject(faults.restart('a', SECOND));
+    await world.finish(asked);
+    await world.run(A_WHILE);
+    expect(promotions(deeds)).toEqual(promoted);
+  },
+);
 
 describe('a node whose rejoin command is still running', () => {
   async function startRejoining() {

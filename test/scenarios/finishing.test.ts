@@ -430,11 +430,25 @@ test('while such a node cannot be given its epoch, it has the address, and a sec
   world.inject(faults.stepDown('a'));
   world.inject(faults.activateByHand('b'));
   await world.run(2 * MINUTE);
-  expect((await world.status()).reason).toContain('check its SSM agent');
+  expect((await world.status()).needs).toEqual([{ code: 'repair-agent', node: 'b' }]);
   world.inject(faults.activateByHand('a'));
   await world.run(A_WHILE);
   expect(world.nodes.filter(({ acts }) => acts).map(({ name }) => name)).toEqual(['b']);
   expect(world.node('b').serves).toBe(true);
+});
+
+test('such a node is not promoted once it has restarted', async () => {
+  const { world } = await start({ service: { restartsEmpty: true }, config: { ready: probeOf('/ready') } });
+  const mend = world.inject(faults.loseAgent('b'));
+  world.inject(faults.stepDown('a'));
+  world.inject(faults.activateByHand('b'));
+  await world.run(2 * MINUTE);
+  await world.ask({ verb: 'pause' });
+  world.inject(faults.restart('b', 2 * SECOND));
+  await world.run(MINUTE);
+  mend();
+  await world.run(3 * A_WHILE);
+  expect(world.node('b').acts).toBe(false);
 });
 
 test("once a standby has come back, the watchers' sessions are as small as before", async () => {

@@ -138,9 +138,10 @@ export function dataObstacle(situation: Situation, node: string): string | undef
   if (!keepsCopies(spec) || situation.state.breadcrumb.served === undefined) return undefined;
 
   const copy = copyOf(situation, node);
+  const { restarted = {}, wentDown } = dataOf(situation);
   switch (copy.is) {
     case 'newest':
-      return dataOf(situation).restarted?.[node] ? restartObstacle(situation, node) : undefined;
+      return (restarted[node] ?? wentDown) ? restartObstacle(situation, node) : undefined;
     case 'caught-up':
     case 'was-caught-up':
       return restartedStandbyObstacle(situation, node);
@@ -148,7 +149,7 @@ export function dataObstacle(situation: Situation, node: string): string | undef
       if (spec.ready) return ready ? restartedStandbyObstacle(situation, node) : NOT_READY;
       if (spec.position)
         return plannedLossObstacle(situation, node) ?? restartedStandbyObstacle(situation, node);
-      return dataOf(situation).restarted?.[node] ? restartObstacle(situation, node) : undefined;
+      return restarted[node] ? restartObstacle(situation, node) : undefined;
     case 'behind':
       return NOT_READY;
     case 'unpointed':

@@ -42,6 +42,7 @@ export function trackData(plan: Plan): void {
   if (served === servingNode(plan.state) && works(view, served)) return noteActiveWorks(plan, data, served);
   const { health, unread } = verdictOf(view, served);
   if (plan.spec.position && (unread || health === 'silent' || health === 'hung')) data.wasUnseen = true;
+  if (data.owed !== undefined && health === 'refused') data.wentDown = true;
   noteRestarts(plan, served);
   for (const node of nodeNames(view))
     if (node !== served && verdictOf(view, node).fellBack) (data.restarted ??= {})[node] = 'fell-back';
@@ -92,6 +93,7 @@ function noteActiveWorks(plan: Plan, data: Data, active: string): void {
   delete data.reached;
   delete data.wasUnseen;
   delete data.owed;
+  delete data.wentDown;
   delete data.restarted;
   // It has been probed since the pause ended, so no later restart belongs to that.
   const { wishes } = plan.state;

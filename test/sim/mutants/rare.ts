@@ -18,6 +18,11 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
     patches: [['lib/failover/takeover-steps.ts', 'spec.position && isUnseen', 'false']],
     scenario: [DATA, 'an old active that has died meanwhile'],
   },
+  'went-down': {
+    rule: 'An active that went down in a switchover must show its position before it returns',
+    patches: [[TRACK, 'data.wentDown = true', '{}']],
+    scenario: [DATA, 'gives no position as a standby'],
+  },
   'planned-loss': {
     rule: 'After a failed switchover, no standby is promoted short of the last position',
     patches: [['lib/failover/data/copies.ts', 'owed === undefined ||', 'true ||']],
@@ -60,13 +65,7 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
   },
   'lost-standby': {
     rule: 'A standby that was lost or hung while the active worked is not ready on its own word',
-    patches: [
-      [
-        'lib/controller/node-monitor.ts',
-        " || this.detector.health === 'silent' || this.detector.health === 'hung'",
-        '',
-      ],
-    ],
+    patches: [['lib/controller/node-monitor.ts', " || health === 'silent' || health === 'hung'", '']],
     scenario: [DATA, 'lost with its host'],
   },
   'returning-handover': {

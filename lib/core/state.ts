@@ -331,3 +331,8 @@ export function distrust(state: GroupState): void {
     delete checkup.stopped;
   }
 }
+
+/** Whether the candidate has yet to be sent any command. */
+export function isUntold(step: Takeover['step']): boolean {
+  return step === 'fencing' || step === 'comparing';
+}

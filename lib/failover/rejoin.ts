@@ -10,7 +10,7 @@ import {
 import { DELIVERY_MS } from '../core/effects.ts';
 import { traitsOf } from '../core/presets.ts';
 import { servingNode } from '../core/roles.ts';
-import type { Fence, Member, Takeover } from '../core/state.ts';
+import { type Fence, isUntold, type Member, type Takeover } from '../core/state.ts';
 import { MINUTE } from '../core/time.ts';
 import { mayBeDemotedLate } from '../core/transitions.ts';
 import { isCurrent, verdictOf } from '../core/view.ts';
@@ -28,7 +28,9 @@ import { mayYetBePromoted, startDemotion } from './transitions.ts';
 /** Outside a takeover, finishes each fence that is still wanted and lifts those that have done their job. */
 export function tendFencedNodes(plan: Plan): void {
   const { table, takeover, fences } = plan.breadcrumb;
-  const isChangingHands = takeover && !(takeover.step === 'placing' && plan.spec.service);
+  // A restart in place may take many minutes, and a standby that returns meanwhile can take over if it fails.
+  const isRestarting = takeover?.cause === 'restart' && !isUntold(takeover.step);
+  const isChangingHands = takeover && !isRestarting && !(takeover.step === 'placing' && plan.spec.service);
   if (table === undefined || plan.spec.mode === 'observe') return;
 
   for (const [node, fence] of Object.entries(fences)) {

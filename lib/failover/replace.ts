@@ -4,7 +4,7 @@ import { isCold } from '../core/spec.ts';
 import { nodeNames, verdictOf } from '../core/view.ts';
 import { healthInWords } from '../core/words.ts';
 import { candidates, channelObstacle, isBarred, obstacle, obstacles } from './candidates.ts';
-import { commandsOf, dataObstacle, dataRank, isIntact, keepsCopies } from './data/copies.ts';
+import { commandsOf, dataObstacle, dataRank, isIntact, keepsCopies, nodesAhead } from './data/copies.ts';
 import { flappingObjection, haveFailoversStopped, recent } from './flapping.ts';
 import { type Ailment, hasOutlastedStandby, noteNoStandby, waitBeforeMove } from './outage.ts';
 import type { Plan } from './plan.ts';
@@ -77,6 +77,8 @@ function keepsTheRole(plan: Plan, active: string, standby: string | undefined): 
   const { view, spec, breadcrumb } = plan;
   if (channelObstacle(view, active) ?? dataObstacle(view, active)) return false;
   if (standby === undefined) return true;
+  // The fence may cut it off before the positions are compared.
+  if (!spec.ready && isIntact(view, active) && nodesAhead(view, standby).includes(active)) return true;
   // One that keeps losing the role by itself has something wrong with it.
   const isHabit =
     recent(plan, breadcrumb.failovers).length > 0 && breadcrumb.data?.restarted?.[active] !== 'asked';

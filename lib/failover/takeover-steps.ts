@@ -1,7 +1,7 @@
 import { allowanceMs, noteStart } from './allowance.ts';
 import { channelObstacle, checkupOf } from './candidates.ts';
 import { compare } from './data/compare.ts';
-import { dataObstacle, keepsCopies, lagOf, positionOf } from './data/copies.ts';
+import { dataObstacle, keepsCopies, lagOf } from './data/copies.ts';
 import { credit, planSuccession } from './data/succession.ts';
 import { dropFence, dropFenceOfActive } from './fences.ts';
 import { isFailure } from '../health/detector.ts';
@@ -10,7 +10,7 @@ import { awaitsCommand, hasHadItsChance, hasHardMethod, hasProof, isProven } fro
 import { traitsOf } from '../core/presets.ts';
 import { probeSettings } from '../core/roles.ts';
 import { isCold } from '../core/spec.ts';
-import { enterStep, type Fence, type Takeover } from '../core/state.ts';
+import { enterStep, type Fence, isUntold, type Takeover } from '../core/state.ts';
 import { mayBeDemotedLate } from '../core/transitions.ts';
 import { isCurrent, nodeNames, verdictOf, works } from '../core/view.ts';
 import { HEALTH_WORDS, healthInWords } from '../core/words.ts';
@@ -40,11 +40,6 @@ export function advanceTakeover(plan: Plan): void {
     if (takeover.failed !== undefined) abandon(plan, takeover, takeover.failed);
     else if (!STEPS[takeover.step](plan, takeover) && takeover.failed === undefined) return;
   }
-}
-
-/** Whether the candidate has yet to be sent any command. */
-function isUntold(step: Takeover['step']): boolean {
-  return step === 'fencing' || step === 'comparing';
 }
 
 /** Probes cannot show that a promotion has reached a node which acted as active before it was sent. */
@@ -132,9 +127,6 @@ function doubtOfData(
   { view, spec }: Plan,
   { candidate: { node }, cause, forced, from }: Takeover,
 ): string | undefined {
-  // It may have died since it was told to step down, and would come back empty.
-  const isUnseen = positionOf(view, node) === undefined && verdictOf(view, node).health !== 'healthy';
-  if (cause === 'rollback' && spec.position && isUnseen) return 'it gives no position';
   const isSettled = forced === true || cause === 'switchover' || (cause === 'repair' && node !== from);
   return isSettled || !keepsCopies(spec) ? undefined : dataObstacle(view, node);
 }

@@ -7,7 +7,7 @@ import { KILL_MS } from '../core/effects.ts';
 import { traitsOf } from '../core/presets.ts';
 import { probeSettings } from '../core/roles.ts';
 import type { GroupSpec } from '../core/spec.ts';
-import { type Cause, enterStep, type Fence, type Takeover } from '../core/state.ts';
+import { type Cause, enterStep, type Fence, isUntold, type Takeover } from '../core/state.ts';
 import { outstanding } from '../core/transitions.ts';
 import { nodeNames, verdictOf } from '../core/view.ts';
 import { naming } from '../core/words.ts';
@@ -109,7 +109,7 @@ export function abandon(plan: Plan, takeover: Takeover, failure: string): void {
   const { breadcrumb, view, now } = plan;
   const { candidate, cause, from, request, step } = takeover;
   const { node } = candidate;
-  const isTold = step !== 'fencing' && step !== 'comparing';
+  const isTold = !isUntold(step);
   if (isTold && cause !== 'restart' && !verdictOf(view, node).stoodBy) noteTried(plan, node);
   delete breadcrumb.takeover;
   delete breadcrumb.data?.succession;

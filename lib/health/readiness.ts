@@ -76,7 +76,7 @@ export class Readiness {
 
   /** `writableUntil` is the last moment at which the active may have taken a write. */
   say(writableUntil: number): Say {
-    if (this.link.is === 'returning') return { ready: this.answer, returning: true };
+    if (this.link.is === 'returning' || this.isAstray) return { ready: this.answer, returning: true };
     const unconfirmedMs = writableUntil - this.confirmedAt - leisurelyMs(this.spec);
     if (!this.answer || this.isOwn || unconfirmedMs < SECOND) return { ready: this.answer };
     if (unconfirmedMs > slowFenceMs(this.spec)) return { ready: undefined };

@@ -1236,7 +1236,7 @@ test.each([
     const asked = world.operator.ask({ verb: 'switchover' });
     await world.until(() => service.state === 'standby');
     await world.run(SECOND);
-    if (fate === 'restarts') world.inject(faults.restart('a', SECOND));
+    if (fate === 'restarts') world.inject(faults.restart('a', 3 * SECOND));
     await world.finish(asked);
     await world.run(A_WHILE);
     expect(promotions(deeds)).toEqual(promoted);
@@ -1276,4 +1276,37 @@ describe('a node whose rejoin command is still running', () => {
     await world.ask({ verb: 'failover', to, allowNotReady: true });
     expect(world.active).toBe(active);
   });
+});
+
+test('an active that keeps restarting is not isolated while it holds more than its standby', async () => {
+  const { world, deeds } = await start({
+    config: { position, fencing: { require: 'isolated', methods: ['isolate'] } },
+  });
+  world.inject(faults.lag('b'));
+  for (let times = 0; times < 2; times++) {
+    await world.run(A_WHILE);
+    world.inject(faults.restart('a', 100));
+  }
+  await world.run(2 * A_WHILE);
+  expect(deeds).toEqual(['promote a', 'promote a']);
+});
+
+test('a standby is not ready on its first yes if the watchers hand over just as it is pointed at the active', async () => {
+  const { world, deeds } = await start({
+    ...THREE_NODES,
+    service: { scripts: ['kill', 'follow'], restartsEmpty: true },
+    config: { ready },
+  });
+  const mends = [faults.badFollow('b'), faults.lag('b')].map((fault) => world.inject(fault));
+  await world.ask({ verb: 'switchover', to: 'c' });
+  await world.ask({ verb: 'drain', node: 'a' });
+  await world.run(3 * A_WHILE);
+  mends[0]();
+  await world.until(() => world.record.breadcrumb.data.copies.b.is === 'following');
+  for (const watcher of world.watchers) watcher.invoke();
+  world.inject(faults.crash('c'));
+  await world.run(A_WHILE);
+  mends[1]();
+  await world.run(A_WHILE);
+  expect(promotions(deeds)).toEqual(['promote c']);
 });

@@ -465,3 +465,14 @@ test("once a standby has come back, the watchers' sessions are as small as befor
   await world.run(A_WHILE);
   expect(session).not.toContain('health');
 });
+
+test('a fenced node can be asked to rejoin while a restart in place drags on', async () => {
+  const { world } = await start({ service: { kind: 'systemd' }, config: { rejoin: 'manual' } });
+  await world.ask({ verb: 'failover' });
+  world.inject(faults.badPromotion('b', 'hangs'));
+  world.inject(faults.crash('b'));
+  await world.run(A_WHILE);
+  expect((await world.status()).needs).toEqual([{ code: 'rejoin', node: 'a' }]);
+  await world.ask({ verb: 'rejoin', node: 'a' });
+  await settlesOn(world, 'a');
+});

@@ -4,7 +4,7 @@ import type { GuardReply } from '../../core/command.ts';
 import type { EffectOf, Result } from '../../core/effects.ts';
 import type { NoticeKind } from '../../core/notices.ts';
 import { isQuarantined, ownGroups } from '../../core/quarantine.ts';
-import { type Checkup, distrust, type Fence, type Member, type Stamp } from '../../core/state.ts';
+import { type Checkup, distrust, type Fence, isUntold, type Member, type Stamp } from '../../core/state.ts';
 import { noteRestart } from '../data/copies.ts';
 import { checkupFor, type Ledger, record } from './ledger.ts';
 
@@ -26,7 +26,7 @@ export function noteReply(ledger: Ledger, member: Member, reply: GuardReply, ask
   }
   // A promotion may outlast every watcher that waits for it, so any reply that names its epoch will do.
   const { takeover, epoch } = state.breadcrumb;
-  const isTold = takeover && ['promoting', 'verifying', 'placing'].includes(takeover.step);
+  const isTold = takeover && !isUntold(takeover.step) && takeover.step !== 'restarting';
   if (isTold && takeover.candidate.instanceId === member.instanceId && reply.epoch === epoch)
     delete takeover.needsReply;
   if (reply.epoch <= epoch) return;

@@ -13,15 +13,10 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
     patches: [['lib/health/report.ts', ' && !isReached', '']],
     scenario: [PROPORTION, 'alone cannot reach it'],
   },
-  'rollback-position': {
-    rule: 'A switchover is not rolled back to an active that may have died',
-    patches: [['lib/failover/takeover-steps.ts', 'spec.position && isUnseen', 'false']],
-    scenario: [DATA, 'an old active that has died meanwhile'],
-  },
   'went-down': {
     rule: 'An active that went down in a switchover must show its position before it returns',
     patches: [[TRACK, 'data.wentDown = true', '{}']],
-    scenario: [DATA, 'gives no position as a standby'],
+    scenario: [DATA, 'an old active that has died meanwhile'],
   },
   'planned-loss': {
     rule: 'After a failed switchover, no standby is promoted short of the last position',
@@ -72,6 +67,11 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
     rule: "The doubt about such a standby passes to the watcher's next invocation",
     patches: [['lib/health/readiness.ts', 'if (returning && !this.isAstray) this.returned();', '']],
     scenario: [DATA, 'still catching up when the watchers handed over'],
+  },
+  'astray-handover': {
+    rule: 'So does the doubt about a standby that has yet to be pointed at the active',
+    patches: [['lib/health/readiness.ts', "'returning' || this.isAstray", "'returning'"]],
+    scenario: [DATA, 'hand over just as it is pointed at the active'],
   },
   'revoked-stop': {
     rule: 'An active that works again is not powered off for a revoked lease',

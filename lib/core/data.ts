@@ -13,8 +13,8 @@ export interface Data {
   restarted?: Record<string, Restart>;
   /** The nodes whose promotion was given up after they may have taken writes. */
   tried?: string[];
-  /** The nodes that this role probe has shown as active while no active was on record. */
-  seenActive?: { probe: string; nodes: string[] };
+  /** The nodes that were shown as active while no active was on record, by the digest of the role probe that showed them. */
+  seenActive?: Record<string, string[]>;
   /** What the copies become once the promotion that is under way has been verified. */
   succession?: { node: string; copies: Record<string, Copy> };
 }

@@ -1,5 +1,6 @@
 import { digest } from './digest.ts';
 import type { Role } from '../health/report.ts';
+import { portsOf } from './rules/group.ts';
 import { type GroupSpec, isCold } from './spec.ts';
 import type { GroupState } from './state.ts';
 
@@ -42,7 +43,7 @@ const digests = new WeakMap<GroupSpec, string>();
 
 /** A digest of the probe that shows a node's role. A cold service's port does. */
 export function roleSettings(spec: GroupSpec): string {
-  return digest(JSON.stringify(spec.role ?? spec.health));
+  return digest(JSON.stringify(spec.role ?? portsOf(spec.health)));
 }
 
 /** A digest of the settings which, if mistyped, would make a working node look failed. */

@@ -931,14 +931,33 @@ describe('first contact', () => {
     await converges(world);
   });
 
-  test('remembers a second active across a change of the health probe', async () => {
-    const { world } = prepare({ service: { scripts: ['rejoin'] }, alreadyActive: ['a', 'b'] });
+  test.each(['warm', 'cold'])(
+    'remembers a second %s active across a change of the health probe',
+    async (kind) => {
+      const { world } = prepare({ service: { kind, scripts: ['rejoin'] }, alreadyActive: ['a', 'b'] });
+      await world.begin();
+      await world.run(3 * SECOND);
+      world.inject(faults.hide('b'), 5 * SECOND);
+      world.inject(faults.stepDown('b'));
+      await world.run(2 * SECOND);
+      await world.deploy({ health: probeOf('/health/deep') });
+      await world.run(A_WHILE);
+      expect(await needs(world)).toEqual([{ code: 'rejoin', node: 'b' }]);
+    },
+  );
+
+  test('remembers one across a mistyped role probe that is put right again', async () => {
+    const { world } = prepare({
+      service: { scripts: ['rejoin'] },
+      alreadyActive: ['a', 'b'],
+      config: { firstActive: undefined },
+    });
     await world.begin();
     await world.run(3 * SECOND);
-    world.inject(faults.hide('b'), 5 * SECOND);
+    await world.deploy({ role: probeOf('/mistyped') });
+    await world.run(A_WHILE);
     world.inject(faults.stepDown('b'));
-    await world.run(2 * SECOND);
-    await world.deploy({ health: probeOf('/health/deep') });
+    await world.deploy({});
     await world.run(A_WHILE);
     expect(await needs(world)).toEqual([{ code: 'rejoin', node: 'b' }]);
   });

@@ -1,6 +1,7 @@
 /** What the record and the probes together say of each node's copy of the data. */
 import { type Copy, type Data, highest, type Restart, type Standing } from '../../core/data.ts';
 import { traitsOf } from '../../core/presets.ts';
+import { roleSettings } from '../../core/roles.ts';
 import type { GroupSpec } from '../../core/spec.ts';
 import type { Breadcrumb, Fence } from '../../core/state.ts';
 import { SECOND } from '../../core/time.ts';
@@ -79,6 +80,11 @@ export function isWithinFork(
   // One that has lost its data and has some again may have written that itself.
   const hasStartedAfresh = position > 0n && position < BigInt(reached ?? 0);
   return fork !== undefined && position <= BigInt(fork) && !hasStartedAfresh;
+}
+
+/** The nodes that the present role probe showed as active while no active was on record. */
+export function earlierActives(situation: Situation): string[] {
+  return dataOf(situation).seenActive?.[roleSettings(situation.group.spec)] ?? [];
 }
 
 export function wasTried(situation: Situation, node: string): boolean {

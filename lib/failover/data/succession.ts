@@ -8,6 +8,7 @@ import {
   commandsOf,
   copyOf,
   dataOf,
+  earlierActives,
   findsActiveByItself,
   isComparable,
   isFollower,
@@ -51,7 +52,7 @@ function isInLine(plan: Plan, node: string): boolean {
   return (
     !mayHaveCopiedRogue(plan) &&
     !verdictOf(view, node).seenActive &&
-    !dataOf(view).seenActive &&
+    earlierActives(view).length === 0 &&
     isComparable(view, node)
   );
 }
@@ -78,7 +79,7 @@ export function credit(plan: Plan, node: string): void {
 /** Likewise, on the word of probes that may be wrong. Nobody is pointed at it, since that node may be the real active. */
 export function creditAsFound(plan: Plan, node: string): void {
   // One that these probes have shown in both roles either has left the active's history, or is the real active.
-  const strayed = plan.breadcrumb.data?.seenActive?.nodes ?? [];
+  const strayed = earlierActives(plan.view);
   credit(plan, node);
   for (const [other, copy] of Object.entries(plan.breadcrumb.data?.copies ?? {})) {
     const isDueCommand = copy.is === 'unpointed' || copy.is === 'superseded';
@@ -130,7 +131,7 @@ function standingUnder(plan: Plan, heir: Heir, node: string): Standing {
   const { rejoin, follow } = commandsOf(spec);
   if (copy.is === 'diverged' || (copy.is === 'new' && breadcrumb.served)) return copy;
   if (fence?.rewriting) return { is: 'superseded' };
-  if (wasTried(view, node) || dataOf(view).seenActive?.nodes.includes(node))
+  if (wasTried(view, node) || earlierActives(view).includes(node))
     return withUnknownWrites(spec, spec.position && '0');
 
   // A switchover has shown the heir to be level with an active that was well.

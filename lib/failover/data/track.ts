@@ -11,6 +11,7 @@ import {
   commandsOf,
   copyOf,
   dataOf,
+  earlierActives,
   highestSeen,
   isFollower,
   isIntact,
@@ -35,7 +36,6 @@ export function trackData(plan: Plan): void {
     if (breadcrumb.served === node) breadcrumb.served = '';
   }
   const { served, table } = breadcrumb;
-  if (data.seenActive && data.seenActive.probe !== roleSettings(plan.spec)) delete data.seenActive;
   if (table === undefined || served === undefined) return;
 
   noteOtherWriters(plan, data);
@@ -63,11 +63,10 @@ export function noteTried({ breadcrumb: { data, served } }: Plan, node: string):
     if (other !== served && copy.is === 'diverged') data.copies[other] = copy;
 }
 
-/** With no active on record, what the role probe says is kept until it is changed, since it may prove to be right. */
-export function noteSeenActive({ spec, breadcrumb: { data } }: Plan, acting: string[]): void {
+/** With no active on record, what the role probe says is kept, since it may prove to be right. */
+export function noteSeenActive({ spec, view, breadcrumb: { data } }: Plan, acting: string[]): void {
   if (!data || !spec.service || acting.length === 0) return;
-  const nodes = [...new Set([...(data.seenActive?.nodes ?? []), ...acting])];
-  data.seenActive = { probe: roleSettings(spec), nodes };
+  (data.seenActive ??= {})[roleSettings(spec)] = [...new Set([...earlierActives(view), ...acting])];
 }
 
 /** A node that has acted as active, by whoever's hand, has a history of its own. */

@@ -1329,3 +1329,29 @@ test('a standby is not ready on its first yes if the watchers hand over just as 
   await world.run(A_WHILE);
   expect(promotions(deeds)).toEqual(['promote c']);
 });
+
+describe('a standby that was out of sight when the active last worked', () => {
+  test("is promoted if its position is the active's last", async () => {
+    const { world } = await start({ config: { ready, position } });
+    const show = world.inject(faults.hide('b'));
+    await world.run(A_WHILE);
+    world.inject(faults.crash('a'));
+    await world.run(SECOND);
+    show();
+    await settlesOn(world, 'b');
+  });
+
+  test('is promoted if it is further than one that is ready', async () => {
+    const { world, deeds } = await start({
+      ...THREE_NODES,
+      service: { restartsEmpty: true },
+      config: { ready, position },
+    });
+    const mends = [faults.lag('b'), faults.hide('c')].map((fault) => world.inject(fault));
+    await world.run(A_WHILE);
+    world.inject(faults.loseHost('a'));
+    for (const mend of mends.toReversed()) await world.run(A_WHILE).then(mend);
+    await world.run(4 * A_WHILE);
+    expect(promotions(deeds)).toEqual(['promote c']);
+  });
+});

@@ -15,6 +15,7 @@ import {
   highestSeen,
   isFollower,
   isIntact,
+  isKnownCaughtUp,
   isWithinFork,
   keepsCopies,
   noteRestart,
@@ -189,11 +190,22 @@ function noteWhoIsCaughtUp(plan: Plan, served: string): void {
     if (!isFollower(copy)) continue;
     const { health, fellBack, returning } = verdictOf(view, node);
     const readiness = hasEnded && copy.is === 'following' ? readinessOf(view, node) : undefined;
-    if (!seenActive && (returning ?? copy.is === 'behind')) setCopy(plan, node, { is: 'behind' });
+    if (!seenActive && copy.is === 'behind') {
+      if (hasEnded && !fellBack && hasMadeUpForIt(plan, node)) setCopy(plan, node, { is: 'was-caught-up' });
+    } else if (!seenActive && returning && copy.is === 'following') setCopy(plan, node, { is: 'behind' });
     else if (seenActive || fellBack || health === 'refused' || health === 'silent')
       setCopy(plan, node, { is: 'following' });
     else if (readiness) setCopy(plan, node, { is: mayHaveCopiedRogue(plan) ? 'was-caught-up' : readiness });
   }
+}
+
+/** Whether positions show a standby that was away to hold as much as the active last did, or as one that is caught up. */
+function hasMadeUpForIt({ view }: Plan, node: string): boolean {
+  const own = positionOf(view, node);
+  if (own === undefined) return false;
+  const isMatched = (other: string) =>
+    isKnownCaughtUp(view, other) && (positionOf(view, other) ?? own + 1n) <= own;
+  return (isIntact(view, node) && !dataOf(view).wasUnseen) || nodeNames(view).some(isMatched);
 }
 
 function takesNoWrites({ view, breadcrumb }: Plan, served: string): boolean {

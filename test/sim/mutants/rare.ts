@@ -40,8 +40,13 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
   },
   'recorded-behind': {
     rule: 'That a standby had missed writes is recorded for any watcher',
-    patches: [[TRACK, "!seenActive && (returning ?? copy.is === 'behind')", 'false']],
+    patches: [[TRACK, "!seenActive && returning && copy.is === 'following'", 'false']],
     scenario: [DATA, 'though every watcher starts afresh'],
+  },
+  'made-up': {
+    rule: 'A standby that was out of sight is not passed over for one that holds less',
+    patches: [[TRACK, '|| nodeNames(view).some(isMatched)', '']],
+    scenario: [DATA, 'is promoted if it is further than one that is ready'],
   },
   'copied-rogue': {
     rule: 'The yes of a standby that may be copying a second active allows no overwriting',

@@ -127,6 +127,13 @@ describe('health', () => {
       nodes: { a: { role: 'active', health: 'unknown' } },
     });
   });
+
+  test('nor do they restart a cold service, whose standby would look well behind a closed port', async () => {
+    const { world, deeds } = await start({ service: { kind: 'systemd' } });
+    for (const watcher of world.setup.watchers) world.inject(faults.breakProber(watcher));
+    await world.run(A_WHILE);
+    expect(deeds).toEqual([]);
+  });
 });
 
 describe('a switchover', () => {

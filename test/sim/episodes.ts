@@ -334,14 +334,15 @@ const EPISODES: Play[] = [
   },
 
   async function blankReplacement(episode) {
-    const { world, active, standbys } = episode;
-    for (const { name } of standbys) world.inject(faults.hide(name));
-    await world.run(5 * SECOND);
+    const { world, active } = episode;
+    await world.ask({ verb: 'pause' });
     world.inject(faults.terminate(active.name));
     await world.run(10 * SECOND);
     await world.ask({ verb: 'forget', node: active.name });
     world.nodes = world.nodes.map((node) => (node === active ? world.launch(node.name) : node));
     await world.deploy({});
+    await world.run(5 * SECOND);
+    await world.ask({ verb: 'resume' });
     await world.run(20 * SECOND);
   },
 

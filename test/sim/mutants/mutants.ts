@@ -253,11 +253,6 @@ export const MUTANTS: Record<string, Mutant> = {
     "[...FAILURES, 'healthy', 'suspect', 'pending']",
   ]),
   'ssm-veto': mutant('A lone watcher asks a silent node through SSM', [REPLACE, 'accusers < 2', 'false']),
-  'own-error': mutant("A watcher's own error is no evidence", [
-    'lib/health/detector.ts',
-    "this.restart('unknown')",
-    "this.grade('refused', probe)",
-  ]),
   'proven-probes': mutant('Probes that never passed depose nobody', [
     REPLACE,
     'breadcrumb.proven.active !== probeSettings(spec)',

@@ -78,6 +78,11 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
     patches: [['lib/health/readiness.ts', "'returning' || this.isAstray", "'returning'"]],
     scenario: [DATA, 'hand over just as it is pointed at the active'],
   },
+  'own-error': {
+    rule: "A watcher's own error is no evidence",
+    patches: [['lib/health/detector.ts', "this.restart('unknown')", "this.grade('refused', probe)"]],
+    scenario: ['test/scenarios/failover.test.ts', 'nor do they restart a cold service'],
+  },
   'revoked-stop': {
     rule: 'An active that works again is not powered off for a revoked lease',
     patches: [[OUTAGE, 'triesDemotion(spec, fence) && hasHardMethod(spec)', 'false']],

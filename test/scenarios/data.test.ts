@@ -1355,3 +1355,30 @@ describe('a standby that was out of sight when the active last worked', () => {
     expect(promotions(deeds)).toEqual(['promote c']);
   });
 });
+
+async function replaceInPause(world, name) {
+  await world.ask({ verb: 'pause' });
+  world.inject(faults.terminate(name));
+  await world.run(A_WHILE);
+  await world.ask({ verb: 'forget', node: name });
+  world.nodes = world.nodes.map((node) => (node.name === name ? world.launch(name) : node));
+  await world.deploy({});
+  await world.run(3 * SECOND);
+  await world.ask({ verb: 'resume' });
+}
+
+test('the furthest standby wins after the lost active has been replaced by a blank instance', async () => {
+  const { world } = await start({ ...THREE_NODES, config: { position } });
+  world.inject(faults.lag('b'));
+  await world.run(3 * SECOND);
+  await replaceInPause(world, 'a');
+  await settlesOn(world, 'c');
+});
+
+test('that instance needs rejoin before it can take over a cold service', async () => {
+  const { world } = await start({ service: { kind: 'cold', scripts: ['rejoin'] } });
+  await replaceInPause(world, 'a');
+  await settlesOn(world, 'b');
+  await world.run(A_WHILE);
+  expect(await needs(world)).toEqual([{ code: 'rejoin', node: 'a' }]);
+});

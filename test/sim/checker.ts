@@ -78,6 +78,7 @@ export class Checker {
   #robbed?: { node: SimNode; since: number };
   /** When each node's agent was last kept from the table. */
   readonly #cutOffAt = new Map<SimNode, number>();
+  #tableGeneration = 0;
   #begun = false;
 
   constructor(world: World) {
@@ -114,12 +115,16 @@ export class Checker {
   /** The group's record has been written. */
   recorded(before: GroupState, after: GroupState): void {
     this.data.recorded(before, after);
+    // The first write after a restore is to the backup, which never held what `before` did.
+    const { generation } = this.#world.table;
+    const isSameTable = generation === this.#tableGeneration;
+    this.#tableGeneration = generation;
     const { answers } = after.wishes;
     const waiting = requestsIn(after);
     const lost = requestsIn(before).find(
       (id) => !waiting.includes(id) && !answers.some((one) => one.id === id),
     );
-    if (lost !== undefined && this.areWatchersSound)
+    if (lost !== undefined && isSameTable && this.areWatchersSound)
       this.fail('unanswered', `request ${lost} has left the record`);
   }
 

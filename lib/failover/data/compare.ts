@@ -34,7 +34,7 @@ export function compare(plan: Plan, takeover: Takeover): Comparison {
       : plan.spec.failAfter.hung;
   if (waitedMs < ANSWER_MS + probeMs && nodeNames(view).some(isUnread)) return 'waiting';
 
-  const isNamed = request?.to !== undefined || cause === 'rollback' || !breadcrumb.served;
+  const isNamed = request?.to !== undefined || cause === 'rollback' || breadcrumb.served === undefined;
   if (!isComparable(view, node) || (isNamed && cause !== 'switchover')) return 'cleared';
   const ahead = nodesAhead(view, node);
   const standbys = ahead.filter((one) => one !== breadcrumb.served);

@@ -129,7 +129,9 @@ function standingUnder(plan: Plan, heir: Heir, node: string): Standing {
   const copy = copyOf(view, node);
   const fence = breadcrumb.fences[node];
   const { rejoin, follow } = commandsOf(spec);
-  if (copy.is === 'diverged' || (copy.is === 'new' && breadcrumb.served)) return copy;
+  // While no copy is on record, every instance is new, and that says nothing against it.
+  const areCopiesKnown = Boolean(breadcrumb.served) || isFollower(copyOf(view, heir.node));
+  if (copy.is === 'diverged' || (copy.is === 'new' && areCopiesKnown)) return copy;
   if (fence?.rewriting) return { is: 'superseded' };
   if (wasTried(view, node) || earlierActives(view).includes(node))
     return withUnknownWrites(spec, spec.position && '0');

@@ -14,7 +14,7 @@ export class TableModel {
   /** False while it is being restored. */
   exists = true;
   #partitions: Backup = new Map();
-  #generation = 0;
+  generation = 0;
 
   backup(): Backup {
     return new Map([...this.#partitions].map(([pk, items]) => [pk, new Map(items)]));
@@ -22,7 +22,7 @@ export class TableModel {
 
   restore(backup: Backup): void {
     this.#partitions = backup;
-    this.#generation++;
+    this.generation++;
     this.exists = true;
   }
 
@@ -35,7 +35,7 @@ export class TableModel {
     if (!this.exists) throw new AwsError('ResourceNotFoundException', 'Requested resource not found');
     switch (action) {
       case 'DescribeTable':
-        return { Table: { TableId: `table-${this.#generation}` } };
+        return { Table: { TableId: `table-${this.generation}` } };
       case 'GetItem':
         return this.#get(input as sdk.GetItemInput);
       case 'Query':

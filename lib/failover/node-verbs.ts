@@ -10,6 +10,7 @@ import { copyOf } from './data/copies.ts';
 import { openRejoin } from './data/standbys.ts';
 import { afterFork } from './data/succession.ts';
 import { setCopy } from './data/track.ts';
+import { actsUninvited } from './rejoin.ts';
 import { offerToAcceptLoss } from './replace.ts';
 import { dropFence, openFenceBesideActive } from './fences.ts';
 import type { Plan } from './plan.ts';
@@ -57,8 +58,7 @@ export function rejoinNode(plan: Plan, request: Request, node: string): void {
   const isKept = copyOf(plan.view, node).is === 'diverged' && node !== plan.breadcrumb.active?.node;
   const earlier = plan.breadcrumb.fences[node];
   const isLeftAlone = earlier ? earlier.proof === 'inactive' : isKept;
-  if (isLeftAlone && verdictOf(plan.view, node).seenActive && node !== plan.breadcrumb.active?.node)
-    return refuse(`${node} acts as active; fence it first.`);
+  if (isLeftAlone && actsUninvited(plan, node)) return refuse(`${node} acts as active; fence it first.`);
   const fence = earlier ?? recoverFence(plan, node, isKept);
   if (!fence) return plan.answer(request, 'done', `${node} is not fenced.`);
   if (fence.terminated) return refuse(`The instance of ${node} is terminated; deploy a new one.`);

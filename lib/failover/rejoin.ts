@@ -53,8 +53,14 @@ export function tendFencedNodes(plan: Plan): void {
     if (!isCurrent(plan.view, node, fence)) continue;
     if (fence.terminated) giveUpOn(plan, node, fence);
     else if (mayRejoin(plan, fence)) lift(plan, { node, instanceId: fence.instanceId }, fence);
-    else if (!plan.state.wishes.paused) plan.need({ code: 'rejoin', node });
+    else if (!plan.state.wishes.paused)
+      plan.need({ code: actsUninvited(plan, node) && fence.proof === 'inactive' ? 'fence' : 'rejoin', node });
   }
+}
+
+/** Such a node must be fenced again before it rejoins. One that has won its service's own election need not be. */
+export function actsUninvited({ spec, view, breadcrumb }: Plan, node: string): boolean {
+  return verdictOf(view, node).seenActive && node !== breadcrumb.active?.node && !traitsOf(spec).electsItself;
 }
 
 /** A comparison waits for a node that holds more than the candidate, so that node's way back must stay open. */

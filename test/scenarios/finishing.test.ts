@@ -476,3 +476,22 @@ test('a fenced node can be asked to rejoin while a restart in place drags on', a
   await world.ask({ verb: 'rejoin', node: 'a' });
   await settlesOn(world, 'a');
 });
+
+test('a fenced node that has won an election may be asked to rejoin, and is then the active', async () => {
+  const { world } = await start({
+    service: { kind: 'self-electing' },
+    config: { rejoin: 'manual', fencing: { require: 'inactive', methods: ['demote', 'stop'] } },
+  });
+  const a = world.node('a');
+  const mend = world.inject(faults.loseHost('a'));
+  await settlesOn(world, 'b');
+  mend();
+  a.giveBackGroups();
+  world.cloud.ec2.fleet.start(a.instance);
+  await world.until(() => a.well);
+  world.inject(faults.loseHost('b'));
+  await world.until(() => a.acts);
+  await world.run(A_WHILE);
+  expect(await world.ask({ verb: 'rejoin', node: 'a' })).toMatchObject({ outcome: 'done' });
+  await settlesOn(world, 'a');
+});

@@ -192,8 +192,8 @@ export class NodeMonitor {
     if (reading.kind !== 'yes') this.missedAt = endedAt;
     else if (spec.role ? isTold(this.duty) : isServing) this.notePass('health', startedAt);
     // One refusal may be all that is seen of a restart, after which it may hold nothing.
+    if (reading.kind === 'refused' || isFailure(this.detector.health)) this.data.readiness.forget();
     const { health } = this;
-    if (reading.kind === 'refused' || isFailure(health)) this.data.readiness.forget();
     if (reading.kind === 'refused' || health === 'silent' || health === 'hung')
       this.data.readiness.stopped(endedAt);
     if (reading.kind === 'refused' && this.roles.role === 'active') this.rolePoller?.hurry();

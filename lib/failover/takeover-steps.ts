@@ -61,7 +61,7 @@ function candidateLoss(plan: Plan, { candidate, step, cause }: Takeover): string
   if (step === 'promoting' && isBeyondPromotion(plan, candidate.node))
     return `${candidate.node} ${HEALTH_WORDS[health]}`;
   // A service may well be down or busy while it changes role, but its host may not be gone.
-  const mustBeWell = isUntold(step) && cause !== 'restart' && cause !== 'rollback';
+  const mustBeWell = isUntold(step) && cause !== 'restart' && (cause !== 'rollback' || health === 'hung');
   const isGone =
     health === 'silent' && (ssm === 'mute' || isUntold(step) || step === 'placing' || !plan.spec.service);
   return mustBeWell || isGone ? `${candidate.node} ${HEALTH_WORDS[health]}` : undefined;
@@ -338,8 +338,7 @@ function place(plan: Plan, takeover: Takeover): boolean {
 /** The promotion is sent again only while the node works. Whether one that has lost the role may have it back is decided afresh. */
 function awaitReply(plan: Plan, takeover: Takeover): false {
   const { node } = takeover.candidate;
-  const { health, role } = verdictOf(plan.view, node);
-  if (health === 'refused' || role === 'standby') {
+  if (verdictOf(plan.view, node).role === 'standby') {
     const reason = `${node} has stopped acting as active.`;
     delete plan.breadcrumb.takeover;
     plan.record('abandoned', reason, { node });

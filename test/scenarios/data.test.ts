@@ -1382,3 +1382,20 @@ test('that instance needs rejoin before it can take over a cold service', async 
   await world.run(A_WHILE);
   expect(await needs(world)).toEqual([{ code: 'rejoin', node: 'a' }]);
 });
+
+test('a standby that has restarted empty vouches for no other by its position', async () => {
+  const { world, deeds } = await start({
+    ...THREE_NODES,
+    service: { restartsEmpty: true },
+    config: { ready, position },
+  });
+  world.inject(faults.lag('b'));
+  const show = world.inject(faults.hide('b'));
+  await world.run(3 * A_WHILE);
+  world.inject(faults.crash('a'));
+  world.inject(faults.restart('c', 3 * SECOND));
+  await world.run(2 * SECOND);
+  show();
+  await world.run(3 * A_WHILE);
+  expect(promotions(deeds)).not.toContain('promote b');
+});

@@ -495,3 +495,36 @@ test('a fenced node that has won an election may be asked to rejoin, and is then
   expect(await world.ask({ verb: 'rejoin', node: 'a' })).toMatchObject({ outcome: 'done' });
   await settlesOn(world, 'a');
 });
+
+test("a standby that freezes for a while as the active's host is lost keeps its yes", async () => {
+  const config = { ready: probeOf('/ready'), health: { tcp: { port: PORT } } };
+  const { world } = await start({ service: { readyNeedsActive: true }, config });
+  world.inject(faults.loseHost('a'));
+  world.inject(faults.hang('b'), 8 * SECOND);
+  await settlesOn(world, 'b');
+});
+
+test('a rollback to an old active that hangs is given up before it is promoted', async () => {
+  const { world, deeds } = await start({ config: { position: probeOf('/position') } });
+  const mend = world.inject(faults.badPromotion('b', 'fails'));
+  await world.finish(world.operator.request({ verb: 'switchover' }));
+  await world.until(() => world.record.breadcrumb.takeover?.cause === 'rollback');
+  world.inject(faults.hang('a'));
+  mend();
+  await settlesOn(world, 'b');
+  expect(deeds).not.toContain('promote a');
+});
+
+test('an active that owes a reply, and restarts in its old role, is still given its epoch', async () => {
+  const { world } = await start({ service: { remembersRole: true } });
+  const mend = world.inject(faults.loseAgent('b'));
+  world.inject(faults.stepDown('a'));
+  world.inject(faults.activateByHand('b'));
+  await world.run(2 * MINUTE);
+  await world.ask({ verb: 'pause' });
+  world.inject(faults.restart('b', 2 * SECOND));
+  await world.run(2 * MINUTE);
+  mend();
+  await settlesOn(world, 'b');
+  expect(world.node('b').service.epoch).toBe((await world.status()).epoch);
+});

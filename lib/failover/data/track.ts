@@ -204,7 +204,9 @@ function hasMadeUpForIt({ view }: Plan, node: string): boolean {
   const own = positionOf(view, node);
   if (own === undefined) return false;
   const isMatched = (other: string) =>
-    isKnownCaughtUp(view, other) && (positionOf(view, other) ?? own + 1n) <= own;
+    isKnownCaughtUp(view, other) &&
+    !dataOf(view).restarted?.[other] &&
+    (positionOf(view, other) ?? own + 1n) <= own;
   return (isIntact(view, node) && !dataOf(view).wasUnseen) || nodeNames(view).some(isMatched);
 }
 

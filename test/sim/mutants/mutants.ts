@@ -101,11 +101,11 @@ export const MUTANTS: Record<string, Mutant> = {
     [TRACK, 'if (isCurrent(view, node, copy)) continue;', 'continue;'],
   ),
   furthest: mutant('The furthest standby wins', [COMPARE, 'nodesAhead(view, node)', '[]']),
-  'old-active-ahead': mutant('An old active that holds more is passed over only if `ready` allows the loss', [
-    COMPARE,
-    'plan.spec.ready !== undefined && recent',
-    'recent',
-  ]),
+  'old-active-ahead': mutant(
+    'An old active that holds more is passed over only if `ready` allows the loss',
+    [COMPARE, 'plan.spec.ready !== undefined && recent', 'recent'],
+    [REPLACE, '!spec.ready && isIntact(view, active)', 'false'],
+  ),
   'last-position': mutant('A switchover reaches the last position of an active that stops as it steps down', [
     COMPARE,
     'const lag = lagOf(view, node);',

@@ -87,9 +87,10 @@ export function failover(plan: Plan, request: Request, wish: WishOf<'failover'>)
     return refuse(`A takeover by ${takeover.candidate.node} is already under way.`);
   }
   const active = servingNode(plan.state);
-  // An active that has turned into a standby may be named, so that it is promoted again.
-  const isReinstated =
-    wish.to !== undefined && wish.to === active && verdictOf(view, active).role === 'standby';
+  // An active that has turned into a standby may be named, so that it is promoted again. A new watcher takes a moment to see that.
+  const namedRole = active !== undefined && wish.to === active ? verdictOf(view, active).role : 'active';
+  if (namedRole === undefined && plan.spec.role && plan.now < (request.acceptedAt ?? 0) + PATIENCE_MS) return;
+  const isReinstated = namedRole === 'standby';
   const mismatch = mismatchWith(active, isReinstated ? { from: wish.from } : wish);
   if (mismatch) return refuse(mismatch);
   if (breadcrumb.table === undefined && wish.to === undefined)

@@ -89,6 +89,8 @@ export interface Verdict extends NodeReport {
   seenActive: boolean;
   /** Whether some watcher has said, in so many words, that it is healthy in this role. */
   attested: boolean;
+  /** Whether some watcher has yet to speak of it in this round. */
+  awaited?: boolean;
 }
 
 /** A host that is lost with a probe unanswered stays `hung`. SSM is asked only once it has fallen silent. */
@@ -180,5 +182,6 @@ function agree(reports: NodeReport[]): Verdict {
     accusers: reports.filter((report) => report.health !== 'unknown').length,
     seenActive,
     attested: false,
+    awaited: said('health', 'pending'),
   };
 }

@@ -528,3 +528,13 @@ test('an active that owes a reply, and restarts in its old role, is still given 
   await settlesOn(world, 'b');
   expect(world.node('b').service.epoch).toBe((await world.status()).epoch);
 });
+
+test("a takeover is not given up on one watcher's doubt before the other has said that the standby is ready", async () => {
+  const { world } = await start({ config: { ready: probeOf('/ready') } });
+  const show = world.inject(faults.hide('b', holder(world)));
+  await world.run(A_WHILE);
+  world.inject(faults.hang('a'));
+  show();
+  await settlesOn(world, 'b');
+  expect(await story(world)).not.toContain('given up');
+});

@@ -204,7 +204,8 @@ export class NodeMonitor {
     if (roleChanged || answerDropped || membersChanged || health !== before) this.observer.changed();
 
     if (isServing && this.detector.health === 'pending' && this.isEager()) return EAGER_EVERY_MS;
-    const isUrgent = isPrincipal || this.observer.isAnxious() || this.roles.isUnsettled;
+    // A hung process is likely to be restarted, and that must not fall between two probes.
+    const isUrgent = isPrincipal || this.isRoleHung || this.observer.isAnxious() || this.roles.isUnsettled;
     const usualMs = isUrgent ? spec.probeEvery : leisurelyMs(spec);
     const isWell = this.detector.health === 'healthy';
     return isWell ? this.rhythm.next('health', startedAt, usualMs) : this.detector.interval(usualMs);

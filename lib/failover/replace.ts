@@ -45,7 +45,8 @@ export function replaceActive(plan: Plan, active: string, ailment: Ailment): voi
   if (candidate === undefined) return goWithoutStandby(plan, active, ailment, why);
   const wait = waitBeforeMove(plan, active, ailment);
   if (wait) return plan.hold(`${why}, but ${wait}.`);
-  const isUnproven = breadcrumb.data?.restarted?.[candidate] === 'asked' && !isIntact(view, candidate);
+  const restart = breadcrumb.data?.restarted?.[candidate] ?? 'vouched';
+  const isUnproven = restart !== 'vouched' && !isIntact(view, candidate);
   const risk = isUnproven ? ', though nothing shows that it has kept its data through a restart' : '';
   if (!plan.mayAct(why, `promote ${candidate}${risk}`)) return;
   const objection = flappingObjection(plan);

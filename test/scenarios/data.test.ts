@@ -1399,3 +1399,30 @@ test('a standby that has restarted empty vouches for no other by its position', 
   await world.run(3 * A_WHILE);
   expect(promotions(deeds)).not.toContain('promote b');
 });
+
+test.each([7000, 7300, 7600])(
+  'a hung standby that is quickly restarted after %i ms loses its yes',
+  async (afterMs) => {
+    const { world, deeds } = await start({
+      service: { readyNeedsActive: true, restartsEmpty: true },
+      config: { ready, health: { tcp: { port: PORT } } },
+    });
+    world.inject(faults.loseHost('a'));
+    world.inject(faults.hang('b'));
+    await world.run(afterMs);
+    world.setup.service.portMs = 10;
+    world.inject(faults.restart('b', 200));
+    await world.run(3 * A_WHILE);
+    expect(promotions(deeds)).toEqual([]);
+  },
+);
+
+test('resume warns that a standby which restarted in the pause may not have its data', async () => {
+  const { world } = await start({ service: { restartsEmpty: true }, config: { ready, position } });
+  await world.ask({ verb: 'pause' });
+  for (const node of ['a', 'b']) world.inject(faults.restart(node, 3 * SECOND));
+  await world.run(A_WHILE);
+  expect((await world.status()).onResume).toContain(
+    'promote b, though nothing shows that it has kept its data',
+  );
+});

@@ -134,7 +134,7 @@ function planSwitchover(options: Options, subject: Subject): Omit<Plan, 'group'>
 
 function planFailover(options: Options, subject: Subject): Omit<Plan, 'group'> {
   const { from, to, move } = ends(options, subject);
-  const loss = options.allowNotReady ? ' Data that the standby lacks will be lost.' : '';
+  const loss = options.allowNotReady ? ` Data that ${to ?? 'the standby'} lacks will be lost.` : '';
   const act =
     to !== undefined && to === from
       ? `This promotes ${label(to, subject)} in ${subject.group} again.`

@@ -1426,3 +1426,17 @@ test('resume warns that a standby which restarted in the pause may not have its 
     'promote b, though nothing shows that it has kept its data',
   );
 });
+
+test('a switchover is not rolled back to an active whose position shows a restart that no probe saw', async () => {
+  const { world, deeds } = await start({ service: { restartsEmpty: true }, config: { position } });
+  const { runGuard, service } = world.node('a');
+  world.node('a').runGuard = function (parameters) {
+    if (world.record.breadcrumb.takeover?.cause !== 'switchover') return runGuard.call(this, parameters);
+    service.become('down', 'restarting');
+    service.become('standby', 'started');
+    return new Promise(() => undefined);
+  };
+  await world.ask({ verb: 'switchover' });
+  await settlesOn(world, 'b');
+  expect(promotions(deeds)).toEqual(['promote b']);
+});

@@ -134,6 +134,12 @@ export function isIntact(situation: Situation, node: string): boolean {
   return reached !== undefined && position !== undefined && position >= BigInt(reached);
 }
 
+/** Whether a position shows that the newest copy holds less than it did, whether or not a restart was seen. */
+export function hasLostData(situation: Situation, node: string): boolean {
+  const isShown = dataOf(situation).reached !== undefined && positionOf(situation, node) !== undefined;
+  return isShown && !isIntact(situation, node);
+}
+
 /** Why promoting the node might lose data, as a clause; undefined if nothing suggests that. */
 export function dataObstacle(situation: Situation, node: string): string | undefined {
   const { spec } = situation.group;
@@ -147,7 +153,9 @@ export function dataObstacle(situation: Situation, node: string): string | undef
   const { restarted = {}, wentDown } = dataOf(situation);
   switch (copy.is) {
     case 'newest':
-      return (restarted[node] ?? wentDown) ? restartObstacle(situation, node) : undefined;
+      return (restarted[node] ?? wentDown ?? hasLostData(situation, node))
+        ? restartObstacle(situation, node)
+        : undefined;
     case 'caught-up':
     case 'was-caught-up':
       return restartedStandbyObstacle(situation, node);

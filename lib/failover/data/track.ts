@@ -12,6 +12,7 @@ import {
   copyOf,
   dataOf,
   earlierActives,
+  hasLostData,
   highestSeen,
   isFollower,
   isIntact,
@@ -162,9 +163,7 @@ function hasRestarted({ view, breadcrumb }: Plan, node: string, served: string):
   const isDown = health === 'refused' || (health === 'silent' && checkupOf(view, node)?.stopped === true);
   const fence = breadcrumb.fences[node];
   if (node !== served || !fence) return isDown;
-  const hasLostData =
-    positionOf(view, node) !== undefined && breadcrumb.data?.reached !== undefined && !isIntact(view, node);
-  if (hasLostData && fence.proof === 'inactive') return true;
+  if (hasLostData(view, node) && fence.proof === 'inactive') return true;
   const isExplained = fence.demotion === 'sent' || fence.demotion === 'done' || fence.cause === 'gentle';
   // Out of sight, it may have restarted before its demotion came.
   if (role === 'standby' && (!isExplained || fence.cause === 'silent')) return true;

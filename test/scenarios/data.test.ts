@@ -1440,3 +1440,15 @@ test('a switchover is not rolled back to an active whose position shows a restar
   await settlesOn(world, 'b');
   expect(promotions(deeds)).toEqual(['promote b']);
 });
+
+test('a standby that came back while the active ran out of sight is preferred once that has restarted', async () => {
+  const { world } = await start({ service: { restartsEmpty: true }, watchers: ['east'] });
+  const show = world.inject(faults.hide('a'));
+  await world.run(5 * SECOND);
+  world.inject(faults.restart('b', 3 * SECOND));
+  await world.run(3 * A_WHILE);
+  world.inject(faults.restart('a', SECOND));
+  await world.run(A_WHILE);
+  show();
+  await settlesOn(world, 'b');
+});

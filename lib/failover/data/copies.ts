@@ -242,7 +242,10 @@ function survivorsBeside(situation: Situation, node: string): string[] {
   return nodeNames(situation).filter((other) => {
     const { health } = verdictOf(situation, other);
     const isDown = health === 'refused' || health === 'silent';
-    return other !== node && !isDown && !restarted[other] && copyOf(situation, other).is !== 'new';
+    // Beside an active that has restarted, one that came back before it did is as good as a survivor.
+    const hasRunOn =
+      !restarted[other] || (restarted[other] === 'returned' && node === situation.state.breadcrumb.served);
+    return other !== node && !isDown && hasRunOn && copyOf(situation, other).is !== 'new';
   });
 }
 

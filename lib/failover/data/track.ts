@@ -48,6 +48,7 @@ export function trackData(plan: Plan): void {
   noteRestarts(plan, served);
   for (const node of nodeNames(view))
     if (node !== served && verdictOf(view, node).fellBack) (data.restarted ??= {})[node] = 'fell-back';
+  noteReturns(plan, served);
   noteWhoIsCaughtUp(plan, served);
 }
 
@@ -156,6 +157,17 @@ function noteRestarts(plan: Plan, served: string): void {
   const wasPaused =
     view.wallTime < (state.wishes.resumedAt ?? -Infinity) + promptFenceMs(spec) + leisurelyMs(spec);
   noteRestart(breadcrumb, spec, served, wasPaused || mayTakeEffectLate(plan, 'demote') ? 'asked' : how);
+}
+
+function noteReturns(plan: Plan, served: string): void {
+  const restarted = plan.breadcrumb.data?.restarted ?? {};
+  const { health, ssm } = verdictOf(plan.view, served);
+  const mayBeWorking = health === 'silent' && ssm === 'answers' && !restarted[served];
+  for (const [node, how] of Object.entries(restarted)) {
+    if (how === 'returned' && hasRestarted(plan, node, served)) restarted[node] = 'unasked';
+    else if (how !== 'fell-back' && mayBeWorking && verdictOf(plan.view, node).health === 'healthy')
+      restarted[node] = 'returned';
+  }
 }
 
 function hasRestarted({ view, breadcrumb }: Plan, node: string, served: string): boolean {

@@ -48,6 +48,11 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
     patches: [[TRACK, '|| nodeNames(view).some(isMatched)', '']],
     scenario: [DATA, 'is promoted if it is further than one that is ready'],
   },
+  returned: {
+    rule: 'A standby that came back before the active restarted casts doubt on it',
+    patches: [[TRACK, '  noteReturns(plan, served);', '']],
+    scenario: [DATA, 'came back while the active ran out of sight'],
+  },
   'copied-rogue': {
     rule: 'The yes of a standby that may be copying a second active allows no overwriting',
     patches: [[SUCCESSION, 'findsActiveByItself(spec) && Object', 'false && Object']],

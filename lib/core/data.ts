@@ -22,7 +22,7 @@ export interface Data {
 /**
  * `asked`: in a pause, or by a command that came late. `vouched`: by Understudy, under `restart.first`.
  * `fell-back`: a standby's position has gone backward, as it also does when it copies an active that came back empty.
- * `returned`: a standby has come back beside an active that was out of sight but running, and may have copied it since.
+ * `returned`: a standby was seen back before the active restarted, and may have copied it out of sight.
  */
 export type Restart = 'unasked' | 'asked' | 'vouched' | 'fell-back' | 'returned';
 

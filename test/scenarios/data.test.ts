@@ -1452,3 +1452,21 @@ test('a standby that came back while the active ran out of sight is preferred on
   show();
   await settlesOn(world, 'b');
 });
+
+test('so is a fenced one that was hidden until the active fell silent', async () => {
+  const { world, deeds } = await start({ service: { restartsEmpty: true }, config: { ready } });
+  const show = world.inject(faults.hide('a'));
+  const stopped = world.inject(faults.stopByHand('a'));
+  await settlesOn(world, 'b');
+  await world.run(MINUTE);
+  stopped();
+  world.cloud.ec2.fleet.start(world.node('a').instance);
+  await world.run(5 * SECOND);
+  const boot = world.inject(faults.loseHost('b'));
+  await world.run(5 * SECOND);
+  show();
+  await world.run(A_WHILE);
+  boot();
+  await world.run(3 * A_WHILE);
+  expect(promotions(deeds).filter((deed) => deed === 'promote b')).toHaveLength(1);
+});

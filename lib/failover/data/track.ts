@@ -160,12 +160,15 @@ function noteRestarts(plan: Plan, served: string): void {
 }
 
 function noteReturns(plan: Plan, served: string): void {
-  const restarted = plan.breadcrumb.data?.restarted ?? {};
-  const { health, ssm } = verdictOf(plan.view, served);
-  const mayBeWorking = health === 'silent' && ssm === 'answers' && !restarted[served];
+  const { view, breadcrumb } = plan;
+  const restarted = breadcrumb.data?.restarted ?? {};
+  const { health, ssm } = verdictOf(view, served);
   for (const [node, how] of Object.entries(restarted)) {
+    // One that was out of sight before the active was may have been running for some time.
+    const wasAway = breadcrumb.fences[node] !== undefined || copyOf(view, node).is === 'behind';
+    const mayHaveCopied = health === 'silent' && !restarted[served] && (ssm === 'answers' || wasAway);
     if (how === 'returned' && hasRestarted(plan, node, served)) restarted[node] = 'unasked';
-    else if (how !== 'fell-back' && mayBeWorking && verdictOf(plan.view, node).health === 'healthy')
+    else if (how !== 'fell-back' && mayHaveCopied && verdictOf(view, node).health === 'healthy')
       restarted[node] = 'returned';
   }
 }

@@ -91,7 +91,9 @@ export function mustSpareColdService(plan: Plan, node: string, ailment: Ailment)
   const { spec } = plan;
   const isAlive =
     ailment === 'silent' ? verdictOf(plan.view, node).ssm === 'answers' : thresholdOf(spec, ailment) > 0;
-  return isCold(spec) && isAlive && failingMs(plan, node) < spec.waitBefore.coldMove;
+  // A port that may be mistyped is closed on a service that lives.
+  const mayLive = isAlive || plan.breadcrumb.proven.active !== probeSettings(spec);
+  return isCold(spec) && mayLive && failingMs(plan, node) < spec.waitBefore.coldMove;
 }
 
 /** Whether the node has failed for long enough that its instance may be isolated or stopped. */

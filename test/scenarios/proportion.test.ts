@@ -355,3 +355,12 @@ test.each(['repairs its command', 'keeps it active'])(
     await settlesOn(world, remedy === 'keeps it active' ? 'a' : 'b');
   },
 );
+
+test('a mistyped probe that is deployed during a blip does not make the active look dead', async () => {
+  const { world, deeds } = await start({ service: { kind: 'cold' } });
+  world.inject(faults.partition('a'), 7 * SECOND);
+  await world.run(4 * SECOND);
+  await world.deploy({ health: { http: { port: 8081, path: '/mistyped' } } });
+  await world.run(3 * A_WHILE);
+  expect([world.active, deeds]).toEqual(['a', []]);
+});

@@ -194,7 +194,7 @@ export const MUTANTS: Record<string, Mutant> = {
   ]),
   'cold-wait': mutant('A cold service that lives is not moved before 10 s of failure', [
     OUTAGE,
-    'isCold(spec) && isAlive',
+    'isCold(spec) && mayLive',
     'false',
   ]),
   'fresh-failure': mutant('After a time with no standby, the active must fail afresh', [

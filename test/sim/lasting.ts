@@ -42,6 +42,9 @@ function couldServe(world: World, node: SimNode): boolean {
   const runs = node.well || (service.state === 'down' && (service.cold || service.has('restart')));
   if (!isAllowed || !isUp || !runs || world.tenants.some(({ record }) => record.needs)) return false;
   if (!world.hasRows) return true;
+  // One that came back empty in its old role has begun a new line, and lacks what its position once counted.
+  const hasLostRows = copy.emptiedAt > -Infinity && copy.rows.length < copy.mostShown;
+  if (node === checker.data.holder && hasLostRows) return false;
   const isReady = !setup.config.ready || service.answer('/ready') === 'yes';
   const isInLine = node === checker.data.holder || (!copy.hasActed && copy.upstream === checker.data.holder);
   return (

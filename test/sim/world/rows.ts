@@ -51,6 +51,8 @@ export class Copy {
   emptiedAt = -Infinity;
   /** The last rows that position probes have counted while it was active, and when. */
   shown: { at: number; row?: Row }[] = [];
+  /** The most rows that they have counted. */
+  mostShown = 0;
   readonly lagMs: number;
   readonly #world: World;
   readonly #node: SimNode;
@@ -92,8 +94,10 @@ export class Copy {
   }
 
   showPosition(): number {
-    if (this.#node.acts)
+    if (this.#node.acts) {
       this.shown = [...this.shown.slice(-7), { at: this.#world.time.now(), row: this.rows.at(-1) }];
+      this.mostShown = Math.max(this.mostShown, this.rows.length);
+    }
     return this.rows.length;
   }
 

@@ -208,7 +208,12 @@ function plannedFenceFailure(plan: Plan, takeover: Takeover, node: string, fence
   if (takeover.cause !== 'switchover' || node !== takeover.from || fence.before) return undefined;
   const hasMore = hasHardMethod(plan.spec) || awaitsCommand(plan.spec, fence);
   const isDeadEnd = fence.demotion === 'failed' && (fence.cause === 'gentle' || !hasMore);
-  const isUnreachable = fence.demotion === 'unsent' || fence.demotion === 'unanswered';
+  // A demotion is given up on a host that seems lost. If the host is back, only this ends the wait.
+  const isOverdue =
+    fence.demotion === 'skipped' &&
+    fence.cause === 'gentle' &&
+    plan.now > fence.at + plan.spec.timeouts.switchover;
+  const isUnreachable = isOverdue || fence.demotion === 'unsent' || fence.demotion === 'unanswered';
   return isDeadEnd || isUnreachable
     ? `${node} could not be demoted (${fence.trouble ?? 'no answer came'})`
     : undefined;

@@ -538,3 +538,14 @@ test("a takeover is not given up on one watcher's doubt before the other has sai
   await settlesOn(world, 'b');
   expect(await story(world)).not.toContain('given up');
 });
+
+test('a switchover ends if its active seems lost for a while, and then hangs', async () => {
+  const { world } = await start({ config: { timeouts: { switchover: '30s' } } });
+  world.inject(faults.badDemotion('a', 'hangs'));
+  await world.finish(world.operator.request({ verb: 'switchover' }));
+  await world.until(() => world.record.breadcrumb.fences.a?.demotion === 'sent');
+  world.inject(faults.hang('a'));
+  await world.run(SECOND);
+  world.inject(faults.freezeHost('a', 20 * SECOND), 20 * SECOND);
+  await settlesOn(world, 'b');
+});

@@ -64,8 +64,11 @@ function mayRestartStandby(
 }
 
 /** A fence that waits only for an active to rejoin under must not keep its node from becoming that active. */
-function isOnlyWaiting({ state }: Plan, { proof, before, rewriting, rejoin }: Fence): boolean {
-  return (
-    servingNode(state) === undefined && proof === 'inactive' && !before && !rewriting && rejoin !== 'held'
-  );
+function isOnlyWaiting(
+  { state, spec }: Plan,
+  { proof, liftedAt, before, rewriting, rejoin }: Fence,
+): boolean {
+  // A dead service cannot step down, so a group that needs no proof may never get any.
+  const isFenced = proof === 'inactive' || (spec.fencing.require === 'address' && liftedAt !== undefined);
+  return servingNode(state) === undefined && isFenced && !before && !rewriting && rejoin !== 'held';
 }

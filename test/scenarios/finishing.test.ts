@@ -549,3 +549,16 @@ test('a switchover ends if its active seems lost for a while, and then hangs', a
   world.inject(faults.freezeHost('a', 20 * SECOND), 20 * SECOND);
   await settlesOn(world, 'b');
 });
+
+test('where no proof is required, a dead service that cannot be demoted is restarted if nobody serves', async () => {
+  const { world } = await start({
+    service: { scripts: ['restart'] },
+    config: { fencing: { require: 'address', methods: ['demote'] } },
+  });
+  world.inject(faults.badPromotion('b', 'hangs'));
+  world.inject(faults.crash('a'));
+  await world.until(() => world.record.breadcrumb.takeover?.step === 'promoting');
+  world.inject(faults.crash('b'));
+  await world.run(5 * MINUTE);
+  expect(world.active).toBe('a');
+});

@@ -3,7 +3,7 @@ import { channelObstacle, checkupOf } from './candidates.ts';
 import { compare } from './data/compare.ts';
 import { dataObstacle, keepsCopies, lagOf } from './data/copies.ts';
 import { credit, planSuccession } from './data/succession.ts';
-import { dropFence, dropFenceOfActive } from './fences.ts';
+import { dropFence, dropFenceOfActive, openFenceBesideActive } from './fences.ts';
 import { isFailure } from '../health/detector.ts';
 import { DELIVERY_MS } from '../core/effects.ts';
 import { awaitsCommand, hasHadItsChance, hasHardMethod, hasProof, isProven } from '../core/fence.ts';
@@ -71,6 +71,7 @@ function fenceOthers(plan: Plan, takeover: Takeover): boolean {
   const { breadcrumb, spec } = plan;
   const { candidate } = takeover;
   if (!endRejoin(plan, takeover)) return false;
+  fenceReturners(plan, takeover);
   let fenced = true;
   for (const [node, fence] of Object.entries(breadcrumb.fences)) {
     if (node === candidate.node) continue;
@@ -105,6 +106,18 @@ function fenceOthers(plan: Plan, takeover: Takeover): boolean {
   tell(plan, takeover);
   enterStep(takeover, 'restarting', plan.now);
   return true;
+}
+
+/** A node that remembers its role may come back as active while the takeover waits, and then its proof is void. */
+function fenceReturners(plan: Plan, { candidate }: Takeover): void {
+  const { breadcrumb, spec, view } = plan;
+  if (traitsOf(spec).electsItself || breadcrumb.proven.standby !== probeSettings(spec)) return;
+  for (const [node, fence] of Object.entries(breadcrumb.fences)) {
+    const isBack = fence.proof === 'inactive' && verdictOf(view, node).role === 'active';
+    if (node === candidate.node || !isBack || !isCurrent(view, node, fence)) continue;
+    openFenceBesideActive(plan, node, 'rogue');
+    plan.record('repair', `${node} acts as active again, so it is being demoted.`, { node });
+  }
 }
 
 /** While a fence drags on, the candidate may lose its channel, or fall behind an active that still takes writes. */

@@ -562,3 +562,14 @@ test('where no proof is required, a dead service that cannot be demoted is resta
   await world.run(5 * MINUTE);
   expect(world.active).toBe('a');
 });
+
+test('an old active that comes back in its role while the takeover waits is demoted again', async () => {
+  const { world, deeds } = await start({ config: { ready: probeOf('/ready') } });
+  await world.finish(world.operator.request({ verb: 'switchover' }));
+  await world.until(() => world.record.breadcrumb.takeover !== undefined);
+  world.inject(faults.lag('b'));
+  await world.until(() => world.record.breadcrumb.fences.a?.proof === 'inactive');
+  world.inject(faults.activateByHand('a'));
+  await world.run(4 * SECOND);
+  expect([world.node('a').acts, deeds]).toEqual([false, ['demote a', 'demote a']]);
+});

@@ -1429,9 +1429,11 @@ test('resume warns that a standby which restarted in the pause may not have its 
 
 test('a switchover is not rolled back to an active whose position shows a restart that no probe saw', async () => {
   const { world, deeds } = await start({ service: { restartsEmpty: true }, config: { position } });
-  const { runGuard, service } = world.node('a');
-  world.node('a').runGuard = function (parameters) {
-    if (world.record.breadcrumb.takeover?.cause !== 'switchover') return runGuard.call(this, parameters);
+  const a = world.node('a');
+  const { service } = a;
+  const run = a.runGuard.bind(a);
+  a.runGuard = (parameters) => {
+    if (world.record.breadcrumb.takeover?.cause !== 'switchover') return run(parameters);
     service.become('down', 'restarting');
     service.become('standby', 'started');
     return new Promise(() => undefined);

@@ -1,6 +1,5 @@
 /** Until something irreversible has been done, a failed active gets its role back when its replacement is pointless. */
 import { isCommitted } from '../core/fence.ts';
-import { probeSettings } from '../core/roles.ts';
 import { isCold } from '../core/spec.ts';
 import type { Fence } from '../core/state.ts';
 import { SECOND } from '../core/time.ts';
@@ -33,19 +32,15 @@ export function callOffIfPointless(plan: Plan): void {
   if (!active || !fence || !isReprievable(plan, active.node, fence)) return;
   const { node } = active;
   const isWell = hasRecovered(plan, node);
-  // A deploy has changed the probes, and the new ones may be mistyped.
-  const isUnjudged = takeover?.cause === 'failure' && breadcrumb.proven.active !== probeSettings(plan.spec);
-  if (takeover && (!(isWell || isUnjudged) || takeover.candidate.node === node)) return;
+  if (takeover && (!isWell || takeover.candidate.node === node)) return;
   // A command that is under way may be about to succeed.
   const kinds = ['demote', 'fence-peer'];
   if ([...view.running.keys()].some((key) => kinds.some((kind) => key.startsWith(`${kind} ${node} `))))
     return;
 
-  const finding = isWell ? 'works again' : 'has never passed the probes that were just deployed,';
-  const reason =
-    isWell || isUnjudged
-      ? `${node} ${finding} and has not been fenced, so the takeover is called off.`
-      : `${node} has not been fenced, and stays active until a standby can take over.`;
+  const reason = isWell
+    ? `${node} works again and has not been fenced, so the takeover is called off.`
+    : `${node} has not been fenced, and stays active until a standby can take over.`;
   dropFenceOfActive(plan, node, reason);
   delete breadcrumb.takeover;
   // Nothing has moved, so it does not count toward the limit on flapping.

@@ -1472,3 +1472,15 @@ test('so is a fenced one that was hidden until the active fell silent', async ()
   await world.run(3 * A_WHILE);
   expect(promotions(deeds).filter((deed) => deed === 'promote b')).toHaveLength(1);
 });
+
+test('a standby that was down until after the active lost its host does not keep that active out', async () => {
+  const { world } = await start({ config: { ready } });
+  const revive = world.inject(faults.crash('b'));
+  await world.run(20 * SECOND);
+  const boot = world.inject(faults.loseHost('a'));
+  await world.run(8 * SECOND);
+  revive();
+  await world.run(20 * SECOND);
+  boot();
+  await settlesOn(world, 'a');
+});

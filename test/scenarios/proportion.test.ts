@@ -356,11 +356,19 @@ test.each(['repairs its command', 'keeps it active'])(
   },
 );
 
-test('a mistyped probe that is deployed during a blip does not make the active look dead', async () => {
+test('a mistyped probe that is deployed during a blip does not cut short the wait before a cold move', async () => {
   const { world, deeds } = await start({ service: { kind: 'cold' } });
   world.inject(faults.partition('a'), 7 * SECOND);
   await world.run(4 * SECOND);
   await world.deploy({ health: { http: { port: 8081, path: '/mistyped' } } });
-  await world.run(3 * A_WHILE);
+  await world.run(5 * SECOND);
   expect([world.active, deeds]).toEqual(['a', []]);
+});
+
+test('a deploy that changes the probes does not stop the takeover from a lost host', async () => {
+  const { world } = await start();
+  world.inject(faults.loseHost('a'));
+  await world.until(() => world.record.breadcrumb.takeover !== undefined);
+  await world.deploy({ failAfter: { hung: '20s' } });
+  await settlesOn(world, 'b');
 });

@@ -164,8 +164,8 @@ function noteReturns(plan: Plan, served: string): void {
   const restarted = breadcrumb.data?.restarted ?? {};
   const { health, ssm } = verdictOf(view, served);
   for (const [node, how] of Object.entries(restarted)) {
-    // One that was out of sight before the active was may have been running for some time.
-    const wasAway = breadcrumb.fences[node] !== undefined || copyOf(view, node).is === 'behind';
+    // A fenced node that was out of sight may have been running for some time.
+    const wasAway = breadcrumb.fences[node] !== undefined;
     const mayHaveCopied = health === 'silent' && !restarted[served] && (ssm === 'answers' || wasAway);
     if (how === 'returned' && hasRestarted(plan, node, served)) restarted[node] = 'unasked';
     else if (how !== 'fell-back' && mayHaveCopied && verdictOf(view, node).health === 'healthy')

@@ -83,11 +83,15 @@ export const MUTANTS: Record<string, Mutant> = {
     'table === plan.view.table',
     'true',
   ]),
-  'hasty-confirmation': mutant("An operator's word is refused while the node is seen to act", [
-    'lib/failover/node-verbs.ts',
-    'verdictOf(plan.view, node).seenActive && isCurrent',
-    'false && isCurrent',
-  ]),
+  'hasty-confirmation': mutant(
+    "An operator's word is no proof while the node is seen to act",
+    [
+      'lib/failover/node-verbs.ts',
+      'verdictOf(plan.view, node).seenActive && isCurrent',
+      'false && isCurrent',
+    ],
+    ['lib/failover/takeover-steps.ts', '  fenceReturners(plan, takeover);', ''],
+  ),
 
   // Keep the data.
   'restart-credit': mutant('An active that has restarted is not assumed to hold what it held', [

@@ -132,9 +132,7 @@ function lostFitness(plan: Plan, takeover: Takeover): string | undefined {
 /** A new round begins with no watcher's word on any node, and one watcher may know what another does not. A candidate that has restarted is weighed against the rest. */
 function isAnyUnheard({ view, breadcrumb }: Plan, { candidate: { node } }: Takeover): boolean {
   const nodes = breadcrumb.data?.restarted?.[node] ? nodeNames(view) : [node];
-  return nodes
-    .map((one) => verdictOf(view, one))
-    .some(({ health, awaited }) => health === 'pending' || awaited);
+  return nodes.some((one) => verdictOf(view, one).awaited);
 }
 
 /** An operator may have accepted the doubt, a switchover has asked afresh, and a node that already acts is past it. */

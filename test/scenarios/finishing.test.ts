@@ -424,12 +424,18 @@ test('a node that was made active by hand is not settled until it has been given
   expect(world.time.now()).toBeGreaterThan(deafUntil);
 });
 
-test('while such a node cannot be given its epoch, it has the address, and a second active is demoted', async () => {
-  const { world } = await start();
-  world.inject(faults.loseAgent('b'));
+/** Makes b active by hand while its SSM agent is down. Returns a function that brings the agent back. */
+async function moveByHandWithoutAgent(world) {
+  const mend = world.inject(faults.loseAgent('b'));
   world.inject(faults.stepDown('a'));
   world.inject(faults.activateByHand('b'));
   await world.run(2 * MINUTE);
+  return mend;
+}
+
+test('while such a node cannot be given its epoch, it has the address, and a second active is demoted', async () => {
+  const { world } = await start();
+  await moveByHandWithoutAgent(world);
   expect((await world.status()).needs).toEqual([{ code: 'repair-agent', node: 'b' }]);
   world.inject(faults.activateByHand('a'));
   await world.run(A_WHILE);
@@ -439,10 +445,7 @@ test('while such a node cannot be given its epoch, it has the address, and a sec
 
 test('such a node is not promoted once it has restarted', async () => {
   const { world } = await start({ service: { restartsEmpty: true }, config: { ready: probeOf('/ready') } });
-  const mend = world.inject(faults.loseAgent('b'));
-  world.inject(faults.stepDown('a'));
-  world.inject(faults.activateByHand('b'));
-  await world.run(2 * MINUTE);
+  const mend = await moveByHandWithoutAgent(world);
   await world.ask({ verb: 'pause' });
   world.inject(faults.restart('b', 2 * SECOND));
   await world.run(MINUTE);
@@ -517,10 +520,7 @@ test('a rollback to an old active that hangs is given up before it is promoted',
 
 test('an active that owes a reply, and restarts in its old role, is still given its epoch', async () => {
   const { world } = await start({ service: { remembersRole: true } });
-  const mend = world.inject(faults.loseAgent('b'));
-  world.inject(faults.stepDown('a'));
-  world.inject(faults.activateByHand('b'));
-  await world.run(2 * MINUTE);
+  const mend = await moveByHandWithoutAgent(world);
   await world.ask({ verb: 'pause' });
   world.inject(faults.restart('b', 2 * SECOND));
   await world.run(2 * MINUTE);

@@ -2,7 +2,7 @@ import { digest } from './digest.ts';
 import type { Role } from '../health/report.ts';
 import { portsOf } from './rules/group.ts';
 import { type GroupSpec, isCold } from './spec.ts';
-import type { GroupState } from './state.ts';
+import type { Breadcrumb, GroupState } from './state.ts';
 
 /** The node that has been promoted and that nobody has set out to fence. */
 export function servingNode({ breadcrumb: { active, takeover, fences } }: GroupState): string | undefined {
@@ -18,6 +18,14 @@ export function expectedRole(state: GroupState, node: string): Role | undefined 
   if (fence) return fence.proof === 'inactive' ? 'standby' : undefined;
   const inBetween = table === undefined || node === active?.node || node === takeover?.candidate.node;
   return inBetween ? undefined : 'standby';
+}
+
+/** Whether a node in that role has been seen to pass the probes as they are now. Until then they may be mistyped. */
+export function areProbesProven(
+  { breadcrumb, spec }: { breadcrumb: Breadcrumb; spec: GroupSpec },
+  role: Role,
+): boolean {
+  return breadcrumb.proven[role] === probeSettings(spec);
 }
 
 /** Applies a change, and begins a new round if evidence gathered before it would now mislead. */

@@ -16,7 +16,7 @@ import { tendFencedNodes } from './rejoin.ts';
 import { serveRequests } from './requests.ts';
 import { reviveTheDead } from './revive.ts';
 import { callOffNeedlessElection, distrustRestoredBreadcrumb, survey } from './first-contact.ts';
-import { advanceTakeover } from './takeover-steps.ts';
+import { advanceTakeover } from './steps/advance.ts';
 import { tendActive } from './tend.ts';
 import { dropSpentTransitions } from './transitions.ts';
 import { clearTheWay } from './winner.ts';

@@ -1,6 +1,6 @@
 /** Until some node is known to have served, the table vouches for nothing and the probes may be mistyped. */
 import { checkupOf } from './candidates.ts';
-import { probeSettings } from '../core/roles.ts';
+import { areProbesProven } from '../core/roles.ts';
 import { SECOND } from '../core/time.ts';
 import { nodeNames, verdictOf } from '../core/view.ts';
 import { openFence } from './fences.ts';
@@ -42,10 +42,10 @@ export function demoteAsPrecaution(plan: Plan, candidate: string): void {
   }
 }
 
-export function mayHideItsRole({ spec, breadcrumb, view }: Plan, node: string): boolean {
+export function mayHideItsRole(plan: Plan, node: string): boolean {
   return (
-    spec.service?.commands !== undefined &&
-    breadcrumb.proven.active !== probeSettings(spec) &&
-    verdictOf(view, node).role === 'standby'
+    plan.spec.service?.commands !== undefined &&
+    !areProbesProven(plan, 'active') &&
+    verdictOf(plan.view, node).role === 'standby'
   );
 }

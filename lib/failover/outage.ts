@@ -1,7 +1,7 @@
 /** How long the active has been failing, which decides how drastic a step may be. */
 import { DELIVERY_MS } from '../core/effects.ts';
 import { hasHardMethod, isCommitted, triesDemotion } from '../core/fence.ts';
-import { probeSettings, servingNode } from '../core/roles.ts';
+import { areProbesProven, servingNode } from '../core/roles.ts';
 import { type GroupSpec, isCold } from '../core/spec.ts';
 import type { Fence } from '../core/state.ts';
 import { verdictOf, works } from '../core/view.ts';
@@ -33,7 +33,7 @@ export function trackOutage(plan: Plan): void {
   if (node === undefined) return;
   const fence = breadcrumb.fences[node];
   // Time under probes that may be mistyped must not shorten the waits after they are corrected.
-  if (!fence && breadcrumb.proven.active !== probeSettings(plan.spec)) {
+  if (!fence && !areProbesProven(plan, 'active')) {
     delete breadcrumb.outage;
     return;
   }
@@ -92,7 +92,7 @@ export function mustSpareColdService(plan: Plan, node: string, ailment: Ailment)
   const isAlive =
     ailment === 'silent' ? verdictOf(plan.view, node).ssm === 'answers' : thresholdOf(spec, ailment) > 0;
   // A port that may be mistyped is closed on a service that lives.
-  const mayLive = isAlive || plan.breadcrumb.proven.active !== probeSettings(spec);
+  const mayLive = isAlive || !areProbesProven(plan, 'active');
   return isCold(spec) && mayLive && failingMs(plan, node) < spec.waitBefore.coldMove;
 }
 

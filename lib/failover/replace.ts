@@ -1,5 +1,5 @@
 /** What is done about an active that has failed: nothing yet, a restart in place, or a takeover. */
-import { probeSettings } from '../core/roles.ts';
+import { areProbesProven } from '../core/roles.ts';
 import { isCold } from '../core/spec.ts';
 import { nodeNames, verdictOf } from '../core/view.ts';
 import { healthInWords } from '../core/words.ts';
@@ -14,7 +14,7 @@ export function replaceActive(plan: Plan, active: string, ailment: Ailment): voi
   const { view, spec, breadcrumb } = plan;
   const verdict = verdictOf(view, active);
   const why = `${active} ${ailment === 'demoted' ? 'has stopped acting as active' : healthInWords(verdict)}`;
-  if (breadcrumb.proven.active !== probeSettings(spec)) {
+  if (!areProbesProven(plan, 'active')) {
     return plan.askOperator(
       `${why}, but it has never passed these probes, so it is left alone; check their settings.`,
       {

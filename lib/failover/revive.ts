@@ -1,5 +1,5 @@
 import { traitsOf } from '../core/presets.ts';
-import { probeSettings, servingNode } from '../core/roles.ts';
+import { areProbesProven, servingNode } from '../core/roles.ts';
 import type { Fence } from '../core/state.ts';
 import { doubled, MINUTE, SECOND } from '../core/time.ts';
 import { mayBeDemotedLate } from '../core/transitions.ts';
@@ -38,7 +38,7 @@ export function reviveTheDead(plan: Plan): void {
 
 function mayRevive(plan: Plan, node: string): boolean {
   const { breadcrumb, spec, state, view } = plan;
-  const { takeover, fences, proven, served } = breadcrumb;
+  const { takeover, fences, served } = breadcrumb;
   const { revives, electsItself } = traitsOf(spec);
   const isLeftToPeople =
     spec.rejoin === 'manual' || spec.mode === 'observe' || state.wishes.paused || state.wishes.drained[node];
@@ -46,7 +46,7 @@ function mayRevive(plan: Plan, node: string): boolean {
   if (isLeftToPeople || (fence && !isOnlyWaiting(plan, fence))) return false;
   if (takeover && takeover.step !== 'placing') return false;
   // A port that no active has ever answered on may be mistyped.
-  if (served === undefined || proven.active !== probeSettings(spec)) return false;
+  if (served === undefined || !areProbesProven(plan, 'active')) return false;
   if (!revives && !mayRestartStandby(plan, node)) return false;
   // Nothing could keep it from winning just before a late kill.
   if (electsItself && mayBeDemotedLate(breadcrumb, node, plan.now)) return false;
@@ -54,11 +54,9 @@ function mayRevive(plan: Plan, node: string): boolean {
 }
 
 /** A `restart` command ends whatever runs there, so the port must be one that a standby has answered on. */
-function mayRestartStandby(
-  { breadcrumb: { table, proven }, restraint, spec, state, view }: Plan,
-  node: string,
-): boolean {
-  if (restraint || table === undefined || proven.standby !== probeSettings(spec)) return false;
+function mayRestartStandby(plan: Plan, node: string): boolean {
+  const { breadcrumb, restraint, state, view } = plan;
+  if (restraint || breadcrumb.table === undefined || !areProbesProven(plan, 'standby')) return false;
   // The active has restarts of its own, and a standby that comes up may overwrite a copy that is being kept.
   return node !== servingNode(state) && copyOf(view, node).is !== 'diverged';
 }

@@ -5,7 +5,7 @@ import { noteReached, noteTried } from './data/track.ts';
 import { hasTouchedInstance } from '../core/fence.ts';
 import { KILL_MS } from '../core/effects.ts';
 import { traitsOf } from '../core/presets.ts';
-import { probeSettings } from '../core/roles.ts';
+import { areProbesProven } from '../core/roles.ts';
 import type { GroupSpec } from '../core/spec.ts';
 import { type Cause, enterStep, type Fence, isUntold, type Takeover } from '../core/state.ts';
 import { outstanding } from '../core/transitions.ts';
@@ -91,16 +91,15 @@ export function redirect(plan: Plan, takeover: Takeover, node: string, why: stri
 }
 
 function fenceTheDoubtful(plan: Plan, candidate: string): void {
-  const { breadcrumb, spec, view } = plan;
-  // Where no standby has ever looked like one, the role probe may say "active" of anything.
-  const rolesAreReliable = breadcrumb.proven.standby === probeSettings(spec);
+  const { breadcrumb, view } = plan;
   for (const node of nodeNames(view)) {
     const fence = breadcrumb.fences[node];
     const isAccountedFor =
       node === candidate || (fence !== undefined && fence.proof !== 'inactive' && !fence.isPrecaution);
     const { seenActive } = verdictOf(view, node);
     if (isAccountedFor || (!seenActive && outstanding(breadcrumb, node, 'active').length === 0)) continue;
-    openFence(plan, plan.member(node), seenActive && rolesAreReliable ? 'rogue' : 'doubt');
+    // Where no standby has ever looked like one, the role probe may say "active" of anything.
+    openFence(plan, plan.member(node), seenActive && areProbesProven(plan, 'standby') ? 'rogue' : 'doubt');
   }
 }
 

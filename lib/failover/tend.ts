@@ -1,15 +1,14 @@
-import { traitsOf } from '../core/presets.ts';
-import { probeSettings } from '../core/roles.ts';
+import { areProbesProven, probeSettings } from '../core/roles.ts';
 import { isCurrent, nodeNames, verdictOf } from '../core/view.ts';
-import { listed, naming } from '../core/words.ts';
+import { listed } from '../core/words.ts';
 import { candidates, channelObstacle, obstacles } from './candidates.ts';
-import { openFenceBesideActive } from './fences.ts';
 import { adopt, observedRole } from './first-contact.ts';
 import { ailmentOf } from './outage.ts';
 import { addressHolder, repairAddresses } from './placement.ts';
 import type { Plan } from './plan.ts';
 import { proposePlannedMove } from './planned.ts';
 import { replaceActive } from './replace.ts';
+import { fenceRogues } from './rogues.ts';
 import { beginTakeover } from './takeover.ts';
 
 /** Looks after a group that has an active: leaves it alone, repairs what is around it, or replaces it. */
@@ -39,7 +38,7 @@ export function tendActive(plan: Plan, active: string): void {
     `${active} is active and ${cover}${caveat ? `, ${ready.length > 0 ? 'but' : 'and'} ${caveat}` : ''}.`,
   );
   if (health !== 'healthy') return;
-  if (role === 'active' && !traitsOf(plan.spec).electsItself) fenceRogues(plan, active);
+  if (role === 'active') fenceRogues(plan, active);
   if (breadcrumb.takeover) return;
   repairAddresses(plan, active);
   if (!plan.needsOperator) proposePlannedMove(plan, active);
@@ -60,7 +59,7 @@ function followMoveByHand(plan: Plan, active: string): boolean {
   const { view, spec, breadcrumb } = plan;
   if (breadcrumb.takeover || observedRole(plan, active) !== 'standby') return false;
   // A role probe that a deploy has inverted looks just the same.
-  if (spec.service && breadcrumb.proven.active !== probeSettings(spec)) return false;
+  if (spec.service && !areProbesProven(plan, 'active')) return false;
   const [usurper, ...more] = nodeNames(view).filter((node) => observedRole(plan, node) === 'active');
   if (usurper === undefined || more.length > 0 || breadcrumb.fences[usurper]) return false;
   if (verdictOf(view, usurper).health !== 'healthy') return false;
@@ -77,25 +76,4 @@ function followMoveByHand(plan: Plan, active: string): boolean {
       why: `${usurper} acts as active instead of ${active}`,
     });
   return true;
-}
-
-/** A standby that acts as active beside the real one, or a fenced node that has come back. */
-function fenceRogues(plan: Plan, active: string): void {
-  for (const node of nodeNames(plan.view)) {
-    const fence = plan.breadcrumb.fences[node];
-    if (node === active || verdictOf(plan.view, node).role !== 'active') continue;
-    if (fence && fence.proof !== 'inactive') continue;
-
-    const finding = `${node} acts as active${naming(verdictOf(plan.view, node).members)} beside ${active}`;
-    if (plan.breadcrumb.proven.standby !== probeSettings(plan.spec)) {
-      plan.askOperator(
-        `${finding}, but no standby has ever looked like one under these probes, so it is left alone; ` +
-          `check their settings, or run \`understudy fence ${plan.group.name} ${node}\`.`,
-        { code: 'fence', node },
-      );
-    } else if (plan.mayAct(finding, 'demote it')) {
-      openFenceBesideActive(plan, node, 'rogue');
-      plan.record('repair', `${finding}, so it is being demoted.`, { node, alarm: 'two-actives' });
-    }
-  }
 }

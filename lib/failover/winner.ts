@@ -3,7 +3,7 @@ import { channelObstacle } from './candidates.ts';
 import { isFailure } from '../health/detector.ts';
 import { hasTouchedInstance, isCommitted, isProven } from '../core/fence.ts';
 import { traitsOf } from '../core/presets.ts';
-import { probeSettings, servingNode } from '../core/roles.ts';
+import { areProbesProven, servingNode } from '../core/roles.ts';
 import type { Cause, Fence, Takeover } from '../core/state.ts';
 import { mayBeDemotedLate } from '../core/transitions.ts';
 import { nodeNames, verdictOf, works } from '../core/view.ts';
@@ -93,7 +93,7 @@ export function clearTheWay(plan: Plan): void {
   const hung = nodeNames(view).filter(
     (node) => verdictOf(view, node).health === 'hung' && !isSpokenFor(node),
   );
-  for (const node of breadcrumb.proven.active === probeSettings(plan.spec) ? hung : []) {
+  for (const node of areProbesProven(plan, 'active') ? hung : []) {
     const finding = `${node} ${HEALTH_WORDS.hung}`;
     if (!plan.mayAct(finding, 'kill it')) continue;
     openFence(plan, plan.member(node), 'hung');

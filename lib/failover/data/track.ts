@@ -1,7 +1,7 @@
 /** Keeps the record of the copies in step with what the watchers see. */
 import type { Data, Standing } from '../../core/data.ts';
 import { isCurrent, nodeNames, verdictOf, works } from '../../core/view.ts';
-import { probeSettings, roleSettings, servingNode } from '../../core/roles.ts';
+import { areProbesProven, roleSettings, servingNode } from '../../core/roles.ts';
 import { isCold } from '../../core/spec.ts';
 import { leisurelyMs, promptFenceMs } from '../../health/readiness.ts';
 import { checkupOf } from '../candidates.ts';
@@ -74,7 +74,7 @@ export function noteSeenActive({ spec, view, breadcrumb: { data } }: Plan, actin
 
 /** A node that has acted as active, by whoever's hand, has a history of its own. */
 function noteOtherWriters(plan: Plan, data: Data): void {
-  const { served, active, fences, proven } = plan.breadcrumb;
+  const { served, active, fences } = plan.breadcrumb;
   for (const node of nodeNames(plan.view)) {
     const { role, seenActive, health } = verdictOf(plan.view, node);
     const fence = fences[node];
@@ -84,7 +84,7 @@ function noteOtherWriters(plan: Plan, data: Data): void {
     }
     // A former active that is not yet proven inactive was accounted for when it was replaced.
     const isAccountedFor = node === served || (fence !== undefined && fence.proof !== 'inactive');
-    if (role !== 'active' || isAccountedFor || proven.standby !== probeSettings(plan.spec)) continue;
+    if (role !== 'active' || isAccountedFor || !areProbesProven(plan, 'standby')) continue;
     const copy = { ...withUnknownWrites(plan.spec), instanceId: plan.member(node).instanceId };
     data.copies[node] = copy;
     if (data.succession && data.succession.node !== node) data.succession.copies[node] = copy;
@@ -149,7 +149,7 @@ function noteRestarts(plan: Plan, served: string): void {
     noteRestart(breadcrumb, spec, served, 'asked');
   const how = state.wishes.paused ? 'asked' : 'unasked';
   // Behind a mistyped port every standby looks restarted, and would no longer cast doubt on the active.
-  const judged = breadcrumb.proven.standby === probeSettings(spec) ? nodeNames(view) : [served];
+  const judged = areProbesProven(plan, 'standby') ? nodeNames(view) : [served];
   for (const node of judged) if (hasRestarted(plan, node, served)) noteRestart(breadcrumb, spec, node, how);
   // Nothing tells a service that has stepped down from one that restarted between two probes.
   if (!isServing || role !== 'standby') return;

@@ -90,7 +90,7 @@ export const MUTANTS: Record<string, Mutant> = {
       'verdictOf(plan.view, node).seenActive && isCurrent',
       'false && isCurrent',
     ],
-    ['lib/failover/takeover-steps.ts', '  fenceReturners(plan, takeover);', ''],
+    ['lib/failover/steps/fence.ts', '  fenceReturners(plan, takeover);', ''],
   ),
 
   // Keep the data.
@@ -259,7 +259,7 @@ export const MUTANTS: Record<string, Mutant> = {
   'ssm-veto': mutant('A lone watcher asks a silent node through SSM', [REPLACE, 'accusers < 2', 'false']),
   'proven-probes': mutant('Probes that never passed depose nobody', [
     REPLACE,
-    'breadcrumb.proven.active !== probeSettings(spec)',
+    "!areProbesProven(plan, 'active')",
     'false',
   ]),
   readiness: mutant('A standby that is behind is no candidate', [
@@ -285,7 +285,7 @@ export const MUTANTS: Record<string, Mutant> = {
     'spec.timeouts[limit], 0,',
   ]),
   'verified-credit': mutant('A promotion earns credit only once it is seen to have worked', [
-    'lib/failover/takeover-steps.ts',
+    'lib/failover/steps/settle.ts',
     'if (seenActive || !spec.service) credit',
     'credit',
   ]),

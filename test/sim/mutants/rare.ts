@@ -95,7 +95,7 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
   },
   'mistyped-wait': {
     rule: 'Time under probes that may be mistyped shortens no wait',
-    patches: [[OUTAGE, '!fence && breadcrumb.proven.active !== probeSettings(plan.spec)', 'false']],
+    patches: [[OUTAGE, "!fence && !areProbesProven(plan, 'active')", 'false']],
     scenario: [PROPORTION, 'time under a mistyped probe'],
   },
 };

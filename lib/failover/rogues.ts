@@ -1,0 +1,47 @@
+/** A rogue is a node that acts as active, though it was not told to. */
+import { traitsOf } from '../core/presets.ts';
+import { areProbesProven } from '../core/roles.ts';
+import type { Takeover } from '../core/state.ts';
+import { isCurrent, nodeNames, verdictOf } from '../core/view.ts';
+import { naming } from '../core/words.ts';
+import { openFenceBesideActive } from './fences.ts';
+import type { Plan } from './plan.ts';
+
+/** A standby that acts as active beside the real one, or a fenced node that has come back. */
+export function fenceRogues(plan: Plan, active: string): void {
+  for (const node of roguesBeside(plan, active)) {
+    const finding = `${node} acts as active${naming(verdictOf(plan.view, node).members)} beside ${active}`;
+    if (!areProbesProven(plan, 'standby')) {
+      plan.askOperator(
+        `${finding}, but no standby has ever looked like one under these probes, so it is left alone; ` +
+          `check their settings, or run \`understudy fence ${plan.group.name} ${node}\`.`,
+        { code: 'fence', node },
+      );
+    } else if (plan.mayAct(finding, 'demote it')) {
+      openFenceBesideActive(plan, node, 'rogue');
+      plan.record('repair', `${finding}, so it is being demoted.`, { node, alarm: 'two-actives' });
+    }
+  }
+}
+
+/** A node that remembers its role may come back as active while a takeover waits, and then its proof is void. */
+export function fenceReturners(plan: Plan, { candidate }: Takeover): void {
+  if (!areProbesProven(plan, 'standby')) return;
+  for (const node of roguesBeside(plan, candidate.node)) {
+    const fence = plan.breadcrumb.fences[node];
+    if (!fence || !isCurrent(plan.view, node, fence)) continue;
+    openFenceBesideActive(plan, node, 'rogue');
+    plan.record('repair', `${node} acts as active again, so it is being demoted.`, { node });
+  }
+}
+
+/** A node whose fence has not yet proved it inactive is being dealt with already. */
+function roguesBeside({ breadcrumb: { fences }, spec, view }: Plan, rightful: string): string[] {
+  if (traitsOf(spec).electsItself) return [];
+  return nodeNames(view).filter(
+    (node) =>
+      node !== rightful &&
+      verdictOf(view, node).role === 'active' &&
+      (!fences[node] || fences[node].proof === 'inactive'),
+  );
+}

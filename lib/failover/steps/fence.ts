@@ -1,0 +1,88 @@
+/** The first step of a takeover: every other node that might be active is fenced. */
+import { awaitsCommand, hasHadItsChance, hasHardMethod, hasProof, isProven } from '../../core/fence.ts';
+import { enterStep, type Fence, type Takeover } from '../../core/state.ts';
+import { mayBeDemotedLate } from '../../core/transitions.ts';
+import { verdictOf } from '../../core/view.ts';
+import { isFailure } from '../../health/detector.ts';
+import { channelObstacle } from '../candidates.ts';
+import { dropFence } from '../fences.ts';
+import { tighten } from '../fencing.ts';
+import type { Plan } from '../plan.ts';
+import { endRejoin } from '../rejoin.ts';
+import { fenceReturners } from '../rogues.ts';
+import { mustOutlastRivals } from '../winner.ts';
+import { choose, doubtOfData, isAnyUnheard, tell } from './clear.ts';
+
+export function fenceOthers(plan: Plan, takeover: Takeover): boolean {
+  const { breadcrumb, spec } = plan;
+  const { candidate } = takeover;
+  if (!endRejoin(plan, takeover)) return false;
+  fenceReturners(plan, takeover);
+  let fenced = true;
+  for (const [node, fence] of Object.entries(breadcrumb.fences)) {
+    if (node === candidate.node) continue;
+    if (node === takeover.from && mustOutlastRivals(plan, takeover, fence)) {
+      fenced = false;
+      continue;
+    }
+    dropGentleness(plan, takeover, node, fence);
+    if (fence.liftedAt === undefined || !isProven(spec, fence)) tighten(plan, node, fence);
+    const isSpent = fence.isPrecaution && (isProven(spec, fence) || hasHadItsChance(spec, fence));
+    if (isSpent) dropFence(plan, node, `${node} was only demoted.`);
+    else if (!hasProof(spec, fence)) takeover.failed ??= plannedFenceFailure(plan, takeover, node, fence);
+    fenced &&= isSpent === true || isProven(spec, fence);
+  }
+  if (!fenced) takeover.failed ??= lostFitness(plan, takeover);
+  if (!fenced || takeover.failed !== undefined) return false;
+  if (mayBeDemotedLate(breadcrumb, candidate.node, plan.now)) {
+    plan.say(`Waiting until no command to end its role can still reach ${candidate.node}.`);
+    return false;
+  }
+  if (takeover.recheck) {
+    const effect = { kind: 'recheck', ...candidate, epoch: breadcrumb.epoch } as const;
+    takeover.recheckAt ??= plan.now;
+    if (plan.isOverdue(effect, takeover.recheckAt + spec.timeouts.demote))
+      takeover.failed = `${candidate.node} did not catch up`;
+    else plan.start(effect);
+    plan.say(`Waiting for ${candidate.node} to catch up before it is promoted.`);
+    return false;
+  }
+
+  if (takeover.cause !== 'restart') return choose(plan, takeover);
+  tell(plan, takeover);
+  enterStep(takeover, 'restarting', plan.now);
+  return true;
+}
+
+/** While a fence drags on, the candidate may lose its channel, or fall behind an active that still takes writes. */
+function lostFitness(plan: Plan, takeover: Takeover): string | undefined {
+  const { node } = takeover.candidate;
+  if (verdictOf(plan.view, node).health !== 'healthy' || takeover.cause === 'switchover') return undefined;
+  const isJudged = node !== plan.breadcrumb.served && !isAnyUnheard(plan, takeover);
+  const hindrance = channelObstacle(plan.view, node) ?? (isJudged ? doubtOfData(plan, takeover) : undefined);
+  return hindrance && `${node} can no longer take over (${hindrance})`;
+}
+
+/** A planned move spares an active that works, but not one that has failed since. */
+function dropGentleness({ view }: Plan, { cause }: Takeover, node: string, fence: Fence): void {
+  const { health, accusers, ssm } = verdictOf(view, node);
+  if (fence.cause !== 'gentle' || fence.isPrecaution || !isFailure(health)) return;
+  // While it steps down, a service may well fail its probes, but its host may not fall silent.
+  if (health === 'silent' ? accusers >= 2 || ssm === 'mute' : cause !== 'switchover') fence.cause = health;
+}
+
+/** A planned move is called off, rather than forced, when it cannot reach an active that works. */
+function plannedFenceFailure(plan: Plan, takeover: Takeover, node: string, fence: Fence): string | undefined {
+  if (takeover.cause !== 'switchover' || node !== takeover.from || fence.before) return undefined;
+  const hasMore = hasHardMethod(plan.spec) || awaitsCommand(plan.spec, fence);
+  const isDeadEnd = fence.demotion === 'failed' && (fence.cause === 'gentle' || !hasMore);
+  // A demotion is given up on a host that seems lost. If the host is back, only this ends the wait.
+  const isOverdue =
+    fence.demotion === 'skipped' &&
+    fence.cause === 'gentle' &&
+    plan.now > fence.at + plan.spec.timeouts.switchover;
+  const isUnreachable = isOverdue || fence.demotion === 'unsent' || fence.demotion === 'unanswered';
+  return isDeadEnd || isUnreachable
+    ? `${node} could not be demoted (${fence.trouble ?? 'no answer came'})`
+    : undefined;
+}

@@ -1,6 +1,6 @@
 import { hasProof, hasTouchedInstance, isInDoubt, isStoppedByOthers } from '../core/fence.ts';
 import { imminentNotice } from '../core/notices.ts';
-import { dataObstacle, dataRank } from './data/copies.ts';
+import { dataObstacle, dataRank, isOutOfLine } from './data/copies.ts';
 import { ailmentOf } from './outage.ts';
 import { servingNode } from '../core/roles.ts';
 import type { Checkup, Fence } from '../core/state.ts';
@@ -42,9 +42,14 @@ export function obstacle(situation: Situation, node: string, leniency: Leniency 
   if (fence && group.spec.role && role === undefined) return `it ${healthInWords({ health: 'pending' })}`;
   return (
     channelObstacle(situation, node) ??
-    (leniency.allowNotReady ? undefined : dataObstacle(situation, node)) ??
+    (acceptsLoss(situation, node, leniency) ? undefined : dataObstacle(situation, node)) ??
     (leniency.asked || !isBackingOff(situation, node) ? undefined : 'its last promotion failed')
   );
+}
+
+/** An operator who names no node expects a standby that is somewhat behind, not one that is blank or in another history. */
+function acceptsLoss(situation: Situation, node: string, { allowNotReady, named }: Leniency): boolean {
+  return allowNotReady === true && (named === true || !isOutOfLine(situation, node));
 }
 
 /** Whether its owner has said that it is not to be promoted. */

@@ -173,15 +173,20 @@ function choose(
     to === undefined
       ? `No standby can take over (${obstacles(view, leniency)})`
       : `${to} cannot take over: ${obstacle(view, to, leniency)}`;
-  const isOnlyInDoubt = (node: string) =>
-    !obstacle(view, node, { ...leniency, allowNotReady: true }) && dataObstacle(view, node);
-  const override = (to === undefined ? candidates(view, { ...leniency, allowNotReady: true }) : [to]).some(
-    isOnlyInDoubt,
-  )
-    ? '; `failover --allow-not-ready` accepts the loss of data'
-    : '';
-  plan.answer(request, 'refused', `${reason}${override}.`);
+  plan.answer(request, 'refused', `${reason}${offerToForce(plan, to, leniency)}.`);
   return undefined;
+}
+
+/** If only doubt about the data stands in the way, the end of a sentence that says how to overrule it. */
+function offerToForce({ view }: Plan, to: string | undefined, leniency: Leniency): string {
+  const inDoubt = (named: boolean) =>
+    (to === undefined ? candidates(view, { ...leniency, allowNotReady: true, named }) : [to]).find(
+      (node) =>
+        !obstacle(view, node, { ...leniency, allowNotReady: true, named }) && dataObstacle(view, node),
+    );
+  if (inDoubt(to !== undefined)) return '; `failover --allow-not-ready` accepts the loss of data';
+  const node = inDoubt(true);
+  return node ? `; \`failover --to ${node} --allow-not-ready\` accepts the loss of data` : '';
 }
 
 function areCheckedAfresh(plan: Plan, request: Request, nodes: string[]): boolean {

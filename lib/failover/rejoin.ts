@@ -239,6 +239,7 @@ export function endRejoin(plan: Plan, takeover: Takeover): boolean {
   // Only a demotion ends the command, and a guard takes no promotion in the epoch of a demotion.
   if (fence.demotedIn === breadcrumb.epoch) {
     delete fence.rewriting;
+    setCopy(plan, candidate.node, { is: 'superseded' });
     breadcrumb.epoch += 1;
     return true;
   }

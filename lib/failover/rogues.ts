@@ -1,7 +1,7 @@
 /** A rogue is a node that acts as active, though it was not told to. */
 import { traitsOf } from '../core/presets.ts';
 import { areProbesProven } from '../core/roles.ts';
-import type { Takeover } from '../core/state.ts';
+import { enterStep, isUntold, type Takeover } from '../core/state.ts';
 import { isCurrent, nodeNames, verdictOf } from '../core/view.ts';
 import { naming } from '../core/words.ts';
 import { openFenceBesideActive } from './fences.ts';
@@ -24,14 +24,15 @@ export function fenceRogues(plan: Plan, active: string): void {
   }
 }
 
-/** A node that remembers its role may come back as active while a takeover waits, and then its proof is void. */
-export function fenceReturners(plan: Plan, { candidate }: Takeover): void {
-  if (!areProbesProven(plan, 'standby')) return;
-  for (const node of roguesBeside(plan, candidate.node)) {
+/** While a takeover waits, someone may promote a node, or one that remembers its role may come back. It is fenced first. */
+export function fenceLatecomers(plan: Plan, takeover: Takeover): void {
+  if (!isUntold(takeover.step) || !areProbesProven(plan, 'standby')) return;
+  for (const node of roguesBeside(plan, takeover.candidate.node)) {
     const fence = plan.breadcrumb.fences[node];
-    if (!fence || !isCurrent(plan.view, node, fence)) continue;
+    if (fence && !isCurrent(plan.view, node, fence)) continue;
     openFenceBesideActive(plan, node, 'rogue');
-    plan.record('repair', `${node} acts as active again, so it is being demoted.`, { node });
+    plan.record('repair', `${node} has begun to act as active, so it is being demoted.`, { node });
+    if (takeover.step === 'comparing') enterStep(takeover, 'fencing', plan.now);
   }
 }
 

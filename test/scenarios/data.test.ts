@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { MINUTE, SECOND } from '../../lib/core/time.ts';
 import * as faults from '../sim/faults.ts';
+import { awaitService } from '../sim/lasting.ts';
 import { PORT, probeOf } from '../sim/world/setup.ts';
 import type { World } from '../sim/world/world.ts';
 import {
@@ -54,6 +55,19 @@ describe('an active that restarts', () => {
       );
     },
   );
+
+  test('empty is promoted again by itself once positions show that no node holds more', async () => {
+    const { world } = await start({
+      service: { ...inMemory, scripts: ['restart'] },
+      config: { ready, position },
+    });
+    world.inject(faults.lag('b'));
+    await world.run(5 * SECOND);
+    for (const node of ['a', 'b']) world.inject(faults.crash(node));
+    await world.run(A_WHILE);
+    await awaitService(world);
+    expect(acting(world)).toEqual(['a']);
+  });
 
   test.each([
     ['a position shows that it has lost nothing', { position }, faults.lag('b')],
@@ -1295,6 +1309,50 @@ describe('a node whose rejoin command is still running', () => {
     await world.ask({ verb: 'failover', to, allowNotReady: true });
     expect(world.active).toBe(active);
   });
+
+  test('must be named again after its promotion has failed', async () => {
+    const world = await startRejoining();
+    await world.ask({ verb: 'drain', node: 'c' });
+    world.inject(faults.terminate('b'));
+    await world.run(A_WHILE);
+    world.node('a').service.promotion = 'fails';
+    expect(await world.ask({ verb: 'failover', to: 'a', allowNotReady: true })).toMatchObject(
+      answer('failed'),
+    );
+    await world.run(A_WHILE);
+    expect(await world.ask({ verb: 'failover', allowNotReady: true })).toMatchObject(
+      answer('refused', '--to a --allow-not-ready'),
+    );
+  });
+});
+
+describe('a loss that is accepted without naming a node', () => {
+  const nodes = { a: { priority: 3 }, b: { priority: 2 }, c: { priority: 1 } };
+
+  test('goes to a standby that is behind, and not to a blank instance', async () => {
+    const { world } = await start({ nodes, config: { ready } });
+    world.inject(faults.lag('b'));
+    world.inject(faults.lag('c'));
+    await world.run(5 * SECOND);
+    await replaceInPause(world, 'b', () => world.inject(faults.crash('a')));
+    await world.run(A_WHILE);
+    await world.ask({ verb: 'failover', allowNotReady: true });
+    expect(world.active).toBe('c');
+  });
+
+  test('nor to an earlier active whose copy is being kept', async () => {
+    const { world } = await start({ nodes, service: { scripts: ['kill', 'rejoin'] }, config: { ready } });
+    world.inject(faults.lag('b'), 10 * SECOND);
+    await world.run(5 * SECOND);
+    await world.ask({ verb: 'failover', to: 'b', allowNotReady: true });
+    await world.run(MINUTE);
+    world.inject(faults.lag('c'));
+    await world.run(5 * SECOND);
+    world.inject(faults.crash('b'));
+    await world.run(A_WHILE);
+    await world.ask({ verb: 'failover', allowNotReady: true });
+    expect(world.active).toBe('c');
+  });
 });
 
 test('an active that keeps restarting is not isolated while it holds more than its standby', async () => {
@@ -1356,11 +1414,12 @@ describe('a standby that was out of sight when the active last worked', () => {
   });
 });
 
-async function replaceInPause(world, name) {
+async function replaceInPause(world, name, meanwhile = () => {}) {
   await world.ask({ verb: 'pause' });
   world.inject(faults.terminate(name));
   await world.run(A_WHILE);
   await world.ask({ verb: 'forget', node: name });
+  meanwhile();
   world.nodes = world.nodes.map((node) => (node.name === name ? world.launch(name) : node));
   await world.deploy({});
   await world.run(3 * SECOND);
@@ -1418,8 +1477,13 @@ test.each([7000, 7300, 7600])(
 );
 
 test('resume warns that a standby which restarted in the pause may not have its data', async () => {
-  const { world } = await start({ service: { restartsEmpty: true }, config: { ready, position } });
+  const { world } = await start({
+    ...THREE_NODES,
+    service: { restartsEmpty: true },
+    config: { ready, position },
+  });
   await world.ask({ verb: 'pause' });
+  world.inject(faults.crash('c'));
   for (const node of ['a', 'b']) world.inject(faults.restart(node, 3 * SECOND));
   await world.run(A_WHILE);
   expect((await world.status()).onResume).toContain(

@@ -171,6 +171,7 @@ test.each([
       spell = b.acts && !b.isolated ? spell + 1 : 0;
       longest = Math.max(longest, spell);
     }
+    if (!staysOut) await converges(world);
     expect(longest).toBeLessThan(25);
     expect(b.service.savedRole === 'active').toBe(staysOut);
   },
@@ -571,5 +572,25 @@ test('an old active that comes back in its role while the takeover waits is demo
   await world.until(() => world.record.breadcrumb.fences.a?.proof === 'inactive');
   world.inject(faults.activateByHand('a'));
   await world.run(4 * SECOND);
+  expect([world.node('a').acts, deeds]).toEqual([false, ['demote a', 'demote a']]);
+});
+
+test('a standby that someone promotes while a takeover waits for a stop is demoted before the promotion', async () => {
+  const { world, deeds } = await start({ ...THREE_NODES, config: { waitBefore: { stop: '30s' } } });
+  world.inject(faults.loseHost('a'));
+  await world.until(() => world.record.breadcrumb.takeover !== undefined);
+  world.inject(faults.activateByHand('c'));
+  await settlesOn(world, 'b');
+  expect(deeds.filter((deed) => !deed.endsWith(' a'))).toEqual(['demote c', 'promote b']);
+});
+
+test('so is an old active that comes back in its role while positions are compared', async () => {
+  const { world, deeds } = await start({ config: { position: probeOf('/position') } });
+  world.inject(faults.lag('b'));
+  await world.run(SECOND);
+  await world.finish(world.operator.request({ verb: 'switchover' }));
+  await world.until(() => world.record.breadcrumb.takeover?.step === 'comparing');
+  world.inject(faults.activateByHand('a'));
+  await world.run(3 * SECOND);
   expect([world.node('a').acts, deeds]).toEqual([false, ['demote a', 'demote a']]);
 });

@@ -4,6 +4,7 @@ import { MINUTE, SECOND } from '../../lib/core/time.ts';
 import type { Wish } from '../../lib/core/wishes.ts';
 import { DataJudge } from './judges/data.ts';
 import { ProportionJudge } from './judges/proportion.ts';
+import { SecondActiveJudge } from './judges/second-active.ts';
 import type { Script } from './world/guard.ts';
 import { QUARANTINE, type SimNode } from './world/node.ts';
 import type { World } from './world/world.ts';
@@ -19,8 +20,6 @@ const LATEST_CALL = 6 * MINUTE;
 const REPAIR_BOUND = 30 * SECOND;
 /** A lease, and a watchdog that is fed a last time. */
 const LEASE_AFTERMATH = 7 * SECOND;
-/** For a second active to be seen and demoted, while nothing else is wrong. */
-const ROGUE_BOUND = MINUTE;
 const LOOK_EVERY = SECOND / 2;
 
 export type Rule =
@@ -54,6 +53,7 @@ export class Checker {
   downMs = 0;
   readonly data: DataJudge;
   readonly #proportion: ProportionJudge;
+  readonly #secondActive: SecondActiveJudge;
   readonly #closedAt = new Map<SimNode, number>();
   readonly #world: World;
   /** A healthy active that a planned move may demote, and nothing more. */
@@ -63,7 +63,6 @@ export class Checker {
   #moveId?: string;
   #lookedAt = 0;
   #wasDown = false;
-  #overlapSince?: number;
   /** The healthy active, to which nothing may be done. */
   #protected?: SimNode;
   /** The one that was, until an operator or a promotion gives cause to fence it whatever the standbys' state. */
@@ -85,6 +84,7 @@ export class Checker {
     this.#world = world;
     this.data = new DataJudge(world);
     this.#proportion = new ProportionJudge(world);
+    this.#secondActive = new SecondActiveJudge(world);
   }
 
   /** Whether the watchers have lately been running, probing and reaching the table without trouble. */
@@ -115,6 +115,7 @@ export class Checker {
   /** The group's record has been written. */
   recorded(before: GroupState, after: GroupState): void {
     this.data.recorded(before, after);
+    if (this.#requirement !== 'address') this.#secondActive.recorded(before, after);
     // The first write after a restore is to the backup, which never held what `before` did.
     const { generation } = this.#world.table;
     const isSameTable = generation === this.#tableGeneration;
@@ -172,6 +173,7 @@ export class Checker {
 
   /** A command of the service is taking effect. */
   obeying(node: SimNode, script: Script, epoch: number): void {
+    this.data.obeying(node, script);
     if (script === 'promote') return this.#promoted(node, epoch);
     if (node.service.state !== 'active' || script === 'follow') return;
     // It was sent for a closed port, and a service that is about to open one looks just like a dead one.
@@ -254,7 +256,7 @@ export class Checker {
    * enough only where the group says so; with `address`, the store itself turns away all but the newest token.
    */
   #checkActives(): void {
-    this.#checkOverlap();
+    this.#secondActive.look();
     if (this.#requirement === 'address') return;
     const writers = this.#world.machines.filter(
       (node) => node.acts && !node.activeByHand && !(this.#requirement === 'isolated' && node.isolated),
@@ -267,19 +269,6 @@ export class Checker {
         'stale-writer',
         `${stale.name} writes in epoch ${stale.service.epoch} after epoch ${this.newest.epoch} has begun`,
       );
-  }
-
-  /** Nothing can keep a node from being made active behind Understudy's back, but it must not stay so. */
-  #checkOverlap(): void {
-    const { nodes, time, record, faults, operator, setup } = this.#world;
-    const isOverlap =
-      nodes.filter((node) => node.acts && node.well).length > 1 &&
-      nodes.some((node) => node.activeByHand && !node.isolated);
-    const isHindered = faults.size > 0 || record.alarms.includes('stuck') || record.wishes.paused;
-    const mayAct = !isHindered && operator.isAsConfigured && !setup.config.mode && this.areWatchersSound;
-    this.#overlapSince = isOverlap && mayAct ? (this.#overlapSince ?? time.now()) : undefined;
-    if (time.now() > (this.#overlapSince ?? Infinity) + ROGUE_BOUND + (setup.service.stepDownMs ?? 0))
-      this.fail('two-actives', 'a second active was left alone');
   }
 
   #promoted(node: SimNode, epoch: number): void {

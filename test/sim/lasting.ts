@@ -9,15 +9,17 @@ const BOUND = 15 * MINUTE;
 /** A need that stands for this long is Understudy's last word. */
 const FINAL_MS = 30 * SECOND;
 
-/**
- * After a spell of trouble, strikes the active with a fault that does not end, and restarts nothing. If some node
- * could serve and lose nothing, then one must, unless Understudy asks for something that only an operator can give.
- */
+/** After a spell of trouble, strikes the active with a fault that does not end, and restarts nothing. */
 export async function outlast(world: World, dice: Dice): Promise<void> {
   const victim = world.nodes.find(({ acts }) => acts);
   const isVisible = !world.setup.config.health?.tcp;
   const kinds = [faults.crash, faults.loseHost, ...(isVisible ? [faults.hang, faults.sicken] : [])];
   if (victim && dice.chance(0.7)) world.inject(dice.pick(kinds)(victim.name));
+  await awaitService(world);
+}
+
+/** If some node could serve and lose nothing, then one must, unless Understudy asks for something that only an operator can give. */
+export async function awaitService(world: World): Promise<void> {
   const { time, checker } = world;
   const deadline = time.now() + BOUND;
   let neededSince = Infinity;
@@ -42,11 +44,12 @@ function couldServe(world: World, node: SimNode): boolean {
   const runs = node.well || (service.state === 'down' && (service.cold || service.has('restart')));
   if (!isAllowed || !isUp || !runs || world.tenants.some(({ record }) => record.needs)) return false;
   if (!world.hasRows) return true;
+  const isHolder = node === checker.data.holder;
+  if (isHolder && world.nodes.every((one) => one.well && one.copy.rows.length === 0)) return true;
   // One that came back empty in its old role has begun a new line, and lacks what its position once counted.
-  const hasLostRows = copy.emptiedAt > -Infinity && copy.rows.length < copy.mostShown;
-  if (node === checker.data.holder && hasLostRows) return false;
-  const isReady = !setup.config.ready || service.answer('/ready') === 'yes';
-  const isInLine = node === checker.data.holder || (!copy.hasActed && copy.upstream === checker.data.holder);
+  if (isHolder && copy.emptiedAt > -Infinity && copy.rows.length < copy.mostShown) return false;
+  const isReady = !setup.config.ready || isHolder || service.answer('/ready') === 'yes';
+  const isInLine = isHolder || (!copy.hasActed && copy.upstream === checker.data.holder);
   return (
     checker.data.holder !== undefined && isInLine && isReady && checker.data.missingFrom(node).length === 0
   );

@@ -65,6 +65,12 @@ export function isFollower({ is }: Standing): boolean {
   return is === 'following' || is === 'caught-up' || is === 'was-caught-up' || is === 'behind';
 }
 
+/** Whether the copy has parted from the last active's history, or may never have had any of it. */
+export function isOutOfLine(situation: Situation, node: string): boolean {
+  const { is } = copyOf(situation, node);
+  return keepsCopies(situation.group.spec) && (is === 'superseded' || is === 'diverged' || is === 'new');
+}
+
 /** Whether its position may be compared with others'. After a fork, the same number means different data. */
 export function isComparable(situation: Situation, node: string): boolean {
   if (situation.state.breadcrumb.served === undefined) return true;
@@ -213,6 +219,7 @@ function restartObstacle(situation: Situation, node: string): string | undefined
       (one) => isComparable(situation, one) && positionOf(situation, one) !== undefined,
     );
     if (rivals.length > 0 && isFurthest) return undefined;
+    if (nodeNames(situation).every((one) => one === node || isAccountedFor(situation, one))) return undefined;
     if (reached !== undefined) return 'its service has restarted, and holds less than it did';
   } else if (situation.group.spec.position) {
     return 'its service has restarted, and its position is not known';
@@ -222,6 +229,12 @@ function restartObstacle(situation: Situation, node: string): string | undefined
   // After a restart that was asked for, only a standby that is known to be caught up casts doubt.
   const isPreferred = (one: string) => restarted[node] !== 'asked' || isKnownCaughtUp(situation, one);
   return mayHoldLessThan(rivals.filter(isPreferred));
+}
+
+/** Whether its position shows all that the node could hold of the newest copy. */
+function isAccountedFor(situation: Situation, node: string): boolean {
+  const position = positionOf(situation, node);
+  return position === 0n || (position !== undefined && isComparable(situation, node));
 }
 
 /** A standby that has restarted may be empty, and still say that it is ready if the active has nothing to give it. */

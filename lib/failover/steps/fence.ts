@@ -9,7 +9,6 @@ import { dropFence } from '../fences.ts';
 import { tighten } from '../fencing.ts';
 import type { Plan } from '../plan.ts';
 import { endRejoin } from '../rejoin.ts';
-import { fenceReturners } from '../rogues.ts';
 import { mustOutlastRivals } from '../winner.ts';
 import { choose, doubtOfData, isAnyUnheard, tell } from './clear.ts';
 
@@ -17,7 +16,6 @@ export function fenceOthers(plan: Plan, takeover: Takeover): boolean {
   const { breadcrumb, spec } = plan;
   const { candidate } = takeover;
   if (!endRejoin(plan, takeover)) return false;
-  fenceReturners(plan, takeover);
   let fenced = true;
   for (const [node, fence] of Object.entries(breadcrumb.fences)) {
     if (node === candidate.node) continue;

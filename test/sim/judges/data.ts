@@ -124,6 +124,26 @@ export class DataJudge {
     const isOperatorsChoice = takeover.cause === 'failover' && (takeover.forced ?? takeover.request?.to);
     if (isChosenAfresh && !isOperatorsChoice && !node.acts)
       this.#promoting(node, takeover.cause === 'switchover');
+    else if (isChosenAfresh && !takeover.request?.to && !node.acts) this.#promotingUnnamed(node);
+  }
+
+  /** An operator who names no node accepts a standby's lag, and not a copy that is blank or was left behind as an active. */
+  #promotingUnnamed(node: SimNode): void {
+    const { nodes, checker } = this.#world;
+    const { hasActed, term } = node.copy;
+    const isLeftBehind = hasActed && term.standing === 'rightful' && node.service.has('rejoin');
+    if (node === this.holder || node.offTheRecord || !(isLeftBehind || this.#isBlankReplacement(node)))
+      return;
+    const lacks = (one: SimNode) => this.missingFrom(one).length;
+    const richer = nodes.find((other) => other !== this.holder && lacks(other) < lacks(node));
+    if (richer)
+      checker.fail('data-loss', `${node.name} is promoted unnamed, and holds less than ${richer.name}`);
+  }
+
+  #isBlankReplacement(node: SimNode): boolean {
+    const { nodes, machines } = this.#world;
+    const isBlank = node.copy.rows.length === 0 && node.copy.grewAt === -Infinity && node !== this.holder;
+    return isBlank && machines.indexOf(node) >= nodes.length;
   }
 
   #promoting(node: SimNode, isPlanned: boolean): void {
@@ -167,9 +187,7 @@ export class DataJudge {
     )
       fail(holder, 'which has restarted and lost nothing');
 
-    const isBlank = node.copy.rows.length === 0 && node.copy.grewAt === -Infinity && node !== holder;
-    const isLaunchedSince = machines.indexOf(node) >= nodes.length;
-    if (isBlank && isLaunchedSince && richer.length > 0) fail(richer[0], 'as a blank replacement');
+    if (this.#isBlankReplacement(node) && richer.length > 0) fail(richer[0], 'as a blank replacement');
     const isEmptied = node === holder && node.copy.emptiedAt >= this.#heldAt;
     const survivor = reachable.find(({ copy }) => copy.emptiedAt < this.#heldAt);
     const isSeenEmpty = time.now() > node.copy.emptiedAt + SECOND / 2;
@@ -188,6 +206,15 @@ export class DataJudge {
     const keeper = richer.find((other) => spanOf(missing.slice(0, has(other) - has(node))) > UNSEEN_LOSS_MS);
     if (ready && keeper && node !== holder && !isFreshlyEmptied && !node.offTheRecord)
       fail(keeper, 'on an answer that was out of date');
+  }
+
+  /** Probes that have been wrong from the first deploy on must not get the only active told to copy another node. */
+  obeying(node: SimNode, script: string): void {
+    const { nodes, operator, checker } = this.#world;
+    const isOnlyActive = nodes.every((one) => one.acts === (one === node));
+    const isMisread = !operator.isAsConfigured && this.#heldAt === -Infinity;
+    if (isOnlyActive && isMisread && (script === 'follow' || script === 'rejoin'))
+      checker.fail('data-loss', `the only active, ${node.name}, was told to ${script}`);
   }
 
   /** A `rejoin` or a `follow` is about to make the node a copy of the source. */

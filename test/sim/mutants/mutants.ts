@@ -90,7 +90,7 @@ export const MUTANTS: Record<string, Mutant> = {
       'verdictOf(plan.view, node).seenActive && isCurrent',
       'false && isCurrent',
     ],
-    ['lib/failover/steps/fence.ts', '  fenceReturners(plan, takeover);', ''],
+    ['lib/failover/steps/advance.ts', '    fenceLatecomers(plan, takeover);', ''],
   ),
 
   // Keep the data.

@@ -1,9 +1,11 @@
 import type { Mutant } from './mutants.ts';
 
+const COPIES = 'lib/failover/data/copies.ts';
 const OUTAGE = 'lib/failover/outage.ts';
 const SUCCESSION = 'lib/failover/data/succession.ts';
 const TRACK = 'lib/failover/data/track.ts';
 const DATA = 'test/scenarios/data.test.ts';
+const FINISHING = 'test/scenarios/finishing.test.ts';
 const PROPORTION = 'test/scenarios/proportion.test.ts';
 
 /** Seeds seldom draw the situations in which these rules matter, so each is broken in a scenario that the checker watches. */
@@ -20,7 +22,7 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
   },
   'planned-loss': {
     rule: 'After a failed switchover, no standby is promoted short of the last position',
-    patches: [['lib/failover/data/copies.ts', 'owed === undefined ||', 'true ||']],
+    patches: [[COPIES, 'owed === undefined ||', 'true ||']],
     scenario: [DATA, 'must reach its last position'],
   },
   'unread-position': {
@@ -82,6 +84,34 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
     rule: 'So does the doubt about a standby that has yet to be pointed at the active',
     patches: [['lib/health/readiness.ts', "'returning' || this.isAstray", "'returning'"]],
     scenario: [DATA, 'hand over just as it is pointed at the active'],
+  },
+  'nothing-left': {
+    rule: 'An active that has lost data serves again if positions show that no node holds more',
+    patches: [[COPIES, 'one === node || isAccountedFor(situation, one)', 'false']],
+    scenario: [DATA, 'no node holds more'],
+  },
+  unnamed: {
+    rule: 'A copy that is blank or in another history is promoted only by name',
+    patches: [['lib/failover/candidates.ts', '!isOutOfLine(situation, node)', 'true']],
+    scenario: [DATA, 'accepted without naming a node'],
+  },
+  'as-found': {
+    rule: 'No command is run unasked on a node that may be the real active',
+    patches: [[SUCCESSION, 'plan.breadcrumb.data?.copies ?? {}', '{}']],
+    scenario: [DATA, 'runs no command on the real active'],
+  },
+  latecomer: {
+    rule: 'A node that begins to act as active while a takeover waits is fenced before the promotion',
+    patches: [['lib/failover/steps/advance.ts', '    fenceLatecomers(plan, takeover);', '']],
+    scenario: [FINISHING, 'someone promotes while a takeover waits'],
+  },
+  'come-back': {
+    rule: 'A second active that comes back after each kill is given the time to step down',
+    patches: [
+      ['lib/failover/fencing.ts', "cause === 'rogue' && stop !== undefined", 'false'],
+      ['lib/failover/fencing.ts', 'isUninvited(cause) && killedAt <= at', 'false'],
+    ],
+    scenario: [FINISHING, 'it is cut off meanwhile'],
   },
   'own-error': {
     rule: "A watcher's own error is no evidence",

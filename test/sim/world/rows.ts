@@ -51,7 +51,7 @@ export class Copy {
   emptiedAt = -Infinity;
   /** The last rows that position probes have counted while it was active, and when. */
   shown: { at: number; row?: Row }[] = [];
-  /** The most rows that they have counted. */
+  /** The most rows that they have counted since its last promotion. */
   mostShown = 0;
   readonly lagMs: number;
   readonly #world: World;
@@ -108,6 +108,7 @@ export class Copy {
     if (state === 'active' && was !== 'active') {
       this.term = { standing: 'unknown', why };
       this.hasActed = true;
+      if (why.startsWith('promoted')) this.mostShown = 0;
       this.upstream = undefined;
     }
     if (state === 'down' && setup.service.restartsEmpty && !cold) {

@@ -142,9 +142,11 @@ export class ServiceModel implements Scripts {
     const { stepDownMs } = this.#traits;
     const isSlow = script === 'demote' && this.state === 'active' && !this.hung && this.demotion === 'works';
     if (isSlow && stepDownMs) return this.#stepDownSlowly(stepDownMs, epoch, exit);
+    const isTooEarly = script === 'demote' && this.state === 'down' && stepDownMs;
     const typicalMs = script === 'promote' ? this.#traits.promoteMs : 50;
     return this.#around.clock().after(typicalMs * this.#around.dice.between(0.5, 1.5), () => {
-      const status = this.#run(script, epoch, more[2]);
+      // A command that found nothing running cannot hurry a service that has started since.
+      const status = isTooEarly && this.state === 'active' ? 1 : this.#run(script, epoch, more[2]);
       if (status !== 'hangs') exit(status);
     });
   }
@@ -154,10 +156,13 @@ export class ServiceModel implements Scripts {
     this.#around.obeying('demote', epoch);
     if (!this.isSteppingDown) this.#stepsDownAt = clock.now() + takesMs;
     this.isSteppingDown = true;
+    const stepsDownAt = this.#stepsDownAt;
     let isEnded = false;
-    clock.after(Math.max(0, this.#stepsDownAt - clock.now()), () => {
-      if (this.isSteppingDown && !this.hung) this.#stepDown();
-      this.isSteppingDown = false;
+    clock.after(Math.max(0, stepsDownAt - clock.now()), () => {
+      // A process that was killed and has begun again takes its own time.
+      const isDue = stepsDownAt === this.#stepsDownAt;
+      if (isDue && this.isSteppingDown && !this.hung) this.#stepDown();
+      if (isDue) this.isSteppingDown = false;
       if (!isEnded) exit(this.state === 'active' ? 1 : 0);
     });
     return () => (isEnded = true);

@@ -1,0 +1,57 @@
+import type { GroupState } from '../../../lib/core/state.ts';
+import { MINUTE, SECOND } from '../../../lib/core/time.ts';
+import type { SimNode } from '../world/node.ts';
+import type { World } from '../world/world.ts';
+
+/** For a second active to be seen and demoted, while nothing else is wrong. */
+const ROGUE_BOUND = MINUTE;
+/** One that is back sooner than this has not been dealt with. */
+const COMEBACK_MS = 5 * SECOND;
+/** For the watchers to have seen a node act. */
+const IN_SIGHT_MS = 8 * SECOND;
+
+/** Nothing can keep a node from being made active behind Understudy's back, but it must not be ignored. */
+export class SecondActiveJudge {
+  readonly #world: World;
+  #overlap?: { since: number; seenAt: number };
+  readonly #actingSince = new Map<SimNode, number>();
+
+  constructor(world: World) {
+    this.#world = world;
+  }
+
+  look(): void {
+    const { nodes, time, record, faults, operator, setup, checker } = this.#world;
+    const now = time.now();
+    const isWatched = operator.isAsConfigured && checker.areWatchersSound;
+    for (const node of nodes) {
+      const isInSight = isWatched && node.well && node.hiddenFrom.length === 0 && !node.isolated;
+      if (!isInSight || !node.acts) this.#actingSince.delete(node);
+      else if (!this.#actingSince.has(node)) this.#actingSince.set(node, now);
+    }
+
+    const isOverlap =
+      nodes.filter((node) => node.acts && node.well).length > 1 &&
+      nodes.some((node) => node.activeByHand && !node.isolated);
+    const isHindered = faults.size > 0 || record.needs !== undefined || record.wishes.paused;
+    const isOver = now > (this.#overlap?.seenAt ?? Infinity) + COMEBACK_MS && !isOverlap;
+    if (isHindered || !isWatched || setup.config.mode || isOver) this.#overlap = undefined;
+    else if (isOverlap) this.#overlap = { since: this.#overlap?.since ?? now, seenAt: now };
+    const { since = 0, seenAt = 0 } = this.#overlap ?? {};
+    if (seenAt - since > ROGUE_BOUND + (setup.service.stepDownMs ?? 0))
+      checker.fail('two-actives', 'a second active was left alone');
+  }
+
+  /** In a group that requires proof, no promotion is decided on beside a node that is plainly acting as active. */
+  recorded({ breadcrumb: before }: GroupState, { breadcrumb: { takeover, proven } }: GroupState): void {
+    const { time, checker } = this.#world;
+    const isDecided = takeover?.step === 'promoting' && before.takeover?.step !== 'promoting';
+    if (!isDecided || proven.standby === undefined || proven.standby !== proven.active) return;
+    for (const [{ name }, since] of this.#actingSince)
+      if (name !== takeover.candidate.node && time.now() > since + IN_SIGHT_MS)
+        checker.fail(
+          'two-actives',
+          `${takeover.candidate.node} is promoted while ${name} is seen to be active`,
+        );
+  }
+}

@@ -1,9 +1,10 @@
 /** Until something irreversible has been done, a failed active gets its role back when its replacement is pointless. */
 import { isCommitted } from '../core/fence.ts';
+import { areProbesProven } from '../core/roles.ts';
 import { isCold } from '../core/spec.ts';
 import type { Fence } from '../core/state.ts';
 import { SECOND } from '../core/time.ts';
-import { works } from '../core/view.ts';
+import { verdictOf, works } from '../core/view.ts';
 import { allowanceMs } from './allowance.ts';
 import { dropFenceOfActive } from './fences.ts';
 import { hasRecovered, isAilment, noteCalledOff } from './outage.ts';
@@ -32,15 +33,18 @@ export function callOffIfPointless(plan: Plan): void {
   if (!active || !fence || !isReprievable(plan, active.node, fence)) return;
   const { node } = active;
   const isWell = hasRecovered(plan, node);
-  if (takeover && (!isWell || takeover.candidate.node === node)) return;
+  const isUnjudged = takeover?.cause === 'failure' && mayHaveRecoveredUnseen(plan, node, fence);
+  if (takeover && (!(isWell || isUnjudged) || takeover.candidate.node === node)) return;
   // A command that is under way may be about to succeed.
   const kinds = ['demote', 'fence-peer'];
   if ([...view.running.keys()].some((key) => kinds.some((kind) => key.startsWith(`${kind} ${node} `))))
     return;
 
-  const reason = isWell
-    ? `${node} works again and has not been fenced, so the takeover is called off.`
-    : `${node} has not been fenced, and stays active until a standby can take over.`;
+  const finding = isWell ? 'works again' : 'has never passed the probes that were just deployed,';
+  const reason =
+    isWell || isUnjudged
+      ? `${node} ${finding} and has not been fenced, so the takeover is called off.`
+      : `${node} has not been fenced, and stays active until a standby can take over.`;
   dropFenceOfActive(plan, node, reason);
   delete breadcrumb.takeover;
   // Nothing has moved, so it does not count toward the limit on flapping.
@@ -48,6 +52,13 @@ export function callOffIfPointless(plan: Plan): void {
   plan.record('abandoned', reason, { node });
   plan.say(reason);
   if (takeover?.request) plan.answer(takeover.request, 'failed', reason);
+}
+
+/** A deploy has changed the probes, and they may be mistyped. A dead process and a host that stays lost are beyond that doubt. */
+function mayHaveRecoveredUnseen(plan: Plan, node: string, { cause }: Fence): boolean {
+  const { health, ssm } = verdictOf(plan.view, node);
+  const answers = health === 'silent' ? ssm === 'answers' : ['healthy', 'sick', 'refused'].includes(health);
+  return !areProbesProven(plan, 'active') && cause !== 'refused' && answers;
 }
 
 /**

@@ -1,6 +1,7 @@
 /** The steps toward proof that a node is no longer active, cheapest first. */
 import {
   hasHadItsChance,
+  hasHardMethod,
   isCommitted,
   isProven,
   isStoppedByOthers,
@@ -182,13 +183,20 @@ function stepDownMs(plan: Plan, node: string, fence: Fence): number {
   if (fence.cause === 'hung') return Math.min(timeouts.demote, HUNG_STEP_DOWN_MS);
   const { takeover } = plan.breadcrumb;
   const isPlanned = fence.cause === 'gentle' && takeover?.cause === 'switchover';
-  // While a takeover waits for the proof, nobody serves.
-  const isLong = isPlanned || (hasComeBack(plan, node, fence) && takeover?.step !== 'fencing');
+  // While a takeover waits for the proof, nobody serves, so a hard fence is better if there is one.
+  const isUrgent = takeover?.step === 'fencing' && hasHardMethod(plan.spec);
+  const isLong = isPlanned || (outlivesKills(plan, node, fence) && !isUrgent);
   return isLong ? timeouts.switchover : timeouts.demote;
 }
 
 /** A service that remembers its role comes back as active after every kill or stop, until it has finished stepping down. */
-export function hasComeBack({ view }: Plan, node: string, { cause, at, stop }: Fence): boolean {
+export function outlivesKills(plan: Plan, node: string, fence: Fence): boolean {
+  // Its supervisor may be so quick that the kill is not even seen to work.
+  const hasFailed = fence.balkedAt !== undefined || (isUninvited(fence.cause) && fence.demotion === 'failed');
+  return hasComeBack(plan, node, fence) || (hasFailed && verdictOf(plan.view, node).seenActive);
+}
+
+function hasComeBack({ view }: Plan, node: string, { cause, at, stop }: Fence): boolean {
   if (cause === 'rogue' && stop !== undefined) return true;
   const killedAt = checkupOf(view, node)?.killedAt ?? Infinity;
   return isUninvited(cause) && killedAt <= at && at < killedAt + COMEBACK_MS;

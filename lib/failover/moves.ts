@@ -184,9 +184,11 @@ function offerToForce({ view }: Plan, to: string | undefined, leniency: Leniency
       (node) =>
         !obstacle(view, node, { ...leniency, allowNotReady: true, named }) && dataObstacle(view, node),
     );
-  if (inDoubt(to !== undefined)) return '; `failover --allow-not-ready` accepts the loss of data';
+  const isUnnamed = to === undefined && inDoubt(false) !== undefined;
   const node = inDoubt(true);
-  return node ? `; \`failover --to ${node} --allow-not-ready\` accepts the loss of data` : '';
+  return node
+    ? `; \`failover ${isUnnamed ? '' : `--to ${node} `}--allow-not-ready\` accepts the loss of data`
+    : '';
 }
 
 function areCheckedAfresh(plan: Plan, request: Request, nodes: string[]): boolean {

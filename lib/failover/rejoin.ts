@@ -20,7 +20,7 @@ import { sourceOf } from './data/standbys.ts';
 import { toPoint } from './data/succession.ts';
 import { setCopy } from './data/track.ts';
 import { dropFence } from './fences.ts';
-import { hasComeBack, tighten } from './fencing.ts';
+import { outlivesKills, tighten } from './fencing.ts';
 import { callEc2, learnGroups } from './hard-fence.ts';
 import type { Plan } from './plan.ts';
 import { mayYetBePromoted, startDemotion } from './transitions.ts';
@@ -175,7 +175,7 @@ function standDown(plan: Plan, member: Member, fence: Fence): boolean {
 
 function demotionOf(plan: Plan, member: Member, fence: Fence) {
   const { timeouts } = plan.spec;
-  const timeoutMs = hasComeBack(plan, member.node, fence) ? timeouts.switchover : timeouts.demote;
+  const timeoutMs = outlivesKills(plan, member.node, fence) ? timeouts.switchover : timeouts.demote;
   return {
     kind: 'demote',
     ...member,

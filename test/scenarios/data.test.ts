@@ -1340,12 +1340,30 @@ describe('a loss that is accepted without naming a node', () => {
     expect(world.active).toBe('c');
   });
 
+  test('nor to one whose follow command keeps failing', async () => {
+    const { world } = await start({ nodes, service: { scripts: ['kill', 'follow'] }, config: { ready } });
+    await replaceInPause(world, 'b', () => {
+      world.node('b').copy.upstream = undefined;
+      world.inject(faults.badFollow('b'));
+    });
+    await world.run(A_WHILE);
+    world.inject(faults.lag('c'));
+    await world.run(5 * SECOND);
+    world.inject(faults.crash('a'));
+    await world.run(A_WHILE);
+    await world.ask({ verb: 'failover', allowNotReady: true });
+    expect(world.active).toBe('c');
+  });
+
   test('nor to an earlier active whose copy is being kept', async () => {
     const { world } = await start({ nodes, service: { scripts: ['kill', 'rejoin'] }, config: { ready } });
     world.inject(faults.lag('b'), 10 * SECOND);
     await world.run(5 * SECOND);
     await world.ask({ verb: 'failover', to: 'b', allowNotReady: true });
     await world.run(MINUTE);
+    expect(await world.ask({ verb: 'failover', to: 'a' })).toMatchObject(
+      answer('refused', '--to a --allow-not-ready'),
+    );
     world.inject(faults.lag('c'));
     await world.run(5 * SECOND);
     world.inject(faults.crash('b'));
@@ -1419,8 +1437,8 @@ async function replaceInPause(world, name, meanwhile = () => {}) {
   world.inject(faults.terminate(name));
   await world.run(A_WHILE);
   await world.ask({ verb: 'forget', node: name });
-  meanwhile();
   world.nodes = world.nodes.map((node) => (node.name === name ? world.launch(name) : node));
+  meanwhile();
   await world.deploy({});
   await world.run(3 * SECOND);
   await world.ask({ verb: 'resume' });
@@ -1537,14 +1555,20 @@ test('so is a fenced one that was hidden until the active fell silent', async ()
   expect(promotions(deeds).filter((deed) => deed === 'promote b')).toHaveLength(1);
 });
 
-test('a standby that was down until after the active lost its host does not keep that active out', async () => {
-  const { world } = await start({ config: { ready } });
-  const revive = world.inject(faults.crash('b'));
-  await world.run(20 * SECOND);
-  const boot = world.inject(faults.loseHost('a'));
-  await world.run(8 * SECOND);
-  revive();
-  await world.run(20 * SECOND);
-  boot();
-  await settlesOn(world, 'a');
-});
+test.each([{ ready }, {}])(
+  'so is one that was dead until the active fell silent to SSM too: %j',
+  async (config) => {
+    const { world, deeds } = await start({ service: { restartsEmpty: true }, config });
+    const revive = world.inject(faults.crash('b'));
+    await world.run(20 * SECOND);
+    for (const fault of [faults.hide, faults.loseAgent]) world.inject(fault('a'), 16 * SECOND);
+    await world.run(8 * SECOND);
+    revive();
+    await world.run(6 * SECOND);
+    const copied = rows(world, 'b');
+    world.inject(faults.restart('a', SECOND));
+    await world.run(2 * A_WHILE);
+    expect(promotions(deeds)).not.toContain('promote a');
+    expect(rows(world, 'b')).toBeGreaterThanOrEqual(copied);
+  },
+);

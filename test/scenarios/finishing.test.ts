@@ -152,6 +152,14 @@ test('a second active that comes back after each kill is given the time to step 
   expect([world.node('b').acts, deeds]).toEqual([false, ['demote b', 'kill b', 'demote b']]);
 });
 
+test('so is one whose supervisor is too quick for the kill to be seen', async () => {
+  const service = { scripts: ['kill'], remembersRole: true, stepDownMs: 15 * SECOND };
+  const { world } = await start({ service, restartMs: 20, config: { fencing: { require: 'address' } } });
+  world.inject(faults.activateByHand('b'));
+  await world.run(MINUTE);
+  expect(world.node('b').acts).toBe(false);
+});
+
 test.each([
   [40 * SECOND, 'works', false],
   [0, 'hangs', true],
@@ -593,4 +601,30 @@ test('so is an old active that comes back in its role while positions are compar
   world.inject(faults.activateByHand('a'));
   await world.run(3 * SECOND);
   expect([world.node('a').acts, deeds]).toEqual([false, ['demote a', 'demote a']]);
+});
+
+test('so is a standby that someone promotes while the active is restarted in place', async () => {
+  const { world, deeds } = await start({
+    service: { scripts: ['kill', 'restart'], portMs: 20 * SECOND },
+    config: { restart: { first: true } },
+  });
+  world.inject(faults.crash('a'));
+  await world.run(3 * SECOND);
+  world.inject(faults.activateByHand('b'));
+  await settlesOn(world, 'a');
+  expect(deeds).toEqual(['restart a', 'demote b', 'promote a']);
+});
+
+test('with no hard fence, an old active that comes back during every comparison is given the time to step down', async () => {
+  const { world } = await start({
+    ...THREE_NODES,
+    restartMs: 500,
+    service: { remembersRole: true, stepDownMs: 40 * SECOND },
+    config: { position: probeOf('/position'), fencing: { methods: ['demote'] } },
+  });
+  world.node('c').service.answerMs = (path) => (path === '/position' ? MINUTE : 2);
+  await world.run(5 * SECOND);
+  await world.finish(world.operator.request({ verb: 'failover', to: 'b' }));
+  await settlesOn(world, 'b');
+  expect(world.node('a').acts).toBe(false);
 });

@@ -356,12 +356,18 @@ test.each(['repairs its command', 'keeps it active'])(
   },
 );
 
-test('a mistyped probe that is deployed during a blip does not cut short the wait before a cold move', async () => {
-  const { world, deeds } = await start({ service: { kind: 'cold' } });
+test.each([
+  ['cold', { health: { http: { port: 8081, path: '/mistyped' } } }],
+  ['warm', { role: probeOf('/mistyped') }],
+])('a mistyped probe that is deployed during a blip does not move a %s active', async (kind, probes) => {
+  const { world, deeds } = await start({
+    service: { kind },
+    config: kind === 'cold' ? { waitBefore: { coldMove: '20s', stop: '20s' } } : {},
+  });
   world.inject(faults.partition('a'), 7 * SECOND);
   await world.run(4 * SECOND);
-  await world.deploy({ health: { http: { port: 8081, path: '/mistyped' } } });
-  await world.run(5 * SECOND);
+  await world.deploy(probes);
+  await world.run(90 * SECOND);
   expect([world.active, deeds]).toEqual(['a', []]);
 });
 

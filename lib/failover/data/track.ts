@@ -160,12 +160,13 @@ function noteRestarts(plan: Plan, served: string): void {
 }
 
 function noteReturns(plan: Plan, served: string): void {
-  const { view, breadcrumb } = plan;
+  const { view, spec, breadcrumb } = plan;
   const restarted = breadcrumb.data?.restarted ?? {};
   const { health, ssm } = verdictOf(view, served);
   for (const [node, how] of Object.entries(restarted)) {
-    // A fenced node that was out of sight may have been running for some time.
-    const wasAway = breadcrumb.fences[node] !== undefined;
+    // One that went away before the active did has not shared its fate. Only `ready` would show that it had not.
+    const wasAway =
+      breadcrumb.fences[node] !== undefined || copyOf(view, node).is === 'behind' || !spec.ready;
     const mayHaveCopied = health === 'silent' && !restarted[served] && (ssm === 'answers' || wasAway);
     if (how === 'returned' && hasRestarted(plan, node, served)) restarted[node] = 'unasked';
     else if (how !== 'fell-back' && mayHaveCopied && verdictOf(view, node).health === 'healthy')

@@ -20,6 +20,8 @@ export class ProportionJudge {
   readonly #spells = new Map<SimNode, { since: number; until: number }>();
   /** The fence under which each node was first isolated or stopped. From then on there is no way back. */
   readonly #struck = new Map<SimNode, string | undefined>();
+  /** The fence under which each node was last sent a demotion. */
+  readonly #demoted = new Map<SimNode, string | undefined>();
   /** The nodes that an operator has asked back, or that Understudy stopped before it could know of their owner's stop. */
   readonly #mayStart = new Set<SimNode>();
   readonly #deadAt = new Map<SimNode, number>();
@@ -136,7 +138,7 @@ export class ProportionJudge {
   }
 
   #demoting(node: SimNode): void {
-    const { record, checker, setup } = this.#world;
+    const { record, checker, setup, operator } = this.#world;
     const fence = record.breadcrumb.fences[node.name];
     const isCommitted =
       this.#struck.get(node) === fence?.id || fence?.revocation || fence?.command?.isAnnounced;
@@ -147,7 +149,11 @@ export class ProportionJudge {
     const dueMs = orDefault(setup.config.waitBefore?.coldMove, 10 * SECOND) - SLACK_MS;
     const isLost = fence?.cause === 'silent' && setup.config.fencing?.require === 'address';
     const troubledMs = this.#troubledMs(node);
-    if (isLiving && !isCommitted && !isLost && this.#isJudged(node) && troubledMs < dueMs && troubledMs > 0)
+    // A demotion may be sent again after a recovery, but a deploy must not bring on the first.
+    const isFirst = this.#demoted.get(node) !== fence?.id;
+    this.#demoted.set(node, fence?.id);
+    const isEarly = troubledMs > 0 ? troubledMs < dueMs : isFirst && !operator.isAsConfigured;
+    if (isLiving && !isCommitted && !isLost && this.#isJudged(node) && isEarly)
       checker.fail(
         'harm',
         `the cold service on ${node.name} was moved after only ${Math.round(troubledMs)} ms`,

@@ -108,8 +108,7 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
   'come-back': {
     rule: 'A second active that comes back after each kill is given the time to step down',
     patches: [
-      ['lib/failover/fencing.ts', "cause === 'rogue' && stop !== undefined", 'false'],
-      ['lib/failover/fencing.ts', 'isUninvited(cause) && killedAt <= at', 'false'],
+      ['lib/failover/fencing.ts', 'hasComeBack(plan, node, fence) || (hasFailed', 'false && (hasFailed'],
     ],
     scenario: [FINISHING, 'it is cut off meanwhile'],
   },
@@ -122,6 +121,11 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
     rule: 'An active that works again is not powered off for a revoked lease',
     patches: [[OUTAGE, 'triesDemotion(spec, fence) && hasHardMethod(spec)', 'false']],
     scenario: [PROPORTION, 'because its lease was revoked'],
+  },
+  'mistyped-takeover': {
+    rule: 'A takeover is called off if probes that may be mistyped could hide a recovery',
+    patches: [['lib/failover/call-off.ts', "cause !== 'refused' && answers", 'false']],
+    scenario: [PROPORTION, 'deployed during a blip'],
   },
   'mistyped-wait': {
     rule: 'Time under probes that may be mistyped shortens no wait',

@@ -11,7 +11,7 @@ import { DELIVERY_MS } from '../core/effects.ts';
 import { traitsOf } from '../core/presets.ts';
 import { servingNode } from '../core/roles.ts';
 import { type Fence, isUntold, type Member, type Takeover } from '../core/state.ts';
-import { MINUTE } from '../core/time.ts';
+import { MINUTE, SECOND } from '../core/time.ts';
 import { mayBeDemotedLate } from '../core/transitions.ts';
 import { isCurrent, verdictOf } from '../core/view.ts';
 import { isReprievable } from './call-off.ts';
@@ -24,6 +24,9 @@ import { outlivesKills, tighten } from './fencing.ts';
 import { callEc2, learnGroups } from './hard-fence.ts';
 import type { Plan } from './plan.ts';
 import { mayYetBePromoted, startDemotion } from './transitions.ts';
+
+/** For the watchers to read a role afresh. A service that is down shows none. */
+const ROLE_WAIT_MS = 2 * SECOND;
 
 /** Outside a takeover, finishes each fence that is still wanted and lifts those that have done their job. */
 export function tendFencedNodes(plan: Plan): void {
@@ -225,9 +228,17 @@ function catchUp(plan: Plan, member: Member, fence: Fence): boolean {
   const activeIp = sourceOf(plan);
   const epoch = rejoinEpoch(plan, fence);
   if (activeIp === undefined || epoch === undefined) return false;
+  if (!fence.rewriting && mayActAgain(plan, member.node, fence)) return false;
   plan.start({ kind: 'rejoin', ...member, fenceId: fence.id, epoch, activeIp });
   fence.rewriting = true;
   return false;
+}
+
+/** Someone may have promoted it since it was demoted, and then it holds writes of its own. */
+function mayActAgain({ spec, view, now }: Plan, node: string, { liftedAt = now }: Fence): boolean {
+  const { role, attested, seenActive } = verdictOf(view, node);
+  const isUnread = spec.service !== undefined && !(role === 'standby' && attested);
+  return seenActive || (isUnread && now < liftedAt + ROLE_WAIT_MS);
 }
 
 /** Ends the `rejoin` command of a node that an operator has chosen to promote. Returns true once that is done. */

@@ -813,6 +813,15 @@ describe('the rejoin command', () => {
     ]);
   });
 
+  test('is not run on an old active that someone has promoted again just before its successor', async () => {
+    const { world, deeds } = await start({ service: { scripts: ['kill', 'rejoin'] }, config: { ready } });
+    await world.finish(world.operator.request({ verb: 'switchover' }));
+    await world.until(() => world.record.breadcrumb.takeover?.step === 'promoting');
+    world.inject(faults.activateByHand('a'));
+    await world.run(A_WHILE);
+    expect(deeds).not.toContain('rejoin a');
+  });
+
   test('that SSM delivers again is refused by a node that has acted as active since', async () => {
     const { world, deeds } = await start({ service, config: { ready } });
     const a = world.node('a');

@@ -294,6 +294,11 @@ export const MUTANTS: Record<string, Mutant> = {
     'else if (readiness) setCopy',
     'else if (false) setCopy',
   ]),
+  'acts-again': mutant('A node is not overwritten before its role has been read afresh', [
+    'lib/failover/rejoin.ts',
+    '!fence.rewriting && mayActAgain(plan, member.node, fence)',
+    'false',
+  ]),
   'dead-standby': mutant('A dead standby is restarted', [
     'lib/failover/revive.ts',
     '!revives && commandsOf(spec).restart === undefined',

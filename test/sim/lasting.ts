@@ -72,7 +72,8 @@ function isWarranted(world: World, code: string, able: SimNode): boolean {
     case 'accept-loss': {
       // Nothing shows that a service has kept its data through a restart, or what a node did while it was unseen.
       const { copies, restarted } = record.breadcrumb.data ?? {};
-      const isInDoubt = restarted?.[able.name] !== undefined && !setup.config.position;
+      const isOutdone = nodes.some(({ well, copy }) => well && copy.rows.length > able.copy.rows.length);
+      const isInDoubt = restarted?.[able.name] !== undefined && (!setup.config.position || isOutdone);
       return (
         isInDoubt || isHeld || !['newest', 'following', 'caught-up'].includes(copies?.[able.name]?.is ?? '')
       );

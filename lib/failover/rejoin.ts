@@ -25,7 +25,7 @@ import { callEc2, learnGroups } from './hard-fence.ts';
 import type { Plan } from './plan.ts';
 import { mayYetBePromoted, startDemotion } from './transitions.ts';
 
-/** For the watchers to read a role afresh. A service that is down shows none. */
+/** For the watchers to read a role afresh. */
 const ROLE_WAIT_MS = 2 * SECOND;
 
 /** Outside a takeover, finishes each fence that is still wanted and lifts those that have done their job. */
@@ -236,8 +236,10 @@ function catchUp(plan: Plan, member: Member, fence: Fence): boolean {
 
 /** Someone may have promoted it since it was demoted, and then it holds writes of its own. */
 function mayActAgain({ spec, view, now }: Plan, node: string, { liftedAt = now }: Fence): boolean {
-  const { role, attested, seenActive } = verdictOf(view, node);
-  const isUnread = spec.service !== undefined && !(role === 'standby' && attested);
+  const { health, role, attested, seenActive } = verdictOf(view, node);
+  // A dead service shows no role, and its supervisor might bring it back as active if `rejoin` waited.
+  const isUp = health === 'healthy' || health === 'suspect' || health === 'unhealthy';
+  const isUnread = spec.service !== undefined && isUp && !(role === 'standby' && attested);
   return seenActive || (isUnread && now < liftedAt + ROLE_WAIT_MS);
 }
 

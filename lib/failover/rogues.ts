@@ -26,15 +26,14 @@ export function fenceRogues(plan: Plan, active: string): void {
 
 /** While a takeover waits, someone may promote a node, or one that remembers its role may come back. It is fenced first. */
 export function fenceLatecomers(plan: Plan, takeover: Takeover): void {
-  const isWaiting =
-    isUntold(takeover.step) || (takeover.step === 'restarting' && takeover.restartedAt !== undefined);
+  const isWaiting = isUntold(takeover.step) || takeover.step === 'restarting';
   if (!isWaiting || !areProbesProven(plan, 'standby')) return;
   for (const node of roguesBeside(plan, takeover.candidate.node)) {
     const fence = plan.breadcrumb.fences[node];
     if (fence && !isCurrent(plan.view, node, fence)) continue;
     openFenceBesideActive(plan, node, 'rogue');
     plan.record('repair', `${node} has begun to act as active, so it is being demoted.`, { node });
-    if (takeover.step !== 'fencing') enterStep(takeover, 'fencing', plan.now);
+    if (takeover.step === 'comparing') enterStep(takeover, 'fencing', plan.now);
   }
 }
 

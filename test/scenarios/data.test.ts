@@ -69,6 +69,17 @@ describe('an active that restarts', () => {
     expect(acting(world)).toEqual(['a']);
   });
 
+  test('empty is promoted again beside a blank instance, however slowly that gives its position', async () => {
+    const { world } = await start({ service: inMemory, config: { ready, position } });
+    await replaceInPause(world, 'b', () => {
+      world.node('b').service.answerMs = (path) => (path === '/position' ? 200 : 2);
+      world.inject(faults.lag('b'));
+    });
+    await world.run(A_WHILE);
+    world.inject(faults.restart('a', SECOND));
+    await settlesOn(world, 'a');
+  });
+
   test.each([
     ['a position shows that it has lost nothing', { position }, faults.lag('b')],
     ['restart.first says that its data lasts', { restart: { first: true } }, faults.lag('b')],
@@ -820,6 +831,14 @@ describe('the rejoin command', () => {
     world.inject(faults.activateByHand('a'));
     await world.run(A_WHILE);
     expect(deeds).not.toContain('rejoin a');
+  });
+
+  test('does not wait for a dead service to show its role', async () => {
+    const { world, deeds } = await start({ service: { scripts: ['kill', 'rejoin'] }, config: { ready } });
+    world.inject(faults.crash('a'));
+    await settlesOn(world, 'b');
+    await world.run(SECOND);
+    expect(deeds).toContain('rejoin a');
   });
 
   test('that SSM delivers again is refused by a node that has acted as active since', async () => {

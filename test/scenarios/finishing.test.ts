@@ -615,6 +615,16 @@ test('so is a standby that someone promotes while the active is restarted in pla
   expect(deeds).toEqual(['restart a', 'demote b', 'promote a']);
 });
 
+test('so is one that is promoted while the restart of a cold service is held up in SSM', async () => {
+  const { world, deeds } = await start({ service: { kind: 'cold' }, config: { restart: { first: true } } });
+  world.inject(faults.loseAgent('a'), 4 * SECOND);
+  world.inject(faults.crash('a'));
+  await world.until(() => world.record.breadcrumb.takeover?.step === 'restarting');
+  world.inject(faults.activateByHand('b'));
+  await settlesOn(world, 'a');
+  expect(deeds).toEqual(['demote b', 'demote a', 'promote a']);
+});
+
 test('with no hard fence, an old active that comes back during every comparison is given the time to step down', async () => {
   const { world } = await start({
     ...THREE_NODES,

@@ -22,11 +22,10 @@ export function compare(plan: Plan, takeover: Takeover): Comparison {
   const { candidate, request, cause } = takeover;
   const { node } = candidate;
   const waitedMs = plan.now - takeover.stepAt;
-  // With no record of who served, a position is all that can show a copy to be worth keeping.
+  // With no record of who served, or beside a candidate that has restarted, any copy may be the one worth keeping.
+  const doAllCount = !breadcrumb.served || breadcrumb.data?.restarted?.[node] !== undefined;
   const isUnread = (one: string) =>
-    (isComparable(view, one) || !breadcrumb.served) &&
-    mayAnswer(plan, one) &&
-    positionOf(view, one) === undefined;
+    (isComparable(view, one) || doAllCount) && mayAnswer(plan, one) && positionOf(view, one) === undefined;
   plan.say("Comparing the nodes' positions.");
   const probeMs =
     breadcrumb.data?.reached === undefined || (cause === 'rollback' && !isUnread(node))

@@ -1,5 +1,6 @@
 /** The steps of a takeover that send its candidate a command: a restart in place, and the promotion. */
 import { DELIVERY_MS } from '../../core/effects.ts';
+import { isProven } from '../../core/fence.ts';
 import { traitsOf } from '../../core/presets.ts';
 import { isCold } from '../../core/spec.ts';
 import { enterStep, type Takeover } from '../../core/state.ts';
@@ -17,10 +18,18 @@ export function restart(plan: Plan, takeover: Takeover): boolean {
   const { node } = takeover.candidate;
   plan.say(`Restarting the service on ${node}.`);
   if (takeover.restartedAt === undefined) return command(plan, takeover, 'restart');
-  if (isCold(plan.spec) || verdictOf(plan.view, node).health === 'healthy') return choose(plan, takeover);
+  if (isCold(plan.spec) || verdictOf(plan.view, node).health === 'healthy') return endRestart(plan, takeover);
   if (plan.now > takeover.restartedAt + allowanceMs(plan, 'start'))
     takeover.failed = `${node} did not come up again`;
   return false;
+}
+
+/** Another node may have begun to act as active meanwhile. */
+function endRestart(plan: Plan, takeover: Takeover): boolean {
+  if (Object.values(plan.breadcrumb.fences).every((fence) => isProven(plan.spec, fence)))
+    return choose(plan, takeover);
+  enterStep(takeover, 'fencing', plan.now);
+  return true;
 }
 
 export function promote(plan: Plan, takeover: Takeover): boolean {

@@ -70,7 +70,7 @@ describe('an active that restarts', () => {
   });
 
   test('empty is promoted again beside a blank instance, however slowly that gives its position', async () => {
-    const { world } = await start({ service: inMemory, config: { ready, position } });
+    const { world } = await start({ watchers: ['east'], service: inMemory, config: { ready, position } });
     await replaceInPause(world, 'b', () => {
       world.node('b').service.answerMs = (path) => (path === '/position' ? 200 : 2);
       world.inject(faults.lag('b'));

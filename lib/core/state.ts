@@ -109,7 +109,11 @@ export interface Active extends Member {
 }
 
 /** The failure of the last node told to be active, from which the waits before each step are counted. */
-export type Outage = { node: string } & (
+export type Outage = {
+  node: string;
+  /** What was last seen wrong with it, by probes that are known to be right. */
+  ailment?: Failure | 'demoted';
+} & (
   | { phase: 'counting' | 'recounting'; since: Stamp }
   | { phase: 'no-standby' }
   /** It has worked again while it was being fenced, and has not failed since. */
@@ -235,7 +239,7 @@ export interface Checkup {
   seat?: string;
   /** How often its dead service has been started since it was last healthy, and when last. */
   revival?: { count: number; at: Stamp };
-  /** When its service last had to be killed for acting as a second active, or on an operator's word. */
+  /** When its service last had to be killed for acting as a second active or on an operator's word, or outlived a kill. */
   killedAt?: Stamp;
   spotRequestId?: string;
   interruption?: Lookout;

@@ -33,7 +33,7 @@ export function callOffIfPointless(plan: Plan): void {
   if (!active || !fence || !isReprievable(plan, active.node, fence)) return;
   const { node } = active;
   const isWell = hasRecovered(plan, node);
-  const isUnjudged = takeover?.cause === 'failure' && mayHaveRecoveredUnseen(plan, node, fence);
+  const isUnjudged = takeover?.cause === 'failure' && mayHaveRecoveredUnseen(plan, node);
   if (takeover && (!(isWell || isUnjudged) || takeover.candidate.node === node)) return;
   // A command that is under way may be about to succeed.
   const kinds = ['demote', 'fence-peer'];
@@ -54,11 +54,13 @@ export function callOffIfPointless(plan: Plan): void {
   if (takeover?.request) plan.answer(takeover.request, 'failed', reason);
 }
 
-/** A deploy has changed the probes, and they may be mistyped. A dead process and a host that stays lost are beyond that doubt. */
-function mayHaveRecoveredUnseen(plan: Plan, node: string, { cause }: Fence): boolean {
+/** A deploy has changed the probes, and they may be mistyped. A service that was seen down and a host that stays lost are beyond that doubt. */
+function mayHaveRecoveredUnseen(plan: Plan, node: string): boolean {
+  const { ailment } = plan.breadcrumb.outage ?? {};
+  const wasDown = ailment === 'refused' || ailment === 'demoted';
   const { health, ssm } = verdictOf(plan.view, node);
   const answers = health === 'silent' ? ssm === 'answers' : ['healthy', 'sick', 'refused'].includes(health);
-  return !areProbesProven(plan, 'active') && cause !== 'refused' && answers;
+  return !areProbesProven(plan, 'active') && !wasDown && answers;
 }
 
 /**

@@ -192,8 +192,8 @@ function stepDownMs(plan: Plan, node: string, fence: Fence): number {
 /** A service that remembers its role comes back as active after every kill or stop, until it has finished stepping down. */
 export function outlivesKills(plan: Plan, node: string, fence: Fence): boolean {
   // Its supervisor may be so quick that the kill is not even seen to work.
-  const hasFailed = fence.balkedAt !== undefined || (isUninvited(fence.cause) && fence.demotion === 'failed');
-  return hasComeBack(plan, node, fence) || (hasFailed && verdictOf(plan.view, node).seenActive);
+  const wasKilled = (checkupOf(plan.view, node)?.killedAt ?? -Infinity) > fence.at;
+  return hasComeBack(plan, node, fence) || (wasKilled && verdictOf(plan.view, node).seenActive);
 }
 
 function hasComeBack({ view }: Plan, node: string, { cause, at, stop }: Fence): boolean {

@@ -40,9 +40,11 @@ export function trackOutage(plan: Plan): void {
   // One that has yet to be promoted is expected to be a standby.
   const ailment = node === servingNode(plan.state) || fence ? ailmentOf(verdictOf(view, node)) : undefined;
   if (ailment) {
-    if (breadcrumb.outage && !hasRecovered(plan, node)) return;
-    if (breadcrumb.outage && fence && !isCommitted(fence, now)) fence.at = now;
-    breadcrumb.outage = { node, phase: 'counting', since: now - thresholdOf(plan.spec, ailment) };
+    if (!breadcrumb.outage || hasRecovered(plan, node)) {
+      if (breadcrumb.outage && fence && !isCommitted(fence, now)) fence.at = now;
+      breadcrumb.outage = { node, phase: 'counting', since: now - thresholdOf(plan.spec, ailment) };
+    }
+    if (areProbesProven(plan, 'active')) breadcrumb.outage.ailment = ailment;
   } else if (works(view, node) || hasRecovered(plan, node)) {
     if (breadcrumb.outage) forgetSpotNotice(plan, node);
     if (fence && isAilment(fence.cause)) breadcrumb.outage = { node, phase: 'ended' };

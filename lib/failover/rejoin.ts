@@ -11,9 +11,11 @@ import { DELIVERY_MS } from '../core/effects.ts';
 import { traitsOf } from '../core/presets.ts';
 import { servingNode } from '../core/roles.ts';
 import { type Fence, isUntold, type Member, type Takeover } from '../core/state.ts';
-import { MINUTE, SECOND } from '../core/time.ts';
+import { MINUTE } from '../core/time.ts';
 import { mayBeDemotedLate } from '../core/transitions.ts';
 import { isCurrent, verdictOf } from '../core/view.ts';
+import { isAnswering } from '../health/detector.ts';
+import { ROLE_WAIT_MS } from '../health/role-tracker.ts';
 import { isReprievable } from './call-off.ts';
 import { commandsOf, copyOf, nodesAhead } from './data/copies.ts';
 import { sourceOf } from './data/standbys.ts';
@@ -24,9 +26,6 @@ import { outlivesKills, tighten } from './fencing.ts';
 import { callEc2, learnGroups } from './hard-fence.ts';
 import type { Plan } from './plan.ts';
 import { mayYetBePromoted, startDemotion } from './transitions.ts';
-
-/** For the watchers to read a role afresh. */
-const ROLE_WAIT_MS = 2 * SECOND;
 
 /** Outside a takeover, finishes each fence that is still wanted and lifts those that have done their job. */
 export function tendFencedNodes(plan: Plan): void {
@@ -238,8 +237,7 @@ function catchUp(plan: Plan, member: Member, fence: Fence): boolean {
 function mayActAgain({ spec, view, now }: Plan, node: string, { liftedAt = now }: Fence): boolean {
   const { health, role, attested, seenActive } = verdictOf(view, node);
   // A dead service shows no role, and its supervisor might bring it back as active if `rejoin` waited.
-  const isUp = health === 'healthy' || health === 'suspect' || health === 'unhealthy';
-  const isUnread = spec.service !== undefined && isUp && !(role === 'standby' && attested);
+  const isUnread = spec.service !== undefined && isAnswering(health) && !(role === 'standby' && attested);
   return seenActive || (isUnread && now < liftedAt + ROLE_WAIT_MS);
 }
 

@@ -1,9 +1,11 @@
 /** A rogue is a node that acts as active, though it was not told to. */
 import { traitsOf } from '../core/presets.ts';
 import { areProbesProven } from '../core/roles.ts';
-import { enterStep, isUntold, type Takeover } from '../core/state.ts';
+import { enterStep, type Takeover } from '../core/state.ts';
 import { isCurrent, nodeNames, verdictOf } from '../core/view.ts';
 import { naming } from '../core/words.ts';
+import { isAnswering } from '../health/detector.ts';
+import { ROLE_WAIT_MS } from '../health/role-tracker.ts';
 import { openFenceBesideActive } from './fences.ts';
 import type { Plan } from './plan.ts';
 
@@ -26,8 +28,7 @@ export function fenceRogues(plan: Plan, active: string): void {
 
 /** While a takeover waits, someone may promote a node, or one that remembers its role may come back. It is fenced first. */
 export function fenceLatecomers(plan: Plan, takeover: Takeover): void {
-  const isWaiting = isUntold(takeover.step) || takeover.step === 'restarting';
-  if (!isWaiting || !areProbesProven(plan, 'standby')) return;
+  if (!areProbesProven(plan, 'standby')) return;
   for (const node of roguesBeside(plan, takeover.candidate.node)) {
     const fence = plan.breadcrumb.fences[node];
     if (fence && !isCurrent(plan.view, node, fence)) continue;
@@ -35,6 +36,18 @@ export function fenceLatecomers(plan: Plan, takeover: Takeover): void {
     plan.record('repair', `${node} has begun to act as active, so it is being demoted.`, { node });
     if (takeover.step === 'comparing') enterStep(takeover, 'fencing', plan.now);
   }
+}
+
+/** A restart or a failed promotion may take minutes, and ends by making the watchers read every role afresh. */
+export function mayHideLatecomer(plan: Plan, { candidate, restartedAt }: Takeover): boolean {
+  const { breadcrumb, view, now } = plan;
+  const failedAt = Object.values(breadcrumb.failedPromotions).map(({ at }) => at);
+  const isFresh = now < Math.max(restartedAt ?? -Infinity, ...failedAt) + ROLE_WAIT_MS;
+  const isUnread = (node: string) => {
+    const { health, role } = verdictOf(view, node);
+    return node !== candidate.node && role === undefined && (health === 'pending' || isAnswering(health));
+  };
+  return isFresh && plan.spec.service !== undefined && nodeNames(view).some(isUnread);
 }
 
 /** A node whose fence has not yet proved it inactive is being dealt with already. */

@@ -17,6 +17,11 @@ export type Health =
   | 'unknown'
   | Failure;
 
+/** Whether the service runs and replies, well or not. */
+export function isAnswering(health: Health): boolean {
+  return health === 'healthy' || health === 'suspect' || health === 'unhealthy';
+}
+
 export function isFailure(health: Health): health is Failure {
   return (FAILURES as readonly Health[]).includes(health);
 }

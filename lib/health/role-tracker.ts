@@ -4,6 +4,8 @@ import type { NodeReading } from './set-reading.ts';
 import type { GroupSpec } from '../core/spec.ts';
 
 const ROGUE_AFTER_MS = 500;
+/** For the watchers to read a role afresh, even one that is unexpected. */
+export const ROLE_WAIT_MS = 2000;
 
 /** What a node's role is seen to be during one round. An unexpected role must last before it is reported. */
 export class RoleTracker {

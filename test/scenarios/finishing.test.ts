@@ -5,6 +5,7 @@ import { QUARANTINE } from '../sim/world/node.ts';
 import { PORT, probeOf } from '../sim/world/setup.ts';
 import {
   A_WHILE,
+  acting,
   answer,
   converges,
   holder,
@@ -622,7 +623,34 @@ test('so is one that is promoted while the restart of a cold service is held up 
   await world.until(() => world.record.breadcrumb.takeover?.step === 'restarting');
   world.inject(faults.activateByHand('b'));
   await settlesOn(world, 'a');
-  expect(deeds).toEqual(['demote b', 'demote a', 'promote a']);
+  expect(deeds).toEqual(['demote a', 'demote b', 'promote a']);
+});
+
+test.each(['hangs', 'does-nothing'])(
+  'so is one that is promoted beside a promotion that %s, before the next',
+  async (promotion) => {
+    const { world, deeds } = await start({
+      nodes: { a: {}, b: { priority: 3 }, c: { priority: 2 }, d: { priority: 0 } },
+    });
+    world.node('b').service.promotion = promotion;
+    world.inject(faults.crash('a'));
+    await world.run(3 * SECOND);
+    world.inject(faults.activateByHand('d'));
+    await world.until(() => deeds.includes('promote c'), 5 * MINUTE);
+    expect(world.node('d').acts).toBe(false);
+  },
+);
+
+test('one that is promoted during a restart which then fails is left acting', async () => {
+  const { world, deeds } = await start({
+    service: { scripts: ['kill', 'restart'], portMs: 60 * MINUTE },
+    config: { restart: { first: true } },
+  });
+  world.inject(faults.crash('a'));
+  await world.run(10 * SECOND);
+  world.inject(faults.activateByHand('b'));
+  await world.run(3 * MINUTE);
+  expect([acting(world), deeds.includes('demote b')]).toEqual([['b'], false]);
 });
 
 test('with no hard fence, an old active that comes back during every comparison is given the time to step down', async () => {

@@ -371,6 +371,17 @@ test.each([
   expect([world.active, deeds]).toEqual(['a', []]);
 });
 
+test('a deploy that changes the probes does not stop the takeover from a sick active that has since died', async () => {
+  const { world } = await start();
+  world.inject(faults.loseAgent('a'));
+  world.inject(faults.sicken('a'));
+  await world.until(() => world.record.breadcrumb.takeover !== undefined);
+  world.inject(faults.crash('a'));
+  await world.run(SECOND);
+  await world.deploy({ failAfter: { hung: '20s' } });
+  await settlesOn(world, 'b');
+});
+
 test('a deploy that changes the probes does not stop the takeover from a lost host', async () => {
   const { world } = await start();
   world.inject(faults.loseHost('a'));

@@ -40,6 +40,8 @@ export function noteDemotion(
   }
   if (problem.kind === 'pending' || reply?.outcome === 'stale') return;
   fence.trouble = problem.message;
+  const checkup = checkupFor(ledger, effect);
+  if (checkup && reply?.outcome === 'killed') checkup.killedAt = ledger.now;
   if ((reply ?? problem.kind === 'failed') && fence.liftedAt !== undefined) fence.balkedAt ??= ledger.now;
   if (fence.demotion !== 'sent') return;
   if (reply && reply.outcome !== 'expired') fence.demotion = 'failed';

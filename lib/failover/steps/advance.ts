@@ -27,7 +27,7 @@ const STEPS: Record<Takeover['step'], (plan: Plan, takeover: Takeover) => boolea
 export function advanceTakeover(plan: Plan): void {
   for (let takeover; (takeover = plan.breadcrumb.takeover);) {
     noteIfAlreadyActive(plan, takeover);
-    fenceLatecomers(plan, takeover);
+    if (isUntold(takeover.step)) fenceLatecomers(plan, takeover);
     takeover.failed ??= candidateLoss(plan, takeover);
     if (takeover.failed !== undefined) abandon(plan, takeover, takeover.failed);
     else if (!STEPS[takeover.step](plan, takeover) && takeover.failed === undefined) return;

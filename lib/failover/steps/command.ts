@@ -10,6 +10,7 @@ import { checkupOf } from '../candidates.ts';
 import { notePromotionSent } from '../fence-command.ts';
 import { placeAddressesEarly } from '../placement.ts';
 import type { Plan } from '../plan.ts';
+import { fenceLatecomers, mayHideLatecomer } from '../rogues.ts';
 import { startPromotion } from '../transitions.ts';
 import { awaitWinner } from '../winner.ts';
 import { choose } from './clear.ts';
@@ -24,8 +25,10 @@ export function restart(plan: Plan, takeover: Takeover): boolean {
   return false;
 }
 
-/** Another node may have begun to act as active meanwhile. */
+/** Another node may have begun to act as active meanwhile. It was left alone, in case the restart failed. */
 function endRestart(plan: Plan, takeover: Takeover): boolean {
+  fenceLatecomers(plan, takeover);
+  if (mayHideLatecomer(plan, takeover)) return false;
   if (Object.values(plan.breadcrumb.fences).every((fence) => isProven(plan.spec, fence)))
     return choose(plan, takeover);
   enterStep(takeover, 'fencing', plan.now);

@@ -9,6 +9,7 @@ import { dropFence } from '../fences.ts';
 import { tighten } from '../fencing.ts';
 import type { Plan } from '../plan.ts';
 import { endRejoin } from '../rejoin.ts';
+import { mayHideLatecomer } from '../rogues.ts';
 import { mustOutlastRivals } from '../winner.ts';
 import { choose, doubtOfData, isAnyUnheard, tell } from './clear.ts';
 
@@ -34,6 +35,10 @@ export function fenceOthers(plan: Plan, takeover: Takeover): boolean {
   if (!fenced || takeover.failed !== undefined) return false;
   if (mayBeDemotedLate(breadcrumb, candidate.node, plan.now)) {
     plan.say(`Waiting until no command to end its role can still reach ${candidate.node}.`);
+    return false;
+  }
+  if (takeover.cause !== 'restart' && mayHideLatecomer(plan, takeover)) {
+    plan.say("Reading the other nodes' roles.");
     return false;
   }
   if (takeover.recheck) {

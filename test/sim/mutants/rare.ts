@@ -102,13 +102,20 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
   },
   latecomer: {
     rule: 'A node that begins to act as active while a takeover waits is fenced before the promotion',
-    patches: [['lib/failover/steps/advance.ts', '    fenceLatecomers(plan, takeover);', '']],
+    patches: [
+      ['lib/failover/steps/advance.ts', 'if (isUntold(takeover.step)) fenceLatecomers(plan, takeover);', ''],
+    ],
     scenario: [FINISHING, 'someone promotes while a takeover waits'],
+  },
+  'hidden-latecomer': {
+    rule: 'After a restart or a failed promotion, the roles are read afresh before the next promotion',
+    patches: [['lib/failover/rogues.ts', 'return isFresh &&', 'return false &&']],
+    scenario: [FINISHING, 'beside a promotion that'],
   },
   'come-back': {
     rule: 'A second active that comes back after each kill is given the time to step down',
     patches: [
-      ['lib/failover/fencing.ts', 'hasComeBack(plan, node, fence) || (hasFailed', 'false && (hasFailed'],
+      ['lib/failover/fencing.ts', 'hasComeBack(plan, node, fence) || (wasKilled', 'false && (wasKilled'],
     ],
     scenario: [FINISHING, 'it is cut off meanwhile'],
   },
@@ -124,7 +131,7 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
   },
   'mistyped-takeover': {
     rule: 'A takeover is called off if probes that may be mistyped could hide a recovery',
-    patches: [['lib/failover/call-off.ts', "cause !== 'refused' && answers", 'false']],
+    patches: [['lib/failover/call-off.ts', '!wasDown && answers', 'false']],
     scenario: [PROPORTION, 'deployed during a blip'],
   },
   'mistyped-wait': {

@@ -124,6 +124,8 @@ export function adopt(plan: Plan, node: string): void {
   breadcrumb.active = { ...plan.member(node), since: plan.view.wallTime, epoch: breadcrumb.epoch };
   credit(plan, node);
   breadcrumb.proven = {};
+  // A Spot notice may be from a stop that its owner has since undone, so it is read again.
+  delete checkupOf(plan.view, node)?.interruption;
   dropFenceOfActive(plan, node);
   plan.record('adopted', `${node} is already active, so it was adopted as it is.`, { node });
   plan.say(`${node} is active.`);

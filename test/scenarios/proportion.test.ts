@@ -2,7 +2,17 @@ import { describe, expect, test } from 'vitest';
 import { MINUTE, SECOND } from '../../lib/core/time.ts';
 import * as faults from '../sim/faults.ts';
 import { probeOf } from '../sim/world/setup.ts';
-import { A_WHILE, acting, answer, converges, holder, settlesOn, start, THREE_NODES } from './support.ts';
+import {
+  A_WHILE,
+  acting,
+  answer,
+  converges,
+  holder,
+  prepare,
+  settlesOn,
+  start,
+  THREE_NODES,
+} from './support.ts';
 
 const COLD = { service: { kind: 'systemd', promoteMs: 20 * SECOND } } as const;
 const EVERY_METHOD = { require: 'address', methods: ['demote', 'isolate', 'stop'] };
@@ -261,6 +271,22 @@ describe('an instance that its owner stops', () => {
     expect(deeds).toEqual([]);
     mend();
     await settlesOn(world, 'b');
+  });
+
+  test('before the first deploy has adopted it is not moved for that Spot notice either', async () => {
+    const { world, deeds } = prepare({
+      hazards,
+      nodes: { a: { spot: 'persistent' }, b: {} },
+      config: { firstActive: undefined },
+    });
+    world.inject(faults.stopByHand('a'));
+    await world.begin();
+    await world.until(() => world.node('a').instance.state === 'stopped');
+    world.cloud.ec2.fleet.start(world.node('a').instance);
+    await world.until(() => world.node('a').well);
+    world.inject(faults.activateByHand('a'));
+    await world.run(MINUTE);
+    expect([world.active, deeds]).toEqual(['a', []]);
   });
 
   test('and starts again is not moved for the Spot notice that the stop caused', async () => {

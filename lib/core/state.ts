@@ -223,6 +223,8 @@ export interface FenceCommand {
   exitedAt?: Stamp;
   /** Why it has given no proof. From then on the hard methods do not wait for it. */
   trouble?: string;
+  /** The node has outlived it, and is given until then to step down. */
+  retryAt?: Stamp;
 }
 
 /** The latest routine look at a node, through EC2 and SSM. */

@@ -1,7 +1,7 @@
 import { isAlwaysTrue } from '../core/rules/always-true.ts';
 import { checkupOf } from './candidates.ts';
 import { DELIVERY_MS } from '../core/effects.ts';
-import { LATE_CALL_MS } from '../core/fence.ts';
+import { isUninvited, LATE_CALL_MS, triesDemotion } from '../core/fence.ts';
 import { mayBeDown } from '../health/report.ts';
 import { servingNode } from '../core/roles.ts';
 import type { Fence, FenceCommand, Member } from '../core/state.ts';
@@ -22,6 +22,7 @@ export function runFenceCommand(plan: Plan, victim: Member, fence: Fence): boole
   if (command.exitedAt !== undefined) weighExit(plan, victim.node, fence, command);
   if (fence.proof === 'inactive') return true;
   if (command.exitedAt !== undefined) return command.trouble === undefined;
+  if (servingNode(plan.state) !== undefined && now < (command.retryAt ?? now)) return false;
 
   const on = executor(plan, victim.node);
   if (!on || now < (breadcrumb.promotable?.[victim.node] ?? 0)) {
@@ -61,10 +62,15 @@ function weighExit(plan: Plan, node: string, fence: Fence, command: FenceCommand
     command.trouble = 'it exits 0 whatever happens';
   } else if (!verdict.seenActive && mayBeDown(verdict)) {
     fence.proof = 'inactive';
+    const checkup = checkupOf(plan.view, node);
+    if (checkup && isUninvited(fence.cause)) checkup.killedAt = plan.now;
     plan.record('fence', `The fencing command has made ${node} inactive.`, { node });
   } else if (plan.now > (command.exitedAt ?? 0) + patienceMs) {
     command.trouble = `it exited with 0, but ${node} ${verdict.seenActive ? 'still acts as active' : 'still answers'}`;
     delete command.exitedAt;
+    // It may have been rebooted into its old role, and another reboot would only cut its step-down short.
+    if (verdict.seenActive && triesDemotion(plan.spec, fence))
+      command.retryAt = plan.now + plan.spec.timeouts.switchover;
   }
 }
 

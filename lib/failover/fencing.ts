@@ -192,7 +192,8 @@ function stepDownMs(plan: Plan, node: string, fence: Fence): number {
 /** A service that remembers its role comes back as active after every kill or stop, until it has finished stepping down. */
 export function outlivesKills(plan: Plan, node: string, fence: Fence): boolean {
   // Its supervisor may be so quick that the kill is not even seen to work.
-  const wasKilled = (checkupOf(plan.view, node)?.killedAt ?? -Infinity) > fence.at;
+  const wasKilled =
+    (checkupOf(plan.view, node)?.killedAt ?? -Infinity) > fence.at || fence.command?.retryAt !== undefined;
   return hasComeBack(plan, node, fence) || (wasKilled && verdictOf(plan.view, node).seenActive);
 }
 

@@ -153,6 +153,21 @@ test('a second active that comes back after each kill is given the time to step 
   expect([world.node('b').acts, deeds]).toEqual([false, ['demote b', 'kill b', 'demote b']]);
 });
 
+test.each([500, 5000])('so is one that the fencing command reboots in %i ms', async (bootMs) => {
+  const { world } = await start({
+    service: { scripts: [], remembersRole: true, stepDownMs: 25 * SECOND },
+    config: { fencing: { methods: ['demote', 'command'], command: 'power' } },
+  });
+  const b = world.node('b');
+  world.inject(faults.activateByHand('b'));
+  await world.until(() => !b.powered, MINUTE);
+  for (let ms = 0; ms < 3 * MINUTE; ms += bootMs) {
+    await world.run(bootMs);
+    b.boot();
+  }
+  expect(b.service.savedRole).toBe('standby');
+});
+
 test('so is one whose supervisor is too quick for the kill to be seen', async () => {
   const service = { scripts: ['kill'], remembersRole: true, stepDownMs: 15 * SECOND };
   const { world } = await start({ service, restartMs: 20, config: { fencing: { require: 'address' } } });

@@ -111,8 +111,8 @@ export interface Active extends Member {
 /** The failure of the last node told to be active, from which the waits before each step are counted. */
 export type Outage = {
   node: string;
-  /** What was last seen wrong with it, by probes that are known to be right. */
-  ailment?: Failure | 'demoted';
+  /** Probes that are known to be right have shown its service to be dead or a standby. */
+  wasDown?: true;
 } & (
   | { phase: 'counting' | 'recounting'; since: Stamp }
   | { phase: 'no-standby' }

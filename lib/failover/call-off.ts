@@ -5,6 +5,7 @@ import { isCold } from '../core/spec.ts';
 import type { Fence } from '../core/state.ts';
 import { SECOND } from '../core/time.ts';
 import { verdictOf, works } from '../core/view.ts';
+import { isAnswering } from '../health/detector.ts';
 import { allowanceMs } from './allowance.ts';
 import { dropFenceOfActive } from './fences.ts';
 import { hasRecovered, isAilment, noteCalledOff } from './outage.ts';
@@ -33,7 +34,7 @@ export function callOffIfPointless(plan: Plan): void {
   if (!active || !fence || !isReprievable(plan, active.node, fence)) return;
   const { node } = active;
   const isWell = hasRecovered(plan, node);
-  const isUnjudged = takeover?.cause === 'failure' && mayHaveRecoveredUnseen(plan, node);
+  const isUnjudged = takeover?.cause === 'failure' && mayHaveRecoveredUnseen(plan, node, fence);
   if (takeover && (!(isWell || isUnjudged) || takeover.candidate.node === node)) return;
   // A command that is under way may be about to succeed.
   const kinds = ['demote', 'fence-peer'];
@@ -55,12 +56,12 @@ export function callOffIfPointless(plan: Plan): void {
 }
 
 /** A deploy has changed the probes, and they may be mistyped. A service that was seen down and a host that stays lost are beyond that doubt. */
-function mayHaveRecoveredUnseen(plan: Plan, node: string): boolean {
-  const { ailment } = plan.breadcrumb.outage ?? {};
-  const wasDown = ailment === 'refused' || ailment === 'demoted';
+function mayHaveRecoveredUnseen(plan: Plan, node: string, { cause }: Fence): boolean {
+  if (areProbesProven(plan, 'active') || plan.breadcrumb.outage?.wasDown) return false;
   const { health, ssm } = verdictOf(plan.view, node);
-  const answers = health === 'silent' ? ssm === 'answers' : ['healthy', 'sick', 'refused'].includes(health);
-  return !areProbesProven(plan, 'active') && !wasDown && answers;
+  // The same failure as before is no sign of a change.
+  const hasChanged = health !== cause && (isAnswering(health) || health === 'refused');
+  return hasChanged || (health === 'silent' && ssm === 'answers');
 }
 
 /**

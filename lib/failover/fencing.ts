@@ -191,10 +191,12 @@ function stepDownMs(plan: Plan, node: string, fence: Fence): number {
 
 /** A service that remembers its role comes back as active after every kill or stop, until it has finished stepping down. */
 export function outlivesKills(plan: Plan, node: string, fence: Fence): boolean {
+  const { commands } = plan.spec.service ?? {};
   // Its supervisor may be so quick that the kill is not even seen to work.
-  const wasKilled =
-    (checkupOf(plan.view, node)?.killedAt ?? -Infinity) > fence.at || fence.command?.retryAt !== undefined;
-  return hasComeBack(plan, node, fence) || (wasKilled && verdictOf(plan.view, node).seenActive);
+  const wasKilled = (checkupOf(plan.view, node)?.killedAt ?? -Infinity) > fence.at;
+  const cannotBeKilled = commands && !commands.kill && fence.cause === 'rogue' && fence.demotion === 'failed';
+  const hasOutlived = wasKilled || cannotBeKilled === true || fence.command?.retryAt !== undefined;
+  return hasComeBack(plan, node, fence) || (hasOutlived && verdictOf(plan.view, node).seenActive);
 }
 
 function hasComeBack({ view }: Plan, node: string, { cause, at, stop }: Fence): boolean {

@@ -44,7 +44,8 @@ export function trackOutage(plan: Plan): void {
       if (breadcrumb.outage && fence && !isCommitted(fence, now)) fence.at = now;
       breadcrumb.outage = { node, phase: 'counting', since: now - thresholdOf(plan.spec, ailment) };
     }
-    if (areProbesProven(plan, 'active')) breadcrumb.outage.ailment = ailment;
+    const isDown = ailment === 'refused' || ailment === 'demoted';
+    if (isDown && areProbesProven(plan, 'active')) breadcrumb.outage.wasDown = true;
   } else if (works(view, node) || hasRecovered(plan, node)) {
     if (breadcrumb.outage) forgetSpotNotice(plan, node);
     if (fence && isAilment(fence.cause)) breadcrumb.outage = { node, phase: 'ended' };

@@ -38,6 +38,12 @@ export function fenceLatecomers(plan: Plan, takeover: Takeover): void {
   }
 }
 
+/** During a restart in place, a lone stand-in is spared, in case the restart fails. */
+export function fenceAllButStandIn(plan: Plan, takeover: Takeover): void {
+  const acting = nodeNames(plan.view).filter((node) => verdictOf(plan.view, node).seenActive);
+  if (acting.length > 1) fenceLatecomers(plan, takeover);
+}
+
 /** A restart or a failed promotion may take minutes, and ends by making the watchers read every role afresh. */
 export function mayHideLatecomer(plan: Plan, { candidate, restartedAt }: Takeover): boolean {
   const { breadcrumb, view, now } = plan;

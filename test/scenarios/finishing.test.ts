@@ -168,6 +168,25 @@ test.each([500, 5000])('so is one that the fencing command reboots in %i ms', as
   expect(b.service.savedRole).toBe('standby');
 });
 
+test('so is one that has no kill command, and stays active if its demote command is cut short', async () => {
+  const { world } = await start({
+    service: { scripts: [], stepDownMs: 15 * SECOND },
+    config: { fencing: { methods: ['demote'] } },
+  });
+  const { service } = world.node('b');
+  const run = service.start.bind(service);
+  service.start = (...command) => {
+    const end = run(...command);
+    return () => {
+      service.isSteppingDown = false;
+      end();
+    };
+  };
+  world.inject(faults.activateByHand('b'));
+  await world.run(MINUTE);
+  expect(acting(world)).toEqual(['a']);
+});
+
 test('so is one whose supervisor is too quick for the kill to be seen', async () => {
   const service = { scripts: ['kill'], remembersRole: true, stepDownMs: 15 * SECOND };
   const { world } = await start({ service, restartMs: 20, config: { fencing: { require: 'address' } } });
@@ -666,6 +685,19 @@ test('one that is promoted during a restart which then fails is left acting', as
   world.inject(faults.activateByHand('b'));
   await world.run(3 * MINUTE);
   expect([acting(world), deeds.includes('demote b')]).toEqual([['b'], false]);
+});
+
+test('two that are promoted during a restart are not', async () => {
+  const { world } = await start({
+    ...THREE_NODES,
+    service: { scripts: ['kill', 'restart'], portMs: MINUTE },
+    config: { restart: { first: true } },
+  });
+  world.inject(faults.crash('a'));
+  await world.run(3 * SECOND);
+  for (const node of ['b', 'c']) world.inject(faults.activateByHand(node));
+  await world.run(5 * SECOND);
+  expect(acting(world).length).toBeLessThan(2);
 });
 
 test('with no hard fence, an old active that comes back during every comparison is given the time to step down', async () => {

@@ -385,6 +385,7 @@ test.each(['repairs its command', 'keeps it active'])(
 test.each([
   ['cold', { health: { http: { port: 8081, path: '/mistyped' } } }],
   ['warm', { role: probeOf('/mistyped') }],
+  ['warm', { health: probeOf('/mistyped') }],
 ])('a mistyped probe that is deployed during a blip does not move a %s active', async (kind, probes) => {
   const { world, deeds } = await start({
     service: { kind },
@@ -404,6 +405,16 @@ test('a deploy that changes the probes does not stop the takeover from a sick ac
   await world.until(() => world.record.breadcrumb.takeover !== undefined);
   world.inject(faults.crash('a'));
   await world.run(SECOND);
+  await world.deploy({ failAfter: { hung: '20s' } });
+  await settlesOn(world, 'b');
+});
+
+test('nor from a crashed one that cannot be stopped, and has been rebooted since', async () => {
+  const { world } = await start({ config: { fencing: { methods: ['demote'] } } });
+  world.inject(faults.crash('a'));
+  await world.until(() => world.record.breadcrumb.takeover !== undefined);
+  world.inject(faults.loseHost('a'), 30 * SECOND);
+  await world.run(10 * SECOND);
   await world.deploy({ failAfter: { hung: '20s' } });
   await settlesOn(world, 'b');
 });

@@ -115,7 +115,7 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
   'come-back': {
     rule: 'A second active that comes back after each kill is given the time to step down',
     patches: [
-      ['lib/failover/fencing.ts', 'hasComeBack(plan, node, fence) || (wasKilled', 'false && (wasKilled'],
+      ['lib/failover/fencing.ts', 'hasComeBack(plan, node, fence) || (hasOutlived', 'false && (hasOutlived'],
     ],
     scenario: [FINISHING, 'it is cut off meanwhile'],
   },
@@ -131,7 +131,7 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
   },
   'mistyped-takeover': {
     rule: 'A takeover is called off if probes that may be mistyped could hide a recovery',
-    patches: [['lib/failover/call-off.ts', '!wasDown && answers', 'false']],
+    patches: [['lib/failover/call-off.ts', 'return hasChanged ||', 'return false &&']],
     scenario: [PROPORTION, 'deployed during a blip'],
   },
   'mistyped-wait': {

@@ -137,7 +137,7 @@ export class NodeMonitor {
     const isPromoted = duty.role === 'active' && before?.role !== 'active';
     this.duty = duty;
     this.dutySince = this.ports.clock.now();
-    this.roles = new RoleTracker(spec, duty.role);
+    this.roles = new RoleTracker(spec, duty.role, this.roles);
     if (!isTold(duty)) this.standingBy.told(undefined);
     else if (before && !isTold(before)) this.standingBy.told(this.dutySince);
     if (isPromoted) {

@@ -14,8 +14,11 @@ export class RoleTracker {
   private readonly patienceMs: number;
   private unexpectedSince: number | undefined;
 
-  constructor(spec: GroupSpec, expected: Role | undefined) {
+  constructor(spec: GroupSpec, expected: Role | undefined, lastRound?: RoleTracker) {
     this.expected = expected;
+    // Rounds may follow each other so quickly that a second active would never be reported.
+    if (expected === 'standby' && lastRound?.expected === expected)
+      this.unexpectedSince = lastRound.unexpectedSince;
     this.patienceMs = expected === 'active' ? spec.failAfter.unhealthy : ROGUE_AFTER_MS;
   }
 

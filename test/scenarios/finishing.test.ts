@@ -675,6 +675,20 @@ test.each(['hangs', 'does-nothing'])(
   },
 );
 
+test('one that is promoted beside a restart that comes to nothing is seen before the next promotion', async () => {
+  const { world } = await start({
+    ...THREE_NODES,
+    service: { kind: 'cold' },
+    config: { restart: { first: true, attempts: 1 }, probeEvery: '500ms' },
+  });
+  world.node('a').service.promotion = 'does-nothing';
+  world.inject(faults.crash('a'));
+  await world.run(3 * SECOND);
+  world.inject(faults.activateByHand('c'));
+  await world.run(2 * MINUTE);
+  expect(acting(world)).toEqual(['c']);
+});
+
 test('one that is promoted during a restart which then fails is left acting', async () => {
   const { world, deeds } = await start({
     service: { scripts: ['kill', 'restart'], portMs: 60 * MINUTE },

@@ -109,7 +109,10 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
   },
   'hidden-latecomer': {
     rule: 'After a restart or a failed promotion, the roles are read afresh before the next promotion',
-    patches: [['lib/failover/rogues.ts', 'return isFresh &&', 'return false &&']],
+    patches: [
+      ['lib/failover/rogues.ts', 'return isFresh &&', 'return false &&'],
+      ['lib/health/role-tracker.ts', 'lastRound.unexpectedSince', 'undefined'],
+    ],
     scenario: [FINISHING, 'beside a promotion that'],
   },
   'come-back': {

@@ -78,7 +78,11 @@ export class ProportionJudge {
     const fence = fences[node.name];
     const isFailing = ['unhealthy', 'hung', 'silent'].includes(fence?.cause);
     const isOwnFence = this.#world.tenants.every((tenant) => !tenant.record.breadcrumb.fences[node.name]);
-    return isFailing && isOwnFence && takeover?.cause === 'failure' && checker.areWatchersSound;
+    // One that an earlier takeover left acting is a second active, which gets no wait.
+    const isLeftOver = takeover?.from !== node.name && node.acts && node.well;
+    return (
+      isFailing && isOwnFence && !isLeftOver && takeover?.cause === 'failure' && checker.areWatchersSound
+    );
   }
 
   #troubledMs(node: SimNode): number {

@@ -1,4 +1,5 @@
 /** A rogue is a node that acts as active, though it was not told to. */
+import { isProven } from '../core/fence.ts';
 import { traitsOf } from '../core/presets.ts';
 import { areProbesProven } from '../core/roles.ts';
 import { enterStep, type Takeover } from '../core/state.ts';
@@ -6,7 +7,8 @@ import { isCurrent, nodeNames, verdictOf } from '../core/view.ts';
 import { naming } from '../core/words.ts';
 import { isAnswering } from '../health/detector.ts';
 import { ROLE_WAIT_MS } from '../health/role-tracker.ts';
-import { openFenceBesideActive } from './fences.ts';
+import { openFence, openFenceBesideActive } from './fences.ts';
+import { tighten } from './fencing.ts';
 import type { Plan } from './plan.ts';
 
 /** A standby that acts as active beside the real one, or a fenced node that has come back. */
@@ -32,16 +34,23 @@ export function fenceLatecomers(plan: Plan, takeover: Takeover): void {
   for (const node of roguesBeside(plan, takeover.candidate.node)) {
     const fence = plan.breadcrumb.fences[node];
     if (fence && !isCurrent(plan.view, node, fence)) continue;
-    openFenceBesideActive(plan, node, 'rogue');
+    // A new epoch would send the promotion again.
+    if (takeover.step === 'promoting') openFence(plan, plan.member(node), 'rogue');
+    else openFenceBesideActive(plan, node, 'rogue');
     plan.record('repair', `${node} has begun to act as active, so it is being demoted.`, { node });
     if (takeover.step === 'comparing') enterStep(takeover, 'fencing', plan.now);
   }
 }
 
-/** During a restart in place, a lone stand-in is spared, in case the restart fails. */
+/** A command or a start may take minutes. A lone stand-in is spared meanwhile, in case that fails, but no second active is. */
 export function fenceAllButStandIn(plan: Plan, takeover: Takeover): void {
-  const acting = nodeNames(plan.view).filter((node) => verdictOf(plan.view, node).seenActive);
+  const { view, breadcrumb } = plan;
+  const acting = nodeNames(view).filter((node) => verdictOf(view, node).seenActive);
   if (acting.length > 1) fenceLatecomers(plan, takeover);
+  // During a restart in place, `tendFencedNodes` goes on with the fences.
+  if (takeover.cause === 'restart') return;
+  for (const [node, fence] of Object.entries(breadcrumb.fences))
+    if (fence.cause === 'rogue' && !isProven(plan.spec, fence)) tighten(plan, node, fence);
 }
 
 /** A restart or a failed promotion may take minutes, and ends by making the watchers read every role afresh. */

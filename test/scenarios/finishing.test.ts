@@ -714,6 +714,16 @@ test('two that are promoted during a restart are not', async () => {
   expect(acting(world).length).toBeLessThan(2);
 });
 
+test('a second active is demoted while the promotion, which has taken effect, has yet to return', async () => {
+  const { world, deeds } = await start({ ...THREE_NODES, service: { scripts: ['kill', 'follow'] } });
+  world.node('b').service.promotion = 'works-then-hangs';
+  world.inject(faults.crash('a'));
+  await world.until(() => world.node('b').acts);
+  world.inject(faults.activateByHand('c'));
+  await world.run(5 * SECOND);
+  expect([acting(world), promotions(deeds)]).toEqual([['b'], ['promote b']]);
+});
+
 test('with no hard fence, an old active that comes back during every comparison is given the time to step down', async () => {
   const { world } = await start({
     ...THREE_NODES,

@@ -6,7 +6,7 @@ import { HEALTH_WORDS } from '../../core/words.ts';
 import { isFailure } from '../../health/detector.ts';
 import { checkupOf } from '../candidates.ts';
 import type { Plan } from '../plan.ts';
-import { fenceLatecomers } from '../rogues.ts';
+import { fenceAllButStandIn, fenceLatecomers } from '../rogues.ts';
 import { abandon } from '../takeover.ts';
 import { isBeyondPromotion } from '../transitions.ts';
 import { comparePositions } from './clear.ts';
@@ -28,6 +28,7 @@ export function advanceTakeover(plan: Plan): void {
   for (let takeover; (takeover = plan.breadcrumb.takeover);) {
     noteIfAlreadyActive(plan, takeover);
     if (isUntold(takeover.step)) fenceLatecomers(plan, takeover);
+    else if (takeover.step !== 'placing') fenceAllButStandIn(plan, takeover);
     takeover.failed ??= candidateLoss(plan, takeover);
     if (takeover.failed !== undefined) abandon(plan, takeover, takeover.failed);
     else if (!STEPS[takeover.step](plan, takeover) && takeover.failed === undefined) return;

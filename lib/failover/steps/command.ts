@@ -10,7 +10,7 @@ import { checkupOf } from '../candidates.ts';
 import { notePromotionSent } from '../fence-command.ts';
 import { placeAddressesEarly } from '../placement.ts';
 import type { Plan } from '../plan.ts';
-import { fenceAllButStandIn, fenceLatecomers, mayHideLatecomer } from '../rogues.ts';
+import { fenceLatecomers, mayHideLatecomer } from '../rogues.ts';
 import { startPromotion } from '../transitions.ts';
 import { awaitWinner } from '../winner.ts';
 import { choose } from './clear.ts';
@@ -18,7 +18,6 @@ import { choose } from './clear.ts';
 export function restart(plan: Plan, takeover: Takeover): boolean {
   const { node } = takeover.candidate;
   plan.say(`Restarting the service on ${node}.`);
-  fenceAllButStandIn(plan, takeover);
   if (takeover.restartedAt === undefined) return command(plan, takeover, 'restart');
   if (isCold(plan.spec) || verdictOf(plan.view, node).health === 'healthy') return endRestart(plan, takeover);
   if (plan.now > takeover.restartedAt + allowanceMs(plan, 'start'))

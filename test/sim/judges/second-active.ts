@@ -33,7 +33,10 @@ export class SecondActiveJudge {
     const isOverlap =
       nodes.filter((node) => node.acts && node.well).length > 1 &&
       nodes.some((node) => node.activeByHand && !node.isolated);
-    const isHindered = faults.size > 0 || record.needs !== undefined || record.wishes.paused;
+    // Until a standby has been seen to look like one, the role probe may say "active" of anything.
+    const isUnproven =
+      record.breadcrumb.proven.standby === undefined && record.alarms.includes('two-actives');
+    const isHindered = isUnproven || faults.size > 0 || record.needs !== undefined || record.wishes.paused;
     const isOver = now > (this.#overlap?.seenAt ?? Infinity) + COMEBACK_MS && !isOverlap;
     if (isHindered || !isWatched || setup.config.mode || isOver) this.#overlap = undefined;
     else if (isOverlap) this.#overlap = { since: this.#overlap?.since ?? now, seenAt: now };

@@ -90,7 +90,7 @@ export const MUTANTS: Record<string, Mutant> = {
       'verdictOf(plan.view, node).seenActive && isCurrent',
       'false && isCurrent',
     ],
-    ['lib/failover/steps/advance.ts', 'if (isUntold(takeover.step)) fenceLatecomers(plan, takeover);', ''],
+    ['lib/failover/steps/advance.ts', 'fenceLatecomers(plan, takeover);', '{}'],
   ),
 
   // Keep the data.

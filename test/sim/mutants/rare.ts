@@ -102,9 +102,7 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
   },
   latecomer: {
     rule: 'A node that begins to act as active while a takeover waits is fenced before the promotion',
-    patches: [
-      ['lib/failover/steps/advance.ts', 'if (isUntold(takeover.step)) fenceLatecomers(plan, takeover);', ''],
-    ],
+    patches: [['lib/failover/steps/advance.ts', 'fenceLatecomers(plan, takeover);', '{}']],
     scenario: [FINISHING, 'someone promotes while a takeover waits'],
   },
   'hidden-latecomer': {

@@ -111,8 +111,8 @@ export interface Active extends Member {
 /** The failure of the last node told to be active, from which the waits before each step are counted. */
 export type Outage = {
   node: string;
-  /** Probes that are known to be right have shown its service to be dead or a standby. */
-  wasDown?: true;
+  /** Each way in which it has failed probes that are known to be right. */
+  ailments?: (Failure | 'demoted')[];
 } & (
   | { phase: 'counting' | 'recounting'; since: Stamp }
   | { phase: 'no-standby' }

@@ -34,7 +34,7 @@ export function callOffIfPointless(plan: Plan): void {
   if (!active || !fence || !isReprievable(plan, active.node, fence)) return;
   const { node } = active;
   const isWell = hasRecovered(plan, node);
-  const isUnjudged = takeover?.cause === 'failure' && mayHaveRecoveredUnseen(plan, node, fence);
+  const isUnjudged = takeover?.cause === 'failure' && mayHaveRecoveredUnseen(plan, node);
   if (takeover && (!(isWell || isUnjudged) || takeover.candidate.node === node)) return;
   // A command that is under way may be about to succeed.
   const kinds = ['demote', 'fence-peer'];
@@ -56,11 +56,13 @@ export function callOffIfPointless(plan: Plan): void {
 }
 
 /** A deploy has changed the probes, and they may be mistyped. A service that was seen down and a host that stays lost are beyond that doubt. */
-function mayHaveRecoveredUnseen(plan: Plan, node: string, { cause }: Fence): boolean {
-  if (areProbesProven(plan, 'active') || plan.breadcrumb.outage?.wasDown) return false;
+function mayHaveRecoveredUnseen(plan: Plan, node: string): boolean {
+  const before: string[] = plan.breadcrumb.outage?.ailments ?? [];
+  if (areProbesProven(plan, 'active') || before.includes('refused') || before.includes('demoted'))
+    return false;
   const { health, ssm } = verdictOf(plan.view, node);
   // The same failure as before is no sign of a change.
-  const hasChanged = health !== cause && (isAnswering(health) || health === 'refused');
+  const hasChanged = !before.includes(health) && (isAnswering(health) || health === 'refused');
   return hasChanged || (health === 'silent' && ssm === 'answers');
 }
 

@@ -66,10 +66,11 @@ function weighExit(plan: Plan, node: string, fence: Fence, command: FenceCommand
     if (checkup && isUninvited(fence.cause)) checkup.killedAt = plan.now;
     plan.record('fence', `The fencing command has made ${node} inactive.`, { node });
   } else if (plan.now > (command.exitedAt ?? 0) + patienceMs) {
+    const isRepeat = command.trouble !== undefined;
     command.trouble = `it exited with 0, but ${node} ${verdict.seenActive ? 'still acts as active' : 'still answers'}`;
     delete command.exitedAt;
-    // It may have been rebooted into its old role, and another reboot would only cut its step-down short.
-    if (verdict.seenActive && triesDemotion(plan.spec, fence))
+    // It may be rebooting into its old role each time, and another reboot would only cut its step-down short.
+    if (isRepeat && verdict.seenActive && triesDemotion(plan.spec, fence))
       command.retryAt = plan.now + plan.spec.timeouts.switchover;
   }
 }

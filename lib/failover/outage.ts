@@ -44,8 +44,9 @@ export function trackOutage(plan: Plan): void {
       if (breadcrumb.outage && fence && !isCommitted(fence, now)) fence.at = now;
       breadcrumb.outage = { node, phase: 'counting', since: now - thresholdOf(plan.spec, ailment) };
     }
-    const isDown = ailment === 'refused' || ailment === 'demoted';
-    if (isDown && areProbesProven(plan, 'active')) breadcrumb.outage.wasDown = true;
+    const { ailments = [] } = breadcrumb.outage;
+    if (areProbesProven(plan, 'active') && !ailments.includes(ailment))
+      breadcrumb.outage.ailments = [...ailments, ailment];
   } else if (works(view, node) || hasRecovered(plan, node)) {
     if (breadcrumb.outage) forgetSpotNotice(plan, node);
     if (fence && isAilment(fence.cause)) breadcrumb.outage = { node, phase: 'ended' };

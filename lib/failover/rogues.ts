@@ -34,8 +34,10 @@ export function fenceLatecomers(plan: Plan, takeover: Takeover): void {
   for (const node of roguesBeside(plan, takeover.candidate.node)) {
     const fence = plan.breadcrumb.fences[node];
     if (fence && !isCurrent(plan.view, node, fence)) continue;
-    // A new epoch would send the promotion again.
-    if (takeover.step === 'promoting') openFence(plan, plan.member(node), 'rogue');
+    // A new epoch would send the command that is under way again.
+    const isCommanding =
+      takeover.step === 'promoting' || (takeover.step === 'restarting' && takeover.restartedAt === undefined);
+    if (isCommanding) openFence(plan, plan.member(node), 'rogue');
     else openFenceBesideActive(plan, node, 'rogue');
     plan.record('repair', `${node} has begun to act as active, so it is being demoted.`, { node });
     if (takeover.step === 'comparing') enterStep(takeover, 'fencing', plan.now);

@@ -9,6 +9,7 @@ import {
   acting,
   answer,
   converges,
+  delayExit,
   prepare,
   promotions,
   settlesOn,
@@ -831,6 +832,19 @@ describe('the rejoin command', () => {
     world.inject(faults.activateByHand('a'));
     await world.run(A_WHILE);
     expect(deeds).not.toContain('rejoin a');
+  });
+
+  test('nor on one that comes back in its role before the promotion of its successor has returned', async () => {
+    const { world, deeds } = await start({
+      service: { scripts: ['kill', 'rejoin'], remembersRole: true },
+      config: { ready },
+    });
+    delayExit(world, 'b', 'promote', 5 * SECOND);
+    const revive = world.inject(faults.crash('a'));
+    await world.until(() => world.node('b').acts);
+    revive();
+    await world.run(A_WHILE);
+    expect([acting(world), deeds.includes('rejoin a')]).toEqual([['b'], false]);
   });
 
   test('does not wait for a dead service to show its role', async () => {

@@ -8,6 +8,7 @@ import {
   acting,
   answer,
   converges,
+  delayExit,
   holder,
   holdUp,
   prepare,
@@ -701,18 +702,21 @@ test('one that is promoted during a restart which then fails is left acting', as
   expect([acting(world), deeds.includes('demote b')]).toEqual([['b'], false]);
 });
 
-test('two that are promoted during a restart are not', async () => {
-  const { world } = await start({
-    ...THREE_NODES,
-    service: { scripts: ['kill', 'restart'], portMs: MINUTE },
-    config: { restart: { first: true } },
-  });
-  world.inject(faults.crash('a'));
-  await world.run(3 * SECOND);
-  for (const node of ['b', 'c']) world.inject(faults.activateByHand(node));
-  await world.run(5 * SECOND);
-  expect(acting(world).length).toBeLessThan(2);
-});
+test.each(['always', 'manual'])(
+  'two that are promoted during a restart are not, with rejoin: %s',
+  async (rejoin) => {
+    const { world } = await start({
+      ...THREE_NODES,
+      service: { scripts: ['kill', 'restart', 'rejoin'], portMs: MINUTE },
+      config: { restart: { first: true }, rejoin },
+    });
+    world.inject(faults.crash('a'));
+    await world.run(3 * SECOND);
+    for (const node of ['b', 'c']) world.inject(faults.activateByHand(node));
+    await world.run(5 * SECOND);
+    expect(acting(world).length).toBeLessThan(2);
+  },
+);
 
 test('a second active is demoted while the promotion, which has taken effect, has yet to return', async () => {
   const { world, deeds } = await start({ ...THREE_NODES, service: { scripts: ['kill', 'follow'] } });
@@ -722,6 +726,20 @@ test('a second active is demoted while the promotion, which has taken effect, ha
   world.inject(faults.activateByHand('c'));
   await world.run(5 * SECOND);
   expect([acting(world), promotions(deeds)]).toEqual([['b'], ['promote b']]);
+});
+
+test('their demotion does not begin the restart again', async () => {
+  const { world, deeds } = await start({
+    ...THREE_NODES,
+    service: { scripts: ['kill', 'restart', 'rejoin'] },
+    config: { restart: { first: true } },
+  });
+  delayExit(world, 'a', 'restart', 20 * SECOND);
+  world.inject(faults.crash('a'));
+  await world.run(3 * SECOND);
+  for (const node of ['b', 'c']) world.inject(faults.activateByHand(node));
+  await settlesOn(world, 'a');
+  expect(deeds.filter((deed) => deed === 'restart a')).toHaveLength(1);
 });
 
 test('with no hard fence, an old active that comes back during every comparison is given the time to step down', async () => {

@@ -409,6 +409,18 @@ test('a deploy that changes the probes does not stop the takeover from a sick ac
   await settlesOn(world, 'b');
 });
 
+test('nor from one that hung, and was then seen to be sick', async () => {
+  const { world } = await start({ config: { waitBefore: { stop: '30s' } } });
+  world.inject(faults.loseAgent('a'));
+  const thaw = world.inject(faults.hang('a'));
+  await world.until(() => world.record.breadcrumb.takeover !== undefined);
+  thaw();
+  world.inject(faults.sicken('a'));
+  await world.run(8 * SECOND);
+  await world.deploy({ waitBefore: { stop: '30s' }, failAfter: { hung: '20s' } });
+  await settlesOn(world, 'b');
+});
+
 test('nor from a crashed one that cannot be stopped, and has been rebooted since', async () => {
   const { world } = await start({ config: { fencing: { methods: ['demote'] } } });
   world.inject(faults.crash('a'));

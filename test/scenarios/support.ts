@@ -73,6 +73,19 @@ function aroundCalls({ cloud }: World, around): void {
   cloud.call = (service, action, input) => around(action, input, () => call(service, action, input));
 }
 
+/** The command takes effect as usual, and returns this much later. */
+export function delayExit(world: World, node: string, slow: string, ms: number): void {
+  const { service } = world.node(node);
+  const run = service.start.bind(service);
+  service.start = (script, epoch, exit, ...rest) =>
+    run(
+      script,
+      epoch,
+      script === slow ? (status) => world.time.after(ms, () => exit(status)) : exit,
+      ...rest,
+    );
+}
+
 /** Runs until clients reach the node and its takeover has ended. */
 export function settlesOn(world: World, node: string): Promise<number> {
   return world.until(() => world.active === node && !world.record.breadcrumb.takeover, 2 * 60 * SECOND);

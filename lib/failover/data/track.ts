@@ -83,10 +83,11 @@ function noteOtherWriters(plan: Plan, data: Data): void {
       continue;
     }
     // A former active that is not yet proven inactive was accounted for when it was replaced.
-    const isAccountedFor = node === served || (fence !== undefined && fence.proof !== 'inactive');
+    const isAccountedFor = fence ? fence.proof !== 'inactive' : node === served;
     if (role !== 'active' || isAccountedFor || !areProbesProven(plan, 'standby')) continue;
     const copy = { ...withUnknownWrites(plan.spec), instanceId: plan.member(node).instanceId };
-    data.copies[node] = copy;
+    // The last active holds the newest copy until its successor has been verified.
+    if (node !== served) data.copies[node] = copy;
     if (data.succession && data.succession.node !== node) data.succession.copies[node] = copy;
   }
 }

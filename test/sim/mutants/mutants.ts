@@ -299,6 +299,11 @@ export const MUTANTS: Record<string, Mutant> = {
     '!fence.rewriting && mayActAgain(plan, member.node, fence)',
     'false',
   ]),
+  'wrote-again': mutant('An old active that acts again during the promotion has a history of its own', [
+    TRACK,
+    "fence ? fence.proof !== 'inactive' : node === served",
+    "node === served || (fence && fence.proof !== 'inactive')",
+  ]),
   'dead-standby': mutant('A dead standby is restarted', [
     'lib/failover/revive.ts',
     '!revives && commandsOf(spec).restart === undefined',

@@ -1,7 +1,7 @@
 import { areProbesProven, probeSettings } from '../core/roles.ts';
 import { isCurrent, nodeNames, verdictOf } from '../core/view.ts';
 import { listed } from '../core/words.ts';
-import { candidates, channelObstacle, obstacles } from './candidates.ts';
+import { candidates, channelObstacle, checkupOf, obstacles } from './candidates.ts';
 import { adopt, observedRole } from './first-contact.ts';
 import { ailmentOf } from './outage.ts';
 import { addressHolder, repairAddresses } from './placement.ts';
@@ -38,10 +38,22 @@ export function tendActive(plan: Plan, active: string): void {
     `${active} is active and ${cover}${caveat ? `, ${ready.length > 0 ? 'but' : 'and'} ${caveat}` : ''}.`,
   );
   if (health !== 'healthy') return;
+  noteQuarantine(plan, active);
   if (role === 'active') fenceRogues(plan, active);
   if (breadcrumb.takeover) return;
   repairAddresses(plan, active);
   if (!plan.needsOperator) proposePlannedMove(plan, active);
+}
+
+/** Watchers can reach a node in quarantine, so no probe would show that clients cannot. */
+function noteQuarantine(plan: Plan, active: string): void {
+  const { view } = plan;
+  if (!checkupOf(view, active)?.quarantined || view.neighbours(plan.member(active).instanceId).fencing)
+    return;
+  plan.askOperator(
+    `${active} is active, but it is in the quarantine security group, so clients cannot reach it; give it back its security groups.`,
+    { code: 'leave-quarantine', node: active },
+  );
 }
 
 /** Remembers that the probes have told the truth, so that even a fresh watcher may act on them. */

@@ -372,6 +372,20 @@ test('units that run behind a closed port at first contact raise an alarm', asyn
   expect([deeds, (await world.status()).needs]).toEqual([[], [{ code: 'name-active' }]]);
 });
 
+test('an active that is found in quarantine raises an alarm, though it passes its probes', async () => {
+  const { world } = await start();
+  for (const { interfaceId } of world.node('a').instance.interfaces)
+    world.cloud.call('ec2', 'ModifyNetworkInterfaceAttribute', {
+      NetworkInterfaceId: interfaceId,
+      Groups: [QUARANTINE],
+    });
+  await world.run(2 * MINUTE);
+  expect(await world.status()).toMatchObject({
+    alarms: ['stuck'],
+    needs: [{ code: 'leave-quarantine', node: 'a' }],
+  });
+});
+
 test('a node that is forgotten in quarantine is no candidate', async () => {
   const { world } = await start({
     service: { scripts: [] },

@@ -62,11 +62,8 @@ function mayRestartStandby(plan: Plan, node: string): boolean {
 }
 
 /** A fence that waits only for an active to rejoin under must not keep its node from becoming that active. */
-function isOnlyWaiting(
-  { state, spec }: Plan,
-  { proof, liftedAt, before, rewriting, rejoin }: Fence,
-): boolean {
-  // A dead service cannot step down, so a group that needs no proof may never get any.
-  const isFenced = proof === 'inactive' || (spec.fencing.require === 'address' && liftedAt !== undefined);
+function isOnlyWaiting({ state }: Plan, { proof, liftedAt, before, rewriting, rejoin }: Fence): boolean {
+  // A dead service cannot step down, so a fence that was given up may never get its proof.
+  const isFenced = proof === 'inactive' || liftedAt !== undefined;
   return servingNode(state) === undefined && isFenced && !before && !rewriting && rejoin !== 'held';
 }

@@ -622,6 +622,22 @@ test('where no proof is required, a dead service that cannot be demoted is resta
   expect(world.active).toBe('a');
 });
 
+test('so is one whose takeover was given up while the fencing command ran', async () => {
+  const { world } = await start({
+    service: { scripts: ['restart'] },
+    config: { position: probeOf('/position'), fencing: { methods: ['demote', 'command'], command: 'kill' } },
+  });
+  const b = world.node('b');
+  const fence = b.service.fence.bind(b.service);
+  b.service.fence = (victim, exit) => {
+    world.inject(faults.sicken('b'));
+    return fence(victim, (status) => world.time.after(6 * SECOND, () => exit(status)));
+  };
+  world.inject(faults.crash('a'));
+  await world.run(A_WHILE);
+  await settlesOn(world, 'a');
+});
+
 test('an old active that comes back in its role while the takeover waits is demoted again', async () => {
   const { world, deeds } = await start({ config: { ready: probeOf('/ready') } });
   await world.finish(world.operator.request({ verb: 'switchover' }));

@@ -178,7 +178,7 @@ function choose(
 }
 
 /** If only doubt about the data stands in the way, the end of a sentence that says how to overrule it. */
-function offerToForce({ view }: Plan, to: string | undefined, leniency: Leniency): string {
+function offerToForce({ view, group }: Plan, to: string | undefined, leniency: Leniency): string {
   const inDoubt = (named: boolean) =>
     (to === undefined ? candidates(view, { ...leniency, allowNotReady: true, named }) : [to]).find(
       (node) =>
@@ -186,9 +186,8 @@ function offerToForce({ view }: Plan, to: string | undefined, leniency: Leniency
     );
   const isUnnamed = to === undefined && inDoubt(false) !== undefined;
   const node = inDoubt(true);
-  return node
-    ? `; \`failover ${isUnnamed ? '' : `--to ${node} `}--allow-not-ready\` accepts the loss of data`
-    : '';
+  const command = `understudy failover ${group.name}${isUnnamed ? '' : ` --to ${node}`} --allow-not-ready`;
+  return node ? `; \`${command}\` accepts the loss of data` : '';
 }
 
 function areCheckedAfresh(plan: Plan, request: Request, nodes: string[]): boolean {

@@ -826,10 +826,15 @@ describe('the rejoin command', () => {
   });
 
   test('is not run on an old active that someone has promoted again just before its successor', async () => {
-    const { world, deeds } = await start({ service: { scripts: ['kill', 'rejoin'] }, config: { ready } });
+    const { world, deeds } = await start({
+      addresses: [],
+      service: { scripts: ['kill', 'rejoin'] },
+      config: { ready },
+    });
     await world.finish(world.operator.request({ verb: 'switchover' }));
     await world.until(() => world.record.breadcrumb.takeover?.step === 'promoting');
     world.inject(faults.activateByHand('a'));
+    world.inject(faults.loseAgent('a'), 2 * SECOND);
     await world.run(A_WHILE);
     expect(deeds).not.toContain('rejoin a');
   });
@@ -1090,6 +1095,21 @@ test.each(['refused', 'silent', 'unwatched'])(
     ]);
   },
 );
+
+test('follow spares an old active that holds more, though it acts again during the promotion', async () => {
+  const { world, deeds } = await start({
+    service: { scripts: ['kill', 'follow'], remembersRole: true },
+    config: { position },
+  });
+  delayExit(world, 'b', 'promote', 5 * SECOND);
+  world.inject(faults.lag('b'));
+  await world.run(3 * SECOND);
+  const revive = world.inject(faults.crash('a'));
+  await world.until(() => world.node('b').acts);
+  revive();
+  await world.run(2 * A_WHILE);
+  expect([deeds.includes('follow a'), await needs(world)]).toEqual([false, [{ code: 'rejoin', node: 'a' }]]);
+});
 
 test('the yes of a standby that has restarted does not let rejoin overwrite the old active', async () => {
   const { world, deeds } = await start({
@@ -1404,7 +1424,7 @@ describe('a loss that is accepted without naming a node', () => {
     await world.ask({ verb: 'failover', to: 'b', allowNotReady: true });
     await world.run(MINUTE);
     expect(await world.ask({ verb: 'failover', to: 'a' })).toMatchObject(
-      answer('refused', '--to a --allow-not-ready'),
+      answer('refused', '`understudy failover group --to a --allow-not-ready`'),
     );
     world.inject(faults.lag('c'));
     await world.run(5 * SECOND);

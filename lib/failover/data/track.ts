@@ -1,5 +1,5 @@
 /** Keeps the record of the copies in step with what the watchers see. */
-import type { Data, Standing } from '../../core/data.ts';
+import type { Copy, Data, Standing } from '../../core/data.ts';
 import { isCurrent, nodeNames, verdictOf, works } from '../../core/view.ts';
 import { areProbesProven, roleSettings, servingNode } from '../../core/roles.ts';
 import { isCold } from '../../core/spec.ts';
@@ -87,9 +87,15 @@ function noteOtherWriters(plan: Plan, data: Data): void {
     if (role !== 'active' || isAccountedFor || !areProbesProven(plan, 'standby')) continue;
     const copy = { ...withUnknownWrites(plan.spec), instanceId: plan.member(node).instanceId };
     // The last active holds the newest copy until its successor has been verified.
-    if (node !== served) data.copies[node] = copy;
-    if (data.succession && data.succession.node !== node) data.succession.copies[node] = copy;
+    if (node !== served) noteOwnWrites(data.copies, node, copy);
+    if (data.succession && data.succession.node !== node) noteOwnWrites(data.succession.copies, node, copy);
   }
+}
+
+/** More writes of its own are never a reason to stop keeping a copy. */
+function noteOwnWrites(copies: Data['copies'], node: string, copy: Copy): void {
+  const isKept = copies[node]?.is === 'diverged' || copies[node]?.is === 'unchecked';
+  if (!isKept || copy.is === 'diverged') copies[node] = copy;
 }
 
 function noteActiveWorks(plan: Plan, data: Data, active: string): void {

@@ -294,11 +294,6 @@ export const MUTANTS: Record<string, Mutant> = {
     'else if (readiness) setCopy',
     'else if (false) setCopy',
   ]),
-  'acts-again': mutant('A node is not overwritten before its role has been read afresh', [
-    'lib/failover/rejoin.ts',
-    '!fence.rewriting && mayActAgain(plan, member.node, fence)',
-    'false',
-  ]),
   'wrote-again': mutant('An old active that acts again during the promotion has a history of its own', [
     TRACK,
     "fence ? fence.proof !== 'inactive' : node === served",

@@ -113,6 +113,13 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
     ],
     scenario: [FINISHING, 'beside a promotion that'],
   },
+  'acts-again': {
+    rule: 'A node is not overwritten before its role has been read afresh',
+    patches: [
+      ['lib/failover/rejoin.ts', '!fence.rewriting && mayActAgain(plan, member.node, fence)', 'false'],
+    ],
+    scenario: [DATA, 'promoted again just before its successor'],
+  },
   'come-back': {
     rule: 'A second active that comes back after each kill is given the time to step down',
     patches: [

@@ -164,6 +164,18 @@ describe('trouble with the table', () => {
     await settlesOn(world, 'b');
   });
 
+  test('a promotion whose record never landed is not sent, so losing that candidate leaves no second active', async () => {
+    const { world, deeds } = await start(THREE_NODES);
+    world.inject(faults.sicken('a'));
+    await world.until(() => deeds.includes('demote a'));
+    world.inject(faults.weather({ action: 'PutItem', dropped: 1 }), 8 * SECOND);
+    await world.run(1.5 * SECOND);
+    world.inject(faults.killWatcher(holder(world)));
+    world.inject(faults.partition('b'));
+    await settlesOn(world, 'c');
+    expect(promotions(deeds)).toEqual(['promote c']);
+  });
+
   // testZooKeeperFailure, testStatNodeRetry, testStatNodeError
   test.each(['refused', 'throttled', 'denied'])(
     'while every call is %s, and after, no role changes',

@@ -46,13 +46,6 @@ export const MUTANTS: Record<string, Mutant> = {
     'Item: encode(item),\n      ...condition(expected)',
     "Item: encode(item), ...(item.sort !== 'state' && condition(expected))",
   ]),
-  'write-ahead': mutant('A promotion is recorded before it is sent', [
-    'lib/controller/driver.ts',
-    'const mustRecord =',
-    `const early = effects.findIndex(({ kind }) => kind === 'promote');
-     if (early >= 0) workbench.start(group, effects.splice(early, 1)[0]);
-     const mustRecord =`,
-  ]),
   'demote-before-restore': mutant('A node is demoted before it gets its network back', [
     'lib/failover/rejoin.ts',
     'standDown, restoreNetwork,',

@@ -10,6 +10,19 @@ const PROPORTION = 'test/scenarios/proportion.test.ts';
 
 /** Seeds seldom draw the situations in which these rules matter, so each is broken in a scenario that the checker watches. */
 export const RARE_MUTANTS: Record<string, Mutant> = {
+  'write-ahead': {
+    rule: 'A promotion is recorded before it is sent',
+    patches: [
+      [
+        'lib/controller/driver.ts',
+        'const mustRecord =',
+        `const early = effects.findIndex(({ kind }) => kind === 'promote');
+         if (early >= 0) workbench.start(group, effects.splice(early, 1)[0]);
+         const mustRecord =`,
+      ],
+    ],
+    scenario: ['test/scenarios/election.test.ts', 'whose record never landed'],
+  },
   'blind-watcher': {
     rule: "One watcher's silence does not show a host to be lost while another connects",
     patches: [['lib/health/report.ts', ' && !isReached', '']],

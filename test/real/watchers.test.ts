@@ -11,7 +11,8 @@ test('an active that only one watcher cannot reach is left alone', async () => {
   for (const watcher of ['a', 'b']) {
     const { name } = cloud.stack.watchers[watcher];
     const reports = () => calls().filter(({ caller, action }) => caller === name && action === 'PutItem');
-    const isVote = ({ input }) => JSON.stringify(input).includes('silent');
+    // A cut that falls between a probe's connection and its answer is reported as a hang for as long as it lasts.
+    const isVote = ({ input }) => /silent|hung/.test(JSON.stringify(input));
     const heal = await rig.cut(rig.node('ledger', 'a'), rig.watcher(watcher), { oneWay: watcher === 'b' });
     await eventually(() => expect(reports().filter(isVote).length).toBeGreaterThan(4));
     await untilWriting('a');

@@ -1111,6 +1111,28 @@ test('follow spares an old active that holds more, though it acts again during t
   expect([deeds.includes('follow a'), await needs(world)]).toEqual([false, [{ code: 'rejoin', node: 'a' }]]);
 });
 
+test('a standby that was never compared, and has acted as active in a pause, still gets rejoin', async () => {
+  const { world, deeds } = await start({
+    ...THREE_NODES,
+    service: { scripts: ['kill', 'rejoin', 'follow'] },
+    config: { position, rejoin: 'always' },
+  });
+  world.inject(faults.lag('c'));
+  const show = world.inject(faults.hide('c'));
+  await world.run(A_WHILE);
+  world.inject(faults.crash('a'));
+  await settlesOn(world, 'b');
+  await world.ask({ verb: 'pause' });
+  world.inject(faults.activateByHand('c'));
+  show();
+  await world.run(5 * SECOND);
+  world.inject(faults.stepDown('c'));
+  await world.run(5 * SECOND);
+  await world.ask({ verb: 'resume' });
+  await world.run(A_WHILE);
+  expect(deeds).toContain('rejoin c');
+});
+
 test('the yes of a standby that has restarted does not let rejoin overwrite the old active', async () => {
   const { world, deeds } = await start({
     ...THREE_NODES,

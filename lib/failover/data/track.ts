@@ -92,10 +92,11 @@ function noteOtherWriters(plan: Plan, data: Data): void {
   }
 }
 
-/** More writes of its own are never a reason to stop keeping a copy. */
+/** More writes of its own are no reason to treat a copy that is being kept as a mere standby's. */
 function noteOwnWrites(copies: Data['copies'], node: string, copy: Copy): void {
   const isKept = copies[node]?.is === 'diverged' || copies[node]?.is === 'unchecked';
-  if (!isKept || copy.is === 'diverged') copies[node] = copy;
+  const isMereStandby = copy.is === 'unpointed' || copy.is === 'following';
+  if (!isKept || !isMereStandby) copies[node] = copy;
 }
 
 function noteActiveWorks(plan: Plan, data: Data, active: string): void {

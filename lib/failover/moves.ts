@@ -179,11 +179,11 @@ function choose(
 
 /** If only doubt about the data stands in the way, the end of a sentence that says how to overrule it. */
 function offerToForce({ view, group }: Plan, to: string | undefined, leniency: Leniency): string {
-  const inDoubt = (named: boolean) =>
-    (to === undefined ? candidates(view, { ...leniency, allowNotReady: true, named }) : [to]).find(
-      (node) =>
-        !obstacle(view, node, { ...leniency, allowNotReady: true, named }) && dataObstacle(view, node),
-    );
+  const inDoubt = (named: boolean) => {
+    const forced = { ...leniency, allowNotReady: true, named };
+    const nodes = to === undefined ? candidates(view, forced) : [to];
+    return nodes.find((node) => !obstacle(view, node, forced) && dataObstacle(view, node));
+  };
   const isUnnamed = to === undefined && inDoubt(false) !== undefined;
   const node = inDoubt(true);
   const command = `understudy failover ${group.name}${isUnnamed ? '' : ` --to ${node}`} --allow-not-ready`;

@@ -75,6 +75,7 @@ function mayHoldUpComparison({ view, breadcrumb: { takeover } }: Plan, node: str
 /** With nobody serving and nobody about to, no fence is tightened: that would only delay a node's return. */
 function isStillWanted(plan: Plan, fence: Fence): boolean {
   const { spec } = plan;
+  // A second active must be gone before the takeover's candidate serves.
   if (plan.breadcrumb.takeover && fence.cause === 'rogue' && !isProven(spec, fence)) return true;
   if (servingNode(plan.state) === undefined && fence.rejoin !== 'held') return false;
   if (!isProven(spec, fence)) return true;

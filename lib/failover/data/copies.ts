@@ -219,7 +219,8 @@ function restartObstacle(situation: Situation, node: string): string | undefined
       (one) => isComparable(situation, one) && positionOf(situation, one) !== undefined,
     );
     if (rivals.length > 0 && isFurthest) return undefined;
-    if (nodeNames(situation).every((one) => one === node || isAccountedFor(situation, one))) return undefined;
+    if (nodeNames(situation).every((one) => one === node || showsWhatItHolds(situation, one)))
+      return undefined;
     if (reached !== undefined) return 'its service has restarted, and holds less than it did';
   } else if (situation.group.spec.position) {
     return 'its service has restarted, and its position is not known';
@@ -232,7 +233,7 @@ function restartObstacle(situation: Situation, node: string): string | undefined
 }
 
 /** Whether its position shows all that the node could hold of the newest copy. */
-function isAccountedFor(situation: Situation, node: string): boolean {
+function showsWhatItHolds(situation: Situation, node: string): boolean {
   const position = positionOf(situation, node);
   return position === 0n || (position !== undefined && isComparable(situation, node));
 }

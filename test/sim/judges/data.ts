@@ -6,7 +6,7 @@ import { READY_WITHIN_MS, type Row, shared, spanOf } from '../world/rows.ts';
 import type { World } from '../world/world.ts';
 
 /** A node is reachable once the watchers have had this long to see it. */
-const IN_SIGHT_MS = 8 * SECOND;
+export const IN_SIGHT_MS = 8 * SECOND;
 /** What a probe's own allowance, its interval and a prompt fence may let a standby lack. */
 const PROMPT_LOSS_MS = READY_WITHIN_MS + 8 * SECOND;
 /** Likewise, where the active was out of sight and could write until it was cut off. */

@@ -2,13 +2,12 @@ import type { GroupState } from '../../../lib/core/state.ts';
 import { MINUTE, SECOND } from '../../../lib/core/time.ts';
 import type { SimNode } from '../world/node.ts';
 import type { World } from '../world/world.ts';
+import { IN_SIGHT_MS } from './data.ts';
 
 /** For a second active to be seen and demoted, while nothing else is wrong. */
 const ROGUE_BOUND = MINUTE;
 /** One that is back sooner than this has not been dealt with. */
 const COMEBACK_MS = 5 * SECOND;
-/** For the watchers to have seen a node act. */
-const IN_SIGHT_MS = 8 * SECOND;
 
 /** Nothing can keep a node from being made active behind Understudy's back, but it must not be ignored. */
 export class SecondActiveJudge {

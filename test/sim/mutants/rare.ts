@@ -100,7 +100,7 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
   },
   'nothing-left': {
     rule: 'An active that has lost data serves again if positions show that no node holds more',
-    patches: [[COPIES, 'one === node || isAccountedFor(situation, one)', 'false']],
+    patches: [[COPIES, 'one === node || showsWhatItHolds(situation, one)', 'false']],
     scenario: [DATA, 'no node holds more'],
   },
   unnamed: {

@@ -49,8 +49,9 @@ export type Standing =
   /**
    * It may hold writes that the active lacks, unless its position is `fork` or less. Nothing overwrites it unasked.
    * `reached` is the last position that it showed before the active was promoted. Its position has been awaited since `awaitedSince`.
+   * `seemingLead` is a position at which it was ahead of a node that was taking writes, and that is to be read again.
    */
-  | { is: 'diverged'; fork?: string; reached?: string; awaitedSince?: number }
+  | { is: 'diverged'; fork?: string; reached?: string; awaitedSince?: number; seemingLead?: string }
   /** It has not been seen beside a working active. */
   | { is: 'new' };
 

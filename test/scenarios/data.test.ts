@@ -78,6 +78,8 @@ describe('an active that restarts', () => {
     });
     await world.run(A_WHILE);
     world.inject(faults.restart('a', SECOND));
+    await world.run(A_WHILE);
+    await awaitService(world, MINUTE);
     await settlesOn(world, 'a');
   });
 
@@ -954,6 +956,31 @@ describe('first contact', () => {
     },
   );
 
+  test.each(['auto', 'always'])(
+    'holds nothing against a standby whose position is read after that of a busy active, with rejoin: %s',
+    async (rejoin) => {
+      const service = { scripts: ['rejoin', 'follow'] };
+      const { world, deeds } = prepare({ service, alreadyActive: ['a'], config: { position, rejoin } });
+      world.node('a').service.answerMs = (path) => (path === '/position' ? 2 : 550);
+      world.node('b').service.answerMs = (path) => (path === '/position' ? 400 : 550);
+      await world.begin();
+      await world.run(A_WHILE);
+      await converges(world);
+      expect(deeds).toEqual([]);
+    },
+  );
+
+  test('keeps the copy of a standby that really is ahead, though the active soon passes it', async () => {
+    const service = { scripts: ['rejoin', 'follow'] };
+    const { world } = prepare({ service, alreadyActive: ['a'], config: { position } });
+    const { copy } = world.node('b');
+    copy.rows = Array.from({ length: 12 }, () => ({ at: 0, term: copy.term }));
+    copy.hasActed = true;
+    await world.begin();
+    await world.run(MINUTE);
+    expect(await needs(world)).toEqual([{ code: 'rejoin', node: 'b' }]);
+  });
+
   test('keeps the copy of a second active that has become a standby before the first is adopted', async () => {
     const { world, deeds } = prepare({
       service: { scripts: ['rejoin', 'follow'] },
@@ -1103,7 +1130,7 @@ test('follow spares an old active that holds more, though it acts again during t
   });
   delayExit(world, 'b', 'promote', 5 * SECOND);
   world.inject(faults.lag('b'));
-  await world.run(3 * SECOND);
+  await world.run(5 * SECOND);
   const revive = world.inject(faults.crash('a'));
   await world.until(() => world.node('b').acts);
   revive();

@@ -19,9 +19,9 @@ export async function outlast(world: World, dice: Dice): Promise<void> {
 }
 
 /** If some node could serve and lose nothing, then one must, unless Understudy asks for something that only an operator can give. */
-export async function awaitService(world: World): Promise<void> {
+export async function awaitService(world: World, boundMs = BOUND): Promise<void> {
   const { time, checker } = world;
-  const deadline = time.now() + BOUND;
+  const deadline = time.now() + boundMs;
   let neededSince = Infinity;
   while (!world.active) {
     const able = world.nodes.find((node) => couldServe(world, node));

@@ -64,7 +64,7 @@ function askAboutRejoin(plan: Plan, node: string, copy: Extract<Standing, { is: 
   // Its position may be about to settle the question.
   const position = positionOf(view, node);
   const mayBeCleared =
-    position === undefined
+    position === undefined || copy.seemingLead !== undefined
       ? copy.fork !== undefined && plan.now < (copy.awaitedSince ??= plan.now) + POSITION_WAIT_MS
       : isWithinFork(copy, position);
   if (!mayBeCleared || plan.wasHeld(reason)) plan.askOperator(reason, { code: 'rejoin', node });

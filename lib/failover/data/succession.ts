@@ -128,7 +128,6 @@ function standingUnder(plan: Plan, heir: Heir, node: string): Standing {
   const { view, spec, breadcrumb } = plan;
   const copy = copyOf(view, node);
   const fence = breadcrumb.fences[node];
-  const { rejoin, follow } = commandsOf(spec);
   // While no copy is on record, every instance is new, and that says nothing against it.
   const areCopiesKnown = Boolean(breadcrumb.served) || isFollower(copyOf(view, heir.node));
   if (copy.is === 'diverged' || (copy.is === 'new' && areCopiesKnown)) return copy;
@@ -143,13 +142,29 @@ function standingUnder(plan: Plan, heir: Heir, node: string): Standing {
   // Only in the heir's own history does a position say that the node holds nothing more.
   const isOnSamePath = copy.is !== 'superseded' && copy.is !== 'unchecked';
   const fork = isOnSamePath ? heir.sharedUpTo : undefined;
+  const usual = standingWithoutLead(plan, heir, node, fork);
   const position = positionOf(view, node);
   const isAhead = isOnSamePath && heir.fork !== undefined && position !== undefined && position > heir.fork;
-  if (isAhead) return withUnknownWrites(spec, fork, position.toString());
-  // After a promotion that came to nothing, a lead is still a reason to keep a copy, though nothing can clear it.
-  const mayBeAhead = heir.fork === undefined && nodesAhead(view, heir.node).includes(node);
-  if (mayBeAhead && positionOf(view, heir.node) !== undefined) return withUnknownWrites(spec, '0');
+  // With no fork to go by, a lead is still a reason to keep a copy, though nothing can clear it.
+  const mayBeAhead =
+    heir.fork === undefined &&
+    positionOf(view, heir.node) !== undefined &&
+    nodesAhead(view, heir.node).includes(node);
+  if (!isAhead && !mayBeAhead) return usual;
 
+  const kept = isAhead ? withUnknownWrites(spec, fork, position.toString()) : withUnknownWrites(spec, '0');
+  // Positions are not read in one instant, so a standby can seem ahead of the very node that it copies.
+  const mayCopyHeir = usual.is === 'following' || (usual.is === 'unpointed' && !breadcrumb.served);
+  return mayCopyHeir && verdictOf(view, heir.node).seenActive && kept.is !== 'unchecked'
+    ? { is: 'diverged', fork: '0', seemingLead: position?.toString(), awaitedSince: plan.now }
+    : kept;
+}
+
+function standingWithoutLead(plan: Plan, heir: Heir, node: string, fork: string | undefined): Standing {
+  const { view, spec, breadcrumb } = plan;
+  const copy = copyOf(view, node);
+  const fence = breadcrumb.fences[node];
+  const { rejoin, follow } = commandsOf(spec);
   const needsRejoin = rejoin !== undefined && (copy.is === 'newest' || copy.is === 'superseded' || fence);
   const reached = copy.is === 'newest' ? dataOf(view).reached : undefined;
   if (needsRejoin && !fence?.isPrecaution)
@@ -159,7 +174,7 @@ function standingUnder(plan: Plan, heir: Heir, node: string): Standing {
   const isUndisturbed = copy.is !== 'unpointed' && !fence && !breadcrumb.failedPromotions[node]?.wasSent;
   if (heir.node === breadcrumb.served && isUndisturbed) return { is: 'following' };
   const isVouchedFor = copy.is === 'newest' && heir.isShown && follow !== undefined;
-  return fork !== undefined && position === undefined && !isVouchedFor
+  return fork !== undefined && positionOf(view, node) === undefined && !isVouchedFor
     ? { is: 'unchecked', fork }
     : toPoint(spec);
 }

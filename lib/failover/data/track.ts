@@ -115,7 +115,8 @@ function noteActiveWorks(plan: Plan, data: Data, active: string): void {
 }
 
 /** What a standby's copy has become, if anything, now that it is seen beside a working active. */
-function besideActive({ view, spec }: Plan, node: string, active: string): Standing | undefined {
+function besideActive(plan: Plan, node: string, active: string): Standing | undefined {
+  const { view, spec } = plan;
   const copy = copyOf(view, node);
   if (isFollower(copy)) return copy.is === 'following' ? undefined : { is: 'following' };
   const { health, role, ready } = verdictOf(view, node);
@@ -132,10 +133,23 @@ function besideActive({ view, spec }: Plan, node: string, active: string): Stand
   const position = positionOf(view, node);
   if (copy.fork === undefined || position === undefined) return undefined;
   if (isWithinFork(copy, position)) return copy.is === 'diverged' ? afterFork(spec) : toPoint(spec);
-  if (copy.is === 'diverged') return undefined;
+  if (copy.is === 'diverged') return afterSeemingLead(plan, copy, position, positionOf(view, active));
   // Until it is pointed at the active, it can have got beyond the fork only in the old history.
   if (commandsOf(spec).follow !== undefined) return withUnknownWrites(spec, copy.fork);
   return isReady && position <= (positionOf(view, active) ?? -1n) ? { is: 'following' } : undefined;
+}
+
+/** A standby copies the active after all if the active has passed its lead, and it has moved on too or is level. */
+function afterSeemingLead(
+  { now, spec }: Plan,
+  { seemingLead, awaitedSince = now, fork }: Extract<Standing, { is: 'diverged' }>,
+  own: bigint,
+  active: bigint | undefined,
+): Standing | undefined {
+  const isReadAgain = active !== undefined && now >= awaitedSince + 3 * leisurelyMs(spec);
+  if (seemingLead === undefined || !isReadAgain) return undefined;
+  const lead = BigInt(seemingLead);
+  return active >= lead && (own > lead || own === active) ? { is: 'following' } : { is: 'diverged', fork };
 }
 
 /** Watchers forget it when they are replaced, or once the node is a standby. */

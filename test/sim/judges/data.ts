@@ -43,6 +43,8 @@ export class DataJudge {
   #seenEmptiedAt?: number;
   /** The holder has stepped down for a switchover, and nobody has served since. */
   #isOwed = false;
+  /** Nobody has been promoted, and no probe has been mistyped. */
+  #isUneventful = true;
 
   constructor(world: World) {
     this.#world = world;
@@ -61,6 +63,7 @@ export class DataJudge {
       if (!isInSight) this.#inSightSince.delete(node);
       else if (!this.#inSightSince.has(node)) this.#inSightSince.set(node, time.now());
       this.#followDeath(node);
+      this.#followSuspicion(node);
       if (!node.acts) continue;
       if (fences[node.name]?.cause === 'rogue' && node !== this.holder) node.copy.term.standing = 'noticed';
       if (epoch === 0) this.#noticeRival(node);
@@ -103,6 +106,19 @@ export class DataJudge {
       this.#downSince.delete(node);
     else if (!this.#downSince.has(node)) this.#downSince.set(node, time.now());
     if (time.now() > (this.#downSince.get(node) ?? Infinity) + SEEN_DOWN_MS) this.#seenDown.add(node);
+  }
+
+  /** Where one node has been the only active ever, and has lost nothing, no other can hold writes of its own. */
+  #followSuspicion(node: SimNode): void {
+    const { record, nodes, machines, checker, operator } = this.#world;
+    const { holder } = this;
+    this.#isUneventful &&= operator.isAsConfigured && checker.newest.node === undefined;
+    if (!this.#isUneventful || !holder || holder.copy.emptiedAt > -Infinity) return;
+    const isAlone =
+      machines.length === nodes.length && nodes.every((one) => one === holder || !one.copy.hasActed);
+    const isSuspected = record.needs?.some((need) => need.code === 'rejoin' && need.node === node.name);
+    if (isAlone && isSuspected && !record.breadcrumb.fences[node.name] && !node.offTheRecord)
+      checker.fail('harm', `${node.name} is barred as a standby, though it has only copied ${holder.name}`);
   }
 
   /** The rows of the line that the node lacks. */
@@ -236,16 +252,18 @@ export class DataJudge {
         `${script} on ${node.name} overwrites ${lost.length} rows that no other node holds`,
       );
 
+    const bearableMs = ready ? PROMPT_LOSS_MS : position ? UNPROBED_MS : 0;
+    const isTooMuch = spanOf(lost.filter(({ term }) => term.standing === 'rightful')) > bearableMs;
     if (script === 'follow') {
       // What reached it from the old active only after it was compared is what any asynchronous move loses.
       const hasGrownSince = node.copy.grewAt > (this.#comparedAt.get(node) ?? -Infinity);
       const isNewLoss = lost.some((row) => !this.#judged.has(row));
       if (position && !hasGrownSince && !node.copy.hasActed && isNewLoss && !node.offTheRecord) fail();
+      if (position && node.copy.hasActed && isTooMuch && isNewLoss && !node.offTheRecord) fail();
       for (const row of lost) this.#judged.add(row);
       return;
     }
-    const bearableMs = ready ? PROMPT_LOSS_MS : position ? UNPROBED_MS : 0;
-    if (spanOf(lost.filter(({ term }) => term.standing === 'rightful')) > bearableMs) fail();
+    if (isTooMuch) fail();
     if (lost.some((row) => row === this.#leftBehind || row.term.standing === 'noticed')) fail();
     const unverified = lost.filter(({ term }) => term.standing === 'unknown');
     if (spanOf(unverified) > PROMPT_LOSS_MS && !node.offTheRecord) fail();

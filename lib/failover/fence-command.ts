@@ -4,7 +4,8 @@ import { DELIVERY_MS } from '../core/effects.ts';
 import { isUninvited, LATE_CALL_MS, triesDemotion } from '../core/fence.ts';
 import { mayBeDown } from '../health/report.ts';
 import { servingNode } from '../core/roles.ts';
-import type { Fence, FenceCommand, Member } from '../core/state.ts';
+import type { GroupSpec } from '../core/spec.ts';
+import type { Fence, FenceCommand, Member, Stamp } from '../core/state.ts';
 import { SECOND } from '../core/time.ts';
 import { SEND_WINDOW_MS, SKEW_MS } from '../core/transitions.ts';
 import { isCurrent, verdictOf } from '../core/view.ts';
@@ -66,13 +67,16 @@ function weighExit(plan: Plan, node: string, fence: Fence, command: FenceCommand
     if (checkup && isUninvited(fence.cause)) checkup.killedAt = plan.now;
     plan.record('fence', `The fencing command has made ${node} inactive.`, { node });
   } else if (plan.now > (command.exitedAt ?? 0) + patienceMs) {
-    const isRepeat = command.trouble !== undefined;
+    if (verdict.seenActive) noteOutlived(plan.spec, fence, command, plan.now);
     command.trouble = `it exited with 0, but ${node} ${verdict.seenActive ? 'still acts as active' : 'still answers'}`;
     delete command.exitedAt;
-    // It may be rebooting into its old role each time, and another reboot would only cut its step-down short.
-    if (isRepeat && verdict.seenActive && triesDemotion(plan.spec, fence))
-      command.retryAt = plan.now + plan.spec.timeouts.switchover;
   }
+}
+
+/** A node that outlives it again may be rebooting into its old role, and another reboot would only cut its step-down short. */
+export function noteOutlived(spec: GroupSpec, fence: Fence, command: FenceCommand, now: Stamp): void {
+  if (command.trouble !== undefined && triesDemotion(spec, fence))
+    command.retryAt = now + spec.timeouts.switchover;
 }
 
 /** The command does not pass through its victim's guard, which would still obey a promotion on its way. */

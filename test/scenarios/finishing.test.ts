@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { MINUTE, SECOND } from '../../lib/core/time.ts';
 import * as faults from '../sim/faults.ts';
+import { awaitService } from '../sim/lasting.ts';
 import { QUARANTINE } from '../sim/world/node.ts';
 import { PORT, probeOf } from '../sim/world/setup.ts';
 import {
@@ -154,13 +155,19 @@ test('a second active that comes back after each kill is given the time to step 
   expect([world.node('b').acts, deeds]).toEqual([false, ['demote b', 'kill b', 'demote b']]);
 });
 
-test.each([500, 5000])('so is one that the fencing command reboots in %i ms', async (bootMs) => {
+test.each([
+  [500, 0],
+  [5000, 0],
+  [500, 4000],
+])('so is one that the fencing command reboots in %i ms, returning %i ms later', async (bootMs, lateMs) => {
   const { world } = await start({
     service: { scripts: [], remembersRole: true, stepDownMs: 25 * SECOND },
     config: { fencing: { methods: ['demote', 'command'], command: 'power' } },
   });
-  const b = world.node('b');
-  world.inject(faults.activateByHand('b'));
+  const [{ service }, b] = world.nodes;
+  const fence = service.fence.bind(service);
+  service.fence = (victim, exit) => fence(victim, (status) => world.time.after(lateMs, () => exit(status)));
+  world.activateByHand(b);
   await world.until(() => !b.powered, MINUTE);
   for (let ms = 0; ms < 3 * MINUTE; ms += bootMs) {
     await world.run(bootMs);
@@ -635,6 +642,7 @@ test('so is one whose takeover was given up while the fencing command ran', asyn
   };
   world.inject(faults.crash('a'));
   await world.run(A_WHILE);
+  await awaitService(world);
   await settlesOn(world, 'a');
 });
 
@@ -754,7 +762,7 @@ test('a second active is demoted while the promotion, which has taken effect, ha
   world.inject(faults.crash('a'));
   await world.until(() => world.node('b').acts);
   world.inject(faults.activateByHand('c'));
-  await world.run(5 * SECOND);
+  await world.run(A_WHILE);
   expect([acting(world), promotions(deeds)]).toEqual([['b'], ['promote b']]);
 });
 

@@ -183,6 +183,11 @@ export class Checker {
     this.#harming(node, script);
   }
 
+  /** The user's fencing command is cutting a node's power. */
+  powerCut(node: SimNode): void {
+    this.#secondActive.powerCut(node);
+  }
+
   /** A node's agent is running the guard. The price of a lease is that an outage of the table may cause this. */
   standingDown(node: SimNode): void {
     const concerned = this.#protected ?? this.#lapsed?.node ?? this.#candidate?.node;

@@ -7,6 +7,7 @@ import { isQuarantined, ownGroups } from '../../core/quarantine.ts';
 import type { Fence } from '../../core/state.ts';
 import { noteInstance, noteStoppedAgain } from './checkups.ts';
 import { noteRestart } from '../data/copies.ts';
+import { noteOutlived } from '../fence-command.ts';
 import { checkupFor, type Ledger, record } from './ledger.ts';
 
 export function noteDemotion(
@@ -74,13 +75,15 @@ function demotionInWords(
 
 export function noteFenceCommand(
   ledger: Ledger,
-  { command }: Fence,
+  fence: Fence,
   { effect: { node }, reply, problem }: Result<EffectOf<'fence-peer'>>,
 ): void {
+  const { command } = fence;
   if (!command) return;
   if (!problem) command.exitedAt = ledger.now;
   // The next try names the new boot.
   if (reply?.outcome === 'rebooted' || (problem?.kind !== 'failed' && problem?.kind !== 'unanswered')) return;
+  if (reply?.outcome === 'done') noteOutlived(ledger.group.spec, fence, command, ledger.now);
   if (command.trouble === undefined)
     record(ledger, 'fence', node, `The fencing command against ${node} failed (${problem.message}).`);
   command.trouble = problem.message;

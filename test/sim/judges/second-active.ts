@@ -8,11 +8,15 @@ import { IN_SIGHT_MS } from './data.ts';
 const ROGUE_BOUND = MINUTE;
 /** One that is back sooner than this has not been dealt with. */
 const COMEBACK_MS = 5 * SECOND;
+/** How often in a minute a reboot may interrupt a step-down. */
+const MOST_CUTS = 3;
 
 /** Nothing can keep a node from being made active behind Understudy's back, but it must not be ignored. */
 export class SecondActiveJudge {
   readonly #world: World;
   #overlap?: { since: number; seenAt: number };
+  #ignoredSince?: number;
+  #cuts: number[] = [];
   readonly #actingSince = new Map<SimNode, number>();
 
   constructor(world: World) {
@@ -28,6 +32,7 @@ export class SecondActiveJudge {
       if (!isInSight || !node.acts) this.#actingSince.delete(node);
       else if (!this.#actingSince.has(node)) this.#actingSince.set(node, now);
     }
+    this.#followResponse();
 
     const isOverlap =
       nodes.filter((node) => node.acts && node.well).length > 1 &&
@@ -42,6 +47,28 @@ export class SecondActiveJudge {
     const { since = 0, seenAt = 0 } = this.#overlap ?? {};
     if (seenAt - since > ROGUE_BOUND + (setup.service.stepDownMs ?? 0))
       checker.fail('two-actives', 'a second active was left alone');
+  }
+
+  /** Whatever else is wrong, one of two actives in plain sight has a fence on record. */
+  #followResponse(): void {
+    const { time, record, setup, checker } = this.#world;
+    const { proven, fences, table } = record.breadcrumb;
+    const isProven = proven.standby !== undefined && proven.standby === proven.active;
+    const isFree = !record.wishes.paused && !setup.config.mode && setup.service.kind !== 'self-electing';
+    const ignored = [...this.#actingSince.keys()].filter(({ name }) => !fences[name]);
+    if (ignored.length < 2 || !isProven || !isFree || table === undefined) this.#ignoredSince = undefined;
+    else if (time.now() > (this.#ignoredSince ??= time.now()) + IN_SIGHT_MS)
+      checker.fail('two-actives', `${ignored.map(({ name }) => name).join(' and ')} act, and none is fenced`);
+  }
+
+  /** One that boots as active again gains nothing from more reboots, while another node serves. */
+  powerCut(node: SimNode): void {
+    const { nodes, time, checker } = this.#world;
+    const isInterrupted = node.service.isSteppingDown && nodes.some((one) => one !== node && one.serves);
+    if (!isInterrupted) return;
+    this.#cuts = [...this.#cuts, time.now()].filter((at) => at > time.now() - MINUTE);
+    if (this.#cuts.length > MOST_CUTS)
+      checker.fail('harm', `${node.name} is rebooted again and again as it steps down`);
   }
 
   /** In a group that requires proof, no promotion is decided on beside a node that is plainly acting as active. */

@@ -135,7 +135,7 @@ export const MUTANTS: Record<string, Mutant> = {
   ]),
   'unseen-lead': mutant('A standby that was not compared is checked before it is pointed at the active', [
     SUCCESSION,
-    'position === undefined && !isVouchedFor',
+    'positionOf(view, node) === undefined && !isVouchedFor',
     'false',
   ]),
   'restarted-standby': mutant('A standby that has restarted is not preferred to one that has run on', [
@@ -326,6 +326,11 @@ export const MUTANTS: Record<string, Mutant> = {
   'address-repair': mutant('An address that goes astray is moved back', [
     TEND,
     'repairAddresses(plan, active);',
+    '',
+  ]),
+  'quarantined-active': mutant('An active in quarantine raises an alarm', [
+    TEND,
+    '  noteQuarantine(plan, active);',
     '',
   ]),
 

@@ -160,4 +160,44 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
     patches: [[OUTAGE, "!fence && !areProbesProven(plan, 'active')", 'false']],
     scenario: [PROPORTION, 'time under a mistyped probe'],
   },
+  'seeming-lead': {
+    rule: 'A standby that seems ahead of a busy active is read again',
+    patches: [[SUCCESSION, 'return mayCopyHeir &&', 'return false &&']],
+    scenario: [DATA, 'read after that of a busy active'],
+  },
+  'spot-at-adoption': {
+    rule: 'A Spot notice from before an adoption is read again',
+    patches: [['lib/failover/first-contact.ts', 'delete checkupOf(plan.view, node)?.interruption;', '']],
+    scenario: [PROPORTION, 'that Spot notice either'],
+  },
+  'rogue-across-rounds': {
+    rule: 'The sight of a second active is carried from one round into the next',
+    patches: [['lib/controller/node-monitor.ts', 'duty.role, this.roles)', 'duty.role)']],
+    scenario: [FINISHING, 'beside a restart that comes to nothing'],
+  },
+  'rogue-in-promotion': {
+    rule: 'A second active is demoted while a promotion has yet to return',
+    patches: [['lib/failover/steps/advance.ts', "takeover.step !== 'placing') fence", 'false) fence']],
+    scenario: [FINISHING, 'which has taken effect, has yet to return'],
+  },
+  'stays-kept': {
+    rule: 'A copy stays kept when its node acts as active again',
+    patches: [[TRACK, '!isKept || !isMereStandby', 'true']],
+    scenario: [DATA, 'though it acts again during the promotion'],
+  },
+  'every-position': {
+    rule: 'Beside a candidate that has restarted, every position is awaited',
+    patches: [['lib/failover/data/compare.ts', ' || breadcrumb.data?.restarted?.[node] !== undefined', '']],
+    scenario: [DATA, 'however slowly that gives its position'],
+  },
+  'unproven-revival': {
+    rule: 'With nobody serving, a dead node whose fence was given up is restarted',
+    patches: [['lib/failover/revive.ts', ' || liftedAt !== undefined;', ';']],
+    scenario: [FINISHING, 'given up while the fencing command ran'],
+  },
+  'command-pause': {
+    rule: 'A second active that outlives the fencing command is given the time to step down',
+    patches: [['lib/failover/fence-command.ts', 'command.trouble !== undefined &&', 'false &&']],
+    scenario: [FINISHING, 'that the fencing command reboots'],
+  },
 };

@@ -182,6 +182,7 @@ export class SimNode {
     checker.obeying(this, 'kill', 0);
     if (how === 'kill') this.service.become('down', 'the fencing command');
     else if (this.powered) {
+      checker.powerCut(this);
       this.powerOff('the fencing command');
       time.after(5000, () => this.boot());
     }

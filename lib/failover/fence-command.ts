@@ -73,7 +73,7 @@ function weighExit(plan: Plan, node: string, fence: Fence, command: FenceCommand
   }
 }
 
-/** A node that outlives it again may be rebooting into its old role, and another reboot would only cut its step-down short. */
+/** A node that outlives the fencing command twice may be rebooting into its old role, and another reboot would only cut its step-down short. */
 export function noteOutlived(spec: GroupSpec, fence: Fence, command: FenceCommand, now: Stamp): void {
   if (command.trouble !== undefined && triesDemotion(spec, fence))
     command.retryAt = now + spec.timeouts.switchover;

@@ -956,29 +956,69 @@ describe('first contact', () => {
     },
   );
 
+  /** Adopts a, whose position is read some writes before that of b. */
+  async function adoptBusyActive(config = {}, options = {}) {
+    const service = { scripts: ['kill', 'rejoin', 'follow'] };
+    const { world, deeds } = prepare({
+      ...options,
+      service,
+      alreadyActive: ['a'],
+      config: { position, ...config },
+    });
+    for (const node of world.nodes)
+      node.service.answerMs = (path) => (path !== '/position' ? 550 : node.name === 'b' ? 400 : 2);
+    await world.begin();
+    await world.until(() => world.record.breadcrumb.served === 'a');
+    return { world, deeds };
+  }
+
   test.each(['auto', 'always'])(
     'holds nothing against a standby whose position is read after that of a busy active, with rejoin: %s',
     async (rejoin) => {
-      const service = { scripts: ['rejoin', 'follow'] };
-      const { world, deeds } = prepare({ service, alreadyActive: ['a'], config: { position, rejoin } });
-      world.node('a').service.answerMs = (path) => (path === '/position' ? 2 : 550);
-      world.node('b').service.answerMs = (path) => (path === '/position' ? 400 : 550);
-      await world.begin();
+      const { world, deeds } = await adoptBusyActive({ rejoin });
       await world.run(A_WHILE);
       await converges(world);
       expect(deeds).toEqual([]);
     },
   );
 
-  test('keeps the copy of a standby that really is ahead, though the active soon passes it', async () => {
-    const service = { scripts: ['rejoin', 'follow'] };
-    const { world } = prepare({ service, alreadyActive: ['a'], config: { position } });
-    const { copy } = world.node('b');
-    copy.rows = Array.from({ length: 12 }, () => ({ at: 0, term: copy.term }));
-    copy.hasActed = true;
+  test('does not take such a standby to follow the next active', async () => {
+    const { world } = await adoptBusyActive({}, THREE_NODES);
+    await world.run(SECOND);
+    world.inject(faults.crash('a'));
+    await settlesOn(world, 'c');
+    await world.run(A_WHILE);
+    expect(await needs(world)).toContainEqual({ code: 'rejoin', node: 'b' });
+  });
+
+  test.each([12, 15])(
+    'keeps a standby that is %i rows ahead, though the active soon has as many',
+    async (length) => {
+      const service = { scripts: ['rejoin', 'follow'] };
+      const { world } = prepare({ service, alreadyActive: ['a'], config: { position } });
+      const { copy } = world.node('b');
+      copy.rows = Array.from({ length }, () => ({ at: 0, term: copy.term }));
+      copy.hasActed = true;
+      await world.begin();
+      await world.run(A_WHILE);
+      expect(await needs(world)).toEqual([{ code: 'rejoin', node: 'b' }]);
+    },
+  );
+
+  test('goes on keeping the copy of a second active that acts again, even with rejoin: always', async () => {
+    const { world, deeds } = prepare({
+      service: { scripts: ['rejoin', 'follow'] },
+      alreadyActive: ['a', 'b'],
+      addresses: [],
+      config: { position, rejoin: 'always' },
+    });
     await world.begin();
-    await world.run(MINUTE);
-    expect(await needs(world)).toEqual([{ code: 'rejoin', node: 'b' }]);
+    for (const fault of [faults.stepDown('b'), faults.activateByHand('b')]) {
+      await world.run(A_WHILE);
+      world.inject(fault);
+    }
+    await world.run(A_WHILE);
+    expect(deeds).toEqual(['demote b']);
   });
 
   test('keeps the copy of a second active that has become a standby before the first is adopted', async () => {
@@ -1133,6 +1173,22 @@ test('follow spares an old active that holds more, though it acts again during t
   await world.run(5 * SECOND);
   const revive = world.inject(faults.crash('a'));
   await world.until(() => world.node('b').acts);
+  revive();
+  await world.run(2 * A_WHILE);
+  expect([deeds.includes('follow a'), await needs(world)]).toEqual([false, [{ code: 'rejoin', node: 'a' }]]);
+});
+
+test('and one that is out of sight when a promotion is tried for the second time', async () => {
+  const { world, deeds } = await start({ service: { scripts: ['kill', 'follow'] }, config: { position } });
+  const { service } = world.node('b');
+  service.promotion = 'works-then-fails';
+  world.inject(faults.lag('b'));
+  await world.run(5 * SECOND);
+  const revive = world.inject(faults.crash('a'));
+  await world.until(() => world.record.breadcrumb.data?.tried !== undefined);
+  service.promotion = 'works';
+  await world.run(A_WHILE);
+  await settlesOn(world, 'b');
   revive();
   await world.run(2 * A_WHILE);
   expect([deeds.includes('follow a'), await needs(world)]).toEqual([false, [{ code: 'rejoin', node: 'a' }]]);

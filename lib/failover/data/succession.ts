@@ -130,7 +130,9 @@ function standingUnder(plan: Plan, heir: Heir, node: string): Standing {
   const fence = breadcrumb.fences[node];
   // While no copy is on record, every instance is new, and that says nothing against it.
   const areCopiesKnown = Boolean(breadcrumb.served) || isFollower(copyOf(view, heir.node));
-  if (copy.is === 'diverged' || (copy.is === 'new' && areCopiesKnown)) return copy;
+  if (copy.is === 'new' && areCopiesKnown) return copy;
+  // A lead over the last active cannot be read again beside the next.
+  if (copy.is === 'diverged') return { ...copy, seemingLead: undefined };
   if (fence?.rewriting) return { is: 'superseded' };
   if (wasTried(view, node) || earlierActives(view).includes(node))
     return withUnknownWrites(spec, spec.position && '0');
@@ -155,7 +157,8 @@ function standingUnder(plan: Plan, heir: Heir, node: string): Standing {
   const kept = isAhead ? withUnknownWrites(spec, fork, position.toString()) : withUnknownWrites(spec, '0');
   // Positions are not read in one instant, so a standby can seem ahead of the very node that it copies.
   const mayCopyHeir = usual.is === 'following' || (usual.is === 'unpointed' && !breadcrumb.served);
-  return mayCopyHeir && verdictOf(view, heir.node).seenActive && kept.is !== 'unchecked'
+  const isCostly = kept.is === 'diverged' || kept.is === 'superseded';
+  return mayCopyHeir && verdictOf(view, heir.node).seenActive && isCostly
     ? { is: 'diverged', fork: '0', seemingLead: position?.toString(), awaitedSince: plan.now }
     : kept;
 }
@@ -174,8 +177,10 @@ function standingWithoutLead(plan: Plan, heir: Heir, node: string, fork: string 
   const isUndisturbed = copy.is !== 'unpointed' && !fence && !breadcrumb.failedPromotions[node]?.wasSent;
   if (heir.node === breadcrumb.served && isUndisturbed) return { is: 'following' };
   const isVouchedFor = copy.is === 'newest' && heir.isShown && follow !== undefined;
-  return fork !== undefined && positionOf(view, node) === undefined && !isVouchedFor
-    ? { is: 'unchecked', fork }
+  // After a promotion that came to nothing there is no fork, and only an empty copy is known to hold no more.
+  const clearedAt = fork ?? (spec.position && dataOf(view).tried && '0');
+  return clearedAt !== undefined && positionOf(view, node) === undefined && !isVouchedFor
+    ? { is: 'unchecked', fork: clearedAt }
     : toPoint(spec);
 }
 

@@ -92,11 +92,12 @@ function noteOtherWriters(plan: Plan, data: Data): void {
   }
 }
 
-/** More writes of its own are no reason to treat a copy that is being kept as a mere standby's. */
+/** More writes of its own are no reason to stop keeping a copy. */
 function noteOwnWrites(copies: Data['copies'], node: string, copy: Copy): void {
-  const isKept = copies[node]?.is === 'diverged' || copies[node]?.is === 'unchecked';
+  const before = copies[node];
   const isMereStandby = copy.is === 'unpointed' || copy.is === 'following';
-  if (!isKept || !isMereStandby) copies[node] = copy;
+  if (before?.is === 'diverged' && copy.is !== 'diverged') delete before.seemingLead;
+  else if (before?.is !== 'unchecked' || !isMereStandby) copies[node] = copy;
 }
 
 function noteActiveWorks(plan: Plan, data: Data, active: string): void {
@@ -139,17 +140,19 @@ function besideActive(plan: Plan, node: string, active: string): Standing | unde
   return isReady && position <= (positionOf(view, active) ?? -1n) ? { is: 'following' } : undefined;
 }
 
-/** A standby copies the active after all if the active has passed its lead, and it has moved on too or is level. */
+/** The standby copies the active after all if both have passed the standby's earlier position, or both stay there. */
 function afterSeemingLead(
   { now, spec }: Plan,
   { seemingLead, awaitedSince = now, fork }: Extract<Standing, { is: 'diverged' }>,
   own: bigint,
   active: bigint | undefined,
 ): Standing | undefined {
-  const isReadAgain = active !== undefined && now >= awaitedSince + 3 * leisurelyMs(spec);
-  if (seemingLead === undefined || !isReadAgain) return undefined;
+  if (seemingLead === undefined || active === undefined) return undefined;
   const lead = BigInt(seemingLead);
-  return active >= lead && (own > lead || own === active) ? { is: 'following' } : { is: 'diverged', fork };
+  // An active with other writes may be just passing that position.
+  const isIdle = own === lead && active === lead;
+  if (now < awaitedSince + (isIdle ? 10 : 3) * leisurelyMs(spec)) return undefined;
+  return isIdle || (active >= lead && own > lead) ? { is: 'following' } : { is: 'diverged', fork };
 }
 
 /** Watchers forget it when they are replaced, or once the node is a standby. */

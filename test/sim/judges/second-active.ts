@@ -61,7 +61,7 @@ export class SecondActiveJudge {
       checker.fail('two-actives', `${ignored.map(({ name }) => name).join(' and ')} act, and none is fenced`);
   }
 
-  /** One that boots as active again gains nothing from more reboots, while another node serves. */
+  /** A second active that boots in that role again gains nothing from more reboots, while another node serves. */
   powerCut(node: SimNode): void {
     const { nodes, time, checker } = this.#world;
     const isInterrupted = node.service.isSteppingDown && nodes.some((one) => one !== node && one.serves);

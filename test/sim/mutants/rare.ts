@@ -182,7 +182,10 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
   },
   'stays-kept': {
     rule: 'A copy stays kept when its node acts as active again',
-    patches: [[TRACK, '!isKept || !isMereStandby', 'true']],
+    patches: [
+      [TRACK, "before?.is === 'diverged' && copy.is !== 'diverged'", 'false'],
+      [TRACK, "before?.is !== 'unchecked' || !isMereStandby", 'true'],
+    ],
     scenario: [DATA, 'though it acts again during the promotion'],
   },
   'every-position': {
@@ -199,5 +202,10 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
     rule: 'A second active that outlives the fencing command is given the time to step down',
     patches: [['lib/failover/fence-command.ts', 'command.trouble !== undefined &&', 'false &&']],
     scenario: [FINISHING, 'that the fencing command reboots'],
+  },
+  'no-fork': {
+    rule: 'After a failed promotion, a copy that was not compared is kept',
+    patches: [[SUCCESSION, "fork ?? (spec.position && dataOf(view).tried && '0')", 'fork']],
+    scenario: [DATA, 'tried for the second time'],
   },
 };

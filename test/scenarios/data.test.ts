@@ -1194,6 +1194,20 @@ test('and one that is out of sight when a promotion is tried for the second time
   expect([deeds.includes('follow a'), await needs(world)]).toEqual([false, [{ code: 'rejoin', node: 'a' }]]);
 });
 
+test('rejoin spares an active that is promoted again, and takes writes out of sight', async () => {
+  const { world, deeds } = await start({
+    service: { scripts: ['rejoin'], promoteMs: 800 },
+    config: { ready, position },
+  });
+  world.inject(faults.restart('a', 20));
+  await world.until(() => deeds.includes('promote a'));
+  const heal = world.inject(faults.partition('a'));
+  await settlesOn(world, 'b');
+  heal();
+  await world.run(MINUTE);
+  expect([deeds.includes('rejoin a'), await needs(world)]).toEqual([false, [{ code: 'rejoin', node: 'a' }]]);
+});
+
 test('a standby that was never compared, and has acted as active in a pause, still gets rejoin', async () => {
   const { world, deeds } = await start({
     ...THREE_NODES,

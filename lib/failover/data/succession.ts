@@ -43,6 +43,9 @@ export function planSuccession(plan: Plan, takeover: Takeover): void {
     node,
     copies: copiesUnder(plan, { node, fork, sharedUpTo, isShown: isShownCaughtUp(plan, takeover) }),
   };
+  // The last active is about to take writes again, perhaps unseen, so no yes is from after its last.
+  for (const copy of node === plan.breadcrumb.served ? Object.values(data.copies) : [])
+    if (copy.is === 'caught-up') Object.assign(copy, { is: 'was-caught-up' });
 }
 
 /** Whether all that it holds came from the last active. If not, it may have reached its position with other writes. */

@@ -208,4 +208,9 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
     patches: [[SUCCESSION, "fork ?? (spec.position && dataOf(view).tried && '0')", 'fork']],
     scenario: [DATA, 'tried for the second time'],
   },
+  'promoted-again': {
+    rule: 'Once the last active is promoted again, no earlier yes allows overwriting',
+    patches: [[SUCCESSION, "if (copy.is === 'caught-up') Object", 'if (false) Object']],
+    scenario: [DATA, 'promoted again, and takes writes out of sight'],
+  },
 };

@@ -23,6 +23,8 @@ const QUICKEST_POLL = 8;
 /** SSM does not know of a command that has only just been sent. */
 const FIRST_POLL = 16;
 const INSPECTION_POLL = { first: 40, usual: 500 };
+/** Each poll is an event in CloudTrail, and by then most commands have ended. */
+const ROUTINE_POLL = 4 * SECOND;
 const SLOWEST_POLL = 2 * SECOND;
 /** How long a connection that has been used is taken to stay open. */
 const CONNECTION_LIFE = 10 * SECOND;
@@ -65,12 +67,12 @@ export class SsmCommands implements Commands {
   async run(command: NodeCommand, waitMs: number, abandoned: () => boolean): Promise<GuardReply> {
     const sentAt = this.#clock.now();
     const commandId = await this.#send(command, waitMs);
-    const urgency = isRoutine(command) ? 0 : 1;
-    this.#awaited += urgency;
+    const weight = isUnawaited(command) ? 0 : 1;
+    this.#awaited += weight;
     try {
       return await this.#awaitReply(command, commandId, { sentAt, waitMs }, abandoned);
     } finally {
-      this.#awaited -= urgency;
+      this.#awaited -= weight;
     }
   }
 
@@ -130,6 +132,7 @@ export class SsmCommands implements Commands {
    * The share is least while a command runs, and most for an inspection, on which no client waits.
    */
   #pause(command: NodeCommand, waitedMs: number, isRunning: boolean): number {
+    if (command.urgency === 'routine') return ROUTINE_POLL;
     const isInspection = command.action === 'inspect';
     const leastMs = isInspection
       ? Math.min(INSPECTION_POLL.first + waitedMs, INSPECTION_POLL.usual)
@@ -142,8 +145,8 @@ export class SsmCommands implements Commands {
   /** Polls for a hundred dead nodes must not use up the rate that their successors' promotions need. */
   #mayPoll(command: NodeCommand, waitedMs: number, last: GetCommandInvocationResult | undefined): boolean {
     const isUndelivered = last?.Status !== 'InProgress' && waitedMs > DELIVERED_WITHIN;
-    if (command.action === 'promote' || (!isRoutine(command) && !isUndelivered)) return true;
-    const allowance = this.#idlePolls[isRoutine(command) ? 'inspection' : 'undelivered'];
+    if (command.action === 'promote' || (!isUnawaited(command) && !isUndelivered)) return true;
+    const allowance = this.#idlePolls[isUnawaited(command) ? 'inspection' : 'undelivered'];
     if (allowance.waitMs > 0) return false;
     allowance.spend();
     return true;
@@ -163,8 +166,8 @@ export class SsmCommands implements Commands {
   }
 }
 
-function isRoutine({ action, isAwaited }: NodeCommand): boolean {
-  return action === 'inspect' && !isAwaited;
+function isUnawaited({ action, urgency }: NodeCommand): boolean {
+  return action === 'inspect' && urgency !== 'awaited';
 }
 
 function replyIn(invocation: GetCommandInvocationResult, { action }: NodeCommand): GuardReply {

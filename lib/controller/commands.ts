@@ -1,5 +1,7 @@
+import { guestAddresses } from '../core/address-spec.ts';
 import { CloudError } from '../core/cloud.ts';
 import type { GuardAction, GuardOutcome, GuardReply, NodeCommand } from '../core/command.ts';
+import { probePorts } from '../core/deployment.ts';
 import { DELIVERY_MS, type EffectOf, type Findings, KILL_MS } from '../core/effects.ts';
 import type { Reading } from '../health/reading.ts';
 import { isClosed, type NodeReading } from '../health/set-reading.ts';
@@ -14,7 +16,7 @@ import { probeNode } from './probe-node.ts';
 const CHECK_MS = SECOND;
 
 type Target = Member &
-  Partial<Pick<NodeCommand, 'epoch' | 'boot' | 'activeIp' | 'seat' | 'victim' | 'members' | 'isAwaited'>>;
+  Partial<Pick<NodeCommand, 'epoch' | 'boot' | 'activeIp' | 'seat' | 'victim' | 'members' | 'urgency'>>;
 
 const COMPLAINTS: Partial<Record<GuardOutcome, string>> = {
   failed: 'the command failed',
@@ -32,7 +34,7 @@ function send(
 ): Promise<GuardReply> {
   const { document } = group;
   if (document === undefined) throw new CloudError('rejected', 'the group has no SSM document');
-  const { node, instanceId, epoch = 0, boot, activeIp, seat, victim, members, isAwaited } = target;
+  const { node, instanceId, epoch = 0, boot, activeIp, seat, victim, members, urgency } = target;
   const command = {
     document,
     instanceId,
@@ -46,14 +48,21 @@ function send(
     seat,
     victim,
     members,
-    isAwaited,
+    urgency,
+    ports: probePorts(group.spec),
+    addresses: guestAddresses(group.spec.addresses),
   };
   return ports.commands.run(command, timeoutMs + (action === 'fence' ? KILL_MS : 0) + DELIVERY_MS, abandoned);
 }
 
 export function inspect(job: Job, member: Target): Promise<GuardReply> {
   // The `running` commands of a set's members are the user's own, and may be slow.
-  return send(job, member, 'inspect', job.group.spec.service?.set ? 15 * SECOND : SECOND);
+  return send(job, member, 'inspect', (job.group.spec.service?.set ? 15 : 5) * SECOND);
+}
+
+/** Given only a second, a guard answers at once, and tries nothing. */
+export function callRoll(job: Job, member: Member): Promise<GuardReply> {
+  return send(job, { ...member, urgency: 'awaited' }, 'inspect', SECOND);
 }
 
 export async function runCommand(

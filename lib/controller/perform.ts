@@ -3,7 +3,7 @@ import type { Effect, EffectOf, Findings } from '../core/effects.ts';
 import { traitsOf } from '../core/presets.ts';
 import { isInAnothersQuarantine, isQuarantined } from '../core/quarantine.ts';
 import { SECOND, sleep } from '../core/time.ts';
-import { demote, inspect, recheck, runCommand } from './commands.ts';
+import { callRoll, demote, inspect, recheck, runCommand } from './commands.ts';
 import { demoteDaemon, promoteDirectly, seatOf } from './daemons.ts';
 import { fencePeer } from './fence-command.ts';
 import { tellFollowers } from './followers.ts';
@@ -28,7 +28,7 @@ async function dispatch(job: Job, effect: Effect): Promise<Findings> {
     case 'checkup':
       return checkUp(job, effect);
     case 'roll-call':
-      return { reply: await inspect(job, { ...effect, isAwaited: true }) };
+      return { reply: await callRoll(job, effect) };
     case 'interruption':
       return lookOut(job, effect, instances.interruption(effect.spotRequestId));
     case 'maintenance':
@@ -84,7 +84,8 @@ async function checkUp(job: Job, effect: EffectOf<'checkup'>): Promise<Findings>
   const seat = seatOf(job, effect);
   const [described, inspected] = await Promise.allSettled([
     job.ports.instances.describe(effect.instanceId),
-    job.group.spec.service && inspect(job, effect),
+    job.group.spec.service &&
+      inspect(job, { ...effect, epoch: effect.active?.epoch, activeIp: effect.active?.ip }),
   ]);
   if (described.status === 'rejected')
     job.ports.telemetry.trouble(`Cannot describe ${effect.instanceId}`, described.reason);

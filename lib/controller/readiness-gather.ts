@@ -14,6 +14,8 @@ import { readLeases } from './lease.ts';
 
 export interface Errand extends Job {
   watcher: string;
+  /** `routine` unless a person or a deploy is waiting for the check. */
+  urgency: 'routine' | undefined;
   /** Resolves when no takeover needs the watcher. */
   lull: () => Promise<void>;
   network: () => Promise<Network>;
@@ -99,7 +101,9 @@ class Gatherer {
     if (abandoned() || (seen.instance && seen.instance.state !== 'running')) return;
     const sentAt = ports.clock.wallTime();
     try {
-      const reply = await this.twice(() => inspect(this.errand, { node, instanceId }));
+      const reply = await this.twice(() =>
+        inspect(this.errand, { node, instanceId, urgency: this.errand.urgency }),
+      );
       seen.guard = { reply, sentAt, answeredAt: ports.clock.wallTime() };
     } catch (error) {
       const kind = ports.preflight.blame(error);

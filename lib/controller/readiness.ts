@@ -101,7 +101,9 @@ export class Inspector {
         this.network = { ticket, value: await ports.preflight.network(group.quarantineGroupId) };
       return this.network.value;
     };
-    const seen = await gather({ ports, group, abandoned, watcher: session.name, lull, network });
+    const last = this.last(group);
+    const urgency = last?.version === group.version && last.ticket >= ticket ? 'routine' : undefined;
+    const seen = await gather({ ports, group, abandoned, watcher: session.name, urgency, lull, network });
     return { version: group.version, at: ports.clock.wallTime(), ticket, findings: judge(group, seen) };
   }
 

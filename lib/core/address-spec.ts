@@ -64,6 +64,13 @@ export function claimsOf(spec: AddressSpec): string[] {
   return [dns ? `${dns.name} in ${dns.hostedZoneId}` : addressName(spec)];
 }
 
+/** The addresses that an instance ignores unless they are configured in it. */
+export function guestAddresses(addresses: AddressSpec[]): string[] {
+  return addresses.flatMap(
+    ({ privateIp, route }) => privateIp ?? /^(.*)\/32$/.exec(route?.destination ?? '')?.[1] ?? [],
+  );
+}
+
 export function isDefaultRoute({ route }: AddressSpec): boolean {
   return route?.destination === '0.0.0.0/0';
 }

@@ -1,7 +1,7 @@
 /** What the controller and the guard on a node say to each other. */
 
 export type GuardAction =
-  /** Changes nothing and ignores epoch and deadline: reports the guard's state. */
+  /** Reports the guard's state. Given more than a second, it also tries what a takeover would need. */
   | 'inspect'
   /** Restarts a warm service as a standby, or clears away what is left of a cold one. Precedes `promote`. */
   | 'restart'
@@ -33,11 +33,14 @@ export interface NodeCommand {
   epoch: number;
   /** How long the service's own command may run. */
   timeoutMs: number;
-  /** Of an inspection: a takeover is waiting for it. */
-  isAwaited?: boolean;
+  /** Of an inspection: `awaited` if a takeover is waiting for it, and `routine` if nothing is. */
+  urgency?: 'awaited' | 'routine';
+  /** The ports that are probed, and the addresses that the active must have configured. */
+  ports?: number[];
+  addresses?: string[];
   /** The boot that it is meant for, from an earlier reply. `fence` and `kill` heed it; others may need it. */
   boot?: string;
-  /** The active node's private address, which `rejoin` and `repoint` see as UNDERSTUDY_ACTIVE_IP. */
+  /** The active node's private address, which `rejoin` and `repoint` see as UNDERSTUDY_ACTIVE_IP. `inspect` needs it too. */
   activeIp?: string;
   /** For `unseat`, which sees it as UNDERSTUDY_SEAT. */
   seat?: string;
@@ -72,9 +75,10 @@ export interface GuardReply {
   boot: string;
   /** The node's wall clock, in milliseconds since 1970, to the second. */
   time: number;
-  /** From `inspect`, for systemd: whether any unit is running, and whether any starts at boot. */
+  /** From `inspect`, for units and sets: whether any of the service is running. */
   running?: boolean;
-  enabled?: boolean;
-  /** One line on why it failed, from the end of the command's output. */
+  /** What else the node has found, each as a code and its subjects; see node-notes.ts. */
+  notes?: string[];
+  /** One line on why it failed. It holds none of the command's output. */
   detail?: string;
 }

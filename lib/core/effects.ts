@@ -8,6 +8,9 @@ import { SECOND } from './time.ts';
 /** What SSM may add to a command's own running time. */
 export const DELIVERY_MS = 10 * SECOND;
 
+/** An SSM agent notices a broken connection only when its pings have gone unanswered for this long. */
+export const RECONNECT_MS = 60 * SECOND;
+
 /** How long the guard lets a kill run. */
 export const KILL_MS = 5 * SECOND;
 
@@ -26,7 +29,8 @@ interface Start {
 
 /** Something that a decision wants done to, or learned about, the world. */
 export type Effect =
-  | ({ kind: 'checkup' } & Member)
+  /** It names the active, if there is one. Nothing is waiting for a `routine` one. */
+  | ({ kind: 'checkup'; active?: { ip: string; epoch: number }; urgency?: 'routine' } & Member)
   /** Asks only the guard, and a takeover is waiting for its answer. */
   | ({ kind: 'roll-call' } & Member)
   | ({ kind: 'maintenance' } & Member)

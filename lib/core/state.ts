@@ -235,6 +235,10 @@ export interface Checkup {
   answeredAt?: Stamp;
   boot?: string;
   running?: boolean;
+  /** Those of its guard's notes that a decision depends on. */
+  notes?: string[];
+  /** The epoch of the active that it was last told of, so that it has the group's addresses or not. */
+  toldOf?: number;
   stopped?: boolean;
   quarantined?: boolean;
   /** Where the nodes elect themselves: the name under which its present process would hold the role. */

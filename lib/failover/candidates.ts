@@ -1,4 +1,5 @@
 import { hasProof, hasTouchedInstance, isInDoubt, isStoppedByOthers } from '../core/fence.ts';
+import { unfitness } from '../core/node-notes.ts';
 import { imminentNotice } from '../core/notices.ts';
 import { dataObstacle, dataRank, isOutOfLine } from './data/copies.ts';
 import { ailmentOf } from './outage.ts';
@@ -9,7 +10,8 @@ import { mayBeDemotedLate } from '../core/transitions.ts';
 import { isCurrent, nodeNames, type Situation, verdictOf } from '../core/view.ts';
 import { healthInWords } from '../core/words.ts';
 
-const CHANNEL_TRUSTED_MS = 5 * MINUTE;
+/** Two checkups may be lost to SSM's throttling. */
+const CHANNEL_TRUSTED_MS = 16 * MINUTE;
 
 export interface Leniency {
   /** An operator is asking, so an earlier failed promotion is no bar. */
@@ -42,6 +44,7 @@ export function obstacle(situation: Situation, node: string, leniency: Leniency 
   if (fence && group.spec.role && role === undefined) return `it ${healthInWords({ health: 'pending' })}`;
   return (
     channelObstacle(situation, node) ??
+    unfitness(group.spec, checkupOf(situation, node)?.notes)?.fact ??
     (acceptsLoss(situation, node, leniency) ? undefined : dataObstacle(situation, node)) ??
     (leniency.asked || !isBackingOff(situation, node) ? undefined : 'its last promotion failed')
   );

@@ -9,9 +9,8 @@ import type { Plan } from './plan.ts';
 
 type Seen = NonNullable<View['placements'][number]>;
 
-const LOCATE_EVERY_MS = 10 * SECOND;
-/** Route 53's rate limit is low, and no late call can move a name. */
-const LOCATE_NAME_EVERY_MS = MINUTE;
+/** Every call is an event in CloudTrail. A watcher looks as each invocation begins, which is sooner than this. */
+const LOCATE_EVERY_MS = 1.5 * MINUTE;
 const LOCATE_IN_DOUBT_EVERY_MS = 2 * SECOND;
 /** A move is sent a little after it is recorded. */
 const DOUBT_MS = LATE_CALL_MS + 10 * SECOND;
@@ -32,11 +31,12 @@ export function addressHolder(plan: Plan, since: Stamp = 0): string | undefined 
 export function locateAddresses(plan: Plan): void {
   for (const [index, address] of plan.spec.addresses.entries()) {
     const seen = plan.view.placements[index];
-    const usualMs = address.dns ? LOCATE_NAME_EVERY_MS : LOCATE_EVERY_MS;
-    const everyMs = isInDoubt(plan, address) ? LOCATE_IN_DOUBT_EVERY_MS : usualMs;
-    // All of a watcher's groups look at the same moment, and so in one call. Route 53 takes one name at a time.
-    const phase = scatter(address.dns ? plan.group.name : plan.view.watcher, everyMs);
-    if (!seen || seen.at < plan.now - ((plan.view.wallTime + phase) % everyMs)) locate(plan, index);
+    // All of a watcher's groups look at the same moment, and so in one call.
+    const phase = scatter(plan.view.watcher, LOCATE_IN_DOUBT_EVERY_MS);
+    const maxAgeMs = isInDoubt(plan, address)
+      ? (plan.view.wallTime + phase) % LOCATE_IN_DOUBT_EVERY_MS
+      : LOCATE_EVERY_MS;
+    if (!seen || seen.at < plan.now - maxAgeMs) locate(plan, index);
   }
 }
 

@@ -8,6 +8,7 @@ import {
   stopObjection,
 } from '../core/fence.ts';
 import { DELIVERY_MS } from '../core/effects.ts';
+import { heldUnit } from '../core/node-notes.ts';
 import { traitsOf } from '../core/presets.ts';
 import { servingNode } from '../core/roles.ts';
 import { type Fence, isUntold, type Member, type Takeover } from '../core/state.ts';
@@ -17,6 +18,7 @@ import { isCurrent, verdictOf } from '../core/view.ts';
 import { isAnswering } from '../health/detector.ts';
 import { ROLE_WAIT_MS } from '../health/role-tracker.ts';
 import { isReprievable } from './call-off.ts';
+import { checkupOf } from './candidates.ts';
 import { commandsOf, copyOf, nodesAhead } from './data/copies.ts';
 import { sourceOf } from './data/standbys.ts';
 import { toPoint } from './data/succession.ts';
@@ -26,6 +28,8 @@ import { outlivesKills, tighten } from './fencing.ts';
 import { callEc2, learnGroups } from './hard-fence.ts';
 import type { Plan } from './plan.ts';
 import { mayYetBePromoted, startDemotion } from './transitions.ts';
+
+const LATE_START_MS = 5 * MINUTE;
 
 /** Outside a takeover, finishes each fence that is still wanted and lifts those that have done their job. */
 export function tendFencedNodes(plan: Plan): void {
@@ -99,8 +103,8 @@ function mayRejoin(plan: Plan, fence: Fence): boolean {
   return plan.spec.rejoin !== 'manual' && !plan.state.wishes.paused;
 }
 
-/** Start, demote, give the network back, wait out late calls, read back, catch up. Each returns true when done. */
-const STAGES = [startInstance, standDown, restoreNetwork, readBack, catchUp];
+/** Start, demote, see it stand by, give the network back, wait out late calls, read back, catch up. Each returns true when done. */
+const STAGES = [startInstance, standDown, awaitStandby, restoreNetwork, readBack, catchUp];
 
 function lift(plan: Plan, member: Member, fence: Fence): void {
   const { node } = member;
@@ -174,6 +178,21 @@ function standDown(plan: Plan, member: Member, fence: Fence): boolean {
   const hasHadTime = fence.balkedAt !== undefined && plan.now > fence.balkedAt + spec.timeouts.start;
   const mayKill = hasHadTime || role === 'active' || fence.standing !== undefined || electsItself === true;
   startDemotion(plan, { ...demotionOf(plan, member, fence), mayKill }, fence);
+  return false;
+}
+
+/** After a boot, a service may start late and in its old role. A `rejoin` or `restart` command would make it a standby first. */
+function awaitStandby(plan: Plan, { node }: Member, fence: Fence): boolean {
+  const { spec, view, state, now } = plan;
+  const { commands } = spec.service ?? {};
+  const isQuarantined = fence.stop === 'undone' && fence.isolation === 'done' && !fence.restoring;
+  if (!isQuarantined || !spec.role || !commands || commands.restart || owesRejoin(plan, node, fence))
+    return true;
+  const isSafe = verdictOf(view, node).role === 'standby' || heldUnit(checkupOf(view, node)?.notes);
+  // It may be unable to start without its network.
+  if (isSafe || servingNode(state) === undefined || now > (fence.liftedAt ?? now) + LATE_START_MS)
+    return true;
+  fence.trouble = 'it stays in quarantine until its service shows that it is a standby';
   return false;
 }
 

@@ -28,6 +28,11 @@ export function fenceRogues(plan: Plan, active: string): void {
   }
 }
 
+/** Beside an active that may have failed, one that stands in for it is spared. Two cannot both be. */
+export function fenceRivalStandIns(plan: Plan, active: string): void {
+  if (!plan.breadcrumb.takeover && roguesBeside(plan, active).length > 1) fenceRogues(plan, active);
+}
+
 /** While a takeover waits, someone may promote a node, or one that remembers its role may come back. It is fenced first. */
 export function fenceLatecomers(plan: Plan, takeover: Takeover): void {
   if (!areProbesProven(plan, 'standby')) return;

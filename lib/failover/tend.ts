@@ -8,7 +8,7 @@ import { addressHolder, repairAddresses } from './placement.ts';
 import type { Plan } from './plan.ts';
 import { proposePlannedMove } from './planned.ts';
 import { replaceActive } from './replace.ts';
-import { fenceRogues } from './rogues.ts';
+import { fenceRivalStandIns, fenceRogues } from './rogues.ts';
 import { beginTakeover } from './takeover.ts';
 
 /** Looks after a group that has an active: leaves it alone, repairs what is around it, or replaces it. */
@@ -26,7 +26,9 @@ export function tendActive(plan: Plan, active: string): void {
 
   const { health, role } = verdictOf(view, active);
   const ailment = ailmentOf(verdictOf(view, active));
-  if (ailment) return replaceActive(plan, active, ailment);
+  if (ailment) replaceActive(plan, active, ailment);
+  if (health !== 'healthy' || ailment) fenceRivalStandIns(plan, active);
+  if (ailment) return;
 
   const ready = candidates(view, { overlookBlips: true });
   const cover =

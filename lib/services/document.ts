@@ -1,10 +1,9 @@
-import { readFileSync } from 'node:fs';
 import { SEAT_PATTERN } from '../core/command.ts';
 import { NAME_PATTERN } from '../core/fields.ts';
 import { FOLLOW_MS, type FollowersSpec } from '../core/followers.ts';
 import { type GroupSpec, isCold } from '../core/spec.ts';
 import { SECOND } from '../core/time.ts';
-import { commandScripts } from './commands.ts';
+import { coldCommandScripts, warmCommandScripts } from './commands.ts';
 import { fenceScript } from './fence-command.ts';
 import {
   ABSENT,
@@ -15,9 +14,11 @@ import {
 } from './guard-protocol.ts';
 import { hadoopScripts } from './hadoop/scripts.ts';
 import type { ServiceScripts } from './kind.ts';
+import { mountsScript } from './systemd/mounts.ts';
 import { setScripts } from './set.ts';
-import { quote } from './shell.ts';
-import { systemdScripts } from './systemd.ts';
+import { source } from './shell-files.ts';
+import { programsOf, quote } from './shell.ts';
+import { systemdScripts } from './systemd/scripts.ts';
 
 /** Systems Manager's limit is 64 KiB. The rest is left for the way CloudFormation lays the JSON out. */
 const MAX_DOCUMENT_BYTES = 62_000;
@@ -31,9 +32,14 @@ export interface CommandDocument<Parameter extends string = GuardParameter> {
   ];
 }
 
+const GUARD_FILES = ['guard/addresses.sh', 'guard/inspect.sh', 'guard/guard.sh'];
+
 const NUMBER = '^(0|[1-9][0-9]{0,15})$';
 
-/** No pattern admits a quote, so a value cannot leave the quotes that the script puts around it. */
+/**
+ * No pattern admits a quote, so a value cannot leave the quotes that the script puts around it.
+ * The names cannot change: in a deploy, one release's watchers send another's document, and SSM refuses a name that it does not know.
+ */
 const PARAMETERS: CommandDocument['parameters'] = {
   group: parameter('The group.', NAME_PATTERN.source),
   node: parameter('The name of this node in the group.', NAME_PATTERN.source),
@@ -47,7 +53,7 @@ const PARAMETERS: CommandDocument['parameters'] = {
   ),
   activeIp: parameter(`The address of the active node, or ${ABSENT}.`, `^(${ABSENT}|[0-9A-Fa-f.:]{2,45})$`),
   seat: parameter(
-    `The seat of a dead process in the service's own election, or ${ABSENT}.`,
+    "For unseat, the seat of a dead process in the service's own election. Otherwise the group's ports and addresses.",
     SEAT_PATTERN.source,
   ),
   victim: parameter(
@@ -64,7 +70,7 @@ const PARAMETERS: CommandDocument['parameters'] = {
 
 /** The content of a group's Command document. Whoever may send it can run these commands and no others. */
 export function guardDocument(spec: GroupSpec): CommandDocument {
-  const runCommand = ['#!/bin/sh', ...settings(spec), source('guard.sh')];
+  const runCommand = ['#!/bin/sh', ...settings(spec), ...GUARD_FILES.map(source)];
   const document: CommandDocument = {
     schemaVersion: '2.2',
     description: 'Promotes and demotes one service for Understudy, refusing late and repeated commands.',
@@ -96,10 +102,10 @@ export function followerDocument({
   const runCommand = [
     '#!/bin/sh',
     "group='{{ group }}' node='{{ node }}' epoch='{{ epoch }}' deadline='{{ deadline }}' active_ip='{{ activeIp }}'",
-    `action=follow timeout=${seconds} meant_boot='' seat='' victim='' members=${ABSENT}`,
+    `action=follow timeout=${seconds} meant_boot='' seat='' victim='' members=${ABSENT} library='' scoped=yes`,
     `hostname=${quote(hostname)} on_follow=${quote(command)}`,
-    source('follow.sh'),
-    source('guard.sh'),
+    source('guard/follow.sh'),
+    source('guard/guard.sh'),
   ];
   const timeoutSeconds = String(2 * seconds + GUARD_ALLOWANCE_SECONDS);
   return {
@@ -123,7 +129,7 @@ function parameter(description: string, allowedPattern: string) {
 
 function scriptsOf(spec: GroupSpec): ServiceScripts {
   const { service } = spec;
-  if (service?.commands) return commandScripts(service.commands);
+  if (service?.commands) return (isCold(spec) ? coldCommandScripts : warmCommandScripts)(service.commands);
   if (service?.systemd) return systemdScripts(service.systemd);
   if (service?.set) return setScripts(service.set);
   const hadoop = hadoopScripts(spec);
@@ -146,8 +152,11 @@ function settings(spec: GroupSpec): string[] {
     on_repoint: scripts.follow,
     on_revive: scripts.revive,
     on_unseat: scripts.unseat,
-    is_running: scripts.inspect?.running,
-    is_enabled: scripts.inspect?.enabled,
+    is_running: scripts.running,
+    on_check: `${mountsScript(isCold(spec))}\n${scripts.check ?? ''}`,
+    programs: [...(scripts.programs ?? []), ...programsOf([spec.fencing.command])].join(' '),
+    library: `${source('helpers.sh')}\n${scripts.library ?? ''}`,
+    scoped: scripts.startsDaemons === false && spec.fencing.command === undefined ? 'no' : 'yes',
   };
   return [
     "group='{{ group }}' node='{{ node }}' action='{{ action }}' epoch='{{ epoch }}' seat='{{ seat }}'",
@@ -155,19 +164,4 @@ function settings(spec: GroupSpec): string[] {
     "victim='{{ victim }}' members='{{ members }}'",
     ...Object.entries(baked).map(([variable, text]) => `${variable}=${quote(text ?? '')}`),
   ];
-}
-
-const sources: Record<string, string> = {};
-
-function source(file: string): string {
-  return (sources[file] ??= readCompactly(file));
-}
-
-/** Without comments and indentation, which would take room from the commands and from the template. */
-function readCompactly(file: string): string {
-  return readFileSync(new URL(file, import.meta.url), 'utf8')
-    .split('\n')
-    .map((line) => line.trim())
-    .filter((line) => line !== '' && !line.startsWith('#'))
-    .join('\n');
 }

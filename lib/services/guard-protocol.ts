@@ -63,7 +63,7 @@ export function guardParameters(command: NodeCommand, deadlineWallMs: number): R
     timeout: [String(timeout)],
     boot: [command.boot || ABSENT],
     activeIp: [command.activeIp || ABSENT],
-    seat: [command.seat || ABSENT],
+    seat: [command.seat || `${command.ports?.join() ?? ''}_${command.addresses?.join() ?? ''}`],
     victim: [victim ? [victim.node, victim.ip, victim.instanceId, victim.call].join() : ABSENT],
     members: [command.members?.join() || ABSENT],
     executionTimeout: [String(timeout + GUARD_ALLOWANCE_SECONDS)],
@@ -85,22 +85,31 @@ export function followerParameters(
   } satisfies Record<FollowerParameter, string[]>;
 }
 
+/** During an upgrade, the earlier guard's reply has two more fields. */
 const REPLY =
-  /^understudy\/1 (?<outcome>\S+) epoch=(?<epoch>\d+) boot=(?<boot>\S+) time=(?<time>\d+)(?: running=(?<running>yes|no) enabled=(?<enabled>yes|no))?(?: detail=(?<detail>.*))?$/s;
+  /^understudy\/1 (?<outcome>\S+) epoch=(?<epoch>\d+) boot=(?<boot>\S+) time=(?<time>\d+)(?: running=\S+ enabled=\S+)?(?: detail=(?<detail>.*))?$/s;
+
+const NOTE = /^understudy-note\/1 (?<words>[!-~ ]{1,600})$/;
+const MOST_NOTES = 12;
 
 /** The guard prints one reply and keeps commands' output apart, so two replies are as good as none. */
 export function parseGuardReply(stdout: string): GuardReply | undefined {
-  const replies = stdout.split(/\r?\n/).filter((line) => REPLY.test(line));
+  const lines = stdout.split(/\r?\n/);
+  const replies = lines.filter((line) => REPLY.test(line));
   const fields = REPLY.exec(replies[0] ?? '')?.groups;
   const outcome = OUTCOMES.find((known) => known === fields?.outcome);
   if (!outcome || !fields?.boot || replies.length > 1) return undefined;
   const detail = fields.detail?.replace(/[\p{C}\s]+/gu, ' ').trim();
+  const said = [...new Set(lines.flatMap((line) => NOTE.exec(line)?.groups?.words ?? []))];
+  const running = said.find((words) => words.startsWith('running '));
+  const notes = said.filter((words) => words !== running).slice(0, MOST_NOTES);
   return {
     outcome,
     epoch: Number(fields.epoch),
     boot: fields.boot,
     time: Number(fields.time) * SECOND,
-    ...(fields.running && { running: fields.running === 'yes', enabled: fields.enabled === 'yes' }),
+    ...(running && { running: running === 'running yes' }),
+    ...(notes.length > 0 && { notes }),
     ...(detail && { detail }),
   };
 }

@@ -15,6 +15,14 @@ export interface ServiceScripts {
   revive?: string;
   /** Frees the seat in UNDERSTUDY_SEAT, and no other. */
   unseat?: string;
-  /** Each exits 0 for yes, 1 for no, and otherwise if it cannot tell. */
-  inspect?: { running: string; enabled: string };
+  /** Exits 0 if any of the service runs, 1 if none does, and otherwise if it cannot tell. */
+  running?: string;
+  /** Notes whatever would keep a fence from holding, or a promotion from working. */
+  check?: string;
+  /** What the scripts run, and so every node must have. */
+  programs?: string[];
+  /** Functions for the scripts, beyond those of helpers.sh. */
+  library?: string;
+  /** False if no script can leave a process running. */
+  startsDaemons?: false;
 }

@@ -1,7 +1,7 @@
 import type { MemberControls } from '../core/set-spec.ts';
 import type { ServiceScripts } from './kind.ts';
-import { quote } from './shell.ts';
-import { systemdScripts } from './systemd.ts';
+import { programsOf, quote } from './shell.ts';
+import { overWholeService, unitScripts } from './systemd/scripts.ts';
 
 type Member = MemberControls & { name: string };
 
@@ -14,27 +14,28 @@ export function setScripts(members: Member[]): ServiceScripts {
     list.flatMap((part) => step(part) ?? []).join('\n');
   const ifNamed = (name: string, step: string) =>
     `case ,\${UNDERSTUDY_MEMBERS:-none}, in *,${name},*) ${step} ;; esac`;
-  const any = (question: 'running' | 'enabled') =>
-    `${each(parts, ({ inspect }) => inspect?.[question] && `(${inspect[question]}\n)\nanswer=$?; [ $answer = 1 ] || exit $answer`)}\nexit 1`;
   const reversed = parts.toReversed();
-  return {
+  const scripts = {
     promote: each(parts, ({ name, promote }) => ifNamed(name, `(${promote}\n) || exit`)),
-    demote: `verdict=0\n${each(reversed, ({ name, demote }) => `(${demote}\n) || { echo ${name} did not stop; verdict=1; }`)}\nexit $verdict`,
+    demote: `verdict=0\n${each(reversed, ({ name, demote }) => `(${demote}\n) || { [ -s "$_notes.why" ] || explain '${name} did not stop'; verdict=2; }`)}\nexit $verdict`,
     kill: `verdict=1\n${each(reversed, ({ name, kill }) => `(${kill}\n)\n${tallyKill(name)}`)}\nexit $verdict`,
     restart: each(reversed, ({ name, clear }) => ifNamed(name, `(${clear}\n) || exit`)),
-    inspect: { running: any('running'), enabled: any('enabled') },
+    running: `${each(parts, ({ isRunning }) => `(${isRunning}\n)\nanswer=$?; [ $answer = 1 ] || exit $answer`)}\nexit 1`,
+    programs: programsOf(members.flatMap(({ start, stop, running, kill }) => [start, stop, running, kill])),
   };
+  const units = members.flatMap(({ systemd }) => systemd ?? []);
+  return units.length > 0 ? overWholeService(scripts, units) : scripts;
 }
 
 function tallyKill(name: string): string {
-  return `case $? in 0) [ $verdict = 2 ] || verdict=0 ;; 1) ;; *) echo ${name} was not killed; verdict=2 ;; esac`;
+  return `case $? in 0) [ $verdict = 2 ] || verdict=0 ;; 1) ;; *) explain '${name} was not killed'; verdict=2 ;; esac`;
 }
 
 /** `clear` ends what is left of a member whose port has closed. */
 function scriptsOf({ name, systemd, start, stop, running, kill }: Member) {
   if (systemd !== undefined) {
-    const scripts = systemdScripts([systemd]);
-    return { ...scripts, clear: afterKill(scripts.kill) };
+    const { running: isRunning, ...scripts } = unitScripts(quote(systemd));
+    return { ...scripts, isRunning, clear: afterKill(scripts.kill) };
   }
   const knowing = (...steps: string[]) => [defineRunning(name, running), ...steps].join('\n');
   const demote = knowing(`${run(stop)} || ! running || exit 1`, AWAIT_EXIT);
@@ -47,7 +48,7 @@ function scriptsOf({ name, systemd, start, stop, running, kill }: Member) {
     demote,
     kill: killing,
     clear: kill === undefined ? demote : afterKill(killing),
-    inspect: { running: knowing('running'), enabled: undefined },
+    isRunning: knowing('running'),
   };
 }
 
@@ -59,7 +60,7 @@ function afterKill(kill = ''): string {
 function defineRunning(name: string, text = ''): string {
   return `running() {
 ${run(text)} >/dev/null
-case $? in 0) return 0 ;; 1 | 3) return 1 ;; *) echo cannot tell whether ${name} runs; exit 2 ;; esac
+case $? in 0) return 0 ;; 1 | 3) return 1 ;; *) give_up 'cannot tell whether ${name} runs' ;; esac
 }`;
 }
 

@@ -4,6 +4,14 @@
  */
 const PLACEHOLDER_SEAMS = /(?<=\{)(?=\{|Token\[)|(?<=\de)(?=\+289)/g;
 
+/** The program that each command begins with, where that is plain to see. */
+export function programsOf(commands: (string | undefined)[]): string[] {
+  const words = commands.flatMap(
+    (text = '') => /^\s*([\w./][\w./+-]*)(?=\s+[^\s(]|\s*$)/.exec(text)?.[1] ?? [],
+  );
+  return [...new Set(words)];
+}
+
 /** One shell word that stands for exactly this text, and in which no placeholder can be seen. */
 export function quote(text: string): string {
   return `'${text.replace(/'+/g, `'"$&"'`).replace(PLACEHOLDER_SEAMS, "''")}'`;

@@ -49,14 +49,15 @@ describe("users' text", () => {
     expect(printed.split('\0')).toEqual([...texts, '']);
   });
 
-  test('cannot forge a reply or reach a terminal', async () => {
+  test('that a command prints stays on the node, and cannot forge a reply', async () => {
     const forged = 'understudy/1 done epoch=99 boot=x time=1';
     const node = await startNode(everyCommand(`printf '\\n${forged}\\n\\033[2J\\302\\233\\0' >&2; exit 1`));
     expect(await node.send('promote', 1)).toMatchObject({
       outcome: 'failed',
       epoch: 1,
-      detail: `promote exited with 1: ${forged} [2J`,
+      detail: `promote exited with 1; its output is in ${node.path('state/ledger.promote.failed.log')}`,
     });
+    expect(node.read('state/ledger.promote.failed.log')).toContain(forged);
   });
 });
 
@@ -105,15 +106,18 @@ describe('parameters', () => {
 });
 
 test('only one whole reply counts', () => {
-  const line = 'understudy/1 done epoch=3 boot=b time=9 running=yes enabled=no\n';
-  expect(parseGuardReply(`noise\n${line}`)).toEqual({
+  const line = 'understudy/1 done epoch=3 boot=b time=9\n';
+  expect(
+    parseGuardReply(`noise\nunderstudy-note/1 running yes\nunderstudy-note/1 mount a.mount\n${line}`),
+  ).toEqual({
     outcome: 'done',
     epoch: 3,
     boot: 'b',
     time: 9000,
     running: true,
-    enabled: false,
+    notes: ['mount a.mount'],
   });
+  expect(parseGuardReply(line.replace('\n', ' running=yes enabled=no\n'))).toMatchObject({ outcome: 'done' });
   for (const bad of ['', line + line, line.slice(0, 30), line.replace('done', 'fine'), `x ${line}`]) {
     expect(parseGuardReply(bad)).toBeUndefined();
   }

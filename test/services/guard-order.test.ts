@@ -63,7 +63,10 @@ describe('late and repeated commands', () => {
     const node = await startNode({
       commands: { ...commands, promote: 'echo x >>ran; echo no disk; exit 3' },
     });
-    const failure = { outcome: 'failed', detail: 'promote exited with 3: no disk' };
+    const failure = {
+      outcome: 'failed',
+      detail: expect.stringContaining('promote exited with 3; its output'),
+    };
     expect(await node.send('promote', 1)).toMatchObject(failure);
     expect(await node.send('promote', 1)).toMatchObject(failure);
     expect(node.ran()).toEqual(['x']);

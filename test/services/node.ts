@@ -7,8 +7,8 @@ import { groupSchema } from '../../lib/core/spec.ts';
 import { guardDocument } from '../../lib/services/document.ts';
 import { guardParameters, parseGuardReply } from '../../lib/services/guard-protocol.ts';
 
-/** GUARD_SHELL="busybox sh" tries another shell. */
-const [SHELL, ...SHELL_ARGUMENTS] = (process.env.GUARD_SHELL ?? 'sh').split(' ');
+/** GUARD_PATH is a directory with another `sh`, or other utilities. */
+const PATH = [process.env.GUARD_PATH, process.env.PATH].filter(Boolean).join(':');
 
 export function specOf(service, { cold = false, settings = {} } = {}) {
   return groupSchema.parse({
@@ -37,14 +37,7 @@ export const held = (name) =>
 /** A node in a directory of its own, which runs the real document as the agent would. */
 export async function startNode(
   service,
-  {
-    cold = false,
-    withoutProc = false,
-    env = {},
-    systemctl = '',
-    settings = {},
-    documentOf = guardDocument,
-  } = {},
+  { cold = false, withoutProc = false, env = {}, settings = {}, documentOf = guardDocument } = {},
 ) {
   const dir = mkdtempSync(join(tmpdir(), 'guard test '));
   const document = documentOf(specOf(service, { cold, settings }));
@@ -73,12 +66,12 @@ export async function startNode(
       });
       const file = `script-${guards.length}`;
       node.write(file, withoutProc ? script.replaceAll('/proc/', '/absent/') : script);
-      const child = spawn(SHELL, [...SHELL_ARGUMENTS, file], {
+      const child = spawn('sh', [file], {
         cwd: dir,
         detached: true,
         env: {
           ...process.env,
-          PATH: `${dir}:${process.env.PATH}`,
+          PATH: `${dir}:${PATH}`,
           UNDERSTUDY_STATE_DIR: node.path('state'),
           UNDERSTUDY_RUN_DIR: node.path('run'),
           UNDERSTUDY_HOSTS_FILE: node.path('hosts'),
@@ -93,7 +86,7 @@ export async function startNode(
       const exited = new Promise((resolve) => child.on('exit', resolve));
       async function reply() {
         expect(await closed, output.stderr).toBe(0);
-        expect(output.stdout, output.stderr).toMatch(/^[^\n]+\n$/);
+        expect(output.stdout, output.stderr).toMatch(/^(understudy-note.*\n)*[^\n]+\n$/);
         return parseGuardReply(output.stdout);
       }
       return { pid: child.pid, exited, closed, reply, output };
@@ -103,10 +96,11 @@ export async function startNode(
 
     async reboot() {
       rmSync(node.path('run'), { recursive: true, force: true });
-      node.boot = (await node.send('inspect', 0)).boot;
+      node.boot = (await node.send('inspect', 0, { timeoutMs: 1000 })).boot;
     },
   };
-  if (systemctl) node.install('systemctl', systemctl);
+  // No test may reach this machine's own systemd.
+  for (const program of ['systemctl', 'systemd-run']) node.install(program, '#!/bin/sh\nexit 1\n');
   if ('boot' in document.parameters) await node.reboot();
   return node;
 }

@@ -53,7 +53,7 @@ function modelGuard(scripts, cold) {
   const service = {
     cold,
     has: (name) => scripts.includes(name),
-    inspect: () => undefined,
+    inspect: () => [],
     start(name, _epoch, exit) {
       if (plans[name] === 'hang') hung();
       else queueMicrotask(() => exit(plans[name]));

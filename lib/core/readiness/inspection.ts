@@ -1,4 +1,5 @@
 /** What a watcher learns in a readiness check, and what that means for a failover. */
+import { guestAddresses } from '../address-spec.ts';
 import { type InstanceFacts, STOP_HAZARDS } from '../cloud.ts';
 import type { GuardReply } from '../command.ts';
 import type { Group } from '../deployment.ts';
@@ -6,10 +7,12 @@ import { DELIVERY_MS } from '../effects.ts';
 import type { Finding } from '../findings.ts';
 import { judgeLeases, type Leases } from './lease.ts';
 import { judgeNetwork, type Network } from './network.ts';
+import { findingsOf } from '../node-notes.ts';
 import type { GroupSpec } from '../spec.ts';
 import { MINUTE, SECOND } from '../time.ts';
 
-const ROUTINE_MS = 15 * MINUTE;
+/** Every call is an event in CloudTrail, and a check makes about twenty. */
+const ROUTINE_MS = 45 * MINUTE;
 /** Well inside the alarm's ten minutes, so that passing trouble never sounds it. */
 const AFTER_TROUBLE_MS = 2 * MINUTE;
 const TOLERABLE_SKEW_MS = 3 * SECOND;
@@ -74,10 +77,11 @@ export function judge(
   return [
     ...mishaps.map((mishap) => judgeMishap(watcher, mishap)),
     ...Object.entries(nodes).flatMap(([node, seen]) => [
-      ...judgeGuard(node, seen),
+      ...judgeGuard(group.spec, node, seen),
       ...judgeStop(group.spec, node, seen),
     ]),
     ...addresses,
+    ...judgeGuestAddresses(group.spec),
     ...(leases ? judgeLeases(group, leases) : []),
     ...(network ? judgeNetwork(group, watcher, network) : []),
   ];
@@ -105,13 +109,13 @@ function judgeMishap(watcher: string, { kind, attempt, vital, message }: Mishap)
   );
 }
 
-function judgeGuard(node: string, { guard }: NodeObservations): Finding[] {
+function judgeGuard(spec: GroupSpec, node: string, { guard }: NodeObservations): Finding[] {
   if (!guard) return [];
   if ('failure' in guard) {
     const remedy = 'Start its SSM agent, and check its instance profile and its path to SSM on port 443.';
     return [blocker('ssm', `${node} takes no commands through SSM: ${guard.failure}.`, remedy, node)];
   }
-  const { outcome, detail, enabled, time } = guard.reply;
+  const { outcome, detail, notes, time } = guard.reply;
   const findings = judgeClock(node, time - guard.answeredAt, guard.sentAt - (time + SECOND));
   if (outcome !== 'done') {
     const remedy =
@@ -120,12 +124,18 @@ function judgeGuard(node: string, { guard }: NodeObservations): Finding[] {
       blocker('guard', `The guard on ${node} does not work: ${detail ?? outcome}.`, remedy, node),
     );
   }
-  if (enabled) {
-    const problem = `A unit on ${node} is enabled, so a reboot would start it there whichever node is active.`;
-    const remedy = "Run `systemctl disable` on the group's units there; that leaves a running service alone.";
-    findings.push(blocker('units', problem, remedy, node));
-  }
-  return findings;
+  return [...findings, ...findingsOf(spec, node, notes)];
+}
+
+/** Without a service there is no guard to configure them, or to look. */
+function judgeGuestAddresses({ service, addresses }: GroupSpec): Finding[] {
+  return (service ? [] : guestAddresses(addresses)).map((address) =>
+    warning(
+      'address',
+      `Understudy cannot see whether ${address} is configured on the nodes, and clients would not reach one without it.`,
+      `Have every node run \`ip address add ${address}/32 dev lo\` at boot and after each restart of its network.`,
+    ),
+  );
 }
 
 /** Each figure is the least that the clock can be out, given how long the command took. */

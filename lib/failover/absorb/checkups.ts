@@ -2,6 +2,7 @@
 import type { InstanceFacts } from '../../core/cloud.ts';
 import type { GuardReply } from '../../core/command.ts';
 import type { EffectOf, Result } from '../../core/effects.ts';
+import { decisive, heldUnit } from '../../core/node-notes.ts';
 import type { NoticeKind } from '../../core/notices.ts';
 import { isQuarantined, ownGroups } from '../../core/quarantine.ts';
 import { type Checkup, distrust, type Fence, isUntold, type Member, type Stamp } from '../../core/state.ts';
@@ -20,9 +21,12 @@ export function noteReply(ledger: Ledger, member: Member, reply: GuardReply, ask
         member.node,
         state.wishes.paused ? 'asked' : 'unasked',
       );
+    // It may have come up without its mounts.
+    if ((checkup.boot ?? reply.boot) !== reply.boot) checkup.at = 0;
     checkup.answeredAt = askedAt;
     checkup.boot = reply.boot;
     checkup.running = reply.running;
+    noteHold(ledger, checkup, member.node, heldUnit(reply.notes));
   }
   // A promotion may outlast every watcher that waits for it, so any reply that names its epoch will do.
   const { takeover, epoch } = state.breadcrumb;
@@ -42,6 +46,12 @@ export function noteReply(ledger: Ledger, member: Member, reply: GuardReply, ask
   );
 }
 
+function noteHold(ledger: Ledger, checkup: Checkup, node: string, unit: string | undefined): void {
+  if (unit === undefined || heldUnit(checkup.notes) !== undefined) return;
+  checkup.notes = [...(checkup.notes ?? []), `held ${unit}`];
+  record(ledger, 'fence', node, `${unit} is kept stopped on ${node}, since it might come back as active.`);
+}
+
 export function noteCheckup(ledger: Ledger, result: Result<EffectOf<'checkup'>>): void {
   const { effect, startedAt, reply, facts, seat } = result;
   const { group, state } = ledger;
@@ -50,9 +60,12 @@ export function noteCheckup(ledger: Ledger, result: Result<EffectOf<'checkup'>>)
     instanceId: effect.instanceId,
     at: 0,
   });
-  checkup.at = Math.max(checkup.at, startedAt);
   checkup.seat = seat ?? checkup.seat;
+  checkup.toldOf = effect.active?.epoch;
+  const isNews = startedAt >= (checkup.answeredAt ?? 0);
   if (reply) noteReply(ledger, effect, reply, startedAt);
+  if (reply && (isNews || !checkup.notes)) checkup.notes = decisive(group.spec, reply.notes);
+  checkup.at = Math.max(checkup.at, startedAt);
   noteSilence(ledger, effect, result);
   if (facts) noteInstance(ledger, checkup, facts);
   // A stop that landed after the start leaves the node silent, and so stuck short of its read-back.

@@ -1,5 +1,5 @@
 /** The steps of a takeover that send its candidate a command: a restart in place, and the promotion. */
-import { DELIVERY_MS } from '../../core/effects.ts';
+import { DELIVERY_MS, RECONNECT_MS } from '../../core/effects.ts';
 import { isProven } from '../../core/fence.ts';
 import { traitsOf } from '../../core/presets.ts';
 import { isCold } from '../../core/spec.ts';
@@ -57,7 +57,8 @@ function command(plan: Plan, takeover: Takeover, kind: 'restart' | 'promote'): b
     const { health, role } = verdictOf(plan.view, node);
     if (kind === 'promote' && health === 'healthy' && role === 'active') return markPromoted(plan, takeover);
     // While SSM itself is out of reach, no other node could be promoted either.
-    if (!setback || isUnanswered || setback.kind === 'pending') {
+    const isSilence = !setback || isUnanswered;
+    if (setback?.kind === 'pending' || (isSilence && !mayReconnect(plan, takeover, effect))) {
       takeover.failed = `${node} did not answer the ${kind} command`;
       return false;
     }
@@ -66,6 +67,12 @@ function command(plan: Plan, takeover: Takeover, kind: 'restart' | 'promote'): b
   if (kind === 'restart') plan.start({ ...effect, kind, members: takeover.members });
   else sendPromotion(plan, takeover);
   return false;
+}
+
+/** Giving up would get a healthy node fenced, and its agent may only be waiting to notice a broken connection. */
+function mayReconnect(plan: Plan, { stepAt }: Takeover, effect: ReturnType<typeof commandInEpoch>): boolean {
+  const runsForMs = plan.isRunning(effect) ? effect.timeoutMs : 0;
+  return effect.kind === 'promote' && plan.now < stepAt + RECONNECT_MS + DELIVERY_MS + runsForMs;
 }
 
 function commandInEpoch<Kind extends 'restart' | 'promote'>(plan: Plan, { candidate }: Takeover, kind: Kind) {

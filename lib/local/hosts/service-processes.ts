@@ -29,10 +29,11 @@ export class ServiceProcesses {
     this.#log = join(this.#directory, `${service.node}.log`);
     const bin = join(this.#directory, 'bin');
     mkdirSync(bin, { recursive: true });
-    // Every node gets it, so that no command meant for a node reaches this machine's own systemd.
-    writeFileSync(join(bin, 'systemctl'), readFileSync(built('lib/local/hosts/systemctl.sh')), {
-      mode: 0o755,
-    });
+    // So that no command meant for a node reaches this machine's own systemd or network.
+    for (const program of ['systemctl', 'systemd-run', ...(place.enter().length > 0 ? [] : ['ip'])])
+      writeFileSync(join(bin, program), readFileSync(built(`lib/local/hosts/bin/${program}`)), {
+        mode: 0o755,
+      });
     const unit: Unit = {
       command: service.boot ?? '',
       cwd: plan.cwd,
@@ -48,6 +49,7 @@ export class ServiceProcesses {
       PORT: plan.env[`PORT_${service.ports[0]}`],
       UNDERSTUDY_GROUP: service.group,
       UNDERSTUDY_NODE: service.node,
+      UNDERSTUDY_LOCAL_IP: plan.privateIp,
       UNDERSTUDY_LOCAL_NODEJS: process.execPath,
       UNDERSTUDY_LOCAL_UNIT_PROGRAM: built('lib/local/hosts/unit.js'),
       UNDERSTUDY_LOCAL_UNIT: JSON.stringify(unit),

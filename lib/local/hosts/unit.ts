@@ -1,4 +1,4 @@
-/** A program, run by systemctl.sh: starts, stops or signals a group's `local.boot` as systemd would a unit. */
+/** A program, run by bin/systemctl: starts, stops or signals a group's `local.boot` as systemd would a unit. */
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { killOwned, ownedBy, signalAll, spawnOwned } from '../os/processes.ts';

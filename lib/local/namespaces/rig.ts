@@ -21,7 +21,7 @@ import { type LocalCloud, type LocalCloudOptions, startLocalCloud } from '../clo
 import { createWorkspace, type Workspace } from '../os/workspace.ts';
 import { type Cut, type End, Fabric } from './fabric.ts';
 import { Machine, type MachinePlan } from './machine.ts';
-import { INSIDE, machineOf, VpcNetwork } from './vpc-network.ts';
+import { INSIDE, machineOf, type NetworkSite, VpcNetwork } from './vpc-network.ts';
 
 export type { Machine, Program } from './machine.ts';
 
@@ -38,9 +38,9 @@ export interface CutOptions {
 /** Ends a fault. */
 export type Heal = () => Promise<void>;
 
-export async function startRig(): Promise<Rig> {
+export async function startRig(hostOn?: NetworkSite['hostOn']): Promise<Rig> {
   const fabric = await Fabric.create();
-  return new Rig(fabric, createWorkspace());
+  return new Rig(fabric, createWorkspace(), hostOn);
 }
 
 export class Rig {
@@ -55,12 +55,12 @@ export class Rig {
   #cloud: LocalCloud | undefined;
   #plainHosts = 0;
 
-  constructor(fabric: Fabric, workspace: Workspace) {
+  constructor(fabric: Fabric, workspace: Workspace, hostOn: NetworkSite['hostOn']) {
     this.directory = workspace.path;
     this.#fabric = fabric;
     this.#workspace = workspace;
     const addMachine = (plan: MachinePlan) => this.#addMachine(plan);
-    this.#network = new VpcNetwork({ fabric, directory: this.directory, addMachine });
+    this.#network = new VpcNetwork({ fabric, directory: this.directory, addMachine, hostOn });
   }
 
   /**

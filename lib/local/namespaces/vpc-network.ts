@@ -1,4 +1,5 @@
 import { join } from 'node:path';
+import { asRange, guestAddresses } from '../../core/address-spec.ts';
 import type { Host, HostPlan } from '../hosts/host.ts';
 import { hostAt } from '../hosts/process-host.ts';
 import type { ModelInterface } from '../model/fleet.ts';
@@ -18,6 +19,8 @@ export interface NetworkSite {
   fabric: Fabric;
   directory: string;
   addMachine(plan: MachinePlan): Promise<Machine>;
+  /** What runs on an instance's network, if not processes of this machine. */
+  hostOn?: (machine: Machine, plan: HostPlan) => Host;
 }
 
 /** Keeps the namespaces' routes, cables and firewalls as the model of EC2 has them. */
@@ -71,13 +74,15 @@ export class VpcNetwork implements Network {
     const plan = { ...given, env: { ...given.env, ...INSIDE } };
     const machine = await this.#site.addMachine({ ip, kind: 'routed', directory, env: plan.env });
     this.nodes.set(instanceId, machine);
-    const host = hostAt(plan, {
-      ip,
-      portFor: (port) => port,
-      variables: (group) => this.#addressesIn(group),
-      enter: () => machine.namespace.enter,
-      isListening: async (port) => (await machine.namespace.run(`ss -Hltn sport = :${port}`)) !== '',
-    });
+    const host =
+      this.#site.hostOn?.(machine, plan) ??
+      hostAt(plan, {
+        ip,
+        portFor: (port) => port,
+        variables: (group) => this.#addressesIn(group),
+        enter: () => machine.namespace.enter,
+        isListening: async (port) => (await machine.namespace.run(`ss -Hltn sport = :${port}`)) !== '',
+      });
     return {
       ...host,
       boot: async () => {
@@ -85,7 +90,7 @@ export class VpcNetwork implements Network {
         await this.#enforce(instanceId, machine);
         await host.boot();
       },
-      powerOff: () => machine.powerOff(),
+      powerOff: () => machine.powerOff().then(() => host.powerOff()),
       portFor: () => undefined,
     };
   };
@@ -122,13 +127,16 @@ export class VpcNetwork implements Network {
   #enforce(instanceId: string, machine: Machine): Promise<void> {
     const { model } = this.vpc;
     const groups = model.ec2.fleet.instance(instanceId).interfaces[0]?.groupsInForce ?? [];
+    // A guard must configure these itself. Every node is ready for every other, as its owner would have made it.
+    const guarded = Object.values(this.vpc.config.groups)
+      .flatMap(({ spec }) => (spec.service ? guestAddresses(spec.addresses) : []))
+      .map(asRange);
     const script = firewall({
       rules: groups.flatMap((id) => model.ec2.securityGroups.rules(id)),
       membersOf: (groupId) => this.#membersOf(groupId),
       quarantined: groups.every((id) => id === QUARANTINE_GROUP),
       ip: machine.ip,
-      // Every node is ready for every address, so that a move is one change of a route.
-      floating: [...this.#floating].filter((range) => range.endsWith('/32')),
+      floating: [...this.#floating].filter((range) => range.endsWith('/32') && !guarded.includes(range)),
     });
     return machine.namespace.keep('firewall', script);
   }

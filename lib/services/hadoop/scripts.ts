@@ -2,12 +2,14 @@
 import type { HadoopServices, HaService } from '../../core/hadoop-spec.ts';
 import type { GroupSpec } from '../../core/spec.ts';
 import type { ServiceScripts } from '../kind.ts';
+import { programsOf } from '../shell.ts';
 import { type HadoopCli, hadoopCliScripts } from './cli-scripts.ts';
 import {
   asUser,
   type Installation,
   killPortScript,
   launcher,
+  pathOf,
   startScript,
   stopPortScript,
 } from './host-scripts.ts';
@@ -36,6 +38,10 @@ function haScripts(kind: Kind, service: HaService, names: string[]): ServiceScri
     ...(kerberos && hadoopCliScripts(cli)),
     kill: killPortScript(port),
     revive: startScript(port, start),
+    programs: programsOf([
+      service.start,
+      kerberos || !service.start ? pathOf(kind.kind, service) : undefined,
+    ]),
   };
 }
 
@@ -48,6 +54,7 @@ function hbaseScripts(master: NonNullable<HadoopServices['hbase']>): ServiceScri
     kill: killPortScript(webPort),
     revive: startScript(webPort, start),
     unseat: clearZnode(master),
+    programs: programsOf([master.start ?? pathOf('hbase-daemon.sh', master), pathOf('hbase', master)]),
   };
 }
 

@@ -48,8 +48,8 @@ export const MUTANTS: Record<string, Mutant> = {
   ]),
   'demote-before-restore': mutant('A node is demoted before it gets its network back', [
     'lib/failover/rejoin.ts',
-    'standDown, restoreNetwork,',
-    'restoreNetwork, standDown,',
+    'standDown, awaitStandby, restoreNetwork,',
+    'restoreNetwork, standDown, awaitStandby,',
   ]),
   'late-calls': mutant('A node is no candidate while an EC2 call about it could land', [
     'lib/core/fence.ts',

@@ -18,7 +18,8 @@ export interface Scripts {
   ): () => void;
   /** Runs the fencing command against an instance, likewise. */
   fence?(instanceId: string, exit: (status: number) => void): () => void;
-  inspect(): { running: boolean; enabled: boolean } | undefined;
+  /** The notes of an inspection. */
+  inspect(): string[];
 }
 
 /** What survives a reboot. */
@@ -51,7 +52,7 @@ const onceOf = ({ action, members }: Job) => (action === 'promote' ? `promote ${
 const isChore = (action: GuardAction) => action === 'revive' || action === 'unseat';
 const isForStandby = (action: GuardAction) => action in STANDBY_SCRIPTS;
 
-/** lib/services/guard.sh, for one boot of a machine. guard.test.ts holds the two together. */
+/** lib/services/guard/guard.sh, for one boot of a machine. guard.test.ts holds the two together. */
 export class GuardModel {
   readonly #scripts: Scripts;
   readonly #clock: Clock;
@@ -74,7 +75,8 @@ export class GuardModel {
   /** Takes the document's parameters, and gives its standard output. */
   async run(parameters: Record<string, string>): Promise<string> {
     const action = parameters.action as GuardAction;
-    if (action === 'inspect') return this.#reply('done', this.#scripts.inspect());
+    if (action === 'inspect')
+      return this.#reply('done', parameters.timeout === '1' ? [] : this.#scripts.inspect());
     if (action === 'fence-peer') return this.#reply(await this.#fencePeer(parameters));
     const job: Job = {
       action,
@@ -208,9 +210,8 @@ export class GuardModel {
     return Math.floor(this.#clock.wallTime() / SECOND);
   }
 
-  #reply(outcome: GuardOutcome, facts?: { running: boolean; enabled: boolean }): string {
-    const word = (fact: boolean) => (fact ? 'yes' : 'no');
-    const more = facts ? ` running=${word(facts.running)} enabled=${word(facts.enabled)}` : '';
-    return `understudy/1 ${outcome} epoch=${this.#disk.epoch} boot=${this.#boot} time=${this.#seconds()}${more}\n`;
+  #reply(outcome: GuardOutcome, notes: string[] = []): string {
+    const lines = notes.map((note) => `understudy-note/1 ${note}\n`).join('');
+    return `${lines}understudy/1 ${outcome} epoch=${this.#disk.epoch} boot=${this.#boot} time=${this.#seconds()}\n`;
   }
 }

@@ -164,7 +164,8 @@ export class SimNode {
   }
 
   async runDocument({ parameters }: DocumentRun): Promise<DocumentResult> {
-    if (this.leaseAgent && parameters.action === 'inspect') this.leaseAgent.hasGuard = true;
+    if (this.leaseAgent && parameters.action === 'inspect' && parameters.timeout !== '1')
+      this.leaseAgent.hasGuard = true;
     this.answeredAt = this.#world.time.now();
     return { exitCode: 0, stdout: await this.runGuard(parameters), stderr: '' };
   }

@@ -56,6 +56,8 @@ export class ServiceModel implements Scripts {
   sick = false;
   mayBeSick = true;
   lagging = false;
+  /** What its guard finds wrong with the node. */
+  notes: string[] = [];
   /** How long it takes over each probe. */
   answerMs = (_path: string) => 2;
   /** The role that it was last given. */
@@ -134,8 +136,9 @@ export class ServiceModel implements Scripts {
     return script === 'promote' || script === 'demote' || this.#traits.scripts.includes(script);
   }
 
-  inspect() {
-    return this.#traits.kind === 'systemd' ? { running: this.state !== 'down', enabled: false } : undefined;
+  inspect(): string[] {
+    const running = `running ${this.state === 'down' ? 'no' : 'yes'}`;
+    return [...(this.#traits.kind === 'systemd' ? [running] : []), ...this.notes];
   }
 
   start(script: Script, epoch: number, exit: (status: number) => void, ...more: string[]): () => void {

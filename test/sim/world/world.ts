@@ -261,7 +261,7 @@ export class World {
       publicIpChanged: (id) => {
         const node = this.machine(id);
         node.agentTroubles++;
-        this.time.after(this.dice.between(1000, 8000), () => node.agentTroubles--);
+        this.time.after(this.dice.between(1000, 60_000), () => node.agentTroubles--);
       },
     };
   }

@@ -66,7 +66,7 @@ admit_entry() {
 
 follow() {
   export UNDERSTUDY_ACTIVE_NODE="$node"
-  node='' job_files=$run_dir/job.$self
+  node='' job_files=$run_dir/job.$self notes=$run_dir/job.$self.notes
   admit_entry
   if [ -n "$on_follow" ] && ! is_told; then
     take_over

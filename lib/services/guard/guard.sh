@@ -9,9 +9,11 @@
 #   on_repoint                                                       its `follow` command, or empty
 #   on_revive on_unseat                                              its chores, or empty
 #   on_fence_peer                                                    the fencing command, or empty
-#   is_running is_enabled                                            its answers to `inspect`, or empty
+#   is_running on_check programs                                     what `inspect` asks, runs and looks for
+#   library                                                          functions for all of those
 #   cold                                                             "yes" if it runs on the active only
 #   leased                                                           "yes" if an agent may run it too
+#   scoped                                                           "yes" if a command may leave a daemon running
 #
 # This is on the failover path, so functions answer in variables: $(...) would cost a fork.
 
@@ -31,13 +33,24 @@ kill_timeout=5
 # The name under which an outcome is recorded, so that its command runs once.
 once=$action
 [ "$action" != promote ] || [ "$members" = none ] || once=promote.$members
-held_epoch=0 held_rank=0 boot=unknown claim='' damage='' facts='' now=''
+held_epoch=0 held_rank=0 boot=unknown claim='' damage='' notes='' now=''
+
+# Every action but `unseat` has the group's ports and addresses in `seat`, as PORT,PORT_ADDRESS,ADDRESS.
+ports='' addresses=''
+read_seat() {
+  case $action:$seat in unseat:* | *:*[!0-9.,_]*) return ;; *_*) ;; *) return ;; esac
+  IFS=,
+  for word in ${seat%_*}; do ports=${ports:+$ports }$word; done
+  for word in ${seat#*_}; do addresses=${addresses:+$addresses }$word; done
+  unset IFS
+}
 
 # reply OUTCOME [DETAIL]
 reply() {
   [ -z "$claim" ] || unlock
+  [ ! -s "$notes" ] || while read -r note; do printf 'understudy-note/1 %s\n' "$note"; done <"$notes"
   printf 'understudy/1 %s epoch=%s boot=%s time=%s%s\n' \
-    "$1" "$held_epoch" "$boot" "${now:-$(date +%s)}" "$facts${2:+ detail=$2}"
+    "$1" "$held_epoch" "$boot" "${now:-$(date +%s)}" "${2:+ detail=$2}"
   # Nobody reads each follower's reply, so its status must tell.
   [ "$action" != follow ] || [ "$1" = 'done' ] || exit 1
   exit 0
@@ -216,17 +229,21 @@ load_state() {
 }
 
 # Syncs one file or directory. `sync FILE` would sync the whole machine before coreutils 8.24.
-# Older macOS has nothing finer.
+# Older macOS has nothing finer. Without `notrunc`, uutils' dd tries to empty the file.
 flush() {
-  dd if=/dev/null conv=fsync 1<"$1" 2>/dev/null || { ! has_proc && sync; }
+  dd if=/dev/null conv=notrunc,fsync 1<"$1" 2>/dev/null || { ! has_proc && sync; }
+}
+
+# replace_file FILE LINE: in the state directory, whole or not at all.
+replace_file() {
+  echo "$2" >"$1.new" && flush "$1.new" && mv -f "$1.new" "$1" && flush "$state_dir"
 }
 
 # A standby's action is saved as `restart`, which has the lowest rank and which every release can read.
 save_state() {
   if is_for_standby; then saved=restart; else saved=$action; fi
   [ -d "$state_dir" ] || { make_directory "$state_dir" && flush "$state_dir/.."; } || return 1
-  echo "1 $epoch $saved" >"$stored.new" && flush "$stored.new" &&
-    mv -f "$stored.new" "$stored.state" && flush "$state_dir"
+  replace_file "$stored.state" "1 $epoch $saved"
 }
 
 # A demotion goes ahead on a full or damaged disk. It is then remembered until the next boot, which
@@ -350,16 +367,33 @@ admit() {
 
 # The text travels in the environment: in an argument, `pkill -f` would find it and kill its own shell.
 # It runs in the foreground, since a background command would inherit SIGINT and SIGQUIT as ignored.
+# launch COMMAND [WORD...]: the words go before the shell.
 launch() (
   identify self && echo "$identity" >"$pids" || exit 125
   is_permitted && [ ! -e "$pids.late" ] || exit 125
   export UNDERSTUDY_GROUP="$group" UNDERSTUDY_NODE="$node" UNDERSTUDY_EPOCH="$epoch"
-  export UNDERSTUDY_JOB="${pids##*/}" _U="$1"
+  export UNDERSTUDY_JOB="${pids##*/}" _N="$notes" _S="$stored" _U="_action=$action _ports='$ports'
+$library
+$1"
+  shift
   if [ "$active_ip" = none ]; then unset UNDERSTUDY_ACTIVE_IP; else export UNDERSTUDY_ACTIVE_IP="$active_ip"; fi
   [ "$action" != unseat ] || export UNDERSTUDY_SEAT="$seat"
   [ "$members" = none ] || export UNDERSTUDY_MEMBERS="$members"
-  exec sh -c 'eval "unset _U; $_U"' </dev/null >>"$log" 2>&1
+  exec "$@" sh -c '_notes=$_N _stored=$_S; true >"$_N.began" || exit 125; eval "unset _N _S _U; $_U"' \
+    </dev/null >>"$log" 2>&1
 )
+
+# A daemon that stayed in the SSM agent's cgroup would take the agent with it when it ran out of memory.
+# A kill starts none, and must work when systemd does not.
+launch_apart() {
+  case $scoped:$1 in no:* | *:kill | *:running | *:check) ;; *) [ ! -d /run/systemd/system ] || {
+    rm -f "$notes.began"
+    launch "$2" systemd-run --scope --quiet --collect --no-ask-password --description="Understudy's $1 command"
+    status=$?
+    [ ! -e "$notes.began" ] || return $status
+  } ;; esac
+  launch "$2"
+}
 
 # Prints the pid of a timer. Unless that is killed in time, the command is.
 start_timer() {
@@ -378,7 +412,8 @@ attempt() {
   pids=$job_files.$1.pids
   true 2>/dev/null >"$log" || log=/dev/null
   timer=$(start_timer "$2")
-  launch "$3" 2>/dev/null
+  [ ! -s "$notes.why" ] || true >"$notes.why"
+  launch_apart "$1" "$3" 2>/dev/null
   status=$? problem="$1 exited with $status"
   if [ -e "$pids.late" ]; then
     status=late problem="$1 ran out of time after $2 s"
@@ -390,15 +425,17 @@ attempt() {
   # From here on, what the command left running belongs to the service.
   true >"$pids"
   [ "$status" != 0 ] || return 0
-  output=$(tail -c 200 "$log" | LC_ALL=C tr '\000-\037\177' ' ')
-  problem=$problem${output:+: $output}
+  ! read_line "$notes.why" why || problem=$problem${why:+: $why}
+  # The output may hold secrets, so it stays here. The next try would overwrite the log itself.
+  [ ! -s "$log" ] || ! tail -c 65536 "$log" 2>/dev/null >"$stored.$1.failed.log" ||
+    problem="$problem; its output is in $stored.$1.failed.log"
   return 1
 }
 
 # finish OUTCOME [DETAIL]
 finish() {
   if is_demotion; then
-    [ "$1" = failed ] || echo "$epoch" 2>/dev/null >"$stored.demoted"
+    [ "$1" = failed ] || { echo "$epoch" 2>/dev/null >"$stored.demoted"; drop_addresses; }
   elif [ "$action" != inspect ] && ! is_chore && ! is_for_standby; then
     printf '%s\n' "$epoch $1 ${2:-}" >"$run_dir/$once.outcome"
   fi
@@ -445,12 +482,13 @@ run_restart() {
 
 # A subshell, so that the outcome is recorded even if the guard alone is killed.
 perform() (
-  job_files=$run_dir/job.$self outcome='done' detail=''
+  job_files=$run_dir/job.$self notes=$run_dir/job.$self.notes outcome='done' detail=''
   case $action in
     restart) run_restart ;;
     restart-standby) run restart "$on_restart" ;;
     repoint) run follow "$on_repoint" ;;
-    promote) run promote "$on_promote" ;;
+    # The service may bind to them.
+    promote) take_addresses; run promote "$on_promote" ;;
     demote) run_demote ;;
     fence) run_fence ;;
     kill) run_kill ;;
@@ -461,35 +499,6 @@ perform() (
   esac
   finish "$outcome" "$detail"
 )
-
-# ask NAME COMMAND: adds NAME=yes or NAME=no to $answers.
-ask() {
-  attempt "$1" "$timeout" "$2"
-  rm -f "$job_files".*
-  case $status in
-    0) answers="$answers $1=yes" ;;
-    1) answers="$answers $1=no" ;;
-    *) reply failed "$problem" ;;
-  esac
-}
-
-keep_copy() {
-  make_directory "$state_dir" && cat "$0" >"$stored.guard.$$" && flush "$stored.guard.$$" &&
-    mv -f "$stored.guard.$$" "$stored.guard" || rm -f "$stored.guard.$$"
-}
-
-inspect() {
-  load_state
-  [ "$leased" = no ] || keep_copy 2>/dev/null
-  if [ -n "$is_running" ]; then
-    job_files=$run_dir/inspect.$self log=$run_dir/inspect.$self.log answers=''
-    ask running "$is_running"
-    ask enabled "$is_enabled"
-    facts=$answers
-  fi
-  [ -z "$damage" ] || reply failed "$damage"
-  reply 'done'
-}
 
 # Each victim has a directory of its own, so that fencing it holds up neither another fence nor a promotion.
 aim() {
@@ -511,6 +520,7 @@ check_request() {
 
 check_request || reply failed 'a parameter is malformed'
 [ "$action" != fence-peer ] || aim
+read_seat
 load_boot
 identify $$ || reply failed 'cannot list processes'
 self=$identity

@@ -1,0 +1,37 @@
+import type { ServiceScripts } from '../kind.ts';
+import { source } from '../shell-files.ts';
+import { quote } from '../shell.ts';
+
+/** A cold standby: the units run on the active only, started in order and stopped in reverse. */
+export function systemdScripts(units: string[]): ServiceScripts {
+  const scripts = overWholeService(unitScripts('$_units', '$_reversed'), units);
+  return { ...scripts, check: `${scripts.check}; units_check_ports $_units`, startsDaemons: false };
+}
+
+/** Takes the units as shell words. They may be only some of a service's, so its ports are not looked at. */
+export function unitScripts(units: string, reversed = units) {
+  return {
+    promote: `units_start ${units}`,
+    demote: `units_stop ${reversed}; units_prove`,
+    kill: `units_kill ${reversed}; verdict=$?; units_prove; exit $verdict`,
+    running: `units_survey ${units}; units_are_running`,
+  };
+}
+
+/** Adds what concerns all of a service's units together. No name of a unit holds a space or a wildcard. */
+export function overWholeService(scripts: ServiceScripts, units: string[]): ServiceScripts {
+  const proven = (script = '') =>
+    `(${script}\n)\nverdict=$?; [ $verdict -gt 1 ] || units_prove_ports_closed; exit $verdict`;
+  const library = [
+    `_units=${quote(units.join(' '))} _reversed=${quote(units.toReversed().join(' '))}`,
+    `units_program=${quote(source('systemd/units.awk'))}`,
+    source('systemd/units.sh'),
+  ].join('\n');
+  return {
+    ...scripts,
+    library,
+    demote: proven(scripts.demote),
+    kill: proven(scripts.kill),
+    check: 'units_check $_units',
+  };
+}

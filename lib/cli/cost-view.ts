@@ -7,6 +7,7 @@ const PARTS: Record<string, Item[]> = {
 };
 
 const money = new Intl.NumberFormat('en-US', { style: 'currency', currency: 'USD' });
+const thousands = new Intl.NumberFormat('en-US', { maximumSignificantDigits: 2 });
 
 export function costInWords({ dollars, items, network }: Estimate): string[] {
   const parts = Object.entries(PARTS).map(
@@ -16,5 +17,7 @@ export function costInWords({ dollars, items, network }: Estimate): string[] {
     `About ${money.format(dollars)} a month at us-east-1's list prices: ${parts.join(', ')}.`,
     `Apart from that: ${money.format(network.endpoints)} for the endpoints in createEndpoints, ` +
       `and roughly ${money.format(network.crossZoneProbes)} for probes that cross zones.`,
+    `Its calls make about ${thousands.format(items.cloudTrailEvents.quantity)} CloudTrail events a month, ` +
+      'which cost money only in a second trail or under GuardDuty.',
   ];
 }

@@ -19,6 +19,8 @@ const PRICES = {
   /** Run Command is free on EC2 instances. */
   ssmCommands: 0,
   ec2Calls: 0,
+  /** One for each call on EC2 or SSM. The first trail is free; a second, and GuardDuty, charge for each. */
+  cloudTrailEvents: 0,
   /** Taken in, then kept for three months. */
   logBytes: (0.5 + 3 * 0.03) / GB,
   metrics: 0.3,
@@ -51,9 +53,11 @@ export interface Estimate {
 const BILLED_SECONDS_A_MINUTE = 62;
 /** Each invocation reads every group as it opens, and again after half a minute. */
 const SWEEPS_A_MINUTE = 2.5;
-/** One for its nodes' checkups, one in five minutes for their maintenance, and some more at handovers. */
-const STATE_WRITES_A_MINUTE = 1.8;
-const READINESS_CHECKS_A_MINUTE = 1 / 15;
+/** For its nodes' checkups and their maintenance, and at handovers. */
+const STATE_WRITES_A_MINUTE = 0.7;
+const CHECKUPS_A_MINUTE = 1 / 5;
+const MAINTENANCE_LOOKS_A_MINUTE = 1 / 15;
+const READINESS_CHECKS_A_MINUTE = 1 / 45;
 /** A watcher writes its own session this often, and reads those of its shard together. */
 const HEARTBEATS_A_MINUTE = 60;
 const EMPTY_SESSION_BYTES = 200;
@@ -67,6 +71,8 @@ const ASSUMED = {
   notifierGbSeconds: 0.25 * 0.1,
   /** A connection, a short question and its answer, in plain text. */
   probeBytes: 1000,
+  /** A routine command is asked about every 4 s, and SSM is reported to take from 1 to 8. */
+  pollsPerCommand: 1.5,
 };
 
 export function estimateCost(deployed: Deployed): Estimate {
@@ -157,11 +163,18 @@ function groupAMinute(
   // Shard 0 pays to list every spec, and the others fetch their own one by one.
   const specUnits = specBytes / 4096 + (isInShardZero ? 0 : Math.ceil(specBytes / 4096));
   const checks = zones * READINESS_CHECKS_A_MINUTE;
+  const ssmCommands = spec.service ? nodes * (CHECKUPS_A_MINUTE + checks) : 0;
+  const ec2Calls =
+    CHECKUPS_A_MINUTE +
+    6 * checks +
+    nodes * (MAINTENANCE_LOOKS_A_MINUTE + 6 * checks) +
+    spec.addresses.length * (1 + 4 * checks);
   return {
     tableWriteUnits: STATE_WRITES_A_MINUTE * Math.ceil(stateBytes(nodes) / 1024) + checks,
     tableReadUnits: zones * SWEEPS_A_MINUTE * (Math.ceil(stateBytes(nodes) / 4096) + specUnits),
-    ssmCommands: spec.service ? nodes * (1 + checks) : 0,
-    ec2Calls: nodes * (2 + 6 * checks) + spec.addresses.length * (7 + 4 * checks),
+    ssmCommands,
+    ec2Calls,
+    cloudTrailEvents: ec2Calls + ssmCommands * (1 + ASSUMED.pollsPerCommand),
     // Its status, which a watcher that started cold states again.
     logBytes: 400,
   };

@@ -30,6 +30,7 @@ const TOLERANCE = {
   logBytes: [0.95, 1.3],
   ssmCommands: [0.8, 1.25],
   ec2Calls: [0.7, 1.5],
+  cloudTrailEvents: [0.7, 1.5],
 };
 
 /** The estimate's input, from the world's own table. */
@@ -42,14 +43,14 @@ function deployedIn(world, names) {
 }
 
 test.for([
-  { what: 'one group', tenants: 0, minutes: 15, options: {} },
-  { what: 'six groups', tenants: 5, minutes: 15, options: {} },
-  { what: 'four groups in a second shard', tenants: 3, minutes: 15, options: {}, shard: 1 },
-  { what: 'a group with leases', tenants: 0, minutes: 15, options: { config: LEASE } },
+  { what: 'one group', tenants: 0, minutes: 45, options: {} },
+  { what: 'six groups', tenants: 5, minutes: 45, options: {} },
+  { what: 'four groups in a second shard', tenants: 3, minutes: 45, options: {}, shard: 1 },
+  { what: 'a group with leases', tenants: 0, minutes: 45, options: { config: LEASE } },
   {
     what: 'five nodes in three zones',
     tenants: 0,
-    minutes: 15,
+    minutes: 45,
     options: { nodes: { a: {}, b: {}, c: {}, d: {}, e: {} }, watchers: ['east', 'north', 'west'] },
   },
 ])(

@@ -34,6 +34,7 @@ export async function meter(world: World, minutes: number) {
     used.ec2Calls = cloud.mock.calls.filter(([service]) => service === 'ec2').length;
     const totals = {
       ...used,
+      cloudTrailEvents: cloud.mock.calls.length,
       lambdaInvocations: invocations.flatMap(({ mock }) => mock.calls).length,
       logBytes: lines.reduce((sum, line) => sum + line.length + LINE_OVERHEAD, 0),
     };

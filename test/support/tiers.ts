@@ -5,6 +5,7 @@ import { offlineEnvironment } from '../../lib/local/offline.ts';
 /** The second tier: slow tests of whole systems, which would not fit in the three minutes of `npm test`. */
 export const SYSTEM = [
   'test/system/**/*.test.ts',
+  'test/cost/cost.test.ts',
   'test/e2e/faults.test.ts',
   'test/operations/verbs.test.ts',
   'test/cdk/apps.test.ts',

@@ -327,7 +327,7 @@ describe('with positions', () => {
   test('a standby that holds more, and cannot be promoted, is not passed over unasked', async () => {
     const { world } = await start({ nodes, service, config: { position } });
     world.inject(faults.loseAgent('c'));
-    await world.run(2 * MINUTE);
+    await world.run(6 * MINUTE);
     world.inject(faults.crash('a'));
     await world.run(MINUTE);
     expect([acting(world), await needs(world)]).toEqual([[], [{ code: 'accept-loss', node: 'b' }]]);

@@ -379,6 +379,15 @@ test('units that run behind a closed port at first contact raise an alarm', asyn
   expect([deeds, (await world.status()).needs]).toEqual([[], [{ code: 'name-active' }]]);
 });
 
+test('two that stand in for an active which only SSM can reach are demoted', async () => {
+  const { world } = await start({ ...THREE_NODES, watchers: ['east'] });
+  world.inject(faults.hide('a'));
+  await world.run(A_WHILE);
+  for (const node of ['b', 'c']) world.inject(faults.activateByHand(node));
+  await world.run(A_WHILE);
+  expect(acting(world)).toEqual(['a']);
+});
+
 test('an active that is found in quarantine raises an alarm, though it passes its probes', async () => {
   const { world } = await start();
   for (const { interfaceId } of world.node('a').instance.interfaces)
@@ -386,7 +395,8 @@ test('an active that is found in quarantine raises an alarm, though it passes it
       NetworkInterfaceId: interfaceId,
       Groups: [QUARANTINE],
     });
-  await world.run(2 * MINUTE);
+  await world.run(6 * MINUTE);
+  await awaitService(world);
   expect(await world.status()).toMatchObject({
     alarms: ['stuck'],
     needs: [{ code: 'leave-quarantine', node: 'a' }],
@@ -402,6 +412,7 @@ test('a node that is forgotten in quarantine is no candidate', async () => {
   world.inject(faults.crash('a'));
   await settlesOn(world, 'b');
   await world.until(() => world.node('a').well);
+  await world.run(3 * SECOND);
   expect(await world.ask({ verb: 'forget', node: 'a' })).toMatchObject(answer('done'));
   expect(world.node('a').isolated).toBe(true);
   expect((await world.status()).nodes.a.obstacle).toContain('quarantine');

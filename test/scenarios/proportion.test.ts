@@ -200,6 +200,8 @@ test('time under a mistyped probe does not shorten the wait before a stop', asyn
   await world.deploy({ health: { http: { port: 1, path: '/mistyped' } } });
   await world.run(A_WHILE);
   world.inject(faults.partition('a'), 8 * SECOND);
+  // If SSM reached it before the probes did, it could rightly be asked to step down.
+  world.inject(faults.loseAgent('a'), 11 * SECOND);
   await world.deploy({});
   await world.run(A_WHILE);
   expect([world.active, deeds]).toEqual(['a', []]);
@@ -300,7 +302,7 @@ describe('an instance that its owner stops', () => {
     world.inject(faults.stopByHand('a'));
     await world.until(() => world.node('a').instance.state === 'stopped');
     world.cloud.ec2.fleet.start(world.node('a').instance);
-    await world.until(() => world.node('a').powered);
+    await world.until(() => world.node('a').well);
     mend();
     await world.run(MINUTE);
     expect(world.active).toBe('a');

@@ -1,0 +1,98 @@
+import { expect, test } from 'vitest';
+import { eventually } from '../../local/support.ts';
+import { COMMANDS } from './container.ts';
+import { bootedContainer, guardOn } from './support.ts';
+
+const IDLE = { commands: { promote: 'true', demote: 'true' } };
+
+test("a daemon that a command starts is outside the SSM agent's cgroup, and the command runs even if systemd will not have it", async () => {
+  const container = await bootedContainer();
+  const promote = 'echo "$UNDERSTUDY_EPOCH" >>/run/ran; setsid sleep 1234 >/dev/null 2>&1 &';
+  const node = guardOn(container, { commands: { promote, demote: 'exit 3' } });
+  expect(await node.outcome('promote')).toBe('done');
+  expect(await container.sh("ps -o unit= -p $(pgrep -xf 'sleep 1234')")).toMatch(/^run-.*\.scope$/);
+  expect(await node.outcome('demote')).toBe('failed: demote exited with 3');
+
+  await container.install({ '/usr/local/bin/systemd-run': '#!/bin/sh\nexit 1' });
+  expect(await node.outcome('promote')).toBe('done');
+  expect(await container.sh('xargs </run/ran')).toBe('1 3');
+});
+
+test('the active has its addresses, gets them back after a restart of the network, and gives them up', async () => {
+  const container = await bootedContainer();
+  const addresses = [
+    { privateIp: '10.0.1.50' },
+    { route: { destination: '192.168.255.10', routeTableIds: ['rtb-00000001'] } },
+  ];
+  const node = guardOn(
+    container,
+    { commands: { promote: 'ip -o address | grep -q 10.0.1.50', demote: 'true' } },
+    { addresses },
+  );
+  const configured = async () =>
+    (await container.sh('ip -o -4 address')).match(/(?<=inet )(?!127)[\d.]+/g)?.toSorted() ?? [];
+  const [OWN, BOTH] = ['10.0.1.10', ['10.0.1.10', '10.0.1.50', '192.168.255.10']];
+  await container.sh(`ip address add ${OWN}/32 dev lo`);
+  expect([await node.findings(), await configured()]).toEqual([[], [OWN]]);
+
+  expect(await node.outcome('promote')).toBe('done');
+  expect(await configured()).toEqual(BOTH);
+  await container.sh(`ip address flush dev lo scope global; ip address add ${OWN}/32 dev lo`);
+  await eventually(async () => expect(await configured()).toEqual(BOTH));
+  expect(await node.outcome('demote')).toBe('done');
+  await eventually(async () => expect(await configured()).toEqual([OWN]));
+
+  // An inspection from before the demotion is too late. One that names it as adopted since is not.
+  await node.send('inspect', { epoch: 1, activeIp: OWN });
+  expect(await configured()).toEqual([OWN]);
+  await node.send('inspect', { epoch: 3, activeIp: OWN });
+  expect(await configured()).toEqual(BOTH);
+  await node.send('inspect', { epoch: 4, activeIp: '10.0.2.10' });
+  await eventually(async () => expect(await configured()).toEqual([OWN]));
+
+  await container.sh('ip address add 10.0.1.50/32 dev lo');
+  await node.outcome('promote');
+  await node.outcome('demote');
+  await eventually(async () => expect(await configured()).toEqual([OWN, '10.0.1.50']));
+
+  await container.sh('rm /bin/ip');
+  expect(await node.findings()).toContainEqual(
+    expect.objectContaining({ severity: 'blocker', check: 'address' }),
+  );
+});
+
+test('a mount that has failed is reported, and is tried again only under a cold service', async () => {
+  const container = await bootedContainer();
+  await container.install({
+    'srv.mount': '[Mount]\nWhat=export:/\nWhere=/srv\nType=remote',
+    '/sbin/mount.remote': '#!/bin/sh\n[ -e /run/reachable ] && exec mount -t tmpfs tmpfs "$2"',
+  });
+  await container.sh('! systemctl start srv.mount && touch /run/reachable');
+  const [warm, cold] = [guardOn(container, IDLE), guardOn(container, IDLE, { role: undefined })];
+  const failure = [{ severity: 'blocker', problem: 'On a, srv.mount is not mounted.' }];
+  for (const node of [warm, warm, cold]) expect(await node.findings()).toMatchObject(failure);
+  await eventually(async () => expect(await warm.findings()).toEqual([]));
+});
+
+test("inspections clear away their own predecessors from the SSM agent's disk, and nothing else", async () => {
+  const container = await bootedContainer();
+  const node = guardOn(container, IDLE);
+  const kept = async () => Number(await container.sh(`ls ${COMMANDS} | wc -l`));
+  for (let count = 0; count < 3; count++) await node.send('inspect');
+  await node.outcome('promote');
+  expect(await kept()).toBe(4);
+  await container.sh("find /var/lib -exec touch -ch -d '11 minutes ago' {} +");
+  await node.send('inspect');
+  expect(await kept()).toBe(2);
+});
+
+test('an inspection tries the disk and the commands', async () => {
+  const container = await bootedContainer();
+  const node = guardOn(container, { commands: { promote: 'ledgerctl promote', demote: 'cat <(date)' } });
+  await container.sh('mkdir -p /var/lib/understudy; mount -t tmpfs -o ro tmpfs /var/lib/understudy');
+  expect((await node.findings()).map(({ problem }) => problem)).toEqual([
+    'On a, the guard cannot write in /var/lib/understudy.',
+    'On a, a command of the group runs ledgerctl, which the SSM agent does not find.',
+    'On a, sh cannot parse the demote command.',
+  ]);
+});

@@ -1,0 +1,74 @@
+import { readFileSync, writeFileSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, onTestFinished, test } from 'vitest';
+import { parse, stringify } from 'yaml';
+import type { Host } from '../../../lib/local/hosts/host.ts';
+import { startRig } from '../../../lib/local/namespaces/rig.ts';
+import { understudy, watch } from '../../e2e/support.ts';
+import { eventually, temporaryDirectory } from '../../local/support.ts';
+import { Container } from './container.ts';
+
+/** It says which instance it is, and its vendor daemon outlives it, as those of licence servers do. */
+const unit = (instanceId) => `[Service]
+ExecStart=sh -c "sleep 12345 & exec socat TCP-LISTEN:27000,fork,reuseaddr 'EXEC:echo ${instanceId}'"
+KillMode=process`;
+
+test("the README's example fails over on real systemd: a crash, a switchover and a lost host", async () => {
+  const config = parse(/```yaml\n([^]*?)```/.exec(readFileSync('README.md', 'utf8'))[1]);
+  const { licences } = config.groups;
+  const configFile = join(temporaryDirectory(), 'understudy.yaml');
+  writeFileSync(
+    configFile,
+    stringify({ ...config, groups: { licences: { ...licences, local: { boot: 'false' } } } }),
+  );
+
+  const containers = new Map<string, Container>();
+  const rig = await startRig((machine, { instanceId }) => {
+    const container = new Container();
+    containers.set(instanceId, container);
+    return {
+      async boot() {
+        await container.boot({ network: machine.namespace.path });
+        await container.install({ 'licence-server.service': unit(instanceId) });
+      },
+      powerOff: () => container.powerOff(),
+      run: (_group, script) => container.runDocument(script),
+      crash: async () => void (await container.sh('pkill -KILL -x socat')),
+      revive: async () => {},
+      close() {},
+    } as Host;
+  });
+  onTestFinished(async () => {
+    await rig.close();
+    for (const container of containers.values()) await container.remove();
+  });
+  const client = await rig.addHost();
+  const cloud = await rig.startCloud({ configFile });
+  const group = watch(cloud, 'licences');
+  const other = (node) => (node === 'a' ? 'b' : 'a');
+  const idOf = (node) => licences.nodes[node].instanceId;
+  const daemonsOn = (node) => containers.get(idOf(node)).sh("pgrep -cxf 'sleep 12345' || :");
+  const greeting = `timeout 1 bash -c 'cat </dev/tcp/${rig.address('licences')}/27000'`;
+  const untilServing = (node) =>
+    eventually(async () => expect((await client.run(greeting)).trim()).toBe(idOf(node)), 60_000);
+  async function untilSteady(node) {
+    await untilServing(node);
+    await group.untilSteady(node);
+    expect([await daemonsOn(node), await daemonsOn(other(node))]).toEqual(['1', '0']);
+  }
+
+  const { active: first } = await group.until({ active: expect.any(String) });
+  await untilSteady(first);
+  const doctor = await understudy(cloud.env, 'doctor', '--fresh');
+  expect(doctor.code, doctor.stdout).toBe(0);
+
+  await cloud.fault('licences', first, 'crash');
+  await untilSteady(other(first));
+  expect(await understudy(cloud.env, 'switchover', 'licences', '--yes')).toMatchObject({ code: 0 });
+  await untilSteady(first);
+
+  await cloud.fault('licences', first, 'host-loss');
+  await untilServing(other(first));
+  await cloud.fault('licences', first, 'heal');
+  await untilSteady(other(first));
+}, 600_000);

@@ -1,0 +1,119 @@
+import { expect, test } from 'vitest';
+import { bootedContainer, guardOn } from './support.ts';
+
+/** It keeps its role on disk, as PostgreSQL and Redis do, and notes each start and the role that it started in. */
+const SERVER = `#!/bin/sh
+cat /var/role >>/var/starts
+exec socat TCP-LISTEN:80,fork,reuseaddr /dev/null`;
+
+const COMMANDS = {
+  promote: 'echo active >/var/role',
+  demote: 'pgrep -x socat && echo standby >/var/role',
+  kill: 'pkill -KILL -x socat',
+};
+const LISTENING = 'until ss -Hltn sport = :80 | grep -q .; do sleep 0.05; done';
+
+async function activeUnderSystemd(commands = {}, ...settings) {
+  const container = await bootedContainer();
+  await container.install({
+    '/usr/local/bin/server': SERVER,
+    '/var/role': 'standby',
+    'server.service': `[Service]\nExecStart=server\nRestart=always\nRestartSec=1d\n${settings.join('\n')}
+      [Install]\nWantedBy=multi-user.target`,
+  });
+  await container.sh(`systemctl enable --now server; ${LISTENING}`);
+  const guard = guardOn(container, { commands: { ...COMMANDS, ...commands } });
+  const findings = await guard.findings();
+  expect(await guard.outcome('promote')).toBe('done');
+  const sh = (command) => container.sh(command);
+  return {
+    ...guard,
+    container,
+    sh,
+    findings,
+    crash: () =>
+      sh(
+        'pkill -KILL -x socat; until systemctl show -p SubState server | grep -q auto-restart; do sleep 0.02; done',
+      ),
+    /** With no job queued, an inactive unit stays so. */
+    state: () => sh('systemctl show -p ActiveState,Job --value server | xargs'),
+    starts: async () => (await sh('cat /var/starts')).split('\n'),
+  };
+}
+
+const STOPPED = /^(inactive|failed)$/;
+
+test('a service that has crashed is not restarted after its fence, and doctor has said how to bring it back', async () => {
+  const node = await activeUnderSystemd();
+  expect(node.findings).toMatchObject([
+    { severity: 'warning', remedy: expect.stringContaining('systemctl restart server.service') },
+  ]);
+  await node.crash();
+  expect(await node.order('fence')).toMatchObject({
+    outcome: 'nothing-to-kill',
+    notes: ['held server.service'],
+  });
+  expect(await node.state()).toMatch(STOPPED);
+  expect((await node.send('inspect')).notes).toEqual(['held server.service']);
+
+  expect(await node.outcome('restart-standby')).toBe('done');
+  expect(await node.state()).toBe('active');
+});
+
+test('nor if its demote command succeeds on a service that is not there', async () => {
+  const node = await activeUnderSystemd({ demote: 'true', kill: undefined });
+  await node.crash();
+  expect(await node.outcome('fence')).toBe('done');
+  expect(await node.state()).toMatch(STOPPED);
+});
+
+test('nor when the kill command ends it', async () => {
+  const node = await activeUnderSystemd({ demote: 'false' });
+  expect(await node.outcome('fence')).toBe('killed');
+  expect([await node.state(), await node.starts()]).toEqual([expect.stringMatching(STOPPED), ['standby']]);
+});
+
+test.each(['restart', 'rejoin'])(
+  'its %s command makes it a standby, and then it runs again',
+  async (name) => {
+    const node = await activeUnderSystemd({ [name]: 'echo standby >/var/role' });
+    await node.crash();
+    expect(await node.outcome('fence')).toBe('nothing-to-kill');
+    const action = name === 'restart' ? 'restart-standby' : name;
+    expect(await node.send(action, { activeIp: '10.0.0.2' })).toMatchObject({ outcome: 'done' });
+    await node.sh(LISTENING);
+    expect(await node.starts()).toEqual(['standby', 'standby']);
+  },
+);
+
+test('one that starts late after a boot has not stepped down until it has started, and a fence cancels its start', async () => {
+  const wait = 'ExecStartPre=sh -c "while [ -e /var/late ]; do sleep 0.1; done"';
+  const node = await activeUnderSystemd({ demote: 'true' }, wait);
+  await node.sh('touch /var/late');
+  await node.container.powerOff();
+  await node.container.boot({ isAwaited: false });
+  await node.sh('until systemctl is-active server | grep -q activating; do sleep 0.05; done 2>/dev/null');
+  await node.send('inspect', { timeoutMs: 1000 });
+  expect(await node.outcome('demote', { timeoutMs: 2000 })).toContain('server.service is still starting');
+  expect(await node.outcome('fence')).toBe('done');
+  expect([await node.state(), await node.starts()]).toEqual([expect.stringMatching(STOPPED), ['standby']]);
+});
+
+test('a step-down leaves the unit running, and so does a kill of something else', async () => {
+  const node = await activeUnderSystemd({ kill: 'true' });
+  expect(await node.outcome('fence')).toBe('done');
+  expect(await node.outcome('kill')).toBe('killed');
+  expect([await node.state(), await node.starts()]).toEqual(['active', ['standby']]);
+});
+
+test("a unit that merely hosts the service, as Docker's does, is left alone", async () => {
+  const container = await bootedContainer();
+  await container.install({
+    'host.service': `[Service]\nExecStart=sh -c "socat TCP-LISTEN:80,fork /dev/null & exec sleep infinity"\nRestart=always`,
+  });
+  await container.sh(`systemctl start host; ${LISTENING}`);
+  const guard = guardOn(container, { commands: { ...COMMANDS, demote: 'false' } });
+  expect(await guard.findings()).toEqual([]);
+  expect(await guard.outcome('fence')).toBe('killed');
+  expect(await container.sh('systemctl is-active host')).toBe('active');
+});

@@ -11,7 +11,36 @@ export type Reading =
   /** Connected, and no answer came. */
   | { kind: 'hung' }
   /** The watcher's own trouble, or an answer that it cannot trust or read. No evidence about the node. */
-  | { kind: 'error'; detail: string };
+  | ErrorReading;
+
+export interface ErrorReading {
+  kind: 'error';
+  detail: string;
+  /** None if the trouble is the watcher's own. */
+  cause?: ErrorCause;
+}
+
+/** Why a probe cannot run. Each has a remedy of its own. */
+export type ErrorCause =
+  | 'password'
+  | 'login'
+  | 'query'
+  | 'overload'
+  | 'service'
+  | 'hadoop-user'
+  | 'kerberos'
+  | 'jmx'
+  | 'starting'
+  | 'certificate'
+  | 'protocol'
+  | 'position'
+  | 'closed'
+  | 'blocked'
+  | 'slow';
+
+export function probeError(cause: ErrorCause | undefined, detail: string): ErrorReading {
+  return { kind: 'error', detail, cause };
+}
 
 /** Why there is no answer to read. */
 export type Miss = Exclude<Reading, { kind: 'yes' | 'no' }>;

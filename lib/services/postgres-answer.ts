@@ -1,20 +1,21 @@
 import { DatabaseError, serialize } from 'pg-protocol';
 import type { BackendMessage, DataRowMessage } from 'pg-protocol/dist/messages.js';
 import { Parser } from 'pg-protocol/dist/parser.js';
-import type { Reading } from '../health/reading.ts';
+import { probeError, type Reading } from '../health/reading.ts';
 import type { ProbeSpec } from '../core/spec.ts';
+import { quoted } from '../core/words.ts';
 import type { Connection } from './attempt.ts';
+import { sample } from './connection.ts';
+import { errorFrom, healthFrom, type Stage } from './postgres-errors.ts';
 
 type PostgresProbe = NonNullable<ProbeSpec['postgres']>;
 
 /** The query's first value, if it has one. NULL or no row is `no`, and only a probe without a query gets `yes`. */
 export type PostgresAnswer = { kind: 'value'; text: string } | Reading;
 
-/** Starting up, shutting down or recovering from a crash. */
-const CANNOT_CONNECT_NOW = '57P03';
 const MAX_BYTES = 64 * 1024;
-
-const unreadable = (detail: string): Reading => ({ kind: 'error', detail });
+/** A message begins with a letter for its type, and its length. */
+const HEADER_BYTES = 5;
 
 export function askPostgres<Answer>(
   connection: Connection<Answer>,
@@ -29,15 +30,16 @@ export function askPostgres<Answer>(
 }
 
 /**
- * One probe's side of PostgreSQL's protocol. Without a query it reads the server's first answer, as pg_isready
- * does, and needs no account. With one it logs in, and has no password to give.
+ * One probe's side of PostgreSQL's protocol. Without a query it needs no account: a server that gets as far as
+ * refusing its login takes clients. With one it logs in, and has no password to give.
  */
 class PostgresDialogue {
   readonly #probe: PostgresProbe;
   readonly #send: (bytes: Buffer) => void;
   readonly #parser = new Parser();
-  #received = 0;
-  #hasAsked = false;
+  #received = Buffer.alloc(0);
+  #readTo = 0;
+  #stage: Stage = 'connecting';
 
   constructor(probe: PostgresProbe, send: (bytes: Buffer) => void) {
     this.#probe = probe;
@@ -47,31 +49,48 @@ class PostgresDialogue {
 
   /** Returns the answer once there is one. May throw on bytes that it cannot read. */
   read(chunk: Buffer): PostgresAnswer | undefined {
-    if (this.#received === 0 && !/^[RE]/.test(chunk.toString('latin1', 0, 1))) {
-      return unreadable('the answer is not PostgreSQL');
+    const received = (this.#received = Buffer.concat([this.#received, chunk]));
+    if (!/^(?:[RE]$|[RE]\0)/.test(received.toString('latin1', 0, 2))) return strangeAnswer(received);
+    while (received.length >= this.#readTo + HEADER_BYTES) {
+      const end = this.#readTo + 1 + received.readUInt32BE(this.#readTo + 1);
+      if (end > received.length) break;
+      const answer = this.#decode(received.subarray(this.#readTo, end));
+      if (answer) return answer;
+      this.#readTo = end;
     }
-    this.#received += chunk.length;
+    return received.length > MAX_BYTES ? probeError('query', 'the answer is too long') : undefined;
+  }
+
+  #decode(message: Buffer): PostgresAnswer | undefined {
+    const type = message.toString('latin1', 0, 1);
+    // The parser never returns from an error or a notice that lacks its end.
+    const isCutShort = 'EN'.includes(type) && !message.toString('latin1').endsWith('\0\0');
+    if (message.length < HEADER_BYTES || isCutShort) return notPostgres(message);
+    // Nor does it know every method of authentication.
+    if (type === 'R') return this.#authenticate(message.readUInt32BE(HEADER_BYTES));
     let answer: PostgresAnswer | undefined;
-    this.#parser.parse(chunk, (message) => void (answer ??= this.#hear(message)));
-    return answer ?? (this.#received > MAX_BYTES ? unreadable('the answer is too long') : undefined);
+    this.#parser.parse(message, (parsed) => void (answer = this.#hear(parsed)));
+    return answer;
+  }
+
+  /** Method 0 lets the client in. Any other asks for a password or a ticket. */
+  #authenticate(method: number): PostgresAnswer | undefined {
+    const { query, user } = this.#probe;
+    if (method === 0) return void (this.#stage = 'authenticated');
+    return query === undefined
+      ? { kind: 'yes' }
+      : probeError('password', `PostgreSQL asks for the password of ${user}, and probes have none`);
   }
 
   #hear(message: BackendMessage): PostgresAnswer | undefined {
     const { query } = this.#probe;
-    if (message instanceof DatabaseError) {
-      // A server that turns a stranger away, or has no slot left, is alive.
-      if (query === undefined) return { kind: message.code === CANNOT_CONNECT_NOW ? 'no' : 'yes' };
-      return unreadable(`PostgreSQL says ${message.code}: ${message.message}`);
-    }
-    if (message.name.startsWith('authentication') && message.name !== 'authenticationOk') {
-      if (query === undefined) return { kind: 'yes' };
-      return unreadable(`PostgreSQL wants a password; give ${this.#probe.user} a trust line in pg_hba.conf`);
-    }
+    if (message instanceof DatabaseError)
+      return (query === undefined ? healthFrom : errorFrom)(message, this.#stage);
     if (message.name === 'dataRow') return this.#leave(firstValue(message as DataRowMessage));
     if (message.name !== 'readyForQuery') return undefined;
     if (query === undefined) return this.#leave({ kind: 'yes' });
-    if (this.#hasAsked) return this.#leave({ kind: 'no' });
-    this.#hasAsked = true;
+    if (this.#stage === 'querying') return this.#leave({ kind: 'no' });
+    this.#stage = 'querying';
     this.#send(serialize.query(query));
     return undefined;
   }
@@ -82,11 +101,21 @@ class PostgresDialogue {
   }
 }
 
+/** A server that cannot fork says so in an older protocol: an E, a line of text and a NUL. It is alive, and full. */
+function strangeAnswer(received: Buffer): Reading {
+  const [, text] = /^E([^\0]+)\n\0$/.exec(received.toString()) ?? [];
+  return text ? probeError('overload', quoted(`PostgreSQL says: ${text}`)) : notPostgres(received);
+}
+
+function notPostgres(received: Buffer): Reading {
+  return probeError('protocol', `the answer is not PostgreSQL: ${sample(received.toString('latin1'), 40)}`);
+}
+
 function firstValue({ fields: [value = ''] }: DataRowMessage): PostgresAnswer {
   return value === null ? { kind: 'no' } : { kind: 'value', text: String(value) };
 }
 
 export function truthOf(value: string): Reading {
   if (value === 't') return { kind: 'yes' };
-  return value === 'f' ? { kind: 'no' } : unreadable("the query's first column is not a boolean");
+  return value === 'f' ? { kind: 'no' } : probeError('query', "the query's first column is not a boolean");
 }

@@ -6,14 +6,15 @@ import { networkProber } from '../../lib/services/prober.ts';
 import { pair } from '../local/support.ts';
 import { error, IP, PATIENT } from '../services/servers.ts';
 
-// What a real server says is in test/real/postgres.test.ts. These are the answers that are hard to provoke there.
+// What a real server says is in test/real/postgres-probe.test.ts. These are the answers that are hard to provoke there.
 
 const int = (value) => Buffer.from([0, 0, value >> 8, value]);
 function message(type, ...parts) {
   const body = Buffer.concat(parts.map((part) => Buffer.from(part)));
   return Buffer.concat([Buffer.from(type), int(body.length + 4), body]);
 }
-const fatal = (code) => message('E', `SFATAL\0C${code}\0Mwhy\0\0`);
+const fatal = (code, more = '') => message('E', `SFATAL\0C${code}\0Mwhy\0${more}\0`);
+const afterLogin = (failure) => Buffer.concat([message('R', int(0)), failure]);
 const READY = message('Z', 'I');
 const WELCOME = Buffer.concat([message('R', int(0)), READY]);
 const row = (value) => message('D', [0, 1], int(value.length), value);
@@ -39,7 +40,20 @@ const position = async (answers) => networkProber().position(IP, await serving(a
 
 test.each([
   ['asks for a password', [message('R', int(10), 'SCRAM-SHA-256\0\0')], 'yes', 'error'],
-  ['has no slot left', [fatal('53300')], 'yes', 'error'],
+  ['asks for a Kerberos ticket', [message('R', int(7))], 'yes', 'error'],
+  ['has no slot left', [fatal('53300')], 'error', 'error'],
+  ['is out of memory', [fatal('53200')], 'error', 'error'],
+  ['is out of file descriptors', [fatal('53000')], 'error', 'error'],
+  ['has a full disk', [afterLogin(fatal('53100'))], 'no', 'error'],
+  ['has an I/O error', [afterLogin(fatal('58030'))], 'no', 'error'],
+  ['has corrupt data', [afterLogin(fatal('XX001'))], 'no', 'error'],
+  ['is stopped during the login', [afterLogin(fatal('57P01'))], 'no', 'error'],
+  ['has an internal error with every client', [fatal('XX000')], 'no', 'error'],
+  ["has one with the probe's database", [afterLogin(fatal('XX000'))], 'error', 'error'],
+  ['lets only superusers in', [afterLogin(fatal('42501', 'RInitPostgres\0'))], 'error', 'error'],
+  ['gives a code that is not known', [fatal('08P01')], 'error', 'error'],
+  ['sends an error without an end', [message('E', 'SFATAL\0C28000')], 'error', 'error'],
+  ['sends a notice without an end', [afterLogin(message('N', 'Mwhy'))], 'error', 'error'],
   ['is shutting down, perhaps still as a primary', [fatal('57P03')], 'no', 'error'],
   ['answers true', [WELCOME, row('t')], 'yes', 'yes'],
   ['answers false', [WELCOME, row('f')], 'yes', 'no'],

@@ -6,7 +6,8 @@ export const IP = '127.0.0.1';
 export const PATIENT = { connectMs: 20_000, answerMs: 20_000 };
 export const BRIEF = { connectMs: 20_000, answerMs: 100 };
 
-export const error = (detail) => ({ kind: 'error', detail: expect.stringMatching(detail) });
+export const error = (detail) =>
+  expect.objectContaining({ kind: 'error', detail: expect.stringMatching(detail) });
 
 /** A loaded machine can stall a probe twice over, which then rightly abstains. */
 export async function unstalled(ask) {

@@ -1,0 +1,181 @@
+import { execFileSync, spawn } from 'node:child_process';
+import { once } from 'node:events';
+import {
+  chmodSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  renameSync,
+  rmSync,
+  writeFileSync,
+} from 'node:fs';
+import { connect } from 'node:net';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
+import { serialize } from 'pg-protocol';
+import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test } from 'vitest';
+import { reservePort } from '../../lib/local/os/loopback.ts';
+import { networkProber } from '../../lib/services/prober.ts';
+import { IP, PATIENT } from '../hadoop/support.ts';
+import { eventually } from '../local/support.ts';
+
+// One real server on loopback, and each way in which it turns a client away.
+
+const [version] = readdirSync('/usr/lib/postgresql').toSorted((one, other) => +other - +one);
+const BIN = `/usr/lib/postgresql/${version}/bin`;
+const [uid, gid] = ['-u', '-g'].map((id) => Number(execFileSync('id', [id, 'postgres'])));
+const AS_POSTGRES = { uid, gid, cwd: '/', encoding: 'utf8' };
+const SLOTS = 5;
+
+let home, port, server;
+
+const sql = (...statements) =>
+  execFileSync(
+    `${BIN}/psql`,
+    ['-XAtq', '-h', home, '-p', port, '-U', 'postgres', ...statements.flatMap((one) => ['-c', one])],
+    { ...AS_POSTGRES, stdio: 'pipe' },
+  ).trim();
+
+async function probe(settings = {}) {
+  const postgres = { port, user: 'app', database: 'app', ...settings };
+  const { kind, cause } = await networkProber().probe(IP, { postgres }, PATIENT);
+  return cause ?? kind;
+}
+
+const withAndWithoutQuery = async (settings) => [
+  await probe({ ...settings, query: 'SELECT true' }),
+  await probe(settings),
+];
+
+/** A client that stays logged in until the test ends. */
+async function occupy(user) {
+  const socket = connect(port, IP).on('error', () => {});
+  onTestFinished(() => void socket.destroy());
+  socket.write(serialize.startup({ user, database: 'app' }));
+  const [welcome] = await once(socket, 'data');
+  expect(welcome.toString('latin1')).not.toContain('FATAL');
+}
+
+function hide(path) {
+  renameSync(join(home, path), join(home, 'hidden'));
+  onTestFinished(() => renameSync(join(home, 'hidden'), join(home, path)));
+}
+
+function forbid(path) {
+  chmodSync(join(home, path), 0);
+  onTestFinished(() => chmodSync(join(home, path), 0o700));
+}
+
+const directoryOf = (name) => `base/${sql(`SELECT oid FROM pg_database WHERE datname = '${name}'`)}`;
+
+beforeAll(async () => {
+  home = mkdtempSync(join(tmpdir(), 'postgres-'));
+  execFileSync('chown', ['postgres', home]);
+  execFileSync(`${BIN}/initdb`, ['--no-sync', '-A', 'trust', '-D', home], AS_POSTGRES);
+  writeFileSync(
+    join(home, 'pg_hba.conf'),
+    `local all all trust
+    host all rejected all reject
+    host all guarded all scram-sha-256
+    host all ticketed all gss
+    host all all all trust`,
+  );
+  const reserved = await reservePort();
+  ({ port } = reserved);
+  reserved.close();
+  const settings = [
+    `max_connections=${SLOTS}`,
+    'superuser_reserved_connections=1',
+    'autovacuum=off',
+    'fsync=off',
+  ];
+  server = spawn(
+    `${BIN}/postgres`,
+    ['-D', home, '-k', home, '-h', IP, '-p', port, ...settings.flatMap((one) => ['-c', one])],
+    { ...AS_POSTGRES, stdio: 'ignore' },
+  );
+  await eventually(() => sql('SELECT 1'));
+  sql(
+    'CREATE ROLE app LOGIN; CREATE ROLE barred; CREATE ROLE limited LOGIN CONNECTION LIMIT 0',
+    'CREATE DATABASE app',
+    'CREATE DATABASE private',
+    'REVOKE ALL ON DATABASE private FROM PUBLIC',
+    'CREATE DATABASE crowded CONNECTION LIMIT 0',
+  );
+});
+
+/** A client's process outlives its connection for a moment, and keeps its slot. */
+const untilAlone = () =>
+  eventually(() =>
+    expect(sql("SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'client backend'")).toBe('1'),
+  );
+beforeEach(untilAlone);
+
+afterAll(async () => {
+  if (server?.kill('SIGQUIT')) await once(server, 'exit');
+  rmSync(home, { recursive: true });
+});
+
+test.each([
+  ['is let in', {}, 'yes'],
+  ['is asked for a password', { user: 'guarded' }, 'password'],
+  ['is asked for a Kerberos ticket', { user: 'ticketed' }, 'password'],
+  ['is rejected by pg_hba.conf', { user: 'rejected' }, 'login'],
+  ['has no role', { user: 'stranger' }, 'login'],
+  ['has a role that may not log in', { user: 'barred' }, 'login'],
+  ["is over its role's limit", { user: 'limited' }, 'login'],
+  ['has no database', { database: 'missing' }, 'login'],
+  ['may not use the database', { database: 'private' }, 'login'],
+])('a probe that %s passes without a query', async (_, settings, withQuery) => {
+  expect(await withAndWithoutQuery(settings)).toEqual([withQuery, 'yes']);
+});
+
+test.each([
+  ['is full', 'crowded', 'overload'],
+  ['is closed to everyone', 'template0', 'service'],
+])('a database that %s neither passes nor fails', async (_, database, cause) => {
+  expect(await withAndWithoutQuery({ database })).toEqual([cause, cause]);
+});
+
+test('nor does a full server, whether or not a slot is left for a superuser', async () => {
+  for (let slot = 1; slot < SLOTS; slot++) await eventually(() => occupy('app'));
+  expect(await withAndWithoutQuery()).toEqual(['overload', 'overload']);
+  await eventually(() => occupy('postgres'));
+  expect(await withAndWithoutQuery({ user: 'guarded' })).toEqual(['overload', 'overload']);
+});
+
+test('a server that cannot fork is full, and is not taken for dead', async () => {
+  const limit = (soft) => execFileSync('prlimit', ['--pid', server.pid, `--nproc=${soft}:`], AS_POSTGRES);
+  const [, usual] = /Max processes +(\w+)/.exec(readFileSync(`/proc/${server.pid}/limits`, 'utf8'));
+  limit(1);
+  onTestFinished(() => void limit(usual));
+  for (let round = 0; round < 50; round++)
+    expect(await withAndWithoutQuery()).toEqual(['overload', 'overload']);
+});
+
+test.each([
+  ['missing', hide],
+  ['forbidden', forbid],
+])('a file that every login needs is %s, and the server is unhealthy', async (_, spoil) => {
+  spoil('global/pg_filenode.map');
+  expect(await withAndWithoutQuery({ user: 'guarded' })).toEqual(['service', 'no']);
+});
+
+test.each([
+  ['missing', hide],
+  ['forbidden', forbid],
+])("the files of the probe's database alone are %s, which is no reason to fail over", async (_, spoil) => {
+  spoil(directoryOf('app'));
+  expect(await withAndWithoutQuery()).toEqual(['service', 'service']);
+});
+
+test('a query that cannot be run is told from a login that is refused', async () => {
+  for (const query of ['SELECT missing()', 'SELECT true FROM pg_authid', 'SELECT 1'])
+    expect(await probe({ query })).toBe('query');
+});
+
+test('a server that is shutting down is unhealthy, and says nothing of its role', async () => {
+  await occupy('app');
+  server.kill('SIGTERM');
+  await eventually(async () => expect(await withAndWithoutQuery()).toEqual(['service', 'no']));
+});

@@ -1,4 +1,5 @@
 import type { GroupStatus, NodeStatus, Status } from '../core/admin-api.ts';
+import { probesInWords } from '../core/probe-words.ts';
 import type { Alarm } from '../core/state.ts';
 import { formatDuration, formatTime } from './format.ts';
 import { oneLine, type Style, type Terminal } from './terminal.ts';
@@ -73,11 +74,23 @@ function groupLines(name: string, group: GroupStatus, now: number, terminal: Ter
     ...terminal.paragraph(group.reason, 2),
     ...alarms.flatMap((alarm) => terminal.paragraph(alarm, 2, 'red')),
     ...notices(group).flatMap((notice) => terminal.paragraph(notice, 2, 'yellow')),
+    ...nodes.flatMap(([node, facts]) => probeErrorLines(node, facts, terminal)),
     '',
     ...table([header, ...nodes.map(([node, facts]) => row(node, facts, hasLag))], terminal),
     ...(obstacles.length > 0 ? [''] : []),
     ...obstacles.flatMap((obstacle) => terminal.paragraph(obstacle, 2)),
   ];
+}
+
+function probeErrorLines(node: string, { probeErrors = [] }: NodeStatus, terminal: Terminal): string[] {
+  return probeErrors.flatMap(({ error, remedy, everyWatcher, ...which }) => [
+    ...terminal.paragraph(
+      `The ${probesInWords(which)} cannot run on ${node}${everyWatcher ? '' : ' from some watchers'}: ${error}.`,
+      2,
+      everyWatcher ? 'red' : 'yellow',
+    ),
+    ...terminal.paragraph(`Fix: ${remedy}`, 4),
+  ]);
 }
 
 function notices({ mode, takeover, paused, scheduled }: GroupStatus): string[] {

@@ -4,6 +4,7 @@ import { traitsOf } from '../core/presets.ts';
 import type { ProbeSpec } from '../core/spec.ts';
 import { SECOND } from '../core/time.ts';
 import { Detector, type ProbeLimits } from '../health/detector.ts';
+import type { ProbeErrors } from '../health/probe-errors.ts';
 import { leisurelyMs, Readiness } from '../health/readiness.ts';
 import type { Reading } from '../health/reading.ts';
 import type { NodeReport, Role } from '../health/report.ts';
@@ -21,6 +22,7 @@ const SETBACK_MS = 10 * SECOND;
 export interface DataSubject {
   ip: string;
   rhythm: Rhythm;
+  errors: ProbeErrors;
   /** The role that it should have, and the one that it is seen to have. */
   roles(): { expected: Role | undefined; seen: Role | undefined };
   isBeingCompared(): boolean;
@@ -118,16 +120,24 @@ export class DataMonitor {
     const { clock, prober } = this.ports;
     const { spec } = this.group;
     const { expected, seen } = this.subject.roles();
-    if (this.readiness.isAstray || !this.isAskedIfReady()) return WHEN_ASKED;
+    const { errors } = this.subject;
+    if (this.readiness.isAstray || !this.isAskedIfReady()) {
+      errors.forget('ready');
+      return WHEN_ASKED;
+    }
     // An active that has lost its role, as by a restart, may be promoted again only once it is ready.
     if (expected === 'active' && seen !== 'standby') {
       this.readiness.forget();
+      errors.forget('ready');
       return leisurelyMs(spec);
     }
     const startedAt = clock.now();
     const reading = await prober.probe(this.subject.ip, probe, this.limits);
     if (!isCurrent()) return 0;
     this.subject.noteTrouble(reading);
+    // A closed port is the only way in which a tcp probe can say no.
+    if (reading.kind === 'refused' && probe.tcp) errors.forget('ready');
+    else errors.observe('ready', reading);
     const { awaitsActive } = this.readiness;
     if (this.readiness.observe(reading, clock.now())) this.subject.changed();
     if (this.readiness.awaitsActive && !awaitsActive) this.subject.askActive();
@@ -140,6 +150,7 @@ export class DataMonitor {
     const reading = await prober.position(this.subject.ip, probe, this.limits);
     if (!isCurrent()) return 0;
     this.subject.noteTrouble(reading);
+    this.subject.errors.observe('position', reading);
     const before = this.position;
     const { expected, seen } = this.subject.roles();
     const wasHung = this.isHung;

@@ -3,6 +3,7 @@ import { isCold, type ProbeSpec } from '../core/spec.ts';
 import { SECOND } from '../core/time.ts';
 import { AnswerTimer } from '../health/answer-timer.ts';
 import { Detector, type Health, isFailure } from '../health/detector.ts';
+import { ProbeErrors } from '../health/probe-errors.ts';
 import { leisurelyMs, promptFenceMs } from '../health/readiness.ts';
 import type { Reading } from '../health/reading.ts';
 import type { NodeReport, Role } from '../health/report.ts';
@@ -59,6 +60,7 @@ export class NodeMonitor {
   private readonly rolePoller: Poller | undefined;
   private readonly question: SsmQuestion;
   private readonly standingBy: StandingBy;
+  private readonly errors = new ProbeErrors();
   private detector: Detector;
   private roles: RoleTracker;
   private duty: Duty | undefined;
@@ -93,6 +95,7 @@ export class NodeMonitor {
     this.data = new DataMonitor(ports, group, {
       ip: host.privateIp,
       rhythm: this.rhythm,
+      errors: this.errors,
       roles: () => ({ expected: this.duty?.role, seen: this.roles.role }),
       isBeingCompared: () => this.duty?.isBeingCompared === true,
       changed,
@@ -118,8 +121,9 @@ export class NodeMonitor {
 
   /** `writableUntil` is the last moment at which the active may have taken a write. */
   report(writableUntil: number): NodeReport {
+    const { health } = this;
     return {
-      health: this.health,
+      health,
       role: this.roles.role,
       ...this.data.report(writableUntil),
       ssm: this.question.answer,
@@ -127,6 +131,7 @@ export class NodeMonitor {
       aside: this.aside,
       stoodBy: this.standingBy.holds(this.ports.clock.now()) || undefined,
       relapsesMs: this.detector.relapses.notableMs,
+      errors: isFailure(health) ? undefined : this.errors.report(),
     };
   }
 
@@ -155,6 +160,7 @@ export class NodeMonitor {
   inherit(report: NodeReport, writableUntil: number): void {
     this.data.inherit(report, writableUntil);
     this.detector.relapses.inherit(report.relapsesMs);
+    this.errors.inherit(report.errors);
     if (report.stoodBy && isTold(this.duty)) this.standingBy.inherit();
   }
 
@@ -188,6 +194,7 @@ export class NodeMonitor {
     const reading: Reading = isCold(spec) && !isServing && isIdle ? { kind: 'yes' } : seen;
     this.detector.observe({ reading, limits, startedAt, endedAt });
     this.noteTrouble(seen);
+    this.errors.observeHealth(seen);
 
     if (reading.kind !== 'yes') this.missedAt = endedAt;
     else if (spec.role ? isTold(this.duty) : isServing) this.notePass('health', startedAt);
@@ -221,6 +228,9 @@ export class NodeMonitor {
 
     const before = { health: this.health, aside: this.aside };
     this.noteTrouble(reading);
+    // Some services open the port only as the active.
+    if (reading.kind === 'refused' && this.duty?.role !== 'active') this.errors.forget('role');
+    else this.errors.observe('role', reading);
     this.timers.role.hear(reading, clock.now());
     // A frozen process falls silent once its accept queue is full.
     this.isRoleHung = reading.kind === 'hung' || (reading.kind === 'silent' && this.isRoleHung === true);

@@ -1,3 +1,4 @@
+import { judgeProbeErrors } from '../core/readiness/probes.ts';
 import { servingNode } from '../core/roles.ts';
 import { SECOND } from '../core/time.ts';
 import { embeddedPulse } from '../elector/status.ts';
@@ -12,20 +13,30 @@ export async function sendPulse(watch: Watch, groups: Groups, notReady: string[]
   const { session, ports } = watch;
   if (!session.isBeating) return SECOND;
   const drivers = [...groups.drivers.values()];
-  const abstaining = drivers
-    .filter(
-      ({ monitor, state }) =>
-        !groups.hasSharersOf(state) ||
-        Object.values(monitor.report().nodes).some(({ health }) => health === 'unknown'),
-    )
-    .map(({ group }) => group.name);
+  const abstaining = drivers.filter((driver) => !groups.hasSharersOf(driver.state) || cannotProbe(driver));
+  const blocked = abstaining.filter(isBlockedByProbes).map(nameOf);
   const held = drivers.filter(({ holdsLock }) => holdsLock).map(summary);
   ports.telemetry.pulse({
-    abstaining: [...abstaining, ...groups.unreadable],
-    notReady,
+    abstaining: [...abstaining.map(nameOf), ...groups.unreadable],
+    notReady: [...new Set([...notReady, ...blocked])],
     groups: [...held, ...(await embedded(watch))],
   });
   return PULSE_MS;
+}
+
+function nameOf({ group }: Driver): string {
+  return group.name;
+}
+
+function cannotProbe({ monitor, state }: Driver): boolean {
+  return Object.values(monitor.report().nodes).some(
+    ({ health, errors }) => health === 'unknown' || (errors !== undefined && !state.wishes.released),
+  );
+}
+
+function isBlockedByProbes(driver: Driver): boolean {
+  if (driver.state.wishes.released) return false;
+  return judgeProbeErrors(driver.situation()).some(({ severity }) => severity === 'blocker');
 }
 
 function summary({ group: { name, spec }, state }: Driver): Pulse['groups'][number] {

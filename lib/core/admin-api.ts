@@ -1,4 +1,5 @@
 import { z } from 'zod';
+import type { ProbeName } from '../health/probe-errors.ts';
 import { name } from './fields.ts';
 import type { Finding } from './findings.ts';
 import type { HadoopStatus } from './hadoop-status.ts';
@@ -98,6 +99,21 @@ export interface NodeStatus {
   obstacle: string | null;
   /** Only with a `position` probe: how far it is behind the active, or null if that is not known. */
   lag?: number | null;
+  /** Only if some of its probes cannot run. */
+  probeErrors?: ProbeErrorStatus[];
+}
+
+export interface ProbeErrorStatus {
+  /** Those that meet this error. */
+  probes: ProbeName[];
+  /** Of a service set: those whose health probes it is about. */
+  members?: string[];
+  /** One short line, which may quote the node. */
+  error: string;
+  /** One sentence: what to do about it. */
+  remedy: string;
+  /** False if another watcher can run them. */
+  everyWatcher: boolean;
 }
 
 export interface Diagnosis {

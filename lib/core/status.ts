@@ -1,10 +1,12 @@
 import type { GroupStatus, NodeStatus } from './admin-api.ts';
 import { obstacle } from '../failover/candidates.ts';
 import type { Health } from '../health/detector.ts';
-import { lagOf } from '../failover/data/copies.ts';
+import { brokenProbes } from '../health/probe-errors.ts';
+import { lagOf, NOT_READY } from '../failover/data/copies.ts';
 import { ailmentOf } from '../failover/outage.ts';
 import { hasProof } from './fence.ts';
 import { hadoopStatus } from './hadoop-status.ts';
+import { probeRemedy } from './probe-words.ts';
 import { servingNode } from './roles.ts';
 import { settledActive } from './submit.ts';
 import { type Situation, verdictOf } from './view.ts';
@@ -56,13 +58,21 @@ function nodeStatus(situation: Situation, node: string): Omit<NodeStatus, 'insta
   const role = roleOf(situation, node);
   const isPrincipal = role === 'active' || role === 'promoting';
   const inTheWay = isPrincipal ? undefined : obstacle(situation, node, { overlookBlips: true });
+  const { health, errors } = verdictOf(situation, node);
+  const isUnasked = inTheWay === NOT_READY && brokenProbes(verdictOf(situation, node), ['ready']).length > 0;
   return {
     role,
-    health: HEALTH[verdictOf(situation, node).health],
+    health: HEALTH[health],
     ready: !isPrincipal && inTheWay === undefined,
     drained: situation.state.wishes.drained[node] !== undefined,
-    obstacle: inTheWay ?? null,
+    obstacle: isUnasked ? 'its ready probe cannot run' : (inTheWay ?? null),
     ...(situation.group.spec.position && { lag: lagOf(situation, node) ?? null }),
+    ...(errors && {
+      probeErrors: errors.map((error) => {
+        const { probes, members, text, everyWatcher } = error;
+        return { probes, members, error: text, remedy: probeRemedy(error, node), everyWatcher };
+      }),
+    }),
   };
 }
 

@@ -1,6 +1,7 @@
 import type { Group } from '../core/deployment.ts';
 import { highest } from '../core/data.ts';
 import { FAILURES, type Health } from './detector.ts';
+import { type AgreedError, agreeOnErrors, type ProbeError } from './probe-errors.ts';
 import { type Aside, ASIDES } from './reading.ts';
 import { probeSettings, servingNode } from '../core/roles.ts';
 import type { GroupState } from '../core/state.ts';
@@ -34,6 +35,8 @@ export interface NodeReport {
   /** Of a service set: those to blame for its failure, or those that run on a standby. */
   members?: string[];
   aside?: Aside;
+  /** The probes that cannot run, and why. */
+  errors?: ProbeError[];
 }
 
 export interface Report {
@@ -91,6 +94,7 @@ export interface Verdict extends NodeReport {
   attested: boolean;
   /** Whether some watcher has yet to speak of it in this round. */
   awaited?: boolean;
+  errors?: AgreedError[];
 }
 
 /** A host that is lost with a probe unanswered stays `hung`. SSM is asked only once it has fallen silent. */
@@ -179,6 +183,7 @@ function agree(reports: NodeReport[]): Verdict {
     ssm: said('ssm', 'answers') ? 'answers' : said('ssm', 'mute') && !isReached ? 'mute' : undefined,
     aside: ASIDES.find((aside) => said('aside', aside)),
     members: reports.find((report) => report.health === health && report.members)?.members,
+    errors: agreeOnErrors(reports),
     accusers: reports.filter((report) => report.health !== 'unknown').length,
     seenActive,
     attested: false,

@@ -1,4 +1,4 @@
-import type { Reading } from './reading.ts';
+import type { ErrorReading, Reading } from './reading.ts';
 
 /** A reading of a node. For a service set, it says which members it is about. */
 export type NodeReading = Reading & {
@@ -6,6 +6,8 @@ export type NodeReading = Reading & {
   ailing?: string[];
   /** Those whose ports are open. */
   open?: string[];
+  /** Each member's own error, if the reading is one. */
+  errors?: [member: string, reading: ErrorReading][];
 };
 
 /** A member that is certainly dead outranks one that may be pausing, and any evidence outranks none. */
@@ -20,7 +22,10 @@ export function combine(readings: (readonly [member: string, reading: Reading])[
   const order = open.length > 0 ? WHILE_SOME_RUN : WHILE_NONE_RUN;
   const worst = order.map((kind) => having(kind)).find((found) => found.length > 0) ?? [];
   const [member, reading] = worst[0] ?? ['', { kind: 'refused' }];
-  if (reading.kind === 'error') return { kind: 'error', detail: `${member}: ${reading.detail}`, open };
+  if (reading.kind === 'error') {
+    const errors = readings.filter((one): one is [string, ErrorReading] => one[1].kind === 'error');
+    return { kind: 'error', detail: `${member}: ${reading.detail}`, open, errors };
+  }
   // Its host answers, so a silent member is one that has stopped accepting.
   const kind = reading.kind === 'silent' && open.length > 0 ? 'hung' : reading.kind;
   const isWholeHost = kind === 'silent' && worst.length === readings.length;

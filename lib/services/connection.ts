@@ -1,5 +1,5 @@
 /** What every connection to a node shares: what its errors mean, and when the node has had its time. */
-import type { Miss } from '../health/reading.ts';
+import { type ErrorCause, type Miss, probeError } from '../health/reading.ts';
 
 export interface Limits {
   connectMs: number;
@@ -27,7 +27,15 @@ export function missOf(error: unknown): Miss {
     message,
     reason = message,
   }: NodeJS.ErrnoException & { reason?: string } = error instanceof Error ? error : new Error(String(error));
-  return EVIDENCE[code ?? ''] ?? { kind: 'error', detail: [code, reason].filter(Boolean).join(': ') };
+  return EVIDENCE[code ?? ''] ?? probeError(causeOf(code), [code, reason].filter(Boolean).join(': '));
+}
+
+function causeOf(code = ''): ErrorCause | undefined {
+  if (code === 'ENETUNREACH') return 'blocked';
+  // A system call has failed, or Node has refused its arguments.
+  if (/^(?:E(?!PROTO)[A-Z]+|ERR_SOCKET_.*)$/.test(code)) return undefined;
+  // OpenSSL's verdicts on a certificate are the only other codes without a prefix.
+  return /^(?:ERR_TLS_CERT_|(?!ERR_|HPE_|EPROTO).)/.test(code) ? 'certificate' : 'protocol';
 }
 
 /** For an answer that the node broke off, which counts as a refusal. */

@@ -1,4 +1,4 @@
-import type { Reading } from '../health/reading.ts';
+import { probeError, type Reading } from '../health/reading.ts';
 import { sample } from './connection.ts';
 
 const MAX_HEAD_BYTES = 16 * 1024;
@@ -16,5 +16,5 @@ export function readAnswer(received: string): Reading | undefined {
   const unfinished =
     UNFINISHED.test(head) || ['HTTP/1.0', 'HTTP/1.1'].some((start) => start.startsWith(head));
   if (unfinished && received.length <= MAX_HEAD_BYTES) return undefined;
-  return { kind: 'error', detail: `the answer is not HTTP: ${sample(head, 40)}` };
+  return probeError('protocol', `the answer is not HTTP: ${sample(head, 40)}`);
 }

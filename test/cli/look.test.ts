@@ -80,6 +80,22 @@ test('status shows lag only where there are positions, and a fence that is not p
   expect((await understudy('status', { typed: '' })).out).toContain('\u001B[33mfencing');
 });
 
+test('status names a probe that cannot run, with its fix', async () => {
+  const error = { error: 'PostgreSQL says 42883: no such\u001B[2J function', remedy: 'Correct it.' };
+  const probeErrors = [
+    { ...error, probes: ['ready', 'position'], everyWatcher: true },
+    { ...error, error: 'EMFILE', probes: ['health'], members: ['web'], everyWatcher: false },
+  ];
+  await controller({ status: [status({ ledger: group({ nodes: { b: node('b', { probeErrors }) } }) })] });
+  expect((await understudy('status')).out.split('\n').slice(2, 7)).toEqual([
+    '  The ready and position probes cannot run on b: PostgreSQL says 42883: no',
+    '  such\\u001b[2J function.',
+    '    Fix: Correct it.',
+    '  The health probe (web) cannot run on b from some watchers: EMFILE.',
+    '    Fix: Correct it.',
+  ]);
+});
+
 test("doctor says under the verdict what cannot be known of a group's data", async () => {
   const zoneLoss = { automatic: true, reason: 'It survives the loss of a zone.' };
   const ready = { verdict: 'ready', checkedAt: NOW, waitingFor: [], findings: [], zoneLoss };

@@ -153,6 +153,21 @@ test('a watcher that is gone, and one that cannot probe, each sound an alarm', a
   );
 });
 
+test("a probe's error sounds alarms if it lasts, and none if it passes", async () => {
+  const { world, sounded, rows } = await start();
+  const failure = { kind: 'error', cause: 'password', detail: 'it asks for a password' };
+  const fail = () => world.watchers.forEach(({ readings }) => readings.set('a/active', failure));
+  fail();
+  await world.run(MINUTE);
+  for (const { readings } of world.watchers) readings.clear();
+  await world.run(3 * MINUTE);
+  expect(sounded()).toEqual([]);
+  fail();
+  await world.run(4 * MINUTE);
+  expect(sounded()).toEqual(['abstaining']);
+  expect(rows('Who is active')).toMatchObject([{ active: 'a', protected: 'no', conditions: 'not-ready' }]);
+});
+
 /** Pulses of two watchers that hold half of the groups each. */
 async function pulses(count, forMs, alarms, notReady) {
   const time = new VirtualTime();

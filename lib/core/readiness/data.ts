@@ -1,7 +1,9 @@
 /** Whether a failover would keep the data, as far as Understudy can know. */
 import { commandsOf, keepsCopies, positionOf } from '../../failover/data/copies.ts';
+import { brokenProbes } from '../../health/probe-errors.ts';
 import type { Finding } from '../findings.ts';
 import { presetsOf } from '../presets.ts';
+import { probeRemedy } from '../probe-words.ts';
 import { type GroupSpec, isCold } from '../spec.ts';
 import { nodeNames, type Situation, verdictOf } from '../view.ts';
 import { listed } from '../words.ts';
@@ -11,15 +13,7 @@ import { warning } from './inspection.ts';
 export function judgeData(situation: Situation): Finding[] {
   const { spec } = situation.group;
   const { rejoin, follow } = commandsOf(spec);
-  if (spec.position) {
-    const mute = nodeNames(situation).filter(
-      (node) => verdictOf(situation, node).health === 'healthy' && positionOf(situation, node) === undefined,
-    );
-    const problem = `The position probe gets no number from ${listed(mute)}, so the nodes cannot be compared.`;
-    return mute.length > 0
-      ? [warning('data', problem, "Read the watchers' warnings, and correct the probe.")]
-      : [];
-  }
+  if (spec.position) return judgePositions(situation);
   if (spec.ready || (rejoin ?? follow) === undefined || (isCold(spec) && spec.rejoin === 'always')) return [];
   const isHeld = rejoin !== undefined && spec.rejoin === 'auto';
   const problem =
@@ -29,6 +23,22 @@ export function judgeData(situation: Situation): Finding[] {
     ? 'If the rejoin command overwrites nothing that matters, set `rejoin: always`.'
     : 'Add a ready probe, a position probe, or both.';
   return [warning('data', problem, remedy)];
+}
+
+/** One finding for all the nodes that give no position for the same reason. */
+function judgePositions(situation: Situation): Finding[] {
+  const errorOn = (node: string) => brokenProbes(verdictOf(situation, node), ['position'])[0];
+  const isMute = (node: string) =>
+    verdictOf(situation, node).health === 'healthy' && positionOf(situation, node) === undefined;
+  const mute = nodeNames(situation).filter((node) => errorOn(node) ?? isMute(node));
+  const reasons = new Map(mute.map(errorOn).map((error) => [error?.text, error]));
+  return [...reasons].map(([text, error]) => {
+    const nodes = listed(mute.filter((node) => errorOn(node)?.text === text));
+    const problem = `The position probe gets no number from ${nodes}, so the nodes cannot be compared`;
+    return error
+      ? warning('data', `${problem}: ${text}.`, probeRemedy(error, nodes))
+      : warning('data', `${problem}.`, `Check the position probe on ${nodes}.`);
+  });
 }
 
 /** What follows from the group's settings, whatever its nodes are doing. */

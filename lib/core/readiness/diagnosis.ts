@@ -11,6 +11,8 @@ import { judgeLeases, type Leases, zoneLoss } from './lease.ts';
 import type { Need } from '../needs.ts';
 import { noticesIn } from '../notices.ts';
 import { blocker, dependsOnStop, type Inspection, warning } from './inspection.ts';
+import { judgeOwnErrors, judgeProbeErrors, mendProbesFirst } from './probes.ts';
+import { brokenProbes } from '../../health/probe-errors.ts';
 import { isReport, reportTag, type Voice } from '../../health/report.ts';
 import { probeSettings, servingNode } from '../roles.ts';
 import type { GroupState } from '../state.ts';
@@ -167,9 +169,15 @@ function judgeNodes(situation: Situation, live: Witness[]): Finding[] {
     alarm === 'stuck' ? !awaitsOnlyStandbys(situation) : alarm === 'no-active' || alarm === 'two-actives',
   );
   const follow = `Follow it with \`understudy status ${group.name} --watch\`.`;
+  // Probes that cannot run have not passed either, and their own finding says why.
+  const isExplained = ({ node }: Finding) =>
+    (node === undefined ? standbysOf(situation) : [node]).some(
+      (one) => brokenProbes(verdictOf(situation, one), ['health', 'role']).length > 0,
+    );
   return [
+    ...judgeProbeErrors(situation),
     ...(isTroubled || servingNode(state) === undefined ? [blocker('active', state.reason, follow)] : []),
-    ...judgeProofs(group, state),
+    ...judgeProofs(group, state).filter((finding) => !isExplained(finding)),
     ...judgeStandbys(situation),
     ...live.flatMap((witness) => judgeSight(situation, witness)),
     ...nodeNames(situation).flatMap((node) => judgeNotice(situation, node)),
@@ -198,14 +206,17 @@ function judgeProofs({ spec }: Group, state: GroupState): Finding[] {
   return [warning('probes', problem, remedy)];
 }
 
-function judgeStandbys(situation: Situation): Finding[] {
-  const { group, state } = situation;
-  const leniency = { overlookBlips: true };
-  const active = servingNode(state);
-  if (active === undefined) return [];
-  const standbys = nodeNames(situation).filter(
-    (node) => node !== active && group.spec.nodes[node]?.priority !== 0,
+function standbysOf(situation: Situation): string[] {
+  const active = servingNode(situation.state);
+  return nodeNames(situation).filter(
+    (node) => node !== active && situation.group.spec.nodes[node]?.priority !== 0,
   );
+}
+
+function judgeStandbys(situation: Situation): Finding[] {
+  const leniency = { overlookBlips: true };
+  if (servingNode(situation.state) === undefined) return [];
+  const standbys = standbysOf(situation);
   if (candidates(situation, leniency).length === 0) {
     const remedy = standbys.map((node) => remedyFor(situation, node)).join(' ');
     return [blocker('standby', `No standby can take over (${obstacles(situation, leniency)}).`, remedy)];
@@ -229,11 +240,14 @@ function remedyFor(situation: Situation, node: string): string {
   if (fence && isStoppedByOthers(fence)) return `Start the instance of ${node}.`;
   const copy = copyOf(situation, node);
   if (copy.is === 'superseded' && copy.trouble) return `Check the rejoin command on ${node}.`;
-  if (fence) return fence.liftedAt === undefined ? run('rejoin') : `Let ${node} finish rejoining.`;
+  const mendProbes = mendProbesFirst(situation, node);
+  if (fence)
+    return fence.liftedAt === undefined ? run('rejoin') : (mendProbes ?? `Let ${node} finish rejoining.`);
   if (checkup?.quarantined) return run('rejoin');
   if (copy.is === 'diverged') return `Save what only ${node} holds. ${run('rejoin')}`;
   if (copy.is === 'unpointed' && health === 'healthy') return `Check the follow command on ${node}.`;
   if (checkup?.stopped) return `Start the instance of ${node}.`;
+  if (mendProbes) return mendProbes;
   if (health === 'refused') return `Start the service on ${node}, as a standby.`;
   if (health === 'silent')
     return `Check that ${node} is up, and that its security groups admit the watchers.`;
@@ -241,10 +255,12 @@ function remedyFor(situation: Situation, node: string): string {
   return `Check the service${group.spec.service ? ' and the SSM agent' : ''} on ${node}.`;
 }
 
-/** A node that this watcher alone cannot reach. */
+/** A node that this watcher alone cannot reach or probe. */
 function judgeSight(situation: Situation, { name, voice }: Witness): Finding[] {
   if (!isReport(voice) || voice.tag !== reportTag(situation.group, situation.state)) return [];
-  return Object.entries(voice.nodes).flatMap(([node, { health }]) => {
+  return Object.entries(voice.nodes).flatMap(([node, said]) => {
+    const { health } = said;
+    if (said.errors) return judgeOwnErrors(situation, name, node, said);
     if (health === 'unknown') {
       const problem = `Watcher ${name} cannot judge ${node}, and abstains.`;
       return warning('probes', problem, "Read its warnings in the watchers' log.", node);

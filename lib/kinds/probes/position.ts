@@ -1,6 +1,6 @@
 /** Asks a node how far its data has got. */
 import type { ProbeSpec } from '../../core/spec.ts';
-import type { PositionReading } from '../../health/reading.ts';
+import { type PositionReading, probeError } from '../../health/reading.ts';
 import { attempt, type Connection } from '../../services/attempt.ts';
 import { type Limits, sample } from '../../services/connection.ts';
 import { type HttpAnswer, httpGet } from '../../services/http-get.ts';
@@ -37,11 +37,11 @@ function ask(
 function fromHttp(answer: HttpAnswer): PositionReading {
   if (answer.kind === 'body') return wholeNumber('the body', answer.text.trim());
   if (answer.kind === 'failure') return { kind: 'no' };
-  return { kind: 'error', detail: `the body is not a whole number: it has over ${MAX_BODY_BYTES} bytes` };
+  return probeError('position', `the body is not a whole number: it has over ${MAX_BODY_BYTES} bytes`);
 }
 
 function fromPostgres(answer: PostgresAnswer): PositionReading {
-  if (answer.kind === 'yes') return { kind: 'error', detail: 'a position needs a query' };
+  if (answer.kind === 'yes') return probeError('position', 'a position needs a query');
   if (answer.kind !== 'value') return answer;
   const [, high, low] = LSN.exec(answer.text) ?? [];
   if (high && low) return { kind: 'yes', position: BigInt(`0x${high}${low.padStart(8, '0')}`) };
@@ -52,5 +52,5 @@ function fromPostgres(answer: PostgresAnswer): PositionReading {
 function wholeNumber(what: string, text: string): PositionReading {
   if (WHOLE_NUMBER.test(text)) return { kind: 'yes', position: BigInt(text) };
   const detail = `${what} is not a whole number of up to ${MAX_DIGITS} digits: ${sample(text, SAMPLE_LENGTH)}`;
-  return { kind: 'error', detail };
+  return probeError('position', detail);
 }

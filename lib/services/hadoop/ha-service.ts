@@ -3,7 +3,7 @@ import { randomBytes } from 'node:crypto';
 import type { Socket } from 'node:net';
 import type { TransitionOutcome } from '../../controller/ports.ts';
 import type { DaemonTarget, HadoopProbe } from '../../core/presets.ts';
-import { ASIDES, type Miss, type Reading } from '../../health/reading.ts';
+import { ASIDES, type ErrorCause, type Miss, probeError, type Reading } from '../../health/reading.ts';
 import { quoted } from '../../core/words.ts';
 import { closedEarly, type Limits } from '../connection.ts';
 import { type Exchange, exchange } from './exchange.ts';
@@ -85,8 +85,15 @@ function isStarting({ name, message }: RemoteException): boolean {
   return name === 'RetriableException' && message.includes('still not started');
 }
 
-function noEvidence({ name, message }: RemoteException): Miss {
-  return { kind: 'error', detail: quoted(`${name}: ${message}`) };
+function noEvidence(exception: RemoteException): Miss {
+  return probeError(causeOf(exception), quoted(`${exception.name}: ${exception.message}`));
+}
+
+function causeOf({ name, message }: RemoteException): ErrorCause {
+  if (message.includes('SIMPLE authentication is not enabled')) return 'kerberos';
+  if (name === 'AccessControlException' || name === 'AuthorizationException') return 'hadoop-user';
+  if (name === 'RetriableException') return 'overload';
+  return /^Rpc(?:NoSuch|Version)|^VersionMismatch/.test(name) ? 'protocol' : 'service';
 }
 
 function call<Result>(

@@ -4,7 +4,7 @@ import { checkServerIdentity, connect as connectTls, type PeerCertificate } from
 import { z } from 'zod';
 import { SEAT_PATTERN } from '../../core/command.ts';
 import type { JmxProbe } from '../../core/presets.ts';
-import type { Miss, Reading } from '../../health/reading.ts';
+import { type Miss, probeError, type Reading } from '../../health/reading.ts';
 import type { Limits } from '../connection.ts';
 import { httpGet } from '../http-get.ts';
 import { trusting } from '../trust.ts';
@@ -51,7 +51,7 @@ export async function jmxProbe(ip: string, probe: JmxProbe, limits: Limits): Pro
  */
 function masterReading({ 'tag.isActiveMaster': hasWon }: Bean, { check }: JmxProbe): Reading {
   if (check === 'health') return answer(true);
-  return hasWon ? answer(hasWon === 'true') : { kind: 'error', detail: '/jmx shows no HBase master yet' };
+  return hasWon ? answer(hasWon === 'true') : probeError('starting', '/jmx shows no HBase master yet');
 }
 
 /** A master's name in ZooKeeper: HOST,PORT,START. Never rejects. */
@@ -72,7 +72,7 @@ async function readBean(
 ): Promise<Bean | Miss> {
   const talk = async (socket: Socket) => {
     const channel = tls ? secure(socket, ip, tls) : socket;
-    return firstBean(await ask(channel, ip, port, `/jmx?qry=Hadoop:service=${bean}`));
+    return ask(channel, ip, port, `/jmx?qry=Hadoop:service=${bean}`);
   };
   // A late GET does no harm, and a reset would leak the socket if TLS has begun to shut it down.
   const exchanged = await exchange(ip, port, limits, talk, 'close');
@@ -92,17 +92,17 @@ function secure(socket: Socket, ip: string, { ca, names }: NonNullable<JmxProbe[
   });
 }
 
-async function ask(socket: Socket, host: string, port: number, path: string): Promise<string> {
+async function ask(socket: Socket, host: string, port: number, path: string): Promise<Bean | Miss> {
   const got = await httpGet(socket, { host, port, path }, MAX_ANSWER_BYTES);
-  if (got.kind === 'failure') throw new Error(`/jmx answered with status ${got.status}`);
-  if (got.kind === 'too-long') throw new Error('the answer of /jmx is larger than 1 MiB');
-  return got.text;
+  if (got.kind === 'failure') return probeError('jmx', `/jmx answered with status ${got.status}`);
+  if (got.kind === 'too-long') return probeError('jmx', 'the answer of /jmx is larger than 1 MiB');
+  return firstBean(got.text);
 }
 
-function firstBean(body: string): Bean {
+function firstBean(body: string): Bean | Miss {
   try {
     return { ...answerSchema.parse(JSON.parse(body)).beans[0], kind: 'bean' };
-  } catch (cause) {
-    throw new Error("the answer of /jmx is not a Hadoop daemon's", { cause });
+  } catch {
+    return probeError('jmx', "the answer of /jmx is not a Hadoop daemon's");
   }
 }

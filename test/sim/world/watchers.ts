@@ -23,6 +23,8 @@ export class SimWatcher {
   /** How many faults keep its schedule from firing, and make its probes fail for reasons of its own. */
   skipping = 0;
   erring = 0;
+  /** What a probe gets in place of the answer of a service that runs, by node and path, as in `b/ready`. */
+  readonly readings = new Map<string, Reading>();
   pulse?: Pulse;
   readonly #shards = new Set<number>();
   readonly #world: World;
@@ -136,6 +138,8 @@ export class SimWatcher {
     if (!node?.powered || node.frozen || node.hiddenFrom.includes(this.name)) return { kind: 'silent' };
     const { service } = node;
     const kind = port === PORT ? service.answer(path) : 'refused';
+    const given = kind === 'yes' || kind === 'no' ? this.readings.get(node.name + path) : undefined;
+    if (given) return given;
     if (kind === 'no' && service instanceof GuardlessDaemon && service.observer)
       return { kind, aside: 'observer' };
     const isUnpublished = service instanceof SelfElectingDaemon && !service.isPublished && path === '/active';

@@ -8,6 +8,7 @@ import { dropFenceOfActive } from './fences.ts';
 import { offerToAcceptLoss } from './replace.ts';
 import { impediment } from '../core/landing.ts';
 import { isFailure } from '../health/detector.ts';
+import { brokenProbes } from '../health/probe-errors.ts';
 import { recallHardFence } from '../core/fence.ts';
 import { probeSettings } from '../core/roles.ts';
 import { distrust } from '../core/state.ts';
@@ -54,8 +55,10 @@ export function survey(plan: Plan): void {
     const justAsked = unsure
       .map((node) => verdictOf(view, node))
       .every(({ health, role }) => health === 'healthy' && !role);
-    return justAsked
-      ? plan.say(`${reason}; check the role probe.`)
+    if (justAsked) return plan.say(`${reason}; check the role probe.`);
+    // A node that was named could not be seen to work either.
+    return unsure.every((node) => brokenProbes(verdictOf(view, node), ['health']).length > 0)
+      ? plan.askOperator(`${reason}, since the health probe cannot run; mend that.`, { code: 'check-probes' })
       : plan.askOperator(`${reason}; ${remedy}.`, NAME_ACTIVE);
   }
   if (actives.length > 1)

@@ -1,17 +1,15 @@
 import {
   type Alias,
-  type ErrorCode,
   isAlias,
   isMap,
   isScalar,
-  LineCounter,
   type ParsedNode,
-  parseDocument,
   type Scalar,
-  type YAMLError,
   type YAMLMap,
+  type YAMLSeq,
 } from 'yaml';
-import { ConfigError, type Problem, quote, shorten } from './problems.ts';
+import { ConfigError, type Problem, quote } from './problems.ts';
+import { type LineAt, MAX_DEPTH, parseYaml, QUOTE_IT, TOO_DEEP } from './syntax.ts';
 
 /**
  * A YAML value with aliases and merge keys resolved, which remembers where it was written. Every scalar is
@@ -22,22 +20,14 @@ export interface Tree {
   value: string | null | Tree[] | Map<string, Tree>;
   /** Roughly the bytes that it takes once its aliases are written out. */
   weight: number;
+  /** The levels of lists and keys in it, likewise. A merge counts as one. */
+  depth: number;
   /** Why its text is probably not what was meant. */
   doubt?: string;
 }
 
 const VALUE_WEIGHT = 32;
 const MAX_WEIGHT = 16 * 1024 * 1024;
-
-const QUOTE_IT = "put the whole value in 'single quotes'";
-const TABBED = 'indented with a tab; use spaces';
-const SYNTAX_ERRORS: Partial<Record<ErrorCode, string>> = {
-  TAB_AS_INDENT: TABBED,
-  MULTIPLE_DOCS: 'a second YAML document starts here; remove the "---", or give each controller its own file',
-  BLOCK_AS_IMPLICIT_KEY: `a key inside a value; check the indentation, or if the value has ": " in it, ${QUOTE_IT}`,
-  NON_STRING_KEY: 'a key must be plain text; check the braces and brackets',
-  RESOURCE_EXHAUSTION: 'nested too deeply; check the braces and brackets',
-};
 
 /** A shell takes these for letters, so that `pgrep -f “daemon”` finds nothing, and says that it has stopped. */
 const LOOKALIKES = Object.entries({
@@ -48,80 +38,64 @@ const LOOKALIKES = Object.entries({
 
 /** Throws if the text is not YAML. Problems that leave the rest readable are returned. */
 export function parseTree(file: string, text: string): { tree: Tree; problems: Problem[] } {
-  const lineCounter = new LineCounter();
-  const { contents, errors } = parseDocument(text, {
-    schema: 'failsafe',
-    customTags: ['null'],
-    stringKeys: true,
-    uniqueKeys: false,
-    prettyErrors: false,
-    lineCounter,
-  });
-  const lineAt = (offset: number) => lineCounter.linePos(Math.min(offset, text.length - 1)).line;
-  if (errors.length > 0) throw new ConfigError(file, syntaxProblems(errors, text, lineAt));
+  const { contents, lineAt } = parseYaml(file, text);
   const builder = new TreeBuilder(file, lineAt);
   return { tree: builder.build(contents, 1), problems: builder.problems };
-}
-
-function syntaxProblems(errors: YAMLError[], text: string, lineAt: (offset: number) => number): Problem[] {
-  // A tab upsets the lines around it, and the parser often blames those instead.
-  const tabs = [...text.matchAll(/^\t+ *[\w-]/gm)];
-  if (tabs.length > 0) {
-    return tabs.map(({ index }) => ({ line: lineAt(index), message: TABBED }));
-  }
-  // So does `key:value`, which it reads as text.
-  const firstLine = lineAt(errors[0]?.pos[0] ?? 0);
-  const unspaced = [...text.matchAll(/^ *[\w-]+:[^\s/]/gm)]
-    .map(({ index }) => lineAt(index))
-    .find((line) => line === firstLine || line === firstLine - 1);
-  if (unspaced) return [{ line: unspaced, message: 'needs a space after its colon' }];
-  // Once it has lost its place, it objects to every line. Its further complaints about a line follow from its first.
-  const lostAt = errors.findIndex(({ code }) => code === 'UNEXPECTED_TOKEN');
-  const telling = lostAt < 0 ? errors : errors.slice(0, lostAt + 1);
-  const firsts = new Map(telling.toReversed().map((error) => [lineAt(error.pos[0]), error]));
-  return [...firsts].map(([line, { code, message }]) => ({
-    line,
-    message: SYNTAX_ERRORS[code] ?? `not YAML (${shorten(message)}); check indentation, quotes and brackets`,
-  }));
 }
 
 class TreeBuilder {
   readonly problems: Problem[] = [];
   readonly #anchors = new Map<string, Tree>();
   readonly #file: string;
-  readonly #lineAt: (offset: number) => number;
+  readonly #lineAt: LineAt;
+  /** The levels around the node that is being built. */
+  #level = 0;
+  /** Counted as each alias is met, since a merge copies its keys there and then. */
+  #aliasedWeight = 0;
 
-  constructor(file: string, lineAt: (offset: number) => number) {
+  constructor(file: string, lineAt: LineAt) {
     this.#file = file;
     this.#lineAt = lineAt;
   }
 
   build(node: ParsedNode | null, line: number): Tree {
-    if (node === null) return { line, value: null, weight: VALUE_WEIGHT };
+    if (node === null) return { line, value: null, weight: VALUE_WEIGHT, depth: 0 };
     if (isAlias(node)) return { ...this.#follow(node, line), line };
     if (node.tag !== undefined && node.tag !== 'tag:yaml.org,2002:str') {
       const message = `${quote(node.tag)} reads as a YAML tag, and none is supported; remove it, or ${QUOTE_IT}`;
       this.problems.push({ line, message });
     }
-    let tree;
-    if (isScalar(node)) tree = this.#scalar(node, line);
-    else if (isMap(node)) tree = this.#map(node, line);
-    else {
-      const items = node.items.map((item) => this.build(item, this.#lineAt(item.range[0])));
-      tree = { line, value: items, weight: this.#weigh(items, line) };
-    }
+    const tree = isScalar(node) ? this.#scalar(node, line) : this.#collection(node, line);
     if (node.anchor !== undefined) this.#anchors.set(node.anchor, tree);
     return tree;
   }
 
   #follow({ source }: Alias, line: number): Tree {
     const cause = `no anchor ${quote(`&${source}`)} is complete before this line`;
-    return this.#anchors.get(source) ?? this.#giveUp(line, `${cause}; define it above, or ${QUOTE_IT}`);
+    const tree = this.#anchors.get(source) ?? this.#giveUp(line, `${cause}; define it above, or ${QUOTE_IT}`);
+    if (this.#level + tree.depth > MAX_DEPTH)
+      this.#giveUp(line, `${TOO_DEEP}, once ${quote(`*${source}`)} is written out; nest fewer aliases`);
+    this.#aliasedWeight += tree.weight;
+    if (this.#aliasedWeight > MAX_WEIGHT)
+      this.#giveUp(line, 'aliases expand to more than 16 MiB; nest or repeat fewer');
+    return tree;
   }
 
   #scalar(node: Scalar.Parsed, line: number): Tree {
     const value = node.value === null ? null : node.source;
-    return { line, value, weight: VALUE_WEIGHT + node.source.length, doubt: doubtAbout(node) };
+    return { line, value, weight: VALUE_WEIGHT + node.source.length, depth: 0, doubt: doubtAbout(node) };
+  }
+
+  #collection(node: YAMLMap.Parsed | YAMLSeq.Parsed, line: number): Tree {
+    if (++this.#level > MAX_DEPTH) this.#giveUp(line, `${TOO_DEEP}; check the brackets and indentation`);
+    const tree = isMap(node) ? this.#map(node, line) : this.#list(node, line);
+    this.#level--;
+    return tree;
+  }
+
+  #list(node: YAMLSeq.Parsed, line: number): Tree {
+    const items = node.items.map((item) => this.build(item, this.#lineAt(item.range[0])));
+    return { line, value: items, ...measure(items) };
   }
 
   #map(node: YAMLMap.Parsed, line: number): Tree {
@@ -135,8 +109,8 @@ class TreeBuilder {
       else if (key === '__proto__') this.#report(child, '"__proto__" is reserved; choose another name');
       else own.set(key, child);
     }
-    const weight = this.#weigh([...own.values()], line) + [...own.keys()].join('').length;
-    return { line, value: this.#merge(own), weight };
+    const { weight, depth } = measure([...own.values()]);
+    return { line, weight: weight + [...own.keys()].join('').length, depth, value: this.#merge(own) };
   }
 
   #merge(own: Map<string, Tree>): Map<string, Tree> {
@@ -150,12 +124,6 @@ class TreeBuilder {
     return own;
   }
 
-  #weigh(children: Tree[], line: number): number {
-    const weight = children.reduce((sum, child) => sum + child.weight, VALUE_WEIGHT);
-    if (weight > MAX_WEIGHT) this.#giveUp(line, 'aliases expand to more than 16 MiB; nest or repeat fewer');
-    return weight;
-  }
-
   #report({ line }: Tree, message: string): void {
     this.problems.push({ line, message });
   }
@@ -163,6 +131,13 @@ class TreeBuilder {
   #giveUp(line: number, message: string): never {
     throw new ConfigError(this.#file, [...this.problems, { line, message }]);
   }
+}
+
+function measure(children: Tree[]): Pick<Tree, 'weight' | 'depth'> {
+  return {
+    weight: children.reduce((sum, { weight }) => sum + weight, VALUE_WEIGHT),
+    depth: 1 + children.reduce((deepest, { depth }) => Math.max(deepest, depth), 0),
+  };
 }
 
 /** The values whose text is in doubt. */

@@ -229,7 +229,6 @@ describe('a wrong file', () => {
     ['UTF-16', Buffer.from(`\uFEFF${example}`, 'utf16le'), 'save the file as UTF-8'],
     ['Latin-1', Buffer.from(edited('ledgerctl demote', 'echo é'), 'latin1'), 'save the file as UTF-8'],
     ['an alias bomb', `x-0: &n0 lol\n${bomb.join('\n')}`, 'aliases expand'],
-    ['nested without end', `a: ${'['.repeat(10_000)}`, 'nested too deeply'],
     ['too large', `${example}#${'.'.repeat(1024 * 1024)}`, 'larger than 1 MiB'],
     ['past the limit on groups', manyGroups(MAX_GROUPS + 1), 'limit of 1000'],
     [

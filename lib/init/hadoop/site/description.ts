@@ -1,6 +1,6 @@
 /** What a Hadoop configuration says about high availability. */
 import type { Fencer } from './fencers.ts';
-import type { Source } from './site-file.ts';
+import type { Source } from './source.ts';
 
 export interface HadoopConfig {
   groups: HaGroup[];

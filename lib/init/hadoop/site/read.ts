@@ -3,7 +3,8 @@ import { join } from 'node:path';
 import type { HadoopConfig } from './description.ts';
 import { hdfsGroups } from './hdfs.ts';
 import { Settings } from './settings.ts';
-import { problemAt, readSiteFile } from './site-file.ts';
+import { readSiteFile } from './site-file.ts';
+import { problemAt } from './source.ts';
 import { yarnGroups } from './yarn.ts';
 
 export type * from './description.ts';

@@ -1,5 +1,6 @@
 import { type ConfigError, quote } from '../../../config/problems.ts';
-import { type Definition, problemAt, type Source } from './site-file.ts';
+import type { Definition } from './site-file.ts';
+import { problemAt, type Source } from './source.ts';
 
 export interface Address {
   host: string;

@@ -20,8 +20,8 @@ export interface Tree {
   value: string | null | Tree[] | Map<string, Tree>;
   /** Roughly the bytes that it takes once its aliases are written out. */
   weight: number;
-  /** The levels of lists and keys in it, likewise. A merge counts as one. */
-  depth: number;
+  /** The levels of lists and keys in it, likewise. A merge counts as one, and a scalar has none. */
+  depth?: number;
   /** Why its text is probably not what was meant. */
   doubt?: string;
 }
@@ -59,7 +59,7 @@ class TreeBuilder {
   }
 
   build(node: ParsedNode | null, line: number): Tree {
-    if (node === null) return { line, value: null, weight: VALUE_WEIGHT, depth: 0 };
+    if (node === null) return { line, value: null, weight: VALUE_WEIGHT };
     if (isAlias(node)) return { ...this.#follow(node, line), line };
     if (node.tag !== undefined && node.tag !== 'tag:yaml.org,2002:str') {
       const message = `${quote(node.tag)} reads as a YAML tag, and none is supported; remove it, or ${QUOTE_IT}`;
@@ -73,7 +73,7 @@ class TreeBuilder {
   #follow({ source }: Alias, line: number): Tree {
     const cause = `no anchor ${quote(`&${source}`)} is complete before this line`;
     const tree = this.#anchors.get(source) ?? this.#giveUp(line, `${cause}; define it above, or ${QUOTE_IT}`);
-    if (this.#level + tree.depth > MAX_DEPTH)
+    if (this.#level + (tree.depth ?? 0) > MAX_DEPTH)
       this.#giveUp(line, `${TOO_DEEP}, once ${quote(`*${source}`)} is written out; nest fewer aliases`);
     this.#aliasedWeight += tree.weight;
     if (this.#aliasedWeight > MAX_WEIGHT)
@@ -83,7 +83,7 @@ class TreeBuilder {
 
   #scalar(node: Scalar.Parsed, line: number): Tree {
     const value = node.value === null ? null : node.source;
-    return { line, value, weight: VALUE_WEIGHT + node.source.length, depth: 0, doubt: doubtAbout(node) };
+    return { line, value, weight: VALUE_WEIGHT + node.source.length, doubt: doubtAbout(node) };
   }
 
   #collection(node: YAMLMap.Parsed | YAMLSeq.Parsed, line: number): Tree {
@@ -133,10 +133,10 @@ class TreeBuilder {
   }
 }
 
-function measure(children: Tree[]): Pick<Tree, 'weight' | 'depth'> {
+function measure(children: Tree[]): { weight: number; depth: number } {
   return {
     weight: children.reduce((sum, { weight }) => sum + weight, VALUE_WEIGHT),
-    depth: 1 + children.reduce((deepest, { depth }) => Math.max(deepest, depth), 0),
+    depth: 1 + children.reduce((deepest, { depth = 0 }) => Math.max(deepest, depth), 0),
   };
 }
 

@@ -1,6 +1,7 @@
 export interface InitOptions {
   fromHadoop?: string;
   host?: string[];
+  define?: string[];
   group?: string;
   port?: string;
   healthPath?: string;

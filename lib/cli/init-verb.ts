@@ -40,6 +40,7 @@ export function initVerb(): Verb {
       new Option('--host <name=instance>', 'the instance of a host named there; repeatable').argParser(
         collect,
       ),
+      new Option('-D, --define <key=value>', 'a value that those files lack; repeatable').argParser(collect),
     ],
     examples: [
       'init i-0a1b2c3d i-0e4f5a6b --port 27000 --systemd licence-server',

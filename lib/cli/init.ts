@@ -20,6 +20,7 @@ export async function init(invocation: Invocation): Promise<number> {
   const account = new Account(options);
   const confDir = options.fromHadoop;
   if (confDir === undefined && options.host) throw new UsageError('--host goes with --from-hadoop.');
+  if (confDir === undefined && options.define) throw new UsageError('--define goes with --from-hadoop.');
   const draft =
     confDir === undefined ? fromInstances(invocation, account) : fromHadoop(confDir, invocation, account);
   const plan = await complete(await draft, account, name);

@@ -1,5 +1,6 @@
 import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { pathToFileURL } from 'node:url';
 import { describe, expect, test } from 'vitest';
 import { isAlwaysTrue } from '../../lib/core/rules/always-true.ts';
 import { readHadoopConfig } from '../../lib/init/hadoop/site/read.ts';
@@ -13,11 +14,16 @@ const sample = Object.fromEntries(
 );
 const property = (name, value) => `<property><name>${name}</name><value>${value}</value></property>`;
 
-function read(files, env = {}) {
+function read(files, env = {}, defined = {}) {
   const directory = scratchDirectory();
   for (const [name, text] of Object.entries({ ...sample, ...files }))
     writeFileSync(join(directory, name), text);
-  return JSON.parse(JSON.stringify(readHadoopConfig(directory, env)).replaceAll(directory, CONF));
+  return JSON.parse(
+    JSON.stringify(readHadoopConfig(directory, env, new Map(Object.entries(defined)))).replaceAll(
+      directory,
+      CONF,
+    ),
+  );
 }
 
 const adding = (xml, name = 'hdfs-site.xml') => ({
@@ -80,6 +86,11 @@ test.each([
   ['a byte order mark', (text) => `\uFEFF${text}`],
   ['CRLF', (text) => text.replaceAll('\n', '\r\n')],
   ['Latin-1 in a description', (text) => Buffer.from(text, 'latin1')],
+  ['UTF-16 with its mark', (text) => Buffer.from(`\uFEFF${text}`, 'utf16le')],
+  ['big-endian UTF-16', (text) => Buffer.from(`\uFEFF${text}`, 'utf16le').swap16()],
+  ['tags in a comment', (text) => text.replace('</configuration>', `<!-- ${'<a>'.repeat(40)} -->$&`)],
+  ['tags in CDATA', (text) => text.replace('</configuration>', `<![CDATA[${'<a>'.repeat(40)}]]>$&`)],
+  ['">" in attributes', (text) => text.replace('</configuration>', `${'<a b=">"/>'.repeat(40)}$&`)],
   ['padded names and values', (text) => text.replace(/(<name>|<value>(?=head))(.*?)</g, '$1\n  $2\n<')],
   ['comments in values', (text) => text.replaceAll(':8020', ':80<!-- 9000 -->20')],
   ['character references', (text) => text.replaceAll(':8020', '&#58;8020')],
@@ -137,6 +148,18 @@ describe('definitions', () => {
       { principal: 'nn/_HOST@R', keytab: '/own' },
       { principal: 'rm/_HOST@R', keytab: '/etc/krb5.keytab' },
     ]);
+  });
+
+  test('a file is read in the encoding that it declares', () => {
+    const text = adding(property('dfs.ha.fencing.methods', 'shell(/opt/arrêt)'))['hdfs-site.xml'];
+    const files = { 'hdfs-site.xml': Buffer.from(text.replace('UTF-8', 'ISO-8859-1'), 'latin1') };
+    expect(firstNode(files).fencers).toMatchObject([{ command: '/opt/arrêt' }]);
+  });
+
+  test('an include may be a file URL', () => {
+    const file = join(scratchDirectory(), 'my hosts.xml');
+    writeFileSync(file, `<configuration>${property(NN1, 'there')}</configuration>`);
+    expect(firstNode(adding(`<xi:include href="${pathToFileURL(file).href}"/>`)).host).toBe('there');
   });
 
   test('a state store counts only with recovery on', () => {
@@ -226,6 +249,21 @@ describe('mistakes', () => {
       [declaring(`<!ENTITY e0 "ha">${entities}`, 'e20'), /core-site.xml:1: .*entity not found/],
       [declaring('<!ENTITY x SYSTEM "logs.xml">', 'x'), /core-site.xml:1: .*entity not found/],
       [adding('<a>'.repeat(20_000) + '</a>'.repeat(20_000)), /nested more than/],
+      [adding('<a>'.repeat(600_000)), /hdfs-site.xml:55: nested more than 32 deep/],
+      [adding(property('a', '<a b="/>">'.repeat(40) + '</a>'.repeat(40))), /:55: nested more than 32/],
+      [
+        adding('<a xmlns:b="c">'.repeat(60_000) + '</a>'.repeat(60_000), 'logs.xml'),
+        /logs.xml:9: nested more/,
+      ],
+      [adding(property(NN1, '${a}'.repeat(19)) + property('a', 'a'.repeat(1e6))), /past the limit of 4 MiB/],
+      [
+        adding(property('dfs.nameservices', [...Array(1001).keys()].join())),
+        /lists 1001, past the limit of 1000/,
+      ],
+      [
+        adding(property('dfs.ha.namenodes.sales', [...Array(10).keys()].join())),
+        /lists 10, past the limit of 9/,
+      ],
       [adding('<xi:include href="no.xml"/>'), /hdfs-site.xml:55: includes "no.xml", which does not exist/],
       [adding('<xi:include href="http://conf.invalid/a.xml"/>'), /is not fetched/],
       [adding('<include href="hdfs-site.xml"/>', 'logs.xml'), /logs.xml:9: .*and so itself/],

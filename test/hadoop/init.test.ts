@@ -109,7 +109,50 @@ test('Kerberos and ids with dots carry over', async () => {
   });
 });
 
+test('--define gives a keytab and a user that the files lack', async () => {
+  const settings = {
+    'hadoop.security.authentication': 'kerberos',
+    'dfs.namenode.kerberos.principal': '${user.name}/_HOST@R',
+    'dfs.namenode.keytab.file': 'hdfs.keytab',
+    'yarn.resourcemanager.principal': 'rm/_HOST@R',
+  };
+  const properties = Object.entries(settings).map(
+    ([name, value]) => `<property name="${name}" value="${value}"/>`,
+  );
+  const edit = (text) => text.replace('</configuration>', (end) => properties.join('') + end);
+  expect(await init(HEADS, edit)).toMatchObject({
+    code: 2,
+    err: expect.stringMatching(/--define\s+dfs.namenode.keytab.file=/),
+  });
+
+  const more = ['--define', 'dfs.namenode.keytab.file=/keys/a=b c', '-Duser.name=hadoop'];
+  const { err, out, groups } = await init([...HEADS, ...more], edit);
+  expect(err).toBe('');
+  expect(groups.sales.spec.service.hdfs).toMatchObject({
+    user: 'hadoop',
+    kerberos: { principal: 'hadoop/_HOST@R', keytab: '/keys/a=b c' },
+  });
+  expect(groups.sales.spec.fencing.command).toContain("runuser -u 'hadoop'");
+  expect(out).toContain('taken to be /etc/krb5.keytab');
+});
+
+test("another cluster's nameservice is left out, and its hosts are not sought", async () => {
+  const { err, out, groups } = await init(HEADS, (text) =>
+    text
+      .replace('dfs.internal.nameservices', 'unused')
+      .replaceAll(/(namenodes|rpc-address)\.logs/g, '$1.remote')
+      .replace('10.0.0.10', 'far.example'),
+  );
+  expect(err).toBe('');
+  expect(Object.keys(groups)).toEqual(['sales', 'yarn']);
+  expect(out).toContain("Nameservice remote seems to be another cluster's, so it is left out.");
+  expect(out).toContain('--define dfs.internal.nameservices=');
+});
+
 test.each([
+  [[...HEADS, '--define', 'user.name'], undefined, /--define "user.name": write KEY=VALUE/],
+  [[...HEADS, '-D', 'a=1', '-D', 'a=2'], undefined, /--define names a twice/],
+  [[...HEADS, '-D', 'user.name=a b'], undefined, /not a user's name/],
   [[], undefined, /no instance is called head1.corp.example and no instance is called head2.*--host/],
   [['--host', `head9=${A}`], undefined, /write NAME=INSTANCE_ID, for one of head1.corp.example/],
   [[...HEADS, '--port', '1'], undefined, /--port/],

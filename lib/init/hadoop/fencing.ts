@@ -4,19 +4,21 @@ import { command } from '../../core/fields.ts';
 import { quote } from '../../services/shell.ts';
 
 /** `names` are Understudy's for the group's nodes, in order. */
-export function carryFencers(group: string, { nodes }: HdfsGroup, names: string[]) {
+export function carryFencers(group: string, { nodes, user }: HdfsGroup, names: string[]) {
   const notes = nodes.flatMap(({ fencers }) =>
     fencers.flatMap((fencer) => {
       const objection = objectionTo(fencer);
       return objection ? `The fencer ${textOf(fencer)} of ${group} is left out, since it ${objection}.` : [];
     }),
   );
-  const chains = nodes.map(({ fencers }) => fencers.flatMap(invocationOf).join(' || '));
+  const chains = nodes.map(({ fencers }) =>
+    fencers.flatMap((fencer) => invocationOf(fencer, user)).join(' || '),
+  );
   const text = new Set(chains).size === 1 ? chains[0] : byVictim(names, chains);
   const carried = command.safeParse(text).data;
   if (carried)
     notes.push(
-      `The shell fencers of ${group} are now its fencing.command; it runs as hdfs on the new active.`,
+      `The shell fencers of ${group} are now its fencing.command; it runs as ${user} on the new active.`,
     );
   else if (text)
     notes.push(
@@ -42,12 +44,12 @@ function textOf(fencer: Fencer): string {
 }
 
 /** As a ZKFC runs it: under bash, as the daemon's user, with the settings that it reads. */
-function invocationOf(fencer: Fencer): string[] {
+function invocationOf(fencer: Fencer, user: string): string[] {
   if (fencer.method !== 'shell' || objectionTo(fencer)) return [];
   const settings = fencer.variables.flatMap((one) =>
     'value' in one ? `${one.name}=${quote(one.value)}` : [],
   );
-  return [[...settings, 'runuser -u hdfs -- bash -e -c', quote(fencer.command)].join(' ')];
+  return [[...settings, `runuser -u ${quote(user)} -- bash -e -c`, quote(fencer.command)].join(' ')];
 }
 
 function byVictim(names: string[], chains: string[]): string {

@@ -17,13 +17,14 @@ export async function fromHadoop(
 ): Promise<Draft> {
   if (args.length > 0)
     throw new UsageError('With --from-hadoop, name instances with --host NAME=INSTANCE_ID.');
-  const { groups, skipped, environment } = readHadoopConfig(confDir);
+  const defined = readDefinitions(options.define ?? []);
+  const { groups, skipped, environment, doubts } = readHadoopConfig(confDir, process.env, defined);
   const skips = skipped.map(
     ({ nameservice, reason }) => `Nameservice ${nameservice} ${reason}, so it is left out.`,
   );
   if (groups.length === 0)
     throw new UsageError(
-      [`${confDir} sets up high availability for neither HDFS nor YARN.`, ...skips].join(' '),
+      [`${confDir} sets up high availability for neither HDFS nor YARN.`, ...skips, ...doubts].join(' '),
     );
 
   const hosts = [...new Set(groups.flatMap(({ nodes }) => nodes.map(hostOf)))];
@@ -31,21 +32,35 @@ export async function fromHadoop(
   const nameGroup = namer();
   const drafts = groups.map((group) => draftOf(nameGroup(titleOf(group)), group, found.instanceIds));
   const switches = groups.flatMap(({ switchOff }) => switchOff).map(switchInWords);
+  const users = listed([...new Set(groups.map(({ user }) => user))]);
   return {
     groups: Object.fromEntries(drafts.map(({ name, config }) => [name, config])),
     notes: [
       ...new Set(switches),
       ...drafts.flatMap(({ notes }) => notes),
       ...skips,
+      ...doubts,
       ...found.notes,
       ...environment.map(
         (name) => `The site files read $${name}; check that the daemons see the value it has here.`,
       ),
-      'Understudy takes the daemons to run as hdfs and yarn, and starts a dead one with `hdfs --daemon start` or ' +
-        '`yarn --daemon start`. Where that is not so, set user, binDir, confDir or start under service.',
+      `Understudy takes the daemons to run as ${users}, and starts a dead one with ` +
+        '`hdfs --daemon start` or `yarn --daemon start`. Where that is not so, set user, binDir, confDir or start under service.',
       'Each node needs the SSM agent and AmazonSSMManagedInstanceCore.',
     ],
   };
+}
+
+function readDefinitions(definitions: string[]): Map<string, string> {
+  const defined = new Map<string, string>();
+  for (const definition of definitions) {
+    const [, key, value] = /^\s*([^=\s]+)\s*=\s*(\S.*)$/s.exec(definition) ?? [];
+    if (key === undefined || value === undefined)
+      throw new UsageError(`--define ${JSON.stringify(definition)}: write KEY=VALUE.`);
+    if (defined.has(key)) throw new UsageError(`--define names ${key} twice; remove one.`);
+    defined.set(key, value.trimEnd());
+  }
+  return defined;
 }
 
 function titleOf(group: HaGroup): string {
@@ -82,6 +97,7 @@ function draftOf(name: string, group: HaGroup, instanceIds: Map<string, string>)
   const kerberos = kerberosOf(group);
   const common = {
     port: portOf(group),
+    user: group.user === group.kind ? undefined : group.user,
     hosts: byName(({ host }) => host),
     ids: renamed.length > 0 ? byName(({ id }) => id, renamed) : undefined,
     kerberos,
@@ -109,7 +125,8 @@ function draftOf(name: string, group: HaGroup, instanceIds: Map<string, string>)
   const sharedEdits = group.edits === 'journal' ? 'journal' : 'directory';
   if (group.edits === 'unknown')
     notes.push(
-      `These files do not say where ${name} keeps its edits; with JournalNodes, set sharedEdits to journal.`,
+      `These files do not say where ${name} keeps its edits; with JournalNodes, set sharedEdits to journal. ` +
+        `They may be a client's, so check that ${name} is this cluster's.`,
     );
   const { fencing, notes: more } = carryFencers(
     name,

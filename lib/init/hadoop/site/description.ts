@@ -8,6 +8,8 @@ export interface HadoopConfig {
   skipped: { nameservice: string; reason: string }[];
   /** The environment variables that were consulted. The daemons' own may differ. */
   environment: string[];
+  /** Sentences on what the files leave open, and how it was settled. */
+  doubts: string[];
 }
 
 export type HaGroup = HdfsGroup | YarnGroup;
@@ -15,6 +17,7 @@ export type HaGroup = HdfsGroup | YarnGroup;
 export interface HdfsGroup {
   kind: 'hdfs';
   nameservice: string;
+  user: string;
   nodes: NameNode[];
   /** Only JournalNodes reject a deposed writer. A client's configuration leaves it `unknown`. */
   edits: 'journal' | 'directory' | 'unknown';
@@ -23,6 +26,7 @@ export interface HdfsGroup {
 
 export interface YarnGroup {
   kind: 'yarn';
+  user: string;
   nodes: HaNode[];
   /** Only `zookeeper` rejects a deposed writer. With `none`, a failover loses the running applications. */
   stateStore: 'none' | 'zookeeper' | 'filesystem' | 'leveldb' | 'memory' | 'other';

@@ -22,7 +22,7 @@ export type Variable =
 
 /** The settings as they are for the node to be fenced. */
 interface Scope {
-  keys(): string[];
+  keyOf(variable: string): string | undefined;
   valueOf(key: string): string | undefined;
 }
 
@@ -31,13 +31,19 @@ const SHELL = ['shell', 'org.apache.hadoop.ha.ShellCommandFencer'];
 const SSH = ['sshfence', 'org.apache.hadoop.ha.SshFenceByTcpPort'];
 const LOOKS_LIKE_A_KEY = /^(dfs|fs|ha|hadoop|io|ipc|net|yarn)_/;
 const LOOKS_SECRET = /secret|passw|credential|token|auth$|access_key|account_key|encryption_key/i;
+/** A `${key}` that is left would stop bash, which allows no dot in a name. */
+const UNEXPANDED = /\$\{\w+\.[^}$ ]*\}/;
 const MASK = '<secret>';
 /** The longest command that a group may have. */
 const MAX_LINE = 4096;
 
+export function variableName(key: string): string {
+  return key.replace(/[.-]/g, '_');
+}
+
 /** Keeps a secret that a setting is made from out of the file and the notes. */
 export function maskOf(variable: string): string | undefined {
-  return LOOKS_SECRET.test(variable.replace(/[.-]/g, '_')) ? MASK : undefined;
+  return LOOKS_SECRET.test(variableName(variable)) ? MASK : undefined;
 }
 
 /** As in Hadoop, `#` starts a comment even inside a command. */
@@ -56,6 +62,8 @@ function parseFencer(text: string, scope: Scope): Fencer {
   const command = argument?.trim();
   if (!command) return unsupported('has no command');
   if (command.includes(MASK)) return unsupported('holds a secret');
+  const [unexpanded] = UNEXPANDED.exec(command) ?? [];
+  if (unexpanded) return unsupported(`needs a value for ${unexpanded}, which --define can give`);
   if (command.includes(','))
     return unsupported('has a comma, where Hadoop splits it into a command for each node');
   return {
@@ -68,13 +76,12 @@ function parseFencer(text: string, scope: Scope): Fencer {
 
 function variablesIn(command: string, scope: Scope): Variable[] {
   const names = new Set(command.match(/(?<=\$\{?)[A-Za-z_]\w*/g));
-  if (names.size === 0) return [];
-  const keys = new Map(scope.keys().map((key) => [key.replace(/[.-]/g, '_'), key]));
   return [...names].flatMap((name): Variable[] => {
-    const key = keys.get(name);
+    const key = scope.keyOf(name);
     if (key && LOOKS_SECRET.test(name)) return [{ name, missing: 'secret' }];
     const value = key && scope.valueOf(key)?.trim();
     if (value?.includes(MASK)) return [{ name, missing: 'secret' }];
+    if (value && UNEXPANDED.test(value)) return [{ name, missing: 'unset' }];
     if (key && value !== undefined) return [{ name, value }];
     return LOOKS_LIKE_A_KEY.test(name) ? [{ name, missing: 'unset' }] : [];
   });

@@ -6,8 +6,13 @@ import type { Address, Settings } from './settings.ts';
 const AUTHENTICATION = 'hadoop.security.authentication';
 
 /** Reads a list of nameservices or of node ids, which become parts of keys and of commands. */
-export function idsIn(settings: Settings, key: string): string[] {
+export function idsIn(settings: Settings, key: string, limit: number): string[] {
   const ids = settings.list(key);
+  if (ids.length > limit)
+    throw settings.problem(
+      key,
+      `lists ${ids.length}, past the limit of ${limit}; choose some with --define ${key}=A,B`,
+    );
   const odd = ids.find((id) => !/^\w[\w.-]*$/.test(id));
   if (odd === undefined) return ids;
   throw settings.problem(
@@ -40,11 +45,25 @@ export function loginOf(
   if (method !== 'kerberos') {
     throw settings.problem(AUTHENTICATION, `is ${quote(method)}; only simple and kerberos are supported`);
   }
-  const wanted = "the daemon's own configuration, since the cluster uses Kerberos";
-  const principal = settings.required(keys.principal, wanted);
-  const keytab = settings.text(keys.keytab) ?? keys.defaultKeytab ?? settings.required(keys.keytab, wanted);
+  const principal = settings.required(
+    keys.principal,
+    "the daemon's principal, since the cluster uses Kerberos",
+  );
+  const keytab = keytabOf(settings, keys.keytab, keys.defaultKeytab);
   const isSecure = settings.text(web.policy)?.toUpperCase() === 'HTTPS_ONLY';
   const [key, usual] = isSecure ? web.https : web.http;
-  const port = settings.text(key) ? settings.address(key, usual).port : usual;
+  const port = settings.port(key, usual) ?? usual;
   return { kerberos: { principal, keytab, web: { port, isSecure } } };
+}
+
+/** A relative path starts at the daemon's working directory, which the files do not name. */
+function keytabOf(settings: Settings, key: string, usual: string | undefined): string {
+  const wanted = "the keytab's absolute path on the nodes";
+  const path =
+    settings.text(key) ?? usual ?? settings.required(key, `${wanted}, since the cluster uses Kerberos`);
+  if (path.startsWith('/')) return path;
+  throw settings.problem(
+    key,
+    `${quote(path)} is a relative path; give ${wanted}, with --define ${key}=VALUE`,
+  );
 }

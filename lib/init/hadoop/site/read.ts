@@ -5,29 +5,41 @@ import { hdfsGroups } from './hdfs.ts';
 import { Settings } from './settings.ts';
 import { readSiteFile } from './site-file.ts';
 import { problemAt } from './source.ts';
+import { Surroundings } from './surroundings.ts';
 import { yarnGroups } from './yarn.ts';
 
 export type * from './description.ts';
 export type { Fencer, Variable } from './fencers.ts';
 
-/** Reads the site files of a Hadoop configuration directory. Throws a ConfigError that names file and cause. */
-export function readHadoopConfig(confDir: string, env: NodeJS.ProcessEnv = process.env): HadoopConfig {
+/**
+ * Reads the site files of a Hadoop configuration directory. `defined` overrides them, and their variables.
+ * Throws a ConfigError that names file and cause.
+ */
+export function readHadoopConfig(
+  confDir: string,
+  env: NodeJS.ProcessEnv = process.env,
+  defined = new Map<string, string>(),
+): HadoopConfig {
   checkDirectory(confDir);
-  const consulted = new Set<string>();
-  const environment = (name: string) => {
-    consulted.add(name);
-    return Object.hasOwn(env, name) ? env[name] : undefined;
-  };
-  const definitionsIn = (file: string) => (existsSync(file) ? readSiteFile(file) : []);
-  const core = definitionsIn(join(confDir, 'core-site.xml'));
-  const settingsOf = (name: string) => {
-    const file = join(confDir, name);
-    return new Settings([...core, ...definitionsIn(file)], file, environment);
-  };
+  const surroundings = new Surroundings(env, defined);
+  const definitionsIn = (...names: string[]) =>
+    names.map((name) => join(confDir, name)).flatMap((file) => (existsSync(file) ? readSiteFile(file) : []));
+  const core = definitionsIn('core-site.xml', 'hadoop-site.xml');
+  const settingsOf = (usualUser: string, name: string, ...later: string[]) =>
+    Settings.of([...core, ...definitionsIn(name, ...later)], {
+      file: join(confDir, name),
+      usualUser,
+      surroundings,
+    });
 
-  const { groups, skipped } = hdfsGroups(settingsOf('hdfs-site.xml'));
-  const yarn = yarnGroups(settingsOf('yarn-site.xml'));
-  return { groups: [...groups, ...yarn], skipped, environment: [...consulted] };
+  const hdfs = hdfsGroups(settingsOf('hdfs', 'hdfs-site.xml', 'hdfs-rbf-site.xml'));
+  const yarn = yarnGroups(settingsOf('yarn', 'yarn-site.xml'));
+  return {
+    groups: [...hdfs.groups, ...yarn.groups],
+    skipped: hdfs.skipped,
+    environment: [...surroundings.environment],
+    doubts: [...hdfs.doubts, ...yarn.doubts, ...surroundings.doubts()],
+  };
 }
 
 function checkDirectory(confDir: string): void {

@@ -1,54 +1,89 @@
-import { type ConfigError, quote } from '../../../config/problems.ts';
+import { type ConfigError, quote, shorten } from '../../../config/problems.ts';
+import { currentName, DEFAULTS } from './keys.ts';
 import type { Definition } from './site-file.ts';
 import { problemAt, type Source } from './source.ts';
+import type { Surroundings } from './surroundings.ts';
 
 export interface Address {
   host: string;
   port: number;
 }
 
-/** Gives the value of an environment variable, as the daemons would see it. */
-export type Environment = (name: string) => string | undefined;
+export interface Daemon {
+  /** Where a missing setting belongs. */
+  file: string;
+  usualUser: string;
+  surroundings: Surroundings;
+}
 
 /** Both are as in Hadoop's Configuration class. */
 const VARIABLE = /\$\{([^}$ ]+)\}/;
 const MAX_SUBSTITUTIONS = 20;
 
-const ENVIRONMENT_VARIABLE = /^env\.([^:-]+)(?:(:?-)(.*))?$/s;
+/** In all, since one large value may be read for every node of every nameservice. */
+const MAX_EXPANDED = 4 * 1024 * 1024;
+
 const ADDRESS = /^(?:\w+:\/\/)?(?:\[([\da-f:.]+)\]|([\w.-]+))(?::(\d{1,5}))?\/?$/i;
 
 /** What one kind of daemon sees, once later definitions have replaced those that are not final. */
 export class Settings {
-  readonly #definitions = new Map<string, Definition>();
-  readonly #file: string;
-  readonly #environment: Environment;
+  readonly #definitions: Map<string, Definition>;
+  readonly #daemon: Daemon;
+  readonly #expanded: { length: number };
+  readonly #own: Map<string, string>;
 
-  /** `file` is where a missing setting belongs. */
-  constructor(definitions: Definition[], file: string, environment: Environment) {
-    this.#file = file;
-    this.#environment = environment;
+  static of(all: Definition[], daemon: Daemon): Settings {
+    const definitions = new Map<string, Definition>();
     const finals = new Set<string>();
-    for (const definition of definitions) {
-      if (definition.value && !finals.has(definition.key)) this.#definitions.set(definition.key, definition);
-      if (definition.final) finals.add(definition.key);
+    for (const definition of all) {
+      const key = currentName(definition.key);
+      if (definition.value && !finals.has(key)) definitions.set(key, definition);
+      if (definition.final) finals.add(key);
     }
+    return new Settings(definitions, daemon, { length: 0 }, new Map());
+  }
+
+  private constructor(
+    definitions: Map<string, Definition>,
+    daemon: Daemon,
+    expanded: { length: number },
+    own: Map<string, string>,
+  ) {
+    this.#definitions = definitions;
+    this.#daemon = daemon;
+    this.#expanded = expanded;
+    this.#own = own;
+  }
+
+  /** As one daemon sees them, once it has set these for itself. */
+  with(own: Record<string, string>): Settings {
+    return new Settings(this.#definitions, this.#daemon, this.#expanded, new Map(Object.entries(own)));
+  }
+
+  user(): string {
+    return this.#daemon.surroundings.defined('user.name') ?? this.#daemon.usualUser;
   }
 
   keys(): string[] {
-    return [...this.#definitions.keys()];
+    return [...DEFAULTS.keys(), ...this.#definitions.keys(), ...this.#daemon.surroundings.definedKeys()];
   }
 
   /** The most specific key that is set among `key.a.b`, `key.a` and `key`. */
   specific(key: string, ...suffixes: string[]): string {
     const suffixed = [key, ...suffixes].join('.');
-    const isSet = this.#definitions.get(suffixed)?.value.trim();
+    const isSet = this.#raw(suffixed)?.trim();
     return isSet || suffixes.length === 0 ? suffixed : this.specific(key, ...suffixes.slice(0, -1));
   }
 
   /** As Hadoop gives it: substitution ends at the first variable that has no value. `mask` overrides some. */
   expanded(key: string, mask?: (variable: string) => string | undefined): string | undefined {
-    let text = this.#definitions.get(key)?.value;
+    let text = this.#raw(key);
     for (let count = 0; text !== undefined; count++) {
+      if ((this.#expanded.length += text.length) > MAX_EXPANDED)
+        throw this.problem(
+          key,
+          'takes the expanded values past the limit of 4 MiB; shorten it, or look for a loop',
+        );
       if (text.includes('\uFFFD')) throw this.problem(key, 'not UTF-8 text; save the file as UTF-8');
       const [variable, name] = VARIABLE.exec(text) ?? [];
       const value = name && (mask?.(name) ?? this.#valueOf(name));
@@ -66,19 +101,19 @@ export class Settings {
     const text = this.expanded(key)?.trim();
     const [variable, name] = VARIABLE.exec(text ?? '') ?? [];
     if (variable === undefined) return text || undefined;
-    const remedy = name?.startsWith('env.') ? 'set it in the environment' : 'define it as a property';
-    throw this.problem(key, `${quote(variable)} has no value; ${remedy}, or write the value in its place`);
+    const where = name?.startsWith('env.') ? 'set it in the environment, or ' : '';
+    const remedy = `${where}give the one that the daemons see, with --define ${printable(shorten(name ?? ''))}=VALUE`;
+    throw this.problem(key, `${quote(variable)} has no value; ${remedy}`);
   }
 
   required(key: string, what: string): string {
     const text = this.text(key);
-    if (text === undefined) throw this.problem(key, `not set; give ${what}`);
+    if (text === undefined) throw this.problem(key, `not set; give ${what}, with --define ${key}=VALUE`);
     return text;
   }
 
   list(key: string): string[] {
-    const items = this.text(key)?.split(/[,\n]/) ?? [];
-    return [...new Set(items.map((item) => item.trim()).filter(Boolean))];
+    return itemsOf(this.text(key));
   }
 
   flag(key: string, otherwise: boolean): boolean {
@@ -92,23 +127,48 @@ export class Settings {
     const [, ipv6, name, digits] = ADDRESS.exec(text) ?? [];
     const host = ipv6 ?? name;
     const port = Number(digits ?? defaultPort);
-    if (host && port >= 1 && port <= 65535) return { host, port };
+    if (host && isPort(port)) return { host, port };
     throw this.problem(key, `${quote(text)} is not an address; write HOST:PORT`);
+  }
+
+  /** Undefined if the address is not set. Its host may be a variable that only the node can fill in. */
+  port(key: string, defaultPort: number): number | undefined {
+    const text = this.expanded(key)?.trim();
+    if (!text) return undefined;
+    const port = VARIABLE.test(text) ? Number(/:(\d{1,5})$/.exec(text)?.[1]) : NaN;
+    return isPort(port) ? port : this.address(key, defaultPort).port;
   }
 
   sourceOf(key: string): Source {
     const definition = this.#definitions.get(key);
-    return definition ? { file: definition.file, line: definition.line } : { file: this.#file };
+    return definition ? { file: definition.file, line: definition.line } : { file: this.#daemon.file };
   }
 
   problem(key: string, message: string): ConfigError {
-    return problemAt(this.sourceOf(key), message, key.replace(/\p{C}/gu, '?'));
+    const isDefined = this.#daemon.surroundings.defined(key) !== undefined;
+    return problemAt(isDefined ? { file: '--define' } : this.sourceOf(key), message, printable(key));
+  }
+
+  #raw(key: string): string | undefined {
+    const given = this.#own.get(key) ?? this.#daemon.surroundings.defined(key);
+    return given ?? this.#definitions.get(key)?.value ?? DEFAULTS.get(key);
   }
 
   #valueOf(name: string): string | undefined {
-    const [, variable, operator, fallback] = ENVIRONMENT_VARIABLE.exec(name) ?? [];
-    const outside = variable === undefined ? undefined : this.#environment(variable);
-    const chosen = operator === ':-' ? outside || fallback : (outside ?? fallback);
-    return chosen ?? this.#definitions.get(name)?.value;
+    const { surroundings, usualUser } = this.#daemon;
+    return this.#own.get(name) ?? surroundings.valueOf(name, usualUser) ?? this.#raw(currentName(name));
   }
+}
+
+export function itemsOf(text = ''): string[] {
+  const items = text.split(/[,\n]/).map((item) => item.trim());
+  return [...new Set(items.filter(Boolean))];
+}
+
+function isPort(port: number): boolean {
+  return port >= 1 && port <= 65535;
+}
+
+function printable(text: string): string {
+  return text.replace(/\p{C}/gu, '?');
 }

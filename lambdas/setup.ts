@@ -1,4 +1,5 @@
 import { Logger } from '@aws-lambda-powertools/logger';
+import { Route53Client } from '@aws-sdk/client-route-53';
 import { SNSClient } from '@aws-sdk/client-sns';
 import type { CloudFormationCustomResourceEvent, Context } from 'aws-lambda';
 import { ec2Client } from '../lib/aws/ec2.ts';
@@ -20,6 +21,7 @@ const ports = {
     TABLE_DEADLINE,
   ),
   ec2: ec2Client(),
+  route53: new Route53Client(),
   sns: new SNSClient(),
   audience: { controller: process.env.UNDERSTUDY_CONTROLLER ?? '', topicArn: process.env.UNDERSTUDY_TOPIC },
   log: new Logger({ serviceName: 'understudy' }),

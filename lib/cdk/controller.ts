@@ -18,7 +18,7 @@ import { Construct, DependencyGroup, type IDependable } from 'constructs';
 import { z } from 'zod';
 import { adminSettings } from '../aws/functions.ts';
 import { CONDITION_CHANGE, GROUP_EVENT, TAKEOVER_TIME } from '../aws/notify/signals.ts';
-import { QUARANTINE_PREFIX } from '../aws/setup/resources.ts';
+import { QUARANTINE_PREFIX, TOPIC_RESOURCE } from '../aws/setup/resources.ts';
 import { awsServices, emailAddress } from '../config/file-schema.ts';
 import { adminFunctionName } from '../core/deployment.ts';
 import { DIRECTORY_INDEX } from '../election/store.ts';
@@ -27,7 +27,8 @@ import { controllerName, name } from '../core/fields.ts';
 import { addressChecker } from './address-checks.ts';
 import { Alarms } from './alarms.ts';
 import { addDashboard } from './dashboard.ts';
-import { bundledFunction, functionRole, optionsFor, type Surroundings } from './functions.ts';
+import { bundledFunction, functionRole, optionsFor, setupResource, type Surroundings } from './functions.ts';
+import { checkIdsFirst } from './id-checks.ts';
 import { deployInPlace } from './in-place.ts';
 import { type Layout, layOut } from './layout.ts';
 import type { Member } from './member.ts';
@@ -91,7 +92,7 @@ export interface FailoverControllerProps {
   readonly logRetention?: RetentionDays;
   /**
    * What becomes of the table, the logs and the groups' Elastic IPs that this app makes, when they are removed.
-   * @default RemovalPolicy.RETAIN
+   * @default RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE, which keeps them unless the deploy that made them fails
    */
   readonly removalPolicy?: RemovalPolicy;
 }
@@ -136,8 +137,8 @@ export class FailoverController extends Construct implements ec2.IConnectable {
     super(scope, id);
     this.controllerName = checked(this, ownProps, props).controllerName;
     const { vpc, vpcSubnets, ssmEndpoints = [] } = props;
-    const { logRetention: retention = RetentionDays.THREE_MONTHS, removalPolicy = RemovalPolicy.RETAIN } =
-      props;
+    const { logRetention: retention = RetentionDays.THREE_MONTHS } = props;
+    const { removalPolicy = RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE } = props;
 
     const table = new Table(this, 'Table', {
       partitionKey: { name: 'pk', type: AttributeType.STRING },
@@ -197,6 +198,9 @@ export class FailoverController extends Construct implements ec2.IConnectable {
       createEndpoints: props.createEndpoints,
       assumeReachable: props.assumeReachable ?? [],
     });
+    const TopicArn = notifications.importedTopic?.topicArn;
+    if (TopicArn)
+      network.node.addDependency(setupResource(this, 'TopicCheck', setup, TOPIC_RESOURCE, { TopicArn }));
     this.networkReady = network;
     for (const watcher of watchers.functions) watcher.node.addDependency(network);
     this.#removalPolicy = removalPolicy;
@@ -307,6 +311,7 @@ export class FailoverController extends Construct implements ec2.IConnectable {
     if (this.#countsOneShard && layout.shards.length > 1) {
       throw new PropsError(this, 'metricGroups would miss some shards; call it after adding the last group');
     }
+    checkIdsFirst(site, layout.shards);
     if (!layout.inPlace) return deployInShards(site, layout.shards);
     deployInPlace(site, layout.inPlace);
     return [];

@@ -52,6 +52,10 @@ export function layOut(controller: Construct, members: Member[]): Layout {
   return { inPlace: undefined, shards };
 }
 
+export function membersOf({ packing }: ShardLayout): Member[] {
+  return packing.flat().flatMap(({ members }) => members);
+}
+
 function footprintOf(member: Member): Footprint {
   const { text, instanceIds } = member;
   // The config is in the group's resource, and in the lookup of its interfaces.

@@ -45,6 +45,10 @@ export class Notifications extends Construct {
     });
   }
 
+  get importedTopic(): ITopic | undefined {
+    return this.topic instanceof Topic ? undefined : this.topic;
+  }
+
   get environment(): Record<string, string> {
     return this.topic ? { UNDERSTUDY_TOPIC: this.topic.topicArn } : {};
   }

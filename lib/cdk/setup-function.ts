@@ -1,16 +1,8 @@
 import type { ISecurityGroup, IVpc } from 'aws-cdk-lib/aws-ec2';
 import { PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
-import { Topic } from 'aws-cdk-lib/aws-sns';
 import type { Construct } from 'constructs';
-import { TOPIC_RESOURCE } from '../aws/setup/resources.ts';
-import {
-  bundledFunction,
-  functionRole,
-  SETUP_TIMEOUT,
-  setupResource,
-  type Surroundings,
-} from './functions.ts';
+import { bundledFunction, functionRole, SETUP_TIMEOUT, type Surroundings } from './functions.ts';
 import type { Notifications } from './notifications.ts';
 import { onSecurityGroups } from './permissions.ts';
 import { ec2Arn } from './statements.ts';
@@ -41,12 +33,9 @@ export function setupFunction(
 ): IFunction {
   const allow = (actions: string[], resource: string) =>
     new PolicyStatement({ actions, resources: [resource] });
-  const imported = notifications.topic instanceof Topic ? undefined : notifications.topic;
+  const imported = notifications.importedTopic;
   const role = functionRole(scope, 'SetupRole', surroundings, 'write', [
-    allow(
-      DESCRIBED.map((what) => `ec2:Describe${what}`),
-      '*',
-    ),
+    allow([...DESCRIBED.map((what) => `ec2:Describe${what}`), 'route53:GetHostedZone'], '*'),
     onSecurityGroups(vpc, scope, OPEN_IN, 'ec2:RevokeSecurityGroupIngress'),
     allow(
       [OPEN_OUT, 'ec2:RevokeSecurityGroupEgress'],
@@ -56,7 +45,7 @@ export function setupFunction(
     ...notifications.publishing(),
     ...(imported ? [allow(['sns:GetTopicAttributes'], imported.topicArn)] : []),
   ]);
-  const setup = bundledFunction(scope, 'Setup', 'setup', surroundings, {
+  return bundledFunction(scope, 'Setup', 'setup', surroundings, {
     description: `Understudy ${surroundings.controllerName}: deploys groups for CloudFormation`,
     role,
     timeout: SETUP_TIMEOUT,
@@ -64,6 +53,4 @@ export function setupFunction(
     memorySize: 1024,
     environment: notifications.environment,
   });
-  if (imported) setupResource(scope, 'TopicCheck', setup, TOPIC_RESOURCE, { TopicArn: imported.topicArn });
-  return setup;
 }

@@ -6,7 +6,7 @@ import { NestedStack, Stack } from 'aws-cdk-lib';
 import { type Alarm, Dashboard } from 'aws-cdk-lib/aws-cloudwatch';
 import { Construct, Dependable, type IConstruct, type IDependable } from 'constructs';
 import { hashOf } from './hash.ts';
-import type { ShardLayout } from './layout.ts';
+import { membersOf, type ShardLayout } from './layout.ts';
 import type { Member } from './member.ts';
 import { actionsOfAll } from './permissions.ts';
 import type { Batch } from './policy-room.ts';
@@ -104,10 +104,6 @@ class ShardStack extends NestedStack {
     const id = `Groups${hashOf(JSON.stringify(this.resolve(statements)), 12)}`;
     return groupsPolicy(this.#permissions, id, this.watchers.role, statements);
   }
-}
-
-function membersOf({ packing }: ShardLayout): Member[] {
-  return packing.flat().flatMap(({ members }) => members);
 }
 
 /** With what the user made the group, or a construct around it, depend on. */

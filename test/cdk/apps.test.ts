@@ -152,6 +152,6 @@ test('the first try passes validation and the AWS Solutions pack, and leaves its
     'string',
   ]);
   expect(
-    Object.values(template.Resources).filter(({ DeletionPolicy }) => DeletionPolicy === 'Retain'),
+    Object.values(template.Resources).filter(({ DeletionPolicy }) => DeletionPolicy?.startsWith('Retain')),
   ).toEqual([]);
 });

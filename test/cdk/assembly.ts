@@ -94,3 +94,10 @@ export function shardsOf(template, interfaces = 1) {
   }
   return shards;
 }
+
+/** All that must exist before a resource is made. It is deleted before any of them. */
+export function awaited({ Resources }, logicalId) {
+  const all = new Set(Resources[logicalId].after);
+  for (const one of all) for (const earlier of Resources[one].after) all.add(earlier);
+  return [...all];
+}

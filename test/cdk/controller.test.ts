@@ -24,7 +24,8 @@ describe('by default', () => {
     expect(ofType(template, 'AWS::DynamoDB::Table')).toMatchObject([
       {
         logicalId: 'ControllerTable4B4ABDED',
-        DeletionPolicy: 'Retain',
+        DeletionPolicy: 'RetainExceptOnCreate',
+        UpdateReplacePolicy: 'Retain',
         BillingMode: 'PAY_PER_REQUEST',
         KeySchema: [{ AttributeName: 'pk' }, { AttributeName: 'sk' }],
         TimeToLiveSpecification: { AttributeName: 'expiresAt', Enabled: true },

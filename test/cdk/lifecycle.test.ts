@@ -18,6 +18,11 @@ function synthesize(changes = {}) {
 let template;
 beforeAll(() => void (template = synthesize()));
 
+function typesWith(policy) {
+  const resources = Object.values(template.Resources);
+  return new Set(resources.filter(({ DeletionPolicy }) => DeletionPolicy === policy).map(({ Type }) => Type));
+}
+
 // A changed id replaces its resource in every user's stack. Add lines to the file; never change one.
 test('logical ids stay as they are', async () => {
   const ids = Object.entries(template.Resources).map(([logicalId, { Type }]) => `${logicalId} ${Type}\n`);
@@ -51,10 +56,12 @@ test('a destroy retires the groups while watchers and topic still work, and keep
   for (const { DependsOn } of ofType(template, 'Custom::UnderstudyGroup')) {
     expect(DependsOn).toEqual(expect.arrayContaining(outliving.map(({ logicalId }) => logicalId)));
   }
-  const kept = Object.values(template.Resources).filter(({ DeletionPolicy }) => DeletionPolicy === 'Retain');
-  expect(new Set(kept.map(({ Type }) => Type))).toEqual(
-    new Set(['AWS::DynamoDB::Table', 'AWS::Logs::LogGroup']),
-  );
+  expect(typesWith('RetainExceptOnCreate')).toEqual(new Set(['AWS::DynamoDB::Table', 'AWS::Logs::LogGroup']));
+});
+
+test('a failed creation keeps nothing, and no late log line can make a log group again', () => {
+  expect(typesWith('Retain')).toEqual(new Set());
+  expect(JSON.stringify(template)).not.toMatch(/logs:CreateLogGroup|BasicExecutionRole/);
 });
 
 test('an Elastic IP that the app makes is kept, unless the user says otherwise', () => {
@@ -65,7 +72,7 @@ test('an Elastic IP that the app makes is kept, unless the user says otherwise',
     made.group(`db${index}`, index, { addresses: [Address.elasticIp(attrAllocationId)] });
   }
   expect(ofType(made.template(), 'AWS::EC2::EIP').map(({ DeletionPolicy }) => DeletionPolicy)).toEqual([
-    'Retain',
+    'RetainExceptOnCreate',
     'Delete',
   ]);
 });

@@ -110,6 +110,8 @@ test.each([
     { Create: NEEDS, EndpointGroupId: 'sg-own' },
     /enableDnsHostnames/,
   ],
+  ['a mistyped VPC', {}, { VpcId: 'vpc-typo' }, /vpc-typo.* does not exist/],
+  ['a mistyped subnet', {}, { SubnetIds: ['subnet-a', 'subnet-typo'] }, /subnet-typo.* does not exist/],
   ["another VPC's subnets", {}, { VpcId: 'vpc-other' }, /subnet-a is not in vpc-other/],
 ])('refuses %s with the remedy, and changes nothing', async (_, account, properties, reason) => {
   const vpc = await network(account);

@@ -61,6 +61,16 @@ function hurriedClock() {
   };
 }
 
+/** The account's only hosted zone is Z1. */
+async function getHostedZone({ input: { Id } }) {
+  if (Id === 'Z1') return { HostedZone: { Id: `/hostedzone/${Id}` } };
+  const $metadata = { httpStatusCode: 404 };
+  throw Object.assign(new Error(`No hosted zone found with ID: ${Id}`), {
+    name: 'NoSuchHostedZone',
+    $metadata,
+  });
+}
+
 /** Instances 1 to 4 share a security group. `intercept` stands between setup and the model of EC2. */
 export async function account(givenStore?) {
   const clock = hurriedClock();
@@ -113,6 +123,7 @@ export async function account(givenStore?) {
     random: systemRandom,
     store,
     ec2: { send },
+    route53: { send: vi.fn(getHostedZone) },
     sns: { send: vi.fn(async () => ({})) },
     audience: { controller: 'prod', topicArn: 'topic' },
     log: { info: write, warn: write, error: write },

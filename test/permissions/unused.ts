@@ -20,8 +20,9 @@ export const UNUSED = {
   'EC2 itself makes a grant when it starts an instance whose volume has a customer managed key': [
     'watcher: kms:CreateGrant on key if kms:GrantIsForAWSResource',
   ],
-  'Setup looks at an Elastic IP only in a VPC that has no internet gateway': [
+  'The local cloud does not deploy the resource that checks ids, and its VPC has an internet gateway': [
     'setup: ec2:DescribeAddresses on *',
+    'setup: route53:GetHostedZone on *',
   ],
   'EventBridge Scheduler itself invokes the watchers': [
     'WatchersSchedulerRole: lambda:InvokeFunction on Function',

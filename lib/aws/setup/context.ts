@@ -1,3 +1,4 @@
+import type { Route53Client } from '@aws-sdk/client-route-53';
 import type { SNSClient } from '@aws-sdk/client-sns';
 import type { Clock, Random } from '../../core/time.ts';
 import type { Store } from '../../election/store.ts';
@@ -9,6 +10,7 @@ export interface SetupPorts {
   random: Random;
   store: Store;
   ec2: Ec2Client;
+  route53: Pick<Route53Client, 'send'>;
   sns: Pick<SNSClient, 'send'>;
   audience: { controller: string; topicArn: string | undefined };
   log: Record<'info' | 'warn' | 'error', (message: string) => void>;

@@ -5,12 +5,15 @@ import { messageOf } from '../../core/errors.ts';
 import { SECOND } from '../../core/time.ts';
 import type { Setup, SetupPorts } from './context.ts';
 import { GroupResource } from './group.ts';
+import { checkIds } from './ids.ts';
 import { interfaceArns } from './instances.ts';
 import { deleteNetwork, deployNetwork } from './network.ts';
 import { OUT_OF_TIME, Patience } from './patience.ts';
 import {
   GROUP_RESOURCE,
   groupProperties,
+  IDS_RESOURCE,
+  idsProperties,
   INTERFACES_RESOURCE,
   type InterfacesProperties,
   interfacesProperties,
@@ -60,6 +63,9 @@ async function perform(setup: Setup, event: Event, id: string): Promise<Record<s
       return new GroupResource(setup, id).deploy(groupProperties.parse(properties));
     case NETWORK_RESOURCE:
       return deployNetwork(setup, networkProperties.parse(properties));
+    case IDS_RESOURCE:
+      // An update may be a rollback, which must pass even if what it goes back to has gone.
+      return event.RequestType === 'Create' ? checkIds(setup, idsProperties.parse(properties)) : undefined;
     case TOPIC_RESOURCE:
       return checkTopic(setup, topicProperties.parse(properties).TopicArn);
     case INTERFACES_RESOURCE:

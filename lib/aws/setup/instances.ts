@@ -16,6 +16,9 @@ export interface Found {
   landings: Landing[];
 }
 
+/** EC2 calls some ids malformed although they have the right length and digits. */
+export const NO_INSTANCE = ['InvalidInstanceID.NotFound', 'InvalidInstanceID.Malformed'];
+
 /** Gives undefined for an instance that is terminated or does not exist. */
 export async function findInstance({ ec2, patience }: Setup, id: string): Promise<Found | undefined> {
   try {
@@ -24,7 +27,7 @@ export async function findInstance({ ec2, patience }: Setup, id: string): Promis
     const reply = await patience.call(`DescribeInstances of ${id}`, (options) => ec2.send(command, options));
     return read(id, reply?.Reservations?.[0]?.Instances?.[0] ?? {});
   } catch (error) {
-    if (hasCode(error, 'InvalidInstanceID.NotFound')) return undefined;
+    if (NO_INSTANCE.some((code) => hasCode(error, code))) return undefined;
     throw error;
   }
 }

@@ -1,6 +1,7 @@
 /** What the constructs and the setup Lambda say to each other. */
 import { z } from 'zod';
 import { awsId, name } from '../../core/fields.ts';
+import type { GroupConfig } from '../../core/spec.ts';
 import { ENDPOINT_SERVICES } from './paths.ts';
 
 export const GROUP_RESOURCE = 'Custom::UnderstudyGroup';
@@ -30,6 +31,24 @@ export const interfacesProperties = z.object({
 });
 
 export type InterfacesProperties = z.infer<typeof interfacesProperties>;
+
+/** Checks that what some groups name exists. */
+export const IDS_RESOURCE = 'Custom::UnderstudyIds';
+
+/** `Groups` has each group's ids, joined by commas. */
+export const idsProperties = z.object({ VpcId: z.string(), Groups: z.record(z.string(), z.string()) });
+
+export type IdsProperties = z.infer<typeof idsProperties>;
+
+/** A group's instances, Elastic IPs, route tables and hosted zones. */
+export function idsIn({ nodes, addresses = [] }: GroupConfig): string[] {
+  return [
+    ...Object.values(nodes).map(({ instanceId }) => instanceId),
+    ...addresses.flatMap(
+      ({ elasticIp, route, dns }) => elasticIp ?? route?.routeTableIds ?? dns?.hostedZoneId ?? [],
+    ),
+  ];
+}
 
 /** Checks the watchers' path to AWS, and opens the way for them and for quarantine. */
 export const NETWORK_RESOURCE = 'Custom::UnderstudyNetwork';

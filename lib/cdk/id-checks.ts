@@ -1,0 +1,35 @@
+import { CfnParameter, Stack, Token } from 'aws-cdk-lib';
+import type { Construct } from 'constructs';
+import { IDS_RESOURCE, type IdsProperties, idsIn } from '../aws/setup/resources.ts';
+import { resourceBehind } from './app-network.ts';
+import { setupResource } from './functions.ts';
+import { hashOf } from './hash.ts';
+import { membersOf, type ShardLayout } from './layout.ts';
+import type { Site } from './site.ts';
+
+/** Has setup look for what the groups name, before any endpoint or watcher is made. */
+export function checkIdsFirst({ controller, vpc, setup, network }: Site, shards: ShardLayout[]): void {
+  for (const shard of shards) {
+    const groups = membersOf(shard)
+      .map(({ name, config }) => {
+        const ids = idsIn(config).filter((id) => mayBeMistyped(controller, id));
+        return [name, ids.join()] as const;
+      })
+      .filter(([, ids]) => ids !== '');
+    if (groups.length === 0) continue;
+    const properties: IdsProperties = { VpcId: vpc.vpcId, Groups: Object.fromEntries(groups) };
+    // Named after its ids, so that a change makes a new one. A rollback then has nothing to check, and cannot fail.
+    const digits = hashOf(JSON.stringify(Stack.of(controller).resolve(properties)), 8);
+    const id = `IdsOfShard${shard.index}-${digits}`;
+    network.node.addDependency(setupResource(controller, id, setup, IDS_RESOURCE, properties));
+  }
+}
+
+/** The id of a resource in the app is right, and that resource may itself be waiting for the controller. */
+function mayBeMistyped(scope: Construct, id: string): boolean {
+  if (!Token.isUnresolved(id)) return true;
+  const source = resourceBehind(id);
+  if (source) return source instanceof CfnParameter;
+  const resolved = Stack.of(scope).resolve(id) as { 'Fn::ImportValue'?: unknown };
+  return typeof resolved === 'string' || typeof resolved['Fn::ImportValue'] === 'string';
+}

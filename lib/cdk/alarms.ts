@@ -9,26 +9,34 @@ import {
 import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
 import { Construct } from 'constructs';
 import { type Condition, CONDITION_NAMES, CONDITIONS, HEARTBEAT } from '../aws/notify/signals.ts';
-import { watcherOfShard } from '../core/shards.ts';
 import type { ControllerMetrics } from './metrics.ts';
 import type { Notifications } from './notifications.ts';
+import type { Watchers } from './watchers.ts';
 
 const SILENT_MINUTES = 3;
+/** For a new schedule to fire, and its first heartbeats to become metrics. CloudWatch ends it once they have. */
+const WARM_UP_MINUTES = 10;
 
 /** A controller's alarms. They go straight to the topic, so that they sound even when Lambda is down. */
 export class Alarms extends Construct {
   readonly all: Alarm[];
   readonly #metrics: ControllerMetrics;
-  /** By the watchers of shard 0. */
-  readonly #silent = new Map<string, Alarm>();
+  /** Those of shard 0, in the order of the subnets. */
+  readonly #silent: Alarm[];
 
-  constructor(scope: Construct, id: string, metrics: ControllerMetrics, { topic, notifier }: Notifications) {
+  constructor(
+    scope: Construct,
+    id: string,
+    metrics: ControllerMetrics,
+    watchers: Watchers,
+    { topic, notifier }: Notifications,
+  ) {
     super(scope, id);
     this.#metrics = metrics;
-    for (const watcher of metrics.watchers) this.#silent.set(watcher, this.#onSilence(this, watcher));
+    this.#silent = this.#onSilence(this, watchers);
     this.all = [
       ...CONDITION_NAMES.map((condition) => this.#onCondition(condition)),
-      ...this.#silent.values(),
+      ...this.#silent,
       this.#alarm(this, 'notifier', {
         alarmDescription:
           `Notifications of controller ${metrics.controller} may be lost; failover is not affected. ` +
@@ -45,10 +53,10 @@ export class Alarms extends Construct {
   }
 
   /** Each does what shard 0's alarm for its subnet does, since users add their actions before shards exist. */
-  forShard(scope: Construct, shard: number): Alarm[] {
-    return [...this.#silent].map(([watcher, model]) => {
-      const alarm = this.#onSilence(scope, watcherOfShard(watcher, shard));
-      const { alarmActions, okActions, insufficientDataActions } = model.node.defaultChild as CfnAlarm;
+  forShard(scope: Construct, watchers: Watchers): Alarm[] {
+    return this.#onSilence(scope, watchers).map((alarm, subnet) => {
+      const { alarmActions, okActions, insufficientDataActions } = this.#silent[subnet]?.node
+        .defaultChild as CfnAlarm;
       Object.assign(alarm.node.defaultChild as CfnAlarm, {
         alarmActions,
         okActions,
@@ -72,16 +80,24 @@ export class Alarms extends Construct {
     });
   }
 
-  #onSilence(scope: Construct, watcher: string): Alarm {
+  /** CloudWatch counts the minutes before an alarm was made as silence too, so each waits for its watcher. */
+  #onSilence(scope: Construct, watchers: Watchers): Alarm[] {
     const { controller } = this.#metrics;
-    return this.#alarm(scope, `silent-${watcher}`, {
-      alarmDescription:
-        `Watcher ${watcher} of controller ${controller} is not running, or cannot reach its table. With no ` +
-        `watcher, nothing fails over. Run \`understudy doctor --controller ${controller}\`.`,
-      metric: this.#metrics.metric(HEARTBEAT, {}, watcher),
-      evaluationPeriods: SILENT_MINUTES,
-      comparisonOperator: ComparisonOperator.LESS_THAN_THRESHOLD,
-      treatMissingData: TreatMissingData.BREACHING,
+    return [...watchers.byName].map(([watcher, lambda]) => {
+      const alarm = this.#alarm(scope, `silent-${watcher}`, {
+        alarmDescription:
+          `Watcher ${watcher} of controller ${controller} is not running, or cannot reach its table. With no ` +
+          `watcher, nothing fails over. Run \`understudy doctor --controller ${controller}\`.`,
+        metric: this.#metrics.metric(HEARTBEAT, {}, watcher),
+        evaluationPeriods: SILENT_MINUTES,
+        comparisonOperator: ComparisonOperator.LESS_THAN_THRESHOLD,
+        treatMissingData: TreatMissingData.BREACHING,
+      });
+      (alarm.node.defaultChild as CfnAlarm).warmUpConfiguration = {
+        warmUpPeriodDurationInMinutes: WARM_UP_MINUTES,
+      };
+      alarm.node.addDependency(lambda);
+      return alarm;
     });
   }
 

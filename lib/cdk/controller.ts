@@ -208,7 +208,7 @@ export class FailoverController extends Construct implements ec2.IConnectable {
 
     this.alarmTopic = notifications.topic;
     this.#metrics = new ControllerMetrics(this.controllerName, subnets.map(watcherName));
-    const alarms = new Alarms(this, 'Alarms', this.#metrics, notifications);
+    const alarms = new Alarms(this, 'Alarms', this.#metrics, watchers, notifications);
     this.alarms = alarms.all;
     const board =
       props.dashboard === false ? undefined : addDashboard(this, this.#metrics, this.logGroup, this.alarms);

@@ -66,7 +66,7 @@ class ShardStack extends NestedStack {
       const { index, memoryMb } = shard;
       const { securityGroup } = site.watchers;
       this.watchers = new Watchers(this, 'Watchers', { ...site, shard: index, memoryMb, securityGroup });
-      this.alarms.push(...site.alarms.forShard(new Construct(this, 'Alarms'), index));
+      this.alarms.push(...site.alarms.forShard(new Construct(this, 'Alarms'), this.watchers));
       parts.push(
         ...this.watchers.functions,
         commonPolicy(site, this.#permissions, this.watchers.role, actions),

@@ -47,6 +47,11 @@ export class Watchers extends Construct {
     for (const watcher of this.functions) schedule(watcher, scheduler);
   }
 
+  /** Each with its schedule, in the order of the subnets. */
+  get byName(): Map<string, IFunction> {
+    return new Map([...this.#bySubnet].map(([subnet, watcher]) => [this.#nameIn(subnet), watcher]));
+  }
+
   /** The shards share the account's request rates, so each must know how many there are. */
   countShards(shards: number): void {
     for (const [subnet, watcher] of this.#bySubnet) {

@@ -5,7 +5,7 @@ import { Topic } from 'aws-cdk-lib/aws-sns';
 import { beforeAll, describe, expect, test } from 'vitest';
 import { Address, GroupCondition } from '../../lib/cdk/index.ts';
 import { allowedBy } from '../permissions/policy.ts';
-import { fromConfigs, inOrder, read, shardsOf } from './assembly.ts';
+import { awaited, fromConfigs, inOrder, read, shardsOf } from './assembly.ts';
 import { expectDeployable, fleet, member } from './fleet.ts';
 import { arn, evaluate, functionWith, id, ofType, withController } from './harness.ts';
 
@@ -33,6 +33,17 @@ describe('120 groups of many kinds', () => {
     expect([...shardsOf(made.flat).keys()]).toEqual([0, 1, 2]);
     for (const { watchers } of shardsOf(made.flat).values())
       expect(watchers[0].memoryMb).toBeGreaterThan(256);
+  });
+
+  test("have each alarm for silence made after its watcher's schedule, and deleted before it", () => {
+    const { flat } = made;
+    const schedules = evaluate(flat, ofType(flat, 'AWS::Scheduler::Schedule'));
+    for (const { name, logicalId } of [...shardsOf(flat).values()].flatMap(({ watchers }) => watchers)) {
+      const alarm = ofType(flat, 'AWS::CloudWatch::Alarm').find(({ AlarmName }) => AlarmName.endsWith(name));
+      const schedule = schedules.find(({ Target }) => Target.Arn === logicalId);
+      expect(awaited(flat, alarm.logicalId)).toContain(schedule.logicalId);
+      expect(alarm).toHaveProperty('WarmUpConfiguration');
+    }
   });
 
   test('tell each watcher how many shards share the request rates', () => {

@@ -174,6 +174,16 @@ async function pulses(count, forMs, alarms, notReady) {
   return { lines, watchers };
 }
 
+test('a first deploy sounds no alarm, unless a watcher never starts', async () => {
+  const { lines } = await pulses(0, 10 * MINUTE, [], []);
+  // A new schedule may take two minutes to fire, and its logs one more to become metrics.
+  const madeAt = -3 * MINUTE;
+  const soundedBy = (logged) => sounded(logged, deployed.alarms.slice(0, -1), madeAt, 10 * MINUTE, madeAt);
+  expect(soundedBy(lines)).toEqual([]);
+  const [lost] = deployed.watchers;
+  expect(soundedBy(lines.filter(({ watcher }) => watcher !== lost))).toEqual([`silent-${lost}`]);
+});
+
 test('groups are counted once, whichever watchers hold or doubt them', async () => {
   const { lines, watchers } = await pulses(5, 11 * MINUTE, ['no-standby'], ['g0', 'g1']);
   expect(graph(lines, deployed.widget('Groups in trouble'), 5 * MINUTE)).toMatchObject({

@@ -39,7 +39,20 @@ export function metricOfAlarm(alarm) {
   };
 }
 
-export function isInAlarm(lines, alarm, at) {
+/** A warm-up lasts until its time is up, or until there is data for every period that the alarm evaluates. */
+function isWarmingUp(lines, alarm, at, madeAt) {
+  const metric = metricOfAlarm(alarm);
+  const { WarmUpPeriodDurationInMinutes: minutes = 0 } = alarm.WarmUpConfiguration ?? {};
+  if (at >= madeAt + minutes * MINUTE) return false;
+  const periods = Array.from({ length: alarm.EvaluationPeriods }, (_, back) => back * metric.periodMs);
+  for (let end = at; end > madeAt; end -= MINUTE)
+    if (periods.every((back) => datapoint(lines, metric, end - back) !== undefined)) return false;
+  return true;
+}
+
+/** Without a warm-up, a new alarm judges the time before it was made like any other. */
+export function isInAlarm(lines, alarm, at, madeAt = -Infinity) {
+  if (isWarmingUp(lines, alarm, at, madeAt)) return false;
   const metric = metricOfAlarm(alarm);
   const breaches = {
     GreaterThanOrEqualToThreshold: (value) => value >= alarm.Threshold,
@@ -57,13 +70,13 @@ export function isInAlarm(lines, alarm, at) {
 }
 
 /** The alarms that sounded at any minute of a span, by the last part of their names. */
-export function sounded(lines, alarms, from, to) {
+export function sounded(lines, alarms, from, to, madeAt = -Infinity) {
   const minutes = Array.from(
     { length: Math.floor((to - from) / MINUTE) + 1 },
     (_, index) => to - index * MINUTE,
   );
   return alarms
-    .filter((alarm) => minutes.some((at) => isInAlarm(lines, alarm, at)))
+    .filter((alarm) => minutes.some((at) => isInAlarm(lines, alarm, at, madeAt)))
     .map(({ AlarmName }) => AlarmName.split('.')[1]);
 }
 

@@ -39,6 +39,10 @@ export class NatPairStack extends Stack {
         }),
         httpTokens: ec2.HttpTokens.REQUIRED,
       });
+      // Its first boot installs a package. On deletion, it has to let go of its public address before the gateway can go.
+      instance.node.addDependency(
+        ...vpc.publicSubnets.map((subnet) => subnet.internetConnectivityEstablished),
+      );
       instance.addUserData(
         'dnf install -y nftables',
         install('nat.sh', '/opt'),

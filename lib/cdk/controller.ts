@@ -28,6 +28,7 @@ import { addressChecker } from './address-checks.ts';
 import { Alarms } from './alarms.ts';
 import { addDashboard } from './dashboard.ts';
 import { bundledFunction, functionRole, optionsFor, setupResource, type Surroundings } from './functions.ts';
+import { followGateway } from './gateway-order.ts';
 import { checkIdsFirst } from './id-checks.ts';
 import { deployInPlace } from './in-place.ts';
 import { type Layout, layOut } from './layout.ts';
@@ -125,6 +126,7 @@ export class FailoverController extends Construct implements ec2.IConnectable {
   readonly dashboard: Dashboard | undefined;
 
   readonly #roster = new Roster();
+  readonly #vpc: ec2.IVpc;
   readonly #removalPolicy: RemovalPolicy;
   readonly #checkAddresses: (member: Member) => void;
   #layout: Layout | undefined;
@@ -203,6 +205,7 @@ export class FailoverController extends Construct implements ec2.IConnectable {
       network.node.addDependency(setupResource(this, 'TopicCheck', setup, TOPIC_RESOURCE, { TopicArn }));
     this.networkReady = network;
     for (const watcher of watchers.functions) watcher.node.addDependency(network);
+    this.#vpc = vpc;
     this.#removalPolicy = removalPolicy;
     this.#checkAddresses = addressChecker(this.node.root, vpc);
 
@@ -300,6 +303,7 @@ export class FailoverController extends Construct implements ec2.IConnectable {
     const member = this.#roster.admit(group, groupName, config);
     this.#checkAddresses(member);
     keepAddresses(member.config, this.#removalPolicy);
+    followGateway(member, this.#vpc);
     return member;
   }
 

@@ -1,8 +1,12 @@
+import { App } from 'aws-cdk-lib';
 import { Annotations, Match, Template } from 'aws-cdk-lib/assertions';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
+import { FirstTryStack } from '../../examples/first-try/stack.ts';
+import { NatPairStack } from '../../examples/nat-pair/stack.ts';
 import { ENDPOINT_SERVICES } from '../../lib/aws/setup/paths.ts';
 import { AwsService, RawFailoverGroup } from '../../lib/cdk/index.ts';
+import { awaited, inOrder, read } from './assembly.ts';
 import { evaluate, functionWith, id, ofType, withController } from './harness.ts';
 
 const { PUBLIC, PRIVATE_ISOLATED, PRIVATE_WITH_EGRESS } = ec2.SubnetType;
@@ -125,4 +129,18 @@ test("an imported VPC gets just the endpoints asked for, and each group learns t
   expect(ofType(made, 'Custom::UnderstudyGroup')[0].WatchersPath).toEqual({
     'Fn::GetAtt': [check.logicalId, 'Through'],
   });
+});
+
+test.each([
+  ['first-try', FirstTryStack, ['AWS::EC2::EIP', 'AWS::EC2::Instance', 'Custom::UnderstudyGroup']],
+  ['nat-pair', NatPairStack, ['AWS::EC2::Instance']],
+])("in %s, what needs the internet gateway comes after the gateway's attachment", (_, Example, types) => {
+  vi.stubEnv('CDK_VALIDATION', 'false');
+  const { flat } = read(
+    new Example(new App({ context: { 'aws:cdk:disable-asset-staging': true } }), 'Example'),
+  );
+  const [attachment] = ofType(flat, 'AWS::EC2::VPCGatewayAttachment');
+  for (const { logicalId } of types.flatMap((type) => ofType(flat, type)))
+    expect(awaited(flat, logicalId), logicalId).toContain(attachment.logicalId);
+  expect(() => inOrder(flat, ([first]) => first)).not.toThrow();
 });

@@ -16,7 +16,7 @@ import type { Ec2Calls } from '../ec2.ts';
 import { hasCode, isDenial } from '../errors.ts';
 import { checkTargets, denialIn } from './checks.ts';
 import { listGateways, needsGateway, noGateway, showsGateway } from './gateway.ts';
-import { type AddressKind, blocker, heldBy, type Target, warning } from './kind.ts';
+import { type AddressKind, blocker, heldBy, holderOf, type Target, warning } from './kind.ts';
 
 /** A placement's token is the association id and its holder, with a space between them. */
 export class ElasticIp implements AddressKind<string> {
@@ -34,7 +34,7 @@ export class ElasticIp implements AddressKind<string> {
   async locate(allocationId: string, hosts: Record<string, Host>): Promise<Placement> {
     const address = await this.#describe(allocationId);
     if (!address.AssociationId) return {};
-    const holder = address.InstanceId || address.NetworkInterfaceId;
+    const holder = holderOf(address, hosts);
     return { ...heldBy(holder, hosts), token: `${address.AssociationId} ${holder}` };
   }
 

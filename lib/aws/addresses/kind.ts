@@ -16,6 +16,20 @@ export interface AddressKind<Spec> {
   preflight(address: Spec, targets: Target[]): Promise<Finding[]>;
 }
 
+/**
+ * The instance that has an address, or else its interface. EC2 names no instance for a detached interface, such as
+ * one that has outlived a terminated node, so a node is known by the interfaces that it was deployed with too.
+ */
+export function holderOf(
+  { InstanceId, NetworkInterfaceId }: { InstanceId?: string; NetworkInterfaceId?: string },
+  hosts: Record<string, Host>,
+): string | undefined {
+  const owner = Object.values(hosts).find((host) =>
+    [host, ...(host.landings ?? [])].some(({ interfaceId }) => interfaceId === NetworkInterfaceId),
+  );
+  return InstanceId || (owner?.instanceId ?? NetworkInterfaceId);
+}
+
 /** Any interface of a node counts, so that an address found working there is left alone. */
 export function heldBy(holder: string | undefined, hosts: Record<string, Host>): Placement {
   const node = Object.keys(hosts).find((name) => hosts[name]?.instanceId === holder);

@@ -15,7 +15,7 @@ import { Batcher, READS } from '../batch.ts';
 import type { Ec2Calls } from '../ec2.ts';
 import { hasCode } from '../errors.ts';
 import { checkTargets, listInterfaces } from './checks.ts';
-import { type AddressKind, blocker, heldBy, type Target } from './kind.ts';
+import { type AddressKind, blocker, heldBy, holderOf, type Target } from './kind.ts';
 
 /** Every instance type allows an interface this many. */
 const FEWEST_ADDRESSES = 2;
@@ -44,11 +44,12 @@ export class PrivateIp implements AddressKind<string> {
       PrivateIpAddresses?.some(({ PrivateIpAddress }) => PrivateIpAddress === ip),
     );
     if (!eni) return {};
-    const { NetworkInterfaceId: interfaceId, Attachment: { InstanceId: instanceId } = {} } = eni;
+    const { NetworkInterfaceId: interfaceId, Attachment } = eni;
+    const holder = holderOf({ InstanceId: Attachment?.InstanceId, NetworkInterfaceId: interfaceId }, hosts);
     const { Primary, Association } = eni.PrivateIpAddresses?.find((one) => one.PrivateIpAddress === ip) ?? {};
     if (Primary) return { stranger: `${interfaceId}, as its primary address`, isOutOfReach: true };
-    const token: Token = { instanceId, interfaceId, bearsElasticIp: Association !== undefined };
-    return { ...heldBy(instanceId || interfaceId, hosts), token: JSON.stringify(token) };
+    const token: Token = { instanceId: holder, interfaceId, bearsElasticIp: Association !== undefined };
+    return { ...heldBy(holder, hosts), token: JSON.stringify(token) };
   }
 
   async move(ip: string, seen: Placement, to: Omit<Target, 'node'>): Promise<void> {

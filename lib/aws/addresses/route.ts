@@ -16,7 +16,7 @@ import { Batcher, READS } from '../batch.ts';
 import type { Ec2Calls } from '../ec2.ts';
 import { findTableOf, listTables } from '../route-tables.ts';
 import { checkTargets, denialIn } from './checks.ts';
-import { type AddressKind, blocker, heldBy, type Target, warning } from './kind.ts';
+import { type AddressKind, blocker, heldBy, holderOf, type Target, warning } from './kind.ts';
 
 /** The route in one table that may be moved. A placement's token lists these. */
 interface Part {
@@ -41,10 +41,11 @@ export class Route implements AddressKind<RouteSpec> {
     let stranger;
     for (const [tableId, table] of tables) {
       const route = routeIn(table, spec);
-      const isOurs = heldBy(route?.InstanceId, hosts).node !== undefined;
+      const holder = route && holderOf(route, hosts);
+      const isOurs = heldBy(holder, hosts).node !== undefined;
       // A route whose target is gone serves nobody.
       if (route && !isOurs && route.State !== 'blackhole') stranger ??= `${targetOf(route)} in ${tableId}`;
-      else parts.push({ tableId, exists: route !== undefined, instanceId: route?.InstanceId });
+      else parts.push({ tableId, exists: route !== undefined, instanceId: holder });
     }
     const nodes = [...new Set(parts.map(({ instanceId }) => heldBy(instanceId, hosts).node))];
     return {

@@ -85,8 +85,8 @@ export interface FailoverGroupProps extends FailoverGroupOptions {
    */
   readonly timeouts?: Timeouts;
   /**
-   * When automatic failovers stop, because they keep coming.
-   * @default - after 3 within 10 minutes
+   * When automatic failovers back off, because they keep coming. They stop after five more.
+   * @default - they back off after 3 within 10 minutes, and stop after 8
    */
   readonly flapping?: Flapping;
   /**
@@ -265,7 +265,7 @@ export interface Timeouts {
 
 export interface Flapping {
   /**
-   * The number of failovers.
+   * The number of failovers after which each further one waits: 5 seconds at first, and twice as long each time.
    * @default 3
    */
   readonly after?: number;

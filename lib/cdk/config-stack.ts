@@ -1,9 +1,10 @@
 import { Annotations, Fn, Stack } from 'aws-cdk-lib';
 import { Subnet, Vpc } from 'aws-cdk-lib/aws-ec2';
 import { Topic } from 'aws-cdk-lib/aws-sns';
-import { Construct } from 'constructs';
+import type { Construct } from 'constructs';
 import type { Config } from '../config/load.ts';
 import { FailoverController, type FailoverControllerProps } from './controller.ts';
+import { groupScope } from './group-scope.ts';
 import { RawFailoverGroup } from './raw-group.ts';
 
 /** What understudy.yaml describes. It looks nothing up, so it synthesizes without credentials. */
@@ -17,7 +18,7 @@ export class ConfigStack extends Stack {
       vpc: Vpc.fromVpcAttributes(this, 'Vpc', { vpcId, availabilityZones: [Fn.select(0, Fn.getAzs())] }),
       vpcSubnets: { subnets: subnetIds.map((id) => this.#subnet(id)) },
     });
-    const parent = new Construct(this, 'Groups');
+    const parent = groupScope(this);
     for (const [group, { config }] of Object.entries(groups)) {
       new RawFailoverGroup(parent, group, { controller, config });
     }

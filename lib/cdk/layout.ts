@@ -1,7 +1,5 @@
 /** Decides which stack and which policy each group goes to, within the limits of IAM and CloudFormation. */
-import { Tokenization } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
-import { probePorts } from '../core/deployment.ts';
 import { GROUPS_PER_SHARD, planShards } from '../core/shards.ts';
 import { type Member, specsOf } from './member.ts';
 import { packApart, type Packing, packTogether, type Share, shareOf } from './policy-room.ts';
@@ -14,7 +12,6 @@ const BYTES_PER_GROUP = 1200;
 const BYTES_PER_NODE = 250;
 /** Of a stack's 200 parameters, less those that every shard has. */
 const TOKENS_PER_SHARD = 170;
-const RULES_PER_SECURITY_GROUP = 60;
 
 export interface ShardLayout {
   index: number;
@@ -43,7 +40,6 @@ export function layOut(controller: Construct, members: Member[]): Layout {
   if (inPlace && plan.length === 1) {
     return { inPlace, shards: plan.map(({ index, memoryMb }) => ({ index, memoryMb, packing: inPlace })) };
   }
-  checkPorts(controller, members);
   const shards = plan.map(({ index, memoryMb, groups }) => {
     const packing = packShard(named(groups));
     if (packing) return { index, memoryMb, packing };
@@ -60,7 +56,7 @@ function footprintOf(member: Member): Footprint {
   const { text, instanceIds } = member;
   // The config is in the group's resource, and in the lookup of its interfaces.
   const bytes = BYTES_PER_GROUP + instanceIds.length * BYTES_PER_NODE + 2 * JSON.stringify(text).length;
-  return { ...shareOf(member), bytes, tokens: new Set(Tokenization.reverseString(text).tokens).size };
+  return { ...shareOf(member), bytes, tokens: member.tokens };
 }
 
 function packInPlace(groups: Footprint[]): Packing | undefined {
@@ -76,16 +72,6 @@ function packShard(groups: Footprint[]): Packing | undefined {
 
 export function total<Key extends string>(items: Record<Key, number>[], key: Key): number {
   return items.reduce((sum, item) => sum + item[key], 0);
-}
-
-function checkPorts(controller: Construct, members: Member[]): void {
-  const { size } = new Set(members.flatMap(({ spec }) => probePorts(spec)));
-  if (size <= RULES_PER_SECURITY_GROUP) return;
-  throw new PropsError(
-    controller,
-    `the groups are probed on ${size} different ports, and quarantine's security group takes ` +
-      `${RULES_PER_SECURITY_GROUP} rules; use the same ports in more groups, or split them between controllers`,
-  );
 }
 
 /** Only groups that cannot be parted overfill a shard. */

@@ -10,6 +10,9 @@ export interface DocumentContent {
   bytes: number;
 }
 
+/** How the CDK writes a token for text, a list or a number. */
+const TOKEN = /[$#]\{Token\[[\w:.-]+\]\}|-1\.\d{10,16}e\+289/g;
+
 /** A group that has been checked, and waits for synthesis to say where its resources go. */
 export class Member {
   readonly scope: Construct;
@@ -20,6 +23,8 @@ export class Member {
   readonly spec: GroupSpec;
   /** JSON in ASCII, in which CloudFormation finds no `{{resolve:...}}` to expand. */
   readonly text: string;
+  /** How many different ones the text has. */
+  readonly tokens: number;
   readonly instanceIds: string[];
   readonly document: DocumentContent | undefined;
   readonly followerDocument: DocumentContent | undefined;
@@ -32,6 +37,13 @@ export class Member {
     this.config = config;
     this.spec = spec;
     this.text = JSON.stringify(config).replace(/(?<=\{)\{|[^ -~]/g, escaped);
+    this.tokens = new Set(this.text.match(TOKEN)).size;
+    const [stray] = JSON.stringify(spec).match(TOKEN) ?? [];
+    if (stray)
+      throw new PropsError(
+        scope,
+        `the CDK takes ${stray} for a token, and only ids may be tokens; write it another way`,
+      );
     this.instanceIds = Object.values(config.nodes).map(({ instanceId }) => instanceId);
     try {
       this.document = spec.service && measured(guardDocument(spec));

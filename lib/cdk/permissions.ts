@@ -3,8 +3,9 @@ import { Aws, Stack } from 'aws-cdk-lib';
 import type { IVpc } from 'aws-cdk-lib/aws-ec2';
 import { PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import type { Construct } from 'constructs';
+import { actionsOf } from './actions.ts';
 import type { Member } from './member.ts';
-import { actionsOf, ec2Arn } from './statements.ts';
+import { ec2Arn } from './statements.ts';
 
 /** For fences, notices and readiness checks. */
 const LOOKS = [

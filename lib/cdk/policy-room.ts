@@ -1,8 +1,8 @@
 /** How groups' statements are packed into the managed policies of one role. */
 import { scatter } from '../core/digest.ts';
+import { actionsOf, allow, toFollowers } from './actions.ts';
 import { addressPermissions, type AddressResource } from './address-permissions.ts';
 import type { Member } from './member.ts';
-import { actionsOf, allow, toFollowers } from './statements.ts';
 
 /** A role takes twenty by default. While a deploy replaces these, it has them twice. */
 const POLICIES = 9;

@@ -5,8 +5,10 @@
 import { NestedStack, Stack } from 'aws-cdk-lib';
 import { type Alarm, Dashboard } from 'aws-cdk-lib/aws-cloudwatch';
 import { Construct, Dependable, type IConstruct, type IDependable } from 'constructs';
+import { groupScope } from './group-scope.ts';
 import { hashOf } from './hash.ts';
 import { membersOf, type ShardLayout } from './layout.ts';
+import { passedLimits, tooManyResources } from './limits.ts';
 import type { Member } from './member.ts';
 import { actionsOfAll } from './permissions.ts';
 import type { Batch } from './policy-room.ts';
@@ -19,11 +21,11 @@ import { Watchers } from './watchers.ts';
 
 /** Stacks deployed at a time. Each group holds a Lambda while it waits for its turn, and watchers need some too. */
 const LANES = 2;
-const RESOURCES_PER_OPERATION = 2500;
 
 /** Returns the alarms of the shards beyond the first. */
 export function deployInShards(site: Site, shards: ShardLayout[]): Alarm[] {
   const { controller, surroundings, permissions, watchers } = site;
+  refuse(controller, passedLimits(shards, site.subnets.length));
   // An instance may depend on the controller, so that must not take in the shards, nor what shows their alarms.
   const dependencyRoots = controller.node.children.filter((child) => !(child instanceof Dashboard));
   Dependable.implement(controller, { dependencyRoots });
@@ -72,7 +74,7 @@ class ShardStack extends NestedStack {
         commonPolicy(site, this.#permissions, this.watchers.role, actions),
       );
     }
-    const groups = new Construct(this, 'Groups');
+    const groups = groupScope(this);
     for (const batches of shard.packing.filter(({ length }) => length > 0)) {
       const policy = this.#policy(batches);
       for (const member of batches.flatMap(({ members }) => members)) {
@@ -117,13 +119,12 @@ function resourceOf(stack: NestedStack): Construct {
   return stack.nestedStackResource ?? stack;
 }
 
+/** The rest of the app counts too. */
 function checkResources(controller: Construct): void {
   const [root = controller] = controller.node.scopes.filter((scope) => Stack.isStack(scope));
-  const { length } = resourcesIn(root);
-  if (length <= RESOURCES_PER_OPERATION) return;
-  throw new PropsError(
-    controller,
-    `the stack and its nested stacks have ${length} resources, and CloudFormation creates or deletes ` +
-      `${RESOURCES_PER_OPERATION} at most; give some groups to a controller in another stack`,
-  );
+  refuse(controller, [...tooManyResources(resourcesIn(root).length)]);
+}
+
+function refuse(controller: Construct, problems: string[]): void {
+  if (problems.length > 0) throw new PropsError(controller, ...problems);
 }

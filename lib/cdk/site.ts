@@ -1,5 +1,5 @@
 /** The resources that groups need, in whichever stack they are made. */
-import { type CustomResource, Fn } from 'aws-cdk-lib';
+import { type CustomResource, Fn, Validations } from 'aws-cdk-lib';
 import type { ISecurityGroup, ISubnet, IVpc } from 'aws-cdk-lib/aws-ec2';
 import { CfnManagedPolicy, type IRole, Policy } from 'aws-cdk-lib/aws-iam';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
@@ -38,7 +38,7 @@ export interface Site {
 
 /** Writes a group's spec. */
 export function groupResource(site: Site, scope: Construct, placed: Placed, shard = 0): CustomResource {
-  return setupResource(scope, 'Deployment', site.setup, GROUP_RESOURCE, {
+  const resource = setupResource(scope, 'Deployment', site.setup, GROUP_RESOURCE, {
     Group: placed.member.name,
     Config: placed.member.text,
     Document: placed.document,
@@ -48,6 +48,7 @@ export function groupResource(site: Site, scope: Construct, placed: Placed, shar
     WatchersPath: site.network.path,
     Shard: shard || undefined,
   } satisfies GroupProperties);
+  return withUsersText(resource);
 }
 
 export function lookUpInterfaces(site: Site, scope: Construct, batch: Placed[], ArnPrefix: string): string[] {
@@ -58,18 +59,19 @@ export function lookUpInterfaces(site: Site, scope: Construct, batch: Placed[], 
     ...properties,
     Config,
   });
-  return Fn.split(',', lookup.getAttString('Arns'));
+  return Fn.split(',', withUsersText(lookup).getAttString('Arns'));
 }
 
 /** A change makes a new version under the same name, so that the watchers' permission never lapses. */
 export function commandDocument(scope: Construct, id: string, name: string, { content }: DocumentContent) {
-  return new CfnDocument(scope, id, {
+  const document = new CfnDocument(scope, id, {
     name,
     documentType: 'Command',
     targetType: '/AWS::EC2::Instance',
     updateMethod: 'NewVersion',
     content,
   });
+  return withUsersText(document);
 }
 
 export function groupsPolicy(scope: Construct, id: string, role: IRole, Statement: object[]): Construct {
@@ -82,4 +84,11 @@ export function groupsPolicy(scope: Construct, id: string, role: IRole, Statemen
 export function commonPolicy({ vpc }: Site, scope: Construct, role: IRole, actions: Set<string>): Construct {
   const statements = [...actions].flatMap((action) => companions(scope, vpc, action));
   return new Policy(scope, 'Common', { roles: [role], statements });
+}
+
+/** The CDK's validator would refuse a command that has `${AWS::Region}` in it, or a parameter's name in braces. */
+function withUsersText<Resource extends Construct>(resource: Resource): Resource {
+  const reason = "A group's commands are for the shell, and nothing in them is to be substituted.";
+  Validations.of(resource).acknowledge({ id: 'CloudFormation-Validate::E1029', reason });
+  return resource;
 }

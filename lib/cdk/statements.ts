@@ -1,7 +1,7 @@
 /** What the watchers may do to the groups that they watch. */
 import { Aws, Stack } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
-import type { FollowersSpec } from '../core/followers.ts';
+import { actionsOf, allow, toFollowers } from './actions.ts';
 import { addressPermissions } from './address-permissions.ts';
 import type { Member } from './member.ts';
 
@@ -10,23 +10,6 @@ export interface Placed {
   member: Member;
   document: string | undefined;
   followerDocument: string | undefined;
-}
-
-/** `actions` includes `onInterfaces`. */
-export function actionsOf({ spec: { fencing, service }, config }: Member) {
-  const moves = addressPermissions(config.addresses ?? [], (_, id) => id);
-  const stops = fencing.methods.includes('stop');
-  const onInterfaces = [
-    ...(stops || fencing.methods.includes('isolate') ? ['ec2:ModifyNetworkInterfaceAttribute'] : []),
-    ...moves.onInterfaces,
-  ];
-  const actions = [
-    ...onInterfaces,
-    ...moves.actions,
-    ...(stops ? ['ec2:StopInstances', 'ec2:StartInstances', 'ec2:DescribeInstanceAttribute'] : []),
-    ...(service ? ['ssm:SendCommand'] : []),
-  ];
-  return { actions, onInterfaces };
 }
 
 /** For groups that need the same actions. `interfaceArns` is called only if some action needs them. */
@@ -65,17 +48,4 @@ export function instancesOf(batch: Placed[]): string[] {
 
 export function ec2Arn(scope: Construct, resource: string, resourceName: string): string {
   return Stack.of(scope).formatArn({ service: 'ec2', resource, resourceName });
-}
-
-export function allow(Action: string[], Resource: string[]) {
-  return { Effect: 'Allow', Action, Resource };
-}
-
-/** The document has no such tag, so the condition needs a statement of its own. */
-export function toFollowers({ key, value }: FollowersSpec['tag'], documentArn: string, instancesArn: string) {
-  const Condition = { StringEquals: { [`ssm:resourceTag/${key}`]: value } };
-  return [
-    allow(['ssm:SendCommand'], [documentArn]),
-    { ...allow(['ssm:SendCommand'], [instancesArn]), Condition },
-  ];
 }

@@ -13,10 +13,13 @@ export function standIn(kind: 'i' | 'eipalloc' | 'rtb' | 'zone' | 'ip', index: n
 
 /** A mistake in a construct's props. Each line gives the place, the cause and the remedy. */
 export class PropsError extends Error {
+  readonly problems: string[];
+
   constructor(scope: Construct, ...problems: string[]) {
     super(
       problems.map((problem) => `${scope.node.path}: ${problem.replace(STAND_INS, 'that id')}`).join('\n'),
     );
+    this.problems = problems;
   }
 }
 

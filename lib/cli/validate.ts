@@ -1,6 +1,7 @@
 import prettyMs from 'pretty-ms';
 import { Document, visit } from 'yaml';
-import { type Config, loadConfig } from '../config/load.ts';
+import { refusalsOfSynthesis } from '../cdk/rehearsal.ts';
+import { type Config, ConfigError, loadConfig } from '../config/load.ts';
 import { estimateCost } from '../core/cost.ts';
 import { zoneLoss } from '../core/readiness/lease.ts';
 import { DEFAULT_CONFIG, type Invocation } from './context.ts';
@@ -13,6 +14,8 @@ const COUNTS = /\.(port|webPort|priority|attempts|flapping\.after)$/;
 export async function validate({ options, terminal }: Invocation): Promise<number> {
   const file = options.config ?? DEFAULT_CONFIG;
   const config = loadConfig(file);
+  const refusals = refusalsOfSynthesis(config);
+  if (refusals.length > 0) throw new ConfigError(file, refusals);
   const specs = Object.entries(config.groups).map(([name, { spec }]) => [name, spec] as const);
   const resolved = { ...config, groups: Object.fromEntries(specs) };
   const zoneLosses = specs.map(([name, spec]) => [name, zoneLoss(spec)] as const);

@@ -45,6 +45,13 @@ test('the built app passes validation, looks nothing up, and deploys each group 
   );
 });
 
+test('names and commands that mean something to the CDK deploy as they are written', () => {
+  const file = join(scratch, 'odd.yaml');
+  const text = readFileSync(CONFIG, 'utf8').replace('ledger:', 'Default:').replace('gateway:', 'Resource:');
+  writeFileSync(file, text.replace('ledgerctl demote', 'echo ${AWS::Region}'));
+  expect(synth(file)).toMatchObject({ status: 0, stderr: '' });
+});
+
 test('a wrong file gets its error and no stack trace', () => {
   const file = join(scratch, 'wrong.yaml');
   writeFileSync(file, readFileSync(CONFIG, 'utf8').replace('failAfter', 'failAftr'));

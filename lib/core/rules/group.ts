@@ -17,6 +17,7 @@ interface Settings extends Addressed {
   firstActive?: string;
   service?: {
     systemd?: string[];
+    set?: unknown[];
     commands?: Partial<Record<'restart' | 'rejoin' | 'follow', string>>;
   } & HadoopServices;
   rejoin: 'auto' | 'always' | 'manual';
@@ -87,6 +88,12 @@ function* fencingGivesProof({ service, fencing: { require, methods } }: Settings
     yield at(
       'fencing.methods',
       'a lease rests on the guard, which does not promote this service; remove lease',
+    );
+  }
+  if (service?.set && methods.includes('lease')) {
+    yield at(
+      'fencing.methods',
+      'lease needs service.commands or service.systemd, and this is a set; remove lease',
     );
   }
   if (require === 'inactive' && methods.every((method) => method === 'isolate')) {

@@ -1,0 +1,34 @@
+/** What the watchers must be allowed to do for a group, as plain data. */
+import type { FollowersSpec } from '../core/followers.ts';
+import { addressPermissions } from './address-permissions.ts';
+import type { Member } from './member.ts';
+
+/** `actions` includes `onInterfaces`. */
+export function actionsOf({ spec: { fencing, service }, config }: Member) {
+  const moves = addressPermissions(config.addresses ?? [], (_, id) => id);
+  const stops = fencing.methods.includes('stop');
+  const onInterfaces = [
+    ...(stops || fencing.methods.includes('isolate') ? ['ec2:ModifyNetworkInterfaceAttribute'] : []),
+    ...moves.onInterfaces,
+  ];
+  const actions = [
+    ...onInterfaces,
+    ...moves.actions,
+    ...(stops ? ['ec2:StopInstances', 'ec2:StartInstances', 'ec2:DescribeInstanceAttribute'] : []),
+    ...(service ? ['ssm:SendCommand'] : []),
+  ];
+  return { actions, onInterfaces };
+}
+
+export function allow(Action: string[], Resource: string[]) {
+  return { Effect: 'Allow', Action, Resource };
+}
+
+/** The document has no such tag, so the condition needs a statement of its own. */
+export function toFollowers({ key, value }: FollowersSpec['tag'], documentArn: string, instancesArn: string) {
+  const Condition = { StringEquals: { [`ssm:resourceTag/${key}`]: value } };
+  return [
+    allow(['ssm:SendCommand'], [documentArn]),
+    { ...allow(['ssm:SendCommand'], [instancesArn]), Condition },
+  ];
+}

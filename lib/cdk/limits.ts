@@ -1,0 +1,80 @@
+/** What groups in nested stacks may need together. Like the layout, it loads no CDK, so that `validate` is quick. */
+import { probePorts } from '../core/deployment.ts';
+import { actionsOf } from './actions.ts';
+import { membersOf, type ShardLayout, TEMPLATE_BYTES, total } from './layout.ts';
+import type { DocumentContent, Member } from './member.ts';
+
+const RESOURCES_PER_OPERATION = 2500;
+const RULES_PER_SECURITY_GROUP = 60;
+/** Half of an account's 500 in a region, since a deploy that changes documents has them twice. */
+const MAX_DOCUMENTS = 250;
+
+/** The most that a controller has besides its shards, groups and documents. */
+const OWN_RESOURCES = 50;
+/** Its stack, its check of ids, two roles and their common policy. */
+const RESOURCES_PER_SHARD = 5;
+/** Its function, the function's retry settings, its schedule and its alarm. */
+const RESOURCES_PER_WATCHER = 4;
+const RESOURCES_PER_DOCUMENT = 1;
+
+/** Each limit that is passed, with the remedy. */
+export function passedLimits(shards: ShardLayout[], subnets: number): string[] {
+  const members = shards.flatMap(membersOf);
+  return [...ports(members), ...documents(members), ...tooManyResources(mostResources(shards, subnets))];
+}
+
+/** The groups' different documents, by the nested stack that holds them. */
+export function documentStacks(members: Member[]): Map<string, DocumentContent[]> {
+  const distinct = new Map(members.flatMap((member) => member.documents).map((one) => [one.hash, one]));
+  const stacks = new Map<string, DocumentContent[]>();
+  for (const one of distinct.values())
+    stacks.set(stackKeyOf(one), [...(stacks.get(stackKeyOf(one)) ?? []), one]);
+  return stacks;
+}
+
+/** A name can exist only once, so a document must never change stacks. */
+export function stackKeyOf({ hash }: DocumentContent): string {
+  return hash.charAt(0);
+}
+
+export function mostResources(shards: ShardLayout[], subnets: number): number {
+  const members = shards.flatMap(membersOf);
+  const stacks = [...documentStacks(members).values()];
+  const policies = shards.flatMap(({ packing }) => packing).filter(({ length }) => length > 0);
+  const lookups = policies
+    .flat()
+    .filter(({ members: [first] }) => first && actionsOf(first).onInterfaces.length > 0);
+  const perShard = RESOURCES_PER_SHARD + subnets * RESOURCES_PER_WATCHER;
+  const forGroups = members.length + policies.length + lookups.length;
+  const forDocuments = stacks.length + stacks.flat().length * RESOURCES_PER_DOCUMENT;
+  return OWN_RESOURCES + shards.length * perShard + forGroups + forDocuments;
+}
+
+export function* tooManyResources(count: number): Iterable<string> {
+  if (count <= RESOURCES_PER_OPERATION) return;
+  yield (
+    `the stack and its nested stacks need up to ${count} resources, and CloudFormation creates or deletes ` +
+    `${RESOURCES_PER_OPERATION} at most; give some groups to a controller in another stack`
+  );
+}
+
+function* ports(members: Member[]): Iterable<string> {
+  const { size } = new Set(members.flatMap(({ spec }) => probePorts(spec)));
+  if (size <= RULES_PER_SECURITY_GROUP) return;
+  yield (
+    `the groups are probed on ${size} different ports, and quarantine's security group takes ` +
+    `${RULES_PER_SECURITY_GROUP} rules; use the same ports in more groups, or split them between controllers`
+  );
+}
+
+function* documents(members: Member[]): Iterable<string> {
+  const stacks = [...documentStacks(members).values()];
+  const { length } = stacks.flat();
+  const remedy =
+    'give groups the same commands, which may use $UNDERSTUDY_GROUP or call a script on the nodes, or split ' +
+    'them between accounts';
+  if (length > MAX_DOCUMENTS)
+    yield `the groups need ${length} different SSM documents, and the limit is ${MAX_DOCUMENTS}; ${remedy}`;
+  else if (stacks.some((own) => total(own, 'bytes') > TEMPLATE_BYTES))
+    yield `the groups' commands are too long for their templates; ${remedy}`;
+}

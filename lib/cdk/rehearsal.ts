@@ -1,0 +1,25 @@
+import { RootConstruct } from 'constructs';
+import type { Config } from '../config/load.ts';
+import type { Problem } from '../config/problems.ts';
+import { layOut } from './layout.ts';
+import { passedLimits } from './limits.ts';
+import { Member } from './member.ts';
+import { PropsError } from './validation.ts';
+
+/** What synthesis would refuse in a file that has loaded. It takes the same steps, up to those that need the CDK. */
+export function refusalsOfSynthesis({ groups, subnetIds }: Config): Problem[] {
+  const scope = new RootConstruct();
+  let key = 'groups';
+  try {
+    const members = Object.entries(groups).map(([name, { config, spec }]) => {
+      key = `groups.${name}`;
+      return new Member(scope, name, config, spec);
+    });
+    key = 'groups';
+    const { inPlace, shards } = layOut(scope, members);
+    return inPlace ? [] : passedLimits(shards, subnetIds.length).map((message) => ({ key, message }));
+  } catch (error) {
+    if (!(error instanceof PropsError)) throw error;
+    return error.problems.map((message) => ({ key, message }));
+  }
+}

@@ -1,0 +1,70 @@
+import { expect, test } from 'vitest';
+import { stringify } from 'yaml';
+import { layOut } from '../../lib/cdk/layout.ts';
+import { mostResources } from '../../lib/cdk/limits.ts';
+import { Member } from '../../lib/cdk/member.ts';
+import { ENDPOINT_SERVICES } from '../../lib/aws/setup/paths.ts';
+import { groupSchema } from '../../lib/core/spec.ts';
+import { fromConfigs } from '../cdk/assembly.ts';
+import { fleet, member } from '../cdk/fleet.ts';
+import { understudy } from '../cli/harness.ts';
+import { save } from '../config/files.ts';
+import { id } from '../support/ids.ts';
+
+const subnetIds = [1, 2, 3, 4].map((number) => id('subnet', number));
+const unit = (number) => ({ service: { systemd: [`unit${number}`] } });
+const running = (promote) => ({ db: member(1, { service: { commands: { promote, demote: 'down' } } }) });
+const routed = (number) => ({
+  route: {
+    destination: `192.168.0.${number}`,
+    routeTableIds: Array.from({ length: 32 }, (_, index) => id('rtb', 32 * number + index)),
+  },
+});
+const set = [{ name: 'livy', health: { tcp: { port: 8998 } }, systemd: 'livy' }];
+
+function validate(groups) {
+  const text = stringify(
+    { name: 'prod', vpcId: id('vpc', 1), subnetIds, groups },
+    { aliasDuplicateObjects: false },
+  );
+  return understudy(['validate', '--config', save(text)]);
+}
+
+test.each([
+  ['61 different ports', fleet(61, (number) => member(number, { health: { tcp: { port: number } } }))],
+  ['251 different SSM documents', fleet(251, (number) => member(number, unit(number)))],
+  ['does not fit in an IAM policy', { db: member(1, { addresses: [1, 2, 3].map(routed) }) }],
+  [
+    'linked by shared instances',
+    fleet(200, (number) => {
+      const nodes = { ...member(number).nodes, n0: { instanceId: id('i', 0) } };
+      return member(number, { nodes, addresses: [], ...unit(number) });
+    }),
+  ],
+  ['CloudFormation creates or deletes 2500 at most', fleet(800, (number) => member(number, {}, 9))],
+  ['only ids may be tokens', running('echo ${Token[x]}')],
+  ['only ids may be tokens', running('echo "#{Token[x]}"')],
+  ['only ids may be tokens', running('echo -1.888154589708815e+289')],
+  [
+    'lease needs service.commands or service.systemd',
+    { db: member(1, { health: undefined, service: { set }, fencing: { methods: ['demote', 'lease'] } }) },
+  ],
+])('validate refuses what synthesis does: %s', async (cause, groups) => {
+  expect(() => fromConfigs(groups, { subnetIds })).toThrow(cause);
+  expect(await validate(groups)).toMatchObject({ code: 2, err: expect.stringContaining(cause) });
+});
+
+test('validate accepts several shards, and counts no fewer resources than synthesis makes', async () => {
+  const groups = fleet(110, (number) =>
+    member(number, number % 3 ? unit(number % 20) : { service: undefined }),
+  );
+  expect((await validate(groups)).code).toBe(0);
+  const settings = { subnetIds, createEndpoints: ENDPOINT_SERVICES, alarmEmail: 'ops@example.com' };
+  const made = Object.keys(fromConfigs(groups, settings).flat.Resources).length;
+  const members = Object.entries(groups).map(
+    ([name, one]) => new Member(null, name, one, groupSchema.parse(one)),
+  );
+  const spare = mostResources(layOut(null, members).shards, subnetIds.length) - made;
+  expect(spare).toBeGreaterThanOrEqual(0);
+  expect(spare).toBeLessThan(20);
+});

@@ -1,4 +1,5 @@
 import { CloudError } from '../core/cloud.ts';
+import { SIGNED_WITHIN_MS } from '../core/fence.ts';
 import { type Clock, SECOND, sleep } from '../core/time.ts';
 import { Allowance, type Rate } from './allowance.ts';
 
@@ -6,6 +7,8 @@ import { Allowance, type Rate } from './allowance.ts';
 const MOST_IDS = 100;
 /** Longer than a call may take. To be this late shows a stall, after which a stop may no longer be wanted. */
 const STALL_MS = 8 * SECOND;
+/** The rest is for recording a call beforehand, and for the SDK to sign it. */
+const LONGEST_WAIT_MS = SIGNED_WITHIN_MS - 10 * SECOND;
 
 /** A fifth of what EC2 refills, for each action that describes. */
 export const READS: Rate = { burst: 20, perSecond: 4 };
@@ -63,7 +66,7 @@ export class Batcher<Reply> {
     const { waitMs } = this.#allowance;
     this.#allowance.spend();
     const ids = new Set<string>();
-    const sendBy = this.#clock.now() + waitMs + STALL_MS;
+    const sendBy = this.#clock.now() + Math.min(waitMs + STALL_MS, LONGEST_WAIT_MS);
     const reply = (waitMs > 0 ? sleep(this.#clock, waitMs) : Promise.resolve()).then(() => {
       if (this.#boarding.get(company)?.ids === ids) this.#boarding.delete(company);
       this.#refuseAfter(sendBy);

@@ -1,13 +1,16 @@
 import type { GroupSpec } from './spec.ts';
 import type { Checkup, Fence, Stamp } from './state.ts';
-import { MINUTE } from './time.ts';
+import { MINUTE, SECOND } from './time.ts';
 
 /** AWS accepts a signed request for this long, which is the only bound on a late call. */
 export const LATE_CALL_MS = 5 * MINUTE;
+/** A call is signed this soon after it is recorded, or not at all. It may first have to wait for its turn. */
+export const SIGNED_WITHIN_MS = 30 * SECOND;
 
 /** Whether an EC2 change about the node could still land. */
 export function isInDoubt(fence: Fence, now: Stamp): boolean {
-  return now < (fence.doubtUntil ?? 0) || Object.values(fence.calls).some((at) => now < at + LATE_CALL_MS);
+  const mayLand = (recordedAt: Stamp) => now < recordedAt + SIGNED_WITHIN_MS + LATE_CALL_MS;
+  return now < (fence.doubtUntil ?? 0) || Object.values(fence.calls).some(mayLand);
 }
 
 /** Whether a call that gives the node its network back could still land, and undo an isolation. */

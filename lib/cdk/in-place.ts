@@ -1,4 +1,6 @@
 /** A few groups, each with its own resources, in the controller's stack. */
+import type { Construct } from 'constructs';
+import { listGroups } from './group-list.ts';
 import type { DocumentContent, Member } from './member.ts';
 import { actionsOfAll } from './permissions.ts';
 import type { Packing } from './policy-room.ts';
@@ -17,6 +19,7 @@ export function deployInPlace(site: Site, packing: Packing): void {
   const policies = packing.map((batches) => batches.flatMap(({ members }) => members));
   const common = commonPolicy(site, permissions, watchers.role, actionsOfAll(policies.flat()));
   const prefix = ec2Arn(permissions, 'network-interface', '');
+  const deployments: Construct[] = [];
   for (const [slot, members] of policies.entries()) {
     if (members.length === 0) continue;
     const groups = members.map((member) => withOwnDocuments(site, member));
@@ -26,9 +29,12 @@ export function deployInPlace(site: Site, packing: Packing): void {
     const policy = groupsPolicy(permissions, `Groups${slot}`, watchers.role, statements);
     for (const group of groups) {
       const { scope, needs } = group.member;
-      groupResource(site, scope, group).node.addDependency(policy, common, site.outlivesGroups, ...needs);
+      const deployment = groupResource(site, scope, group);
+      deployment.node.addDependency(policy, common, site.outlivesGroups, ...needs);
+      deployments.push(deployment);
     }
   }
+  listGroups(site, policies.flat(), deployments);
 }
 
 function withOwnDocuments({ surroundings }: Site, member: Member): Placed {

@@ -15,7 +15,8 @@ const OWN_RESOURCES = 50;
 const RESOURCES_PER_SHARD = 5;
 /** Its function, the function's retry settings, its schedule and its alarm. */
 const RESOURCES_PER_WATCHER = 4;
-const RESOURCES_PER_DOCUMENT = 1;
+/** Itself, and what keeps it while it is in use. */
+const RESOURCES_PER_DOCUMENT = 2;
 
 /** Each limit that is passed, with the remedy. */
 export function passedLimits(shards: ShardLayout[], subnets: number): string[] {

@@ -5,6 +5,7 @@
 import { NestedStack, Stack } from 'aws-cdk-lib';
 import { type Alarm, Dashboard } from 'aws-cdk-lib/aws-cloudwatch';
 import { Construct, Dependable, type IConstruct, type IDependable } from 'constructs';
+import { listGroups } from './group-list.ts';
 import { groupScope } from './group-scope.ts';
 import { hashOf } from './hash.ts';
 import { membersOf, type ShardLayout } from './layout.ts';
@@ -24,13 +25,13 @@ const LANES = 2;
 
 /** Returns the alarms of the shards beyond the first. */
 export function deployInShards(site: Site, shards: ShardLayout[]): Alarm[] {
-  const { controller, surroundings, permissions, watchers } = site;
+  const { controller, permissions, watchers } = site;
   refuse(controller, passedLimits(shards, site.subnets.length));
   // An instance may depend on the controller, so that must not take in the shards, nor what shows their alarms.
   const dependencyRoots = controller.node.children.filter((child) => !(child instanceof Dashboard));
   Dependable.implement(controller, { dependencyRoots });
   const members = shards.flatMap(membersOf);
-  const documents = new SharedDocuments(controller, surroundings.controllerName, members);
+  const documents = new SharedDocuments(site, members);
   // Every role gets those of all groups, so that a move changes none.
   const actions = new Set([...actionsOfAll(members)].sort());
   const common = commonPolicy(site, permissions, watchers.role, actions);
@@ -43,6 +44,7 @@ export function deployInShards(site: Site, shards: ShardLayout[]): Alarm[] {
   // Only now, so that one group's dependency on another orders no stacks, which could make a cycle.
   for (const [group, deployment] of stacks.flatMap(({ deployments }) => [...deployments]))
     Dependable.implement(group, { dependencyRoots: [group, deployment] });
+  listGroups(site, members, stacks.map(resourceOf));
   checkResources(controller);
   return stacks.flatMap(({ alarms }) => alarms);
 }

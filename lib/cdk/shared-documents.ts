@@ -1,8 +1,9 @@
 import { NestedStack } from 'aws-cdk-lib';
-import type { Construct } from 'constructs';
+import { DOCUMENT_USE_RESOURCE } from '../aws/setup/resources.ts';
+import { setupResource } from './functions.ts';
 import { documentStacks, stackKeyOf } from './limits.ts';
 import type { DocumentContent, Member } from './member.ts';
-import { commandDocument } from './site.ts';
+import { commandDocument, type Site } from './site.ts';
 import type { Placed } from './statements.ts';
 
 /**
@@ -13,11 +14,14 @@ export class SharedDocuments {
   readonly #controllerName: string;
   readonly #stacks = new Map<string, NestedStack>();
 
-  constructor(controller: Construct, controllerName: string, members: Member[]) {
-    this.#controllerName = controllerName;
+  constructor({ controller, surroundings, setup }: Site, members: Member[]) {
+    this.#controllerName = surroundings.controllerName;
     for (const [key, own] of documentStacks(members)) {
       const stack = new NestedStack(controller, `Documents${key}`, { suppressTemplateIndentation: true });
-      for (const one of own) commandDocument(stack, one.hash, this.#nameOf(one), one);
+      for (const one of own) {
+        const { ref } = commandDocument(stack, one.hash, this.#nameOf(one), one);
+        setupResource(stack, `Use${one.hash}`, setup, DOCUMENT_USE_RESOURCE, { Document: ref });
+      }
       this.#stacks.set(key, stack);
     }
   }

@@ -368,6 +368,18 @@ describe('a delete', () => {
   });
 });
 
+test('a list of groups that was replaced removes no group when it is deleted', async () => {
+  const aws = await account();
+  const list = { ResourceType: 'Custom::UnderstudyGroupList', ResourceProperties: { Groups: 'db' } };
+  const old = await aws.create(group('db', [1, 2], 80));
+  const { PhysicalResourceId } = await aws.request({ ...list, RequestType: 'Create' });
+  await aws.create(group('db', [1, 2], 81));
+  await aws.request({ ...list, RequestType: 'Create' });
+  await aws.request({ ...list, RequestType: 'Delete', PhysicalResourceId });
+  await aws.remove(old);
+  expect((await deployed(aws, 'db')).config.health).toEqual({ tcp: { port: 81 } });
+});
+
 test('the lookup gives every interface of the instances that exist', async () => {
   const aws = await account();
   aws.launch(5, {

@@ -110,7 +110,8 @@ describe('120 groups of many kinds', () => {
     expect(changed.filter(([, { Type }]) => Type === 'Custom::UnderstudyGroup')).toMatchObject([
       [expect.any(String), { Properties: { Group: 'g60' } }],
     ]);
-    expect(new Set(changed.map(([logicalId]) => /Shard\d+/.exec(logicalId)?.[0])).size).toBe(1);
+    const others = changed.filter(([, { Type }]) => Type !== 'Custom::UnderstudyGroupList');
+    expect(new Set(others.map(([logicalId]) => /Shard\d/.exec(logicalId)?.[0])).size).toBe(1);
   });
 });
 

@@ -95,3 +95,10 @@ export class Claims {
     });
   }
 }
+
+/** CloudFormation gives up on a resource that it cannot clean away, so earlier claims may still be there. */
+export function latestClaimOn(group: string, claims: Claim[]): Claim | undefined {
+  return claims
+    .filter((claim) => claim.group === group && claim.deployment)
+    .sort((one, other) => (other.serial ?? 0) - (one.serial ?? 0))[0];
+}

@@ -4,9 +4,10 @@ import { type GroupConfig, type GroupSpec, groupSchema } from '../../core/spec.t
 import type { GroupState } from '../../core/state.ts';
 import { SECOND, sleep } from '../../core/time.ts';
 import { Table } from '../../election/table.ts';
-import { type Claim, Claims } from './claims.ts';
+import { type Claim, Claims, latestClaimOn } from './claims.ts';
 import type { Setup } from './context.ts';
 import { checkGateway } from './gateway.ts';
+import { isRemoved } from './group-list.ts';
 import { selfReliance } from './paths.ts';
 import { authorize, revoke, without } from './probe-rules.ts';
 import { renaming, rivals, strandedNodes } from './refusals.ts';
@@ -18,7 +19,7 @@ import { sayFarewell } from './topic.ts';
  * Time for the watchers to read a spec, before a port that the last one probed falls silent. One that misses
  * the hint reads it at its next sweep, 30 seconds later at most.
  */
-const GRACE = 45 * SECOND;
+export const GRACE = 45 * SECOND;
 
 /** One `Custom::UnderstudyGroup`. Every step can be repeated. */
 export class GroupResource {
@@ -84,18 +85,23 @@ export class GroupResource {
   }
 
   /**
-   * Retires the group unless another resource claims it. After a create that did nothing, this does nothing.
+   * Retires the group unless the stack still has it, under another resource. After a create that did nothing, this does nothing.
    * If a person has work left, it fails once: CloudFormation shows the reasons of failures alone.
    */
   async delete(): Promise<void> {
     const { claim, isInherited } = await this.#claims.inTurn(this.#id, async (own, others) => {
-      const heir = own && latestClaimOn(own.group, others);
+      const isLast = own !== undefined && (await isRemoved(this.#setup, own.group));
+      const heir = own && !isLast ? latestClaimOn(own.group, others) : undefined;
       if (!own?.deployment) return { claim: own, isInherited: heir !== undefined };
       // The heir is the resource that replaced this one, or in a rollback, the one that this was to replace.
       if (heir?.deployment) await this.#write(heir.group, heir.deployment);
       const unfinished = heir ? undefined : await this.#retire(own.group);
-      const claim = { ...own, deployment: undefined, rules: [], outgoingRules: allRules([own]), unfinished };
+      // Nothing else will ever clear away the claims of resources that CloudFormation gave up on.
+      const abandoned = isLast ? others.filter(({ group }) => group === own.group) : [];
+      const outgoingRules = allRules([own, ...abandoned]);
+      const claim = { ...own, deployment: undefined, rules: [], outgoingRules, unfinished };
       await this.#claims.save(claim);
+      for (const { id } of abandoned) await this.#claims.remove(id);
       return { claim, isInherited: heir !== undefined };
     });
     // A retired group is released in its state, so even a watcher that has not noticed cannot act on it. For an
@@ -156,13 +162,6 @@ export class GroupResource {
     );
     return Promise.all(sharers.map(({ key }) => this.#state(key.sort)));
   }
-}
-
-/** CloudFormation gives up on a resource that it cannot clean away, so earlier claims may still be there. */
-function latestClaimOn(group: string, claims: Claim[]): Claim | undefined {
-  return claims
-    .filter((claim) => claim.group === group && claim.deployment)
-    .sort((one, other) => (other.serial ?? 0) - (one.serial ?? 0))[0];
 }
 
 function allRules(claims: Claim[]) {

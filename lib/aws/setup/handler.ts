@@ -4,13 +4,19 @@ import { CloudError } from '../../core/cloud.ts';
 import { messageOf } from '../../core/errors.ts';
 import { SECOND } from '../../core/time.ts';
 import type { Setup, SetupPorts } from './context.ts';
+import { releaseDocument } from './document-use.ts';
 import { GroupResource } from './group.ts';
+import { listGroups, unlistGroups } from './group-list.ts';
 import { checkIds } from './ids.ts';
 import { interfaceArns } from './instances.ts';
 import { deleteNetwork, deployNetwork } from './network.ts';
 import { OUT_OF_TIME, Patience } from './patience.ts';
 import {
+  DOCUMENT_USE_RESOURCE,
+  documentUseProperties,
+  GROUP_LIST_RESOURCE,
   GROUP_RESOURCE,
+  groupListProperties,
   groupProperties,
   IDS_RESOURCE,
   idsProperties,
@@ -52,15 +58,14 @@ export async function handleSetup(ports: SetupPorts, event: Event, remainingMs: 
 
 async function perform(setup: Setup, event: Event, id: string): Promise<Record<string, string> | void> {
   const properties = event.ResourceProperties;
-  if (event.RequestType === 'Delete') {
-    if (event.ResourceType === GROUP_RESOURCE) return new GroupResource(setup, id).delete();
-    // Properties that cannot be read were never acted on.
-    const network = event.ResourceType === NETWORK_RESOURCE && networkProperties.safeParse(properties).data;
-    return network ? deleteNetwork(setup, network) : undefined;
-  }
+  if (event.RequestType === 'Delete') return remove(setup, event, id);
   switch (event.ResourceType) {
     case GROUP_RESOURCE:
       return new GroupResource(setup, id).deploy(groupProperties.parse(properties));
+    case GROUP_LIST_RESOURCE:
+      return listGroups(setup, { id, groups: groupListProperties.parse(properties).Groups.split(',') });
+    case DOCUMENT_USE_RESOURCE:
+      return undefined;
     case NETWORK_RESOURCE:
       return deployNetwork(setup, networkProperties.parse(properties));
     case IDS_RESOURCE:
@@ -72,6 +77,24 @@ async function perform(setup: Setup, event: Event, id: string): Promise<Record<s
       return lookUpInterfaces(setup, interfacesProperties.parse(properties));
     default:
       throw new Error(`Unknown resource ${event.ResourceType}.`);
+  }
+}
+
+/** Properties that cannot be read were never acted on. */
+async function remove(setup: Setup, { ResourceType, ResourceProperties }: Event, id: string): Promise<void> {
+  switch (ResourceType) {
+    case GROUP_RESOURCE:
+      return new GroupResource(setup, id).delete();
+    case GROUP_LIST_RESOURCE:
+      return unlistGroups(setup, id);
+    case DOCUMENT_USE_RESOURCE: {
+      const use = documentUseProperties.safeParse(ResourceProperties).data;
+      return use && releaseDocument(setup, id, use.Document);
+    }
+    case NETWORK_RESOURCE: {
+      const network = networkProperties.safeParse(ResourceProperties).data;
+      return network && deleteNetwork(setup, network);
+    }
   }
 }
 

@@ -22,6 +22,19 @@ export const groupProperties = z.object({
 
 export type GroupProperties = z.infer<typeof groupProperties>;
 
+/** Says which groups the stack has. */
+export const GROUP_LIST_RESOURCE = 'Custom::UnderstudyGroupList';
+
+/** Their names, joined by commas. */
+export const groupListProperties = z.object({ Groups: z.string() });
+
+export type GroupListProperties = z.infer<typeof groupListProperties>;
+
+/** Keeps a shared document from being deleted while a group's spec names it. */
+export const DOCUMENT_USE_RESOURCE = 'Custom::UnderstudyDocumentUse';
+
+export const documentUseProperties = z.object({ Document: z.string() });
+
 /** Looks up what a policy must name. Its attribute `Arns` is a list, joined by commas. */
 export const INTERFACES_RESOURCE = 'Custom::UnderstudyInterfaces';
 

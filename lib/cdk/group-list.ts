@@ -1,0 +1,21 @@
+import { Stack } from 'aws-cdk-lib';
+import type { Construct } from 'constructs';
+import { GROUP_LIST_RESOURCE, type GroupListProperties } from '../aws/setup/resources.ts';
+import { setupResource } from './functions.ts';
+import type { Member } from './member.ts';
+import type { Site } from './site.ts';
+
+/** Tells setup which groups there are: after they are all deployed, and before any is deleted. */
+export function listGroups({ controller, setup }: Site, members: Member[], deployments: Construct[]): void {
+  const properties: GroupListProperties = {
+    Groups: members
+      .map(({ name }) => name)
+      .sort()
+      .join(),
+  };
+  // Outside the controller, since a group may depend on that.
+  const id = `UnderstudyGroups${controller.node.addr.slice(-8)}`;
+  setupResource(Stack.of(controller), id, setup, GROUP_LIST_RESOURCE, properties).node.addDependency(
+    ...deployments,
+  );
+}

@@ -1,9 +1,9 @@
 import { Logger } from '@aws-lambda-powertools/logger';
 import { Route53Client } from '@aws-sdk/client-route-53';
 import { SNSClient } from '@aws-sdk/client-sns';
-import type { CloudFormationCustomResourceEvent, Context } from 'aws-lambda';
+import type { Context } from 'aws-lambda';
 import { ec2Client } from '../lib/aws/ec2.ts';
-import { handleSetup } from '../lib/aws/setup/handler.ts';
+import { handleSetup, type SetupEvent } from '../lib/aws/setup/handler.ts';
 import { systemClock as clock, systemRandom as random } from '../lib/aws/system.ts';
 import { DynamoStore, tableClient } from '../lib/aws/table.ts';
 import { SECOND } from '../lib/core/time.ts';
@@ -27,6 +27,6 @@ const ports = {
   log: new Logger({ serviceName: 'understudy' }),
 };
 
-export function handler(event: CloudFormationCustomResourceEvent, context: Context): Promise<void> {
+export function handler(event: SetupEvent, context: Context): Promise<void> {
   return handleSetup(ports, event, context.getRemainingTimeInMillis());
 }

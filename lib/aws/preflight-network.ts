@@ -11,8 +11,9 @@ import type { AwsService, Hop, Network, Peers } from '../core/readiness/network.
 import { type Ec2Calls, filters } from './ec2.ts';
 import { hasCode } from './errors.ts';
 import { coversHttps } from './https.ts';
+import { DNS_PROTOCOLS, reaches, readNameServers } from './name-servers.ts';
 import { findTableOf } from './route-tables.ts';
-import { serves, type WatcherSubnet } from './setup/paths.ts';
+import { ANYWHERE, serves, type WatcherSubnet } from './setup/paths.ts';
 import { type FoundEndpoint, readEndpoint, routing } from './setup/vpc.ts';
 
 type Endpoint = FoundEndpoint & { id: string; subnetIds: string[] };
@@ -43,7 +44,7 @@ export class NetworkReader {
       if (hop) paths[service as AwsService] = hop;
     }
     const forAgents = endpoints.filter(({ service }) => AGENT_SERVICES.includes(service));
-    return { zone, paths, ...(await this.#quarantine(quarantineGroupId, forAgents)) };
+    return { zone, paths, ...(await this.#quarantine(quarantineGroupId, vpcId, forAgents)) };
   }
 
   async #subnet(id: string): Promise<{ zone: string; vpcId: string }> {
@@ -105,8 +106,9 @@ export class NetworkReader {
 
   async #quarantine(
     id: string,
+    vpcId: string,
     endpoints: Endpoint[],
-  ): Promise<Pick<Network, 'quarantine' | 'ssmEndpoints'>> {
+  ): Promise<Pick<Network, 'quarantine' | 'closedNameServers' | 'ssmEndpoints'>> {
     const Filters = filters({ 'group-id': [id, ...endpoints.flatMap(({ groupIds }) => groupIds)] });
     const pages = await this.#calls.list(
       'DescribeSecurityGroups',
@@ -114,14 +116,22 @@ export class NetworkReader {
     );
     const groups = pages.flatMap(({ SecurityGroups = [] }) => SecurityGroups);
     const group = (wanted: string) => groups.find(({ GroupId }) => GroupId === wanted);
+    const egress = group(id)?.IpPermissionsEgress ?? [];
     return {
-      quarantine: group(id) && httpsPeers(group(id)?.IpPermissionsEgress ?? []),
+      quarantine: group(id) && httpsPeers(egress),
+      closedNameServers: await this.#closedNameServers(egress, vpcId),
       ssmEndpoints: endpoints.map((endpoint) => ({
         id: endpoint.id,
         groups: endpoint.groupIds,
         admits: httpsPeers(endpoint.groupIds.flatMap((one) => group(one)?.IpPermissions ?? [])),
       })),
     };
+  }
+
+  async #closedNameServers(egress: IpPermission[], vpcId: string): Promise<string[]> {
+    const isOpen = (range: string) => DNS_PROTOCOLS.every((protocol) => reaches(egress, protocol, range));
+    if (isOpen(ANYWHERE)) return [];
+    return (await readNameServers(this.#calls, vpcId)).filter((range) => !isOpen(range));
   }
 }
 

@@ -34,6 +34,7 @@ import { deployInPlace } from './in-place.ts';
 import { type Layout, layOut } from './layout.ts';
 import type { Member } from './member.ts';
 import { ControllerMetrics, type GroupCondition } from './metrics.ts';
+import { NameServerSchedule } from './name-server-schedule.ts';
 import { type AwsService, Network } from './network.ts';
 import { Notifications, ruleFor } from './notifications.ts';
 import { keepAddresses } from './retention.ts';
@@ -203,6 +204,7 @@ export class FailoverController extends Construct implements ec2.IConnectable {
     const TopicArn = notifications.importedTopic?.topicArn;
     if (TopicArn)
       network.node.addDependency(setupResource(this, 'TopicCheck', setup, TOPIC_RESOURCE, { TopicArn }));
+    new NameServerSchedule(this, 'NameServers', setup, vpc, this.quarantine);
     this.networkReady = network;
     for (const watcher of watchers.functions) watcher.node.addDependency(network);
     this.#vpc = vpc;
@@ -321,7 +323,7 @@ export class FailoverController extends Construct implements ec2.IConnectable {
     return [];
   }
 
-  /** The setup Lambda lets the probes in and SSM out, since it alone sees what the account has. */
+  /** The setup Lambda lets the probes in, and SSM and DNS out, since it alone sees what the account has. */
   #quarantine(vpc: ec2.IVpc, ssmEndpoints: ec2.IConnectable[]): ec2.SecurityGroup {
     const group = new ec2.SecurityGroup(this, 'Quarantine', {
       vpc,

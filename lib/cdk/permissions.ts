@@ -9,6 +9,7 @@ import { ec2Arn } from './statements.ts';
 
 /** For fences, notices and readiness checks. */
 const LOOKS = [
+  'ec2:DescribeDhcpOptions',
   'ec2:DescribeInstanceStatus',
   'ec2:DescribeInstanceTypes',
   'ec2:DescribeNatGateways',
@@ -18,6 +19,7 @@ const LOOKS = [
   'ec2:DescribeSpotInstanceRequests',
   'ec2:DescribeSubnets',
   'ec2:DescribeVpcEndpoints',
+  'ec2:DescribeVpcs',
 ];
 
 /** Nodes' security groups are not known at synthesis, and may change without a deploy. */

@@ -12,6 +12,7 @@ const DESCRIBED = [
   'SecurityGroups',
   'Vpcs',
   'VpcAttribute',
+  'DhcpOptions',
   'Subnets',
   'RouteTables',
   'VpcEndpoints',

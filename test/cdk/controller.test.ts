@@ -101,6 +101,20 @@ describe('by default', () => {
     expect(quarantineOf(template).SecurityGroupIngress).toBeUndefined();
   });
 
+  test("setup looks at the VPC's name servers on a schedule, and may open quarantine to them", () => {
+    const [rule] = evaluate(template, ofType(template, 'AWS::Events::Rule'));
+    const [{ Arn, Input }] = rule.Targets;
+    const QuarantineGroupId = quarantineOf(template).logicalId;
+    expect(rule.ScheduleExpression).toBe('rate(15 minutes)');
+    expect(JSON.parse(Input)).toEqual({ VpcId: id('vpc', 1), QuarantineGroupId });
+    expect(evaluate(template, ofType(template, 'AWS::Lambda::Permission'))).toContainEqual(
+      expect.objectContaining({ FunctionName: Arn, SourceArn: rule.logicalId }),
+    );
+    expect(permissionsOf(template, template.Resources[Arn].Properties)).toHaveProperty(
+      'ec2:DescribeDhcpOptions',
+    );
+  });
+
   test('reordering subnets renames no watcher', () => {
     const reordered = withController((vpc) => ({
       vpcSubnets: { subnets: vpc.privateSubnets.slice(0, 2).reverse() },

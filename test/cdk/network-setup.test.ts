@@ -1,4 +1,6 @@
 import { expect, test } from 'vitest';
+import { handleSetup } from '../../lib/aws/setup/handler.ts';
+import { HOUR } from '../../lib/core/time.ts';
 import { account, id, QUARANTINE, WATCHERS } from './setup-harness.ts';
 
 const VPC = id('vpc', 1);
@@ -62,6 +64,7 @@ async function network({ routes = [], endpoints = [], dns = true, ingress = {} }
   const peers = (group, way) =>
     securityGroups.rules(group, way).map((rule) => rule.CidrIpv4 ?? rule.ReferencedGroupInfo.GroupId);
   return {
+    aws,
     endpoints: layout.endpoints,
     deploy: request('Update'),
     remove: request('Delete'),
@@ -180,4 +183,49 @@ test('an instance is on the path only while some call goes through it', async ()
   });
   expect((await vpc.deploy()).Data.Through).toBe(`rtb-a,${id('i', 1)},rtb-main`);
   expect((await vpc.deploy({ Create: NEEDS, EndpointGroupId: 'sg-own' })).Data.Through).toBe('');
+});
+
+/** Every outbound rule of quarantine. */
+function waysOut({ aws }) {
+  return aws.ec2.securityGroups
+    .rules(QUARANTINE, 'out')
+    .map(({ IpProtocol, FromPort, ToPort, CidrIpv4 }) => `${IpProtocol} ${FromPort}-${ToPort} ${CidrIpv4}`);
+}
+
+const dnsTo = (...ranges) => ranges.flatMap((range) => [`udp 53-53 ${range}`, `tcp 53-53 ${range}`]);
+const serving = (...servers) => ({ 'domain-name-servers': servers, 'ntp-servers': ['10.0.0.123'] });
+
+test.each([
+  ["Amazon's resolver", serving('AmazonProvidedDNS'), []],
+  ['no options', undefined, []],
+  ['no name servers', { 'domain-name': ['example.com'] }, []],
+  [
+    'servers of its own',
+    serving('10.0.0.53, 192.168.0.53', 'AmazonProvidedDNS', '2001:DB8:0:0::53', '10.0.0.53'),
+    ['10.0.0.53/32', '192.168.0.53/32', '2001:db8::53/128'],
+  ],
+])('in a VPC with %s, quarantine lets DNS out to %j', async (_, options, ranges) => {
+  const vpc = await network({ routes: NAT });
+  vpc.aws.ec2.dhcp.associate(VPC, options);
+  for (const _request of ['create', 'update']) {
+    expect(await vpc.deploy()).toMatchObject({ Status: 'SUCCESS' });
+    expect(waysOut(vpc)).toEqual(['tcp 443-443 0.0.0.0/0', ...dnsTo(...ranges)]);
+  }
+});
+
+test("on its schedule, quarantine follows new DHCP options, and keeps the user's rules", async () => {
+  const vpc = await network({ routes: NAT });
+  const { ec2, ports, intercept } = vpc.aws;
+  const own = { IpProtocol: 'udp', FromPort: 53, ToPort: 53, IpRanges: [{ CidrIp: '10.0.0.53/32' }] };
+  ec2.securityGroups.authorize(QUARANTINE, [own], 'out');
+  ec2.dhcp.associate(VPC, serving('10.0.0.53', '10.0.1.53', '2001:db8::53'));
+  await vpc.deploy({ Quarantine: 'closed' });
+  const tick = () => handleSetup(ports, { VpcId: VPC, QuarantineGroupId: QUARANTINE }, HOUR);
+
+  ec2.dhcp.associate(VPC, serving('10.0.1.53', '10.0.2.53'));
+  await tick();
+  expect(waysOut(vpc)).toEqual(['udp 53-53 10.0.0.53/32', ...dnsTo('10.0.1.53/32', '10.0.2.53/32')]);
+  intercept.mockClear();
+  await tick();
+  expect(intercept.mock.calls.filter(([action]) => !action.startsWith('Describe'))).toEqual([]);
 });

@@ -35,6 +35,7 @@ export const UNUSED = {
     ...each(
       'setup',
       [
+        'ec2:DescribeDhcpOptions',
         'ec2:DescribeRouteTables',
         'ec2:DescribeSubnets',
         'ec2:DescribeVpcAttribute',

@@ -4,6 +4,7 @@ import { CloudError } from '../../core/cloud.ts';
 import { messageOf } from '../../core/errors.ts';
 import { SECOND } from '../../core/time.ts';
 import type { Setup, SetupPorts } from './context.ts';
+import { followNameServers } from './dns-rules.ts';
 import { releaseDocument } from './document-use.ts';
 import { GroupResource } from './group.ts';
 import { listGroups, unlistGroups } from './group-list.ts';
@@ -23,6 +24,8 @@ import {
   INTERFACES_RESOURCE,
   type InterfacesProperties,
   interfacesProperties,
+  type NameServerCheck,
+  nameServerCheck,
   NETWORK_RESOURCE,
   networkProperties,
   TOPIC_RESOURCE,
@@ -32,13 +35,23 @@ import { checkTopic } from './topic.ts';
 
 /** Kept back from the invocation's time, so that CloudFormation always gets an answer. */
 const TIME_TO_ANSWER = 20 * SECOND;
+/** A scheduled check that fails is soon made again. */
+const TIME_TO_CHECK = 60 * SECOND;
 /** CloudFormation takes 4,096 bytes in all. */
 const MAX_ANSWER_BYTES = 3400;
 
 type Outcome = { Status: 'SUCCESS'; Data?: Record<string, string> } | { Status: 'FAILED'; Reason: string };
 
+export type SetupEvent = Event | NameServerCheck;
+
+export async function handleSetup(ports: SetupPorts, event: SetupEvent, remainingMs: number): Promise<void> {
+  if ('RequestType' in event) return serveResource(ports, event, remainingMs);
+  const patience = new Patience(ports.clock, ports.random, Math.min(remainingMs, TIME_TO_CHECK));
+  return followNameServers({ ...ports, patience }, nameServerCheck.parse(event));
+}
+
 /** Serves CloudFormation's custom resources. Rejects only if the answer cannot be delivered. */
-export async function handleSetup(ports: SetupPorts, event: Event, remainingMs: number): Promise<void> {
+async function serveResource(ports: SetupPorts, event: Event, remainingMs: number): Promise<void> {
   const { clock, random, log } = ports;
   const budget = Math.max(remainingMs - TIME_TO_ANSWER, remainingMs / 2);
   // An update never replaces a resource, and no two resources have one id.

@@ -2,6 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import { listed } from '../../core/words.ts';
 import type { Setup } from './context.ts';
+import { followNameServers } from './dns-rules.ts';
 import { close, entrance, type HttpsRule, isRange, madeRules, open } from './https-rules.ts';
 import { ANYWHERE, type EndpointService, findPaths, monthlyCost, serves } from './paths.ts';
 import { describeGroups } from './probe-rules.ts';
@@ -44,6 +45,7 @@ export async function deployNetwork(setup: Setup, properties: NetworkProperties)
   for (const made of await madeRules(setup, properties)) {
     if (!rules.some((rule) => isDeepStrictEqual(rule, made))) await close(setup, made);
   }
+  await followNameServers(setup, properties);
 
   const ungated = subnets.filter((subnet) => !serves(vpc.endpoints, 'dynamodb', subnet));
   if (spread.length < 2) warnings.push('Every watcher is in one zone; add a subnet in another.');

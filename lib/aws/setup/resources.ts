@@ -88,6 +88,11 @@ export type NetworkProperties = z.infer<typeof networkProperties>;
  */
 export type NetworkAttributes = Record<'Subnets' | 'RouteTables' | 'Through' | 'Summary', string>;
 
+/** What a schedule sends, to have quarantine follow the VPC's name servers. */
+export const nameServerCheck = networkProperties.pick({ VpcId: true, QuarantineGroupId: true });
+
+export type NameServerCheck = z.infer<typeof nameServerCheck>;
+
 /** Marks the endpoints that a controller's template owns. */
 export const CONTROLLER_TAG = 'understudy:controller';
 

@@ -14,6 +14,8 @@ export interface Network {
   paths: Partial<Record<AwsService, Hop>>;
   /** Where the quarantine group may connect on port 443. Absent if that group is gone. */
   quarantine?: Peers;
+  /** The VPC's own name servers that the quarantine group may not ask. */
+  closedNameServers: string[];
   /** The VPC endpoints that SSM's names resolve to. */
   ssmEndpoints: { id: string; groups: string[]; admits: Peers }[];
 }
@@ -55,7 +57,8 @@ function judgePaths({ spec, hosts }: Group, watcher: string, { zone, paths }: Ne
   });
 }
 
-function judgeQuarantine(group: Group, { quarantine, ssmEndpoints }: Network): Finding[] {
+function judgeQuarantine(group: Group, network: Network): Finding[] {
+  const { quarantine, closedNameServers, ssmEndpoints } = network;
   const { spec, hosts, quarantineGroupId } = group;
   const check = 'quarantine';
   if (!hasHardMethod(spec)) return [];
@@ -70,6 +73,14 @@ function judgeQuarantine(group: Group, { quarantine, ssmEndpoints }: Network): F
     const problem = `A node in quarantine could not reach SSM, and so could not rejoin: ${why}.`;
     return [{ check, severity: 'warning', problem, remedy }];
   };
+  if (closedNameServers.length > 0) {
+    const servers = listed(closedNameServers);
+    return stranded(
+      `${quarantineGroupId} may not ask the VPC's name servers at ${servers}`,
+      `Allow UDP and TCP port 53 out of ${quarantineGroupId} to ${servers}. The setup function does that within ` +
+        '15 minutes of a change to the DHCP options, and its log says why if it cannot.',
+    );
+  }
   const closed = (to: string) =>
     stranded(
       `${quarantineGroupId} may not connect to ${to}`,

@@ -1,4 +1,5 @@
 import type { Context } from './context.ts';
+import { DhcpOptions } from './ec2-dhcp.ts';
 import { ElasticIps } from './elastic-ips.ts';
 import { Fleet } from './fleet.ts';
 import { Layout } from './layout.ts';
@@ -11,6 +12,7 @@ import { SecurityGroups, type Source } from './security-groups.ts';
 export class Ec2Model {
   readonly fleet: Fleet;
   readonly layout = new Layout();
+  readonly dhcp = new DhcpOptions();
   readonly elasticIps: ElasticIps;
   readonly privateIps: PrivateIps;
   readonly routeTables: RouteTables;

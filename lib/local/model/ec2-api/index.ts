@@ -4,6 +4,7 @@ import type { Ec2Model } from '../ec2.ts';
 import { AwsError, invalidAction } from '../errors.ts';
 import { type Actions, Names } from './actions.ts';
 import { addressActions } from './addresses.ts';
+import { dhcpActions } from './dhcp.ts';
 import { instanceActions } from './instances.ts';
 import { networkActions } from './network.ts';
 import { securityGroupActions } from './security-groups.ts';
@@ -27,7 +28,8 @@ export class Ec2Api {
   constructor(ec2: Ec2Model, context: Context) {
     this.#buckets = new Buckets(context);
     const names = new Names(ec2, context);
-    for (const actionsOf of [instanceActions, addressActions, networkActions, securityGroupActions]) {
+    const kinds = [instanceActions, addressActions, networkActions, dhcpActions, securityGroupActions];
+    for (const actionsOf of kinds) {
       const { reads, changes } = actionsOf(ec2, context, names);
       Object.assign(this.#reads, reads);
       Object.assign(this.#changes, changes);

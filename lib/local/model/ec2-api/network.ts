@@ -19,8 +19,15 @@ const ROUTE_TABLE_FIELDS: Fields<sdk.RouteTable> = {
 };
 
 /** VPCs, their subnets, gateways and endpoints, and routes. */
-export function networkActions({ layout, routeTables }: Ec2Model, context: Context, names: Names): Actions {
-  const vpc = (id: string | undefined) => find(layout.vpcs, required(id, 'VpcId'), 'InvalidVpcID', 'vpc ID');
+export function networkActions(ec2: Ec2Model, context: Context, names: Names): Actions {
+  const { layout, routeTables, dhcp } = ec2;
+
+  /** A subnet implies its VPC. */
+  function vpc(id: string | undefined) {
+    const plain = { ranges: [] as string[], hasDnsHostnames: true };
+    const implied = [...layout.subnets.values()].map(({ vpcId }) => [vpcId, plain] as const);
+    return find(new Map([...implied, ...layout.vpcs]), required(id, 'VpcId'), 'InvalidVpcID', 'vpc ID');
+  }
 
   function subnet(SubnetId: string): sdk.Subnet {
     const { vpcId, zone, range } = find(layout.subnets, SubnetId, 'InvalidSubnetID', 'subnet ID');
@@ -45,6 +52,7 @@ export function networkActions({ layout, routeTables }: Ec2Model, context: Conte
       DescribeVpcs: ({ VpcIds }: sdk.DescribeVpcsRequest): sdk.DescribeVpcsResult => ({
         Vpcs: required(VpcIds, 'VpcId').map((VpcId) => ({
           VpcId,
+          DhcpOptionsId: dhcp.idOf(VpcId),
           CidrBlockAssociationSet: vpc(VpcId).ranges.map((CidrBlock) => ({
             CidrBlock,
             CidrBlockState: { State: 'associated' },

@@ -5,6 +5,7 @@ import { AwsError, required } from '../errors.ts';
 import type { Way } from '../security-groups.ts';
 import type { Actions, Names } from './actions.ts';
 import { type Fields, listing } from './listing.ts';
+import { withRangesApart, withRangesJoined } from './ranges.ts';
 
 const MAX_GROUPS_PER_INTERFACE = 5;
 
@@ -17,14 +18,22 @@ const FIELDS: Fields<sdk.SecurityGroup> = {
 /** Security groups, their rules, and which of them an interface has. */
 export function securityGroupActions(ec2: Ec2Model, context: Context, names: Names): Actions {
   const { fleet, securityGroups } = ec2;
-  const describe = (id: string) => securityGroups.describe(id);
+
+  function describe(id: string): sdk.SecurityGroup {
+    const group = securityGroups.describe(id);
+    return {
+      ...group,
+      IpPermissions: group.IpPermissions?.map(withRangesApart),
+      IpPermissionsEgress: group.IpPermissionsEgress?.map(withRangesApart),
+    };
+  }
 
   function ruling(change: 'authorize' | 'revoke', way: Way) {
     return ({ GroupId, IpPermissions }: { GroupId?: string; IpPermissions?: sdk.IpPermission[] }) => {
       const id = required(GroupId, 'GroupId');
       describe(id);
       return () => {
-        securityGroups[change](id, required(IpPermissions, 'IpPermissions'), way);
+        securityGroups[change](id, required(IpPermissions, 'IpPermissions').map(withRangesJoined), way);
         return { Return: true };
       };
     };

@@ -1,0 +1,35 @@
+import { expect, test } from 'vitest';
+import { SECOND } from '../../lib/core/time.ts';
+import { QUARANTINE } from '../sim/world/node.ts';
+import { World } from '../sim/world/world.ts';
+
+const out = (IpProtocol, port, CidrIp) => ({
+  IpProtocol,
+  FromPort: port,
+  ToPort: port,
+  IpRanges: [{ CidrIp }],
+});
+
+test('doctor names each name server that quarantine cannot ask over both UDP and TCP', async () => {
+  const world = await World.start();
+  const { securityGroups, dhcp } = world.cloud.ec2;
+  const findings = async () => {
+    await world.run(6 * SECOND);
+    return (await world.finish(world.operator.doctor())).findings;
+  };
+  securityGroups.revoke(QUARANTINE, [out('-1', undefined, '0.0.0.0/0')], 'out');
+  securityGroups.authorize(QUARANTINE, [out('tcp', 443, '0.0.0.0/0')], 'out');
+  expect(await findings()).toEqual([]);
+
+  dhcp.associate('vpc', { 'domain-name-servers': ['10.0.0.53', '10.0.1.53'] });
+  securityGroups.authorize(
+    QUARANTINE,
+    [out('udp', 53, '10.0.0.0/16'), out('tcp', 53, '10.0.0.53/32')],
+    'out',
+  );
+  expect(await findings()).toMatchObject([
+    { check: 'quarantine', problem: expect.stringContaining('name servers at 10.0.1.53/32.') },
+  ]);
+  securityGroups.authorize(QUARANTINE, [out('tcp', 53, '10.0.1.53/32')], 'out');
+  expect(await findings()).toEqual([]);
+});

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { App } from 'aws-cdk-lib';
 import { vi } from 'vitest';
 import { ConfigStack } from '../../lib/cdk/config-stack.ts';
+import { flatten } from './flatten.ts';
 import { evaluate, id } from './harness.ts';
 
 export function fromConfigs(configs, settings = {}) {
@@ -14,48 +15,15 @@ export function fromConfigs(configs, settings = {}) {
   return read(new ConfigStack(new App({ context, stackTraces: false }), { ...file, ...settings }));
 }
 
-/**
- * `flat` is one template of all resources, a nested one's id being `STACK/ID`. There, `after` lists what a resource
- * waits for, and a nested stack's own id stands for its completion.
- */
+/** `flat` is one template of all resources, and `texts` has each template as it is written. */
 export function read(stack) {
   const { directory } = App.of(stack).synth();
   const textOf = ({ templateFile }) => readFileSync(join(directory, templateFile), 'utf8');
-  const root = JSON.parse(textOf(stack));
-  const texts = [textOf(stack)];
-  const Resources = {};
-  for (const [logicalId, resource] of Object.entries(root.Resources))
-    Resources[logicalId] = { ...resource, after: awaitedBy(resource, root) };
-  for (const nested of stack.node.findAll().filter((one) => one.nestedStackParent === stack)) {
-    const name = stack.getLogicalId(nested.nestedStackResource);
-    const holder = Resources[name];
-    texts.push(textOf(nested));
-    const template = JSON.parse(texts.at(-1));
-    const before = [...holder.after];
-    for (const [logicalId, resource] of Object.entries(template.Resources)) {
-      const own = awaitedBy(resource, template).map((one) => `${name}/${one}`);
-      const Properties = lifted(resource.Properties, name, template, holder.Properties.Parameters);
-      Resources[`${name}/${logicalId}`] = { ...resource, Properties, after: [...before, ...own] };
-      holder.after.push(`${name}/${logicalId}`);
-    }
-  }
-  return { flat: { Resources }, texts };
-}
-
-function awaitedBy({ Properties = {}, DependsOn = [] }, { Resources }) {
-  const named = [...JSON.stringify(Properties).matchAll(/"(?:Ref":|Fn::GetAtt":\[)"(\w+)"/g)].map(
-    ([, one]) => one,
-  );
-  return [...new Set([...DependsOn, ...named])].filter((one) => one in Resources);
-}
-
-function lifted(properties, name, { Resources }, parameters = {}) {
-  return JSON.parse(JSON.stringify(properties), (_, value) => {
-    if (value?.Ref in parameters) return parameters[value.Ref];
-    if (value?.Ref in Resources) return { Ref: `${name}/${value.Ref}` };
-    const [target, attribute] = value?.['Fn::GetAtt'] ?? [];
-    return target ? { 'Fn::GetAtt': [`${name}/${target}`, attribute] } : value;
-  });
+  const nested = stack.node.findAll().filter((one) => one.nestedStackParent === stack);
+  const texts = [stack, ...nested].map(textOf);
+  const [root, ...templates] = texts.map((text) => JSON.parse(text));
+  const names = nested.map(({ nestedStackResource }) => stack.getLogicalId(nestedStackResource));
+  return { flat: flatten(root, Object.fromEntries(names.map((name, at) => [name, templates[at]]))), texts };
 }
 
 /** An order in which CloudFormation may work. It promises no more than the dependencies, so `pick` chooses. */

@@ -1,7 +1,8 @@
 import { inject } from 'vitest';
+import { flatten } from '../cdk/flatten.ts';
 import { allowedBy, grantsOf } from './policy.ts';
 import { requestsOf, touchedBy } from './requests.ts';
-import { statementsByRole } from './template.ts';
+import { asDeployed, statementsByRole } from './template.ts';
 
 /** By the `calls` of each local cloud that this test file has started. */
 export const audits = new Map();
@@ -9,7 +10,8 @@ export const audits = new Map();
 async function synthesize(config) {
   const response = await fetch(inject('synthesizer'), { method: 'POST', body: JSON.stringify(config) });
   if (!response.ok) throw new Error(`This config would not deploy: ${await response.text()}`);
-  return response.json();
+  const { root, nested } = await response.json();
+  return flatten(root, nested);
 }
 
 /** Judges the handlers' calls in one local cloud by the policies that the CDK app makes for its config. */
@@ -20,17 +22,25 @@ export class Audit {
   readonly #unjudged = [];
   readonly #used = new Set();
 
-  constructor(cloud) {
+  constructor(cloud, config = cloud.config) {
     this.#cloud = cloud;
-    this.#template = synthesize(cloud.config);
+    this.#template = synthesize(config);
     // It is reported when there is something to judge.
     this.#template.catch(() => {});
-    const handler = new RegExp(`^understudy-${cloud.config.name}-(watcher|setup|view|operate)`);
+    const handler = new RegExp(
+      `^understudy-${cloud.config.name}-(watcher|setup|view|operate)(?:-[a-z]-(\\d+)$)?`,
+    );
     cloud.calls.intercept((call, proceed) => {
-      const [, role] = handler.exec(call.caller) ?? [];
-      if (role) this.#note(role, call);
+      const [, role, shard = 0] = handler.exec(call.caller) ?? [];
+      if (role) this.#note({ role, shard: Number(shard) }, call);
       return proceed();
     });
+  }
+
+  /** Another audit of the calls from now on, by the policies that they would meet beside more groups. */
+  beside(groups) {
+    const { config } = this.#cloud;
+    return new Audit(this.#cloud, { ...config, groups: { ...config.groups, ...groups } });
   }
 
   /** What would be denied, of the calls since it was last asked. */
@@ -38,7 +48,7 @@ export class Audit {
     const denials = [];
     for (const use of this.#unjudged.splice(0)) {
       const { grants, denied } = await this.#judge(use);
-      for (const grant of grants) this.#used.add(`${use.role}: ${grant}`);
+      for (const grant of grants) this.#used.add(grant);
       denials.push(...denied);
     }
     return denials;
@@ -59,18 +69,19 @@ export class Audit {
   }
 
   /** What a call touches is looked up before it lands, since it may change that. */
-  #note(role, call) {
-    const use = { role, ...touchedBy(call, this.#cloud) };
+  #note(caller, call) {
+    const use = { ...caller, ...touchedBy(call, this.#cloud) };
     const key = JSON.stringify(use);
     if (!this.#seen.has(key)) this.#unjudged.push(use);
     this.#seen.add(key);
   }
 
-  async #judge(use) {
+  async #judge(seen) {
+    const use = asDeployed(seen, await this.#template, this.#cloud);
     const statements = (await this.#roles()).get(use.role);
     const verdicts = (await requestsOf(use)).map((request) => [request, allowedBy(statements, request)]);
     return {
-      grants: verdicts.flatMap(([, grants]) => grants),
+      grants: verdicts.flatMap(([, grants]) => grants.map((grant) => `${use.role}: ${grant}`)),
       denied: verdicts
         .filter(([, grants]) => grants.length === 0)
         .map(([{ action, resource }]) => `${use.role}: ${action} on ${resource}`),

@@ -30,6 +30,25 @@ function addSpotAndNat({ fleet, layout, routeTables }) {
   routeTables.set('rtb-watchers', '0.0.0.0/0', 'nat-1');
 }
 
+/** Quarantine as a deploy leaves it, so that the readiness check has to look for name servers. */
+function closeQuarantine({ securityGroups }) {
+  const everything = { IpProtocol: '-1', IpRanges: [{ CidrIp: '0.0.0.0/0' }] };
+  securityGroups.revoke(QUARANTINE_GROUP, [everything], 'out');
+  securityGroups.authorize(
+    QUARANTINE_GROUP,
+    [{ ...everything, IpProtocol: 'tcp', FromPort: 443, ToPort: 443 }],
+    'out',
+  );
+}
+
+/** So many more groups that all go into nested stacks, and db into the second shard. */
+const CROWD = Object.fromEntries(
+  Array.from({ length: 50 }, (_, index) => [
+    `g${index}`,
+    { config: pair(100 + 2 * index, { local: undefined }) },
+  ]),
+);
+
 const onInstance = (serial) => ({ InstanceIds: [instanceId(serial)] });
 const onInterface = (serial) => ({ NetworkInterfaceId: instanceId(serial).replace('i-', 'eni-') });
 const changing = (Name, Type) => ({
@@ -55,8 +74,10 @@ const FORBIDDEN = [
 test("a group's life uses every grant but those with a reason, and calls beside it are denied", async () => {
   const cloud = await startCloud({ db: EVERYTHING });
   const audit = audits.get(cloud.calls);
+  const nested = audit.beside(CROWD);
   const db = watch(cloud, 'db');
   addSpotAndNat(cloud.model.ec2);
+  closeQuarantine(cloud.model.ec2);
   await db.untilSteady('a');
   await understudy(cloud.env, 'doctor', '--fresh');
   await cloud.fault('db', 'a', 'host-loss');
@@ -72,10 +93,15 @@ test("a group's life uses every grant but those with a reason, and calls beside 
     expect.soft(await audit.newDenials()).toEqual([]);
     expect(await audit.unusedGrants()).toEqual(new Set(Object.values(UNUSED).flat()));
   });
+  expect(await nested.newDenials()).toEqual([]);
+  const idle = [...(await nested.unusedGrants())].filter((grant) =>
+    grant.includes('ec2:AssociateAddress on elastic-ip'),
+  );
+  expect(idle).toEqual(['watcher: ec2:AssociateAddress on elastic-ip']);
   for (const [role, service, action, input] of FORBIDDEN) {
-    expect(
-      await audit.wouldDeny(role, { service, action, input }),
-      JSON.stringify([role, action]),
-    ).toHaveLength(1);
+    for (const judge of [audit, nested]) {
+      const denials = await judge.wouldDeny(role, { service, action, input });
+      expect(denials, JSON.stringify([role, action])).toHaveLength(1);
+    }
   }
 }, 120_000);

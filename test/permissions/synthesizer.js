@@ -1,7 +1,8 @@
-// A program: answers each config that is posted to it with the template that the CDK app makes of it.
+// A program: answers each config that is posted to it with the templates that the CDK app makes of it.
 // One serves a whole test run, since the CDK takes seconds to load. It ends when its input does.
 import { readFileSync } from 'node:fs';
 import { createServer } from 'node:http';
+import { join } from 'node:path';
 import { text } from 'node:stream/consumers';
 
 const cdkJson = JSON.parse(readFileSync('cdk.json', 'utf8'));
@@ -12,8 +13,14 @@ async function synthesize(config) {
   const { ConfigStack } = await import('../../dist/lib/cdk/config-stack.js');
   const context = { ...cdkJson.context, 'aws:cdk:disable-asset-staging': true };
   const app = new App({ context, outdir: process.argv[2], stackTraces: false, treeMetadata: false });
-  const { artifactId } = new ConfigStack(app, JSON.parse(config));
-  return JSON.stringify(app.synth({ skipValidation: true }).getStackArtifact(artifactId).template);
+  const stack = new ConfigStack(app, JSON.parse(config));
+  const { directory } = app.synth({ skipValidation: true });
+  const templateOf = ({ templateFile }) => JSON.parse(readFileSync(join(directory, templateFile), 'utf8'));
+  const nested = stack.node
+    .findAll()
+    .filter((one) => one.nestedStackParent === stack)
+    .map((one) => [stack.getLogicalId(one.nestedStackResource), templateOf(one)]);
+  return JSON.stringify({ root: templateOf(stack), nested: Object.fromEntries(nested) });
 }
 
 async function answer(request) {

@@ -1,4 +1,5 @@
 /** Reads a template's policies as CloudFormation would fill them in, were the local cloud the account. */
+import { planShards, watcherOfShard } from '../../lib/core/shards.ts';
 import { ACCOUNT } from '../../lib/local/model/instance-view.ts';
 
 export const PLACE = { partition: 'aws', region: 'us-east-1', account: ACCOUNT };
@@ -15,9 +16,40 @@ const PSEUDO = {
 /** The local cloud's names for the roles. Any other goes by its logical id. */
 const ROLES = { watcher: /WatchersRole/, setup: /SetupRole/, view: /ViewRole/, operate: /OperateRole/ };
 
-function nameOf(logicalId) {
+/** A further shard's role has its number too, as in `watcher-2`. */
+function nameOf(path) {
+  const [, shard = 0] = /^ControllerShard(\d+)/.exec(path) ?? [];
+  const logicalId = path.split('/').at(-1);
   const [name] = Object.entries(ROLES).find(([, pattern]) => pattern.test(logicalId)) ?? [];
-  return name ?? logicalId.replace(/^Controller|[0-9A-F]{8}$/g, '');
+  return watcherOfShard(name ?? logicalId.replace(/^Controller|[0-9A-F]{8}$/g, ''), Number(shard));
+}
+
+/** A call as it would be on AWS, where its watcher has a shard's role, and its document the template's name. */
+export function asDeployed({ role, shard = 0, resources, ...use }, { Resources }, cloud) {
+  const { name, groups } = cloud.config;
+  const fill = filler(Resources, cloud);
+  const deployed = Object.values(Resources)
+    .filter(({ Type }) => Type === 'Custom::UnderstudyGroup')
+    .map(({ Properties }) => Properties);
+  const documentArn = (document) => arnOf('ssm', `document/${document}`);
+  const documents = new Map(
+    deployed.flatMap(({ Group, Document, FollowerDocument }) => [
+      [documentArn(`understudy-${name}-${Group}`), Document],
+      [documentArn(`understudy-${name}-${Group}.followers`), FollowerDocument],
+    ]),
+  );
+  const document = resources.document.map((arn) =>
+    documents.get(arn) ? documentArn(fill(documents.get(arn))) : arn,
+  );
+
+  const specs = Object.fromEntries(Object.entries(groups).map(([group, { spec }]) => [group, spec]));
+  const [watched] = planShards(specs).find(({ index }) => index === shard).groups;
+  const { Shard = 0 } = deployed.find(({ Group }) => Group === watched) ?? {};
+  return {
+    ...use,
+    role: role === 'watcher' ? watcherOfShard(role, Shard) : role,
+    resources: { ...resources, document },
+  };
 }
 
 export function statementsByRole({ Resources }, cloud) {
@@ -37,13 +69,7 @@ export function statementsByRole({ Resources }, cloud) {
 function filler(resources, { config, model, quarantineGroupId }) {
   const stackName = `understudy-${config.name}`;
 
-  function reference(id) {
-    for (const { Properties: { Group, Document, FollowerDocument } = {} } of Object.values(resources)) {
-      if (Document?.Ref === id) return `${stackName}-${Group}`;
-      if (FollowerDocument?.Ref === id) return `${stackName}-${Group}.followers`;
-    }
-    return PSEUDO[id] ?? id;
-  }
+  const reference = (id) => PSEUDO[id] ?? resources[id]?.Properties?.Name ?? id;
 
   function attribute(id, name) {
     const { Type, Properties } = resources[id];
@@ -51,7 +77,7 @@ function filler(resources, { config, model, quarantineGroupId }) {
     if (id.includes('Quarantine')) return quarantineGroupId;
     if (name !== 'Arns') return arnOf('other', `${Type.split('::').at(-1)}/${id}`);
     const { InstanceIds, ArnPrefix } = fill(Properties);
-    const interfaces = InstanceIds.flatMap((one) => model.ec2.fleet.instance(one).interfaces);
+    const interfaces = InstanceIds.flatMap((one) => model.ec2.fleet.instances.get(one)?.interfaces ?? []);
     return interfaces.map(({ interfaceId }) => ArnPrefix + interfaceId).join();
   }
 

@@ -54,9 +54,9 @@ export class Alarms extends Construct {
 
   /** Each does what shard 0's alarm for its subnet does, since users add their actions before shards exist. */
   forShard(scope: Construct, watchers: Watchers): Alarm[] {
+    const models = this.#silent.map(({ node }) => node.defaultChild as CfnAlarm);
     return this.#onSilence(scope, watchers).map((alarm, subnet) => {
-      const { alarmActions, okActions, insufficientDataActions } = this.#silent[subnet]?.node
-        .defaultChild as CfnAlarm;
+      const { alarmActions, okActions, insufficientDataActions } = models[subnet] ?? {};
       Object.assign(alarm.node.defaultChild as CfnAlarm, {
         alarmActions,
         okActions,

@@ -139,8 +139,9 @@ export function subscribes(pattern, line) {
     .some(([, key, value]) => line[key] === value);
 }
 
-/** Whether an EventBridge pattern of exact values matches. */
+/** Whether an EventBridge pattern of exact values matches. A rule on a schedule has none. */
 export function matches(pattern, event) {
+  if (pattern === undefined) return false;
   return Object.entries(pattern).every(([key, wanted]) =>
     Array.isArray(wanted)
       ? [event[key]].flat().some((value) => wanted.includes(value))

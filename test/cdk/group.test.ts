@@ -225,6 +225,7 @@ describe("the watchers' permissions", () => {
       .flatMap(({ Action }) => Action);
     expect(open.map(String).sort()).toEqual([
       'ec2:DescribeAddresses',
+      'ec2:DescribeDhcpOptions',
       'ec2:DescribeInstanceStatus',
       'ec2:DescribeInstanceTypes',
       'ec2:DescribeInstances',
@@ -236,6 +237,7 @@ describe("the watchers' permissions", () => {
       'ec2:DescribeSpotInstanceRequests',
       'ec2:DescribeSubnets',
       'ec2:DescribeVpcEndpoints',
+      'ec2:DescribeVpcs',
       'ssm:GetCommandInvocation',
     ]);
   });

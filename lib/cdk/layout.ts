@@ -1,15 +1,18 @@
 /** Decides which stack and which policy each group goes to, within the limits of IAM and CloudFormation. */
 import type { Construct } from 'constructs';
+import { idsIn } from '../aws/setup/resources.ts';
 import { GROUPS_PER_SHARD, planShards } from '../core/shards.ts';
 import { type Member, specsOf } from './member.ts';
 import { packApart, type Packing, packTogether, type Share, shareOf } from './policy-room.ts';
 import { PropsError } from './validation.ts';
 
-/** Of a template's million, less what the controller or a shard has beside its groups. */
+/** Of a template's million, less what a shard has beside its groups. */
 export const TEMPLATE_BYTES = 940_000;
 /** A group's resource and its ARNs in a policy, apart from its config. */
 const BYTES_PER_GROUP = 1200;
 const BYTES_PER_NODE = 250;
+/** The controller's own template is indented and spells out each ARN, so less fits there, and each part takes more. */
+const IN_PLACE_BYTES = { room: 915_000, perGroup: 3600, perId: 600, forFollowers: 2500 };
 /** Of a stack's 200 parameters, less those that every shard has. */
 const TOKENS_PER_SHARD = 170;
 
@@ -61,8 +64,14 @@ function footprintOf(member: Member): Footprint {
 
 function packInPlace(groups: Footprint[]): Packing | undefined {
   const documents = groups.flatMap(({ member }) => member.documents);
+  const { room, perGroup, perId, forFollowers } = IN_PLACE_BYTES;
+  const extras = groups.map(({ member: { config } }) => ({
+    bytes: perGroup + perId * idsIn(config).length + (config.followers ? forFollowers : 0),
+  }));
   const isFew = groups.length <= GROUPS_PER_SHARD;
-  return isFew && total([...groups, ...documents], 'bytes') <= TEMPLATE_BYTES ? packApart(groups) : undefined;
+  return isFew && total([...groups, ...documents, ...extras], 'bytes') <= room
+    ? packApart(groups)
+    : undefined;
 }
 
 function packShard(groups: Footprint[]): Packing | undefined {

@@ -22,6 +22,9 @@ const routed = (number) => ({
 });
 const set = [{ name: 'livy', health: { tcp: { port: 8998 } }, systemd: 'livy' }];
 
+const membersOf = (groups) =>
+  Object.entries(groups).map(([name, one]) => new Member(null, name, one, groupSchema.parse(one)));
+
 function validate(groups) {
   const text = stringify(
     { name: 'prod', vpcId: id('vpc', 1), subnetIds, groups },
@@ -61,10 +64,19 @@ test('validate accepts several shards, and counts no fewer resources than synthe
   expect((await validate(groups)).code).toBe(0);
   const settings = { subnetIds, createEndpoints: ENDPOINT_SERVICES, alarmEmail: 'ops@example.com' };
   const made = Object.keys(fromConfigs(groups, settings).flat.Resources).length;
-  const members = Object.entries(groups).map(
-    ([name, one]) => new Member(null, name, one, groupSchema.parse(one)),
-  );
-  const spare = mostResources(layOut(null, members).shards, subnetIds.length) - made;
+  const spare = mostResources(layOut(null, membersOf(groups)).shards, subnetIds.length) - made;
   expect(spare).toBeGreaterThanOrEqual(0);
   expect(spare).toBeLessThan(20);
+});
+
+test.each([
+  ['long commands', (number) => member(number, { service: running('x'.repeat(2500)).db.service })],
+  ['followers', (number) => member(number, { followers: { tag: { key: 'k', value: 'v' }, hostname: 'h' } })],
+])("as many groups with %s as stay in the controller's stack fit in its template", (_, make) => {
+  const isInPlace = (groups) => layOut(null, membersOf(groups)).inPlace !== undefined;
+  const most = Array.from({ length: 50 }, (_each, index) => fleet(index + 1, make)).findLast(isInPlace);
+  const settings = { subnetIds, createEndpoints: ENDPOINT_SERVICES, alarmEmail: 'ops@example.com' };
+  const [root] = fromConfigs(most, settings).texts;
+  expect(root.length).toBeGreaterThan(850_000);
+  expect(root.length).toBeLessThanOrEqual(1_000_000);
 });

@@ -18,7 +18,7 @@ import { Construct, DependencyGroup, type IDependable } from 'constructs';
 import { z } from 'zod';
 import { adminSettings } from '../aws/functions.ts';
 import { CONDITION_CHANGE, GROUP_EVENT, TAKEOVER_TIME } from '../aws/notify/signals.ts';
-import { QUARANTINE_PREFIX } from '../aws/setup/resources.ts';
+import { QUARANTINE_PREFIX, TOPIC_RESOURCE } from '../aws/setup/resources.ts';
 import { awsServices, emailAddress } from '../config/file-schema.ts';
 import { adminFunctionName } from '../core/deployment.ts';
 import { DIRECTORY_INDEX } from '../election/store.ts';
@@ -27,11 +27,14 @@ import { controllerName, name } from '../core/fields.ts';
 import { addressChecker } from './address-checks.ts';
 import { Alarms } from './alarms.ts';
 import { addDashboard } from './dashboard.ts';
-import { bundledFunction, functionRole, optionsFor, type Surroundings } from './functions.ts';
+import { bundledFunction, functionRole, optionsFor, setupResource, type Surroundings } from './functions.ts';
+import { followGateway } from './gateway-order.ts';
+import { checkIdsFirst } from './id-checks.ts';
 import { deployInPlace } from './in-place.ts';
 import { type Layout, layOut } from './layout.ts';
 import type { Member } from './member.ts';
 import { ControllerMetrics, type GroupCondition } from './metrics.ts';
+import { NameServerSchedule } from './name-server-schedule.ts';
 import { type AwsService, Network } from './network.ts';
 import { Notifications, ruleFor } from './notifications.ts';
 import { keepAddresses } from './retention.ts';
@@ -91,7 +94,7 @@ export interface FailoverControllerProps {
   readonly logRetention?: RetentionDays;
   /**
    * What becomes of the table, the logs and the groups' Elastic IPs that this app makes, when they are removed.
-   * @default RemovalPolicy.RETAIN
+   * @default RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE, which keeps them unless the deploy that made them fails
    */
   readonly removalPolicy?: RemovalPolicy;
 }
@@ -124,6 +127,7 @@ export class FailoverController extends Construct implements ec2.IConnectable {
   readonly dashboard: Dashboard | undefined;
 
   readonly #roster = new Roster();
+  readonly #vpc: ec2.IVpc;
   readonly #removalPolicy: RemovalPolicy;
   readonly #checkAddresses: (member: Member) => void;
   #layout: Layout | undefined;
@@ -136,8 +140,8 @@ export class FailoverController extends Construct implements ec2.IConnectable {
     super(scope, id);
     this.controllerName = checked(this, ownProps, props).controllerName;
     const { vpc, vpcSubnets, ssmEndpoints = [] } = props;
-    const { logRetention: retention = RetentionDays.THREE_MONTHS, removalPolicy = RemovalPolicy.RETAIN } =
-      props;
+    const { logRetention: retention = RetentionDays.THREE_MONTHS } = props;
+    const { removalPolicy = RemovalPolicy.RETAIN_ON_UPDATE_OR_DELETE } = props;
 
     const table = new Table(this, 'Table', {
       partitionKey: { name: 'pk', type: AttributeType.STRING },
@@ -197,14 +201,19 @@ export class FailoverController extends Construct implements ec2.IConnectable {
       createEndpoints: props.createEndpoints,
       assumeReachable: props.assumeReachable ?? [],
     });
+    const TopicArn = notifications.importedTopic?.topicArn;
+    if (TopicArn)
+      network.node.addDependency(setupResource(this, 'TopicCheck', setup, TOPIC_RESOURCE, { TopicArn }));
+    new NameServerSchedule(this, 'NameServers', setup, vpc, this.quarantine);
     this.networkReady = network;
     for (const watcher of watchers.functions) watcher.node.addDependency(network);
+    this.#vpc = vpc;
     this.#removalPolicy = removalPolicy;
     this.#checkAddresses = addressChecker(this.node.root, vpc);
 
     this.alarmTopic = notifications.topic;
     this.#metrics = new ControllerMetrics(this.controllerName, subnets.map(watcherName));
-    const alarms = new Alarms(this, 'Alarms', this.#metrics, notifications);
+    const alarms = new Alarms(this, 'Alarms', this.#metrics, watchers, notifications);
     this.alarms = alarms.all;
     const board =
       props.dashboard === false ? undefined : addDashboard(this, this.#metrics, this.logGroup, this.alarms);
@@ -296,6 +305,7 @@ export class FailoverController extends Construct implements ec2.IConnectable {
     const member = this.#roster.admit(group, groupName, config);
     this.#checkAddresses(member);
     keepAddresses(member.config, this.#removalPolicy);
+    followGateway(member, this.#vpc);
     return member;
   }
 
@@ -307,12 +317,13 @@ export class FailoverController extends Construct implements ec2.IConnectable {
     if (this.#countsOneShard && layout.shards.length > 1) {
       throw new PropsError(this, 'metricGroups would miss some shards; call it after adding the last group');
     }
+    checkIdsFirst(site, layout.shards);
     if (!layout.inPlace) return deployInShards(site, layout.shards);
     deployInPlace(site, layout.inPlace);
     return [];
   }
 
-  /** The setup Lambda lets the probes in and SSM out, since it alone sees what the account has. */
+  /** The setup Lambda lets the probes in, and SSM and DNS out, since it alone sees what the account has. */
   #quarantine(vpc: ec2.IVpc, ssmEndpoints: ec2.IConnectable[]): ec2.SecurityGroup {
     const group = new ec2.SecurityGroup(this, 'Quarantine', {
       vpc,

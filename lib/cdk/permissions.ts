@@ -3,11 +3,13 @@ import { Aws, Stack } from 'aws-cdk-lib';
 import type { IVpc } from 'aws-cdk-lib/aws-ec2';
 import { PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import type { Construct } from 'constructs';
+import { actionsOf } from './actions.ts';
 import type { Member } from './member.ts';
-import { actionsOf, ec2Arn } from './statements.ts';
+import { ec2Arn } from './statements.ts';
 
 /** For fences, notices and readiness checks. */
 const LOOKS = [
+  'ec2:DescribeDhcpOptions',
   'ec2:DescribeInstanceStatus',
   'ec2:DescribeInstanceTypes',
   'ec2:DescribeNatGateways',
@@ -17,6 +19,7 @@ const LOOKS = [
   'ec2:DescribeSpotInstanceRequests',
   'ec2:DescribeSubnets',
   'ec2:DescribeVpcEndpoints',
+  'ec2:DescribeVpcs',
 ];
 
 /** Nodes' security groups are not known at synthesis, and may change without a deploy. */

@@ -24,7 +24,8 @@ describe('by default', () => {
     expect(ofType(template, 'AWS::DynamoDB::Table')).toMatchObject([
       {
         logicalId: 'ControllerTable4B4ABDED',
-        DeletionPolicy: 'Retain',
+        DeletionPolicy: 'RetainExceptOnCreate',
+        UpdateReplacePolicy: 'Retain',
         BillingMode: 'PAY_PER_REQUEST',
         KeySchema: [{ AttributeName: 'pk' }, { AttributeName: 'sk' }],
         TimeToLiveSpecification: { AttributeName: 'expiresAt', Enabled: true },
@@ -98,6 +99,20 @@ describe('by default', () => {
       SecurityGroupEgress: [{ CidrIp: '255.255.255.255/32' }],
     });
     expect(quarantineOf(template).SecurityGroupIngress).toBeUndefined();
+  });
+
+  test("setup looks at the VPC's name servers on a schedule, and may open quarantine to them", () => {
+    const [rule] = evaluate(template, ofType(template, 'AWS::Events::Rule'));
+    const [{ Arn, Input }] = rule.Targets;
+    const QuarantineGroupId = quarantineOf(template).logicalId;
+    expect(rule.ScheduleExpression).toBe('rate(15 minutes)');
+    expect(JSON.parse(Input)).toEqual({ VpcId: id('vpc', 1), QuarantineGroupId });
+    expect(evaluate(template, ofType(template, 'AWS::Lambda::Permission'))).toContainEqual(
+      expect.objectContaining({ FunctionName: Arn, SourceArn: rule.logicalId }),
+    );
+    expect(permissionsOf(template, template.Resources[Arn].Properties)).toHaveProperty(
+      'ec2:DescribeDhcpOptions',
+    );
   });
 
   test('reordering subnets renames no watcher', () => {

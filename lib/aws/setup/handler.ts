@@ -4,16 +4,28 @@ import { CloudError } from '../../core/cloud.ts';
 import { messageOf } from '../../core/errors.ts';
 import { SECOND } from '../../core/time.ts';
 import type { Setup, SetupPorts } from './context.ts';
+import { followNameServers } from './dns-rules.ts';
+import { releaseDocument } from './document-use.ts';
 import { GroupResource } from './group.ts';
+import { listGroups, unlistGroups } from './group-list.ts';
+import { checkIds } from './ids.ts';
 import { interfaceArns } from './instances.ts';
 import { deleteNetwork, deployNetwork } from './network.ts';
 import { OUT_OF_TIME, Patience } from './patience.ts';
 import {
+  DOCUMENT_USE_RESOURCE,
+  documentUseProperties,
+  GROUP_LIST_RESOURCE,
   GROUP_RESOURCE,
+  groupListProperties,
   groupProperties,
+  IDS_RESOURCE,
+  idsProperties,
   INTERFACES_RESOURCE,
   type InterfacesProperties,
   interfacesProperties,
+  type NameServerCheck,
+  nameServerCheck,
   NETWORK_RESOURCE,
   networkProperties,
   TOPIC_RESOURCE,
@@ -23,13 +35,23 @@ import { checkTopic } from './topic.ts';
 
 /** Kept back from the invocation's time, so that CloudFormation always gets an answer. */
 const TIME_TO_ANSWER = 20 * SECOND;
+/** A scheduled check that fails is soon made again. */
+const TIME_TO_CHECK = 60 * SECOND;
 /** CloudFormation takes 4,096 bytes in all. */
 const MAX_ANSWER_BYTES = 3400;
 
 type Outcome = { Status: 'SUCCESS'; Data?: Record<string, string> } | { Status: 'FAILED'; Reason: string };
 
+export type SetupEvent = Event | NameServerCheck;
+
+export async function handleSetup(ports: SetupPorts, event: SetupEvent, remainingMs: number): Promise<void> {
+  if ('RequestType' in event) return serveResource(ports, event, remainingMs);
+  const patience = new Patience(ports.clock, ports.random, Math.min(remainingMs, TIME_TO_CHECK));
+  return followNameServers({ ...ports, patience }, nameServerCheck.parse(event));
+}
+
 /** Serves CloudFormation's custom resources. Rejects only if the answer cannot be delivered. */
-export async function handleSetup(ports: SetupPorts, event: Event, remainingMs: number): Promise<void> {
+async function serveResource(ports: SetupPorts, event: Event, remainingMs: number): Promise<void> {
   const { clock, random, log } = ports;
   const budget = Math.max(remainingMs - TIME_TO_ANSWER, remainingMs / 2);
   // An update never replaces a resource, and no two resources have one id.
@@ -49,23 +71,43 @@ export async function handleSetup(ports: SetupPorts, event: Event, remainingMs: 
 
 async function perform(setup: Setup, event: Event, id: string): Promise<Record<string, string> | void> {
   const properties = event.ResourceProperties;
-  if (event.RequestType === 'Delete') {
-    if (event.ResourceType === GROUP_RESOURCE) return new GroupResource(setup, id).delete();
-    // Properties that cannot be read were never acted on.
-    const network = event.ResourceType === NETWORK_RESOURCE && networkProperties.safeParse(properties).data;
-    return network ? deleteNetwork(setup, network) : undefined;
-  }
+  if (event.RequestType === 'Delete') return remove(setup, event, id);
   switch (event.ResourceType) {
     case GROUP_RESOURCE:
       return new GroupResource(setup, id).deploy(groupProperties.parse(properties));
+    case GROUP_LIST_RESOURCE:
+      return listGroups(setup, { id, groups: groupListProperties.parse(properties).Groups.split(',') });
+    case DOCUMENT_USE_RESOURCE:
+      return undefined;
     case NETWORK_RESOURCE:
       return deployNetwork(setup, networkProperties.parse(properties));
+    case IDS_RESOURCE:
+      // An update may be a rollback, which must pass even if what it goes back to has gone.
+      return event.RequestType === 'Create' ? checkIds(setup, idsProperties.parse(properties)) : undefined;
     case TOPIC_RESOURCE:
       return checkTopic(setup, topicProperties.parse(properties).TopicArn);
     case INTERFACES_RESOURCE:
       return lookUpInterfaces(setup, interfacesProperties.parse(properties));
     default:
       throw new Error(`Unknown resource ${event.ResourceType}.`);
+  }
+}
+
+/** Properties that cannot be read were never acted on. */
+async function remove(setup: Setup, { ResourceType, ResourceProperties }: Event, id: string): Promise<void> {
+  switch (ResourceType) {
+    case GROUP_RESOURCE:
+      return new GroupResource(setup, id).delete();
+    case GROUP_LIST_RESOURCE:
+      return unlistGroups(setup, id);
+    case DOCUMENT_USE_RESOURCE: {
+      const use = documentUseProperties.safeParse(ResourceProperties).data;
+      return use && releaseDocument(setup, id, use.Document);
+    }
+    case NETWORK_RESOURCE: {
+      const network = networkProperties.safeParse(ResourceProperties).data;
+      return network && deleteNetwork(setup, network);
+    }
   }
 }
 

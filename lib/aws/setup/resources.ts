@@ -1,6 +1,7 @@
 /** What the constructs and the setup Lambda say to each other. */
 import { z } from 'zod';
 import { awsId, name } from '../../core/fields.ts';
+import type { GroupConfig } from '../../core/spec.ts';
 import { ENDPOINT_SERVICES } from './paths.ts';
 
 export const GROUP_RESOURCE = 'Custom::UnderstudyGroup';
@@ -21,6 +22,19 @@ export const groupProperties = z.object({
 
 export type GroupProperties = z.infer<typeof groupProperties>;
 
+/** Says which groups the stack has. */
+export const GROUP_LIST_RESOURCE = 'Custom::UnderstudyGroupList';
+
+/** Their names, joined by commas. */
+export const groupListProperties = z.object({ Groups: z.string() });
+
+export type GroupListProperties = z.infer<typeof groupListProperties>;
+
+/** Keeps a shared document from being deleted while a group's spec names it. */
+export const DOCUMENT_USE_RESOURCE = 'Custom::UnderstudyDocumentUse';
+
+export const documentUseProperties = z.object({ Document: z.string() });
+
 /** Looks up what a policy must name. Its attribute `Arns` is a list, joined by commas. */
 export const INTERFACES_RESOURCE = 'Custom::UnderstudyInterfaces';
 
@@ -30,6 +44,24 @@ export const interfacesProperties = z.object({
 });
 
 export type InterfacesProperties = z.infer<typeof interfacesProperties>;
+
+/** Checks that what some groups name exists. */
+export const IDS_RESOURCE = 'Custom::UnderstudyIds';
+
+/** `Groups` has each group's ids, joined by commas. */
+export const idsProperties = z.object({ VpcId: z.string(), Groups: z.record(z.string(), z.string()) });
+
+export type IdsProperties = z.infer<typeof idsProperties>;
+
+/** A group's instances, Elastic IPs, route tables and hosted zones. */
+export function idsIn({ nodes, addresses = [] }: GroupConfig): string[] {
+  return [
+    ...Object.values(nodes).map(({ instanceId }) => instanceId),
+    ...addresses.flatMap(
+      ({ elasticIp, route, dns }) => elasticIp ?? route?.routeTableIds ?? dns?.hostedZoneId ?? [],
+    ),
+  ];
+}
 
 /** Checks the watchers' path to AWS, and opens the way for them and for quarantine. */
 export const NETWORK_RESOURCE = 'Custom::UnderstudyNetwork';
@@ -55,6 +87,11 @@ export type NetworkProperties = z.infer<typeof networkProperties>;
  * lists, joined by commas. `Summary` is for the user.
  */
 export type NetworkAttributes = Record<'Subnets' | 'RouteTables' | 'Through' | 'Summary', string>;
+
+/** What a schedule sends, to have quarantine follow the VPC's name servers. */
+export const nameServerCheck = networkProperties.pick({ VpcId: true, QuarantineGroupId: true });
+
+export type NameServerCheck = z.infer<typeof nameServerCheck>;
 
 /** Marks the endpoints that a controller's template owns. */
 export const CONTROLLER_TAG = 'understudy:controller';

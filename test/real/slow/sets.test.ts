@@ -7,6 +7,7 @@ import { MINUTE } from '../../../lib/core/time.ts';
 import { quote } from '../../../lib/services/shell.ts';
 import { eventually, startCloud } from '../../local/support.ts';
 import { historyRig } from '../hadoop/rig/history.ts';
+import { livyCommand } from '../hadoop/rig/livy.ts';
 import { Loopback } from '../hadoop/rig/loopback.ts';
 
 const example = loadConfig('examples/head-nodes/understudy.yaml').groups.head.config;
@@ -16,7 +17,7 @@ const DAEMONS = { timeline: 'timelineServer', jobhistory: 'jobHistory' };
 const LATER = 65_432;
 
 test(
-  'the real Timeline Server and JobHistory server run as a set',
+  'the real Timeline Server, JobHistory server and Livy run as a set',
   async () => {
     const loopback = new Loopback();
     onTestFinished(() => loopback.close());
@@ -44,14 +45,20 @@ test(
         kill: `kill -KILL "$(cat ${file})"`,
       };
     }
-    const set = example.service.set.filter(({ name }) => name in DAEMONS).map(member);
+    const livy = example.service.set.find(({ name }) => name === 'livy');
+    const set = [...example.service.set.filter(({ name }) => name in DAEMONS).map(member), livy];
+    // Livy is the example's own systemd member, and the local cloud runs this as its unit.
+    const boot = `own=${quote(loopback.directory)}/"$UNDERSTUDY_NODE".livy
+      echo $$ >"$own.pid"; echo "$HOST:$PORT" >"$own.address"
+      ${await livyCommand(join(loopback.directory, 'livy'))}`;
     const { nodes, probeEvery } = example;
     const cloud = await startCloud({
       head: {
         nodes,
         probeEvery,
         service: { set },
-        restart: { attempts: 1 },
+        local: { boot },
+        restart: { attempts: 2 },
         failAfter: { unhealthy: '1m', hung: '2m', silent: '30s' },
         timeouts: { promote: '10m', start: '10m', demote: '3m' },
       },
@@ -79,25 +86,33 @@ test(
         .toMatchObject({ active, isNew: true, alarms: [] });
     const runs = (node, name) =>
       /^[^Z]/.test(spawnSync('ps', ['-o', 'stat=', '-p', String(pidOf(node, name))]).stdout.toString());
-    async function killJobHistory(thenOn) {
+    const pidsOn = (node) => Object.fromEntries(set.map(({ name }) => [name, pidOf(node, name)]));
+    const runningOn = (node) => set.map(({ name }) => name).filter((name) => runs(node, name));
+    async function kill(name, thenOn) {
       const { epoch } = await status();
-      process.kill(pidOf('hn0', 'jobhistory'), 'SIGKILL');
+      process.kill(pidOf('hn0', name), 'SIGKILL');
       await settles(thenOn, epoch);
+      expect(runningOn(thenOn)).toEqual(['timeline', 'jobhistory', 'livy']);
+      const address = readFileSync(join(loopback.directory, `${thenOn}.livy.address`), 'utf8').trim();
+      const answer = await fetch(`http://${address}${livy.health.http.path}`);
+      expect(await answer.json()).toEqual({ from: 0, total: 0, sessions: [] });
     }
 
     await settles('hn0', 0);
-    const timeline = pidOf('hn0', 'timeline');
-    await killJobHistory('hn0');
-    expect([pidOf('hn0', 'timeline'), runs('hn0', 'timeline')]).toEqual([timeline, true]);
+    for (const name of ['livy', 'jobhistory']) {
+      const before = pidsOn('hn0');
+      await kill(name, 'hn0');
+      expect(pidsOn('hn0')).toEqual({ ...before, [name]: expect.toSatisfy((pid) => pid !== before[name]) });
+    }
 
-    await killJobHistory('hn1');
-    expect(NODES.map((node) => runs(node, 'timeline'))).toEqual([false, true]);
-    expect(await history()).toContain('hn0 refuses connections (jobhistory), so hn1 is being made active.');
+    await kill('livy', 'hn1');
+    expect(runningOn('hn0')).toEqual([]);
+    expect(await history()).toContain('hn0 refuses connections (livy), so hn1 is being made active.');
 
     await loopback.run(set[0].start, { UNDERSTUDY_NODE: 'hn0' });
     await eventually(() => expect(runs('hn0', 'timeline')).toBe(false), 10 * MINUTE);
     expect(await history()).toContain('hn0 acts as active (timeline) beside hn1, so it is being demoted.');
-    expect(runs('hn1', 'timeline') && runs('hn1', 'jobhistory')).toBe(true);
+    expect(runningOn('hn1')).toEqual(['timeline', 'jobhistory', 'livy']);
   },
   40 * MINUTE,
 );

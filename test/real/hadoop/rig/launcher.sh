@@ -1,6 +1,6 @@
 # shellcheck shell=sh disable=SC2154
 #
-# Stands in for the start scripts of Hadoop and HBase, which Maven Central does not serve. Every program
+# Stands in for the start scripts of Hadoop, HBase and Livy, which Maven Central does not serve. Every program
 # runs in the foreground, unless after `--daemon start`. The rig has already set $rig, $jars and $program.
 # On a node of the local cloud, the configuration is that of the daemon of the node's name.
 
@@ -33,6 +33,7 @@ case $program:$command in
   mapred:historyserver) class=$hadoop.mapreduce.v2.hs.JobHistoryServer ;;
   hbase:master) class=$hadoop.hbase.master.HMaster ;;
   hbase:regionserver) class=$hadoop.hbase.regionserver.HRegionServer ;;
+  livy:server) class=org.apache.livy.server.LivyServer ;;
   *:zookeeper) class=org.apache.zookeeper.server.ZooKeeperServerMain ;;
   *) class=$command ;;
 esac

@@ -35,6 +35,7 @@ log4j.logger.org.apache.hadoop.util.NativeCodeLoader=ERROR
 const LAUNCHERS: Record<Distribution, Record<string, string>> = {
   hadoop: { hdfs: 'launcher.sh', yarn: 'launcher.sh', mapred: 'launcher.sh' },
   hbase: { hbase: 'launcher.sh', 'hbase-daemon.sh': 'hbase-daemon.sh' },
+  livy: { livy: 'launcher.sh', 'spark-submit': 'spark-submit.sh' },
 };
 
 /** The directory of one rig: launchers in `bin`, and a directory for each daemon. */

@@ -5,6 +5,8 @@ export interface YarnPlaces {
   resourceManagers: Place[];
   /** Port 1 is HTTP. */
   nodeManager: Place;
+  /** Holds the state store. Without it, that is on the file system. */
+  zooKeeper?: Place;
   /** Laid over every yarn-site.xml. */
   settings?: Settings;
 }
@@ -30,7 +32,7 @@ const EAGER_CLIENTS = {
   'ipc.client.rpc-timeout.ms': 2000,
 };
 
-/** ResourceManagers, which all start as standbys and share a state store on the file system. */
+/** ResourceManagers, which all start as standbys and share a state store. */
 export async function yarnRig(directory: string, places: YarnPlaces) {
   const site = await Site.create(directory, 'hadoop');
   const shared = sharedSettings(site, places);
@@ -50,17 +52,20 @@ export async function yarnRig(directory: string, places: YarnPlaces) {
       const id = `rm${index + 1}`;
       return site.daemon(id, place, files({ [`${RM}.ha.id`]: id }), ['yarn', 'resourcemanager']);
     }),
+    zooKeeper: places.zooKeeper && site.zooKeeper(places.zooKeeper, 'yarn'),
     nodeManager: site.daemon('nodemanager', places.nodeManager, worker, ['yarn', 'nodemanager']),
     /** Prints the id of an application once it runs. It has one attempt, so it cannot be restarted unseen. */
     submit: site.command('yarn', eager, 'LongRunner', 'submit', master),
     /** Prints "ID STATE ATTEMPT" for each application. */
     report: site.command('yarn', eager, 'LongRunner', 'report'),
+    /** Prints "active" or "standby", as that ResourceManager itself says. */
+    stateOf: (id: string) => site.command('yarn', eager, 'rmadmin', '-getServiceState', id),
     /** A file that gains "PID MILLISECONDS_SINCE_1970" whenever the application has heard from the active. */
     heartbeats,
   };
 }
 
-function sharedSettings(site: Site, { resourceManagers, settings }: YarnPlaces): Settings {
+function sharedSettings(site: Site, { resourceManagers, zooKeeper, settings }: YarnPlaces): Settings {
   const addresses = resourceManagers.flatMap((place, index) =>
     RM_ADDRESSES.map((key, port) => ({ [`${RM}.${key}.rm${index + 1}`]: addressOf(place, port) })),
   );
@@ -71,11 +76,22 @@ function sharedSettings(site: Site, { resourceManagers, settings }: YarnPlaces):
     [`${RM}.cluster-id`]: 'rig',
     ...merged(addresses),
     [`${RM}.recovery.enabled`]: true,
-    [`${RM}.fs.state-store.uri`]: `file://${site.path('state-store')}`,
+    ...(zooKeeper ? zooKeeperStore(zooKeeper) : fileStore(site)),
     [`${RM}.client.thread-count`]: 4,
     [`${RM}.scheduler.client.thread-count`]: 4,
     [`${RM}.resource-tracker.client.thread-count`]: 4,
     ...settings,
+  };
+}
+
+function fileStore(site: Site): Settings {
+  return { [`${RM}.fs.state-store.uri`]: `file://${site.path('state-store')}` };
+}
+
+function zooKeeperStore(place: Place): Settings {
+  return {
+    [`${RM}.store.class`]: 'org.apache.hadoop.yarn.server.resourcemanager.recovery.ZKRMStateStore',
+    'hadoop.zk.address': addressOf(place),
   };
 }
 

@@ -75,7 +75,7 @@ export class LeaseWatch {
     const sightings = new Map<string, LeaseSighting>();
     for (const [node, { revocation, claim, lease }] of this.observations) {
       if (revocation === undefined) continue;
-      sightings.set(node, { revocation, claim, lease: lease && { ...lease, isOver: now >= lease.endsAt } });
+      sightings.set(node, { revocation, claim, lease: lease && { ...lease, leftMs: lease.endsAt - now } });
     }
     return sightings;
   }

@@ -5,7 +5,7 @@
  */
 import { z } from 'zod';
 import type { GroupSpec } from './spec.ts';
-import type { GroupState } from './state.ts';
+import type { GroupState, Stamp } from './state.ts';
 
 /** How much slower a node's clock may run than a watcher's. */
 const DRIFT = 0.025;
@@ -34,6 +34,8 @@ export interface Revocation {
   id: string;
   /** No promotion was sent to the node in a later epoch. */
   epoch: number;
+  /** The lease that was first found held, and when it must have ended. The wait may outlast any invocation. */
+  lease?: { epoch: number; overAt: Stamp };
 }
 
 /** What a group's state says to the agent on one instance. */
@@ -50,8 +52,8 @@ export interface Terms {
 export interface LeaseSighting {
   revocation: string;
   claim: Claim | undefined;
-  /** The soonest end of any lease that was seen held, and whether that has come. */
-  lease?: { epoch: number; isOver: boolean };
+  /** The soonest end of any lease that was seen held, as the time that is left. */
+  lease?: { epoch: number; leftMs: number };
 }
 
 export function usesLease({ fencing, mode }: Pick<GroupSpec, 'fencing' | 'mode'>): boolean {

@@ -1,9 +1,13 @@
 import { type LeaseSighting, usesLease } from '../core/lease.ts';
 import { mayBeDown } from '../health/report.ts';
 import type { Fence } from '../core/state.ts';
+import { SECOND } from '../core/time.ts';
 import { verdictOf } from '../core/view.ts';
 import { quoted } from '../core/words.ts';
 import type { Plan } from './plan.ts';
+
+/** A watcher's reading of the shared clock may lag behind that of the one that takes over its wait. */
+const CLOCK_LAG_MS = 3 * SECOND;
 
 /** `obstruction` says, as a clause, why no proof will come of it. Undefined in a group without leases. */
 type Prospect = 'proven' | 'pending' | { obstruction: string } | undefined;
@@ -12,16 +16,21 @@ type Prospect = 'proven' | 'pending' | { obstruction: string } | undefined;
 export function revokeLease(plan: Plan, node: string, fence: Fence): Prospect {
   if (!usesLease(plan.spec)) return undefined;
   const { epoch, active } = plan.breadcrumb;
-  const { id } = (fence.revocation = { id: fence.revocation?.id ?? plan.view.newId(), epoch });
+  const id = fence.revocation?.id ?? plan.view.newId();
+  const revocation = (fence.revocation = { ...fence.revocation, id, epoch });
   const sighting = plan.view.leases.get(node);
   if (sighting?.revocation !== id) return 'pending';
 
-  const { claim, lease } = sighting;
+  const { claim, lease: seen } = sighting;
+  if (seen && seen.epoch !== revocation.lease?.epoch)
+    revocation.lease = { epoch: seen.epoch, overAt: plan.now + Math.ceil(seen.leftMs) + CLOCK_LAG_MS };
+  const { lease } = revocation;
   const hasObeyed = claim?.obeyed === id;
   // A lease for an earlier epoch would not keep out a later promotion that is still on its way.
   const counts = active?.instanceId === fence.instanceId && lease?.epoch === active.epoch;
   if (!hasObeyed && !counts) return { obstruction: `its lease proves nothing, since ${whyNot(sighting)}` };
-  if (!hasObeyed && !lease?.isOver) return 'pending';
+  const isOver = (lease && plan.now >= lease.overAt) || (seen && seen.leftMs <= 0);
+  if (!hasObeyed && !isOver) return 'pending';
 
   // The agent takes the commands' word, which stands only where no probe can tell.
   const verdict = verdictOf(plan.view, node);

@@ -70,6 +70,18 @@ test('the wait covers an agent that is killed just before its watchdog would hav
   await world.until(() => world.node('b').serves, 5 * SECOND);
 });
 
+test('the wait for a slow watchdog outlasts the invocations of the watchers', async () => {
+  const { world, a, agent } = await start({ watchdogMs: MINUTE });
+  await world.run(30 * SECOND);
+  world.inject(cutOffZone);
+  world.inject(faults.freezeLeaseAgent('a', 10 * MINUTE));
+  const boundMs = (2 * SECOND + 2 * MINUTE) * 1.025;
+  const tookMs = await world.until(() => world.node('b').serves, 5 * MINUTE);
+  expect(tookMs).toBeGreaterThan(boundMs);
+  expect(tookMs).toBeLessThan(boundMs + 6 * SECOND);
+  expect([a.acts, agent.resets]).toEqual([false, 1]);
+});
+
 test('without a watchdog the node stands down, but that proves nothing', async () => {
   const { world, a } = await start({ watchdogMs: null });
   world.inject(cutOffZone);

@@ -30,7 +30,7 @@ conda+=("${sdk[@]}" typing_extensions=4.16.0=pyhcf101f3_0)
 
 command -v dpkg-query >/dev/null || fail "$tool is installed with Debian's packages, and this is not Debian."
 
-cache=${XDG_CACHE_HOME:-$HOME/.cache}/understudy
+cache=${XDG_CACHE_HOME:-~/.cache}/understudy
 directory=$cache/$tool-$(sha256sum <"$0" | cut -c 1-12)
 mkdir -p "$cache"
 exec 9>"$cache/python-tools.lock"

@@ -22,6 +22,8 @@ const IGNORED = [
   // cfn-lint allows an image that EC2 resolves at launch only in a launch template. An instance may have one too:
   // the CDK's own integration test of MachineImage.resolveSsmParameterAtLaunch deploys that.
   /^E1152 .*\/ImageId: 'resolve:ssm:\/aws\/service\//,
+  // CloudFormation gave alarms this property after the pinned cfn-lint's schemas were made. The CDK's types check it.
+  /^E3002 .*Alarms\w+\/Properties\/WarmUpConfiguration: /,
 ];
 
 let python;

@@ -54,9 +54,9 @@ const BILLED_SECONDS_A_MINUTE = 62;
 /** Each invocation reads every group as it opens, and again after half a minute. */
 const SWEEPS_A_MINUTE = 2.5;
 /** For its nodes' checkups and their maintenance, and at handovers. */
-const STATE_WRITES_A_MINUTE = 0.7;
+const STATE_WRITES_A_MINUTE = 0.9;
 const CHECKUPS_A_MINUTE = 1 / 5;
-const MAINTENANCE_LOOKS_A_MINUTE = 1 / 15;
+const MAINTENANCE_LOOKS_A_MINUTE = 1 / 5;
 const READINESS_CHECKS_A_MINUTE = 1 / 45;
 /** A watcher writes its own session this often, and reads those of its shard together. */
 const HEARTBEATS_A_MINUTE = 60;

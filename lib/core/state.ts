@@ -241,6 +241,8 @@ export interface Checkup {
   toldOf?: number;
   stopped?: boolean;
   quarantined?: boolean;
+  /** When it was seen to be out of quarantine again. A checkup that began earlier may say otherwise. */
+  freedAt?: Stamp;
   /** Where the nodes elect themselves: the name under which its present process would hold the role. */
   seat?: string;
   /** How often its dead service has been started since it was last healthy, and when last. */

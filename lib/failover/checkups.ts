@@ -22,8 +22,7 @@ const AFTER_TROUBLE_MS = 5 * SECOND;
 const URGENT_MS = 30 * SECOND;
 /** A Spot notice gives two minutes, and a switchover needs most of them. */
 const SPOT_ACTIVE_MS = 10 * SECOND;
-/** Maintenance is announced days ahead, and acted on only if EC2 has lately repeated it. */
-const MAINTENANCE_MS = { unannounced: 15 * MINUTE, announced: 5 * MINUTE };
+const MAINTENANCE_MS = 5 * MINUTE;
 const CHECKUP_TIMES = new Set(['at', 'answeredAt', 'triedAt']);
 
 /** Tries each node's command channel ahead of need, so that no active is fenced for a node that cannot be promoted. */
@@ -101,8 +100,7 @@ function lookForNotices(plan: Plan, node: string): void {
     plan.now >= last.triedAt + interval ||
     (isActive && last.notice !== undefined && last.triedAt < (plan.breadcrumb.settledAt ?? 0));
   const { spotRequestId, interruption, maintenance } = checkup;
-  if (isDue(maintenance, MAINTENANCE_MS[maintenance?.notice ? 'announced' : 'unannounced']))
-    plan.start({ kind: 'maintenance', ...plan.member(node) });
+  if (isDue(maintenance, MAINTENANCE_MS)) plan.start({ kind: 'maintenance', ...plan.member(node) });
   if (spotRequestId !== undefined && isDue(interruption, isActive ? SPOT_ACTIVE_MS : MINUTE))
     plan.start({ kind: 'interruption', ...plan.member(node), spotRequestId });
 }

@@ -5,6 +5,7 @@ import {
   hasHardMethod,
   isStoppedByOthers,
   LATE_CALL_MS,
+  SIGNED_WITHIN_MS,
   mayBeUndone,
   stopObjection,
 } from '../core/fence.ts';
@@ -114,7 +115,7 @@ export function callEc2(plan: Plan, fence: Fence, effectWith: (callId: string) =
   if (!plan.canStart(effectWith(''))) return false;
   const callId = plan.view.newId();
   for (const [id, at] of Object.entries(fence.calls))
-    if (plan.now > at + LATE_CALL_MS) delete fence.calls[id];
+    if (plan.now > at + SIGNED_WITHIN_MS + LATE_CALL_MS) delete fence.calls[id];
   fence.calls[callId] = plan.now;
   return plan.start(effectWith(callId));
 }

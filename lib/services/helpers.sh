@@ -24,7 +24,8 @@ find_sockets() {
   eval "own_port=\${PORT_$1:-$1}"
   sockets=$(for table in /proc/net/tcp /proc/net/tcp6; do
     # Those that listen come first, and a busy host has very many others.
-    [ ! -e $table ] || awk -v port="$own_port" -v address="${2:+^0+}" '
+    [ $table = /proc/net/tcp ] || [ -e $table ] || continue
+    awk -v port="$own_port" -v address="${2:+^0+}" '
       NR > 1 && $4 != "0A" { exit }
       $2 ~ sprintf("%s:%04X$", address, port) { printf "socket:[%s] ", $10 }' $table || exit
   done) || give_up 'the listening ports cannot be listed'

@@ -14,5 +14,5 @@ export function programsOf(commands: (string | undefined)[]): string[] {
 
 /** One shell word that stands for exactly this text, and in which no placeholder can be seen. */
 export function quote(text: string): string {
-  return `'${text.replace(/'+/g, `'"$&"'`).replace(PLACEHOLDER_SEAMS, "''")}'`;
+  return `'${text.replace(/'+/g, (run) => (run.length === 1 ? `'\\''` : `'"${run}"'`)).replace(PLACEHOLDER_SEAMS, "''")}'`;
 }

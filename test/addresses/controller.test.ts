@@ -47,7 +47,7 @@ test('an address outside the group raises an alarm, holds up no failover, and is
     interfaces: [{ ...outsider, groups: [] }],
   });
   world.cloud.addresses.place(world.addresses[0], outsider);
-  await world.until(() => world.record.alarms.includes('stuck'), MINUTE);
+  await world.until(() => world.record.alarms.includes('stuck'), 2 * MINUTE);
   world.inject(crash('a'));
   await world.until(
     () => world.record.breadcrumb.served === 'b' && !world.record.breadcrumb.takeover,

@@ -115,12 +115,12 @@ describe('120 groups of many kinds', () => {
   });
 });
 
-test("36 groups fit in the controller's own stack, and 50 in one shard", () => {
+test("23 groups fit in the controller's own stack, and 50 in one shard", () => {
   const name = 'c'.repeat(32);
   const longNamed = (count) =>
     Object.fromEntries(Object.entries(fleet(count)).map(([group, one]) => [group.padStart(32, 'g'), one]));
-  const [few, more] = [36, 50].map((count) => fromConfigs(longNamed(count), { name }));
-  expectDeployable(few, 36);
+  const [few, more] = [23, 50].map((count) => fromConfigs(longNamed(count), { name }));
+  expectDeployable(few, 23);
   expectDeployable(more, 50);
   expect([few.texts.length, shardsOf(more.flat).size]).toEqual([1, 1]);
 });

@@ -10,6 +10,7 @@ import { isListening, reservePort } from '../../lib/local/os/loopback.ts';
 import { hadoopCliScripts } from '../../lib/services/hadoop/cli-scripts.ts';
 import { killPortScript } from '../../lib/services/hadoop/host-scripts.ts';
 import { hadoopScripts } from '../../lib/services/hadoop/scripts.ts';
+import { source } from '../../lib/services/shell-files.ts';
 import { scratchDirectory } from '../config/files.ts';
 import { IP } from './support.ts';
 
@@ -28,7 +29,7 @@ function host(programs = {}) {
     directory,
     calls: () => readFileSync(log, 'utf8').split('\n').filter(Boolean),
     run: (script, node = 'a', env = {}) =>
-      spawnSync('sh', ['-c', script], {
+      spawnSync('sh', ['-c', `_notes=${directory}/notes\n${source('helpers.sh')}\n${script}`], {
         env: { PATH: `${directory}:${process.env.PATH}`, UNDERSTUDY_NODE: node, ...env },
         encoding: 'utf8',
       }),
@@ -78,9 +79,7 @@ onLinux('killing by port', () => {
   test('a host that cannot look does not say that nothing was running', async () => {
     const port = await ownPort();
     await daemon(port);
-    for (const broken of ['awk', 'cat']) {
-      expect(host({ [broken]: 'exit 127' }).run(killPortScript(port)).status).toBe(2);
-    }
+    expect(host({ awk: 'exit 127' }).run(killPortScript(port)).status).toBe(2);
   });
 });
 

@@ -78,7 +78,7 @@ test('the SDK clients get their shapes and errors, and their calls are recorded'
   });
   const Filters = [{ Name: 'group-id', Values: ['sg-other', QUARANTINE_GROUP] }];
   const { SecurityGroups } = await ec2.describeSecurityGroups({ Filters });
-  expect(SecurityGroups[0].IpPermissions).toContainEqual({ ...rule, IpRanges: [] });
+  expect(SecurityGroups[0].IpPermissions).toContainEqual({ ...rule, IpRanges: [], Ipv6Ranges: [] });
   expect(await ec2.describeInstances({ InstanceIds: [A, B] })).toMatchObject({
     Reservations: [A, B].map((InstanceId) => ({ Instances: [{ InstanceId, State: { Code: 16 } }] })),
   });

@@ -199,7 +199,11 @@ test('an enabled cold unit is a blocker, and a broken guard is one on the only s
     const time = () => Math.floor(world.time.wallTime() / SECOND);
     world.node(node).runDocument = () => Promise.resolve({ exitCode: 0, stdout: text(time()), stderr: '' });
   };
-  reply('a', (time) => `understudy/1 done epoch=0 boot=x time=${time} running=yes enabled=yes`);
+  reply(
+    'a',
+    (time) =>
+      `understudy-note/1 boots app.service multi-user.target\nunderstudy/1 done epoch=0 boot=x time=${time}`,
+  );
   reply('b', (time) => `understudy/1 failed epoch=0 boot=x time=${time} detail=cannot write in /run`);
   expect(gist(await doctor(world))).toEqual(['blocker units a', 'blocker guard b']);
 });

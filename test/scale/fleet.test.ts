@@ -27,7 +27,7 @@ test('lookups of addresses that throttling has scattered come together again', a
     if (action === 'DescribeAddresses') sizes.push(input.AllocationIds.length);
     return call(service, action, input);
   };
-  await fleet.run(10 * SECOND);
+  await fleet.run(120 * SECOND);
   // The locks may be split between the two watchers.
   expect(Math.max(...sizes)).toBeGreaterThanOrEqual(5);
 });

@@ -65,7 +65,7 @@ describe('on the node', () => {
   });
 
   test.each([
-    ['echo out; echo err >&2; exit 3', 'exited with 3: out err'],
+    ['echo out; echo err >&2; exit 3', 'exited with 3; its output is in'],
     ['no-such-fencer', 'exited with 127'],
     ['read -r line', 'exited with 1'],
   ])('%s fails, and says why', async (command, words) => {

@@ -61,7 +61,7 @@ describe('on a worker', () => {
     const { node, tell } = await startWorker(`${NOTE}; test ! -e broken || { echo no agent; exit 4; }`);
     await tell(1, '10.0.0.1');
     node.write('broken');
-    expect(await tell(2, '10.0.0.2')).toBe('command exited with 4: no agent');
+    expect(await tell(2, '10.0.0.2')).toContain('command exited with 4; its output is in');
     rmSync(node.path('broken'));
     for (const epoch of [3, 3]) expect(await tell(epoch, '10.0.0.1')).toBe('done');
     expect(node.ran()).toHaveLength(3);

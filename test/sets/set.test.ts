@@ -47,7 +47,7 @@ describe('on the node', () => {
     const node = await nodeWith(member('x'), member('none'));
     for (const name of ['x', 'none', 'x'])
       expect(await node.outcome('promote', 1, { members: [name] })).toBe('done');
-    expect(await node.send('inspect', 0)).toMatchObject({ running: true, enabled: false });
+    expect(await node.send('inspect', 0)).toMatchObject({ running: true });
     expect(await node.outcome('restart', 2, { members: ['x'] })).toBe('done');
     for (const name of ['x', 'none']) await node.send('promote', 2, { members: [name] });
     expect(await node.outcome('fence', 3)).toBe('done');

@@ -9,6 +9,7 @@ import type { Finding } from '../findings.ts';
 import { judgeData, unknownOfData } from './data.ts';
 import { judgeLeases, type Leases, zoneLoss } from './lease.ts';
 import type { Need } from '../needs.ts';
+import { findingsOf } from '../node-notes.ts';
 import { noticesIn } from '../notices.ts';
 import { blocker, dependsOnStop, type Inspection, warning } from './inspection.ts';
 import { judgeOwnErrors, judgeProbeErrors, mendProbesFirst } from './probes.ts';
@@ -21,8 +22,8 @@ import { nodeNames, type Situation, verdictOf } from '../view.ts';
 import { listed, timeInWords } from '../words.ts';
 
 const STALE_AFTER_MS = HOUR;
-/** These say that one node takes no commands, which matters only if the group cannot do without it. */
-const OF_ONE_NODE = new Set(['ssm', 'guard', 'clock']);
+/** These say that one node cannot be promoted, which matters only if the group cannot do without it. */
+const OF_ONE_NODE = new Set(['ssm', 'guard', 'clock', 'mounts']);
 
 export interface Witness {
   name: string;
@@ -248,6 +249,8 @@ function remedyFor(situation: Situation, node: string): string {
   if (copy.is === 'unpointed' && health === 'healthy') return `Check the follow command on ${node}.`;
   if (checkup?.stopped) return `Start the instance of ${node}.`;
   if (mendProbes) return mendProbes;
+  const [noted] = findingsOf(group.spec, node, checkup?.notes);
+  if (noted) return `${noted.problem} ${noted.remedy}`;
   if (health === 'refused') return `Start the service on ${node}, as a standby.`;
   if (health === 'silent')
     return `Check that ${node} is up, and that its security groups admit the watchers.`;

@@ -67,7 +67,10 @@ export function noteCheckup(ledger: Ledger, result: Result<EffectOf<'checkup'>>)
   if (reply && (isNews || !checkup.notes)) checkup.notes = decisive(group.spec, reply.notes);
   checkup.at = Math.max(checkup.at, startedAt);
   noteSilence(ledger, effect, result);
-  if (facts) noteInstance(ledger, checkup, facts);
+  if (facts && startedAt >= (checkup.freedAt ?? 0)) {
+    delete checkup.freedAt;
+    noteInstance(ledger, checkup, facts);
+  }
   // A stop that landed after the start leaves the node silent, and so stuck short of its read-back.
   const fence = state.breadcrumb.fences[effect.node];
   if (facts?.state === 'stopped' && fence?.stop === 'undone') noteStoppedAgain(fence);

@@ -191,7 +191,7 @@ export function noteFacts(
   } else if (facts.state === 'running') {
     for (const field of ['before', 'isolation', 'stop', 'restoring', 'doubtUntil', 'trouble'] as const)
       delete fence[field];
-    if (checkup) noteInstance(ledger, checkup, facts);
+    if (checkup) noteInstance(ledger, Object.assign(checkup, { freedAt: ledger.now }), facts);
   }
 }
 

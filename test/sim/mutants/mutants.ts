@@ -328,11 +328,6 @@ export const MUTANTS: Record<string, Mutant> = {
     'repairAddresses(plan, active);',
     '',
   ]),
-  'quarantined-active': mutant('An active in quarantine raises an alarm', [
-    TEND,
-    '  noteQuarantine(plan, active);',
-    '',
-  ]),
 
   ...RARE_MUTANTS,
 };

@@ -213,4 +213,14 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
     patches: [[SUCCESSION, "if (copy.is === 'caught-up') Object", 'if (false) Object']],
     scenario: [DATA, 'promoted again, and takes writes out of sight'],
   },
+  'quarantined-active': {
+    rule: 'An active in quarantine raises an alarm',
+    patches: [['lib/failover/tend.ts', '  noteQuarantine(plan, active);', '']],
+    scenario: [FINISHING, 'found in quarantine raises an alarm'],
+  },
+  'rival-stand-ins': {
+    rule: 'Two nodes that stand in for an active in doubt are demoted',
+    patches: [['lib/failover/rogues.ts', 'roguesBeside(plan, active).length > 1', 'false']],
+    scenario: [FINISHING, 'which only SSM can reach are demoted'],
+  },
 };

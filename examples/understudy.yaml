@@ -25,6 +25,7 @@ groups:
         promote: ledgerctl promote --token "$UNDERSTUDY_EPOCH"
         demote: ledgerctl demote
         kill: systemctl kill --signal=KILL ledger # used if demote does not work
+        restart: systemctl restart ledger # brings a dead service back, as a standby
         follow: ledgerctl follow "$UNDERSTUDY_ACTIVE_IP" # run on each standby after a move
     addresses:
       - elasticIp: eipalloc-0123456789abcdef0

@@ -86,8 +86,9 @@ export async function startTable() {
       };
     },
     /** Runs Node against this table. `lines` is its output, and `notes` its error output. */
-    run(args: string[], moreEnv = {}, onLine = (_line: string) => {}) {
-      const child = spawn(process.execPath, args, {
+    run(args: string[], moreEnv = {}, onLine = (_line: string) => {}, wrapper: string[] = []) {
+      const [file = '', ...rest] = [...wrapper, process.execPath, ...args];
+      const child = spawn(file, rest, {
         env: { ...env, ...moreEnv },
         stdio: ['ignore', 'pipe', 'pipe'],
       });

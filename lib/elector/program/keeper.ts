@@ -1,61 +1,103 @@
-import { type ChildProcess, fork } from 'node:child_process';
-import { built } from '../../built.ts';
+import type { ChildProcess } from 'node:child_process';
+import { randomInt } from 'node:crypto';
+import { listed } from '../../core/words.ts';
 import type { Leadership } from '../options.ts';
-import { type Ending, machineTime, type Order, type Report, signalGroup } from './messages.ts';
+import { type Job, jobOf } from './job.ts';
+import { type Ending, machineTime, type Order, type Report } from './messages.ts';
+import { signalGroup } from './process-group.ts';
+import { hasProcessTable } from './process-table.ts';
+import { startReaper } from './reaper.ts';
 
 const EXTEND_EVERY_MS = 100;
 
+export const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
+
+export interface Program {
+  command: string[];
+  /** From SIGTERM to SIGKILL when this process is asked to end. A lost lease leaves no time for that. */
+  graceMs: number;
+  say: (news: string) => void;
+}
+
 /** A process that stands ready to run the program for one term. */
 export class Keeper {
+  /** Resolves once it would start the program at once, or has ended. */
+  readonly ready: Promise<unknown>;
   readonly ending: Promise<Ending>;
-  readonly #process: ChildProcess;
-  #pid: number | undefined;
+  readonly #program: Program;
+  readonly #reaper: ChildProcess;
+  readonly #job: Job;
+  /** The job's process group, while it runs. */
+  #group: number | undefined;
 
-  constructor() {
-    const keeper = built('lib/elector/program/keeper-process.js');
-    this.#process = fork(keeper, { detached: true, stdio: 'inherit', execArgv: [] });
-    this.ending = new Promise((resolve) => {
-      const end = (ending: Ending) => {
-        this.#pid = undefined;
-        resolve(ending);
-      };
+  constructor(program: Program) {
+    const mark = `${randomInt(2 ** 32, 2 ** 48)}`;
+    this.#program = program;
+    this.#reaper = startReaper(mark);
+    this.#job = jobOf(this.#reaper.pid ?? 0, mark);
+    this.ending = new Promise<Ending>((resolve) => {
       const lose = (cause: string) => {
-        this.#killGroup();
-        end({ ended: 'failed', why: `The process that keeps the program was lost (${cause})` });
+        const why = `The process that keeps the program was lost (${cause})`;
+        void this.#killJob().then(() => resolve({ ended: 'failed', why }));
       };
-      this.#process.on('message', (report: Report) => {
-        if ('pid' in report) this.#pid = report.pid;
-        else end(report);
+      const onClose = (code: number | null, signal: string | null) => lose(signal ?? `exit code ${code}`);
+      this.#reaper.on('message', (message: Report) => {
+        if (message.report === 'started') this.#group = message.pid;
+        if (message.report === 'delayed') this.#tellOfDelay(message.pids);
+        if (message.report !== 'ended') return;
+        this.#group = undefined;
+        // A keeper without its reaper was told to kill for that reason alone.
+        if (this.#hasLostReaper) return;
+        this.#reaper.off('close', onClose);
+        resolve(message.ending);
       });
-      this.#process.on('error', ({ message }) => lose(message));
-      this.#process.on('close', (code, signal) => lose(signal ?? `exit code ${code}`));
+      this.#reaper.on('error', ({ message }) => lose(message));
+      this.#reaper.on('exit', () => this.#hasLostReaper && this.kill());
+      this.#reaper.on('close', onClose);
+    });
+    this.ready = Promise.race([this.ending, new Promise((resolve) => this.#reaper.once('message', resolve))]);
+  }
+
+  async run(env: Record<string, string>, lease: Pick<Leadership, 'remainingMs' | 'signal'>): Promise<Ending> {
+    // The time is read first, so a freeze between the two readings can only shorten it.
+    const until = () => machineTime() + lease.remainingMs();
+    const { command } = this.#program;
+    this.#send({ order: 'start', until: until(), command, env: { ...process.env, ...env } });
+    const extender = setInterval(() => this.#send({ order: 'extend', until: until() }), EXTEND_EVERY_MS);
+    const kill = () => this.kill();
+    lease.signal.addEventListener('abort', kill);
+    return this.ending.finally(() => {
+      clearInterval(extender);
+      lease.signal.removeEventListener('abort', kill);
     });
   }
 
-  async run(command: string[], env: Record<string, string>, leadership: Leadership): Promise<Ending> {
-    // The time is read first, so a freeze between the two readings can only shorten it.
-    const until = () => machineTime() + leadership.remainingMs();
-    this.#send({ order: 'start', until: until(), command, env });
-    const extender = setInterval(() => this.#send({ order: 'extend', until: until() }), EXTEND_EVERY_MS);
-    leadership.signal.addEventListener('abort', () => this.kill());
-    return this.ending.finally(() => clearInterval(extender));
+  stop(): void {
+    this.#send({ order: 'stop', graceMs: this.#program.graceMs });
   }
 
-  stop(graceMs: number): void {
-    this.#send({ order: 'stop', graceMs });
-  }
-
+  /** It kills the job from here too, since the keeper may be frozen. */
   kill(): void {
     this.#send({ order: 'kill' });
-    this.#killGroup();
+    void this.#killJob();
   }
 
-  #killGroup(): void {
-    if (this.#pid !== undefined) signalGroup(this.#pid, 'SIGKILL');
+  get #hasLostReaper(): boolean {
+    return this.#reaper.signalCode !== null;
+  }
+
+  async #killJob(): Promise<void> {
+    if (hasProcessTable()) await this.#job.kill();
+    else if (this.#group !== undefined) signalGroup(this.#group, 'SIGKILL');
+  }
+
+  #tellOfDelay(pids: number[]): void {
+    const which = `${pids.length > 1 ? 'processes' : 'process'} ${listed(pids.slice(0, 10).map(String))}`;
+    this.#program.say(`Waiting for the program's ${which}, which SIGKILL has not ended or may not reach.`);
   }
 
   /** A keeper that has gone has said why, or `close` will. */
   #send(order: Order): void {
-    this.#process.send(order, () => {});
+    this.#reaper.send(order, () => {});
   }
 }

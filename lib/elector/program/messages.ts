@@ -5,23 +5,20 @@ export function machineTime(): number {
 
 /** A deadline is a time and not a delay, so a message that was held up cannot stretch it. */
 export type Order =
-  | { order: 'start'; until: number; command: string[]; env: Record<string, string> }
+  | { order: 'start'; until: number; command: string[]; env: NodeJS.ProcessEnv }
   | { order: 'extend'; until: number }
   | { order: 'stop'; graceMs: number }
   | { order: 'kill' };
 
-export type Report = { pid: number } | Ending;
+export type Report =
+  | { report: 'ready' }
+  | { report: 'started'; pid: number }
+  | { report: 'delayed'; pids: number[] }
+  | { report: 'ended'; ending: Ending };
 
-/** Once this is known, the program's process group has been killed. */
+/** Once this is known, every process of the job has ended. `code` is that of the first, as a shell gives it. */
 export type Ending =
-  { ended: 'itself'; code: number } | { ended: 'killed' } | { ended: 'failed'; why: string };
-
-/** Says whether the group still has a process. */
-export function signalGroup(pid: number, signal: NodeJS.Signals | 0): boolean {
-  try {
-    return process.kill(-pid, signal);
-  } catch (error) {
-    if ((error as NodeJS.ErrnoException).code === 'ESRCH') return false;
-    throw error;
-  }
-}
+  | { ended: 'itself'; code: number }
+  | { ended: 'killed'; code: number }
+  | { ended: 'unstarted' }
+  | { ended: 'failed'; why: string };

@@ -1,21 +1,13 @@
 import { Elector } from '../elector.ts';
 import type { Callbacks, ElectorOptions, Leadership } from '../options.ts';
-import { Keeper } from './keeper.ts';
-
-const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
-
-export interface Program {
-  command: string[];
-  /** From SIGTERM to SIGKILL when this process is asked to end. A lost lease leaves no time for that. */
-  graceMs: number;
-  say: (news: string) => void;
-}
+import { Keeper, type Program, SIGNALS } from './keeper.ts';
 
 /** Runs a program whenever this process leads, until it ends by itself or a signal comes. Gives the exit code. */
 export async function runWhileLeading(
   options: Omit<ElectorOptions, keyof Callbacks>,
-  { command, graceMs, say }: Program,
+  program: Program,
 ): Promise<number> {
+  const { say } = program;
   let finish: (outcome: number | Error) => void = () => {};
   const finished = new Promise<number | Error>((resolve) => (finish = resolve));
   let isFinishing = false;
@@ -23,7 +15,7 @@ export async function runWhileLeading(
 
   /** A standby that has lost its keeper could not take over, and must not seem ready until then. */
   function newKeeper(): Keeper {
-    const made = new Keeper();
+    const made = new Keeper(program);
     void made.ending.then((ending) => ending.ended === 'failed' && finish(new Error(`${ending.why}.`)));
     return made;
   }
@@ -37,7 +29,7 @@ export async function runWhileLeading(
       UNDERSTUDY_NODE: elector.node,
       UNDERSTUDY_EPOCH: `${epoch}`,
     };
-    const ending = await keeper.run(command, env, leadership);
+    const ending = await keeper.run(env, leadership);
     if (isFinishing || ending.ended === 'failed') return;
     if (ending.ended === 'itself' && leadership.isHeld()) return finish(ending.code);
     say('The lease was lost, so the program was killed.');
@@ -60,7 +52,7 @@ export async function runWhileLeading(
   const outcome = await finished;
   isFinishing = true;
   // The lease is renewed all through the grace, so the successor's program starts after this one has ended.
-  keeper.stop(graceMs);
+  keeper.stop();
   await keeper.ending;
   await elector.quit();
   for (const signal of SIGNALS) process.off(signal, onSignal);

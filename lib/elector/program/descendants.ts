@@ -1,0 +1,161 @@
+import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
+import { doubled, SECOND } from '../../core/time.ts';
+import type { Job } from './job.ts';
+import { signalGroup } from './process-group.ts';
+import { listPids, type Process, readMark, readProcess } from './process-table.ts';
+
+/** After a longer gap between scans, their pids may well have been used again. */
+const STRANGERS_KEPT_MS = SECOND;
+const LONGEST_PAUSE_MS = 200;
+const DELAY_WORTH_TELLING_MS = 2 * SECOND;
+
+interface Scan {
+  living: Process[];
+  /** No process of the job was new, and none at all ended before it could be read. So none is unaccounted for. */
+  isComplete: boolean;
+}
+
+/**
+ * A job on Linux. A process is the job's if it bears the mark, or its parent is the keeper or the reaper, or it
+ * has a parent or a session that is the job's. Each of those comes only by descent.
+ */
+export class Descendants implements Job {
+  readonly #keeper: string | undefined;
+  readonly #mark: string;
+  /** The first process, for as long as its session has anyone in it. */
+  #first: Process | undefined;
+  /** The identities of the job's processes at the last scan. */
+  #members = new Set<string>();
+  /** They are not read again, so later scans are quick enough to catch a process that keeps forking. */
+  #strangers = new Set<number>();
+  #scannedAt = -Infinity;
+
+  constructor(keeper: number, mark: string) {
+    this.#keeper = processOf(keeper)?.identity;
+    this.#mark = mark;
+  }
+
+  begin(pid: number): void {
+    this.#first = processOf(pid);
+  }
+
+  terminate(): void {
+    const { living } = this.#scan();
+    signal(living, 'SIGTERM');
+    // A stopped process could not act on it.
+    signal(living, 'SIGCONT');
+  }
+
+  isOver(): boolean {
+    const { living, isComplete } = this.#scan();
+    return isComplete && living.length === 0;
+  }
+
+  async kill(onDelay?: (pids: number[]) => void): Promise<void> {
+    await this.#killAllSeen(onDelay);
+    // A stranger's pid may have passed to the job between two scans.
+    this.#strangers.clear();
+    await this.#killAllSeen(onDelay);
+  }
+
+  /** Stops them until all are found: a stopped process cannot fork, and leaves neither orphans nor room for more. */
+  async #killAllSeen(onDelay?: (pids: number[]) => void): Promise<void> {
+    for (let kills = 0, waitedMs = 0; ;) {
+      const { living, isComplete } = this.#scan();
+      if (!isComplete) {
+        signal(living, 'SIGSTOP');
+        await nextTurn();
+        continue;
+      }
+      if (living.length === 0) return;
+      signal(living, 'SIGKILL');
+      if (waitedMs >= DELAY_WORTH_TELLING_MS) {
+        onDelay?.(living.map(({ pid }) => pid));
+        waitedMs = -Infinity;
+      }
+      const pauseMs = doubled(1, kills++, LONGEST_PAUSE_MS);
+      waitedMs += pauseMs;
+      await sleep(pauseMs);
+    }
+  }
+
+  #scan(): Scan {
+    const { processes, marked, gone, strangers } = this.#read();
+    // The keeper and the reaper have a session to themselves.
+    const keepersSession = processes.find(({ identity }) => identity === this.#keeper)?.session;
+    const keepers = pidsOf(processes.filter(({ session }) => session === keepersSession));
+    const others = processes.filter(({ pid }) => !keepers.has(pid));
+    const firstSession = this.#firstSession(others, gone);
+    const members = withKin(
+      others,
+      ({ pid, identity, parent, session }) =>
+        marked.has(pid) || keepers.has(parent) || session === firstSession || this.#members.has(identity),
+    );
+    // Whose they are shows in the next scan, when they have a new parent.
+    const orphans = withKin(others, ({ parent }) => gone.has(parent));
+    const judged = pidsOf([...members, ...orphans]);
+    this.#strangers = new Set([...strangers, ...[...pidsOf(others)].filter((pid) => !judged.has(pid))]);
+
+    const isComplete = gone.size === 0 && members.every(({ identity }) => this.#members.has(identity));
+    this.#members = new Set(members.map(({ identity }) => identity));
+    return { living: members.filter(({ isDead }) => !isDead), isComplete };
+  }
+
+  #read() {
+    if (performance.now() - this.#scannedAt > STRANGERS_KEPT_MS) this.#strangers.clear();
+    this.#scannedAt = performance.now();
+    const processes: Process[] = [];
+    const [marked, gone, strangers] = [new Set<number>(), new Set<number>(), new Set<number>()];
+    // The newest come first, as the likeliest to end.
+    for (const pid of listPids().reverse()) {
+      const limit = this.#strangers.has(pid) ? 'known' : readMark(pid);
+      const process = limit === 'known' ? limit : readProcess(pid);
+      if (process === 'gone') gone.add(pid);
+      else if (typeof process === 'string') strangers.add(pid);
+      else processes.push(process);
+      if (typeof limit === 'object' && limit.mark === this.#mark) marked.add(pid);
+    }
+    return { processes, marked, gone, strangers };
+  }
+
+  /** Once the session is empty, its number may go to a stranger. */
+  #firstSession(processes: Process[], gone: Set<number>): number | undefined {
+    const first = this.#first;
+    const isEmpty = gone.size === 0 && !processes.some(({ session }) => session === first?.pid);
+    const isTaken = processes.some(({ pid, identity }) => pid === first?.pid && identity !== first.identity);
+    if (isEmpty || isTaken) this.#first = undefined;
+    return this.#first?.pid;
+  }
+}
+
+function processOf(pid: number): Process | undefined {
+  const process = readProcess(pid);
+  return typeof process === 'object' ? process : undefined;
+}
+
+function pidsOf(processes: Process[]): Set<number> {
+  return new Set(processes.map(({ pid }) => pid));
+}
+
+/** The chosen processes, their children and those in their sessions, and so on. */
+function withKin(processes: Process[], isChosen: (process: Process) => boolean): Process[] {
+  for (let kin = processes.filter(isChosen); ;) {
+    const [pids, sessions] = [pidsOf(kin), new Set(kin.map(({ session }) => session))];
+    const more = processes.filter(({ parent, session }) => pids.has(parent) || sessions.has(session));
+    if (more.length === kin.length) return kin;
+    kin = more;
+  }
+}
+
+/** A group lies within a session, so all of it is the job's; and a signal to a group also reaches a fork under way. */
+function signal(processes: Process[], name: NodeJS.Signals): void {
+  const signalled = new Set<number>();
+  for (const { pid, identity, group } of processes) {
+    if (signalled.has(group)) continue;
+    // The scan may be old, and the pid somebody else's by now.
+    const now = processOf(pid);
+    if (now?.identity !== identity || now.group <= 1 || signalled.has(now.group)) continue;
+    signalGroup(now.group, name);
+    signalled.add(now.group);
+  }
+}

@@ -27,6 +27,7 @@ export interface Options extends InitOptions, AgentOptions {
   table?: string;
   node?: string;
   grace?: string;
+  once?: string;
   retire?: boolean;
 }
 

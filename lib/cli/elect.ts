@@ -1,6 +1,8 @@
 import { hasCode } from '../aws/errors.ts';
 import { duration, name } from '../core/fields.ts';
 import { Elector } from '../elector/elector.ts';
+import { runKey } from '../elector/once/ledger.ts';
+import { runOnce } from '../elector/program/run-once.ts';
 import { runWhileLeading } from '../elector/program/run.ts';
 import { read } from './arguments.ts';
 import type { Invocation } from './context.ts';
@@ -12,6 +14,7 @@ export async function elect({ args, options, terminal }: Invocation): Promise<nu
   const group = read('group', name, args[0]);
   const node = read('--node', name.optional(), options.node);
   const graceMs = read('--grace', duration('0s', '1h'), options.grace);
+  const key = read('--once', runKey.optional(), options.once);
   const command = args.slice(1);
   if (options.retire ? command.length > 0 : !command[0]) {
     throw new UsageError(
@@ -22,8 +25,10 @@ export async function elect({ args, options, terminal }: Invocation): Promise<nu
   const settings = { group, node, table, aws };
   // Standard output belongs to the program.
   const say = (news: string) => terminal.note(`understudy: ${group}: ${oneLine(news)}`);
+  const program = { command, graceMs, say };
   try {
-    if (!options.retire) return await runWhileLeading(settings, { command, graceMs, say });
+    if (key !== undefined) return await runOnce(settings, key, program);
+    if (!options.retire) return await runWhileLeading(settings, program);
     await new Elector(settings).retire();
     terminal.result({ group, retired: true }, () => [`${group} is retired.`]);
     return 0;

@@ -84,6 +84,18 @@ export interface GroupStatus {
   scheduled: { at: number; to: string | null; by: string } | null;
   nodes: Record<string, NodeStatus>;
   hadoop?: HadoopStatus;
+  /** Only for a group of `elect --once`, which has an active only during a run. */
+  once?: { last: RunStatus | null };
+}
+
+export interface RunStatus {
+  key: string;
+  node: string;
+  /** `stopped`: by a signal to `elect`. `lost`: its lease ran out and it left no result. */
+  result: 'running' | 'succeeded' | 'failed' | 'stopped' | 'lost';
+  exitCode: number | null;
+  startedAt: number;
+  endedAt: number | null;
 }
 
 export interface NodeStatus {

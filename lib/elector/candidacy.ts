@@ -6,7 +6,7 @@ import type { Site } from './connect.ts';
 import { Lobby, POLL_MS } from './lobby.ts';
 import type { Leadership, Role, Settings } from './options.ts';
 import { Register } from './register.ts';
-import { type Leader, LOCK, nextEpoch, type Seat, victimOf } from './seat.ts';
+import { type Leader, LOCK, nextEpoch, type Seat, unknownSeat, victimOf } from './seat.ts';
 import { Term } from './term.ts';
 import { attempt, isPassing, pause } from './waiting.ts';
 
@@ -123,12 +123,8 @@ export class Candidacy {
     if (!this.isWithdrawn) await this.#becomeStandby();
   }
 
-  /** A new group cannot be told from one whose lock was lost under a leader, so everyone waits out a lease. */
   async #found(): Promise<void> {
-    const { epoch, breadcrumb } = this.#memory.seat;
-    const reason = 'The lock is new, so the candidates wait out one lease.';
-    const since = this.#site.clock.wallTime();
-    await this.#lobby.session(LOCK).takeOver({ phase: 'unknown', epoch, breadcrumb, since, reason });
+    await this.#lobby.session(LOCK).takeOver(unknownSeat(this.#memory.seat, this.#site.clock.wallTime()));
     this.#register.refresh('entry');
   }
 

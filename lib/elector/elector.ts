@@ -2,9 +2,11 @@ import { SECOND } from '../core/time.ts';
 import { Candidacy, type Memory } from './candidacy.ts';
 import { checked, connect, type Site } from './connect.ts';
 import { Lobby, POLL_MS } from './lobby.ts';
+import { unlistLedger } from './once/ledger-item.ts';
 import { type ElectorOptions, milliseconds, type Role, type Settings, settingsOf } from './options.ts';
 import { remove } from './register.ts';
 import type { Leader } from './seat.ts';
+import { isEmbedded } from './status.ts';
 import { isPassing, pause } from './waiting.ts';
 
 /** A call that hangs must leave time for another within the lease. */
@@ -65,11 +67,7 @@ export class Elector {
 
   /** Who leads, or null for nobody. Rejects if the table cannot say. It waits to see the lease renewed or run out. */
   async leader(): Promise<Leader | null> {
-    const lobby = new Lobby(this.#site);
-    for (; ; await pause(this.#site.clock, POLL_MS)) {
-      await lobby.read();
-      if (lobby.leader !== undefined) return lobby.leader;
-    }
+    return new Lobby(this.#site).awaitLeader();
   }
 
   /** Yields who leads, and then each change that it sees. It waits out an outage, and throws on a refusal. */
@@ -93,10 +91,10 @@ export class Elector {
   /** Takes a group that nobody leads out of status and the alarms, until someone joins it. Its state stays. */
   async retire(): Promise<void> {
     const { group, places, table } = this.#site;
-    if (!(await table.store.get(places.entry)))
-      throw new Error(`There is no embedded group ${group} to retire`);
+    if (!(await isEmbedded(table, group))) throw new Error(`There is no embedded group ${group} to retire`);
     const leader = await this.leader();
     if (leader) throw new Error(`${leader.node} still leads ${group}; stop its candidates first`);
     await remove(this.#site, places.entry);
+    await unlistLedger(table, group);
   }
 }

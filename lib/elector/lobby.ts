@@ -3,6 +3,7 @@ import { Roster, type Sighting, type Standing } from '../election/roster.ts';
 import { Session } from '../election/session.ts';
 import type { Site } from './connect.ts';
 import { type Leader, LOCK, type Presence, type Seat } from './seat.ts';
+import { pause } from './waiting.ts';
 
 /** How often a standby reads the lock, and so the most that a clean handover waits. */
 export const POLL_MS = 200;
@@ -38,6 +39,14 @@ export class Lobby {
     const { seat, standing } = this;
     if (seat?.phase !== 'active' || standing === 'expired') return null;
     return standing === 'live' ? seat.breadcrumb : undefined;
+  }
+
+  /** Reads until the lock has been seen to move or to expire. */
+  async awaitLeader(): Promise<Leader | null> {
+    for (; ; await pause(this.#site.clock, POLL_MS)) {
+      await this.read();
+      if (this.leader !== undefined) return this.leader;
+    }
   }
 
   session(name: string): Session<Seat | Presence> {

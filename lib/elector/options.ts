@@ -68,7 +68,7 @@ export function settingsOf(options: ElectorOptions, id: string): Settings {
   };
 }
 
-function defaultNode(): string {
+export function defaultNode(): string {
   const [host = 'node'] = /[A-Za-z0-9][\w-]{0,23}/.exec(hostname()) ?? [];
   return `${host}-${process.pid}`;
 }

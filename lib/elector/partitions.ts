@@ -1,4 +1,5 @@
 import { name } from '../core/fields.ts';
+import type { Key } from '../election/store.ts';
 import { keys } from '../election/table.ts';
 
 /** Where each group lists itself, by a mark on an item of its own. */
@@ -15,6 +16,8 @@ export function placesOf(group: string) {
     history: prefix,
     head: { partition: `${prefix}#state`, sort: 'head' },
     knock: { partition: `${prefix}#state`, sort: 'knock' },
+    /** The keys and runs of `elect --once`. It lists the group in place of an entry, which would call for a leader. */
+    ledger: { partition: `${prefix}#state`, sort: 'runs' },
     segments: `${prefix}#segments`,
   };
 }
@@ -35,8 +38,13 @@ export const ELECTOR_ACTIONS = [
   'dynamodb:DeleteItem',
 ];
 
-/** The group that owns an entry. It is read from the partition key, which an elector cannot forge. */
-export function groupOfEntry(partition: string): string | undefined {
+/** How a group is listed: by its entry if it should always have a leader, and by its ledger if it runs once for each key. */
+export type Listing = 'entry' | 'ledger';
+
+/** The group that owns a listed item. It is read from the partition key, which an elector cannot forge. */
+export function groupListedBy(listing: Listing, { partition }: Key): string | undefined {
   const [, group = ''] = partition.split('#');
-  return name.safeParse(group).success && placesOf(group).entry.partition === partition ? group : undefined;
+  return name.safeParse(group).success && placesOf(group)[listing].partition === partition
+    ? group
+    : undefined;
 }

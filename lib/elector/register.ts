@@ -83,15 +83,17 @@ export class Register {
   }
 
   async #writeEvents(): Promise<void> {
-    const { table, places } = this.#site;
     for (let event = this.#events[0]; event; event = this.#events[0]) {
-      // Its millisecond may be taken, by another node's event or by an earlier try of its own.
-      const isStored =
-        (await table.appendEvent(places.history, event)) ||
-        (await table.read(keys.event(places.history, event.at)))?.body === JSON.stringify(event);
-      if (isStored) this.#events.shift();
-      else event.at++;
+      await storeEvent(this.#site, event);
+      this.#events.shift();
     }
+  }
+}
+
+/** Its millisecond may be taken, by another node's event or by an earlier try of its own. */
+export async function storeEvent({ table, places }: Site, event: GroupEvent): Promise<void> {
+  for (; !(await table.appendEvent(places.history, event)); event.at++) {
+    if ((await table.read(keys.event(places.history, event.at)))?.body === JSON.stringify(event)) return;
   }
 }
 

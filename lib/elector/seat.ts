@@ -29,6 +29,12 @@ export const seatSchema = z.object({
 
 export type Seat = z.output<typeof seatSchema>;
 
+/** A new group cannot be told from one whose lock was lost under a leader, so everyone waits out a lease. */
+export function unknownSeat({ epoch, breadcrumb }: Pick<Seat, 'epoch' | 'breadcrumb'>, since: number): Seat {
+  const reason = 'The lock is new, so the candidates wait out one lease.';
+  return { phase: 'unknown', epoch, breadcrumb, since, reason };
+}
+
 /** What a candidate's own session holds. It decides nothing: status and the alarms read it. */
 export const presenceSchema = z.object({ node: name, isCeding: z.boolean() });
 

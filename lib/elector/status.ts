@@ -5,9 +5,11 @@ import { asError } from '../core/errors.ts';
 import type { Alarm, GroupEvent } from '../core/state.ts';
 import { SECOND } from '../core/time.ts';
 import { quoted } from '../core/words.ts';
-import type { Item } from '../election/store.ts';
 import { decode, type Table } from '../election/table.ts';
-import { DIRECTORY, groupOfEntry, placesOf } from './partitions.ts';
+import { ledgerIn, listedLedger } from './once/ledger-item.ts';
+import type { Ledger } from './once/ledger.ts';
+import { summaryOf } from './once/status.ts';
+import { DIRECTORY, groupListedBy, type Listing, placesOf } from './partitions.ts';
 import { LOCK, type Presence, presenceSchema, type Seat, seatSchema } from './seat.ts';
 
 /** A single read cannot see a counter move, so liveness here goes by stored times. It is for display only. */
@@ -29,15 +31,14 @@ const UNLED = {
 } satisfies Partial<GroupStatus>;
 
 export async function isEmbedded(table: Table, group: string): Promise<boolean> {
-  return (await table.store.get(placesOf(group).entry)) !== undefined;
+  return (await listingOf(table, group)) !== undefined;
 }
 
-/** One read of the directory, and one for each group. */
+/** One read of the directory, and one for each group, or two if it runs once for each key. */
 export async function embeddedStatuses(table: Table, only?: string): Promise<Record<string, GroupStatus>> {
-  const statuses = (await embeddedGroups(table, only)).map(async (group) => {
-    const items = await table.store.list(placesOf(group).lobby);
-    return [group, statusOf(items, table.clock.wallTime())] as const;
-  });
+  const statuses = (await embeddedGroups(table, only)).map(
+    async ([group, listing]) => [group, await statusOf(table, group, listing)] as const,
+  );
   return Object.fromEntries(await Promise.all(statuses));
 }
 
@@ -68,28 +69,52 @@ export async function embeddedHistory(table: Table, group: string, limit: number
   return (await table.listEvents(placesOf(group).history, limit)).reverse();
 }
 
-async function embeddedGroups(table: Table, only?: string): Promise<string[]> {
-  if (only !== undefined) return (await isEmbedded(table, only)) ? [only] : [];
-  const entries = await table.store.directory(DIRECTORY);
-  return [...new Set(entries.flatMap(({ partition }) => groupOfEntry(partition) ?? []))].sort();
+/** A group with both has had a candidate without --once since its last run. */
+async function listingOf(table: Table, group: string): Promise<Listing | undefined> {
+  if (await table.store.get(placesOf(group).entry)) return 'entry';
+  return (await listedLedger(table, group)) && 'ledger';
+}
+
+async function embeddedGroups(table: Table, only?: string): Promise<[string, Listing][]> {
+  if (only !== undefined) {
+    const listing = await listingOf(table, only);
+    return listing ? [[only, listing]] : [];
+  }
+  const keys = await table.store.directory(DIRECTORY);
+  const listedBy = (listing: Listing) => keys.flatMap((key) => groupListedBy(listing, key) ?? []);
+  const entered = new Set(listedBy('entry'));
+  const groups = [...new Set([...entered, ...listedBy('ledger')])].sort();
+  return groups.map((group) => [group, entered.has(group) ? 'entry' : 'ledger']);
 }
 
 /** Users' processes write these items, so one group's nonsense must not spoil the status of the rest. */
-function statusOf(items: Item[], wallTime: number): GroupStatus {
-  const isLive = (record: { wallTime: number }) => wallTime - record.wallTime < STALE_AFTER_MS;
+async function statusOf(table: Table, group: string, listing: Listing): Promise<GroupStatus> {
+  const places = placesOf(group);
+  const items = await table.store.list(places.lobby);
+  const ledger = listing === 'ledger' ? await table.store.get(places.ledger) : undefined;
+  const isLive = (record: { wallTime: number }) => table.clock.wallTime() - record.wallTime < STALE_AFTER_MS;
   try {
     const lockItem = items.find(({ sort }) => sort === LOCK);
     const lock = lockItem && lockSchema.parse(decode(lockItem).value);
+    const isHeld = lock !== undefined && isLive(lock);
+    if (listing === 'ledger') return describeRuns(ledgerIn(ledger), lock?.payload, isHeld);
     const candidates = items
       .filter((item) => item !== lockItem)
       .map((item) => candidateSchema.parse(decode(item).value))
       .filter(isLive)
       .map(({ payload }) => payload);
-    return describe(lock?.payload, lock !== undefined && isLive(lock), candidates);
+    return describe(lock?.payload, isHeld, candidates);
   } catch (error) {
     const reason = `Its items cannot be read (${quoted(asError(error).message)}).`;
     return { ...UNLED, reason, alarms: ['no-active'], nodes: {} };
   }
+}
+
+/** Such a group needs neither a leader nor a standby, so it has no alarm. */
+function describeRuns(ledger: Ledger, seat: Seat | undefined, isHeld: boolean): GroupStatus {
+  const summary = summaryOf(ledger, seat && { epoch: seat.epoch, holder: isHeld ? seat.owner : undefined });
+  const nodes = summary.active === null ? {} : { [summary.active]: nodeStatus({ role: 'active' }) };
+  return { ...UNLED, ...summary, alarms: [], nodes };
 }
 
 function describe(seat: Seat | undefined, isHeld: boolean, candidates: Presence[]): GroupStatus {

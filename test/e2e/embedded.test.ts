@@ -28,6 +28,13 @@ test('an embedded group shows in status, history and the alarms, through the bun
     return datapoint(lines, metricOfAlarm(alarm), 1);
   }
 
+  // It is between runs for the rest of the test, and must add nothing to the alarms.
+  expect(await cli('elect', 'nightly', '--node', 'a', '--once', 'monday', '--', 'true')).toMatchObject({
+    code: 0,
+  });
+  expect((await cli('status')).stdout).toMatch(/between runs[^]*"monday"\s+succeeded/);
+  expect((await cli('history', 'nightly')).stdout).toMatch(/a began the run for "monday"[^]*succeeded/);
+
   const one = candidate('one');
   await until({ active: 'one', alarms: ['no-standby'] });
   const two = candidate('two');
@@ -49,6 +56,7 @@ test('an embedded group shows in status, history and the alarms, through the bun
   );
   await eventually(() => expect([counted('no-active'), counted('no-standby')]).toEqual([1, 1]), 60_000);
 
-  expect(await cli('elect', 'reports', '--retire')).toMatchObject({ code: 0 });
+  for (const group of ['reports', 'nightly'])
+    expect(await cli('elect', group, '--retire')).toMatchObject({ code: 0 });
   expect(Object.keys(JSON.parse((await cli('status', '--json')).stdout).groups)).toEqual(['web']);
 }, 120_000);

@@ -1,6 +1,9 @@
 import { DynamoStore } from '../../lib/aws/table.ts';
 import { Table } from '../../lib/election/table.ts';
+import { connect } from '../../lib/elector/connect.ts';
 import { Elector } from '../../lib/elector/index.ts';
+import { Turn } from '../../lib/elector/once/turn.ts';
+import { pause } from '../../lib/elector/waiting.ts';
 import { Dice } from '../sim/engine/dice.ts';
 import { Link } from '../sim/engine/link.ts';
 import { TableModel } from '../sim/engine/table.ts';
@@ -61,6 +64,20 @@ export class World {
       onFatal: tell('fatal', options.onFatal),
     });
     return node;
+  }
+
+  /** What `elect --once` does with the table, around a program that takes this long. Says whether it ran. */
+  async once(name, key, forMs = 100) {
+    const site = connect(this.process(name), 1000);
+    const turn = new Turn(site, name, key, new AbortController().signal);
+    if (!(await turn.claim())) return false;
+    const started = await turn.start();
+    this.log.push(`begins ${key}`);
+    await pause(site.clock, forMs, started.term.lost);
+    this.log.push(`ends ${key}`);
+    await turn.finish(started, { ended: 'itself', code: 0, at: site.clock.wallTime() });
+    await turn.close();
+    return true;
   }
 
   /** Joins the first and lets it win, then joins the rest. The log starts afresh. */

@@ -5,7 +5,7 @@ import { ofType, withController } from '../cdk/harness.ts';
 import { GROUP, World } from '../elector/world.ts';
 import { allowedBy } from './policy.ts';
 
-test("grantElect permits all that an elector and its state store do, and no other group's items", async () => {
+test("grantElect permits all that an elector, its state store and --once do, and no other group's items", async () => {
   const { stack, controller, template } = withController();
   controller.grantElect(new User(stack, 'Elector'), GROUP);
   const policy = ofType(template(), 'AWS::IAM::Policy').find(({ Users }) => Users);
@@ -30,6 +30,9 @@ test("grantElect permits all that an elector and its state store do, and no othe
   a.clock.kill();
   await world.until(() => b.terms.length > 0);
   await world.settle(new StateStore(world.process('b')).open(b.terms[0]));
+  await world.settle(b.elector.quit());
+  expect(await world.settle(world.once('c', 'today'))).toBe(true);
+  await world.settle(b.elector.retire());
 
   expect(world.calls.filter(isDenied)).toEqual([]);
   expect(new Set(world.calls.map(({ action }) => `dynamodb:${String(action)}`))).toEqual(

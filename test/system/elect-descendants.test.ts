@@ -27,7 +27,7 @@ afterAll(() => {
   rmSync(root, { recursive: true });
 });
 
-/** Each runs in the background, and ends by itself within two minutes. */
+/** Ways to leave the process group, lose the parent or mislead a search. */
 const ESCAPES = `
 timeout 120 sleep 120 &
 setsid sleep 120 &

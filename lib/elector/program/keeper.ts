@@ -1,5 +1,6 @@
 import type { ChildProcess } from 'node:child_process';
 import { randomInt } from 'node:crypto';
+import { constants } from 'node:os';
 import { listed } from '../../core/words.ts';
 import type { Leadership } from '../options.ts';
 import { type Job, jobOf } from './job.ts';
@@ -9,6 +10,7 @@ import { hasProcessTable } from './process-table.ts';
 import { startReaper } from './reaper.ts';
 
 const EXTEND_EVERY_MS = 100;
+const KILLED = 128 + constants.signals.SIGKILL;
 
 export const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 
@@ -21,8 +23,8 @@ export interface Program {
 
 /** A process that stands ready to run the program for one term. */
 export class Keeper {
-  /** Resolves once it would start the program at once, or has ended. */
-  readonly ready: Promise<unknown>;
+  /** Resolves when it could start the program without delay, or else to how it has ended. */
+  readonly ready: Promise<Ending | undefined>;
   readonly ending: Promise<Ending>;
   readonly #program: Program;
   readonly #reaper: ChildProcess;
@@ -55,7 +57,10 @@ export class Keeper {
       this.#reaper.on('exit', () => this.#hasLostReaper && this.kill());
       this.#reaper.on('close', onClose);
     });
-    this.ready = Promise.race([this.ending, new Promise((resolve) => this.#reaper.once('message', resolve))]);
+    const isReady = new Promise<undefined>((resolve) =>
+      this.#reaper.once('message', () => resolve(undefined)),
+    );
+    this.ready = Promise.race([this.ending, isReady]);
   }
 
   async run(env: Record<string, string>, lease: Pick<Leadership, 'remainingMs' | 'signal'>): Promise<Ending> {
@@ -66,10 +71,12 @@ export class Keeper {
     const extender = setInterval(() => this.#send({ order: 'extend', until: until() }), EXTEND_EVERY_MS);
     const kill = () => this.kill();
     lease.signal.addEventListener('abort', kill);
-    return this.ending.finally(() => {
-      clearInterval(extender);
-      lease.signal.removeEventListener('abort', kill);
-    });
+    const ending = await this.ending;
+    clearInterval(extender);
+    lease.signal.removeEventListener('abort', kill);
+    // When this process's SIGKILL comes before its order, the keeper cannot tell who sent it.
+    const wasKilled = ending.ended === 'itself' && ending.code === KILLED && lease.signal.aborted;
+    return wasKilled ? { ended: 'killed', code: KILLED } : ending;
   }
 
   stop(): void {

@@ -1,0 +1,190 @@
+import { messageOf } from '../../core/errors.ts';
+import type { GroupEvent } from '../../core/state.ts';
+import { SECOND } from '../../core/time.ts';
+import { quoted } from '../../core/words.ts';
+import type { Site } from '../connect.ts';
+import { Lobby, POLL_MS } from '../lobby.ts';
+import { remove, storeEvent } from '../register.ts';
+import { LOCK, nextEpoch, type Seat, unknownSeat } from '../seat.ts';
+import { Term } from '../term.ts';
+import { isPassing, pause } from '../waiting.ts';
+import { changeLedger, ledgerIn } from './ledger-item.ts';
+import {
+  type Claim,
+  holds,
+  type Ledger,
+  type Outcome,
+  type Run,
+  withClaim,
+  withOutcome,
+  withoutClaim,
+  withStart,
+} from './ledger.ts';
+import { resultOf } from './status.ts';
+import { endInWords, lossInWords, runOf } from './words.ts';
+
+const PATIENCE_MS = 30 * SECOND;
+const PATIENCE_WHEN_STOPPED_MS = 3 * SECOND;
+const READ_LEDGER_EVERY_MS = 2 * SECOND;
+/** What the lock says of its holder, which tells a run from an ordinary leader. */
+const INFO = 'understudy elect --once';
+
+export interface Started {
+  run: Run;
+  term: Term;
+}
+
+/**
+ * One host's attempt at one key. The claim settles who runs it, so the others can leave at once. The group's lock
+ * then keeps it from overlapping another key's run.
+ */
+export class Turn {
+  readonly #site: Site;
+  readonly #claim: Claim;
+  readonly #lobby: Lobby;
+  readonly #stop: AbortSignal;
+  #history: Promise<unknown> = Promise.resolve();
+  #lastEventAt = 0;
+
+  constructor(site: Site, node: string, key: string, stop: AbortSignal) {
+    this.#stop = stop;
+    this.#site = site;
+    this.#claim = { id: site.random.id(), key, node };
+    this.#lobby = new Lobby(site);
+  }
+
+  /** Says whether the key is this host's to run. */
+  async claim(): Promise<boolean> {
+    await this.#persist(() => this.#leaveOrdinaryUse());
+    const { before, after } = await this.#change((ledger) => withClaim(ledger, this.#claim));
+    for (const passed of before.waiting.filter((claim) => !holds(after, claim))) {
+      const reason = `${passed.node} had not begun ${runOf(passed)}, and ${runOf(this.#claim)} takes its place.`;
+      this.#note('refusal', reason, passed.node, after.last?.epoch ?? 0);
+    }
+    return holds(after, this.#claim);
+  }
+
+  /** Waits for the lock, and records the start. Throws if it is told to stop, or a later key takes its place. */
+  async start(): Promise<Started> {
+    const { clock, table, places } = this.#site;
+    for (let readAt = clock.now(); ; await pause(clock, POLL_MS, this.#stop)) {
+      this.#stop.throwIfAborted();
+      if (clock.now() - readAt >= READ_LEDGER_EVERY_MS) {
+        this.#checkClaim(ledgerIn(await this.#persist(() => table.store.get(places.ledger))));
+        readAt = clock.now();
+      }
+      const taken = await this.#persist(() => this.#takeLock());
+      if (taken && (await this.#recordStart(taken))) return taken;
+    }
+  }
+
+  /** The outcome is stored before the lock is freed, so that the next run does not take this one for lost. */
+  async finish({ run, term }: Started, outcome: Outcome): Promise<void> {
+    const ended = { ...run, outcome };
+    const kind = resultOf(ended) === 'succeeded' ? 'notice' : 'abandoned';
+    this.#note(kind, endInWords(run, outcome), run.node, run.epoch);
+    await this.#change((ledger) => withOutcome(ledger, ended)).finally(() => this.release({ run, term }));
+  }
+
+  /** If the table is out of reach, the lock is left to expire. */
+  async release({ run, term }: Started): Promise<void> {
+    const since = this.#site.clock.wallTime();
+    await term.record({ phase: 'released', epoch: run.epoch, since, reason: `${run.node} has finished.` });
+    term.end(new Error('The run is over'));
+  }
+
+  /** For a program that never began. */
+  async giveBack(): Promise<void> {
+    await this.#change((ledger) => withoutClaim(ledger, this.#claim));
+  }
+
+  /** Waits for the history to be written. */
+  async close(): Promise<void> {
+    await this.#history;
+  }
+
+  /** An entry left by `elect` without --once would raise alarms. If its leader lives, the lock would never be free. */
+  async #leaveOrdinaryUse(): Promise<void> {
+    const { table, places, group } = this.#site;
+    if (!(await table.store.get(places.entry))) return;
+    const leader = await this.#lobby.awaitLeader();
+    if (leader && leader.info !== INFO)
+      throw new Error(`${leader.node} leads ${group} without --once; stop it, or choose another group.`);
+    await remove(this.#site, places.entry);
+  }
+
+  async #takeLock(): Promise<Started | undefined> {
+    const { clock, table, places } = this.#site;
+    const { id, node } = this.#claim;
+    await this.#lobby.read();
+    const { seat, standing } = this.#lobby;
+    const session = this.#lobby.session(LOCK);
+    if (!seat) {
+      const epoch = ledgerIn(await table.store.get(places.ledger)).last?.epoch ?? 0;
+      await session.takeOver(unknownSeat({ epoch }, clock.wallTime()));
+      return undefined;
+    }
+    if (seat.phase !== 'released' && seat.owner !== id && standing !== 'expired') return undefined;
+    const since = clock.wallTime();
+    const epoch = nextEpoch(seat.epoch, since);
+    const breadcrumb = { node, epoch, info: INFO };
+    const reason = `${node} holds the lock for ${runOf(this.#claim)}.`;
+    const active: Seat = { phase: 'active', epoch, owner: id, breadcrumb, since, reason };
+    const term = await Term.claim(clock, session, active);
+    return term && { term, run: { ...this.#claim, epoch, startedAt: since } };
+  }
+
+  /** Frees the lock unless the run may begin. */
+  async #recordStart(started: Started): Promise<boolean> {
+    const { run, term } = started;
+    let mayBegin = false;
+    try {
+      const { before, after } = await this.#change((ledger) => withStart(ledger, run));
+      this.#checkClaim(after);
+      if (after.last?.id !== run.id) return false;
+      const { last } = before;
+      if (last && !last.outcome && last.id !== run.id)
+        this.#note('abandoned', lossInWords(last), last.node, last.epoch);
+      if (term.fatal) throw term.fatal;
+      mayBegin = term.remainingMs() > 0;
+      if (mayBegin) this.#note('notice', `${run.node} began ${runOf(run)}.`, run.node, run.epoch);
+      return mayBegin;
+    } finally {
+      if (!mayBegin) await this.release(started);
+    }
+  }
+
+  #checkClaim(ledger: Ledger): void {
+    if (holds(ledger, this.#claim)) return;
+    const cause = 'an earlier run had not finished when a later key arrived';
+    throw new Error(`The key ${JSON.stringify(this.#claim.key)} is skipped on every host: ${cause}.`);
+  }
+
+  #change(change: (ledger: Ledger) => Ledger): ReturnType<typeof changeLedger> {
+    return this.#persist(() => changeLedger(this.#site.table, this.#site.group, change));
+  }
+
+  /** No run waits for its history, or fails for the lack of it. */
+  #note(kind: GroupEvent['kind'], reason: string, node: string, epoch: number): void {
+    this.#lastEventAt = Math.max(Math.round(this.#site.clock.wallTime()), this.#lastEventAt + 1);
+    const event = { at: this.#lastEventAt, kind, reason, node, epoch, by: this.#claim.node };
+    const stored = this.#persist(() => storeEvent(this.#site, event));
+    this.#history = Promise.allSettled([this.#history, stored]);
+  }
+
+  async #persist<Result>(call: () => Promise<Result>): Promise<Result> {
+    const { clock, random } = this.#site;
+    const startedAt = clock.now();
+    for (;;) {
+      try {
+        return await call();
+      } catch (error) {
+        const spentMs = clock.now() - startedAt;
+        if (!isPassing(error)) throw error;
+        if (spentMs > (this.#stop.aborted ? PATIENCE_WHEN_STOPPED_MS : PATIENCE_MS))
+          throw new Error(`The table is out of reach (${quoted(messageOf(error))}).`, { cause: error });
+        await pause(clock, 20 + random.fraction() * Math.min(spentMs, SECOND));
+      }
+    }
+  }
+}

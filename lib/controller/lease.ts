@@ -1,5 +1,12 @@
 import type { Group, Host } from '../core/deployment.ts';
-import { boundOf, type Claim, claimSchema, type LeaseSighting, usesLease } from '../core/lease.ts';
+import {
+  boundOf,
+  type Claim,
+  claimSchema,
+  type LeaseSighting,
+  type Revocation,
+  usesLease,
+} from '../core/lease.ts';
 import type { Leases } from '../core/readiness/lease.ts';
 import type { Report } from '../health/report.ts';
 import type { GroupState } from '../core/state.ts';
@@ -16,6 +23,7 @@ const SILENCE_MS = 2 * SECOND;
 interface Suspect {
   instanceId: string;
   revocation?: string;
+  recorded?: Revocation['lease'];
 }
 
 interface Observation extends Suspect {
@@ -106,6 +114,10 @@ export class LeaseWatch {
     let lease = last?.revocation === suspect.revocation ? last?.lease : undefined;
     if (suspect.revocation !== undefined && claim?.holding !== undefined && claim.isWatchdogOpen)
       lease ??= { epoch: claim.holding, endsAt: seenAt + boundOf(claim) };
+    // What an earlier watcher had waited need not be waited again.
+    const { epoch, leftMs = Infinity } = suspect.recorded ?? {};
+    const endsAt = this.ports.clock.now() + leftMs;
+    if (epoch !== undefined && endsAt < (lease?.endsAt ?? Infinity)) lease = { epoch, endsAt };
     this.observations.set(node, { ...suspect, claim, writeId, seenAt, lease });
   }
 }
@@ -116,7 +128,8 @@ function suspectsIn({ breadcrumb: { active, fences } }: GroupState, report: Repo
   if (active && (health === 'suspect' || health === 'silent') && fences[active.node]?.proof !== 'inactive')
     suspects.set(active.node, { instanceId: active.instanceId });
   for (const [node, { instanceId, revocation, proof }] of Object.entries(fences))
-    if (revocation && proof !== 'inactive') suspects.set(node, { instanceId, revocation: revocation.id });
+    if (revocation && proof !== 'inactive')
+      suspects.set(node, { instanceId, revocation: revocation.id, recorded: revocation.lease });
   return [...suspects];
 }
 

@@ -5,7 +5,7 @@
  */
 import { z } from 'zod';
 import type { GroupSpec } from './spec.ts';
-import type { GroupState, Stamp } from './state.ts';
+import type { GroupState } from './state.ts';
 
 /** How much slower a node's clock may run than a watcher's. */
 const DRIFT = 0.025;
@@ -34,8 +34,8 @@ export interface Revocation {
   id: string;
   /** No promotion was sent to the node in a later epoch. */
   epoch: number;
-  /** The lease that was first found held, and when it must have ended. The wait may outlast any invocation. */
-  lease?: { epoch: number; overAt: Stamp };
+  /** The lease that was found held, and the most that was left of the wait when this was written. No clock is shared for it. */
+  lease?: { epoch: number; leftMs: number };
 }
 
 /** What a group's state says to the agent on one instance. */

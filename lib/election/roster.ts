@@ -37,7 +37,7 @@ export class Roster<Payload> {
 
   /**
    * The shared clock: the furthest that any session has counted, plus the time since. It outlives invocations,
-   * and stands still while no watcher runs, so a wait measured on it is never cut short.
+   * and stands still while no watcher runs. It jumps ahead if one that counted on while cut off from the table returns.
    */
   now(): Stamp {
     return Math.floor(this.clock.now() + this.clockOffset);

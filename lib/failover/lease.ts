@@ -6,8 +6,8 @@ import { verdictOf } from '../core/view.ts';
 import { quoted } from '../core/words.ts';
 import type { Plan } from './plan.ts';
 
-/** A watcher's reading of the shared clock may lag behind that of the one that takes over its wait. */
-const CLOCK_LAG_MS = 3 * SECOND;
+/** A longer wait is recorded as it goes, since it may outlast the invocation that began it. */
+const RECORDED = { fromMs: 10 * SECOND, stepMs: 2 * SECOND };
 
 /** `obstruction` says, as a clause, why no proof will come of it. Undefined in a group without leases. */
 type Prospect = 'proven' | 'pending' | { obstruction: string } | undefined;
@@ -21,16 +21,16 @@ export function revokeLease(plan: Plan, node: string, fence: Fence): Prospect {
   const sighting = plan.view.leases.get(node);
   if (sighting?.revocation !== id) return 'pending';
 
-  const { claim, lease: seen } = sighting;
-  if (seen && seen.epoch !== revocation.lease?.epoch)
-    revocation.lease = { epoch: seen.epoch, overAt: plan.now + Math.ceil(seen.leftMs) + CLOCK_LAG_MS };
-  const { lease } = revocation;
+  const { claim, lease } = sighting;
+  if (lease && (revocation.lease ?? lease.leftMs > RECORDED.fromMs)) {
+    const leftMs = Math.max(0, Math.ceil(lease.leftMs / RECORDED.stepMs) * RECORDED.stepMs);
+    revocation.lease = { epoch: lease.epoch, leftMs };
+  }
   const hasObeyed = claim?.obeyed === id;
   // A lease for an earlier epoch would not keep out a later promotion that is still on its way.
   const counts = active?.instanceId === fence.instanceId && lease?.epoch === active.epoch;
   if (!hasObeyed && !counts) return { obstruction: `its lease proves nothing, since ${whyNot(sighting)}` };
-  const isOver = (lease && plan.now >= lease.overAt) || (seen && seen.leftMs <= 0);
-  if (!hasObeyed && !isOver) return 'pending';
+  if (!hasObeyed && (!lease || lease.leftMs > 0)) return 'pending';
 
   // The agent takes the commands' word, which stands only where no probe can tell.
   const verdict = verdictOf(plan.view, node);

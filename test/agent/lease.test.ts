@@ -78,8 +78,25 @@ test('the wait for a slow watchdog outlasts the invocations of the watchers', as
   const boundMs = (2 * SECOND + 2 * MINUTE) * 1.025;
   const tookMs = await world.until(() => world.node('b').serves, 5 * MINUTE);
   expect(tookMs).toBeGreaterThan(boundMs);
-  expect(tookMs).toBeLessThan(boundMs + 6 * SECOND);
+  expect(tookMs).toBeLessThan(boundMs + 10 * SECOND);
   expect([a.acts, agent.resets]).toEqual([false, 1]);
+});
+
+test("a jump of the watchers' shared clock does not shorten that wait", async () => {
+  const { world, a } = await start({ watchdogMs: 15 * SECOND });
+  const healEast = world.inject(faults.weather({ service: 'table', caller: 'east', dropped: 1 }));
+  world.inject(faults.killWatcher('west'), 30 * SECOND);
+  await world.run(36 * SECOND);
+  for (const fault of [
+    faults.failEc2InZone('east'),
+    faults.partition('a'),
+    faults.freezeLeaseAgent('a', 10 * MINUTE),
+  ])
+    world.inject(fault);
+  await world.until(() => world.record.breadcrumb.fences.a?.revocation?.lease);
+  healEast();
+  await world.until(() => world.node('b').serves, 2 * MINUTE);
+  expect(a.acts).toBe(false);
 });
 
 test('without a watchdog the node stands down, but that proves nothing', async () => {

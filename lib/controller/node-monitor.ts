@@ -236,6 +236,8 @@ export class NodeMonitor {
     this.isRoleHung = reading.kind === 'hung' || (reading.kind === 'silent' && this.isRoleHung === true);
     this.aside = reading.kind === 'no' ? reading.aside : undefined;
     this.standingBy.observe(reading.kind === 'no' || reading.kind === 'refused', clock.now());
+    // A frozen service passes a TCP probe, so this may be the only sign of its failure.
+    if (reading.kind === 'hung') this.missedAt = clock.now();
     if (reading.kind === 'yes' && isTold(this.duty)) {
       this.notePass('role', startedAt);
       // A sick active may take writes too, and is excused only for the time that it takes to begin fencing it.

@@ -1208,6 +1208,24 @@ test('rejoin spares an active that is promoted again, and takes writes out of si
   expect([deeds.includes('rejoin a'), await needs(world)]).toEqual([false, [{ code: 'rejoin', node: 'a' }]]);
 });
 
+test.each([100, 300])(
+  'an active that thaws %i ms before its kill leaves its standby ready',
+  async (earlyMs) => {
+    const { world, deeds } = await start({
+      service: { readyNeedsActive: true, restartsEmpty: true },
+      config: { ready, position, health: { tcp: { port: PORT } } },
+    });
+    const thaw = world.inject(faults.hang('a'));
+    world.inject(faults.badDemotion('a', 'hangs'));
+    await world.until(() => deeds.includes('demote a'));
+    await world.run(SECOND - earlyMs);
+    thaw();
+    await world.until(() => deeds.includes('kill a'));
+    await settlesOn(world, 'b');
+    expect(promotions(deeds)).toEqual(['promote b']);
+  },
+);
+
 test('a standby that was never compared, and has acted as active in a pause, still gets rejoin', async () => {
   const { world, deeds } = await start({
     ...THREE_NODES,

@@ -2,6 +2,7 @@ import { Stack } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
 import { GROUP_LIST_RESOURCE, type GroupListProperties } from '../aws/setup/resources.ts';
 import { setupResource } from './functions.ts';
+import { hashOf } from './hash.ts';
 import type { Member } from './member.ts';
 import type { Site } from './site.ts';
 
@@ -14,7 +15,9 @@ export function listGroups({ controller, setup }: Site, members: Member[], deplo
       .join(),
   };
   // Outside the controller, since a group may depend on that.
-  const id = `UnderstudyGroups${controller.node.addr.slice(-8)}`;
+  // Like any logical id, it does not depend on the stack's own.
+  const path = controller.node.path.slice(Stack.of(controller).node.path.length);
+  const id = `UnderstudyGroups${hashOf(path, 8)}`;
   setupResource(Stack.of(controller), id, setup, GROUP_LIST_RESOURCE, properties).node.addDependency(
     ...deployments,
   );

@@ -57,7 +57,8 @@ export function staleWarning({ stale, watchers, at }: Status): string | undefine
 function groupLines(name: string, group: GroupStatus, now: number, terminal: Terminal): string[] {
   const since = group.since === null ? '' : ` for ${formatDuration(now - group.since)}`;
   const isVacant = group.active === null || group.nodes[group.active]?.role === 'standby';
-  const headline = isVacant ? 'no active node' : `${group.active} active${since}`;
+  const vacancy = group.once ? 'idle' : 'no active node';
+  const headline = isVacant ? vacancy : `${group.active} active${since}`;
   // A pause has a line of its own, and sounds its alarm only after an hour.
   const alarms = group.alarms
     .filter((alarm) => alarm !== 'paused')
@@ -75,8 +76,9 @@ function groupLines(name: string, group: GroupStatus, now: number, terminal: Ter
     ...alarms.flatMap((alarm) => terminal.paragraph(alarm, 2, 'red')),
     ...notices(group).flatMap((notice) => terminal.paragraph(notice, 2, 'yellow')),
     ...nodes.flatMap(([node, facts]) => probeErrorLines(node, facts, terminal)),
-    '',
-    ...table([header, ...nodes.map(([node, facts]) => row(node, facts, hasLag))], terminal),
+    ...(nodes.length > 0
+      ? ['', ...table([header, ...nodes.map(([node, facts]) => row(node, facts, hasLag))], terminal)]
+      : []),
     ...(obstacles.length > 0 ? [''] : []),
     ...obstacles.flatMap((obstacle) => terminal.paragraph(obstacle, 2)),
   ];

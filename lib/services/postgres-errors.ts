@@ -14,14 +14,16 @@ const INSUFFICIENT_PRIVILEGE = '42501';
 
 /** Starting, stopping or recovering from a crash; a full disk; an I/O error; corrupt data. */
 const BROKEN = /^(?:57P0[123]|53100|58030|XX00[12])$/;
-/** Files that are missing or forbidden, and internal errors. After authentication they may be the probe's database's alone. */
-const BROKEN_FOR_ALL = /^(?:58...|XX...|42501)$/;
+/** Files that are missing or forbidden. After authentication they may be the probe's database's alone. */
+const BROKEN_FOR_ALL = /^(?:58...|42501)$/;
 
 /** For a probe without a query, which asks only whether the server takes clients. */
 export function healthFrom(error: DatabaseError, stage: Stage): Reading {
   const { code = '' } = error;
   if (refusesOwnLogin(error)) return { kind: 'yes' };
-  if (BROKEN.test(code) || (stage === 'connecting' && BROKEN_FOR_ALL.test(code))) return { kind: 'no' };
+  // PostgreSQL always names the routine. A pooler does not, and may use such a code to refuse a login.
+  const isServersOwn = stage === 'connecting' && error.routine !== undefined;
+  if (BROKEN.test(code) || (isServersOwn && BROKEN_FOR_ALL.test(code))) return { kind: 'no' };
   return errorFrom(error, stage);
 }
 

@@ -85,19 +85,19 @@ export class GroupResource {
   }
 
   /**
-   * Retires the group unless the stack still has it, under another resource. After a create that did nothing, this does nothing.
+   * Retires the group, unless the stack still has it under another resource.
    * If a person has work left, it fails once: CloudFormation shows the reasons of failures alone.
    */
   async delete(): Promise<void> {
     const { claim, isInherited } = await this.#claims.inTurn(this.#id, async (own, others) => {
-      const isLast = own !== undefined && (await isRemoved(this.#setup, own.group));
-      const heir = own && !isLast ? latestClaimOn(own.group, others) : undefined;
+      const isGone = own !== undefined && (await isRemoved(this.#setup, own.group));
+      const heir = own && !isGone ? latestClaimOn(own.group, others) : undefined;
       if (!own?.deployment) return { claim: own, isInherited: heir !== undefined };
       // The heir is the resource that replaced this one, or in a rollback, the one that this was to replace.
       if (heir?.deployment) await this.#write(heir.group, heir.deployment);
       const unfinished = heir ? undefined : await this.#retire(own.group);
       // Nothing else will ever clear away the claims of resources that CloudFormation gave up on.
-      const abandoned = isLast ? others.filter(({ group }) => group === own.group) : [];
+      const abandoned = isGone ? others.filter(({ group }) => group === own.group) : [];
       const outgoingRules = allRules([own, ...abandoned]);
       const claim = { ...own, deployment: undefined, rules: [], outgoingRules, unfinished };
       await this.#claims.save(claim);

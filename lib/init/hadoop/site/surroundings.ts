@@ -49,7 +49,8 @@ export class Surroundings {
   /** Sentences on what was guessed, and on what was given for nothing. */
   doubts(): string[] {
     const users = listed([...this.#guessedUsers]);
-    const remedy = 'if it is not, run init with --define user.name=NAME';
+    const remedy =
+      'if it is not, run init with --define user.name=NAME, which sets it for HDFS and YARN alike';
     return [
       ...(users ? [`The site files use the daemon's user name, taken to be ${users}; ${remedy}.`] : []),
       ...[...this.#unread].map((key) => `--define ${key} had no effect, since nothing here reads that key.`),

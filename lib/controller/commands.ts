@@ -3,6 +3,7 @@ import { CloudError } from '../core/cloud.ts';
 import type { GuardAction, GuardOutcome, GuardReply, NodeCommand } from '../core/command.ts';
 import { probePorts } from '../core/deployment.ts';
 import { DELIVERY_MS, type EffectOf, type Findings, KILL_MS } from '../core/effects.ts';
+import { isUnitSpared } from '../core/node-notes.ts';
 import type { Reading } from '../health/reading.ts';
 import { isClosed, type NodeReading } from '../health/set-reading.ts';
 import { isCold, type ProbeSpec } from '../core/spec.ts';
@@ -87,6 +88,15 @@ export async function runCommand(
 
 /** The `demote` fence: the step-down, else the kill, each checked from outside. No problem means proof. */
 export async function demote(job: Job, effect: EffectOf<'demote'>): Promise<Findings> {
+  const findings = await stepDownOrKill(job, effect);
+  const { problem, reply } = findings;
+  if (problem || reply?.outcome !== 'killed' || !isUnitSpared(reply.notes)) return findings;
+  // The service has died since the guard looked, and systemd must not be left to start it again.
+  const again = await runCommand(job, { ...effect, boot: reply.boot }, 'kill', KILL_MS);
+  return again.problem ? again : { reply: { ...reply, notes: again.reply?.notes } };
+}
+
+async function stepDownOrKill(job: Job, effect: EffectOf<'demote'>): Promise<Findings> {
   const first = await checked(
     job,
     effect,

@@ -122,12 +122,15 @@ const READERS: Record<string, Reader> = {
 
 /** Nothing else would start it on the next active. */
 function listTrigger(unit: string): string {
-  return /\.(socket|timer|path)$/.test(unit) ? ' Then list it in the group, before its service.' : '';
+  return /\.(socket|timer|path)'?$/.test(unit) ? ' Then list it in the group, before its service.' : '';
 }
 
 /** A code from a later release means nothing here. */
 function meaningOf(note: string, spec: GroupSpec): Meaning | undefined {
-  const [code = '', subject = '', other = ''] = note.split(' ');
+  // Remedies are pasted into a shell, and the name of a unit may hold a backslash.
+  const [code = '', subject = '', other = ''] = note
+    .split(' ')
+    .map((word) => (word.includes('\\') ? `'${word}'` : word));
   return Object.hasOwn(READERS, code) ? READERS[code]?.(subject, other, spec) : undefined;
 }
 
@@ -151,6 +154,11 @@ export function unfitness(spec: GroupSpec, notes: string[] = []): Meaning | unde
 /** The unit that a fence is keeping stopped. */
 export function heldUnit(notes: string[] = []): string | undefined {
   return notes.find((note) => note.startsWith('held '))?.slice('held '.length);
+}
+
+/** Whether the unit of a warm service was still running after its kill. */
+export function isUnitSpared(notes: string[] = []): boolean {
+  return notes.some((note) => note.startsWith('spared '));
 }
 
 /** Those that a decision depends on, and that are worth storing. */

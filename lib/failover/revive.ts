@@ -1,4 +1,3 @@
-import { heldUnit } from '../core/node-notes.ts';
 import { traitsOf } from '../core/presets.ts';
 import { areProbesProven, servingNode } from '../core/roles.ts';
 import type { Fence } from '../core/state.ts';
@@ -18,13 +17,11 @@ const LONGEST_WAIT_MS = 10 * MINUTE;
 export function reviveTheDead(plan: Plan): void {
   const { view, spec, breadcrumb, now } = plan;
   const { revives } = traitsOf(spec);
+  if (!revives && commandsOf(spec).restart === undefined) return;
   for (const node of nodeNames(view)) {
     const checkup = checkupOf(view, node);
     const { health } = verdictOf(view, node);
     if (health === 'healthy') delete checkup?.revival;
-    // A unit that a fence has stopped may come back in its old role, which does no harm while nobody serves.
-    const mayRelease = heldUnit(checkup?.notes) !== undefined && servingNode(plan.state) === undefined;
-    if (!revives && commandsOf(spec).restart === undefined && !mayRelease) continue;
     if (health !== 'refused' || !checkup || !mayRevive(plan, node)) continue;
     // A service may load for minutes before it listens, and one that cannot start is not tried for ever at once.
     const { count, at } = (checkup.revival ??= { count: 0, at: now });

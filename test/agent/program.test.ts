@@ -16,6 +16,7 @@ import { guardDocument } from '../../lib/services/document.ts';
 import { guardParameters } from '../../lib/services/guard-protocol.ts';
 import { startTable } from '../elector/dynamo.ts';
 import { eventually } from '../local/support.ts';
+import { hideThisMachine } from '../services/node.ts';
 
 const instanceId = 'i-0000000a';
 
@@ -55,8 +56,9 @@ test('the single file holds a lease, obeys its revocation through the guard, and
   const site = await startTable();
   onTestFinished(() => site.close());
   const { table } = site.site('db');
+  hideThisMachine(directory);
   const env = {
-    PATH: process.env.PATH,
+    PATH: `${directory}:${process.env.PATH}`,
     ...offlineEnvironment(site.options.aws.endpoint),
     UNDERSTUDY_TABLE: site.options.table,
     UNDERSTUDY_STATE_DIR: join(directory, 'state'),

@@ -33,8 +33,11 @@ test.each([
   async (_, links) => {
     const env = { ...process.env, GUARD_PATH: programs(links), NO_COLOR: '1' };
     const [code, output] = await new Promise((resolve) => {
-      execFile('npx', ['vitest', 'run', '--maxWorkers=1', ...GUARD_TESTS], { env }, (error, stdout, stderr) =>
-        resolve([error?.code ?? 0, stdout + stderr]),
+      execFile(
+        'npx',
+        ['vitest', 'run', '--maxWorkers=1', '--bail=1', ...GUARD_TESTS],
+        { env },
+        (error, stdout, stderr) => resolve([error?.code ?? 0, stdout + stderr]),
       );
     });
     expect(code, output).toBe(0);

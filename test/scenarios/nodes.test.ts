@@ -95,19 +95,3 @@ test('a standby without the unit is no candidate, and doctor names the node and 
     }),
   );
 });
-
-test.each([
-  ['works', false],
-  ['fails', true],
-])(
-  'a unit that a fence has stopped is started again only if nobody serves: the promotion %s',
-  async (promotion, isStarted) => {
-    const { world, deeds } = await start({ service: { scripts: ['kill', 'restart'] } });
-    await world.deploy({ service: { commands: { promote: 'promote', demote: 'demote', kill: 'kill' } } });
-    world.node('a').service.notes = ['held app.service'];
-    world.node('b').service.promotion = promotion;
-    world.inject(faults.crash('a'));
-    await world.run(2 * MINUTE);
-    expect(deeds.includes('restart a')).toBe(isStarted);
-  },
-);

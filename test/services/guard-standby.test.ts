@@ -57,7 +57,7 @@ describe.each(Object.entries(SCRIPTS))('%s', (action, name) => {
     const bare = await startNode({ commands: { promote: 'true', demote: 'true' } });
     expect(await bare.send(action, 1)).toMatchObject({
       outcome: 'failed',
-      detail: expect.stringContaining(`there is no ${name} command`),
+      detail: `there is no ${name} command`,
     });
     const node = await startNode({ commands });
     mkdirSync(node.path('state'));

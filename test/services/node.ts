@@ -34,6 +34,12 @@ export const until = (condition) => vi.waitUntil(condition, { timeout: 30_000, i
 export const held = (name) =>
   `echo ${name} >>ran; echo $$ >${name}.pid; until [ -e ${name}.go ] || [ ! -e ran ]; do sleep 0.05; done; echo ${name}-ended >>ran`;
 
+/** With this directory first on its PATH, a guard cannot reach this machine's own systemd or addresses. */
+export function hideThisMachine(directory) {
+  for (const program of ['systemctl', 'systemd-run', 'ip'])
+    writeFileSync(join(directory, program), '#!/bin/sh\nexit 1\n', { mode: 0o755 });
+}
+
 /** A node in a directory of its own, which runs the real document as the agent would. */
 export async function startNode(
   service,
@@ -99,8 +105,7 @@ export async function startNode(
       node.boot = (await node.send('inspect', 0, { timeoutMs: 1000 })).boot;
     },
   };
-  // No test may reach this machine's own systemd.
-  for (const program of ['systemctl', 'systemd-run']) node.install(program, '#!/bin/sh\nexit 1\n');
+  hideThisMachine(dir);
   if ('boot' in document.parameters) await node.reboot();
   return node;
 }

@@ -21,6 +21,11 @@ add_addresses() {
   for address; do has_address "$address" || change_address add "$address" || lacking=$address; done
 }
 
+# route_addresses add|del: a local route lets a service bind to the address, and leaves `promote` free to add it itself.
+route_addresses() {
+  for address in $addresses; do network route "$1" local "$address" dev lo table local proto static; done
+}
+
 # shellcheck disable=SC2086
 take_addresses() {
   read_line "$run_dir/addresses" kept && [ "$kept" != "$addresses" ] && drop_addresses "$addresses"
@@ -46,6 +51,7 @@ keep_addresses() {
 
 # drop_addresses [SPARED]
 drop_addresses() {
+  route_addresses del
   read_line "$run_dir/addresses" kept || return 0
   rm -f "$run_dir/addresses" "$run_dir/keeper"
   for address in $kept; do
@@ -55,7 +61,8 @@ drop_addresses() {
 
 # An inspection names the active, since one that was adopted, or promoted by Hadoop's protocol, has had no `promote`.
 tend_addresses() {
-  [ -z "$addresses" ] || { change_address add 127.85.0.1; change_address del 127.85.0.1; } ||
+  trial=127.85.$(($$ / 256 % 256)).$(($$ % 256))
+  [ -z "$addresses" ] || { change_address add $trial; change_address del $trial; } ||
     echo "no-address ${addresses%% *}" >>"$notes"
   [ -n "$addresses" ] || [ -e "$run_dir/addresses" ] || return 0
   [ "$active_ip" != none ] && [ "$(date +%s)" -le "$deadline" ] && ! is_behind "$epoch" 2 || return 0

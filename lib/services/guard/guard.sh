@@ -35,7 +35,7 @@ once=$action
 [ "$action" != promote ] || [ "$members" = none ] || once=promote.$members
 held_epoch=0 held_rank=0 boot=unknown claim='' damage='' notes='' now=''
 
-# Every action but `unseat` has the group's ports and addresses in `seat`, as PORT,PORT_ADDRESS,ADDRESS.
+# Every action but `unseat` has the group's ports and addresses in `seat`, such as 80,443_10.0.1.50.
 ports='' addresses=''
 read_seat() {
   case $action:$seat in unseat:* | *:*[!0-9.,_]*) return ;; *_*) ;; *) return ;; esac
@@ -228,10 +228,10 @@ load_state() {
   done
 }
 
-# Syncs one file or directory. `sync FILE` would sync the whole machine before coreutils 8.24.
-# Older macOS has nothing finer. Without `notrunc`, uutils' dd tries to empty the file.
+# Syncs one file or directory. `sync FILE` would sync the whole machine in some versions, and older macOS has nothing finer.
+# uutils' dd would empty a file without `notrunc`, and cannot open a directory.
 flush() {
-  dd if=/dev/null conv=notrunc,fsync 1<"$1" 2>/dev/null || { ! has_proc && sync; }
+  dd if=/dev/null conv=notrunc,fsync 1<"$1" 2>/dev/null || sync -d "$1" 2>/dev/null || { ! has_proc && sync; }
 }
 
 # replace_file FILE LINE: in the state directory, whole or not at all.
@@ -442,9 +442,16 @@ finish() {
   reply "$@"
 }
 
-# This and the four below set $outcome and $detail.
+# This and the five below set $outcome and $detail.
 run() {
   if attempt "$1" "$timeout" "$2"; then outcome='done' detail=''; else outcome=failed detail=$problem; fi
+}
+
+run_promote() {
+  route_addresses add
+  run promote "$on_promote"
+  [ "$outcome" != 'done' ] || take_addresses
+  route_addresses del
 }
 
 # A command that stops the service may fail once it has done so, and the reply to its first run may have been lost.
@@ -487,8 +494,7 @@ perform() (
     restart) run_restart ;;
     restart-standby) run restart "$on_restart" ;;
     repoint) run follow "$on_repoint" ;;
-    # The service may bind to them.
-    promote) take_addresses; run promote "$on_promote" ;;
+    promote) run_promote ;;
     demote) run_demote ;;
     fence) run_fence ;;
     kill) run_kill ;;

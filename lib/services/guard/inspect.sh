@@ -4,7 +4,7 @@
 
 inspect() {
   load_state
-  # Someone is waiting only to hear that the node is there.
+  # A timeout of one second marks a roll call, which asks only whether the node is there.
   [ "$timeout" -gt 1 ] || finish_inspection
   job_files=$run_dir/inspect.$self log=$run_dir/inspect.$self.log notes=$run_dir/inspect.$self.notes
   make_directory "$state_dir" 2>/dev/null

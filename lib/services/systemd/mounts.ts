@@ -1,10 +1,10 @@
 /**
- * Notes each mount that has failed or is still being tried, as after a boot in quarantine. It is tried again only under a
- * cold service: a warm one may be running on the empty directory, and mounting over that would hide it.
+ * Notes each mount that the boot wants, and that has failed or is still being tried, as in quarantine. It is tried again
+ * only under a cold service: a warm one may be running on the empty directory, and mounting over that would hide it.
  */
 export function mountsScript(isCold: boolean): string {
-  return `[ -d /run/systemd/system ] && mounts=$(systemctl list-units --type=mount --state=failed,activating --no-legend --plain)
-for unit in $(printf '%s\\n' "$mounts" | awk '$1 !~ /^(dev|proc|run|sys)-/ { print $1 }'); do
+  return `[ ! -d /run/systemd/system ] || for unit in $(systemctl list-units --type=mount --state=failed,activating --no-legend --plain | awk '{ print $1 }'); do
+systemctl show -p WantedBy,RequiredBy -- "$unit" | grep -qE '[= ](local|remote)-fs.target' || continue
 note mount "$unit"
 ${isCold ? 'systemctl start --no-block -- "$unit"' : ''}
 done`;

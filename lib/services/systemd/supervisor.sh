@@ -1,15 +1,16 @@
 # shellcheck shell=sh disable=SC2086,SC2154
 #
 # A warm service may remember that it was active, so once it is dead, systemd must not start it again unasked.
-# This comes after helpers.sh. GROUP.unit.PORT names the unit that serves a probed port, and GROUP.held.PORT
-# lists what a fence has stopped there.
+# This comes after helpers.sh. GROUP.unit.PORT names the unit that serves a probed port and its main process,
+# and GROUP.held.PORT lists what a fence has stopped there.
 
 supervisor_learn() {
   for port in $_ports; do
-    if find_holders "$port"; then
+    # While systemd alone listens, the service is waiting to be started by its socket.
+    if find_holders "$port" && [ "$holders" != 1 ]; then
       rm -f "$_stored.held.$port"
       if find_supervisor; then
-        supervisor_of "$port" && [ "$unit" = "$found" ] || printf '%s\n' "$found" >"$_stored.unit.$port"
+        supervisor_of "$port" && [ "$unit $known" = "$found" ] || printf '%s\n' "$found" >"$_stored.unit.$port"
       else
         rm -f "$_stored.unit.$port"
       fi
@@ -22,35 +23,52 @@ supervisor_learn() {
 # Sets $found. Only a unit that exists to run the service will do: not Docker's, nor the SSM agent's.
 find_supervisor() {
   for holder in $holders; do
-    unit_of "$holder" && look_at "$unit" && found=$unit || continue
+    unit_of "$holder" && look_at "$unit" && found="$unit $process" || continue
+    case $unit in *docker* | containerd.service) continue ;; esac
     [ "$main" != "$holder" ] || return 0
     [ "$restart" = no ] || case $(cat "/proc/$main/comm") in sh | dash | bash | *.sh) return 0 ;; esac
   done
   return 1
 }
 
-# supervisor_of PORT: sets $unit.
+# supervisor_of PORT: sets $unit, and $known to its main process when it was last seen to serve.
 supervisor_of() {
-  [ -s "$_stored.unit.$1" ] && read -r unit <"$_stored.unit.$1"
+  [ -s "$_stored.unit.$1" ] && read -r unit known <"$_stored.unit.$1"
 }
 
-# look_at UNIT: sets $main, $restart and $triggers, and fails if the unit is at rest.
+# look_at UNIT: sets $state, $main, $process, $restart and $triggers, and fails if the unit is at rest.
 look_at() {
-  facts=$(systemctl show -p MainPID,Restart,ActiveState,Job,TriggeredBy -- "$1") || give_up 'systemd does not answer'
-  main=0 restart=no triggers='' at_rest=1
+  facts=$(timeout 2 systemctl show -p MainPID,Restart,ActiveState,Job,TriggeredBy -- "$1") ||
+    give_up 'systemd does not answer'
+  state='' main=0 restart=no triggers='' job=''
   IFS='
 '
   for fact in $facts; do
     case $fact in
+      ActiveState=*) state=${fact#*=} ;;
       MainPID=*) main=${fact#*=} ;;
       Restart=*) restart=${fact#*=} ;;
       TriggeredBy=*) triggers=${fact#*=} ;;
-      ActiveState=inactive | ActiveState=failed) ;;
-      ActiveState=* | Job=[1-9]*) at_rest=0 ;;
+      Job=[1-9]*) job=yes ;;
     esac
   done
   unset IFS
-  return $at_rest
+  read -r process </proc/sys/kernel/random/boot_id
+  process=$process/$main
+  case $state$job in inactive | failed) return 1 ;; esac
+}
+
+# Whether $unit is about to start the service, or is starting it. A unit may open some of its ports in one role only.
+is_about_to_serve() {
+  if ! look_at "$unit"; then
+    for trigger in $triggers; do ! look_at "$trigger" || return 0; done
+    return 1
+  fi
+  case $state in active | reloading) ;; *) return 0 ;; esac
+  [ "$process" != "$known" ] || return 1
+  for other in $_ports; do
+    ! { grep -qsF "$unit " "$_stored.unit.$other" && find_sockets "$other"; } || return 1
+  done
 }
 
 # supervisor_hold PORT UNIT: the stop is queued before the signal, or Restart= would bring the unit back.
@@ -63,14 +81,17 @@ supervisor_hold() {
   note held "$2"
   explain "$2 does not stop"
   systemctl stop --no-block -- $held || exit 2
-  while look_at "$2"; do systemctl kill --signal=KILL -- "$2" 2>/dev/null; done
+  for one in $held; do
+    while look_at "$one"; do systemctl kill --signal=KILL -- "$2" 2>/dev/null; done
+  done
   explain ''
 }
 
-# Before a step-down, which may well succeed on a service that is not there. Outside a fence there is time to let it start.
+# Comes before the `demote` command, which may well succeed on a service that is not there yet.
+# A fence cancels such a start. A gentle demotion waits for it, and then has the service step down.
 supervisor_settle() {
   for port in $_ports; do
-    while supervisor_of "$port" && ! find_sockets "$port" && look_at "$unit"; do
+    while supervisor_of "$port" && is_about_to_serve; do
       explain "$unit is still starting"
       if [ "$_action" = demote ]; then sleep 0.1; else supervisor_hold "$port" "$unit"; fi
     done
@@ -78,24 +99,27 @@ supervisor_settle() {
   [ ! -s "$_notes.why" ] || explain ''
 }
 
-# Before a kill. It prints the main process of each unit, as PORT:PID.
+# Comes before the `kill` command. It prints the main process of each unit, as PORT:PID.
 supervisor_mains() {
   for port in $_ports; do
     ! supervisor_of "$port" || { look_at "$unit"; echo "$port:$main"; }
   done
 }
 
-# supervisor_after_kill STATUS PORT:PID...: a unit that the kill has spared, such as one that only answers probes, runs on.
+# supervisor_after_kill STATUS PORT:PID...: a unit that the kill has spared, such as one that only answers probes,
+# runs on. It may just be slow to die, so the controller is told, and asks again once the service has gone.
 supervisor_after_kill() {
   naps=$(($1 == 0 ? 10 : 0))
   shift
   for pair; do
     port=${pair%:*}
-    while [ -e "/proc/${pair#*:}" ] && find_sockets "$port"; do
-      [ $((naps -= 1)) -ge 0 ] || continue 2
-      sleep 0.02
-    done
-    ! supervisor_of "$port" || supervisor_hold "$port" "$unit"
+    supervisor_of "$port" || continue
+    while [ -e "/proc/${pair#*:}" ] && [ $((naps -= 1)) -ge 0 ]; do sleep 0.02; done
+    if [ ! -e "/proc/${pair#*:}" ] || is_about_to_serve; then
+      supervisor_hold "$port" "$unit"
+    else
+      note spared "$unit"
+    fi
   done
 }
 

@@ -41,6 +41,8 @@ function learn(list,    words, size, asked, total, command, line, key, block, do
       block[key] = block[key] unquoted(substr(line, length(key) + 2))
       continue
     }
+    # A command line may hold an empty line of its own.
+    if (!("Id" in block)) continue
     id[asked[++done]] = id[block["Id"]] = block["Id"]
     for (key in block) fact[block["Id"], key] = block[key]
     split("", block)
@@ -77,10 +79,17 @@ function add_relatives(unit,    found, size, i) {
   for (i = 1; i <= size; i++) if (found[i] ~ /\.(service|socket|timer|path)$/ && !is_shared(found[i], unit)) add(found[i])
 }
 
-function is_shared(unit, owner,    found, size, i) {
+# The owner's other services may want it too, unless they are shared themselves. Any other target may not.
+function is_shared(unit, owner,    found, size, siblings, i) {
+  if ((unit, owner) in shared) return shared[unit, owner]
+  shared[unit, owner] = 0
+  siblings = " " fact[owner, "Wants"] " " fact[owner, "Requires"] " "
   size = related(unit, "WantedBy RequiredBy", found)
-  for (i = 1; i <= size; i++)
-    if (!(found[i] in ours) && !index(" " fact[owner, "Wants"] " " fact[owner, "Requires"] " ", " " found[i] " ")) return 1
+  for (i = 1; i <= size; i++) {
+    if (found[i] in ours) continue
+    if (found[i] ~ /\.target$/ || !index(siblings, " " found[i] " ") || is_shared(found[i], owner))
+      return shared[unit, owner] = 1
+  }
   return 0
 }
 
@@ -108,7 +117,7 @@ function report(unit,    found, size, i) {
 
 # Most handlers only send a message. Nothing but its command line shows what one does.
 function restarts(handler, unit) {
-  return fact[handler, "ExecStart"] ~ /argv\[\]=[^;]*(restart|systemctl[^;]* start)/ ||
+  return fact[handler, "ExecStart"] ~ /path=[^ ]*restart|(systemctl|service)( [^ ;]+)* (re)?start / ||
     index(" " fact[handler, "Wants"] " " fact[handler, "Requires"] " ", " " unit " ")
 }
 

@@ -46,15 +46,27 @@ units_are_running() {
   [ -n "$busy$processes" ]
 }
 
-# The triggers that a fence stopped come first, since a socket will not listen for a service that runs already.
 units_start() {
-  units_survey "$@"
-  [ -z "$members" ] || systemctl reset-failed -- $members 2>/dev/null
-  for unit in $(cat "$_stored.triggers" 2>/dev/null); do systemctl start -- "$unit"; done
-  rm -f "$_stored.triggers"
   for unit; do
+    units_survey "$unit"
+    [ -z "$members" ] || systemctl reset-failed -- $members 2>/dev/null
+    [ ! -s "$_stored.triggers" ] || units_restore_triggers
     systemctl start -- "$unit" || give_up "$unit did not start; see journalctl -u $unit"
   done
+}
+
+# Starts those that a fence stopped, if they trigger a member. A socket will not listen for a service that runs already.
+units_restore_triggers() {
+  left=''
+  for trigger in $(cat "$_stored.triggers"); do
+    triggered=$(systemctl show -p Triggers -- "$trigger")
+    case "$members " in
+      *" ${triggered#*=} "*) systemctl start -- "$trigger" ;;
+      *) left="$left$trigger
+" ;;
+    esac
+  done
+  printf %s "$left" >"$_stored.triggers"
 }
 
 # units_ask_to_stop [--no-block]
@@ -105,7 +117,9 @@ units_prove() {
 }
 
 # A service that has left its units, as for a container or a login session, still has its port.
+# The local cloud also runs on macOS, where neither can happen and there is no /proc.
 units_prove_ports_closed() {
+  [ -e /proc/self ] || return 0
   for port in $_ports; do
     ! find_sockets "$port" everywhere || give_up "the units have stopped, but port $port is still open"
   done

@@ -26,7 +26,7 @@ test('the active has its addresses, gets them back after a restart of the networ
   ];
   const node = guardOn(
     container,
-    { commands: { promote: 'ip -o address | grep -q 10.0.1.50', demote: 'true' } },
+    { commands: { promote: 'socat -u /dev/null UDP-SENDTO:127.0.0.1:9,bind=10.0.1.50', demote: 'true' } },
     { addresses },
   );
   const configured = async () =>
@@ -55,6 +55,14 @@ test('the active has its addresses, gets them back after a restart of the networ
   await node.outcome('demote');
   await eventually(async () => expect(await configured()).toEqual([OWN, '10.0.1.50']));
 
+  const adding = guardOn(
+    container,
+    { commands: { promote: 'ip address add 192.168.255.10/32 dev lo', demote: 'true' } },
+    { addresses },
+  );
+  expect(await adding.outcome('promote')).toBe('done');
+  expect(await container.sh('ip route show table local proto static')).toBe('');
+
   await container.sh('rm /bin/ip');
   expect(await node.findings()).toContainEqual(
     expect.objectContaining({ severity: 'blocker', check: 'address' }),
@@ -64,14 +72,19 @@ test('the active has its addresses, gets them back after a restart of the networ
 test('a mount that has failed is reported, and is tried again only under a cold service', async () => {
   const container = await bootedContainer();
   await container.install({
-    'srv.mount': '[Mount]\nWhat=export:/\nWhere=/srv\nType=remote',
+    'srv.mount': '[Mount]\nWhat=export:/\nWhere=/srv\nType=remote\n[Install]\nWantedBy=remote-fs.target',
+    // Only the active mounts this one.
+    'mnt.mount': '[Mount]\nWhat=export:/\nWhere=/mnt\nType=remote',
     '/sbin/mount.remote': '#!/bin/sh\n[ -e /run/reachable ] && exec mount -t tmpfs tmpfs "$2"',
   });
-  await container.sh('! systemctl start srv.mount && touch /run/reachable');
+  await container.sh(
+    'systemctl enable srv.mount; ! systemctl start srv.mount mnt.mount && touch /run/reachable',
+  );
   const [warm, cold] = [guardOn(container, IDLE), guardOn(container, IDLE, { role: undefined })];
   const failure = [{ severity: 'blocker', problem: 'On a, srv.mount is not mounted.' }];
   for (const node of [warm, warm, cold]) expect(await node.findings()).toMatchObject(failure);
   await eventually(async () => expect(await warm.findings()).toEqual([]));
+  expect(await container.sh('systemctl is-active mnt.mount || :')).toBe('failed');
 });
 
 test("inspections clear away their own predecessors from the SSM agent's disk, and nothing else", async () => {

@@ -55,9 +55,6 @@ test('a service that has crashed is not restarted after its fence, and doctor ha
   });
   expect(await node.state()).toMatch(STOPPED);
   expect((await node.send('inspect')).notes).toEqual(['held server.service']);
-
-  expect(await node.outcome('restart-standby')).toBe('done');
-  expect(await node.state()).toBe('active');
 });
 
 test('nor if its demote command succeeds on a service that is not there', async () => {
@@ -97,6 +94,52 @@ test('one that starts late after a boot has not stepped down until it has starte
   expect(await node.outcome('demote', { timeoutMs: 2000 })).toContain('server.service is still starting');
   expect(await node.outcome('fence')).toBe('done');
   expect([await node.state(), await node.starts()]).toEqual([expect.stringMatching(STOPPED), ['standby']]);
+});
+
+test('a rejoin that fails under set -e starts nothing', async () => {
+  const node = await activeUnderSystemd({ rejoin: 'set -e\nfalse\ntrue' });
+  await node.crash();
+  await node.outcome('fence');
+  expect(await node.send('rejoin', { activeIp: '10.0.0.2' })).toMatchObject({ outcome: 'failed' });
+  expect(await node.state()).toMatch(STOPPED);
+});
+
+test('a service that is slow to die is reported as spared, and held by the next kill', async () => {
+  const node = await activeUnderSystemd({ kill: 'true' });
+  expect(await node.order('kill')).toMatchObject({ outcome: 'killed', notes: ['spared server.service'] });
+  await node.crash();
+  expect(await node.order('kill')).toMatchObject({ notes: ['held server.service'] });
+  expect(await node.state()).toMatch(STOPPED);
+});
+
+test('a socket cannot start a fenced service again', async () => {
+  const node = await activeUnderSystemd({ demote: 'true' });
+  await node.container.install({ 'server.socket': '[Socket]\nListenStream=80' });
+  await node.sh('systemctl stop server; systemctl start server.socket');
+  await node.send('inspect');
+  expect(await node.outcome('fence')).toBe('done');
+  expect(await node.sh('ss -Hltn')).toBe('');
+});
+
+test('a unit that runs on with a port closed is not taken to be starting', async () => {
+  const container = await bootedContainer();
+  await container.install({
+    '/usr/local/bin/server': '#!/bin/sh\nsocat TCP-LISTEN:80,fork /dev/null &\nwhile :; do sleep 1; done',
+    'server.service': '[Service]\nExecStart=sh /usr/local/bin/server\nRestart=always',
+  });
+  await container.sh(`systemctl start server; ${LISTENING}`);
+  const guard = guardOn(container, { commands: { ...COMMANDS, demote: 'true' } });
+  expect(await guard.findings()).toHaveLength(1);
+  await container.sh('pkill -x socat');
+  expect([await guard.outcome('demote'), await guard.outcome('fence')]).toEqual(['done', 'done']);
+  expect(await container.sh('systemctl is-active server')).toBe('active');
+});
+
+test('the kill runs though systemd does not answer, and is then no proof', async () => {
+  const node = await activeUnderSystemd();
+  await node.sh("printf '#!/bin/sh\\nexec sleep 60' | install /dev/stdin /usr/local/bin/systemctl");
+  expect(await node.outcome('kill')).toContain('systemd does not answer');
+  expect(await node.sh('pgrep -cx socat || :')).toBe('0');
 });
 
 test('a step-down leaves the unit running, and so does a kill of something else', async () => {

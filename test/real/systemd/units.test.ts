@@ -138,6 +138,12 @@ const SHAPES = {
     provoke: 'date >/run/NAME',
     trigger: 'NAME.path',
   },
+  'a command line with an empty line in it, and a handler that only sends a message': {
+    files: {
+      'NAME.service': `${service('ExecStart=work NAME "a\\n\\nb"')}\n[Unit]\nOnFailure=NAME-mail.service`,
+      'NAME-mail.service': service('Type=oneshot', 'ExecStart=echo It is not restarted'),
+    },
+  },
   'a System V script': {
     files: { '/etc/init.d/NAME': '#!/bin/sh\n[ $1 != start ] || daemon NAME' },
   },
@@ -217,7 +223,7 @@ describe.each([
 test('a shared service that a target also wants is left running', async () => {
   const node = await install({
     files: {
-      'NAME.target': '[Unit]\nWants=NAME.service NAME-shared.service',
+      'NAME.target': '[Unit]\nWants=NAME.service NAME-shared.service\nRequires=multi-user.target',
       'NAME.service': service(WORK),
       'NAME-shared.service': service('ExecStart=sleep infinity') + AT_BOOT,
     },
@@ -227,6 +233,20 @@ test('a shared service that a target also wants is left running', async () => {
   expect(await node.outcome('promote')).toBe('done');
   expect(await node.outcome('demote')).toBe('done');
   expect([await node.processes(), await node.sh('systemctl is-active NAME-shared')]).toEqual([0, 'active']);
+});
+
+test('a socket that a fence stopped is not started before the units that are listed ahead of it', async () => {
+  const node = await install({
+    files: {
+      'NAME-first.service': service('Type=oneshot', 'RemainAfterExit=yes', 'ExecStart=mkdir /run/NAME'),
+      'NAME.service': service(WORK),
+      'NAME.socket': '[Socket]\nListenStream=PORT',
+    },
+    units: ['NAME-first', 'NAME.socket', 'NAME'],
+  });
+  expect([await node.outcome('promote'), await node.outcome('demote')]).toEqual(['done', 'done']);
+  expect(await node.outcome('promote')).toMatch(/^failed/);
+  expect(await node.sh('systemctl is-active NAME.socket || :')).toBe('inactive');
 });
 
 test('a start that is still queued is cancelled', async () => {

@@ -21,10 +21,18 @@ export function setScripts(members: Member[]): ServiceScripts {
     kill: `verdict=1\n${each(reversed, ({ name, kill }) => `(${kill}\n)\n${tallyKill(name)}`)}\nexit $verdict`,
     restart: each(reversed, ({ name, clear }) => ifNamed(name, `(${clear}\n) || exit`)),
     running: `${each(parts, ({ isRunning }) => `(${isRunning}\n)\nanswer=$?; [ $answer = 1 ] || exit $answer`)}\nexit 1`,
+    check: members.flatMap(syntaxChecks).join('\n'),
     programs: programsOf(members.flatMap(({ start, stop, running, kill }) => [start, stop, running, kill])),
   };
   const units = members.flatMap(({ systemd }) => systemd ?? []);
   return units.length > 0 ? overWholeService(scripts, units) : scripts;
+}
+
+/** The guard parses its own commands, but these are hidden from it in quotes. */
+function syntaxChecks({ name, start, stop, running, kill }: Member): string[] {
+  return Object.entries({ start, stop, running, kill }).flatMap(([key, text]) =>
+    text === undefined ? [] : `printf '%s\\n' ${quote(text)} | sh -n || note syntax ${name}.${key}`,
+  );
 }
 
 function tallyKill(name: string): string {

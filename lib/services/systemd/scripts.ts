@@ -32,6 +32,6 @@ export function overWholeService(scripts: ServiceScripts, units: string[]): Serv
     library,
     demote: proven(scripts.demote),
     kill: proven(scripts.kill),
-    check: 'units_check $_units',
+    check: `${scripts.check ?? ''}\nunits_check $_units`,
   };
 }

@@ -26,7 +26,7 @@ export class Container {
   #init: string | undefined;
 
   /** Without the path of a network namespace, it has no network but its loopback. */
-  async boot({ network = undefined, isAwaited = true } = {}): Promise<void> {
+  async boot({ network = '', isAwaited = true } = {}): Promise<void> {
     const isNew = this.#booter === undefined;
     const option = network ? `--network-namespace-path=${network}` : '--private-network';
     const words = [

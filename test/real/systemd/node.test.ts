@@ -108,4 +108,11 @@ test('an inspection tries the disk and the commands', async () => {
     'On a, a command of the group runs ledgerctl, which the SSM agent does not find.',
     'On a, sh cannot parse the demote command.',
   ]);
+
+  const set = [
+    { name: 'livy', health: { tcp: { port: 81 } }, start: 'true', stop: 'true; fi', running: 'false' },
+  ];
+  expect(await guardOn(container, { set }, { health: undefined, role: undefined }).findings()).toContainEqual(
+    expect.objectContaining({ problem: 'On a, sh cannot parse the livy.stop command.' }),
+  );
 });

@@ -33,7 +33,7 @@ test("the README's example fails over on real systemd: a crash, a switchover and
       },
       powerOff: () => container.powerOff(),
       run: (_group, script) => container.runDocument(script),
-      crash: async () => void (await container.sh('pkill -KILL -x socat')),
+      crash: () => container.sh('pkill -KILL -x socat').then(() => {}),
       revive: async () => {},
       close() {},
     } as Host;

@@ -396,6 +396,18 @@ test.each([
   expect(await node.findings()).toEqual([]);
 });
 
+test("the lease agent's copy of the guard rests on the same proof", async () => {
+  const { fill, processes } = await install({
+    files: { 'NAME.service': service('ExecStart=family NAME', 'KillMode=process') },
+  });
+  const node = guardOn(container, { systemd: [fill('NAME')] }, { fencing: { methods: ['demote', 'lease'] } });
+  await node.send('inspect');
+  expect(await node.outcome('promote')).toBe('done');
+  await eventually(async () => expect(await processes()).toBe(3));
+  const reply = await sh(`sh /var/lib/understudy/${node.group}.guard fence 1 9999999999 30`);
+  expect([reply.split(' ')[1], await processes()]).toEqual(['done', 0]);
+});
+
 test('a set rests on the same proof', async () => {
   const { fill, processes } = await install({
     files: { 'NAME.service': service('ExecStart=family NAME', 'KillMode=process') },

@@ -33,7 +33,7 @@ export function oneLine(text: string): string {
 
 /** Breaks at spaces, and within a word that does not fit. It counts characters: measuring them costs a millisecond a line. */
 export function wrapped(text: string, width: number): string[] {
-  return oneLine(text).match(new RegExp(`\\S.{0,${width - 1}}(?!\\S)|\\S{${width}}`, 'gu')) ?? [''];
+  return oneLine(text).match(new RegExp(`\\S.{0,${width - 1}}(?!\\S)|\\S+`, 'gu')) ?? [''];
 }
 
 /** Results go to stdout; progress, questions and errors to stderr. */

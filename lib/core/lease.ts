@@ -34,7 +34,7 @@ export interface Revocation {
   id: string;
   /** No promotion was sent to the node in a later epoch. */
   epoch: number;
-  /** The lease that was found held, and the most that was left of the wait when this was written. No clock is shared for it. */
+  /** The lease that was found held, and the most that was left of the wait when this was written. It is a duration, so watchers need not agree on the time. */
   lease?: { epoch: number; leftMs: number };
 }
 

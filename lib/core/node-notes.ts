@@ -30,12 +30,12 @@ const READERS: Record<string, Reader> = {
       ? units('unfit', `there is no unit ${unit}`, 'Install it there, or correct its name and deploy again.')
       : units('unfit', `systemd cannot load ${unit}`, `See \`systemctl status ${unit}\` there.`);
   },
-  boots: (unit, other) =>
+  boots: (unit, other, spec) =>
     units(
       'blocker',
       `${other} starts ${unit} at boot, whichever node is active`,
       other.endsWith('.target')
-        ? `Run \`systemctl disable ${unit}; systemctl disable --runtime ${unit}\` there, which leaves it running.${listTrigger(unit)}`
+        ? `Run \`systemctl disable ${unit}; systemctl disable --runtime ${unit}\` there, which leaves it running.${askToList(unit, spec)}`
         : `Run \`systemctl disable ${other}\` there and list it in the group, or remove its dependency on ${unit}.`,
     ),
   pulled: (unit, other) =>
@@ -98,7 +98,7 @@ const READERS: Record<string, Reader> = {
     weight: 'blocker',
     check: 'commands',
     fact: `a command of the group runs ${program}, which the SSM agent does not find`,
-    remedy: `Install ${program} there, or give its full path and deploy again.`,
+    remedy: `Install ${program} there, or correct its path and deploy again.`,
   }),
   syntax: (name) => ({
     weight: 'blocker',
@@ -120,9 +120,11 @@ const READERS: Record<string, Reader> = {
   }),
 };
 
-/** Nothing else would start it on the next active. */
-function listTrigger(unit: string): string {
-  return /\.(socket|timer|path)'?$/.test(unit) ? ' Then list it in the group, before its service.' : '';
+/** Once it is disabled, a promotion may not start it, and an alias of it is gone. */
+function askToList(unit: string, { service }: GroupSpec): string {
+  const listed = service?.systemd ?? service?.set?.map(({ systemd }) => systemd) ?? [];
+  const isListed = listed.some((name) => name === unit || `${name}.service` === unit);
+  return isListed ? '' : ` Then list ${unit} in the group, in place of any alias of it, and deploy again.`;
 }
 
 /** A code from a later release means nothing here. */

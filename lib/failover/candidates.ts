@@ -46,7 +46,7 @@ export function obstacle(situation: Situation, node: string, leniency: Leniency 
     channelObstacle(situation, node) ??
     unfitness(group.spec, checkupOf(situation, node)?.notes)?.fact ??
     (acceptsLoss(situation, node, leniency) ? undefined : dataObstacle(situation, node)) ??
-    (leniency.asked || !isBackingOff(situation, node) ? undefined : 'its last promotion failed')
+    (leniency.asked || !isBackingOff(situation, node) ? undefined : lastFailure(situation, node))
   );
 }
 
@@ -137,6 +137,11 @@ function fenceObstacle(situation: Situation, fence: Fence): string {
     return 'an EC2 call about it has an unknown outcome and could land for up to five minutes';
   }
   return fence.trouble ? `its rejoin is held up (${fence.trouble})` : 'it is rejoining';
+}
+
+function lastFailure({ state }: Situation, node: string): string {
+  const { wasSent } = state.breadcrumb.failedPromotions[node] ?? {};
+  return wasSent ? 'its last promotion failed' : 'a move to it has just been given up';
 }
 
 function isBackingOff({ state, now }: Situation, node: string): boolean {

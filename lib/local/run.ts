@@ -64,8 +64,10 @@ async function untilReady({ stack }: LocalCloud, terminal: Terminal, signal: Abo
       patienceEnds = Math.min(patienceEnds, now + STANDBY_PATIENCE);
       if (now >= patienceEnds || Object.values(groups).every(hasReadyStandby)) return groups;
     }
-    for (const [name, { reason }] of now < explainFrom ? [] : waiting) {
-      const line = `Waiting for ${name} to have an active. ${oneLine(reason)}`;
+    for (const [name, { reason, nodes }] of now < explainFrom ? [] : waiting) {
+      const [broken] = Object.values(nodes).flatMap(({ probeErrors = [] }) => probeErrors);
+      const cause = broken ? ` A probe cannot run: ${broken.error}. ${broken.remedy}` : '';
+      const line = `Waiting for ${name} to have an active. ${oneLine(reason + cause)}`;
       if (!explained.has(line)) terminal.note(line);
       explained.add(line);
     }

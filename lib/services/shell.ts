@@ -7,7 +7,8 @@ const PLACEHOLDER_SEAMS = /(?<=\{)(?=\{|Token\[)|(?<=\de)(?=\+289)/g;
 /** The program that each command begins with, where that is plain to see. */
 export function programsOf(commands: (string | undefined)[]): string[] {
   const words = commands.flatMap(
-    (text = '') => /^\s*([\w./][\w./+-]*)(?=\s+[^\s(]|\s*$)/.exec(text)?.[1] ?? [],
+    (text = '') =>
+      /^\s*(?:(?!PATH=)\w+=[^\s'"`(\\;&|]*[ \t]+)*([\w./][\w./+-]*)(?=\s+[^\s(]|\s*$)/.exec(text)?.[1] ?? [],
   );
   return [...new Set(words)];
 }

@@ -77,6 +77,18 @@ describe('a node that was stopped', () => {
   });
 });
 
+test('doctor goes on warning of a promotion that failed, until one works', async () => {
+  const { world } = await start();
+  const warned = async () => (await doctor(world)).findings.filter(({ check }) => check === 'promotion');
+  world.node('b').service.promotion = 'fails';
+  await world.ask({ verb: 'switchover' });
+  await world.run(MINUTE);
+  expect(await warned()).toMatchObject([{ severity: 'warning', node: 'b' }]);
+  world.node('b').service.promotion = 'works';
+  await world.ask({ verb: 'switchover' });
+  expect(await warned()).toEqual([]);
+});
+
 test('a standby without the unit is no candidate, and doctor names the node and what mends it', async () => {
   const { world, deeds } = await start({ service: { kind: 'systemd' } });
   world.node('b').service.notes = ['absent app masked'];

@@ -56,6 +56,7 @@ export function diagnose(
     ...weigh(group, state, [...distinct(stored), ...judgeLeases(group, leases)]),
     ...judgeData(situation),
     ...judgeStarts(situation),
+    ...judgePromotions(situation),
     ...judgeLayout(group),
     ...waitingFor.map((witness) => unchecked(group, witness)),
   ].sort((left, right) => left.severity.localeCompare(right.severity));
@@ -293,6 +294,20 @@ function judgeStarts({ state }: Situation): Finding[] {
   return [
     warning('timeouts', problem, 'Raise timeouts.start, or timeouts.promote if the command is what is slow.'),
   ];
+}
+
+/** Nothing but another promotion shows that the cause has gone. */
+function judgePromotions({ group, state }: Situation): Finding[] {
+  return Object.entries(state.breadcrumb.failedPromotions)
+    .filter(([node, { wasSent }]) => wasSent && group.spec.nodes[node] && node !== servingNode(state))
+    .map(([node]) =>
+      warning(
+        'promotion',
+        `The last promotion of ${node} failed, and none has worked there since.`,
+        `Find the cause with \`understudy history ${group.name}\`, mend it, and try a switchover to ${node}.`,
+        node,
+      ),
+    );
 }
 
 function judgeLayout({ spec, hosts }: Group): Finding[] {

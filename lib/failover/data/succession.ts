@@ -43,7 +43,7 @@ export function planSuccession(plan: Plan, takeover: Takeover): void {
     node,
     copies: copiesUnder(plan, { node, fork, sharedUpTo, isShown: isShownCaughtUp(plan, takeover) }),
   };
-  // The last active is about to take writes again, perhaps unseen, so no yes is from after its last.
+  // The last active is about to take writes again, perhaps unseen, so a standby's earlier `ready` no longer shows that it has every write.
   for (const copy of node === plan.breadcrumb.served ? Object.values(data.copies) : [])
     if (copy.is === 'caught-up') Object.assign(copy, { is: 'was-caught-up' });
 }

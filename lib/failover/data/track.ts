@@ -149,9 +149,10 @@ function afterSeemingLead(
 ): Standing | undefined {
   if (seemingLead === undefined || active === undefined) return undefined;
   const lead = BigInt(seemingLead);
-  // An active with other writes may be just passing that position.
+  // An active with other writes may be just passing that position, and a standby that copies it may lag.
+  const isUndecided = own === lead && active >= lead;
+  if (now < awaitedSince + (isUndecided ? 10 : 3) * leisurelyMs(spec)) return undefined;
   const isIdle = own === lead && active === lead;
-  if (now < awaitedSince + (isIdle ? 10 : 3) * leisurelyMs(spec)) return undefined;
   return isIdle || (active >= lead && own > lead) ? { is: 'following' } : { is: 'diverged', fork };
 }
 

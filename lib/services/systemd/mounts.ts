@@ -4,7 +4,7 @@
  */
 export function mountsScript(isCold: boolean): string {
   return `[ ! -d /run/systemd/system ] || for unit in $(systemctl list-units --type=mount --state=failed,activating --no-legend --plain | awk '{ print $1 }'); do
-systemctl show -p WantedBy,RequiredBy -- "$unit" | grep -qE '[= ](local|remote)-fs.target' || continue
+systemctl show -p WantedBy,RequiredBy -- "$unit" | grep -qE '[= ](local-fs|remote-fs|multi-user|graphical|default).target' || continue
 note mount "$unit"
 ${isCold ? 'systemctl start --no-block -- "$unit"' : ''}
 done`;

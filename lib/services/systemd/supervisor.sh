@@ -60,15 +60,22 @@ look_at() {
 
 # Whether $unit is about to start the service, or is starting it. A unit may open some of its ports in one role only.
 is_about_to_serve() {
+  # A service that is plainly running must be able to step down while systemd is slow.
+  read -r process </proc/sys/kernel/random/boot_id
+  ! { [ "${known%/*}" = "$process" ] && [ -e "/proc/${known#*/}" ] && find_sockets "$port"; } || return 1
   if ! look_at "$unit"; then
     for trigger in $triggers; do ! look_at "$trigger" || return 0; done
     return 1
   fi
   case $state in active | reloading) ;; *) return 0 ;; esac
-  [ "$process" != "$known" ] || return 1
+  [ "$process" != "$known" ] && ! has_open_port
+}
+
+has_open_port() {
   for other in $_ports; do
-    ! { grep -qsF "$unit " "$_stored.unit.$other" && find_sockets "$other"; } || return 1
+    ! { grep -qsF "$unit " "$_stored.unit.$other" && find_sockets "$other"; } || return 0
   done
+  return 1
 }
 
 # supervisor_hold PORT UNIT: the stop is queued before the signal, or Restart= would bring the unit back.
@@ -115,7 +122,7 @@ supervisor_after_kill() {
     port=${pair%:*}
     supervisor_of "$port" || continue
     while [ -e "/proc/${pair#*:}" ] && [ $((naps -= 1)) -ge 0 ]; do sleep 0.02; done
-    if [ ! -e "/proc/${pair#*:}" ] || is_about_to_serve; then
+    if [ ! -e "/proc/${pair#*:}" ] || ! has_open_port || is_about_to_serve; then
       supervisor_hold "$port" "$unit"
     else
       note spared "$unit"

@@ -72,7 +72,7 @@ test('the active has its addresses, gets them back after a restart of the networ
 test('a mount that has failed is reported, and is tried again only under a cold service', async () => {
   const container = await bootedContainer();
   await container.install({
-    'srv.mount': '[Mount]\nWhat=export:/\nWhere=/srv\nType=remote\n[Install]\nWantedBy=remote-fs.target',
+    'srv.mount': '[Mount]\nWhat=export:/\nWhere=/srv\nType=remote\n[Install]\nWantedBy=multi-user.target',
     // Only the active mounts this one.
     'mnt.mount': '[Mount]\nWhat=export:/\nWhere=/mnt\nType=remote',
     '/sbin/mount.remote': '#!/bin/sh\n[ -e /run/reachable ] && exec mount -t tmpfs tmpfs "$2"',
@@ -101,7 +101,9 @@ test("inspections clear away their own predecessors from the SSM agent's disk, a
 
 test('an inspection tries the disk and the commands', async () => {
   const container = await bootedContainer();
-  const node = guardOn(container, { commands: { promote: 'ledgerctl promote', demote: 'cat <(date)' } });
+  const node = guardOn(container, {
+    commands: { promote: 'LANG=C ledgerctl promote', demote: 'cat <(date)' },
+  });
   await container.sh('mkdir -p /var/lib/understudy; mount -t tmpfs -o ro tmpfs /var/lib/understudy');
   expect((await node.findings()).map(({ problem }) => problem)).toEqual([
     'On a, the guard cannot write in /var/lib/understudy.',

@@ -135,9 +135,22 @@ test('a unit that runs on with a port closed is not taken to be starting', async
   expect(await container.sh('systemctl is-active server')).toBe('active');
 });
 
-test('the kill runs though systemd does not answer, and is then no proof', async () => {
+test('a unit whose shell outlives the kill of its service is held', async () => {
+  const container = await bootedContainer();
+  await container.install({
+    'server.service':
+      '[Service]\nExecStart=sh -c "socat TCP-LISTEN:80,fork /dev/null; sleep 60; :"\nRestart=always',
+  });
+  await container.sh(`systemctl start server; ${LISTENING}`);
+  const guard = guardOn(container, { commands: { ...COMMANDS, demote: 'false' } });
+  await guard.findings();
+  expect(await guard.order('fence')).toMatchObject({ outcome: 'killed', notes: ['held server.service'] });
+});
+
+test('while systemd does not answer, a service can step down, and a kill runs but is no proof', async () => {
   const node = await activeUnderSystemd();
   await node.sh("printf '#!/bin/sh\\nexec sleep 60' | install /dev/stdin /usr/local/bin/systemctl");
+  expect(await node.outcome('demote')).toBe('done');
   expect(await node.outcome('kill')).toContain('systemd does not answer');
   expect(await node.sh('pgrep -cx socat || :')).toBe('0');
 });

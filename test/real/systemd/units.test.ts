@@ -370,7 +370,7 @@ test.each([
     'restarted by its handler of failures',
     {
       'NAME.service.d/handler.conf': '[Unit]\nOnFailure=NAME-again.service',
-      'NAME-again.service': service('Type=oneshot', 'ExecStart=systemctl restart NAME'),
+      'NAME-again.service': service('Type=oneshot', 'ExecStart=systemctl reload-or-restart NAME'),
     },
     ':',
     'NAME-again.service can start',

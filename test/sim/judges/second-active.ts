@@ -1,4 +1,4 @@
-import type { GroupState } from '../../../lib/core/state.ts';
+import { custodyOf, type GroupState } from '../../../lib/core/state.ts';
 import { MINUTE, SECOND } from '../../../lib/core/time.ts';
 import type { SimNode } from '../world/node.ts';
 import type { World } from '../world/world.ts';
@@ -51,12 +51,17 @@ export class SecondActiveJudge {
 
   /** Whatever else is wrong, one of two actives in plain sight has a fence on record. */
   #followResponse(): void {
-    const { time, record, setup, checker } = this.#world;
+    const { time, record, setup, checker, watchers, operator } = this.#world;
     const { proven, fences, table } = record.breadcrumb;
     const isProven = proven.standby !== undefined && proven.standby === proven.active;
     const isFree = !record.wishes.paused && !setup.config.mode && setup.service.kind !== 'self-electing';
+    // After the table has been gone, or in a change of shard, it may be a while until a watcher has the group.
+    const isKept =
+      custodyOf(record).shard === (operator.shard ?? 0) &&
+      watchers.some(({ invocations }) => invocations.size > 0);
     const ignored = [...this.#actingSince.keys()].filter(({ name }) => !fences[name]);
-    if (ignored.length < 2 || !isProven || !isFree || table === undefined) this.#ignoredSince = undefined;
+    if (ignored.length < 2 || !isProven || !isFree || !isKept || table === undefined)
+      this.#ignoredSince = undefined;
     else if (time.now() > (this.#ignoredSince ??= time.now()) + IN_SIGHT_MS)
       checker.fail('two-actives', `${ignored.map(({ name }) => name).join(' and ')} act, and none is fenced`);
   }

@@ -1,4 +1,4 @@
-import { describe, expect, test } from 'vitest';
+import { describe, expect, test, vi } from 'vitest';
 import { MINUTE, SECOND } from '../../lib/core/time.ts';
 import * as faults from '../sim/faults.ts';
 import { awaitService } from '../sim/lasting.ts';
@@ -979,6 +979,22 @@ describe('first contact', () => {
       await world.run(A_WHILE);
       await converges(world);
       expect(deeds).toEqual([]);
+    },
+  );
+
+  test.each([4000, 4250, 4500, 4750])(
+    'nor if writes pause there for %i ms, and it then lags',
+    async (pauseMs) => {
+      const { world } = await adoptBusyActive();
+      const [a, b] = world.nodes;
+      const lead = Number(world.record.breadcrumb.data.copies.b.seemingLead);
+      a.copy.rows.length = b.copy.rows.length = lead;
+      const paused = vi.spyOn(a.service, 'takesWrites', 'get').mockReturnValue(false);
+      await world.run(pauseMs);
+      Object.assign(b.copy, { lagMs: 700 });
+      paused.mockRestore();
+      await world.run(A_WHILE);
+      expect(await needs(world)).toEqual([]);
     },
   );
 

@@ -26,6 +26,7 @@ export const DOCUMENT = 'guard';
 export class Operator {
   /** The shard that deploys name. */
   shard?: number;
+  readonly #vouchedFor = new Set<SimNode>();
   #plainSpec?: string;
   readonly #world: World;
   readonly #ports;
@@ -86,6 +87,10 @@ export class Operator {
   async vouchFor(node: SimNode, verb: 'confirm-fenced' | 'forget'): Promise<void> {
     const { time, link } = this.#world;
     node.powerOff('the operator makes sure');
+    // Where Understudy may not demote, a person who is called again ends the role that the service remembers.
+    const mayDemote = this.#world.setup.config.fencing?.methods?.includes('demote') ?? true;
+    if (!mayDemote && this.#vouchedFor.has(node)) node.service.savedRole = 'standby';
+    this.#vouchedFor.add(node);
     node.heldDown++;
     if (verb === 'forget') node.offTheRecord = true;
     await this.ask({ verb, node: node.name }).catch(async () => {

@@ -844,13 +844,15 @@ describe('the rejoin command', () => {
   test('nor on one that comes back in its role before the promotion of its successor has returned', async () => {
     const { world, deeds } = await start({
       service: { scripts: ['kill', 'rejoin'], remembersRole: true },
+      addresses: [],
       config: { ready },
     });
-    delayExit(world, 'b', 'promote', 5 * SECOND);
+    delayExit(world, 'b', 'promote', 20 * SECOND);
     const revive = world.inject(faults.crash('a'));
     await world.until(() => world.node('b').acts);
+    world.inject(faults.badDemotion('a', 'hangs'), 15 * SECOND);
     revive();
-    await world.run(A_WHILE);
+    await world.run(3 * A_WHILE);
     expect([acting(world), deeds.includes('rejoin a')]).toEqual([['b'], false]);
   });
 

@@ -379,6 +379,30 @@ test('units that run behind a closed port at first contact raise an alarm', asyn
   expect([deeds, (await world.status()).needs]).toEqual([[], [{ code: 'name-active' }]]);
 });
 
+test('a promotion that arrives after the demotion in its epoch is refused', async () => {
+  const { world, deeds } = await start({ config: { timeouts: { promote: '5m' } } });
+  const b = world.node('b');
+  const runGuard = b.runGuard.bind(b);
+  let late;
+  b.runGuard = (parameters) => {
+    if (parameters.action !== 'promote') return runGuard(parameters);
+    late = parameters;
+    return new Promise(() => {});
+  };
+  const revive = world.inject(faults.crash('a'));
+  await world.until(() => late !== undefined);
+  const heal = world.inject(faults.partition('b'));
+  await world.until(() => !world.record.breadcrumb.takeover);
+  await world.ask({ verb: 'drain', node: 'b' });
+  heal();
+  await world.until(() => deeds.includes('demote b') && !world.record.breadcrumb.fences.b);
+  revive();
+  await world.run(A_WHILE);
+  await world.ask({ verb: 'failover', to: 'a', allowNotReady: true });
+  await settlesOn(world, 'a');
+  expect(await world.finish(runGuard(late))).toContain('stale');
+});
+
 test('two that stand in for an active which only SSM can reach are demoted', async () => {
   const { world } = await start({ ...THREE_NODES, watchers: ['east'] });
   world.inject(faults.hide('a'));

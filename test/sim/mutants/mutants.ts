@@ -31,11 +31,6 @@ const mutant = (rule: string, ...patches: Patch[]): Mutant => ({ rule, patches }
 export const MUTANTS: Record<string, Mutant> = {
   // One active.
   'guard-epoch': mutant('The guard refuses an older epoch', [GUARD, 'epoch < held.epoch ||', '']),
-  'final-demotion': mutant('Within an epoch, a demotion is final', [
-    GUARD,
-    '(RANK[action] ?? Infinity) < held.rank',
-    'false',
-  ]),
   'boot-token': mutant('A promotion is void after a reboot', [
     GUARD,
     'NEEDS_BOOT.includes(action) && boot !== this.#boot',
@@ -286,11 +281,6 @@ export const MUTANTS: Record<string, Mutant> = {
     TRACK,
     'else if (readiness) setCopy',
     'else if (false) setCopy',
-  ]),
-  'wrote-again': mutant('An old active that acts again during the promotion has a history of its own', [
-    TRACK,
-    "fence ? fence.proof !== 'inactive' : node === served",
-    "node === served || (fence && fence.proof !== 'inactive')",
   ]),
   'dead-standby': mutant('A dead standby is restarted', [
     'lib/failover/revive.ts',

@@ -223,4 +223,20 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
     patches: [['lib/failover/rogues.ts', 'roguesBeside(plan, active).length > 1', 'false']],
     scenario: [FINISHING, 'which only SSM can reach are demoted'],
   },
+  'final-demotion': {
+    rule: 'Within an epoch, a demotion is final',
+    patches: [['test/sim/world/guard.ts', '(RANK[action] ?? Infinity) < held.rank', 'false']],
+    scenario: [FINISHING, 'arrives after the demotion in its epoch'],
+  },
+  'wrote-again': {
+    rule: 'An old active that acts again during the promotion has a history of its own',
+    patches: [
+      [
+        TRACK,
+        "fence ? fence.proof !== 'inactive' : node === served",
+        "node === served || (fence && fence.proof !== 'inactive')",
+      ],
+    ],
+    scenario: [DATA, 'before the promotion of its successor has returned'],
+  },
 };

@@ -1199,11 +1199,11 @@ test('follow spares an old active that holds more, though it acts again during t
 test('and one that is out of sight when a promotion is tried for the second time', async () => {
   const { world, deeds } = await start({ service: { scripts: ['kill', 'follow'] }, config: { position } });
   const { service } = world.node('b');
-  service.promotion = 'works-then-fails';
+  service.promotion = 'works-then-hangs';
   world.inject(faults.lag('b'));
   await world.run(5 * SECOND);
   const revive = world.inject(faults.crash('a'));
-  await world.until(() => world.record.breadcrumb.data?.tried !== undefined);
+  await world.until(() => world.record.breadcrumb.failedPromotions.b !== undefined);
   service.promotion = 'works';
   await world.run(A_WHILE);
   await settlesOn(world, 'b');

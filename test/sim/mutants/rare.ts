@@ -51,7 +51,7 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
   tried: {
     rule: 'A node whose promotion was given up has a history of its own',
     patches: [[TRACK, '(data.tried ??= []).push(node);', '']],
-    scenario: [DATA, 'whose own promotion was given up'],
+    scenario: [DATA, 'tried for the second time'],
   },
   'recorded-behind': {
     rule: 'That a standby had missed writes is recorded for any watcher',

@@ -53,7 +53,7 @@ test('validate gives the file and line of commands that overflow an SSM document
   const commands = ['promote', 'demote', 'kill', 'rejoin', 'restart'].map(
     (key) => `        ${key}: ${long}\n`,
   );
-  const file = save(example.replace(/^ +promote: .*\n.*\n.*\n/m, commands.join('')));
+  const file = save(example.replace(/^ +promote: (.*\n){4}/m, commands.join('')));
   const line = example.split('\n').indexOf('    service:') + 1;
   const { code, err } = await understudy(['validate', '--config', file]);
   expect(code).toBe(2);

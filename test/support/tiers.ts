@@ -7,6 +7,7 @@ export const SYSTEM = [
   'test/system/**/*.test.ts',
   'test/cost/cost.test.ts',
   'test/e2e/faults.test.ts',
+  'test/e2e/takeover.test.ts',
   'test/operations/verbs.test.ts',
   'test/cdk/apps.test.ts',
   'test/cdk/lifecycle-local.test.ts',

@@ -104,11 +104,15 @@ beforeAll(async () => {
   );
 });
 
-/** A client's process outlives its connection for a moment, and keeps its slot. */
+/** A client's process outlives its connection for a moment, and keeps its slot. One that never logged in is in no view. */
 const untilAlone = () =>
-  eventually(() =>
-    expect(sql("SELECT count(*) FROM pg_stat_activity WHERE backend_type = 'client backend'")).toBe('1'),
-  );
+  eventually(() => {
+    const children = execFileSync('ps', ['-o', 'args=', '--ppid', server.pid], { encoding: 'utf8' });
+    const clients = children
+      .split('\n')
+      .filter((title) => title && !/checkpointer|writer|launcher/.test(title));
+    expect(clients).toEqual([]);
+  });
 beforeEach(untilAlone);
 
 afterAll(async () => {

@@ -30,6 +30,7 @@ export function scheduleCheckups(plan: Plan): void {
   const { view, state, breadcrumb } = plan;
   for (const node of Object.keys(state.checkups)) if (!checkupOf(view, node)) delete state.checkups[node];
 
+  const active = activeToTell(plan);
   for (const node of nodeNames(view)) {
     const checkup = checkupOf(view, node);
     const isUp = verdictOf(view, node).health === 'healthy';
@@ -41,7 +42,6 @@ export function scheduleCheckups(plan: Plan): void {
       breadcrumb.table === undefined;
     const isFenced = breadcrumb.fences[node]?.before !== undefined;
     const at = checkup?.at ?? 0;
-    const active = activeToTell(plan);
     const effect = { kind: 'checkup', ...plan.member(node), active } as const;
     const isUntold = active && checkup?.toldOf !== active.epoch && isUp;
     if (!at || isUntold || (isUp && isTroubled && !isFenced && plan.now >= at + AFTER_TROUBLE_MS))

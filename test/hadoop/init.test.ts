@@ -33,6 +33,13 @@ async function init(more, edit = (text) => text) {
   return { code, err, out: out.replaceAll(/\s+/g, ' '), groups: existsSync(file) && loadConfig(file).groups };
 }
 
+function withSettings(text, settings: Record<string, string>) {
+  const properties = Object.entries(settings).map(
+    ([name, value]) => `<property name="${name}" value="${value}"/>`,
+  );
+  return text.replace('</configuration>', (end) => properties.join('') + end);
+}
+
 test('each nameservice and YARN become a group, with a list of what to switch off', async () => {
   const { err, out, groups } = await init(HEADS);
   expect(err).toBe('');
@@ -90,12 +97,7 @@ test('Kerberos and ids with dots carry over', async () => {
     'dfs.http.policy': 'HTTPS_ONLY',
     'yarn.resourcemanager.principal': 'rm/_HOST@R',
   };
-  const properties = Object.entries(settings).map(
-    ([name, value]) => `<property name="${name}" value="${value}"/>`,
-  );
-  const { err, groups } = await init(HEADS, (text) =>
-    text.replace('</configuration>', `${properties.join('')}$&`).replaceAll('rm1', 'rm.1'),
-  );
+  const { err, groups } = await init(HEADS, (text) => withSettings(text, settings).replaceAll('rm1', 'rm.1'));
   expect(err).toBe('');
   expect(groups.sales.config.service.hdfs.kerberos).toEqual({
     principal: 'nn/_HOST@R',
@@ -116,10 +118,7 @@ test('--define gives a keytab and a user that the files lack', async () => {
     'dfs.namenode.keytab.file': 'hdfs.keytab',
     'yarn.resourcemanager.principal': 'rm/_HOST@R',
   };
-  const properties = Object.entries(settings).map(
-    ([name, value]) => `<property name="${name}" value="${value}"/>`,
-  );
-  const edit = (text) => text.replace('</configuration>', (end) => properties.join('') + end);
+  const edit = (text) => withSettings(text, settings);
   expect(await init(HEADS, edit)).toMatchObject({
     code: 2,
     err: expect.stringMatching(/--define\s+dfs.namenode.keytab.file=/),

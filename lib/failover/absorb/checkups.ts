@@ -13,8 +13,9 @@ export function noteReply(ledger: Ledger, member: Member, reply: GuardReply, ask
   const { state } = ledger;
   const checkup = checkupFor(ledger, member);
   if (checkup && askedAt >= (checkup.answeredAt ?? 0)) {
+    const hasRebooted = (checkup.boot ?? reply.boot) !== reply.boot;
     // A standby's reboot may be noticed long after it has caught up again.
-    if ((checkup.boot ?? reply.boot) !== reply.boot && member.node === state.breadcrumb.served)
+    if (hasRebooted && member.node === state.breadcrumb.served)
       noteRestart(
         state.breadcrumb,
         ledger.group.spec,
@@ -22,7 +23,7 @@ export function noteReply(ledger: Ledger, member: Member, reply: GuardReply, ask
         state.wishes.paused ? 'asked' : 'unasked',
       );
     // It may have come up without its mounts.
-    if ((checkup.boot ?? reply.boot) !== reply.boot) checkup.at = 0;
+    if (hasRebooted) checkup.at = 0;
     checkup.answeredAt = askedAt;
     checkup.boot = reply.boot;
     checkup.running = reply.running;

@@ -31,7 +31,7 @@ export function oneLine(text: string): string {
   return inert(text.replaceAll(/\s+/g, ' ').trim());
 }
 
-/** Breaks at spaces, and within a word that does not fit. It counts characters: measuring them costs a millisecond a line. */
+/** Breaks only at spaces, so that a path can be copied. It counts characters: measuring them costs a millisecond a line. */
 export function wrapped(text: string, width: number): string[] {
   return oneLine(text).match(new RegExp(`\\S.{0,${width - 1}}(?!\\S)|\\S+`, 'gu')) ?? [''];
 }

@@ -123,8 +123,10 @@ const READERS: Record<string, Reader> = {
 /** Once it is disabled, a promotion may not start it, and an alias of it is gone. */
 function askToList(unit: string, { service }: GroupSpec): string {
   const listed = service?.systemd ?? service?.set?.map(({ systemd }) => systemd) ?? [];
-  const isListed = listed.some((name) => name === unit || `${name}.service` === unit);
-  return isListed ? '' : ` Then list ${unit} in the group, in place of any alias of it, and deploy again.`;
+  const bare = unit.replaceAll("'", '');
+  if (listed.some((name) => name === bare || `${name}.service` === bare)) return '';
+  const where = /\.(socket|timer|path)$/.test(bare) ? 'before its service' : 'in place of any alias of it';
+  return ` Then list ${unit} in the group, ${where}, and deploy again.`;
 }
 
 /** A code from a later release means nothing here. */

@@ -8,7 +8,7 @@ const PLACEHOLDER_SEAMS = /(?<=\{)(?=\{|Token\[)|(?<=\de)(?=\+289)/g;
 export function programsOf(commands: (string | undefined)[]): string[] {
   const words = commands.flatMap(
     (text = '') =>
-      /^\s*(?:(?!PATH=)\w+=[^\s'"`(\\;&|]*[ \t]+)*([\w./][\w./+-]*)(?=\s+[^\s(]|\s*$)/.exec(text)?.[1] ?? [],
+      /^\s*(?:(?!PATH=)\w+=[^\s'"`({\\;&|]*[ \t]+)*([\w./][\w./+-]*)(?=\s+[^\s(]|\s*$)/.exec(text)?.[1] ?? [],
   );
   return [...new Set(words)];
 }

@@ -299,7 +299,9 @@ function judgeStarts({ state }: Situation): Finding[] {
 /** Nothing but another promotion shows that the cause has gone. */
 function judgePromotions({ group, state }: Situation): Finding[] {
   return Object.entries(state.breadcrumb.failedPromotions)
-    .filter(([node, { wasSent }]) => wasSent && group.spec.nodes[node] && node !== servingNode(state))
+    .filter(
+      ([node, { wasSent }]) => wasSent && group.spec.nodes[node]?.priority && node !== servingNode(state),
+    )
     .map(([node]) =>
       warning(
         'promotion',

@@ -3,9 +3,18 @@ import { source } from '../shell-files.ts';
 import { quote } from '../shell.ts';
 
 /** A cold standby: the units run on the active only, started in order and stopped in reverse. */
-export function systemdScripts(units: string[]): ServiceScripts {
+export function systemdScripts(listed: string[]): ServiceScripts {
+  const units = socketsFirst(listed);
   const scripts = overWholeService(unitScripts('$_units', '$_reversed'), units);
   return { ...scripts, check: `${scripts.check}; units_check_ports $_units`, startsDaemons: false };
+}
+
+/** systemd will not start a socket once its service runs, so one that is listed later is moved up to it. */
+function socketsFirst(units: string[]): string[] {
+  const socketOf = (unit: string) => `${unit.replace(/\.service$/, '')}.socket`;
+  return [
+    ...new Set(units.flatMap((unit) => (units.includes(socketOf(unit)) ? [socketOf(unit), unit] : unit))),
+  ];
 }
 
 /** Takes the units as shell words. They may be only some of a service's, so its ports are not looked at. */

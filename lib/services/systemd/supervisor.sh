@@ -1,8 +1,8 @@
 # shellcheck shell=sh disable=SC2086,SC2154
 #
 # A warm service may remember that it was active, so once it is dead, systemd must not start it again unasked.
-# This comes after helpers.sh. GROUP.unit.PORT names the unit that serves a probed port and its main process,
-# and GROUP.held.PORT lists what a fence has stopped there.
+# This comes after helpers.sh. GROUP.unit.PORT names the unit that serves a probed port, its main process and the
+# listener, and GROUP.held.PORT lists what a fence has stopped there.
 
 supervisor_learn() {
   for port in $_ports; do
@@ -10,7 +10,7 @@ supervisor_learn() {
     if find_holders "$port" && [ "$holders" != 1 ]; then
       rm -f "$_stored.held.$port"
       if find_supervisor; then
-        supervisor_of "$port" && [ "$unit $known" = "$found" ] || printf '%s\n' "$found" >"$_stored.unit.$port"
+        supervisor_of "$port" && [ "$unit $known $listener" = "$found" ] || printf '%s\n' "$found" >"$_stored.unit.$port"
       else
         rm -f "$_stored.unit.$port"
       fi
@@ -23,7 +23,7 @@ supervisor_learn() {
 # Sets $found. Only a unit that exists to run the service will do: not Docker's, nor the SSM agent's.
 find_supervisor() {
   for holder in $holders; do
-    unit_of "$holder" && look_at "$unit" && found="$unit $process" || continue
+    unit_of "$holder" && look_at "$unit" && found="$unit $process $holder" || continue
     case $unit in *docker* | containerd.service) continue ;; esac
     [ "$main" != "$holder" ] || return 0
     [ "$restart" = no ] || case $(cat "/proc/$main/comm") in sh | dash | bash | *.sh) return 0 ;; esac
@@ -31,9 +31,9 @@ find_supervisor() {
   return 1
 }
 
-# supervisor_of PORT: sets $unit, and $known to its main process when it was last seen to serve.
+# supervisor_of PORT: sets $unit, and $known and $listener to its processes when it was last seen to serve.
 supervisor_of() {
-  [ -s "$_stored.unit.$1" ] && read -r unit known <"$_stored.unit.$1"
+  [ -s "$_stored.unit.$1" ] && read -r unit known listener <"$_stored.unit.$1"
 }
 
 # look_at UNIT: sets $state, $main, $process, $restart and $triggers, and fails if the unit is at rest.
@@ -60,9 +60,6 @@ look_at() {
 
 # Whether $unit is about to start the service, or is starting it. A unit may open some of its ports in one role only.
 is_about_to_serve() {
-  # A service that is plainly running must be able to step down while systemd is slow.
-  read -r process </proc/sys/kernel/random/boot_id
-  ! { [ "${known%/*}" = "$process" ] && [ -e "/proc/${known#*/}" ] && find_sockets "$port"; } || return 1
   if ! look_at "$unit"; then
     for trigger in $triggers; do ! look_at "$trigger" || return 0; done
     return 1
@@ -102,6 +99,8 @@ supervisor_settle() {
       explain "$unit is still starting"
       if [ "$_action" = demote ]; then sleep 0.1; else supervisor_hold "$port" "$unit"; fi
     done
+    # A shell that has outlived the service may be about to start it again.
+    ! supervisor_of "$port" || [ -e "/proc/$listener" ] || has_open_port || supervisor_hold "$port" "$unit"
   done
   [ ! -s "$_notes.why" ] || explain ''
 }
@@ -113,7 +112,7 @@ supervisor_mains() {
   done
 }
 
-# supervisor_after_kill STATUS PORT:PID...: a unit that the kill has spared, such as one that only answers probes,
+# supervisor_after_kill STATUS PORT:PID...: a unit that still has a port open, such as one that only answers probes,
 # runs on. It may just be slow to die, so the controller is told, and asks again once the service has gone.
 supervisor_after_kill() {
   naps=$(($1 == 0 ? 10 : 0))

@@ -117,7 +117,7 @@ function report(unit,    found, size, i) {
 
 # Most handlers only send a message. Nothing but its command line shows what one does.
 function restarts(handler, unit) {
-  return fact[handler, "ExecStart"] ~ /\/[^ ;]*restart|(systemctl|service)( [^ ;]+)* ([a-z-]*re)?start[ ;]/ ||
+  return fact[handler, "ExecStart"] ~ /path=[^ ]*restart|argv..=[^ ]*sh( -[a-z]+)* \/[^ ;]*restart|(systemctl|service)( [^ ;]+)* ([a-z-]*re)?start[ ;]/ ||
     index(" " fact[handler, "Wants"] " " fact[handler, "Requires"] " ", " " unit " ")
 }
 

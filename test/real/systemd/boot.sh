@@ -14,7 +14,8 @@ for hierarchy in /sys/fs/cgroup /sys/fs/cgroup/systemd /sys/fs/cgroup/unified; d
   [ ! -e $hierarchy/cgroup.procs ] || groups="$groups $hierarchy/understudy-test-$$"
 done
 mkdir $groups
-members() { find $groups -name cgroup.procs -exec cat {} + 2>/dev/null; }
+# systemd may remove a cgroup while they are being read.
+members() { find $groups -name cgroup.procs -exec cat {} + 2>/dev/null || :; }
 
 (
   for group in $groups; do echo 0 >"$group/cgroup.procs"; done

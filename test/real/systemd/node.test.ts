@@ -69,23 +69,27 @@ test('the active has its addresses, gets them back after a restart of the networ
   );
 });
 
-test('a mount that has failed is reported, and is tried again only under a cold service', async () => {
-  const container = await bootedContainer();
-  await container.install({
-    'srv.mount': '[Mount]\nWhat=export:/\nWhere=/srv\nType=remote\n[Install]\nWantedBy=multi-user.target',
-    // Only the active mounts this one.
-    'mnt.mount': '[Mount]\nWhat=export:/\nWhere=/mnt\nType=remote',
-    '/sbin/mount.remote': '#!/bin/sh\n[ -e /run/reachable ] && exec mount -t tmpfs tmpfs "$2"',
-  });
-  await container.sh(
-    'systemctl enable srv.mount; ! systemctl start srv.mount mnt.mount && touch /run/reachable',
-  );
-  const [warm, cold] = [guardOn(container, IDLE), guardOn(container, IDLE, { role: undefined })];
-  const failure = [{ severity: 'blocker', problem: 'On a, srv.mount is not mounted.' }];
-  for (const node of [warm, warm, cold]) expect(await node.findings()).toMatchObject(failure);
-  await eventually(async () => expect(await warm.findings()).toEqual([]));
-  expect(await container.sh('systemctl is-active mnt.mount || :')).toBe('failed');
-});
+test.each(['remote-fs', 'multi-user'])(
+  'a mount of %s that has failed is reported, and is tried again only under a cold service',
+  async (target) => {
+    const container = await bootedContainer();
+    await container.install({
+      'srv.mount': `[Mount]\nWhat=export:/\nWhere=/srv\nType=remote\n[Install]\nWantedBy=${target}.target`,
+      'snap-lxd-1.mount': '[Mount]\nWhat=/lxd.snap\nWhere=/snap/lxd/1\n[Install]\nWantedBy=multi-user.target',
+      // Only the active mounts this one.
+      'mnt.mount': '[Mount]\nWhat=export:/\nWhere=/mnt\nType=remote',
+      '/sbin/mount.remote': '#!/bin/sh\n[ -e /run/reachable ] && exec mount -t tmpfs tmpfs "$2"',
+    });
+    await container.sh(
+      'systemctl enable srv.mount snap-lxd-1.mount; ! systemctl start srv.mount mnt.mount snap-lxd-1.mount && touch /run/reachable',
+    );
+    const [warm, cold] = [guardOn(container, IDLE), guardOn(container, IDLE, { role: undefined })];
+    const failure = [{ severity: 'blocker', problem: 'On a, srv.mount is not mounted.' }];
+    for (const node of [warm, warm, cold]) expect(await node.findings()).toMatchObject(failure);
+    await eventually(async () => expect(await warm.findings()).toEqual([]));
+    expect(await container.sh('systemctl is-active mnt.mount || :')).toBe('failed');
+  },
+);
 
 test("inspections clear away their own predecessors from the SSM agent's disk, and nothing else", async () => {
   const container = await bootedContainer();
@@ -102,7 +106,11 @@ test("inspections clear away their own predecessors from the SSM agent's disk, a
 test('an inspection tries the disk and the commands', async () => {
   const container = await bootedContainer();
   const node = guardOn(container, {
-    commands: { promote: 'LANG=C ledgerctl promote', demote: 'cat <(date)' },
+    commands: {
+      promote: 'LANG=C ledgerctl promote',
+      demote: 'cat <(date)',
+      kill: 'PID=${PID:?none given} true',
+    },
   });
   await container.sh('mkdir -p /var/lib/understudy; mount -t tmpfs -o ro tmpfs /var/lib/understudy');
   expect((await node.findings()).map(({ problem }) => problem)).toEqual([

@@ -124,15 +124,38 @@ test('a socket cannot start a fenced service again', async () => {
 test('a unit that runs on with a port closed is not taken to be starting', async () => {
   const container = await bootedContainer();
   await container.install({
-    '/usr/local/bin/server': '#!/bin/sh\nsocat TCP-LISTEN:80,fork /dev/null &\nwhile :; do sleep 1; done',
-    'server.service': '[Service]\nExecStart=sh /usr/local/bin/server\nRestart=always',
+    '/usr/local/bin/server': `use IO::Socket::INET;
+      my $port = IO::Socket::INET->new(LocalPort => 80, Listen => 5);
+      $SIG{USR1} = sub { close $port };
+      sleep while 1;`,
+    'server.service': '[Service]\nExecStart=sh -c "perl /usr/local/bin/server; :"\nRestart=always',
   });
   await container.sh(`systemctl start server; ${LISTENING}`);
   const guard = guardOn(container, { commands: { ...COMMANDS, demote: 'true' } });
   expect(await guard.findings()).toHaveLength(1);
-  await container.sh('pkill -x socat');
+  await container.sh('pkill -USR1 -x perl; while ss -Hltn | grep -q .; do sleep 0.05; done');
   expect([await guard.outcome('demote'), await guard.outcome('fence')]).toEqual(['done', 'done']);
   expect(await container.sh('systemctl is-active server')).toBe('active');
+});
+
+test.each(['demote', 'fence'])('a %s holds a unit whose shell has outlived a crash', async (action) => {
+  const container = await bootedContainer();
+  await container.install({
+    'server.service':
+      '[Service]\nExecStart=sh -c "socat TCP-LISTEN:80,fork /dev/null; sleep 60; :"\nRestart=always',
+  });
+  await container.sh(`systemctl start server; ${LISTENING}`);
+  const guard = guardOn(container, { commands: { ...COMMANDS, demote: 'true' } });
+  await guard.findings();
+  await container.sh('pkill -KILL -x socat; while pgrep -x socat; do sleep 0.02; done');
+  expect(await guard.order(action)).toMatchObject({ outcome: 'done', notes: ['held server.service'] });
+});
+
+test('a fence cancels a restart that is under way, though the old process still listens', async () => {
+  const node = await activeUnderSystemd({ demote: 'pkill -x socat; :' }, 'ExecStop=sleep 60');
+  await node.sh('systemctl restart --no-block server');
+  expect(await node.order('fence')).toMatchObject({ outcome: 'done', notes: ['held server.service'] });
+  expect([await node.state(), await node.starts()]).toEqual([expect.stringMatching(STOPPED), ['standby']]);
 });
 
 test('a unit whose shell outlives the kill of its service is held', async () => {
@@ -147,10 +170,10 @@ test('a unit whose shell outlives the kill of its service is held', async () => 
   expect(await guard.order('fence')).toMatchObject({ outcome: 'killed', notes: ['held server.service'] });
 });
 
-test('while systemd does not answer, a service can step down, and a kill runs but is no proof', async () => {
+test('while systemd does not answer, a step-down is no proof, and nor is the kill, though it runs', async () => {
   const node = await activeUnderSystemd();
   await node.sh("printf '#!/bin/sh\\nexec sleep 60' | install /dev/stdin /usr/local/bin/systemctl");
-  expect(await node.outcome('demote')).toBe('done');
+  expect(await node.outcome('demote')).toContain('systemd does not answer');
   expect(await node.outcome('kill')).toContain('systemd does not answer');
   expect(await node.sh('pgrep -cx socat || :')).toBe('0');
 });

@@ -1,7 +1,7 @@
 import { afterAll, beforeAll, describe, expect, test } from 'vitest';
 import { eventually } from '../../local/support.ts';
 import { Container } from './container.ts';
-import { guardOn } from './support.ts';
+import { bootedContainer, guardOn } from './support.ts';
 
 const container = new Container();
 const sh = (command) => container.sh(command);
@@ -376,6 +376,24 @@ test.each([
     'NAME-again.service can start',
   ],
   [
+    'restarted by a handler that runs systemctl restart',
+    {
+      'NAME.service.d/handler.conf': '[Unit]\nOnFailure=NAME-again.service',
+      'NAME-again.service': service('Type=oneshot', 'ExecStart=systemctl restart NAME'),
+    },
+    ':',
+    'NAME-again.service can start',
+  ],
+  [
+    'restarted by a handler that runs a script',
+    {
+      'NAME.service.d/handler.conf': '[Unit]\nOnFailure=NAME-again.service',
+      'NAME-again.service': service('Type=oneshot', 'ExecStart=sh /opt/restart-it.sh'),
+    },
+    ':',
+    'NAME-again.service can start',
+  ],
+  [
     'started by D-Bus',
     {
       'NAME.service.d/bus.conf': '[Service]\nBusName=org.example.NAME',
@@ -424,4 +442,16 @@ test('a set rests on the same proof', async () => {
     expect(await node.outcome(action, { members: ['one'] })).toBe(outcome);
     expect(await processes()).toBe(0);
   }
+});
+
+test('a socket may be listed after its service, and a handler that only logs restarts is no blocker', async () => {
+  const container = await bootedContainer();
+  await container.install({
+    'app.socket': '[Socket]\nListenStream=80',
+    'app.service': '[Unit]\nOnFailure=tell.service\n[Service]\nExecStart=sleep infinity',
+    'tell.service': '[Service]\nType=oneshot\nExecStart=sh -c "date >>/var/log/app-restarts.log"',
+  });
+  const node = guardOn(container, { systemd: ['app', 'app.socket'] });
+  expect(await node.findings()).toEqual([]);
+  expect([await node.outcome('promote'), await node.outcome('demote')]).toEqual(['done', 'done']);
 });

@@ -127,6 +127,7 @@ export function adopt(plan: Plan, node: string): void {
   breadcrumb.active = { ...plan.member(node), since: plan.view.wallTime, epoch: breadcrumb.epoch };
   credit(plan, node);
   breadcrumb.proven = {};
+  delete breadcrumb.failedPromotions[node];
   // A Spot notice may be from a stop that its owner has since undone, so it is read again.
   delete checkupOf(plan.view, node)?.interruption;
   dropFenceOfActive(plan, node);

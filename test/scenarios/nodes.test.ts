@@ -1,7 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { MINUTE, SECOND } from '../../lib/core/time.ts';
 import * as faults from '../sim/faults.ts';
-import { A_WHILE, converges, settlesOn, start, THREE_NODES } from './support.ts';
+import { A_WHILE, converges, prepare, settlesOn, start, THREE_NODES } from './support.ts';
 
 const doctor = (world) => world.finish(world.operator.doctor());
 
@@ -105,5 +105,23 @@ test('a standby without the unit is no candidate, and doctor names the node and 
       node: 'b',
       remedy: expect.stringContaining('systemctl unmask app'),
     }),
+  );
+});
+
+test('a unit that outlived the kill of its service is dealt with again before the promotion', async () => {
+  const { world, deeds } = await start();
+  world.node('a').service.afterKill = () => ['spared app.service'];
+  world.inject(faults.hang('a'));
+  await settlesOn(world, 'b');
+  expect(deeds).toEqual(['demote a', 'kill a', 'kill a', 'promote b']);
+});
+
+test('the history says so when the precaution before a first election fails', async () => {
+  const { world } = prepare();
+  world.node('b').service.demotion = 'fails';
+  await world.begin();
+  await settlesOn(world, 'a');
+  expect((await world.history()).map(({ reason }) => reason)).toContainEqual(
+    expect.stringMatching(/^Demoting b as a precaution failed \(.+\), so only its probes/),
   );
 });

@@ -100,6 +100,11 @@ export class Checker {
   /** A watcher is making a call on EC2 or SSM. */
   sending(action: string, input): void {
     this.#proportion.sending(action, input);
+    if (action === 'ModifyNetworkInterfaceAttribute' && !input.DryRun && !input.Groups.includes(QUARANTINE)) {
+      const { instanceId } =
+        this.#world.cloud.ec2.fleet.interfaces.get(input.NetworkInterfaceId)?.instance ?? {};
+      if (instanceId) this.#secondActive.released(this.#world.machine(instanceId));
+    }
     const { action: [command] = [], epoch: [epoch] = [] } = input.Parameters ?? {};
     const target =
       command === 'fence-peer' ? input.Parameters.victim[0].split(',')[2] : input.InstanceIds?.[0];
@@ -115,6 +120,7 @@ export class Checker {
   /** The group's record has been written. */
   recorded(before: GroupState, after: GroupState): void {
     this.data.recorded(before, after);
+    this.#proportion.recorded(before, after);
     if (this.#requirement !== 'address') this.#secondActive.recorded(before, after);
     // The first write after a restore is to the backup, which never held what `before` did.
     const { generation } = this.#world.table;

@@ -27,7 +27,7 @@ export function fenceOthers(plan: Plan, takeover: Takeover): boolean {
     dropGentleness(plan, takeover, node, fence);
     if (fence.liftedAt === undefined || !isProven(spec, fence)) tighten(plan, node, fence);
     const isSpent = fence.isPrecaution && (isProven(spec, fence) || hasHadItsChance(spec, fence));
-    if (isSpent) dropFence(plan, node, `${node} was only demoted.`);
+    if (isSpent) endPrecaution(plan, node, fence);
     else if (!hasProof(spec, fence)) takeover.failed ??= plannedFenceFailure(plan, takeover, node, fence);
     fenced &&= isSpent === true || isProven(spec, fence);
   }
@@ -55,6 +55,15 @@ export function fenceOthers(plan: Plan, takeover: Takeover): boolean {
   tell(plan, takeover);
   enterStep(takeover, 'restarting', plan.now);
   return true;
+}
+
+/** Many a `demote` command fails on a standby, so a failure is told and stops nothing. */
+function endPrecaution(plan: Plan, node: string, { proof, trouble = 'it does not answer' }: Fence): void {
+  if (proof !== 'inactive') {
+    const reason = `Demoting ${node} as a precaution failed (${trouble}), so only its probes show that it is a standby.`;
+    plan.record('fence', reason, { node });
+  }
+  dropFence(plan, node, `${node} was only demoted.`);
 }
 
 /** While a fence drags on, the candidate may lose its channel, or fall behind an active that still takes writes. */

@@ -1,4 +1,5 @@
 import ms from 'ms';
+import type { GroupState } from '../../../lib/core/state.ts';
 import { MINUTE, SECOND } from '../../../lib/core/time.ts';
 import type { Wish } from '../../../lib/core/wishes.ts';
 import { QUARANTINE, type SimNode } from '../world/node.ts';
@@ -10,6 +11,8 @@ const SLACK_MS = 1.5 * SECOND;
 /** A node that works for less than this may not be seen to, and one that keeps relapsing is judged for longer. */
 const RECOVERED_MS = 7 * SECOND;
 const ANSWER_MS = 20 * SECOND;
+/** An SSM agent may take this long to notice that its connection is broken. */
+const RECONNECT_MS = MINUTE;
 
 const orDefault = (text: string | undefined, defaultMs: number) => (text ? ms(text) : defaultMs);
 
@@ -25,6 +28,8 @@ export class ProportionJudge {
   /** The nodes that an operator has asked back, or that Understudy stopped before it could know of their owner's stop. */
   readonly #mayStart = new Set<SimNode>();
   readonly #deadAt = new Map<SimNode, number>();
+  readonly #unwellAt = new Map<SimNode, number>();
+  #promotingAt = -Infinity;
   #takeoverAt = -Infinity;
   #takeover?: number;
 
@@ -44,6 +49,7 @@ export class ProportionJudge {
     const now = time.now();
     for (const node of nodes) {
       if (node.powered && node.service.state === 'down') this.#deadAt.set(node, now);
+      if (!node.well || node.hiddenFrom.length > 0) this.#unwellAt.set(node, now);
       if (node.well && node.hiddenFrom.length === 0 && (node.acts || !hasRoles)) continue;
       const spell = this.#spells.get(node);
       this.#spells.set(node, {
@@ -53,6 +59,27 @@ export class ProportionJudge {
     }
     const startedAt = record.breadcrumb.takeover?.startedAt;
     if (startedAt !== this.#takeover) [this.#takeover, this.#takeoverAt] = [startedAt, now];
+  }
+
+  /** A candidate that is well, and that its promotion has not reached, would be fenced if that were given up. */
+  recorded({ breadcrumb: before }: GroupState, { breadcrumb: after }: GroupState): void {
+    const { nodes, time, checker, operator, setup, hasRoles } = this.#world;
+    const { takeover } = before;
+    if (after.takeover?.step === 'promoting' && takeover?.step !== 'promoting')
+      this.#promotingAt = time.now();
+    const node = nodes.find(({ host }) => host.instanceId === takeover?.candidate.instanceId);
+    if (takeover?.step !== 'promoting' || !node || !hasRoles) return;
+    const isGivenUp = after.failedPromotions[node.name]?.at !== before.failedPromotions[node.name]?.at;
+    const isCommanded = !['guardless', 'self-electing'].includes(setup.service.kind);
+    const wasAway = !node.agentReachable && node.answeredAt < this.#promotingAt - SLACK_MS;
+    const isWell = time.now() > (this.#unwellAt.get(node) ?? -Infinity) + RECOVERED_MS;
+    const waitedMs = time.now() - this.#promotingAt;
+    const isJudged = isCommanded && checker.areWatchersSound && operator.isAsConfigured;
+    if (isGivenUp && isJudged && wasAway && isWell && waitedMs < RECONNECT_MS)
+      checker.fail(
+        'harm',
+        `the promotion of ${node.name} was given up after its agent had been away for ${Math.round(waitedMs)} ms`,
+      );
   }
 
   sending(action: string, input): void {

@@ -1,3 +1,4 @@
+import { servingNode } from '../../../lib/core/roles.ts';
 import { custodyOf, type GroupState } from '../../../lib/core/state.ts';
 import { MINUTE, SECOND } from '../../../lib/core/time.ts';
 import type { SimNode } from '../world/node.ts';
@@ -16,6 +17,7 @@ export class SecondActiveJudge {
   readonly #world: World;
   #overlap?: { since: number; seenAt: number };
   #ignoredSince?: number;
+  readonly #released = new Set<string>();
   #cuts: number[] = [];
   readonly #actingSince = new Map<SimNode, number>();
 
@@ -74,6 +76,24 @@ export class SecondActiveJudge {
     this.#cuts = [...this.#cuts, time.now()].filter((at) => at > time.now() - MINUTE);
     if (this.#cuts.length > MOST_CUTS)
       checker.fail('harm', `${node.name} is rebooted again and again as it steps down`);
+  }
+
+  /** A warm service may start late after a boot, and in its old role, unless a command will make it a standby. */
+  released(node: SimNode): void {
+    const { nodes, time, record, setup, checker, operator, tenants } = this.#world;
+    const { kind, scripts } = setup.service;
+    const isLeftToItself = kind === 'warm' && !scripts.includes('restart') && !scripts.includes('rejoin');
+    const isStarting = node.powered && time.now() < (node.unstartedSince ?? -Infinity) + MINUTE;
+    const fence = record.breadcrumb.fences[node.name];
+    // An isolation that no answer confirmed is not relied on, and one that has been undone once is not made again.
+    const isKnown = fence?.stop === 'undone' && fence.isolation === 'done' && !this.#released.has(fence.id);
+    if (fence) this.#released.add(fence.id);
+    const isBesideActive = nodes.some(
+      (one) => one.serves && one.name === servingNode(record) && one !== node,
+    );
+    const isJudged = operator.isAsConfigured && checker.areWatchersSound && tenants.length === 0;
+    if (isLeftToItself && isStarting && isKnown && isBesideActive && isJudged)
+      checker.fail('two-actives', `${node.name} left quarantine before its service had started`);
   }
 
   /** In a group that requires proof, no promotion is decided on beside a node that is plainly acting as active. */

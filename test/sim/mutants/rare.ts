@@ -6,6 +6,7 @@ const SUCCESSION = 'lib/failover/data/succession.ts';
 const TRACK = 'lib/failover/data/track.ts';
 const DATA = 'test/scenarios/data.test.ts';
 const FINISHING = 'test/scenarios/finishing.test.ts';
+const NODES = 'test/scenarios/nodes.test.ts';
 const PROPORTION = 'test/scenarios/proportion.test.ts';
 
 /** Seeds seldom draw the situations in which these rules matter, so each is broken in a scenario that the checker watches. */
@@ -27,6 +28,16 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
     rule: "One watcher's silence does not show a host to be lost while another connects",
     patches: [['lib/health/report.ts', ' && !isReached', '']],
     scenario: [PROPORTION, 'alone cannot reach it'],
+  },
+  'impatient-promotion': {
+    rule: "A promotion waits for the candidate's agent to notice a broken connection",
+    patches: [['lib/failover/steps/command.ts', ' && !mayReconnect(plan, takeover, effect)', '']],
+    scenario: [NODES, 'costs the candidate neither'],
+  },
+  'early-release': {
+    rule: 'A node that was stopped stays in quarantine until its service has started',
+    patches: [['lib/failover/rejoin.ts', 'standDown, awaitStandby, ', 'standDown, ']],
+    scenario: [NODES, 'stays in quarantine until'],
   },
   'went-down': {
     rule: 'An active that went down in a switchover must show its position before it returns',

@@ -20,6 +20,8 @@ export interface Scripts {
   fence?(instanceId: string, exit: (status: number) => void): () => void;
   /** The notes of an inspection. */
   inspect(): string[];
+  /** The notes of a kill. */
+  afterKill?(): string[];
 }
 
 /** What survives a reboot. */
@@ -95,7 +97,7 @@ export class GuardModel {
     if (isChore(action) || isForStandby(action)) return this.#reply(outcome);
     if (!isDemotion(action)) this.#finished.set(onceOf(job), { epoch: job.epoch, outcome });
     else if (outcome !== 'failed') this.#disk.demotedIn = job.epoch;
-    return this.#reply(outcome);
+    return this.#reply(outcome, outcome === 'killed' ? this.#scripts.afterKill?.() : []);
   }
 
   async #fencePeer({

@@ -48,6 +48,8 @@ export class SimNode {
   blipping = false;
   /** When its owner stopped it, until it runs again. */
   stoppedByHandAt?: number;
+  /** When it booted, until its service has started. */
+  unstartedSince?: number;
   /** Its operating system has begun to end its services. */
   isShuttingDown = false;
   /** When EC2 last withdrew a notice about it; never, while one stands. */
@@ -212,6 +214,7 @@ export class SimNode {
   boot(): void {
     if (this.powered || this.heldDown > 0 || this.#instance.state !== 'running') return;
     this.powered = true;
+    this.unstartedSince = this.#world.time.now();
     this.stoppedByHandAt = undefined;
     this.isShuttingDown = false;
     this.#startLife();
@@ -242,6 +245,7 @@ export class SimNode {
 
   #serviceChanged(what: string, was?: string, why = ''): void {
     if (was !== undefined) this.copy.changed(was, why);
+    if (this.service.state !== 'down') this.unstartedSince = undefined;
     if (this.service.state !== 'active') this.activeByHand = false;
     this.#world.note('node', `${this.name} ${what}`);
     const { restartMs } = this.#world.setup;

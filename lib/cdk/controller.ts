@@ -34,7 +34,6 @@ import { deployInPlace } from './in-place.ts';
 import { type Layout, layOut } from './layout.ts';
 import type { Member } from './member.ts';
 import { ControllerMetrics, type GroupCondition } from './metrics.ts';
-import { NameServerSchedule } from './name-server-schedule.ts';
 import { type AwsService, Network } from './network.ts';
 import { Notifications, ruleFor } from './notifications.ts';
 import { keepAddresses } from './retention.ts';
@@ -204,7 +203,6 @@ export class FailoverController extends Construct implements ec2.IConnectable {
     const TopicArn = notifications.importedTopic?.topicArn;
     if (TopicArn)
       network.node.addDependency(setupResource(this, 'TopicCheck', setup, TOPIC_RESOURCE, { TopicArn }));
-    new NameServerSchedule(this, 'NameServers', setup, vpc, this.quarantine);
     this.networkReady = network;
     for (const watcher of watchers.functions) watcher.node.addDependency(network);
     this.#vpc = vpc;

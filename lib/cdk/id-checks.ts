@@ -1,4 +1,5 @@
 import { CfnParameter, Stack, Token } from 'aws-cdk-lib';
+import { CfnNetworkInterfaceAttachment, CfnVPCGatewayAttachment } from 'aws-cdk-lib/aws-ec2';
 import type { Construct } from 'constructs';
 import { IDS_RESOURCE, type IdsProperties, idsIn } from '../aws/setup/resources.ts';
 import { resourceBehind } from './app-network.ts';
@@ -6,13 +7,20 @@ import { setupResource } from './functions.ts';
 import { hashOf } from './hash.ts';
 import { membersOf, type ShardLayout } from './layout.ts';
 import type { Site } from './site.ts';
+import { resourcesIn } from './synthesis.ts';
 
 /** Has setup look for what the groups name, before any endpoint or watcher is made. */
 export function checkIdsFirst({ controller, vpc, setup, network }: Site, shards: ShardLayout[]): void {
+  const resources = resourcesIn(Stack.of(controller));
+  const gateways = resources.filter((one) => one instanceof CfnVPCGatewayAttachment && one.internetGatewayId);
+  // An interface that the app attaches may be waiting for the controller, and may bring the address.
+  const addsInterfaces = resources.some((one) => one instanceof CfnNetworkInterfaceAttachment);
+  const isCheckable = (id: string) =>
+    id.split('@').every((part) => mayBeMistyped(controller, part)) && !(addsInterfaces && id.includes('@'));
   for (const shard of shards) {
     const groups = membersOf(shard)
       .map(({ name, config }) => {
-        const ids = idsIn(config).filter((id) => mayBeMistyped(controller, id));
+        const ids = idsIn(config).filter(isCheckable);
         return [name, ids.join()] as const;
       })
       .filter(([, ids]) => ids !== '');
@@ -21,7 +29,9 @@ export function checkIdsFirst({ controller, vpc, setup, network }: Site, shards:
     // Named after its ids, so that a change makes a new one. A rollback then has nothing to check, and cannot fail.
     const digits = hashOf(JSON.stringify(Stack.of(controller).resolve(properties)), 8);
     const id = `IdsOfShard${shard.index}-${digits}`;
-    network.node.addDependency(setupResource(controller, id, setup, IDS_RESOURCE, properties));
+    const check = setupResource(controller, id, setup, IDS_RESOURCE, properties);
+    check.node.addDependency(...gateways.filter((one) => Stack.of(one) === Stack.of(controller)));
+    network.node.addDependency(check);
   }
 }
 

@@ -1,18 +1,16 @@
 import { Stack } from 'aws-cdk-lib';
-import type { ISecurityGroup, IVpc } from 'aws-cdk-lib/aws-ec2';
 import { CfnRule } from 'aws-cdk-lib/aws-events';
 import { CfnPermission, type IFunction } from 'aws-cdk-lib/aws-lambda';
 import { Construct } from 'constructs';
-import type { NameServerCheck } from '../aws/setup/resources.ts';
+import { NAME_SERVER_CHECK_MINUTES, type NameServerCheck } from '../aws/setup/resources.ts';
 
 /** A VPC's DHCP options change without a deploy, so setup reads them again. Watchers may not edit quarantine. */
 export class NameServerSchedule extends Construct {
-  constructor(scope: Construct, id: string, setup: IFunction, vpc: IVpc, quarantine: ISecurityGroup) {
+  constructor(scope: Construct, id: string, setup: IFunction, check: Record<keyof NameServerCheck, string>) {
     super(scope, id);
-    const check: NameServerCheck = { VpcId: vpc.vpcId, QuarantineGroupId: quarantine.securityGroupId };
     const rule = new CfnRule(this, 'Rule', {
       description: "Understudy: keeps quarantine open to the VPC's name servers",
-      scheduleExpression: 'rate(15 minutes)',
+      scheduleExpression: `rate(${NAME_SERVER_CHECK_MINUTES} minutes)`,
       targets: [{ id: 'Setup', arn: setup.functionArn, input: Stack.of(this).toJsonString(check) }],
     });
     new CfnPermission(this, 'Permission', {

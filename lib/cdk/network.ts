@@ -19,6 +19,7 @@ import {
 import { listed } from '../core/words.ts';
 import { type AppNetwork, appNetwork, nameOf } from './app-network.ts';
 import { setupResource } from './functions.ts';
+import { NameServerSchedule } from './name-server-schedule.ts';
 import type { Roster } from './roster.ts';
 import { atSynthesis } from './synthesis.ts';
 import { PropsError } from './validation.ts';
@@ -62,12 +63,17 @@ export class Network extends Construct {
     super(scope, id);
     this.#props = props;
     const hasService = () => props.roster.members.some(({ spec }) => spec.service);
+    const nameServers = {
+      VpcId: props.vpc.vpcId,
+      QuarantineGroupId: props.quarantine.securityGroupId,
+      NameServers: Lazy.string({ produce: () => (hasService() ? 'open' : 'closed') }),
+    };
+    new NameServerSchedule(scope, 'NameServers', props.setup, nameServers);
     this.#check = setupResource(this, 'Check', props.setup, NETWORK_RESOURCE, {
       Controller: props.controllerName,
-      VpcId: props.vpc.vpcId,
+      ...nameServers,
       SubnetIds: props.subnets.map(({ subnetId }) => subnetId),
       WatcherGroupId: props.watcherGroup.securityGroupId,
-      QuarantineGroupId: props.quarantine.securityGroupId,
       Needs: Lazy.list({ produce: () => this.#needs() }),
       Create: Lazy.list({ produce: () => this.#create }),
       EndpointGroupId: Lazy.string({ produce: () => this.#endpointGroup?.securityGroupId }),

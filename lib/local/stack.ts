@@ -1,7 +1,15 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { adminSettings, commonEnvironment, SETUP_SETTINGS, watcherSettings } from '../aws/functions.ts';
-import { GROUP_RESOURCE, type GroupProperties } from '../aws/setup/resources.ts';
+import {
+  GROUP_RESOURCE,
+  type GroupProperties,
+  IDS_RESOURCE,
+  type IdsProperties,
+  idsIn,
+  NAME_SERVER_CHECK_MINUTES,
+  type NameServerCheck,
+} from '../aws/setup/resources.ts';
 import { UsageError } from '../core/errors.ts';
 import type { Config } from '../config/load.ts';
 import { accessFor, type AdminCall, type AdminReply, type AdminResults } from '../core/admin-api.ts';
@@ -46,7 +54,7 @@ export class Stack {
   readonly #shards: Shard[];
   readonly #setup: LocalFunction;
   readonly #admin: Record<'view' | 'operate', LocalFunction>;
-  /** What setup has named each group's resource. */
+  /** What setup has named each resource. */
   readonly #physicalIds = new Map<string, string | undefined>();
   #schedule: NodeJS.Timeout | undefined;
 
@@ -85,7 +93,12 @@ export class Stack {
         },
       ],
     });
-    for (const [name, group] of Object.entries(this.#site.config.groups)) {
+    const { vpcId, groups } = this.#site.config;
+    const ids = Object.entries(groups).map(([name, { config }]) => [name, idsIn(config).join()] as const);
+    const properties: IdsProperties = { VpcId: vpcId, Groups: Object.fromEntries(ids) };
+    await this.#send('Create', IDS_RESOURCE, 'The stack', properties);
+    await this.followNameServers();
+    for (const [name, group] of Object.entries(groups)) {
       signal?.throwIfAborted();
       await this.#request('Create', name, group);
     }
@@ -98,9 +111,20 @@ export class Stack {
     }
   }
 
-  /** Invokes every watcher now, and then once in each period. */
+  /** Has setup open quarantine to the VPC's name servers, as a deploy and its schedule do. */
+  async followNameServers(): Promise<void> {
+    const { vpcId: VpcId, groups } = this.#site.config;
+    const NameServers = Object.values(groups).some(({ spec }) => spec.service) ? 'open' : 'closed';
+    const check: NameServerCheck = { VpcId, QuarantineGroupId: QUARANTINE_GROUP, NameServers };
+    resultOf(await this.#setup.invoke(check));
+  }
+
+  /** Invokes every watcher now, and then once in each period, which stands for a minute. */
   schedule(periodMs: number): void {
+    let minutes = 0;
     const tick = () => {
+      // A check that fails is made again, as on AWS.
+      if (++minutes % NAME_SERVER_CHECK_MINUTES === 0) this.followNameServers().catch(() => {});
       for (const watcher of Object.values(this.watchers)) void watcher.invoke({});
     };
     clearInterval(this.#schedule);
@@ -125,34 +149,43 @@ export class Stack {
     name: string,
     { config, spec }: Config['groups'][string],
   ): Promise<void> {
-    const { vpc, endpoint } = this.#site;
+    const { vpc } = this.#site;
     const document = spec.service && `${this.tableName}-${name}`;
     if (document) vpc.model.ssm.documents.set(document, guardDocument(spec));
     const followers = `${this.tableName}-${name}.followers`;
     if (spec.followers) vpc.model.ssm.documents.set(followers, followerDocument(spec.followers));
+    await this.#send(RequestType, GROUP_RESOURCE, `The group ${name}`, {
+      Group: name,
+      Config: JSON.stringify(config),
+      Document: document,
+      FollowerDocument: spec.followers && followers,
+      QuarantineGroupId: QUARANTINE_GROUP,
+      WatcherGroupId: WATCHER_GROUP,
+      Shard: this.#shards.find(({ groups }) => groups.includes(name))?.index,
+    } satisfies GroupProperties);
+  }
+
+  /** Sends setup what CloudFormation would. `subject` names the resource, and begins a sentence if it fails. */
+  async #send(
+    RequestType: 'Create' | 'Delete',
+    ResourceType: string,
+    subject: string,
+    ResourceProperties: object,
+  ): Promise<void> {
     let answer: SetupAnswer = { Status: 'FAILED', Reason: 'Setup gave no answer.' };
     const outcome = await this.#setup.invoke({
       RequestType,
-      PhysicalResourceId: this.#physicalIds.get(name),
+      PhysicalResourceId: this.#physicalIds.get(subject),
       RequestId: randomUUID(),
       StackId: this.tableName,
-      LogicalResourceId: name,
-      ResourceType: GROUP_RESOURCE,
-      ResponseURL: endpoint.open((sent) => void (answer = sent as SetupAnswer)),
-      ResourceProperties: {
-        Group: name,
-        Config: JSON.stringify(config),
-        Document: document,
-        FollowerDocument: spec.followers && followers,
-        QuarantineGroupId: QUARANTINE_GROUP,
-        WatcherGroupId: WATCHER_GROUP,
-        Shard: this.#shards.find(({ groups }) => groups.includes(name))?.index,
-      } satisfies GroupProperties,
+      LogicalResourceId: subject,
+      ResourceType,
+      ResponseURL: this.#site.endpoint.open((sent) => void (answer = sent as SetupAnswer)),
+      ResourceProperties,
     });
     resultOf(outcome);
-    this.#physicalIds.set(name, answer.PhysicalResourceId);
-    if (answer.Status === 'FAILED')
-      throw new UsageError(`The group ${name} did not deploy: ${answer.Reason}`);
+    this.#physicalIds.set(subject, answer.PhysicalResourceId);
+    if (answer.Status === 'FAILED') throw new UsageError(`${subject} did not deploy: ${answer.Reason}`);
   }
 
   #defineWatcher(zone: string, subnetId: string, shard: number): void {

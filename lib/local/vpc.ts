@@ -21,6 +21,8 @@ export const QUARANTINE_GROUP = 'sg-000000000000000a2';
 /** The nodes' own group lets in only clients, so probes depend on the rules that setup adds. */
 export const NODE_GROUP = 'sg-000000000000000a3';
 const MAIN_ROUTE_TABLE = 'rtb-000000000000000a4';
+/** What a deploy lets out of quarantine in a VPC without endpoints for SSM. */
+const HTTPS_ANYWHERE = { IpProtocol: 'tcp', FromPort: 443, ToPort: 443, IpRanges: [{ CidrIp: '0.0.0.0/0' }] };
 const CLIENT: Source = { ip: '192.0.2.1' };
 
 /** Real hosts and addresses behind the model of EC2 and SSM. */
@@ -47,7 +49,7 @@ export class Vpc {
     routeTables.add(MAIN_ROUTE_TABLE, { vpcId: config.vpcId, isMain: true });
     const inVpc = { vpcId: config.vpcId };
     securityGroups.add(WATCHER_GROUP, [], inVpc);
-    securityGroups.add(QUARANTINE_GROUP, [], inVpc);
+    securityGroups.add(QUARANTINE_GROUP, [], { ...inVpc, egress: [HTTPS_ANYWHERE] });
     securityGroups.add(NODE_GROUP, [{ IpProtocol: '-1', IpRanges: [{ CidrIp: `${CLIENT.ip}/32` }] }], inVpc);
     for (const { spec } of Object.values(config.groups)) {
       for (const address of spec.addresses) this.model.addresses.provide(address, config.vpcId);

@@ -1,5 +1,6 @@
 import { expect, test } from 'vitest';
-import { SECOND } from '../../lib/core/time.ts';
+import { MINUTE, SECOND } from '../../lib/core/time.ts';
+import { loseHost } from '../sim/faults.ts';
 import { QUARANTINE } from '../sim/world/node.ts';
 import { World } from '../sim/world/world.ts';
 
@@ -32,4 +33,18 @@ test('doctor names each name server that quarantine cannot ask over both UDP and
   ]);
   securityGroups.authorize(QUARANTINE, [out('tcp', 53, '10.0.1.53/32')], 'out');
   expect(await findings()).toEqual([]);
+});
+
+test('a node that boots in quarantine rejoins only once it can ask a name server', async () => {
+  const world = await World.start();
+  const { securityGroups, dhcp } = world.cloud.ec2;
+  securityGroups.revoke(QUARANTINE, [out('-1', undefined, '0.0.0.0/0')], 'out');
+  dhcp.associate('vpc', { 'domain-name-servers': ['10.0.0.53'] });
+  const heal = world.inject(loseHost('a'));
+  await world.until(() => world.active === 'b');
+  heal();
+  await world.run(2 * MINUTE);
+  expect(world.node('a')).toMatchObject({ powered: true, isolated: true });
+  securityGroups.authorize(QUARANTINE, [out('udp', 53, '10.0.0.53/32')], 'out');
+  await world.until(() => world.node('a').hasOwnGroups, MINUTE);
 });

@@ -106,7 +106,7 @@ describe('by default', () => {
     const [{ Arn, Input }] = rule.Targets;
     const QuarantineGroupId = quarantineOf(template).logicalId;
     expect(rule.ScheduleExpression).toBe('rate(15 minutes)');
-    expect(JSON.parse(Input)).toEqual({ VpcId: id('vpc', 1), QuarantineGroupId });
+    expect(JSON.parse(Input)).toEqual({ VpcId: id('vpc', 1), QuarantineGroupId, NameServers: 'closed' });
     expect(evaluate(template, ofType(template, 'AWS::Lambda::Permission'))).toContainEqual(
       expect.objectContaining({ FunctionName: Arn, SourceArn: rule.logicalId }),
     );

@@ -1,5 +1,5 @@
 import { CfnParameter, Fn } from 'aws-cdk-lib';
-import { CfnInstance } from 'aws-cdk-lib/aws-ec2';
+import { CfnInstance, CfnNetworkInterfaceAttachment, CfnVPCGatewayAttachment } from 'aws-cdk-lib/aws-ec2';
 import { describe, expect, test } from 'vitest';
 import { Address } from '../../lib/cdk/index.ts';
 import { MemoryTable } from '../../lib/elector/memory-table.ts';
@@ -54,6 +54,28 @@ describe('the template', () => {
     expect(() => inOrder(flat, ([first]) => first)).not.toThrow();
   });
 
+  test.each([
+    ['is checked', false, `,10.0.1.60@${id('i', 11)},10.0.1.61@${id('i', 12)}`],
+    ['is left for later if the app attaches an interface', true, ''],
+  ])('a via address %s', (_, attaches, landings) => {
+    const { stack, group: add } = withController({ dashboard: false });
+    const attachment = { deviceIndex: '1', instanceId: id('i', 1), networkInterfaceId: id('eni', 9) };
+    if (attaches) new CfnNetworkInterfaceAttachment(stack, 'Second', attachment);
+    const via = { a: '10.0.1.60', b: '10.0.1.61' };
+    add('db', 1, { addresses: [Address.elasticIp(id('eipalloc', 1), { via })] });
+    expect(ofType(read(stack).flat, IDS)[0].Groups.db).toBe(
+      `${id('i', 11)},${id('i', 12)},${id('eipalloc', 1)}${landings}`,
+    );
+  });
+
+  test('waits for a gateway that the same stack attaches', () => {
+    const { stack, group: add } = withController({ dashboard: false });
+    new CfnVPCGatewayAttachment(stack, 'Gateway', { vpcId: VPC, internetGatewayId: id('igw', 1) });
+    add('db', 1, { addresses: [Address.elasticIp(id('eipalloc', 1))] });
+    const { flat } = read(stack);
+    expect(awaited(flat, ofType(flat, IDS)[0].logicalId)).toContain('Gateway');
+  });
+
   test('has a new check for new ids, so that a rollback has none to repeat', () => {
     const [one, other] = [1, 2].map((number) => ofType(fromConfigs({ db: member(number) }).flat, IDS)[0]);
     expect(one.logicalId).not.toBe(other.logicalId);
@@ -98,6 +120,19 @@ describe('setup', () => {
     });
     for (const request of ['Update', 'Delete'])
       expect(await check([wrong], request)).toMatchObject({ Status: 'SUCCESS' });
+  });
+
+  test('refuses a via address that its node lacks, and says which it has', async () => {
+    const { check } = await prepared();
+    expect((await check([...RIGHT, `10.0.0.1@${id('i', 1)}`, `10.0.0.9@${id('i', 2)}`])).Reason).toBe(
+      `In group db, 10.0.0.9 is not an address of ${id('i', 2)}; assign it, or in via give one of 10.0.0.2.`,
+    );
+  });
+
+  test('refuses an Elastic IP in a VPC with no internet gateway', async () => {
+    const { aws, check } = await prepared();
+    aws.ec2.layout.internetGateways.clear();
+    expect((await check(RIGHT)).Reason).toMatch(/^In group db, eipalloc-\d+ cannot .* no internet gateway/);
   });
 
   test('names every wrong id at once, one that EC2 calls malformed among them', async () => {

@@ -229,3 +229,11 @@ test("on its schedule, quarantine follows new DHCP options, and keeps the user's
   await tick();
   expect(intercept.mock.calls.filter(([action]) => !action.startsWith('Describe'))).toEqual([]);
 });
+
+test('once no group has a service, quarantine lets out nothing', async () => {
+  const vpc = await network({ routes: NAT });
+  vpc.aws.ec2.dhcp.associate(VPC, serving('10.0.0.53'));
+  await vpc.deploy();
+  await vpc.deploy({ Quarantine: 'closed', NameServers: 'closed' });
+  expect(waysOut(vpc)).toEqual([]);
+});

@@ -30,15 +30,13 @@ function addSpotAndNat({ fleet, layout, routeTables }) {
   routeTables.set('rtb-watchers', '0.0.0.0/0', 'nat-1');
 }
 
-/** Quarantine as a deploy leaves it, so that the readiness check has to look for name servers. */
-function closeQuarantine({ securityGroups }) {
-  const everything = { IpProtocol: '-1', IpRanges: [{ CidrIp: '0.0.0.0/0' }] };
-  securityGroups.revoke(QUARANTINE_GROUP, [everything], 'out');
-  securityGroups.authorize(
-    QUARANTINE_GROUP,
-    [{ ...everything, IpProtocol: 'tcp', FromPort: 443, ToPort: 443 }],
-    'out',
-  );
+/** Has setup open quarantine to a name server, and close it again. */
+async function changeNameServers({ model, stack }) {
+  const { vpcId } = model.ec2.fleet.instance(instanceId(1));
+  for (const server of ['10.0.0.53', 'AmazonProvidedDNS']) {
+    model.ec2.dhcp.associate(vpcId, { 'domain-name-servers': [server] });
+    await stack.followNameServers();
+  }
 }
 
 /** So many more groups that all go into nested stacks, and db into the second shard. */
@@ -77,7 +75,7 @@ test("a group's life uses every grant but those with a reason, and calls beside 
   const nested = audit.beside(CROWD);
   const db = watch(cloud, 'db');
   addSpotAndNat(cloud.model.ec2);
-  closeQuarantine(cloud.model.ec2);
+  await changeNameServers(cloud);
   await db.untilSteady('a');
   await understudy(cloud.env, 'doctor', '--fresh');
   await cloud.fault('db', 'a', 'host-loss');

@@ -40,7 +40,9 @@ export function touchedBy({ service, action, input }, { config, model }) {
       table: listed(input.TableName).map(() =>
         arnOf('dynamodb', input.IndexName ? `${table}/index/${input.IndexName}` : table),
       ),
-      hostedzone: listed(input.HostedZoneId).map((id) => `arn:${PLACE.partition}:route53:::hostedzone/${id}`),
+      hostedzone: listed(input.HostedZoneId, input.Id).map(
+        (id) => `arn:${PLACE.partition}:route53:::hostedzone/${id}`,
+      ),
     },
     context: {
       ...Object.fromEntries(tags.map(([key, value]) => [`ssm:resourceTag/${key}`, value])),

@@ -20,10 +20,6 @@ export const UNUSED = {
   'EC2 itself makes a grant when it starts an instance whose volume has a customer managed key': [
     'watcher: kms:CreateGrant on key if kms:GrantIsForAWSResource',
   ],
-  'The local cloud does not deploy the resource that checks ids, and its VPC has an internet gateway': [
-    'setup: ec2:DescribeAddresses on *',
-    'setup: route53:GetHostedZone on *',
-  ],
   'EventBridge Scheduler itself invokes the watchers': [
     'WatchersSchedulerRole: lambda:InvokeFunction on Function',
   ],
@@ -32,19 +28,6 @@ export const UNUSED = {
     'NotificationsRole: events:PutEvents on event-bus if events:source',
   ],
   "The local cloud does not deploy the resource that checks and opens the watchers' path to AWS": [
-    ...each(
-      'setup',
-      [
-        'ec2:DescribeDhcpOptions',
-        'ec2:DescribeRouteTables',
-        'ec2:DescribeSubnets',
-        'ec2:DescribeVpcAttribute',
-        'ec2:DescribeVpcEndpoints',
-        'ec2:DescribeVpcs',
-      ],
-      '*',
-    ),
-    ...each('setup', ['ec2:AuthorizeSecurityGroupEgress', 'ec2:RevokeSecurityGroupEgress'], 'security-group'),
-    'setup: ec2:AuthorizeSecurityGroupEgress on security-group-rule',
+    ...each('setup', ['ec2:DescribeSubnets', 'ec2:DescribeVpcAttribute', 'ec2:DescribeVpcEndpoints'], '*'),
   ],
 };

@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { QUARANTINE_GROUP } from '../../lib/local/vpc.ts';
 import { watch } from '../e2e/support.ts';
 import { allocationId, eventually, GREETER, instanceId, pair } from '../local/support.ts';
+import { program } from './ledger.ts';
 import { deploy, dial, expectSilence, testRig } from './support.ts';
 
 const ADDRESSES = [
@@ -63,4 +64,34 @@ test('nodes reach one another until one is isolated or partitioned', async () =>
   await Promise.all([expectSilence(a, b.ip), expectSilence(b, a.ip)]);
   await cloud.fault('web', 'a', 'heal');
   await untilReached(b, a);
+});
+
+test("quarantine may ask Amazon's name server, and the VPC's own once the schedule has let it", async () => {
+  const rig = await testRig();
+  const service = { commands: { promote: `${GREETER} &`, demote: 'true' } };
+  const cloud = await deploy(rig, { web: pair(1, { mode: 'observe', service, local: undefined }) });
+  const { fleet, dhcp } = cloud.model.ec2;
+  const { vpcId, interfaces } = fleet.instance(instanceId(1));
+  const ask = (server) => rig.node('web', 'a').run(`${program('look-up')} ${server}`);
+  dhcp.associate(vpcId, { 'domain-name-servers': ['10.0.0.53'] });
+  fleet.setGroups(interfaces[0], [QUARANTINE_GROUP]);
+  await eventually(async () => expect(await ask('10.0.0.53')).toBe('silent'));
+  await eventually(async () => expect(await ask('10.0.0.2')).toBe('answered'));
+
+  cloud.stack.schedule(500);
+  await eventually(async () => expect(await ask('10.0.0.53')).toBe('answered'));
+});
+
+test('an active that was adopted is given its private and routed addresses', async () => {
+  const rig = await testRig();
+  const client = await rig.addHost();
+  const service = { commands: { promote: 'false', demote: 'false' } };
+  const boot = `[ "$UNDERSTUDY_NODE" = b ] || HOST=0.0.0.0 exec ${GREETER}`;
+  const addresses = ADDRESSES.slice(1, 3);
+  const cloud = await deploy(rig, { web: pair(1, { ...PATIENT, service, addresses, local: { boot } }) });
+  for (const index of addresses.keys())
+    await eventually(async () => expect(await dial(client, rig.address('web', index), 1000)).toMatch(/^a /));
+  const kinds = (await watch(cloud, 'web').history()).map(({ kind }) => kind);
+  expect(kinds).toContain('adopted');
+  expect(await rig.node('web', 'b').run('ip -o address')).not.toContain('understudy');
 });

@@ -22,7 +22,10 @@ interface DnsRule {
 export async function followNameServers(setup: Setup, check: NameServerCheck): Promise<void> {
   const { ec2, clock, patience, log } = setup;
   const { VpcId, QuarantineGroupId: GroupId } = check;
-  const servers = await patience.retry(() => readNameServers(new Ec2Calls(ec2, clock), VpcId));
+  const servers =
+    check.NameServers === 'open'
+      ? await patience.retry(() => readNameServers(new Ec2Calls(ec2, clock), VpcId))
+      : [];
   const [{ IpPermissionsEgress: egress = [] } = {}] = await describeGroups(setup, [GroupId]);
 
   const wanted = servers.flatMap((range) => DNS_PROTOCOLS.map((protocol) => ({ protocol, range })));

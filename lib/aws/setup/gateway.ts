@@ -16,16 +16,20 @@ export async function checkGateway(
   if (added === undefined || vpcId === undefined) return;
   // Patiently, since the same stack may be attaching one just now.
   await patience.retry(async () => {
-    const pages = await patience.pages('DescribeInternetGateways', (token, options) =>
-      ec2.send(listGateways(vpcId, token), options),
-    );
-    if (showsGateway(pages)) return;
+    if (await hasGateway(setup, vpcId)) return;
     const command = new DescribeAddressesCommand({ AllocationIds: [added] });
     const reply = await patience.call('DescribeAddresses', (options) => ec2.send(command, options));
     if (!needsGateway(reply?.Addresses?.[0] ?? {})) return;
     const { problem, remedy } = noGateway(vpcId, added);
     throw new CloudError('rejected', `${problem} ${remedy}`);
   });
+}
+
+export async function hasGateway({ ec2, patience }: Setup, vpcId: string): Promise<boolean> {
+  const pages = await patience.pages('DescribeInternetGateways', (token, options) =>
+    ec2.send(listGateways(vpcId, token), options),
+  );
+  return showsGateway(pages);
 }
 
 function elasticIpsOf({ config }: Deployment): string[] {

@@ -24,7 +24,6 @@ import {
   INTERFACES_RESOURCE,
   type InterfacesProperties,
   interfacesProperties,
-  type NameServerCheck,
   nameServerCheck,
   NETWORK_RESOURCE,
   networkProperties,
@@ -42,7 +41,7 @@ const MAX_ANSWER_BYTES = 3400;
 
 type Outcome = { Status: 'SUCCESS'; Data?: Record<string, string> } | { Status: 'FAILED'; Reason: string };
 
-export type SetupEvent = Event | NameServerCheck;
+export type SetupEvent = Event | z.input<typeof nameServerCheck>;
 
 export async function handleSetup(ports: SetupPorts, event: SetupEvent, remainingMs: number): Promise<void> {
   if ('RequestType' in event) return serveResource(ports, event, remainingMs);

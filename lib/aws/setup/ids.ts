@@ -7,9 +7,11 @@ import {
 import { GetHostedZoneCommand } from '@aws-sdk/client-route-53';
 import { CloudError } from '../../core/cloud.ts';
 import { Table } from '../../election/table.ts';
+import { needsGateway } from '../addresses/gateway.ts';
 import { filters } from '../ec2.ts';
 import type { Setup } from './context.ts';
-import { NO_INSTANCE } from './instances.ts';
+import { hasGateway } from './gateway.ts';
+import { findInstance, NO_INSTANCE } from './instances.ts';
 import { type IdsProperties, idsIn } from './resources.ts';
 
 const IDS_PER_CALL = 100;
@@ -17,12 +19,13 @@ const IDS_PER_CALL = 100;
 /** Says what is wrong with each of the ids that is wrong, as the rest of a sentence that begins with the id. */
 type Check = (setup: Setup, ids: string[], vpcId: string) => Promise<[id: string, problem: string][]>;
 
-const CHECKS: Record<string, Check> = {
-  'i-': checkInstances,
-  'eipalloc-': checkElasticIps,
-  'rtb-': checkRouteTables,
-  Z: checkHostedZones,
-};
+const CHECKS: [RegExp, Check][] = [
+  [/^i-/, checkInstances],
+  [/^eipalloc-/, checkElasticIps],
+  [/^rtb-/, checkRouteTables],
+  [/^Z/, checkHostedZones],
+  [/@/, checkLandings],
+];
 
 /** Fails with every id that is wrong. One that is deployed already passes, or its loss would block all deploys. */
 export async function checkIds(setup: Setup, { VpcId, Groups }: IdsProperties): Promise<void> {
@@ -36,12 +39,14 @@ export async function checkIds(setup: Setup, { VpcId, Groups }: IdsProperties): 
   // Patiently, since EC2 takes a while to show what was made a moment ago.
   await patience.retry(async () => {
     const wrong = [];
-    for (const [prefix, check] of Object.entries(CHECKS)) {
-      const ids = unproven.filter((id) => id.startsWith(prefix));
+    for (const [form, check] of CHECKS) {
+      const ids = unproven.filter((id) => form.test(id));
       if (ids.length > 0) wrong.push(...(await check(setup, ids, VpcId)));
     }
     unproven = wrong.map(([id]) => id);
-    const reasons = wrong.map(([id, problem]) => `In group ${owners.get(id)}, ${id} ${problem}.`);
+    const reasons = wrong.map(
+      ([id, problem]) => `In group ${owners.get(id)}, ${id.split('@')[0]} ${problem}.`,
+    );
     if (reasons.length > 0) throw new CloudError('rejected', reasons.join(' '));
   });
 }
@@ -74,12 +79,33 @@ async function checkInstances(setup: Setup, ids: string[], vpcId: string): Retur
   });
 }
 
-async function checkElasticIps({ ec2, patience }: Setup, ids: string[]): ReturnType<Check> {
+/** A missing instance has been reported already. */
+async function checkLandings(setup: Setup, ids: string[]): ReturnType<Check> {
+  const wrong: [string, string][] = [];
+  for (const id of ids) {
+    const [ip, instanceId = ''] = id.split('@');
+    const own = (await findInstance(setup, instanceId))?.landings.map(({ privateIp }) => privateIp);
+    if (own?.every((one) => one !== ip))
+      wrong.push([
+        id,
+        `is not an address of ${instanceId}; assign it, or in via give one of ${own.join(', ')}`,
+      ]);
+  }
+  return wrong;
+}
+
+async function checkElasticIps(setup: Setup, ids: string[], vpcId: string): ReturnType<Check> {
+  const { ec2, patience } = setup;
   const command = new DescribeAddressesCommand({});
   const reply = await patience.call('DescribeAddresses', (options) => ec2.send(command, options));
-  return ids
-    .filter((id) => !reply?.Addresses?.some(({ AllocationId }) => AllocationId === id))
-    .map((id) => [id, 'does not exist in this account and region; correct elasticIp']);
+  const isAttachable = await hasGateway(setup, vpcId);
+  return ids.flatMap((id): [string, string][] => {
+    const address = reply?.Addresses?.find(({ AllocationId }) => AllocationId === id);
+    if (!address) return [[id, 'does not exist in this account and region; correct elasticIp']];
+    if (isAttachable || !needsGateway(address)) return [];
+    const remedy = 'attach one, or use a private IP, a route or a name';
+    return [[id, `cannot be attached to a node, since ${vpcId} has no internet gateway; ${remedy}`]];
+  });
 }
 
 async function checkRouteTables({ ec2, patience }: Setup, ids: string[], vpcId: string): ReturnType<Check> {

@@ -53,13 +53,15 @@ export const idsProperties = z.object({ VpcId: z.string(), Groups: z.record(z.st
 
 export type IdsProperties = z.infer<typeof idsProperties>;
 
-/** A group's instances, Elastic IPs, route tables and hosted zones. */
+/** A group's instances, Elastic IPs, route tables and hosted zones, and each `via` address as `ADDRESS@INSTANCE`. */
 export function idsIn({ nodes, addresses = [] }: GroupConfig): string[] {
+  const landings = addresses.flatMap(({ via = {} }) => Object.entries(via));
   return [
     ...Object.values(nodes).map(({ instanceId }) => instanceId),
     ...addresses.flatMap(
       ({ elasticIp, route, dns }) => elasticIp ?? route?.routeTableIds ?? dns?.hostedZoneId ?? [],
     ),
+    ...new Set(landings.map(([node, ip]) => `${ip}@${nodes[node]?.instanceId}`)),
   ];
 }
 
@@ -74,6 +76,8 @@ export const networkProperties = z.object({
   QuarantineGroupId: z.string(),
   /** `closed` if no node needs SSM, or the template says how it gets there. */
   Quarantine: z.enum(['ssm', 'closed']),
+  /** `closed` if no node needs SSM, and so none needs to look up its name. */
+  NameServers: z.enum(['open', 'closed']).default('open'),
   Needs: z.array(z.enum(ENDPOINT_SERVICES)),
   /** The endpoints that the template makes next, and the security group of those that have one. */
   Create: z.array(z.enum(ENDPOINT_SERVICES)).default([]),
@@ -88,8 +92,14 @@ export type NetworkProperties = z.infer<typeof networkProperties>;
  */
 export type NetworkAttributes = Record<'Subnets' | 'RouteTables' | 'Through' | 'Summary', string>;
 
+export const NAME_SERVER_CHECK_MINUTES = 15;
+
 /** What a schedule sends, to have quarantine follow the VPC's name servers. */
-export const nameServerCheck = networkProperties.pick({ VpcId: true, QuarantineGroupId: true });
+export const nameServerCheck = networkProperties.pick({
+  VpcId: true,
+  QuarantineGroupId: true,
+  NameServers: true,
+});
 
 export type NameServerCheck = z.infer<typeof nameServerCheck>;
 

@@ -1,4 +1,4 @@
-/** Route 53's REST requests and XML replies, for the two actions on records, driven by the SDK's own schemas. */
+/** Route 53's REST requests and XML replies, for a zone and its records, driven by the SDK's own schemas. */
 import { createRequire } from 'node:module';
 import { XmlShapeDeserializer } from '@aws-sdk/core/protocols';
 import { NormalizedSchema } from '@smithy/core/schema';
@@ -17,9 +17,10 @@ function operation(action: string): Operation {
 export const route53Protocol: Protocol = {
   decode({ url, body }) {
     const { pathname, searchParams: query } = new URL(url, 'http://route53');
-    const [, HostedZoneId] = /^\/2013-04-01\/hostedzone\/([^/]+)\/rrset\/?$/.exec(pathname) ?? [];
-    if (!HostedZoneId)
-      throw new AwsError('InvalidAction', "The local cloud knows only a zone's records.", 404);
+    const [, HostedZoneId, records] = /^\/2013-04-01\/hostedzone\/([^/]+)(\/rrset)?\/?$/.exec(pathname) ?? [];
+    if (!HostedZoneId || (!records && body !== ''))
+      throw new AwsError('InvalidAction', 'The local cloud knows only zones and their records.', 404);
+    if (!records) return { action: 'GetHostedZone', input: { Id: HostedZoneId } };
     if (body === '') {
       const [StartRecordName, StartRecordType, StartRecordIdentifier, limit] = [
         'name',

@@ -30,7 +30,7 @@ export class CloudModel {
         machines.boot(id);
         this.ssm.agentStarted(id);
       },
-      agentReachable: (id) => machines.agentReachable(id),
+      agentReachable: (id) => machines.agentReachable(id) && this.ec2.resolvesNames(id),
       runDocument: (id, run) => machines.runDocument(id, run),
       associationChanged: (address, id) => machines.associationChanged?.(address, id),
       securityGroupsChanged: (id) => machines.securityGroupsChanged?.(id),
@@ -59,7 +59,11 @@ export class CloudModel {
 }
 
 const ACTIONS = {
-  route53: ['changeResourceRecordSets', 'listResourceRecordSets'] satisfies (keyof Route53Model)[],
+  route53: [
+    'changeResourceRecordSets',
+    'getHostedZone',
+    'listResourceRecordSets',
+  ] satisfies (keyof Route53Model)[],
   ssm: [
     'getCommandInvocation',
     'listCommandInvocations',

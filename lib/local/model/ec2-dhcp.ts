@@ -2,11 +2,12 @@
 type Options = Record<string, string[]>;
 
 const REGIONS_OWN = 'dopt-0';
+const AMAZONS = 'AmazonProvidedDNS';
 
-/** The VPCs' DHCP options. Nothing here is an API call, and no host obeys them. */
+/** The VPCs' DHCP options. Nothing here is an API call. */
 export class DhcpOptions {
   readonly sets = new Map<string, Options>([
-    [REGIONS_OWN, { 'domain-name': ['ec2.internal'], 'domain-name-servers': ['AmazonProvidedDNS'] }],
+    [REGIONS_OWN, { 'domain-name': ['ec2.internal'], 'domain-name-servers': [AMAZONS] }],
   ]);
   readonly #byVpc = new Map<string, string>();
 
@@ -15,6 +16,16 @@ export class DhcpOptions {
     const id = options ? `dopt-${this.sets.size}` : 'default';
     if (options) this.sets.set(id, options);
     this.#byVpc.set(vpcId, id);
+  }
+
+  /** Security groups filter these, and never Amazon's. */
+  ownNameServers(vpcId: string): string[] {
+    return this.nameServers(vpcId).filter((server) => server !== AMAZONS);
+  }
+
+  nameServers(vpcId: string): string[] {
+    const values = this.sets.get(this.idOf(vpcId))?.['domain-name-servers'] ?? [AMAZONS];
+    return values.flatMap((value) => value.split(/[\s,]+/));
   }
 
   idOf(vpcId: string): string {

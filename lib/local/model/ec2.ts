@@ -8,6 +8,8 @@ import { PrivateIps } from './private-ips.ts';
 import { RouteTables } from './route-tables.ts';
 import { SecurityGroups, type Source } from './security-groups.ts';
 
+export const DNS_PORT = 53;
+
 /** What EC2 holds, as it really is. Its API is in ec2-api. */
 export class Ec2Model {
   readonly fleet: Fleet;
@@ -35,5 +37,15 @@ export class Ec2Model {
   mayConnect(source: Source, instanceId: string, port: number): boolean {
     const [primary] = this.fleet.instance(instanceId).interfaces;
     return this.securityGroups.admit(primary?.groupsInForce ?? [], source, port);
+  }
+
+  /** Whether the instance can ask some name server of its VPC, as its SSM agent must. */
+  resolvesNames(instanceId: string): boolean {
+    const { vpcId, interfaces } = this.fleet.instance(instanceId);
+    const own = this.dhcp.ownNameServers(vpcId);
+    const groups = interfaces[0]?.groupsInForce ?? [];
+    return this.dhcp
+      .nameServers(vpcId)
+      .some((server) => !own.includes(server) || this.securityGroups.letOut(groups, 'udp', server, DNS_PORT));
   }
 }

@@ -67,6 +67,11 @@ export class Route53Model {
     return { ChangeInfo: { Id: `/change/C${this.#context.hex(12)}`, Status: 'PENDING', SubmittedAt } };
   }
 
+  getHostedZone({ Id }: sdk.GetHostedZoneRequest): sdk.GetHostedZoneResponse {
+    const { name } = this.#admit(Id);
+    return { HostedZone: { Id: `/hostedzone/${Id}`, Name: `${name}.`, CallerReference: Id } };
+  }
+
   /** Starts at the given name and runs on through the zone, whether or not that name exists. */
   listResourceRecordSets(input: sdk.ListResourceRecordSetsRequest): sdk.ListResourceRecordSetsResponse {
     const { records } = this.#admit(input.HostedZoneId);

@@ -19,7 +19,7 @@ interface Group extends Record<Way, SecurityGroupRule[]> {
   vpcId: string;
 }
 
-/** Security groups and their rules. Outbound ones are only described. Nothing here is an API call. */
+/** Security groups and their rules. Nothing here is an API call. */
 export class SecurityGroups {
   readonly #groups = new Map<string, Group>();
   readonly #context: Context;
@@ -89,7 +89,14 @@ export class SecurityGroups {
   }
 
   admit(groupIds: string[], source: Source, port: number): boolean {
-    return groupIds.some((id) => this.rules(id).some((rule) => covers(rule, port) && names(rule, source)));
+    return groupIds.some((id) =>
+      this.rules(id).some((rule) => covers(rule, 'tcp', port) && names(rule, source)),
+    );
+  }
+
+  letOut(groupIds: string[], protocol: 'tcp' | 'udp', ip: string, port: number): boolean {
+    const rules = groupIds.flatMap((id) => this.rules(id, 'out'));
+    return rules.some((rule) => covers(rule, protocol, port) && names(rule, { ip }));
   }
 
   #get(groupId: string): Group {
@@ -138,8 +145,12 @@ function same(one: SecurityGroupRule, other: SecurityGroupRule): boolean {
   return key(one) === key(other);
 }
 
-function covers({ IpProtocol, FromPort = 0, ToPort = 0 }: SecurityGroupRule, port: number): boolean {
-  return IpProtocol === '-1' || (IpProtocol === 'tcp' && FromPort <= port && port <= ToPort);
+function covers(
+  { IpProtocol, FromPort = 0, ToPort = 0 }: SecurityGroupRule,
+  protocol: string,
+  port: number,
+): boolean {
+  return IpProtocol === '-1' || (IpProtocol === protocol && FromPort <= port && port <= ToPort);
 }
 
 function names({ CidrIpv4, ReferencedGroupInfo }: SecurityGroupRule, { ip, groups = [] }: Source): boolean {

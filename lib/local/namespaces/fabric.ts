@@ -1,10 +1,10 @@
+import { DNS_PORT } from '../model/ec2.ts';
 import { ip, Namespace, nft } from './namespace.ts';
 
 /** Every host's router, and where AWS answers. */
 export const GATEWAY = '10.255.255.254';
 /** The one segment on which plain hosts share broadcasts, so that an address can move by ARP. */
 export const LAN = '10.200.0.0/16';
-export const DNS_PORT = 53;
 const GATEWAY_MAC = '02:00:00:00:00:00';
 /** Packets are marked with the number of the port that they came in by, or with this. */
 const FROM_AWS = 0xffff;

@@ -1,11 +1,12 @@
 import type { Socket as UdpSocket } from 'node:dgram';
 import { connect, type Server, type Socket } from 'node:net';
 import { pipeline } from 'node:stream';
+import { DNS_PORT } from '../model/ec2.ts';
 import type { Route53Model } from '../model/route53.ts';
 import { built } from '../../built.ts';
 import { LOOPBACK } from '../os/loopback.ts';
 import { spawnOwned } from '../os/processes.ts';
-import { DNS_PORT, type Fabric, GATEWAY } from './fabric.ts';
+import { type Fabric, GATEWAY } from './fabric.ts';
 import { answerQuery } from './name-server.ts';
 
 /** The port that quarantine leaves open. */

@@ -3,6 +3,7 @@ import { asRange, guestAddresses } from '../../core/address-spec.ts';
 import type { Host, HostPlan } from '../hosts/host.ts';
 import { hostAt } from '../hosts/process-host.ts';
 import type { ModelInterface } from '../model/fleet.ts';
+import type { Way } from '../model/security-groups.ts';
 import type { Enclosure, Network } from '../network.ts';
 import { planInstances, zoneLetter } from '../plan.ts';
 import { NODE_GROUP, QUARANTINE_GROUP, type Vpc, WATCHER_GROUP } from '../vpc.ts';
@@ -131,8 +132,10 @@ export class VpcNetwork implements Network {
     const guarded = Object.values(this.vpc.config.groups)
       .flatMap(({ spec }) => (spec.service ? guestAddresses(spec.addresses) : []))
       .map(asRange);
+    const rulesFor = (way: Way) => groups.flatMap((id) => model.ec2.securityGroups.rules(id, way));
     const script = firewall({
-      rules: groups.flatMap((id) => model.ec2.securityGroups.rules(id)),
+      rules: { in: rulesFor('in'), out: rulesFor('out') },
+      ownNameServers: model.ec2.dhcp.ownNameServers(this.vpc.config.vpcId),
       membersOf: (groupId) => this.#membersOf(groupId),
       quarantined: groups.every((id) => id === QUARANTINE_GROUP),
       ip: machine.ip,

@@ -17,7 +17,8 @@ test('HDFS loses no acknowledged write to a switchover, a crash, a freeze or a l
   await startDaemon(journalHost, hdfs.journalNode);
   await client.run(hdfs.format);
   const service = { hdfs: { ...installation, sharedEdits: 'journal' } };
-  const group = await deployDaemons(rig, 'ns', hdfs.nameNodes, { nodes, service });
+  const addresses = [{ route: { destination: '192.168.255.10', routeTableIds: ['rtb-00000000000000001'] } }];
+  const group = await deployDaemons(rig, 'ns', hdfs.nameNodes, { nodes, service, addresses });
   const { cloud } = group;
   const writer = client.start(hdfs.write);
   const acknowledged = () => writeTimes(writer.stdout());
@@ -33,6 +34,10 @@ test('HDFS loses no acknowledged write to a switchover, a crash, a freeze or a l
     await act(from, to);
     await group.until(({ active }) => expect(active).toBe(to));
     await writing(Date.now());
+    // No `promote` command has run, so it takes an inspection to configure the address.
+    await eventually(async () =>
+      expect(await rig.node('ns', to).run('ip -o address')).toContain('192.168.255.10'),
+    );
     const gaps = acknowledged().flatMap((at, index, all) => (at > since ? at - all[index - 1] : []));
     await report(what, since, group, `, longest gap between writes ${Math.max(...gaps)} ms`);
     return { from, commands: group.commandsSince(since).filter((action) => action !== 'revive') };

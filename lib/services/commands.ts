@@ -16,10 +16,10 @@ export function warmCommandScripts(commands: Commands): ServiceScripts {
   return {
     ...coldCommandScripts(commands),
     library: source('systemd/supervisor.sh'),
-    demote: `(supervisor_settle) || exit\n${demote}`,
+    demote: `(supervisor_settle) || exit\n${andThen(demote, 'supervisor_forget')}`,
     kill: kill && thenHold(kill),
-    rejoin: rejoin && thenRelease(rejoin),
-    restart: restart && thenRelease(restart),
+    rejoin: rejoin && andThen(rejoin, 'supervisor_release'),
+    restart: restart && andThen(restart, 'supervisor_release'),
     check: '[ ! -d /run/systemd/system ] || supervisor_learn',
   };
 }
@@ -33,6 +33,6 @@ _status=$?; [ $_asked = 0 ] && (supervisor_after_kill $_status $_mains) || exit 
 }
 
 /** After `||`, the shell would ignore a `set -e` in the command. */
-function thenRelease(text: string): string {
-  return `(${text}\n)\n_status=$?; [ $_status = 0 ] || exit $_status; supervisor_release`;
+function andThen(text: string, step: string): string {
+  return `(${text}\n)\n_status=$?; [ $_status = 0 ] || exit $_status; ${step}`;
 }

@@ -45,25 +45,16 @@ const PARAMETERS: CommandDocument['parameters'] = {
   node: parameter('The name of this node in the group.', NAME_PATTERN.source),
   action: parameter('What to do.', `^(${GUARD_ACTIONS.join('|')})$`),
   epoch: parameter('The epoch of the takeover.', NUMBER),
-  deadline: parameter('The last second, counted from 1970, in which to begin.', NUMBER),
-  timeout: parameter('Seconds that the command of the service may run.', '^[1-9][0-9]{0,4}$'),
-  boot: parameter(
-    `The boot that a promotion, restart or kill is meant for, or ${ABSENT}.`,
-    '^[A-Za-z0-9-]{1,64}$',
-  ),
-  activeIp: parameter(`The address of the active node, or ${ABSENT}.`, `^(${ABSENT}|[0-9A-Fa-f.:]{2,45})$`),
-  seat: parameter(
-    "For unseat, the seat of a dead process in the service's own election. Otherwise the group's ports and addresses.",
-    SEAT_PATTERN.source,
-  ),
+  deadline: parameter('The last second in which to begin.', NUMBER),
+  timeout: parameter('Seconds that it may run.', '^[1-9][0-9]{0,4}$'),
+  boot: parameter('The boot that it is meant for.', '^[A-Za-z0-9-]{1,64}$'),
+  activeIp: parameter("The active's address.", `^(${ABSENT}|[0-9A-Fa-f.:]{2,45})$`),
+  seat: parameter("The seat to free, or else the group's ports and addresses.", SEAT_PATTERN.source),
   victim: parameter(
-    `The node to fence, its address, its instance and an id for the call, or ${ABSENT}.`,
+    'The node to fence.',
     `^(${ABSENT}|[A-Za-z0-9][A-Za-z0-9_-]{0,31},[0-9A-Fa-f.:]{2,45},i-[0-9a-f]{8,17},[A-Za-z0-9_-]{1,64})$`,
   ),
-  members: parameter(
-    `The members of a service set that it is about, or ${ABSENT}.`,
-    '^[A-Za-z0-9][A-Za-z0-9_,-]{0,299}$',
-  ),
+  members: parameter('The members of a service set.', '^[A-Za-z0-9][A-Za-z0-9_,-]{0,299}$'),
   // The agent silently turns a value under 5 or over 172800 into an hour.
   executionTimeout: parameter('Seconds until the agent kills the guard.', '^([5-9]|[1-9][0-9]{1,4})$'),
 };

@@ -55,14 +55,16 @@ describe('the template', () => {
   });
 
   test.each([
-    ['is checked', false, `,10.0.1.60@${id('i', 11)},10.0.1.61@${id('i', 12)}`],
-    ['is left for later if the app attaches an interface', true, ''],
-  ])('a via address %s', (_, attaches, landings) => {
+    ['is left for later if the group waits for something', 'waits', ''],
+    ['is checked', 'nothing', `,10.0.1.60@${id('i', 11)},10.0.1.61@${id('i', 12)}`],
+    ['is left for later if the app attaches an interface', 'attaches', ''],
+  ])('a via address %s', (_, twist, landings) => {
     const { stack, group: add } = withController({ dashboard: false });
     const attachment = { deviceIndex: '1', instanceId: id('i', 1), networkInterfaceId: id('eni', 9) };
-    if (attaches) new CfnNetworkInterfaceAttachment(stack, 'Second', attachment);
+    if (twist === 'attaches') new CfnNetworkInterfaceAttachment(stack, 'Second', attachment);
     const via = { a: '10.0.1.60', b: '10.0.1.61' };
-    add('db', 1, { addresses: [Address.elasticIp(id('eipalloc', 1), { via })] });
+    const db = add('db', 1, { addresses: [Address.elasticIp(id('eipalloc', 1), { via })] });
+    if (twist === 'waits') db.node.addDependency(new CfnInstance(stack, 'Own', { imageId: id('ami', 1) }));
     expect(ofType(read(stack).flat, IDS)[0].Groups.db).toBe(
       `${id('i', 11)},${id('i', 12)},${id('eipalloc', 1)}${landings}`,
     );
@@ -71,9 +73,11 @@ describe('the template', () => {
   test('waits for a gateway that the same stack attaches', () => {
     const { stack, group: add } = withController({ dashboard: false });
     new CfnVPCGatewayAttachment(stack, 'Gateway', { vpcId: VPC, internetGatewayId: id('igw', 1) });
+    new CfnVPCGatewayAttachment(stack, 'Other', { vpcId: id('vpc', 2), internetGatewayId: id('igw', 2) });
     add('db', 1, { addresses: [Address.elasticIp(id('eipalloc', 1))] });
     const { flat } = read(stack);
-    expect(awaited(flat, ofType(flat, IDS)[0].logicalId)).toContain('Gateway');
+    const before = awaited(flat, ofType(flat, IDS)[0].logicalId);
+    expect([before.includes('Gateway'), before.includes('Other')]).toEqual([true, false]);
   });
 
   test('has a new check for new ids, so that a rollback has none to repeat', () => {

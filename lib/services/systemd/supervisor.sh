@@ -64,7 +64,7 @@ is_about_to_serve() {
     for trigger in $triggers; do ! look_at "$trigger" || return 0; done
     return 1
   fi
-  case $state in active | reloading) ;; *) return 0 ;; esac
+  case $state$job in active | reloading*) ;; *) return 0 ;; esac
   [ "$process" != "$known" ] && ! has_open_port
 }
 
@@ -103,6 +103,13 @@ supervisor_settle() {
     ! supervisor_of "$port" || [ -e "/proc/$listener" ] || has_open_port || supervisor_hold "$port" "$unit"
   done
   [ ! -s "$_notes.why" ] || explain ''
+}
+
+# Comes after a `demote` that has worked. That may have ended the listener, which is then no crash.
+supervisor_forget() {
+  for port in $_ports; do
+    ! supervisor_of "$port" || [ -e "/proc/$listener" ] || echo "$unit $known" >"$_stored.unit.$port"
+  done
 }
 
 # Comes before the `kill` command. It prints the main process of each unit, as PORT:PID.

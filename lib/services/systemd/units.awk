@@ -116,8 +116,10 @@ function report(unit,    found, size, i) {
 }
 
 # Most handlers only send a message. Nothing but its command line shows what one does.
-function restarts(handler, unit) {
-  return fact[handler, "ExecStart"] ~ /path=[^ ]*restart|argv..=[^ ]*sh( -[a-z]+)* \/[^ ;]*restart|(systemctl|service)( [^ ;]+)* ([a-z-]*re)?start[ ;]/ ||
+function restarts(handler, unit,    line) {
+  line = fact[handler, "ExecStart"]
+  gsub(/> *[^ ;]+|[^ ;]+\.log/, "", line)
+  return line ~ /\/[^ ;]*restart|(systemctl|service)( [^ ;]+)* ([a-z-]*re)?start[ ;]/ ||
     index(" " fact[handler, "Wants"] " " fact[handler, "Requires"] " ", " " unit " ")
 }
 

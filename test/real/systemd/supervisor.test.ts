@@ -151,6 +151,31 @@ test.each(['demote', 'fence'])('a %s holds a unit whose shell has outlived a cra
   expect(await guard.order(action)).toMatchObject({ outcome: 'done', notes: ['held server.service'] });
 });
 
+test('a unit whose listener ends as it steps down is left running, however often it is demoted', async () => {
+  const container = await bootedContainer();
+  await container.install({
+    'server.service':
+      '[Service]\nExecStart=sh -c "socat TCP-LISTEN:80,fork /dev/null; sleep 60; :"\nRestart=always',
+  });
+  await container.sh(`systemctl start server; ${LISTENING}`);
+  const demote = 'pkill -x socat; while pgrep -x socat; do sleep 0.02; done';
+  const guard = guardOn(container, { commands: { ...COMMANDS, demote } });
+  await guard.findings();
+  for (const action of ['demote', 'demote', 'fence']) expect(await guard.outcome(action)).toBe('done');
+  expect(await container.sh('systemctl is-active server')).toBe('active');
+});
+
+test('a fence cancels a restart that is waiting for another unit to stop', async () => {
+  const node = await activeUnderSystemd({ demote: 'pkill -x socat; :' });
+  await node.container.install({
+    'client.service':
+      '[Unit]\nRequires=server.service\nAfter=server.service\n[Service]\nExecStart=sleep infinity\nExecStop=sleep 3',
+  });
+  await node.sh('systemctl start client; systemctl restart --no-block server');
+  expect(await node.order('fence')).toMatchObject({ outcome: 'done', notes: ['held server.service'] });
+  expect([await node.state(), await node.starts()]).toEqual([expect.stringMatching(STOPPED), ['standby']]);
+});
+
 test('a fence cancels a restart that is under way, though the old process still listens', async () => {
   const node = await activeUnderSystemd({ demote: 'pkill -x socat; :' }, 'ExecStop=sleep 60');
   await node.sh('systemctl restart --no-block server');

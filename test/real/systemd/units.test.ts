@@ -388,7 +388,7 @@ test.each([
     'restarted by a handler that runs a script',
     {
       'NAME.service.d/handler.conf': '[Unit]\nOnFailure=NAME-again.service',
-      'NAME-again.service': service('Type=oneshot', 'ExecStart=sh /opt/restart-it.sh'),
+      'NAME-again.service': service('Type=oneshot', 'ExecStart=sh -c "sleep 1; sh /opt/restart-it.sh"'),
     },
     ':',
     'NAME-again.service can start',

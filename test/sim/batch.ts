@@ -4,7 +4,7 @@ import { runSeed } from './seed.ts';
 
 export interface Order {
   seeds: number[];
-  timeline?: 'plain' | 'detailed';
+  timeline?: 'plain' | 'detailed' | 'saved';
 }
 
 // The simulated clients ignore abort signals, and Node's are slow to make.
@@ -16,12 +16,12 @@ process.on('message', (order: Order) => void run(order));
 
 async function run({ seeds, timeline }: Order): Promise<void> {
   // Thousands of errors are thrown on purpose, and their stacks would cost more than all else.
-  if (!timeline) Error.stackTraceLimit = 0;
+  if (!timeline || timeline === 'saved') Error.stackTraceLimit = 0;
   const outcomes = [];
   for (const seed of seeds) {
     const { outcome, world } = await runSeed(seed);
     const story =
-      timeline && `${JSON.stringify(world.setup)}\n\n${world.timeline.text(timeline === 'detailed')}`;
+      timeline && `${JSON.stringify(world.setup)}\n\n${world.timeline.text(timeline !== 'plain')}`;
     const record = timeline === 'detailed' ? `\n\n${JSON.stringify(world.record)}` : '';
     outcomes.push({ ...outcome, timeline: story && story + record });
     await setImmediate();

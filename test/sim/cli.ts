@@ -1,4 +1,6 @@
+import { mkdirSync, writeFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
+import { join } from 'node:path';
 import { Command } from 'commander';
 import { HOUR, SECOND } from '../../lib/core/time.ts';
 import { count } from '../support/arguments.ts';
@@ -15,6 +17,7 @@ const options = new Command('npm run sim --')
   .option('--seed <first>', 'the first seed (default: 1)', count)
   .option('--jobs <count>', 'how many processes to use', count, availableParallelism())
   .option('--detail', 'add invocations, the lock, checkups and the last state to a timeline')
+  .option('--timelines <directory>', "save each seed's detailed timeline, to compare with another commit's")
   .exitOverride(({ exitCode }) => process.exit(exitCode && 2))
   .parse()
   .opts();
@@ -34,19 +37,21 @@ function summary(): string {
   );
 }
 
+if (options.timelines) mkdirSync(options.timelines, { recursive: true });
 const progress = setInterval(() => console.error(summary()), PROGRESS_EVERY).unref();
 await runSeeds({
   first: options.seed ?? 1,
   seeds,
   jobs: options.jobs,
-  timeline: seeds > 1 ? undefined : options.detail ? 'detailed' : 'plain',
+  timeline: options.timelines ? 'saved' : seeds > 1 ? undefined : options.detail ? 'detailed' : 'plain',
   onOutcome({ seed, broken, timeline, ...outcome }) {
     total.seeds++;
     total.helped += Number(neededHelp(outcome));
     total.simulatedMs += outcome.simulatedMs;
     total.failovers += outcome.failovers;
     for (const why of outcome.interventions) interventions.set(why, (interventions.get(why) ?? 0) + 1);
-    if (timeline) console.log(`${timeline}\n`);
+    if (options.timelines) writeFileSync(join(options.timelines, `${seed}.txt`), `${timeline}\n`);
+    else if (timeline) console.log(`${timeline}\n`);
     if (!broken) return;
     total.broken++;
     console.log(`seed ${seed}: ${broken.rule}: ${broken.message}`);

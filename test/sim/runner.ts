@@ -30,7 +30,7 @@ export async function runSeeds(run: Run): Promise<void> {
 
   async function work(): Promise<void> {
     const child = fork(bundle, {
-      execArgv: ['--max-semi-space-size=64', ...(run.timeline ? ['--enable-source-maps'] : [])],
+      execArgv: ['--max-semi-space-size=64', ...(run.seeds === 1 ? ['--enable-source-maps'] : [])],
     });
     const exited = once(child, 'exit');
     try {
@@ -72,7 +72,7 @@ const lightSdk: Plugin = {
   },
 };
 
-async function bundleSimulator(outfile: string, { plugins = [], timeline }: Run): Promise<void> {
+async function bundleSimulator(outfile: string, { plugins = [], seeds }: Run): Promise<void> {
   await build({
     entryPoints: [fileURLToPath(new URL('batch.ts', import.meta.url))],
     outfile,
@@ -80,7 +80,7 @@ async function bundleSimulator(outfile: string, { plugins = [], timeline }: Run)
     platform: 'node',
     target: 'node20.19',
     mainFields: ['module', 'main'],
-    sourcemap: timeline ? 'inline' : false,
+    sourcemap: seeds === 1 ? 'inline' : false,
     // The one module that asks where it is looks for guard.sh beside it.
     define: { 'import.meta.url': JSON.stringify(new URL('../../lib/services/', import.meta.url)) },
     plugins: [...plugins, lightSdk],

@@ -3,6 +3,7 @@ import { isOnlyFresher } from '../failover/checkups.ts';
 import { decide } from '../failover/decide.ts';
 import type { Group } from '../core/deployment.ts';
 import { changesTheWorld, type Effect } from '../core/effects.ts';
+import { isSameJson } from '../core/json.ts';
 import { type Positions, type Report, verdicts, type Voice } from '../health/report.ts';
 import { noteNewRound, servingNode } from '../core/roles.ts';
 import type { GroupState } from '../core/state.ts';
@@ -236,7 +237,7 @@ export class Driver {
     const isActing = effects.some(changesTheWorld);
     // A checkup without news waits for the others under way, since every write is billed.
     const canWait = !isActing && absorbed > 0 && workbench.isCheckingUp && isOnlyFresher(this.state, state);
-    const mustRecord = isActing || (!canWait && JSON.stringify(state) !== this.stored.body);
+    const mustRecord = isActing || (!canWait && !isSameJson(JSON.stringify(state), this.stored.body));
     if (mustRecord && !(await this.record(state, effects, isHolder))) return;
     if (!canWait) workbench.results.splice(0, absorbed);
     for (const effect of effects) workbench.start(group, effect);
@@ -287,7 +288,7 @@ export class Driver {
     try {
       const { written, current } = await table.replace(this.stored, state);
       this.accept(current ?? (await table.readState(this.group.name)));
-      if (written && matters(before) !== matters(state))
+      if (written && !isSameJson(matters(before), matters(state)))
         this.paperwork.add('hint', () => this.watch.announce(this.group.name));
       mayAct = written && ports.clock.now() - startedAt < FRESH_WRITE_MS;
       return mayAct;

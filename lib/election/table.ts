@@ -1,5 +1,6 @@
 import { CloudError } from '../core/cloud.ts';
 import type { Deployment } from '../core/deployment.ts';
+import { isSameJson } from '../core/json.ts';
 import { noteNewRound } from '../core/roles.ts';
 import { emptyState, type GroupEvent, type GroupState } from '../core/state.ts';
 import { type Clock, HOUR, type Random, sleep } from '../core/time.ts';
@@ -108,7 +109,7 @@ export class Table {
       const previous = stored ?? unwritten(key, initial);
       const value = JSON.parse(previous.body) as Value;
       const outcome = change(value);
-      if (JSON.stringify(value) === previous.body) return outcome;
+      if (isSameJson(JSON.stringify(value), previous.body)) return outcome;
       const { written, current } = await this.replace(previous, value);
       if (written) return outcome;
       stored = current;

@@ -2,6 +2,7 @@ import { channelObstacle, checkupOf } from './candidates.ts';
 import { guestAddresses } from '../core/address-spec.ts';
 import { scatter } from '../core/digest.ts';
 import { LATE_CALL_MS } from '../core/fence.ts';
+import { isSameJson } from '../core/json.ts';
 import { unfitness } from '../core/node-notes.ts';
 import type { Lookout } from '../core/notices.ts';
 import { traitsOf } from '../core/presets.ts';
@@ -85,10 +86,13 @@ function lastTurn({ group, now }: Plan, everyMs: number): Stamp {
 
 /** Whether checkups have found everything as it was, so that only their times differ. */
 export function isOnlyFresher(before: GroupState, after: GroupState): boolean {
+  const withoutTime = (key: string, value: unknown) => (value && CHECKUP_TIMES.has(key) ? 0 : value);
   const timeless = (state: GroupState) =>
-    JSON.stringify({ ...state, checkups: undefined }) +
-    JSON.stringify(state.checkups, (key, value: unknown) => (value && CHECKUP_TIMES.has(key) ? 0 : value));
-  return timeless(before) === timeless(after);
+    JSON.stringify({
+      ...state,
+      checkups: JSON.parse(JSON.stringify(state.checkups, withoutTime)) as unknown,
+    });
+  return isSameJson(timeless(before), timeless(after));
 }
 
 function lookForNotices(plan: Plan, node: string): void {

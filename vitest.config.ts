@@ -1,20 +1,37 @@
-import { defineConfig } from 'vitest/config';
-import { LongestFirst, SETTINGS, SYSTEM } from './test/support/tiers.ts';
+import { defineConfig, type TestUserConfig } from 'vitest/config';
+import { offlineEnvironment } from './lib/local/offline.ts';
 
-/** These replace a module, which takes a process that has not loaded it. */
-const MOCKING = ['test/monitoring/alarms.test.ts'];
+const EVERY_TIER = {
+  setupFiles: ['test/support/every-file.ts', 'test/support/permissions/every-test.ts'],
+  env: { ...offlineEnvironment(), AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED: 'true' },
+  // Loading the SDK and the CDK for each file would cost more than most files' tests do.
+  isolate: false,
+  maxWorkers: 3,
+  testTimeout: 60_000,
+  hookTimeout: 60_000,
+};
 
-const { globalSetup, ...settings } = SETTINGS;
-const exclude = ['test/real/**', ...SYSTEM, ...MOCKING];
+/** A tier is a folder of test/. Tiers with different numbers of workers run one after another. */
+function tier(name: string, groupOrder: number, settings: TestUserConfig = {}) {
+  const include = [`test/${name}/**/*.test.ts`];
+  return { test: { ...EVERY_TIER, name, include, sequence: { groupOrder }, ...settings } };
+}
 
-export default defineConfig({
+export default defineConfig(({ mode }) => ({
   test: {
-    globalSetup,
-    maxWorkers: 3,
-    sequence: { sequencer: LongestFirst },
+    globalSetup: 'test/support/permissions/global-setup.ts',
     projects: [
-      { test: { ...settings, name: 'shared', include: ['test/**/*.test.ts'], exclude } },
-      { test: { ...settings, name: 'alone', include: MOCKING, isolate: true } },
+      tier('unit', 1),
+      tier('sim', 1),
+      tier('system', 2, { maxWorkers: 2 }),
+      tier('package', 3, { testTimeout: 180_000, hookTimeout: 300_000 }),
+      tier('real', 4, {
+        // `npm run test:real -- --mode slow` runs the files in any `slow` folder as well.
+        exclude: mode === 'slow' ? [] : ['**/slow/**'],
+        isolate: true,
+        testTimeout: 120_000,
+        hookTimeout: 120_000,
+      }),
     ],
   },
-});
+}));

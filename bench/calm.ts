@@ -1,13 +1,13 @@
 /** Shows that speed is not bought with false alarms: trouble short of a failure must move nothing. */
+import { availableParallelism, loadavg } from 'node:os';
 import { setTimeout as delay } from 'node:timers/promises';
 import { Command, InvalidArgumentError } from 'commander';
-import { availableParallelism, loadavg } from 'node:os';
+import { MINUTE, SECOND } from '../lib/base/time.ts';
 import { loadConfig } from '../lib/config/load.ts';
-import { MINUTE, SECOND } from '../lib/core/time.ts';
 import type { LocalCloud } from '../lib/local/cloud.ts';
-import { type Machine, type Rig, startRig } from '../lib/local/namespaces/rig.ts';
 import { offlineEnvironment } from '../lib/local/offline.ts';
 import { count } from '../test/support/arguments.ts';
+import { type Machine, type Rig, startRig } from '../test/support/network/rig.ts';
 import {
   configFileOf,
   deploy,

@@ -2,7 +2,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { Command } from 'commander';
 import { z } from 'zod';
-import { messageOf } from '../lib/core/errors.ts';
+import { messageOf } from '../lib/base/errors.ts';
 import { seconds } from './table.ts';
 
 const summary = z.object({ name: z.string(), medianMs: z.number(), worstMs: z.number() });

@@ -1,6 +1,6 @@
 import { appendFileSync, writeFileSync } from 'node:fs';
 import { Command } from 'commander';
-import { messageOf, UsageError } from '../lib/core/errors.ts';
+import { messageOf, UsageError } from '../lib/base/errors.ts';
 import { offlineEnvironment } from '../lib/local/offline.ts';
 import { count } from '../test/support/arguments.ts';
 import type { Row } from './row.ts';

@@ -2,7 +2,7 @@
 import { execFile } from 'node:child_process';
 import { createServer } from 'node:http';
 import { promisify } from 'node:util';
-import { built } from '../lib/built.ts';
+import { built } from '../lib/base/built.ts';
 import { offlineEnvironment } from '../lib/local/offline.ts';
 import { listen, LOOPBACK } from '../lib/local/os/loopback.ts';
 import { median } from './figures.ts';

@@ -1,6 +1,6 @@
 /** Prints the estimate at a few sizes, and compares it with the budget at every size up to 1,000 groups. */
-import { estimateCost } from '../lib/core/cost.ts';
-import { budgetFor, fleet, KINDS } from '../test/cost/fleet.ts';
+import { estimateCost } from '../lib/spec/cost.ts';
+import { budgetFor, fleet, KINDS } from '../test/support/cost-fleet.ts';
 
 const SHOWN = [1, 25, 100, 1000];
 const cents = (dollars: number) => Number(dollars.toFixed(2));

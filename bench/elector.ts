@@ -3,7 +3,7 @@ import type { ChildProcess } from 'node:child_process';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { StateStore } from '../lib/elector/index.ts';
 import { offlineEnvironment } from '../lib/local/offline.ts';
-import { startTable } from '../test/elector/dynamo.ts';
+import { startTable } from '../test/support/dynamo.ts';
 
 Object.assign(process.env, offlineEnvironment());
 const dynamo = await startTable();
@@ -23,7 +23,7 @@ async function handovers(signal: NodeJS.Signals, count: number): Promise<number[
   const promotion = () => new Promise<Leader>((resolve) => (promoted = resolve));
   const children = new Set<ChildProcess>();
   function start(node: string): void {
-    const { child } = dynamo.run(['test/elector/contender.js', signal, node], {}, (line) => {
+    const { child } = dynamo.run(['test/support/contender.js', signal, node], {}, (line) => {
       const { active, at } = JSON.parse(line) as { active?: number; at: number };
       if (active) promoted({ child, at });
     });

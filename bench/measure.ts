@@ -1,6 +1,6 @@
 /** Times one contender under one fault. Every contender is timed by this code alone. */
 import { setTimeout as delay } from 'node:timers/promises';
-import { startRig } from '../lib/local/namespaces/rig.ts';
+import { startRig } from '../test/support/network/rig.ts';
 import { outageAfter, type Run } from './figures.ts';
 import type { Cluster, Contender, Fault } from './row.ts';
 import { callsInSeries, type TimedCall } from './series.ts';

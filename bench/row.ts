@@ -1,6 +1,6 @@
 /** What a row of the benchmark is made of. A contender builds and breaks its cluster; measure.ts does the timing. */
 import type { LocalCloud } from '../lib/local/cloud.ts';
-import type { Rig } from '../lib/local/namespaces/rig.ts';
+import type { Rig } from '../test/support/network/rig.ts';
 
 /** Each strikes the active. A crash and a freeze are the service's, and spare the failover software. */
 export type Fault = 'crash' | 'freeze' | 'host-loss' | 'switchover';

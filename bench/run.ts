@@ -2,7 +2,7 @@
 import { existsSync } from 'node:fs';
 import { arch, availableParallelism, loadavg } from 'node:os';
 import { delimiter, resolve } from 'node:path';
-import { messageOf, UsageError } from '../lib/core/errors.ts';
+import { messageOf, UsageError } from '../lib/base/errors.ts';
 import { countSeries, judge, type RowResult, summarise, type Summary } from './figures.ts';
 import { measure } from './measure.ts';
 import { DELAYS } from './model.ts';

@@ -1,7 +1,7 @@
 /** Finds, in the local cloud's record, the calls that an outage waited for one after another. Pure. */
 import { z } from 'zod';
-import { keys, SESSIONS } from '../lib/election/table.ts';
-import type { Call } from '../lib/local/api/calls.ts';
+import type { Call } from '../lib/local/endpoint/calls.ts';
+import { keys, SESSIONS } from '../lib/store/table.ts';
 
 export interface TimedCall extends Call {
   endedAt: number;

@@ -1,8 +1,8 @@
 /** The small service, its control script and its client, which are the same for every contender. */
 import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
-import type { Machine } from '../lib/local/namespaces/rig.ts';
-import { quote } from '../lib/services/shell.ts';
+import { quote } from '../lib/guard/shell.ts';
+import type { Machine } from '../test/support/network/rig.ts';
 import type { Answer } from './row.ts';
 
 export const PORT = 8080;

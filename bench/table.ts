@@ -1,5 +1,5 @@
 /** The results in words. */
-import { SECOND } from '../lib/core/time.ts';
+import { SECOND } from '../lib/base/time.ts';
 import { type RowResult, type Summary, typicalRun } from './figures.ts';
 import type { Result } from './run.ts';
 

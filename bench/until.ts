@@ -1,5 +1,5 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import { MINUTE } from '../lib/core/time.ts';
+import { MINUTE } from '../lib/base/time.ts';
 
 /** Resolves with the first truthy result. */
 export async function until<Result>(

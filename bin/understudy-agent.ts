@@ -1,10 +1,10 @@
 #!/usr/bin/env node
 // `understudy agent` alone, bundled into one file for the nodes.
 import { Command } from 'commander';
-import { AGENT_SUMMARY, agentOptions } from '../lib/cli/agent-options.ts';
+import { messageOf, UsageError } from '../lib/base/errors.ts';
+import { oneLine, Terminal } from '../lib/base/terminal.ts';
 import { agent } from '../lib/cli/agent.ts';
-import { messageOf, UsageError } from '../lib/core/errors.ts';
-import { oneLine, Terminal } from '../lib/cli/terminal.ts';
+import { AGENT_SUMMARY, agentOptions } from '../lib/cli/common/agent-options.ts';
 
 process.env.AWS_SDK_JS_NODE_VERSION_SUPPORT_WARNING_DISABLED = 'true';
 

@@ -1,6 +1,6 @@
-import { setting } from '../lib/aws/environment.ts';
+import { handleAdminCall } from '../lib/admin/admin.ts';
 import { storePorts } from '../lib/aws/store-ports.ts';
-import { handleAdminCall } from '../lib/controller/admin.ts';
+import { setting } from '../lib/base/environment.ts';
 
 const ports = storePorts(process.env);
 const access = setting(process.env, 'UNDERSTUDY_ACCESS') === 'operate' ? 'operate' : 'view';

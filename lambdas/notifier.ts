@@ -1,11 +1,11 @@
 import { EventBridgeClient } from '@aws-sdk/client-eventbridge';
 import { SNSClient } from '@aws-sdk/client-sns';
 import type { CloudWatchLogsEvent } from 'aws-lambda';
-import { setting } from '../lib/aws/environment.ts';
-import { handleLogs } from '../lib/aws/notify/handler.ts';
 import { storePorts } from '../lib/aws/store-ports.ts';
-import { SECOND } from '../lib/core/time.ts';
-import { Table } from '../lib/election/table.ts';
+import { setting } from '../lib/base/environment.ts';
+import { SECOND } from '../lib/base/time.ts';
+import { handleLogs } from '../lib/notifier/handler.ts';
+import { Table } from '../lib/store/table.ts';
 
 const { store, clock, random } = storePorts(process.env);
 const settings = { requestHandler: { requestTimeout: 5 * SECOND, throwOnRequestTimeout: true } };

@@ -2,11 +2,10 @@ import { Logger } from '@aws-lambda-powertools/logger';
 import { Route53Client } from '@aws-sdk/client-route-53';
 import { SNSClient } from '@aws-sdk/client-sns';
 import type { Context } from 'aws-lambda';
-import { ec2Client } from '../lib/aws/ec2.ts';
-import { handleSetup, type SetupEvent } from '../lib/aws/setup/handler.ts';
-import { systemClock as clock, systemRandom as random } from '../lib/aws/system.ts';
-import { DynamoStore, tableClient } from '../lib/aws/table.ts';
-import { SECOND } from '../lib/core/time.ts';
+import { SECOND, systemClock as clock, systemRandom as random } from '../lib/base/time.ts';
+import { ec2Client } from '../lib/sdk/ec2.ts';
+import { handleSetup, type SetupEvent } from '../lib/setup/handler.ts';
+import { DynamoStore, tableClient } from '../lib/store/dynamodb.ts';
 
 const TABLE_DEADLINE = 5 * SECOND;
 

@@ -1,8 +1,8 @@
 import type { Context } from 'aws-lambda';
-import { setting } from '../lib/aws/environment.ts';
 import { awsPorts, lambdaPlatform } from '../lib/aws/ports.ts';
 import { warmUp } from '../lib/aws/warm-up.ts';
-import { runWatcher } from '../lib/controller/watcher.ts';
+import { setting } from '../lib/base/environment.ts';
+import { runWatcher } from '../lib/watcher/watcher.ts';
 
 const platform = lambdaPlatform(process.env);
 const ports = awsPorts(process.env, platform);

@@ -56,9 +56,9 @@ function bundleForRequire(outdir) {
 
 /** The command, in a chunk for each verb: finding and loading hundreds of modules would be most of a run. */
 function bundleCommand(outdir) {
-  const slowAnyway = ['cli/init', 'cli/elect', 'cli/agent', 'local/index'];
+  const slowAnyway = ['cli/init/init', 'cli/elect', 'cli/agent', 'local/index'];
   // Those throw these errors, which the bundle must know by their class.
-  const shared = ['core/errors', 'config/problems'];
+  const shared = ['base/errors', 'base/problems'];
   return build({
     absWorkingDir: resolve(outdir),
     entryPoints: ['bin/understudy.js'],

@@ -1,5 +1,5 @@
 import { Command } from 'commander';
-import { MINUTE, SECOND } from '../../lib/core/time.ts';
+import { MINUTE, SECOND } from '../../lib/base/time.ts';
 import { offlineEnvironment } from '../../lib/local/offline.ts';
 import { count } from '../../test/support/arguments.ts';
 import { median } from '../figures.ts';

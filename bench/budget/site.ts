@@ -4,11 +4,11 @@ import { dirname, join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
 import { stringify } from 'yaml';
-import { HOUR, MINUTE } from '../../lib/core/time.ts';
+import { HOUR, MINUTE } from '../../lib/base/time.ts';
+import { quote } from '../../lib/guard/shell.ts';
 import { type LocalCloud, startLocalCloud } from '../../lib/local/index.ts';
 import type { LocalFunction } from '../../lib/local/lambda/function.ts';
 import { ownedBy } from '../../lib/local/os/processes.ts';
-import { quote } from '../../lib/services/shell.ts';
 import { id } from '../../test/support/ids.ts';
 
 const SERVICE = fileURLToPath(new URL('service.js', import.meta.url));

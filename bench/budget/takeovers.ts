@@ -1,8 +1,8 @@
 /** What a takeover costs the watcher that carries it out. */
 import { setTimeout as delay } from 'node:timers/promises';
-import { SECOND } from '../../lib/core/time.ts';
+import { SECOND } from '../../lib/base/time.ts';
+import type { Call } from '../../lib/local/endpoint/calls.ts';
 import type { Fault, LocalCloud } from '../../lib/local/index.ts';
-import type { Call } from '../../lib/local/api/calls.ts';
 import { cpuMeter, untilSteady } from './site.ts';
 
 /** With the two below, the time from a cold start to the fault. */

@@ -1,7 +1,7 @@
 /** What it costs one watcher to watch. The other is shut down, so that this one holds every lock. */
 import { monitorEventLoopDelay } from 'node:perf_hooks';
 import { setTimeout as delay } from 'node:timers/promises';
-import { MINUTE, SECOND } from '../../lib/core/time.ts';
+import { MINUTE, SECOND } from '../../lib/base/time.ts';
 import type { LocalCloud } from '../../lib/local/index.ts';
 import type { LocalFunction } from '../../lib/local/lambda/function.ts';
 import { cpuMeter, peakMegabytes, probesSince } from './site.ts';

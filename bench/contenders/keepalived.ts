@@ -1,8 +1,8 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { SECOND } from '../../lib/core/time.ts';
-import type { Program, Rig } from '../../lib/local/namespaces/rig.ts';
-import { quote } from '../../lib/services/shell.ts';
+import { SECOND } from '../../lib/base/time.ts';
+import { quote } from '../../lib/guard/shell.ts';
+import type { Program, Rig } from '../../test/support/network/rig.ts';
 import type { Cluster, Contender } from '../row.ts';
 import { CONTROL, NEEDS, PORT, SERVICE, startClient } from '../service.ts';
 import { until } from '../until.ts';

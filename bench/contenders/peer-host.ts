@@ -1,5 +1,5 @@
-import type { Machine, Program, Rig } from '../../lib/local/namespaces/rig.ts';
-import { quote } from '../../lib/services/shell.ts';
+import { quote } from '../../lib/guard/shell.ts';
+import type { Machine, Program, Rig } from '../../test/support/network/rig.ts';
 import type { Fault } from '../row.ts';
 import { CONTROL, PORT, PROGRAMS } from '../service.ts';
 import { until } from '../until.ts';

@@ -1,10 +1,10 @@
 /** What both contenders share: the JournalNode, the NameNodes' settings, and a client that writes. */
 import { readFileSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Rig } from '../../lib/local/namespaces/rig.ts';
-import { quote } from '../../lib/services/shell.ts';
+import { quote } from '../../lib/guard/shell.ts';
 import { type HdfsPlaces, hdfsRig, writeTimes } from '../../test/real/hadoop/rig/hdfs.ts';
 import { type Daemon, startDaemon } from '../../test/real/hadoop/rig/site.ts';
+import type { Rig } from '../../test/support/network/rig.ts';
 import type { Gap } from '../figures.ts';
 import type { Cluster, Contender } from '../row.ts';
 import { seconds } from '../table.ts';

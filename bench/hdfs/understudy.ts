@@ -2,11 +2,11 @@
 import { writeFileSync } from 'node:fs';
 import { userInfo } from 'node:os';
 import { join } from 'node:path';
-import { SECOND } from '../../lib/core/time.ts';
+import { SECOND } from '../../lib/base/time.ts';
+import { quote } from '../../lib/guard/shell.ts';
 import type { LocalCloudOptions } from '../../lib/local/cloud.ts';
-import type { Rig } from '../../lib/local/namespaces/rig.ts';
-import { quote } from '../../lib/services/shell.ts';
 import { NAMESERVICE } from '../../test/real/hadoop/rig/hdfs.ts';
+import type { Rig } from '../../test/support/network/rig.ts';
 import { deploy, INSTANT_FENCE, NO_BACK_OFF, steadyActive } from '../contenders/understudy.ts';
 import { MODELLED_CLOUD } from '../model.ts';
 import type { Cluster, Contender } from '../row.ts';

@@ -1,9 +1,9 @@
 /** Hadoop's own automatic failover, with its default timings. */
 import { rmSync } from 'node:fs';
 import { join } from 'node:path';
-import type { Machine, Program, Rig } from '../../lib/local/namespaces/rig.ts';
-import { quote } from '../../lib/services/shell.ts';
+import { quote } from '../../lib/guard/shell.ts';
 import { type Daemon, startDaemon } from '../../test/real/hadoop/rig/site.ts';
+import type { Machine, Program, Rig } from '../../test/support/network/rig.ts';
 import type { Cluster, Contender, Fault } from '../row.ts';
 import { until } from '../until.ts';
 import { createFilesystem, logOf, siteOf, SLOW_JAVA } from './filesystem.ts';

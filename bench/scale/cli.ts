@@ -1,5 +1,5 @@
 import { Argument, Command } from 'commander';
-import { SECOND } from '../../lib/core/time.ts';
+import { SECOND } from '../../lib/base/time.ts';
 import { offlineEnvironment } from '../../lib/local/offline.ts';
 import { count } from '../../test/support/arguments.ts';
 import { median } from '../figures.ts';

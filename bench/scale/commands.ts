@@ -4,15 +4,15 @@ import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { stringify } from 'yaml';
 import { storePorts } from '../../lib/aws/store-ports.ts';
-import { built } from '../../lib/built.ts';
-import { adminFunctionName, type Deployment } from '../../lib/core/deployment.ts';
-import { planShards, watcherOfShard } from '../../lib/core/shards.ts';
-import { groupSchema } from '../../lib/core/spec.ts';
-import { MINUTE } from '../../lib/core/time.ts';
-import { writeSpec } from '../../lib/election/specs.ts';
-import type { Key } from '../../lib/election/store.ts';
-import { keys, sessionsOf, Table } from '../../lib/election/table.ts';
+import { built } from '../../lib/base/built.ts';
+import { MINUTE } from '../../lib/base/time.ts';
 import type { LocalCloud } from '../../lib/local/index.ts';
+import { adminFunctionName, type Deployment } from '../../lib/spec/deployment.ts';
+import { groupSchema } from '../../lib/spec/rules.ts';
+import { planShards, watcherOfShard } from '../../lib/spec/shards.ts';
+import { writeSpec } from '../../lib/store/specs.ts';
+import type { Key } from '../../lib/store/store.ts';
+import { keys, sessionsOf, Table } from '../../lib/store/table.ts';
 import { cpuMeter, withSite } from '../budget/site.ts';
 import { median } from '../figures.ts';
 import { Fleet } from './fleet.ts';
@@ -111,8 +111,8 @@ async function fill(
       });
       const version = (await table.read(keys.spec(name)))?.writeId;
       for (const zone of ZONES) {
-        const inspection = { ...copy(keys.inspection(zone, 'group-0')), version, at: Date.now() };
-        await put(keys.inspection(watcherOfShard(zone, shard), name), inspection);
+        const inspection = { ...copy(keys.readinessCheck(zone, 'group-0')), version, at: Date.now() };
+        await put(keys.readinessCheck(watcherOfShard(zone, shard), name), inspection);
       }
     }
     // Dated ahead, so that they pass for live until the last command has run.

@@ -1,21 +1,22 @@
+import { handleAdminCall } from '../../lib/admin/admin.ts';
 import { watcherSettings } from '../../lib/aws/functions.ts';
 import { awsPorts } from '../../lib/aws/ports.ts';
-import { DynamoStore } from '../../lib/aws/table.ts';
-import { handleAdminCall } from '../../lib/controller/admin.ts';
-import { deployGroup } from '../../lib/controller/deploy.ts';
-import type { Ports } from '../../lib/controller/ports.ts';
-import { runWatcher } from '../../lib/controller/watcher.ts';
-import type { AdminCall, AdminResults } from '../../lib/core/admin-api.ts';
-import { CloudError } from '../../lib/core/cloud.ts';
-import { planShards, type Shard, watcherOfShard } from '../../lib/core/shards.ts';
-import type { GroupConfig } from '../../lib/core/spec.ts';
-import { emptyState, type GroupState } from '../../lib/core/state.ts';
-import { MINUTE, SECOND } from '../../lib/core/time.ts';
-import { keys, Table } from '../../lib/election/table.ts';
-import { CloudModel } from '../../lib/local/model/cloud.ts';
+import { CloudError } from '../../lib/base/errors.ts';
+import { MINUTE, SECOND } from '../../lib/base/time.ts';
+import type { Ports } from '../../lib/effects/ports.ts';
+import { emptyState, type GroupState } from '../../lib/failover/state/state.ts';
+import { networkDaemons } from '../../lib/kinds/probes/runners.ts';
+import { CloudModel } from '../../lib/local/model/api/cloud.ts';
 import { AwsError } from '../../lib/local/model/errors.ts';
-import { guardDocument } from '../../lib/services/document.ts';
-import { hadoopDaemons } from '../../lib/services/hadoop/daemons.ts';
+import { deployGroup } from '../../lib/setup/deploy.ts';
+import { guardDocument } from '../../lib/spec/document.ts';
+import type { GroupConfig } from '../../lib/spec/group.ts';
+import { planShards, type Shard, watcherOfShard } from '../../lib/spec/shards.ts';
+import type { AdminCall, AdminResults } from '../../lib/status/api.ts';
+import { DynamoStore } from '../../lib/store/dynamodb.ts';
+import { storedState } from '../../lib/store/state-format.ts';
+import { keys, Table } from '../../lib/store/table.ts';
+import { runWatcher } from '../../lib/watcher/watcher.ts';
 import { Dice } from '../../test/sim/engine/dice.ts';
 import { Link, type Service } from '../../test/sim/engine/link.ts';
 import { TableModel } from '../../test/sim/engine/table.ts';
@@ -115,7 +116,7 @@ export class Fleet {
 
   state({ name }: Pair): GroupState {
     const body = this.table.peek(keys.state(name));
-    return body === undefined ? emptyState() : (JSON.parse(body) as GroupState);
+    return body === undefined ? emptyState() : storedState.parse(JSON.parse(body));
   }
 
   async admin<Call extends AdminCall>(call: Call): Promise<AdminResults[Call['call']]> {
@@ -181,7 +182,7 @@ export class Fleet {
           position: () => Promise.resolve({ kind: 'no' }),
           hangUp: () => Promise.resolve(),
         },
-        daemons: hadoopDaemons,
+        daemons: networkDaemons,
         telemetry: {
           event() {},
           pulse() {},

@@ -1,7 +1,7 @@
 import { fileURLToPath } from 'node:url';
-import type { GroupConfig } from '../../lib/core/spec.ts';
-import { MINUTE } from '../../lib/core/time.ts';
-import { quote } from '../../lib/services/shell.ts';
+import { MINUTE } from '../../lib/base/time.ts';
+import { quote } from '../../lib/guard/shell.ts';
+import type { GroupConfig } from '../../lib/spec/group.ts';
 import { untilSteady, withSite } from '../budget/site.ts';
 import { until } from '../until.ts';
 import { pairConfig } from './pair.ts';

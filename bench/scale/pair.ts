@@ -1,7 +1,8 @@
-import type { Host } from '../../lib/core/deployment.ts';
+import type { Host } from '../../lib/base/cloud.ts';
 import type { Reading } from '../../lib/health/reading.ts';
-import { type GroupConfig, groupSchema, type GroupSpec } from '../../lib/core/spec.ts';
-import type { CloudModel } from '../../lib/local/model/cloud.ts';
+import type { CloudModel } from '../../lib/local/model/api/cloud.ts';
+import type { GroupConfig, GroupSpec } from '../../lib/spec/group.ts';
+import { groupSchema } from '../../lib/spec/rules.ts';
 import type { Dice } from '../../test/sim/engine/dice.ts';
 import { ProcessClock, type VirtualTime } from '../../test/sim/engine/time.ts';
 import { GuardModel } from '../../test/sim/world/guard.ts';

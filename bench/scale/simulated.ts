@@ -1,5 +1,5 @@
-import type { GroupConfig } from '../../lib/core/spec.ts';
-import { MINUTE, SECOND } from '../../lib/core/time.ts';
+import { MINUTE, SECOND } from '../../lib/base/time.ts';
+import type { GroupConfig } from '../../lib/spec/group.ts';
 import { Fleet, type FleetOptions } from './fleet.ts';
 import type { Pair } from './pair.ts';
 

@@ -1,8 +1,8 @@
 /** `npm start`: fails a real two-node service over on the local cloud, under a client's writes. */
 import { setTimeout as delay } from 'node:timers/promises';
 import { fileURLToPath } from 'node:url';
-import { messageOf } from '../../lib/core/errors.ts';
-import { type Style, Terminal } from '../../lib/cli/terminal.ts';
+import { messageOf } from '../../lib/base/errors.ts';
+import { type Style, Terminal } from '../../lib/base/terminal.ts';
 import { type LocalCloud, startLocalCloud } from '../../lib/local/index.ts';
 import { LedgerClient } from './client.ts';
 import { overlaps, readTerms } from './journal.ts';

@@ -1,11 +1,12 @@
-import { Poller } from '../controller/poller.ts';
-import type { GuardReply } from '../core/command.ts';
-import { messageOf } from '../core/errors.ts';
-import { type Claim, termsOf } from '../core/lease.ts';
-import { RENEWALS_PER_LEASE } from '../core/lease-timing.ts';
+import { messageOf } from '../base/errors.ts';
+import { RENEWALS_PER_LEASE } from '../base/lease-timing.ts';
+import { Poller } from '../base/poller.ts';
+import { type Clock, MINUTE, SECOND, sleep } from '../base/time.ts';
+import type { Claim } from '../failover/state/lease.ts';
+import type { GuardReply } from '../guard/protocol.ts';
+import { keys, type Table } from '../store/table.ts';
+import { instructionsFor } from './instructions.ts';
 import { type Duty, LeaseHolder } from './lease-holder.ts';
-import { type Clock, MINUTE, SECOND, sleep } from '../core/time.ts';
-import { keys, type Table } from '../election/table.ts';
 
 const TICK_MS = 100;
 const IDLE_EVERY_MS = SECOND;
@@ -94,9 +95,9 @@ export class Agent {
     const isDue = holder.isBusy || !holder.isClear || isNews() || startedAt > this.written.at + MINUTE;
     if (isDue && !(await this.write(claim))) return RETRY_MS;
 
-    const terms = termsOf((await this.ports.table.readState(group)).value, instanceId);
-    if (this.isStopping || !this.ports.guard.isInstalled()) delete terms.activeIn;
-    holder.learn(terms, isDue ? { stance: claim, startedAt } : undefined, clock.now());
+    const instructions = instructionsFor((await this.ports.table.read(keys.state(group)))?.value, instanceId);
+    if (this.isStopping || !this.ports.guard.isInstalled()) delete instructions.activeIn;
+    holder.learn(instructions, isDue ? { stance: claim, startedAt } : undefined, clock.now());
     this.act();
     // The lease proves nothing until the table shows the watchdog open, so nothing is announced before that.
     if (isNews()) return 0;

@@ -1,8 +1,8 @@
 import { execFile } from 'node:child_process';
 import { existsSync } from 'node:fs';
 import { join } from 'node:path';
-import { MINUTE, SECOND } from '../core/time.ts';
-import { parseGuardReply } from '../services/guard-protocol.ts';
+import { MINUTE, SECOND } from '../base/time.ts';
+import { parseGuardReply } from '../guard/protocol.ts';
 import type { Guard } from './agent.ts';
 
 /** The copy of itself that the group's SSM document leaves on the node, with the commands as last deployed. */

@@ -1,4 +1,5 @@
-import type { Claim, Revocation, Terms } from '../core/lease.ts';
+import type { Claim, Revocation } from '../failover/state/lease.ts';
+import type { Instructions } from './instructions.ts';
 
 /** After a stall of its own, an agent asks the table before it stands down. The watchdog is not fed meanwhile. */
 const AFTER_STALL_MS = 300;
@@ -58,11 +59,15 @@ export class LeaseHolder {
   }
 
   /** Takes in a read of the state, and the write that had landed before it began, if there was one. */
-  learn(terms: Terms, written: { stance: Stance; startedAt: number } | undefined, now: number): void {
-    const { revocation, activeIn } = terms;
-    this.isInForce = terms.isInForce;
+  learn(
+    instructions: Instructions,
+    written: { stance: Stance; startedAt: number } | undefined,
+    now: number,
+  ): void {
+    const { revocation, activeIn } = instructions;
+    this.isInForce = instructions.isInForce;
     this.wanted = activeIn;
-    const isOrdered = this.isHolding || (terms.isAwaited && revocation?.id !== this.obeyed);
+    const isOrdered = this.isHolding || (instructions.isAwaited && revocation?.id !== this.obeyed);
     this.order = isOrdered ? revocation : undefined;
     if (revocation && this.lease) this.lease.until = -Infinity;
     if (revocation || !written) return;

@@ -1,6 +1,6 @@
 import { closeSync, constants, existsSync, openSync, readFileSync, writeSync } from 'node:fs';
 import { join } from 'node:path';
-import { SECOND } from '../core/time.ts';
+import { SECOND } from '../base/time.ts';
 import type { Watchdog } from './agent.ts';
 
 /** WDIOF_MAGICCLOSE. Without it, the agent's death would stop the watchdog. */

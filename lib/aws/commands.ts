@@ -4,14 +4,13 @@ import {
   SendCommandCommand,
   SSMClient,
 } from '@aws-sdk/client-ssm';
-import type { Commands } from '../controller/ports.ts';
-import { CloudError } from '../core/cloud.ts';
-import type { GuardReply, NodeCommand } from '../core/command.ts';
-import { type Clock, type Random, SECOND, sleep } from '../core/time.ts';
-import { guardParameters, parseGuardReply } from '../services/guard-protocol.ts';
-import { Allowance } from './allowance.ts';
-import { Caller, clientSettings } from './call.ts';
-import { isDenial } from './errors.ts';
+import { CloudError } from '../base/errors.ts';
+import { RateLimiter } from '../base/pacing.ts';
+import { type Clock, type Random, SECOND, sleep } from '../base/time.ts';
+import type { Commands } from '../effects/ports.ts';
+import { guardParameters, type GuardReply, type NodeCommand, parseGuardReply } from '../guard/protocol.ts';
+import { Caller, clientSettings } from '../sdk/call.ts';
+import { isDenial } from '../sdk/errors.ts';
 
 export type SsmClient = Pick<SSMClient, 'send'>;
 
@@ -49,7 +48,7 @@ export class SsmCommands implements Commands {
   readonly #clock: Clock;
   readonly #random: Random;
   readonly #caller: Caller;
-  readonly #idlePolls: Record<'inspection' | 'undelivered', Allowance>;
+  readonly #idlePolls: Record<'inspection' | 'undelivered', RateLimiter>;
   #awaited = 0;
   #polledAt = -Infinity;
 
@@ -59,8 +58,8 @@ export class SsmCommands implements Commands {
     this.#random = random;
     this.#caller = new Caller(clock, DEADLINE);
     this.#idlePolls = {
-      inspection: new Allowance(clock, IDLE_POLLS),
-      undelivered: new Allowance(clock, IDLE_POLLS),
+      inspection: new RateLimiter(clock, IDLE_POLLS),
+      undelivered: new RateLimiter(clock, IDLE_POLLS),
     };
   }
 

@@ -4,12 +4,12 @@ import {
   ListCommandsCommand,
   SendCommandCommand,
 } from '@aws-sdk/client-ssm';
-import type { Followers } from '../controller/ports.ts';
-import { CloudError } from '../core/cloud.ts';
-import { type Bulletin, FOLLOW_MS, type Tally } from '../core/followers.ts';
-import { type Clock, SECOND } from '../core/time.ts';
-import { followerParameters, parseGuardReply } from '../services/guard-protocol.ts';
-import { Caller, readPages } from './call.ts';
+import { CloudError } from '../base/errors.ts';
+import { type Clock, SECOND } from '../base/time.ts';
+import type { Followers } from '../effects/ports.ts';
+import { type Bulletin, FOLLOW_MS, followerParameters, type Tally } from '../guard/followers.ts';
+import { parseGuardReply } from '../guard/protocol.ts';
+import { Caller, readPages } from '../sdk/call.ts';
 import type { SsmClient } from './commands.ts';
 
 const DEADLINE = 3 * SECOND;

@@ -1,5 +1,5 @@
 /** How each Lambda function is set up, on AWS and on the local cloud alike. */
-import { MINUTE, SECOND } from '../core/time.ts';
+import { MINUTE, SECOND } from '../base/time.ts';
 
 export interface FunctionSettings {
   timeoutMs: number;

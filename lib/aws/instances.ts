@@ -1,4 +1,5 @@
 import {
+  type _InstanceType,
   DescribeInstancesCommand,
   DescribeInstanceStatusCommand,
   DescribeInstanceTypesCommand,
@@ -11,21 +12,20 @@ import {
   type SpotInstanceRequest,
   StartInstancesCommand,
   StopInstancesCommand,
-  type _InstanceType,
 } from '@aws-sdk/client-ec2';
-import type { Instances } from '../controller/ports.ts';
 import {
-  CloudError,
   type InstanceFacts,
   type InstanceState,
   type Notice,
+  QUARANTINE_PREFIX,
   STOP_HAZARDS,
-} from '../core/cloud.ts';
-import { type Clock, MINUTE } from '../core/time.ts';
-import { timeInWords } from '../core/words.ts';
-import { Batcher, READS } from './batch.ts';
-import { Ec2Calls, type Ec2Client } from './ec2.ts';
-import { QUARANTINE_PREFIX } from './setup/resources.ts';
+} from '../base/cloud.ts';
+import { CloudError } from '../base/errors.ts';
+import { type Clock, MINUTE } from '../base/time.ts';
+import { timeInWords } from '../base/words.ts';
+import type { Instances } from '../effects/ports.ts';
+import { Batcher, READS } from '../sdk/batch.ts';
+import { Ec2Calls, type Ec2Client } from '../sdk/ec2.ts';
 
 /** EC2 goes on listing an event for a week after it is over. */
 const OVER = /^\[(Completed|Canceled)\]/i;

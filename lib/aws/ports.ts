@@ -1,15 +1,15 @@
-import type { Ports } from '../controller/ports.ts';
-import { hadoopDaemons } from '../services/hadoop/daemons.ts';
-import { networkProber } from '../services/prober.ts';
-import { AwsAddresses, type LoadDns } from './addresses/index.ts';
-import { type SsmClient, SsmCommands, ssmClient } from './commands.ts';
-import { type Ec2Client, ec2Client } from './ec2.ts';
-import { type Environment, setting } from './environment.ts';
+import { type Environment, setting } from '../base/environment.ts';
+import { systemClock, systemRandom } from '../base/time.ts';
+import type { Ports } from '../effects/ports.ts';
+import { networkDaemons, networkProber } from '../kinds/probes/runners.ts';
+import { AwsAddresses } from '../kinds/resources/adapters.ts';
+import type { LoadDns } from '../kinds/resources/dns/adapter.ts';
+import { ec2Client, type Ec2Client } from '../sdk/ec2.ts';
+import { DynamoStore, tableClient, type TableClient } from '../store/dynamodb.ts';
+import { ssmClient, type SsmClient, SsmCommands } from './commands.ts';
 import { SsmFollowers } from './followers.ts';
 import { Ec2Instances } from './instances.ts';
 import { Ec2Preflight } from './preflight.ts';
-import { systemClock, systemRandom } from './system.ts';
-import { DynamoStore, type TableClient, tableClient } from './table.ts';
 import { CloudWatchTelemetry } from './telemetry.ts';
 
 /** What the watcher's ports are built on. */
@@ -47,7 +47,7 @@ export function lambdaPlatform(env: Environment): Platform {
     clock: systemClock,
     random: systemRandom,
     prober: networkProber(),
-    daemons: hadoopDaemons,
+    daemons: networkDaemons,
     telemetry: new CloudWatchTelemetry(source, systemClock),
     table: tableClient(),
     ec2: ec2Client(),

@@ -6,15 +6,15 @@ import {
   DescribeVpcEndpointsCommand,
   type IpPermission,
 } from '@aws-sdk/client-ec2';
-import { CloudError } from '../core/cloud.ts';
-import type { AwsService, Hop, Network, Peers } from '../core/readiness/network.ts';
-import { type Ec2Calls, filters } from './ec2.ts';
-import { hasCode } from './errors.ts';
-import { coversHttps } from './https.ts';
-import { DNS_PROTOCOLS, reaches, readNameServers } from './name-servers.ts';
-import { findTableOf } from './route-tables.ts';
-import { ANYWHERE, serves, type WatcherSubnet } from './setup/paths.ts';
-import { type FoundEndpoint, readEndpoint, routing } from './setup/vpc.ts';
+import { ANYWHERE } from '../base/cidr.ts';
+import { CloudError } from '../base/errors.ts';
+import type { AwsService, Hop, Network, Peers } from '../doctor/network.ts';
+import { coversHttps, type Ec2Calls, filters } from '../sdk/ec2.ts';
+import { hasCode } from '../sdk/errors.ts';
+import { DNS_PROTOCOLS, reaches, readNameServers } from '../sdk/name-servers.ts';
+import { findTableOf } from '../sdk/route-tables.ts';
+import { type FoundEndpoint, readEndpoint, routing } from '../setup/vpc.ts';
+import { serves, type WatcherSubnet } from '../spec/network-paths.ts';
 
 type Endpoint = FoundEndpoint & { id: string; subnetIds: string[] };
 

@@ -4,13 +4,13 @@ import {
   StartInstancesCommand,
   StopInstancesCommand,
 } from '@aws-sdk/client-ec2';
-import type { Preflight } from '../controller/ports.ts';
-import { CloudError } from '../core/cloud.ts';
-import type { Mishap } from '../core/readiness/inspection.ts';
-import type { Network } from '../core/readiness/network.ts';
-import type { Clock } from '../core/time.ts';
-import { Ec2Calls, type Ec2Client } from './ec2.ts';
-import { isDenial } from './errors.ts';
+import { CloudError } from '../base/errors.ts';
+import type { Clock } from '../base/time.ts';
+import type { Network } from '../doctor/network.ts';
+import type { Mishap } from '../doctor/readiness-check.ts';
+import type { Preflight } from '../effects/ports.ts';
+import { Ec2Calls, type Ec2Client } from '../sdk/ec2.ts';
+import { isDenial } from '../sdk/errors.ts';
 import { NetworkReader } from './preflight-network.ts';
 
 export class Ec2Preflight implements Preflight {

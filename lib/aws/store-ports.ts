@@ -1,8 +1,7 @@
-import type { Ports } from '../controller/ports.ts';
-import { SECOND } from '../core/time.ts';
-import { type Environment, setting } from './environment.ts';
-import { systemClock, systemRandom } from './system.ts';
-import { DynamoStore, tableClient } from './table.ts';
+import { type Environment, setting } from '../base/environment.ts';
+import { SECOND, systemClock, systemRandom } from '../base/time.ts';
+import type { Ports } from '../effects/ports.ts';
+import { DynamoStore, tableClient } from '../store/dynamodb.ts';
 
 /** These Lambdas hold no lease, and often start cold. */
 const DEADLINE = 5 * SECOND;

@@ -1,10 +1,10 @@
 import { Logger } from '@aws-lambda-powertools/logger';
 import { Metrics, MetricUnit } from '@aws-lambda-powertools/metrics';
-import type { Pulse, Telemetry } from '../controller/ports.ts';
-import { CloudError } from '../core/cloud.ts';
-import type { GroupEvent } from '../core/state.ts';
-import { type Clock, MINUTE, SECOND } from '../core/time.ts';
-import { Census } from './notify/census.ts';
+import { CloudError } from '../base/errors.ts';
+import { type Clock, MINUTE, SECOND } from '../base/time.ts';
+import type { Pulse, Telemetry } from '../effects/ports.ts';
+import type { GroupEvent } from '../failover/state/state.ts';
+import { Census } from '../notifier/census.ts';
 import {
   type Condition,
   CONDITIONS,
@@ -14,7 +14,7 @@ import {
   SEEN_BY_EVERY_WATCHER,
   SERVICE,
   TAKEOVER_TIME,
-} from './notify/signals.ts';
+} from '../notifier/signals.ts';
 
 const REPEAT_WARNINGS_AFTER = MINUTE;
 /** Several to each minute of an alarm's period, and few enough to cost next to nothing in logs. */
@@ -66,12 +66,12 @@ export class CloudWatchTelemetry implements Telemetry {
     for (const { reason, fields } of statuses) this.#logger.info(reason, { ...fields });
     for (const condition of SEEN_BY_EVERY_WATCHER) this.#name(condition, lasting.get(condition) ?? []);
 
-    const doubled = pulse.groups
+    const backoffMs = pulse.groups
       .filter(({ alarms }) => alarms.includes('two-actives'))
       .map(({ name }) => name);
-    if (doubled.length > 0) lasting.set('two-actives', doubled);
+    if (backoffMs.length > 0) lasting.set('two-actives', backoffMs);
     const now = this.#clock.now();
-    if (now - this.#heartbeatAt < HEARTBEAT_EVERY && doubled.length === 0) return;
+    if (now - this.#heartbeatAt < HEARTBEAT_EVERY && backoffMs.length === 0) return;
     this.#heartbeatAt = now;
     this.#ofWatcher.addMetric(HEARTBEAT, MetricUnit.Count, 1);
     this.#count(lasting);

@@ -1,11 +1,11 @@
 /** What the watchers must be allowed to do for a group, as plain data. */
-import type { FollowersSpec } from '../core/followers.ts';
-import { addressPermissions } from './address-permissions.ts';
-import type { Member } from './member.ts';
+import type { FollowersSpec } from '../guard/followers.ts';
+import { addressGrants } from '../kinds/resources/index.ts';
+import type { CheckedGroup } from './checked-group.ts';
 
 /** `actions` includes `onInterfaces`. */
-export function actionsOf({ spec: { fencing, service }, config }: Member) {
-  const moves = addressPermissions(config.addresses ?? [], (_, id) => id);
+export function actionsOf({ spec: { fencing, service }, config }: CheckedGroup) {
+  const moves = addressGrants(config.addresses ?? [], (_, id) => id);
   const stops = fencing.methods.includes('stop');
   const onInterfaces = [
     ...(stops || fencing.methods.includes('isolate') ? ['ec2:ModifyNetworkInterfaceAttribute'] : []),

@@ -1,4 +1,10 @@
 import type { Duration } from 'aws-cdk-lib';
+import type { AddressInApp } from '../kinds/resources/common/in-app.ts';
+import { dnsInApp } from '../kinds/resources/dns/in-app.ts';
+import { elasticIpInApp } from '../kinds/resources/elastic-ip/in-app.ts';
+import type { AddressConfigs } from '../kinds/resources/index.ts';
+import { privateIpInApp } from '../kinds/resources/private-ip/in-app.ts';
+import { routeInApp } from '../kinds/resources/route/in-app.ts';
 
 export interface AddressOptions {
   /**
@@ -47,6 +53,14 @@ export class Address {
   static dns({ via, ...dns }: DnsAddressOptions): Address {
     return new Address({ dns, via });
   }
+
+  /** @internal */
+  static readonly _inApp: { [Key in keyof AddressConfigs]: AddressInApp<AddressConfigs[Key]> } = {
+    elasticIp: elasticIpInApp,
+    privateIp: privateIpInApp,
+    route: routeInApp,
+    dns: dnsInApp,
+  };
 
   /** @internal */
   readonly _config: object;

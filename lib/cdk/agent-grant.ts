@@ -1,6 +1,6 @@
 import type { ITable } from 'aws-cdk-lib/aws-dynamodb';
 import { PolicyStatement } from 'aws-cdk-lib/aws-iam';
-import { keys } from '../election/table.ts';
+import { keys } from '../store/table.ts';
 
 /** An agent reads its group's state, and reads and writes its own claim. */
 export function agentStatements(table: ITable, group: string, instanceIds: string[]): PolicyStatement[] {

@@ -8,7 +8,7 @@ import {
 } from 'aws-cdk-lib/aws-cloudwatch';
 import { SnsAction } from 'aws-cdk-lib/aws-cloudwatch-actions';
 import { Construct } from 'constructs';
-import { type Condition, CONDITION_NAMES, CONDITIONS, HEARTBEAT } from '../aws/notify/signals.ts';
+import { type Condition, CONDITION_NAMES, CONDITIONS, HEARTBEAT } from '../notifier/signals.ts';
 import type { ControllerMetrics } from './metrics.ts';
 import type { Notifications } from './notifications.ts';
 import type { Watchers } from './watchers.ts';

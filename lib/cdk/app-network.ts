@@ -1,19 +1,10 @@
 /** What an app shows of a VPC that it defines. */
-import { type CfnResource, Reference, Stack, Tokenization } from 'aws-cdk-lib';
+import { type CfnResource, Stack } from 'aws-cdk-lib';
 import { CfnRoute, CfnVPCEndpoint, type ISubnet, type IVpc } from 'aws-cdk-lib/aws-ec2';
 import type { IConstruct } from 'constructs';
-import { ANYWHERE, type Endpoint, type WatcherSubnet } from '../aws/setup/paths.ts';
-
-/** The resource whose id a token stands for. */
-export function resourceBehind(id: unknown): IConstruct | undefined {
-  const token = Tokenization.reverse(id, { failConcat: false });
-  return Reference.isReference(token) ? token.target : undefined;
-}
-
-/** A name by which an id can be compared and shown, even if it is a token. */
-export function nameOf(id: unknown): string {
-  return resourceBehind(id)?.node.path ?? String(id);
-}
+import { nameOf } from '../base/cdk-tokens.ts';
+import { ANYWHERE } from '../base/cidr.ts';
+import type { Endpoint, WatcherSubnet } from '../spec/network-paths.ts';
 
 export interface AppNetwork {
   subnets: WatcherSubnet[];

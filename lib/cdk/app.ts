@@ -1,5 +1,5 @@
 import { App } from 'aws-cdk-lib';
-import { UsageError } from '../core/errors.ts';
+import { UsageError } from '../base/errors.ts';
 import { loadConfig } from '../config/load.ts';
 import { ConfigStack } from './config-stack.ts';
 import { PropsError } from './validation.ts';

@@ -4,8 +4,8 @@ import { Topic } from 'aws-cdk-lib/aws-sns';
 import type { Construct } from 'constructs';
 import type { Config } from '../config/load.ts';
 import { FailoverController, type FailoverControllerProps } from './controller.ts';
-import { groupScope } from './group-scope.ts';
 import { RawFailoverGroup } from './raw-group.ts';
+import { groupScope } from './synthesis.ts';
 
 /** What understudy.yaml describes. It looks nothing up, so it synthesizes without credentials. */
 export class ConfigStack extends Stack {

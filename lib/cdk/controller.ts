@@ -7,7 +7,7 @@ import {
   type MetricOptions,
   Stats,
 } from 'aws-cdk-lib/aws-cloudwatch';
-import { AttributeType, BillingMode, ProjectionType, type ITable, Table } from 'aws-cdk-lib/aws-dynamodb';
+import { AttributeType, BillingMode, type ITable, ProjectionType, Table } from 'aws-cdk-lib/aws-dynamodb';
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import type { OnEventOptions, Rule } from 'aws-cdk-lib/aws-events';
 import { Grant, type IGrantable, type IRole } from 'aws-cdk-lib/aws-iam';
@@ -17,30 +17,29 @@ import type { ITopic } from 'aws-cdk-lib/aws-sns';
 import { Construct, DependencyGroup, type IDependable } from 'constructs';
 import { z } from 'zod';
 import { adminSettings } from '../aws/functions.ts';
-import { CONDITION_CHANGE, GROUP_EVENT, TAKEOVER_TIME } from '../aws/notify/signals.ts';
-import { QUARANTINE_PREFIX, TOPIC_RESOURCE } from '../aws/setup/resources.ts';
+import { QUARANTINE_PREFIX } from '../base/cloud.ts';
+import { controllerName, name } from '../base/fields.ts';
 import { awsServices, emailAddress } from '../config/file-schema.ts';
-import { adminFunctionName } from '../core/deployment.ts';
-import { DIRECTORY_INDEX } from '../election/store.ts';
-import { ELECTOR_ACTIONS, electorPartitions } from '../elector/partitions.ts';
-import { controllerName, name } from '../core/fields.ts';
-import { addressChecker } from './address-checks.ts';
+import { ELECTOR_ACTIONS, electorPartitions } from '../elector/election/partitions.ts';
+import { CONDITION_CHANGE, GROUP_EVENT, TAKEOVER_TIME } from '../notifier/signals.ts';
+import { TOPIC_RESOURCE } from '../setup/resources.ts';
+import { adminFunctionName } from '../spec/deployment.ts';
+import { DIRECTORY_INDEX } from '../store/store.ts';
+import { addressFitter } from './addresses-in-app.ts';
 import { Alarms } from './alarms.ts';
+import type { CheckedGroup } from './checked-group.ts';
 import { addDashboard } from './dashboard.ts';
+import type { Foundation } from './foundation.ts';
 import { bundledFunction, functionRole, optionsFor, setupResource, type Surroundings } from './functions.ts';
-import { followGateway } from './gateway-order.ts';
 import { checkIdsFirst } from './id-checks.ts';
 import { deployInPlace } from './in-place.ts';
-import { type Layout, layOut } from './layout.ts';
-import type { Member } from './member.ts';
+import { layOut, type Layout } from './layout.ts';
 import { ControllerMetrics, type GroupCondition } from './metrics.ts';
 import { type AwsService, Network } from './network.ts';
 import { Notifications, ruleFor } from './notifications.ts';
-import { keepAddresses } from './retention.ts';
-import { Roster } from './roster.ts';
+import { GroupRegistry } from './registry.ts';
 import { setupFunction } from './setup-function.ts';
 import { deployInShards } from './shard-stacks.ts';
-import type { Site } from './site.ts';
 import { watcherSubnets } from './subnets.ts';
 import { atSynthesis } from './synthesis.ts';
 import { checked, PropsError } from './validation.ts';
@@ -125,10 +124,8 @@ export class FailoverController extends Construct implements ec2.IConnectable {
   readonly alarms: Alarm[];
   readonly dashboard: Dashboard | undefined;
 
-  readonly #roster = new Roster();
-  readonly #vpc: ec2.IVpc;
-  readonly #removalPolicy: RemovalPolicy;
-  readonly #checkAddresses: (member: Member) => void;
+  readonly #registry = new GroupRegistry();
+  readonly #fitAddresses: (group: CheckedGroup) => void;
   #layout: Layout | undefined;
   #countsOneShard = false;
   readonly #metrics: ControllerMetrics;
@@ -192,7 +189,7 @@ export class FailoverController extends Construct implements ec2.IConnectable {
       controllerName: this.controllerName,
       vpc,
       subnets,
-      roster: this.#roster,
+      registry: this.#registry,
       setup,
       watcherGroup: watchers.securityGroup,
       quarantine: this.quarantine,
@@ -205,9 +202,7 @@ export class FailoverController extends Construct implements ec2.IConnectable {
       network.node.addDependency(setupResource(this, 'TopicCheck', setup, TOPIC_RESOURCE, { TopicArn }));
     this.networkReady = network;
     for (const watcher of watchers.functions) watcher.node.addDependency(network);
-    this.#vpc = vpc;
-    this.#removalPolicy = removalPolicy;
-    this.#checkAddresses = addressChecker(this.node.root, vpc);
+    this.#fitAddresses = addressFitter(this.node.root, vpc, removalPolicy);
 
     this.alarmTopic = notifications.topic;
     this.#metrics = new ControllerMetrics(this.controllerName, subnets.map(watcherName));
@@ -217,7 +212,7 @@ export class FailoverController extends Construct implements ec2.IConnectable {
       props.dashboard === false ? undefined : addDashboard(this, this.#metrics, this.logGroup, this.alarms);
     this.dashboard = board?.dashboard;
 
-    const site: Site = {
+    const foundation: Foundation = {
       controller: this,
       surroundings: watching,
       vpc,
@@ -231,7 +226,7 @@ export class FailoverController extends Construct implements ec2.IConnectable {
       outlivesGroups: new DependencyGroup(...watchers.functions, notifications),
     };
     atSynthesis(this, () => {
-      const shardAlarms = this.#deployGroups(site);
+      const shardAlarms = this.#deployGroups(foundation);
       board?.finish(shardAlarms);
     });
   }
@@ -264,7 +259,7 @@ export class FailoverController extends Construct implements ec2.IConnectable {
 
   /** The number of groups that are in a condition, each minute unless a period is given. Add the groups first. */
   metricGroups(condition: GroupCondition, period?: Duration): MathExpression {
-    const isSharded = layOut(this, this.#roster.members).shards.length > 1;
+    const isSharded = layOut(this, this.#registry.groups).shards.length > 1;
     this.#countsOneShard ||= !isSharded;
     return isSharded
       ? this.#metrics.groupsByQuery(condition, period)
@@ -297,27 +292,25 @@ export class FailoverController extends Construct implements ec2.IConnectable {
   }
 
   /** @internal */
-  _admit(group: Construct, groupName: string, config: object): Member {
+  _admit(scope: Construct, groupName: string, config: object): CheckedGroup {
     if (this.#layout)
-      throw new PropsError(group, 'the groups have been placed already; add this one before synthesis');
-    const member = this.#roster.admit(group, groupName, config);
-    this.#checkAddresses(member);
-    keepAddresses(member.config, this.#removalPolicy);
-    followGateway(member, this.#vpc);
-    return member;
+      throw new PropsError(scope, 'the groups have been placed already; add this one before synthesis');
+    const group = this.#registry.admit(scope, groupName, config);
+    this.#fitAddresses(group);
+    return group;
   }
 
   /** Where a group goes depends on all the others. Returns the alarms of the shards beyond the first. */
-  #deployGroups(site: Site): Alarm[] {
-    const { members } = this.#roster;
-    this.#roster.checkTogether();
-    const layout = (this.#layout = layOut(this, members));
+  #deployGroups(foundation: Foundation): Alarm[] {
+    const { groups } = this.#registry;
+    this.#registry.checkTogether();
+    const layout = (this.#layout = layOut(this, groups));
     if (this.#countsOneShard && layout.shards.length > 1) {
       throw new PropsError(this, 'metricGroups would miss some shards; call it after adding the last group');
     }
-    checkIdsFirst(site, layout.shards);
-    if (!layout.inPlace) return deployInShards(site, layout.shards);
-    deployInPlace(site, layout.inPlace);
+    checkIdsFirst(foundation, layout.shards);
+    if (!layout.inPlace) return deployInShards(foundation, layout.shards);
+    deployInPlace(foundation, layout.inPlace);
     return [];
   }
 

@@ -2,7 +2,7 @@ import { Aws, Duration } from 'aws-cdk-lib';
 import * as cloudwatch from 'aws-cdk-lib/aws-cloudwatch';
 import type { ILogGroup } from 'aws-cdk-lib/aws-logs';
 import type { Construct } from 'constructs';
-import { CONDITION_NAMES, TAKEOVER_TIME } from '../aws/notify/signals.ts';
+import { CONDITION_NAMES, TAKEOVER_TIME } from '../notifier/signals.ts';
 import type { ControllerMetrics } from './metrics.ts';
 
 const WIDTH = 24;

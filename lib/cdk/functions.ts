@@ -7,7 +7,7 @@ import * as lambda from 'aws-cdk-lib/aws-lambda';
 import type { ILogGroup } from 'aws-cdk-lib/aws-logs';
 import type { Construct } from 'constructs';
 import { commonEnvironment, type FunctionSettings, SETUP_SETTINGS } from '../aws/functions.ts';
-import { DIRECTORY_INDEX } from '../election/store.ts';
+import { DIRECTORY_INDEX } from '../store/store.ts';
 
 export const SETUP_TIMEOUT = Duration.millis(SETUP_SETTINGS.timeoutMs);
 

@@ -1,15 +1,19 @@
 import { Stack } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
-import { GROUP_LIST_RESOURCE, type GroupListProperties } from '../aws/setup/resources.ts';
+import { hashOf } from '../base/digest.ts';
+import { GROUP_LIST_RESOURCE, type GroupListProperties } from '../setup/resources.ts';
+import type { CheckedGroup } from './checked-group.ts';
+import type { Foundation } from './foundation.ts';
 import { setupResource } from './functions.ts';
-import { hashOf } from './hash.ts';
-import type { Member } from './member.ts';
-import type { Site } from './site.ts';
 
 /** Tells setup which groups there are: after they are all deployed, and before any is deleted. */
-export function listGroups({ controller, setup }: Site, members: Member[], deployments: Construct[]): void {
+export function listGroups(
+  { controller, setup }: Foundation,
+  groups: CheckedGroup[],
+  deployments: Construct[],
+): void {
   const properties: GroupListProperties = {
-    Groups: members
+    Groups: groups
       .map(({ name }) => name)
       .sort()
       .join(),

@@ -1,31 +1,32 @@
 import { CfnParameter, Stack, Token } from 'aws-cdk-lib';
 import { CfnNetworkInterfaceAttachment, CfnVPCGatewayAttachment } from 'aws-cdk-lib/aws-ec2';
 import type { Construct } from 'constructs';
-import { IDS_RESOURCE, type IdsProperties, idsIn } from '../aws/setup/resources.ts';
-import { nameOf, resourceBehind } from './app-network.ts';
+import { nameOf, resourceBehind } from '../base/cdk-tokens.ts';
+import { hashOf } from '../base/digest.ts';
+import { anyNeeds } from '../kinds/resources/index.ts';
+import { IDS_RESOURCE, idsIn, type IdsProperties } from '../setup/resources.ts';
+import type { CheckedGroup } from './checked-group.ts';
+import type { Foundation } from './foundation.ts';
 import { setupResource } from './functions.ts';
-import { hashOf } from './hash.ts';
-import { membersOf, type ShardLayout } from './layout.ts';
-import type { Member } from './member.ts';
-import type { Site } from './site.ts';
+import { groupsOf, type ShardLayout } from './layout.ts';
 import { resourcesIn } from './synthesis.ts';
 
 /** Has setup look for what the groups name, before any endpoint or watcher is made. */
-export function checkIdsFirst({ controller, vpc, setup, network }: Site, shards: ShardLayout[]): void {
+export function checkIdsFirst({ controller, vpc, setup, network }: Foundation, shards: ShardLayout[]): void {
   const resources = resourcesIn(Stack.of(controller));
   const gateways = resources
     .filter((one) => one instanceof CfnVPCGatewayAttachment)
     .filter((one) => one.internetGatewayId && nameOf(one.vpcId) === nameOf(vpc.vpcId));
   const addsInterfaces = resources.some((one) => one instanceof CfnNetworkInterfaceAttachment);
   // A `via` address may come with an interface that the app attaches, or with whatever the group waits for.
-  const isCheckable = ({ scope }: Member, id: string) =>
+  const isCheckable = ({ scope }: CheckedGroup, id: string) =>
     id.split('@').every((part) => mayBeMistyped(controller, part)) &&
     !(id.includes('@') && (addsInterfaces || scope.node.dependencies.length > 0));
   for (const shard of shards) {
-    const groups = membersOf(shard)
-      .map((member) => {
-        const ids = idsIn(member.config).filter((id) => isCheckable(member, id));
-        return [member.name, ids.join()] as const;
+    const groups = groupsOf(shard)
+      .map((group) => {
+        const ids = idsIn(group.config).filter((id) => isCheckable(group, id));
+        return [group.name, ids.join()] as const;
       })
       .filter(([, ids]) => ids !== '');
     if (groups.length === 0) continue;
@@ -34,10 +35,7 @@ export function checkIdsFirst({ controller, vpc, setup, network }: Site, shards:
     const digits = hashOf(JSON.stringify(Stack.of(controller).resolve(properties)), 8);
     const id = `IdsOfShard${shard.index}-${digits}`;
     const check = setupResource(controller, id, setup, IDS_RESOURCE, properties);
-    const hasElasticIp = membersOf(shard).some(({ spec }) =>
-      spec.addresses.some(({ elasticIp }) => elasticIp),
-    );
-    if (hasElasticIp)
+    if (groupsOf(shard).some(({ spec }) => anyNeeds(spec.addresses, 'internet-gateway')))
       check.node.addDependency(...gateways.filter((one) => Stack.of(one) === Stack.of(controller)));
     network.node.addDependency(check);
   }

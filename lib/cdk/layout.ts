@@ -1,8 +1,8 @@
 /** Decides which stack and which policy each group goes to, within the limits of IAM and CloudFormation. */
 import type { Construct } from 'constructs';
-import { idsIn } from '../aws/setup/resources.ts';
-import { GROUPS_PER_SHARD, planShards } from '../core/shards.ts';
-import { type Member, specsOf } from './member.ts';
+import { idsIn } from '../setup/resources.ts';
+import { GROUPS_PER_SHARD, planShards } from '../spec/shards.ts';
+import { type CheckedGroup, specsOf } from './checked-group.ts';
 import { packApart, type Packing, packTogether, type Share, shareOf } from './policy-room.ts';
 import { PropsError } from './validation.ts';
 
@@ -35,37 +35,37 @@ interface Footprint extends Share {
   tokens: number;
 }
 
-export function layOut(controller: Construct, members: Member[]): Layout {
-  const footprints = new Map(members.map((member) => [member.name, footprintOf(member)]));
-  const named = (groups: string[]) => groups.flatMap((group) => footprints.get(group) ?? []);
+export function layOut(controller: Construct, groups: CheckedGroup[]): Layout {
+  const footprints = new Map(groups.map((group) => [group.name, footprintOf(group)]));
+  const named = (names: string[]) => names.flatMap((name) => footprints.get(name) ?? []);
   const inPlace = packInPlace([...footprints.values()]);
-  const plan = planShards(specsOf(members), (groups) => Boolean(inPlace ?? packShard(named(groups))));
+  const plan = planShards(specsOf(groups), (names) => Boolean(inPlace ?? packShard(named(names))));
   if (inPlace && plan.length === 1) {
     return { inPlace, shards: plan.map(({ index, memoryMb }) => ({ index, memoryMb, packing: inPlace })) };
   }
-  const shards = plan.map(({ index, memoryMb, groups }) => {
-    const packing = packShard(named(groups));
+  const shards = plan.map(({ index, memoryMb, groups: names }) => {
+    const packing = packShard(named(names));
     if (packing) return { index, memoryMb, packing };
-    throw new PropsError(controller, tooLarge(groups));
+    throw new PropsError(controller, tooLarge(names));
   });
   return { inPlace: undefined, shards };
 }
 
-export function membersOf({ packing }: ShardLayout): Member[] {
-  return packing.flat().flatMap(({ members }) => members);
+export function groupsOf({ packing }: ShardLayout): CheckedGroup[] {
+  return packing.flat().flatMap(({ groups }) => groups);
 }
 
-function footprintOf(member: Member): Footprint {
-  const { text, instanceIds } = member;
+function footprintOf(group: CheckedGroup): Footprint {
+  const { text, instanceIds } = group;
   // The config is in the group's resource, and in the lookup of its interfaces.
   const bytes = BYTES_PER_GROUP + instanceIds.length * BYTES_PER_NODE + 2 * JSON.stringify(text).length;
-  return { ...shareOf(member), bytes, tokens: member.tokens };
+  return { ...shareOf(group), bytes, tokens: group.tokens };
 }
 
 function packInPlace(groups: Footprint[]): Packing | undefined {
-  const documents = groups.flatMap(({ member }) => member.documents);
+  const documents = groups.flatMap(({ group }) => group.documents);
   const { room, perGroup, perId, forFollowers } = IN_PLACE_BYTES;
-  const extras = groups.map(({ member: { config } }) => ({
+  const extras = groups.map(({ group: { config } }) => ({
     bytes: perGroup + perId * idsIn(config).length + (config.followers ? forFollowers : 0),
   }));
   const isFew = groups.length <= GROUPS_PER_SHARD;

@@ -1,8 +1,8 @@
 /** What groups in nested stacks may need together. Like the layout, it loads no CDK, so that `validate` is quick. */
-import { probePorts } from '../core/deployment.ts';
+import { probePorts } from '../spec/deployment.ts';
 import { actionsOf } from './actions.ts';
-import { membersOf, type ShardLayout, TEMPLATE_BYTES, total } from './layout.ts';
-import type { DocumentContent, Member } from './member.ts';
+import type { CheckedGroup, DocumentContent } from './checked-group.ts';
+import { groupsOf, type ShardLayout, TEMPLATE_BYTES, total } from './layout.ts';
 
 const RESOURCES_PER_OPERATION = 2500;
 const RULES_PER_SECURITY_GROUP = 60;
@@ -20,13 +20,13 @@ const RESOURCES_PER_DOCUMENT = 2;
 
 /** Each limit that is passed, with the remedy. */
 export function passedLimits(shards: ShardLayout[], subnets: number): string[] {
-  const members = shards.flatMap(membersOf);
-  return [...ports(members), ...documents(members), ...tooManyResources(mostResources(shards, subnets))];
+  const groups = shards.flatMap(groupsOf);
+  return [...ports(groups), ...documents(groups), ...tooManyResources(mostResources(shards, subnets))];
 }
 
 /** The groups' different documents, by the nested stack that holds them. */
-export function documentStacks(members: Member[]): Map<string, DocumentContent[]> {
-  const distinct = new Map(members.flatMap((member) => member.documents).map((one) => [one.hash, one]));
+export function documentStacks(groups: CheckedGroup[]): Map<string, DocumentContent[]> {
+  const distinct = new Map(groups.flatMap((group) => group.documents).map((one) => [one.hash, one]));
   const stacks = new Map<string, DocumentContent[]>();
   for (const one of distinct.values())
     stacks.set(stackKeyOf(one), [...(stacks.get(stackKeyOf(one)) ?? []), one]);
@@ -39,14 +39,14 @@ export function stackKeyOf({ hash }: DocumentContent): string {
 }
 
 export function mostResources(shards: ShardLayout[], subnets: number): number {
-  const members = shards.flatMap(membersOf);
-  const stacks = [...documentStacks(members).values()];
+  const groups = shards.flatMap(groupsOf);
+  const stacks = [...documentStacks(groups).values()];
   const policies = shards.flatMap(({ packing }) => packing).filter(({ length }) => length > 0);
   const lookups = policies
     .flat()
-    .filter(({ members: [first] }) => first && actionsOf(first).onInterfaces.length > 0);
+    .filter(({ groups: [first] }) => first && actionsOf(first).onInterfaces.length > 0);
   const perShard = RESOURCES_PER_SHARD + subnets * RESOURCES_PER_WATCHER;
-  const forGroups = members.length + policies.length + lookups.length;
+  const forGroups = groups.length + policies.length + lookups.length;
   const forDocuments = stacks.length + stacks.flat().length * RESOURCES_PER_DOCUMENT;
   return OWN_RESOURCES + shards.length * perShard + forGroups + forDocuments;
 }
@@ -59,8 +59,8 @@ export function* tooManyResources(count: number): Iterable<string> {
   );
 }
 
-function* ports(members: Member[]): Iterable<string> {
-  const { size } = new Set(members.flatMap(({ spec }) => probePorts(spec)));
+function* ports(groups: CheckedGroup[]): Iterable<string> {
+  const { size } = new Set(groups.flatMap(({ spec }) => probePorts(spec)));
   if (size <= RULES_PER_SECURITY_GROUP) return;
   yield (
     `the groups are probed on ${size} different ports, and quarantine's security group takes ` +
@@ -68,8 +68,8 @@ function* ports(members: Member[]): Iterable<string> {
   );
 }
 
-function* documents(members: Member[]): Iterable<string> {
-  const stacks = [...documentStacks(members).values()];
+function* documents(groups: CheckedGroup[]): Iterable<string> {
+  const stacks = [...documentStacks(groups).values()];
   const { length } = stacks.flat();
   const remedy =
     'give groups the same commands, which may use $UNDERSTUDY_GROUP or call a script on the nodes, or split ' +

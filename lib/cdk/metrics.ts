@@ -7,7 +7,7 @@ import {
   NAMESPACE,
   SEEN_BY_EVERY_WATCHER,
   SERVICE,
-} from '../aws/notify/signals.ts';
+} from '../notifier/signals.ts';
 
 /** A state of a group that has a metric and an alarm. */
 export enum GroupCondition {

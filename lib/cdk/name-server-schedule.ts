@@ -2,7 +2,7 @@ import { Stack } from 'aws-cdk-lib';
 import { CfnRule } from 'aws-cdk-lib/aws-events';
 import { CfnPermission, type IFunction } from 'aws-cdk-lib/aws-lambda';
 import { Construct } from 'constructs';
-import { NAME_SERVER_CHECK_MINUTES, type NameServerCheck } from '../aws/setup/resources.ts';
+import { NAME_SERVER_CHECK_MINUTES, type NameServerCheck } from '../setup/resources.ts';
 
 /** A VPC's DHCP options change without a deploy, so setup reads them again. Watchers may not edit quarantine. */
 export class NameServerSchedule extends Construct {

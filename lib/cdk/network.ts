@@ -2,6 +2,14 @@ import { Annotations, CfnOutput, type CustomResource, Fn, Lazy, Stack } from 'aw
 import * as ec2 from 'aws-cdk-lib/aws-ec2';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import { Construct } from 'constructs';
+import { nameOf } from '../base/cdk-tokens.ts';
+import { listed } from '../base/words.ts';
+import {
+  CONTROLLER_TAG,
+  NETWORK_RESOURCE,
+  type NetworkAttributes,
+  type NetworkProperties,
+} from '../setup/resources.ts';
 import {
   ENDPOINT_SERVICES,
   type EndpointService,
@@ -9,18 +17,11 @@ import {
   monthlyCost,
   selfReliance,
   servicesFor,
-} from '../aws/setup/paths.ts';
-import {
-  CONTROLLER_TAG,
-  NETWORK_RESOURCE,
-  type NetworkAttributes,
-  type NetworkProperties,
-} from '../aws/setup/resources.ts';
-import { listed } from '../core/words.ts';
-import { type AppNetwork, appNetwork, nameOf } from './app-network.ts';
+} from '../spec/network-paths.ts';
+import { appNetwork, type AppNetwork } from './app-network.ts';
 import { setupResource } from './functions.ts';
 import { NameServerSchedule } from './name-server-schedule.ts';
-import type { Roster } from './roster.ts';
+import type { GroupRegistry } from './registry.ts';
 import { atSynthesis } from './synthesis.ts';
 import { PropsError } from './validation.ts';
 
@@ -40,7 +41,7 @@ export enum AwsService {
 
 export interface NetworkProps {
   controllerName: string;
-  roster: Roster;
+  registry: GroupRegistry;
   vpc: ec2.IVpc;
   subnets: ec2.ISubnet[];
   setup: IFunction;
@@ -62,7 +63,7 @@ export class Network extends Construct {
   constructor(scope: Construct, id: string, props: NetworkProps) {
     super(scope, id);
     this.#props = props;
-    const hasService = () => props.roster.members.some(({ spec }) => spec.service);
+    const hasService = () => props.registry.groups.some(({ spec }) => spec.service);
     const nameServers = {
       VpcId: props.vpc.vpcId,
       QuarantineGroupId: props.quarantine.securityGroupId,
@@ -95,7 +96,7 @@ export class Network extends Construct {
   #needs(): EndpointService[] {
     const needed = new Set([
       'dynamodb',
-      ...this.#props.roster.members.flatMap(({ config }) => servicesFor(config)),
+      ...this.#props.registry.groups.flatMap(({ config }) => servicesFor(config)),
     ]);
     return ENDPOINT_SERVICES.filter(
       (service) => needed.has(service) && !this.#props.assumeReachable.includes(service),
@@ -134,7 +135,7 @@ export class Network extends Construct {
   #judge({ subnets, endpoints }: AppNetwork): void {
     const planned = this.#create.map((service) => ({ service }));
     const { through, warnings } = findPaths(subnets, [...endpoints, ...planned], this.#needs());
-    for (const { scope, config } of this.#props.roster.members) {
+    for (const { scope, config } of this.#props.registry.groups) {
       const problems = selfReliance(config, (id) => through.includes(nameOf(id)));
       if (problems.length > 0) throw new PropsError(scope, ...problems);
     }

@@ -6,7 +6,7 @@ import { FilterPattern, type ILogGroup, SubscriptionFilter } from 'aws-cdk-lib/a
 import { LambdaDestination } from 'aws-cdk-lib/aws-logs-destinations';
 import { type ITopic, Subscription, SubscriptionProtocol, Topic } from 'aws-cdk-lib/aws-sns';
 import { Construct } from 'constructs';
-import { LINE_TYPES, SERVICE, SNS_KEY, SNS_KEY_REFUSAL, TOLD } from '../aws/notify/signals.ts';
+import { LINE_TYPES, SERVICE, SNS_KEY, SNS_KEY_REFUSAL, TOLD } from '../notifier/signals.ts';
 import { bundledFunction, functionRole, type Surroundings } from './functions.ts';
 import { atSynthesis } from './synthesis.ts';
 import { PropsError } from './validation.ts';

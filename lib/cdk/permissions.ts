@@ -3,8 +3,10 @@ import { Aws, Stack } from 'aws-cdk-lib';
 import type { IVpc } from 'aws-cdk-lib/aws-ec2';
 import { PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import type { Construct } from 'constructs';
+import type { AddressKind } from '../kinds/resources/common/kind.ts';
+import { ADDRESS_KINDS } from '../kinds/resources/index.ts';
 import { actionsOf } from './actions.ts';
-import type { Member } from './member.ts';
+import type { CheckedGroup } from './checked-group.ts';
 import { ec2Arn } from './statements.ts';
 
 /** For fences, notices and readiness checks. */
@@ -36,12 +38,12 @@ export function onSecurityGroups(vpc: IVpc, scope: Construct, ...actions: string
 }
 
 /** Every action that some group needs. */
-export function actionsOfAll(members: Member[]): Set<string> {
+export function actionsOfAll(groups: CheckedGroup[]): Set<string> {
   return new Set(
-    members.flatMap((member) => [
+    groups.flatMap((group) => [
       'ec2:DescribeInstances',
-      ...actionsOf(member).actions,
-      ...(member.spec.followers ? ['ssm:ListCommands'] : []),
+      ...actionsOf(group).actions,
+      ...(group.spec.followers ? ['ssm:ListCommands'] : []),
     ]),
   );
 }
@@ -52,8 +54,6 @@ export function companions(scope: Construct, vpc: IVpc, action: string): PolicyS
   switch (action) {
     case 'ec2:DescribeInstances':
       return anywhere(action, ...LOOKS);
-    case 'ec2:AssociateAddress':
-      return anywhere('ec2:DescribeAddresses', 'ec2:DescribeInternetGateways');
     case 'ssm:SendCommand':
       return anywhere('ssm:GetCommandInvocation');
     case 'ssm:ListCommands':
@@ -62,8 +62,12 @@ export function companions(scope: Construct, vpc: IVpc, action: string): PolicyS
       return [onSecurityGroups(vpc, scope, action)];
     case 'ec2:StartInstances':
       return [volumeGrants(scope)];
-    default:
-      return [];
+    default: {
+      const lookups = Object.values<AddressKind<unknown>>(ADDRESS_KINDS).flatMap(
+        (kind) => kind.lookups[action] ?? [],
+      );
+      return lookups.length > 0 ? anywhere(...lookups) : [];
+    }
   }
 }
 

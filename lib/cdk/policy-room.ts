@@ -1,8 +1,9 @@
 /** How groups' statements are packed into the managed policies of one role. */
-import { scatter } from '../core/digest.ts';
+import { scatter } from '../base/digest.ts';
+import type { ArnType } from '../kinds/resources/common/kind.ts';
+import { addressGrants } from '../kinds/resources/index.ts';
 import { actionsOf, allow, toFollowers } from './actions.ts';
-import { addressPermissions, type AddressResource } from './address-permissions.ts';
-import type { Member } from './member.ts';
+import type { CheckedGroup } from './checked-group.ts';
 
 /** A role takes twenty by default. While a deploy replaces these, it has them twice. */
 const POLICIES = 9;
@@ -21,15 +22,14 @@ const INTERFACE = {
   inFull: `${PREFIX}network-interface/eni${ID}`,
   byId: `arn:aws-us-gov:ec2:*:*:*/eni${ID}`,
 };
-const ADDRESSES: Record<AddressResource, string> = {
-  'elastic-ip': `${PREFIX}elastic-ip/eipalloc${ID}`,
-  'route-table': `${PREFIX}route-table/rtb${ID}`,
-  hostedzone: `arn:aws-us-gov:route53:::hostedzone/${'Z'.repeat(32)}`,
-};
+
+function longestArn({ service, resource, idLength }: ArnType): string {
+  return `${service === 'ec2' ? PREFIX : `arn:aws-us-gov:${service}:::`}${resource}/${'x'.repeat(idLength)}`;
+}
 
 /** Groups that need the same actions, and so share their statements and one lookup of interfaces. */
 export interface Batch {
-  members: Member[];
+  groups: CheckedGroup[];
   /** The most that its statements take, once CloudFormation has filled them in. */
   characters: number;
 }
@@ -39,36 +39,36 @@ export type Packing = Batch[][];
 
 /** A group's part of a batch. */
 export interface Share {
-  member: Member;
+  group: CheckedGroup;
   /** The statements with their actions, before any resource is named. */
   frame: string;
   /** For what no other group can have named already. */
   characters: number;
 }
 
-export function shareOf(member: Member): Share {
-  const { actions, onInterfaces } = actionsOf(member);
-  const { addresses = [], followers } = member.config;
-  const moves = addressPermissions(addresses, (type) => ADDRESSES[type]);
+export function shareOf(group: CheckedGroup): Share {
+  const { actions, onInterfaces } = actionsOf(group);
+  const { addresses = [], followers } = group.config;
+  const moves = addressGrants(addresses, longestArn);
   const own = [
     ...moves.resources,
     ...moves.statements,
     ...(followers ? toFollowers(followers.tag, `${DOCUMENT}-followers`, `${PREFIX}instance/*`) : []),
   ];
   const frame = JSON.stringify([allow(actions, []), allow(onInterfaces, [])]);
-  return { member, frame, characters: own.reduce((total: number, one) => total + inList(one), 0) };
+  return { group, frame, characters: own.reduce((total: number, one) => total + inList(one), 0) };
 }
 
 /** A batch for each group. Its name chooses its policy, so that adding or removing one seldom moves another. */
 export function packApart(shares: Share[]): Packing | undefined {
   const batches = shares.map((share) => new Merger(share.frame, INTERFACE.inFull).add(share));
-  return pack(batches, ({ members: [member] }) => scatter(member?.name ?? '', POLICIES));
+  return pack(batches, ({ groups: [group] }) => scatter(group?.name ?? '', POLICIES));
 }
 
 /** As few batches and policies as there can be, with interfaces named by their ids alone. */
 export function packTogether(shares: Share[]): Packing | undefined {
   const batches: Merger[] = [];
-  for (const share of shares.toSorted((one, other) => (one.member.name < other.member.name ? -1 : 1))) {
+  for (const share of shares.toSorted((one, other) => (one.group.name < other.group.name ? -1 : 1))) {
     const open = batches.findLast(({ frame }) => frame === share.frame);
     if (open?.hasRoomFor(share)) open.add(share);
     else batches.push(new Merger(share.frame, INTERFACE.byId).add(share));
@@ -90,7 +90,7 @@ function pack(batches: Batch[], firstChoice: (batch: Batch) => number): Packing 
 
 /** A batch as it grows. An instance or a document that two groups share is named once. */
 class Merger implements Batch {
-  readonly members: Member[] = [];
+  readonly groups: CheckedGroup[] = [];
   readonly frame: string;
   characters: number;
   readonly #perInstance: number;
@@ -112,20 +112,20 @@ class Merger implements Batch {
   }
 
   add(share: Share): this {
-    const { member } = share;
+    const { group } = share;
     this.characters += this.#growth(share);
-    this.members.push(member);
-    for (const id of member.instanceIds) this.#instances.add(id);
-    if (member.document) this.#documents.add(member.document.hash);
+    this.groups.push(group);
+    for (const id of group.instanceIds) this.#instances.add(id);
+    if (group.document) this.#documents.add(group.document.hash);
     return this;
   }
 
-  #newInstances({ member }: Share): number {
-    return member.instanceIds.filter((id) => !this.#instances.has(id)).length;
+  #newInstances({ group }: Share): number {
+    return group.instanceIds.filter((id) => !this.#instances.has(id)).length;
   }
 
   #growth(share: Share): number {
-    const { document } = share.member;
+    const { document } = share.group;
     const forDocument = document && !this.#documents.has(document.hash) ? inList(DOCUMENT) : 0;
     return share.characters + this.#newInstances(share) * this.#perInstance + forDocument;
   }

@@ -1,4 +1,4 @@
-import type { GroupConfig } from '../core/spec.ts';
+import type { GroupConfig } from '../spec/group.ts';
 
 export interface HttpProbeOptions {
   /**

@@ -2,11 +2,11 @@ import { Stack } from 'aws-cdk-lib';
 import type { OnEventOptions, Rule } from 'aws-cdk-lib/aws-events';
 import { type IRole, Policy } from 'aws-cdk-lib/aws-iam';
 import { Construct } from 'constructs';
-import { CONDITION_CHANGE, GROUP_EVENT } from '../aws/notify/signals.ts';
+import { CONDITION_CHANGE, GROUP_EVENT } from '../notifier/signals.ts';
 import { agentStatements } from './agent-grant.ts';
+import type { CheckedGroup } from './checked-group.ts';
 import type { FailoverController } from './controller.ts';
 import type { FailoverGroupOptions } from './group-props.ts';
-import type { Member } from './member.ts';
 import { ruleFor } from './notifications.ts';
 import { PropsError } from './validation.ts';
 
@@ -19,7 +19,7 @@ export interface RawFailoverGroupProps extends FailoverGroupOptions {
 export class RawFailoverGroup extends Construct {
   readonly groupName: string;
   readonly controller: FailoverController;
-  readonly #member: Member;
+  readonly #group: CheckedGroup;
 
   constructor(scope: Construct, id: string, props: RawFailoverGroupProps) {
     super(scope, id);
@@ -32,14 +32,14 @@ export class RawFailoverGroup extends Construct {
         "the watchers' policy must name this group; put it in its controller's stack",
       );
     }
-    this.#member = controller._admit(this, groupName, props.config);
+    this.#group = controller._admit(this, groupName, props.config);
   }
 
   /** Permits `understudy agent` on the nodes that have this role: those named, or else all. */
   grantAgent(role: IRole, ...nodes: string[]): void {
-    const members = this.#member.config.nodes;
-    const instanceIds = (nodes.length > 0 ? nodes : Object.keys(members)).map((node) => {
-      const instanceId = members[node]?.instanceId;
+    const all = this.#group.config.nodes;
+    const instanceIds = (nodes.length > 0 ? nodes : Object.keys(all)).map((node) => {
+      const instanceId = all[node]?.instanceId;
       if (instanceId === undefined) throw new PropsError(this, `grantAgent: there is no node ${node}`);
       return instanceId;
     });
@@ -48,7 +48,7 @@ export class RawFailoverGroup extends Construct {
     const earlier = this.node.tryFindChild(id);
     const policy = earlier instanceof Policy ? earlier : new Policy(this, id, { roles: [role] });
     policy.addStatements(...agentStatements(this.controller.table, this.groupName, instanceIds));
-    this.#member.needs.push(policy);
+    this.#group.needs.push(policy);
   }
 
   /** Matches every entry of the group's history. */

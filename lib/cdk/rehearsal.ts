@@ -1,9 +1,9 @@
 import { RootConstruct } from 'constructs';
+import type { Problem } from '../base/problems.ts';
 import type { Config } from '../config/load.ts';
-import type { Problem } from '../config/problems.ts';
+import { CheckedGroup } from './checked-group.ts';
 import { layOut } from './layout.ts';
 import { passedLimits } from './limits.ts';
-import { Member } from './member.ts';
 import { PropsError } from './validation.ts';
 
 /** What synthesis would refuse in a file that has loaded. It takes the same steps, up to those that need the CDK. */
@@ -11,12 +11,12 @@ export function refusalsOfSynthesis({ groups, subnetIds }: Config): Problem[] {
   const scope = new RootConstruct();
   let key = 'groups';
   try {
-    const members = Object.entries(groups).map(([name, { config, spec }]) => {
+    const checked = Object.entries(groups).map(([name, { config, spec }]) => {
       key = `groups.${name}`;
-      return new Member(scope, name, config, spec);
+      return new CheckedGroup(scope, name, config, spec);
     });
     key = 'groups';
-    const { inPlace, shards } = layOut(scope, members);
+    const { inPlace, shards } = layOut(scope, checked);
     return inPlace ? [] : passedLimits(shards, subnetIds.length).map((message) => ({ key, message }));
   } catch (error) {
     if (!(error instanceof PropsError)) throw error;

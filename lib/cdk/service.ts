@@ -1,6 +1,8 @@
-import type { GroupConfig } from '../core/spec.ts';
+import type { HbaseOptions, HdfsOptions, YarnOptions } from '../kinds/services/hadoop/props.ts';
+import type { GroupConfig } from '../spec/group.ts';
 import type { Probe } from './probe.ts';
-import type { HbaseOptions, HdfsOptions, YarnOptions } from './hadoop-props.ts';
+
+export * from '../kinds/services/hadoop/props.ts';
 
 /** Shell commands that run as root on a node, and see UNDERSTUDY_GROUP, UNDERSTUDY_NODE and UNDERSTUDY_EPOCH. */
 export interface ServiceCommands {

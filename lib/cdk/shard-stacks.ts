@@ -5,18 +5,23 @@
 import { NestedStack, Stack } from 'aws-cdk-lib';
 import { type Alarm, Dashboard } from 'aws-cdk-lib/aws-cloudwatch';
 import { Construct, Dependable, type IConstruct, type IDependable } from 'constructs';
+import { hashOf } from '../base/digest.ts';
+import type { CheckedGroup } from './checked-group.ts';
+import {
+  commonPolicy,
+  type Foundation,
+  groupResource,
+  groupsPolicy,
+  lookUpInterfaces,
+} from './foundation.ts';
 import { listGroups } from './group-list.ts';
-import { groupScope } from './group-scope.ts';
-import { hashOf } from './hash.ts';
-import { membersOf, type ShardLayout } from './layout.ts';
+import { groupsOf, type ShardLayout } from './layout.ts';
 import { passedLimits, tooManyResources } from './limits.ts';
-import type { Member } from './member.ts';
 import { actionsOfAll } from './permissions.ts';
 import type { Batch } from './policy-room.ts';
 import { SharedDocuments } from './shared-documents.ts';
-import { commonPolicy, groupResource, groupsPolicy, lookUpInterfaces, type Site } from './site.ts';
 import { statementsFor } from './statements.ts';
-import { resourcesIn } from './synthesis.ts';
+import { groupScope, resourcesIn } from './synthesis.ts';
 import { PropsError } from './validation.ts';
 import { Watchers } from './watchers.ts';
 
@@ -24,27 +29,32 @@ import { Watchers } from './watchers.ts';
 const LANES = 2;
 
 /** Returns the alarms of the shards beyond the first. */
-export function deployInShards(site: Site, shards: ShardLayout[]): Alarm[] {
-  const { controller, permissions, watchers } = site;
-  refuse(controller, passedLimits(shards, site.subnets.length));
+export function deployInShards(foundation: Foundation, shards: ShardLayout[]): Alarm[] {
+  const { controller, permissions, watchers } = foundation;
+  refuse(controller, passedLimits(shards, foundation.subnets.length));
   // An instance may depend on the controller, so that must not take in the shards, nor what shows their alarms.
   const dependencyRoots = controller.node.children.filter((child) => !(child instanceof Dashboard));
   Dependable.implement(controller, { dependencyRoots });
-  const members = shards.flatMap(membersOf);
-  const documents = new SharedDocuments(site, members);
+  const groups = shards.flatMap(groupsOf);
+  const documents = new SharedDocuments(foundation, groups);
   // Every role gets those of all groups, so that a move changes none.
-  const actions = new Set([...actionsOfAll(members)].sort());
-  const common = commonPolicy(site, permissions, watchers.role, actions);
-  const stacks = shards.map((shard) => new ShardStack(site, shard, documents, actions));
+  const actions = new Set([...actionsOfAll(groups)].sort());
+  const common = commonPolicy(foundation, permissions, watchers.role, actions);
+  const stacks = shards.map((shard) => new ShardStack(foundation, shard, documents, actions));
   for (const [position, stack] of stacks.entries()) {
     stack.watchers.countShards(shards.length);
     const earlier = stacks[position - LANES];
-    stack.follow(site.network, site.outlivesGroups, common, ...(earlier ? [resourceOf(earlier)] : []));
+    stack.follow(
+      foundation.network,
+      foundation.outlivesGroups,
+      common,
+      ...(earlier ? [resourceOf(earlier)] : []),
+    );
   }
   // Only now, so that one group's dependency on another orders no stacks, which could make a cycle.
   for (const [group, deployment] of stacks.flatMap(({ deployments }) => [...deployments]))
     Dependable.implement(group, { dependencyRoots: [group, deployment] });
-  listGroups(site, members, stacks.map(resourceOf));
+  listGroups(foundation, groups, stacks.map(resourceOf));
   checkResources(controller);
   return stacks.flatMap(({ alarms }) => alarms);
 }
@@ -55,39 +65,44 @@ class ShardStack extends NestedStack {
   readonly alarms: Alarm[] = [];
   /** By the group's own construct. */
   readonly deployments = new Map<Construct, Construct>();
-  readonly #site: Site;
+  readonly #foundation: Foundation;
   readonly #documents: SharedDocuments;
   readonly #permissions: Construct;
 
-  constructor(site: Site, shard: ShardLayout, documents: SharedDocuments, actions: Set<string>) {
-    super(site.controller, `Shard${shard.index}`, { suppressTemplateIndentation: true });
-    this.#site = site;
+  constructor(foundation: Foundation, shard: ShardLayout, documents: SharedDocuments, actions: Set<string>) {
+    super(foundation.controller, `Shard${shard.index}`, { suppressTemplateIndentation: true });
+    this.#foundation = foundation;
     this.#documents = documents;
     this.#permissions = new Construct(this, 'Permissions');
-    this.watchers = site.watchers;
+    this.watchers = foundation.watchers;
     const parts: Construct[] = [];
     if (shard.index > 0) {
       const { index, memoryMb } = shard;
-      const { securityGroup } = site.watchers;
-      this.watchers = new Watchers(this, 'Watchers', { ...site, shard: index, memoryMb, securityGroup });
-      this.alarms.push(...site.alarms.forShard(new Construct(this, 'Alarms'), this.watchers));
+      const { securityGroup } = foundation.watchers;
+      this.watchers = new Watchers(this, 'Watchers', {
+        ...foundation,
+        shard: index,
+        memoryMb,
+        securityGroup,
+      });
+      this.alarms.push(...foundation.alarms.forShard(new Construct(this, 'Alarms'), this.watchers));
       parts.push(
         ...this.watchers.functions,
-        commonPolicy(site, this.#permissions, this.watchers.role, actions),
+        commonPolicy(foundation, this.#permissions, this.watchers.role, actions),
       );
     }
-    const groups = groupScope(this);
+    const parent = groupScope(this);
     for (const batches of shard.packing.filter(({ length }) => length > 0)) {
       const policy = this.#policy(batches);
-      for (const member of batches.flatMap(({ members }) => members)) {
-        const scope = new Construct(groups, member.name);
-        const deployment = groupResource(site, scope, documents.place(member), shard.index);
+      for (const group of batches.flatMap(({ groups }) => groups)) {
+        const scope = new Construct(parent, group.name);
+        const deployment = groupResource(foundation, scope, documents.place(group), shard.index);
         deployment.node.addDependency(policy, ...parts);
-        this.deployments.set(member.scope, deployment);
+        this.deployments.set(group.scope, deployment);
       }
     }
-    const members = membersOf(shard);
-    this.follow(...[...documents.stacksOf(members)].map(resourceOf), ...members.flatMap(needsOf));
+    const groups = groupsOf(shard);
+    this.follow(...[...documents.stacksOf(groups)].map(resourceOf), ...groups.flatMap(needsOf));
   }
 
   /** Between whole stacks, which is cheaper to work out than between all their resources. */
@@ -98,11 +113,11 @@ class ShardStack extends NestedStack {
   /** Named after its statements, so that a group keeps its old permissions until its old resource has gone. */
   #policy(batches: Batch[]): Construct {
     const prefix = this.formatArn({ service: 'ec2', region: '*', account: '*', resource: '*/' });
-    const statements = batches.flatMap(({ members }) => {
-      const batch = members.map((member) => this.#documents.place(member));
-      const id = `Batch${hashOf(members.map(({ name }) => name).join(), 8)}`;
+    const statements = batches.flatMap(({ groups }) => {
+      const batch = groups.map((group) => this.#documents.place(group));
+      const id = `Batch${hashOf(groups.map(({ name }) => name).join(), 8)}`;
       return statementsFor(this, batch, () =>
-        lookUpInterfaces(this.#site, new Construct(this.#permissions, id), batch, prefix),
+        lookUpInterfaces(this.#foundation, new Construct(this.#permissions, id), batch, prefix),
       );
     });
     const id = `Groups${hashOf(JSON.stringify(this.resolve(statements)), 12)}`;
@@ -111,7 +126,7 @@ class ShardStack extends NestedStack {
 }
 
 /** With what the user made the group, or a construct around it, depend on. */
-function needsOf({ scope, needs }: Member): IConstruct[] {
+function needsOf({ scope, needs }: CheckedGroup): IConstruct[] {
   const { scopes } = scope.node;
   const withinStack = scopes.slice(scopes.indexOf(Stack.of(scope)) + 1);
   return [...needs, ...withinStack.flatMap(({ node }) => node.dependencies).flatMap(resourcesIn)];

@@ -1,9 +1,9 @@
 import { NestedStack } from 'aws-cdk-lib';
-import { DOCUMENT_USE_RESOURCE } from '../aws/setup/resources.ts';
+import { DOCUMENT_USE_RESOURCE } from '../setup/resources.ts';
+import type { CheckedGroup, DocumentContent } from './checked-group.ts';
+import { commandDocument, type Foundation } from './foundation.ts';
 import { setupResource } from './functions.ts';
 import { documentStacks, stackKeyOf } from './limits.ts';
-import type { DocumentContent, Member } from './member.ts';
-import { commandDocument, type Site } from './site.ts';
 import type { Placed } from './statements.ts';
 
 /**
@@ -14,9 +14,9 @@ export class SharedDocuments {
   readonly #controllerName: string;
   readonly #stacks = new Map<string, NestedStack>();
 
-  constructor({ controller, surroundings, setup }: Site, members: Member[]) {
+  constructor({ controller, surroundings, setup }: Foundation, groups: CheckedGroup[]) {
     this.#controllerName = surroundings.controllerName;
-    for (const [key, own] of documentStacks(members)) {
+    for (const [key, own] of documentStacks(groups)) {
       const stack = new NestedStack(controller, `Documents${key}`, { suppressTemplateIndentation: true });
       for (const one of own) {
         const { ref } = commandDocument(stack, one.hash, this.#nameOf(one), one);
@@ -26,17 +26,17 @@ export class SharedDocuments {
     }
   }
 
-  place(member: Member): Placed {
-    const { document, followerDocument } = member;
+  place(group: CheckedGroup): Placed {
+    const { document, followerDocument } = group;
     return {
-      member,
+      group,
       document: document && this.#nameOf(document),
       followerDocument: followerDocument && this.#nameOf(followerDocument),
     };
   }
 
-  stacksOf(members: Member[]): Set<NestedStack> {
-    const documents = members.flatMap((member) => member.documents);
+  stacksOf(groups: CheckedGroup[]): Set<NestedStack> {
+    const documents = groups.flatMap((group) => group.documents);
     return new Set(documents.flatMap((one) => this.#stacks.get(stackKeyOf(one)) ?? []));
   }
 

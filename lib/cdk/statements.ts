@@ -1,13 +1,13 @@
 /** What the watchers may do to the groups that they watch. */
 import { Aws, Stack } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
+import { addressGrants } from '../kinds/resources/index.ts';
 import { actionsOf, allow, toFollowers } from './actions.ts';
-import { addressPermissions } from './address-permissions.ts';
-import type { Member } from './member.ts';
+import type { CheckedGroup } from './checked-group.ts';
 
 /** A group, with the names that its documents have been given. */
 export interface Placed {
-  member: Member;
+  group: CheckedGroup;
   document: string | undefined;
   followerDocument: string | undefined;
 }
@@ -16,13 +16,13 @@ export interface Placed {
 export function statementsFor(scope: Construct, batch: Placed[], interfaceArns: () => string[]): object[] {
   const [first] = batch;
   if (!first) return [];
-  const { actions, onInterfaces } = actionsOf(first.member);
+  const { actions, onInterfaces } = actionsOf(first.group);
   const documentArn = (resourceName: string) =>
     Stack.of(scope).formatArn({ service: 'ssm', resource: 'document', resourceName });
-  const moves = addressPermissions(
-    batch.flatMap(({ member }) => member.config.addresses ?? []),
-    (type, id) =>
-      type === 'hostedzone' ? `arn:${Aws.PARTITION}:route53:::hostedzone/${id}` : ec2Arn(scope, type, id),
+  const moves = addressGrants(
+    batch.flatMap(({ group }) => group.config.addresses ?? []),
+    ({ service, resource }, id) =>
+      service === 'ec2' ? ec2Arn(scope, resource, id) : `arn:${Aws.PARTITION}:${service}:::${resource}/${id}`,
   );
   // Each action applies only to its own types of resource, so one statement serves for all.
   const resources = [
@@ -34,7 +34,7 @@ export function statementsFor(scope: Construct, batch: Placed[], interfaceArns: 
     ...(actions.length > 0 ? [allow(actions, resources)] : []),
     ...moves.statements,
     ...(onInterfaces.length > 0 ? [allow(onInterfaces, interfaceArns())] : []),
-    ...batch.flatMap(({ member: { spec }, followerDocument }) =>
+    ...batch.flatMap(({ group: { spec }, followerDocument }) =>
       spec.followers && followerDocument
         ? toFollowers(spec.followers.tag, documentArn(followerDocument), ec2Arn(scope, 'instance', '*'))
         : [],
@@ -43,7 +43,7 @@ export function statementsFor(scope: Construct, batch: Placed[], interfaceArns: 
 }
 
 export function instancesOf(batch: Placed[]): string[] {
-  return [...new Set(batch.flatMap(({ member }) => member.instanceIds))];
+  return [...new Set(batch.flatMap(({ group }) => group.instanceIds))];
 }
 
 export function ec2Arn(scope: Construct, resource: string, resourceName: string): string {

@@ -1,14 +1,15 @@
 import type { Construct } from 'constructs';
 import type { z } from 'zod';
 import { check } from '../config/check.ts';
+import type { IdForm } from '../kinds/resources/common/kind.ts';
 
 const STAND_INS = /[a-z]+-f0f0f0f0f0f\d{6}|ZF0F0F0F0F0F\d+|\b255\.240\.\d+\.\d+/g;
 
 /** A well-formed id to check in place of a token. */
-export function standIn(kind: 'i' | 'eipalloc' | 'rtb' | 'zone' | 'ip', index: number): string {
-  if (kind === 'zone') return `ZF0F0F0F0F0F${index}`;
-  if (kind === 'ip') return `255.240.${index >> 8}.${index % 256}`;
-  return `${kind}-f0f0f0f0f0f${String(index).padStart(6, '0')}`;
+export function standIn(form: IdForm, index: number): string {
+  if (form === 'zone') return `ZF0F0F0F0F0F${index}`;
+  if (form === 'ip') return `255.240.${index >> 8}.${index % 256}`;
+  return `${form.prefix}-f0f0f0f0f0f${String(index).padStart(6, '0')}`;
 }
 
 /** A mistake in a construct's props. Each line gives the place, the cause and the remedy. */

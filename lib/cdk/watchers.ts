@@ -5,9 +5,9 @@ import type { Function as LambdaFunction, IFunction } from 'aws-cdk-lib/aws-lamb
 import { CfnSchedule } from 'aws-cdk-lib/aws-scheduler';
 import { Construct } from 'constructs';
 import { watcherSettings } from '../aws/functions.ts';
-import { watcherOfShard } from '../core/shards.ts';
+import { hashOf } from '../base/digest.ts';
+import { watcherOfShard } from '../spec/shards.ts';
 import { bundledFunction, functionRole, optionsFor, type Surroundings } from './functions.ts';
-import { hashOf } from './hash.ts';
 
 /** A tick that is later than this has been overtaken by the next. */
 const TICK = Duration.minutes(1);

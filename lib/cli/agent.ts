@@ -5,13 +5,13 @@ import { Agent, callDeadline } from '../agent/agent.ts';
 import { installedGuard } from '../agent/guard.ts';
 import { install, unitFile } from '../agent/install.ts';
 import { LinuxWatchdog, NO_WATCHDOG } from '../agent/watchdog.ts';
-import { awsId, duration, name } from '../core/fields.ts';
-import { connect } from '../elector/connect.ts';
-import { read } from './arguments.ts';
-import type { Invocation } from './context.ts';
-import { UsageError } from '../core/errors.ts';
+import { UsageError } from '../base/errors.ts';
+import { awsId, duration, name } from '../base/fields.ts';
+import { oneLine } from '../base/terminal.ts';
+import { connect } from '../elector/election/connect.ts';
+import { read } from './common/arguments.ts';
+import type { Invocation } from './common/context.ts';
 import { findTable } from './find-table.ts';
-import { oneLine } from './terminal.ts';
 
 /** Read at each start, so that a copy of the disk does not speak for the instance that it was taken from. */
 const ASSET_TAG = '/sys/devices/virtual/dmi/id/board_asset_tag';

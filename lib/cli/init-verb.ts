@@ -46,7 +46,7 @@ export function initVerb(): Verb {
       'init i-0a1b2c3d i-0e4f5a6b --port 27000 --systemd licence-server',
       'init --from-hadoop /etc/hadoop/conf',
     ],
-    run: async (invocation) => (await import('./init.ts')).init(invocation),
+    run: async (invocation) => (await import('./init/init.ts')).init(invocation),
   };
 }
 

@@ -1,9 +1,9 @@
 import { createRequire } from 'node:module';
 import { Command, CommanderError } from 'commander';
-import { ConfigError } from '../config/problems.ts';
-import { DEFAULT_CONFIG, type Options } from './context.ts';
-import { messageOf, UsageError } from '../core/errors.ts';
-import { oneLine, type Streams, Terminal } from './terminal.ts';
+import { messageOf, UsageError } from '../base/errors.ts';
+import { ConfigError } from '../base/problems.ts';
+import { oneLine, type Streams, Terminal } from '../base/terminal.ts';
+import { DEFAULT_CONFIG, type Options } from './common/context.ts';
 import { type Verb, verbs } from './verbs.ts';
 
 /** Runs one command line, and resolves to its exit code. */

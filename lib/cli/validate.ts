@@ -1,12 +1,12 @@
 import prettyMs from 'pretty-ms';
 import { Document, visit } from 'yaml';
+import { inert } from '../base/terminal.ts';
 import { refusalsOfSynthesis } from '../cdk/rehearsal.ts';
 import { type Config, ConfigError, loadConfig } from '../config/load.ts';
-import { estimateCost } from '../core/cost.ts';
-import { zoneLoss } from '../core/readiness/lease.ts';
-import { DEFAULT_CONFIG, type Invocation } from './context.ts';
-import { costInWords } from './cost-view.ts';
-import { inert } from './terminal.ts';
+import { zoneLoss } from '../doctor/lease.ts';
+import { type Estimate, estimateCost, type Item } from '../spec/cost.ts';
+import { settingsIn } from '../spec/group.ts';
+import { DEFAULT_CONFIG, type Invocation } from './common/context.ts';
 
 /** Every other number in a spec is a duration. */
 const COUNTS = /\.(port|webPort|priority|attempts|flapping\.after)$/;
@@ -17,7 +17,10 @@ export async function validate({ options, terminal }: Invocation): Promise<numbe
   const refusals = refusalsOfSynthesis(config);
   if (refusals.length > 0) throw new ConfigError(file, refusals);
   const specs = Object.entries(config.groups).map(([name, { spec }]) => [name, spec] as const);
-  const resolved = { ...config, groups: Object.fromEntries(specs) };
+  const resolved = {
+    ...config,
+    groups: Object.fromEntries(specs.map(([name, spec]) => [name, settingsIn(spec)])),
+  };
   const zoneLosses = specs.map(([name, spec]) => [name, zoneLoss(spec)] as const);
   const cost = estimateCost(config);
   terminal.result({ ...resolved, zoneLoss: Object.fromEntries(zoneLosses), cost }, () => [
@@ -35,7 +38,7 @@ function toYaml(file: Config): string {
   const groups = Object.entries(file.groups).map(([name, { config, spec }]) => {
     const { health, role, ready } = config;
     const given = { health: health && spec.health, role: role && spec.role, ready: ready && spec.ready };
-    return [name, { ...spec, ...given }] as const;
+    return [name, { ...settingsIn(spec), ...given }] as const;
   });
   const settings = withDurations({ ...file, groups: Object.fromEntries(groups) }, '');
   const document = new Document(settings, { aliasDuplicateObjects: false });
@@ -65,4 +68,27 @@ function withDurations(value: unknown, path: string): unknown {
 function exactly(milliseconds: number): string {
   const text = prettyMs(milliseconds, { secondsDecimalDigits: 3 });
   return /^\d+[a-z]+$/.test(text) ? text : `${milliseconds / 1000}s`;
+}
+
+const PARTS: Record<string, Item[]> = {
+  Lambda: ['lambdaGbSeconds', 'lambdaInvocations', 'scheduleTicks'],
+  DynamoDB: ['tableWriteUnits', 'tableReadUnits'],
+  CloudWatch: ['logBytes', 'metrics', 'alarms', 'dashboards'],
+};
+
+const money = new Intl.NumberFormat('en-US', { style: 'currency', currency: 'USD' });
+
+const thousands = new Intl.NumberFormat('en-US', { maximumSignificantDigits: 2 });
+
+function costInWords({ dollars, items, network }: Estimate): string[] {
+  const parts = Object.entries(PARTS).map(
+    ([name, own]) => `${name} ${money.format(own.reduce((sum, item) => sum + items[item].dollars, 0))}`,
+  );
+  return [
+    `About ${money.format(dollars)} a month at us-east-1's list prices: ${parts.join(', ')}.`,
+    `Apart from that: ${money.format(network.endpoints)} for the endpoints in createEndpoints, ` +
+      `and roughly ${money.format(network.crossZoneProbes)} for probes that cross zones.`,
+    `Its calls make about ${thousands.format(items.cloudTrailEvents.quantity)} CloudTrail events a month, ` +
+      'which cost money only in a second trail or under GuardDuty.',
+  ];
 }

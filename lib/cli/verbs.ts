@@ -1,8 +1,7 @@
 import { Option } from 'commander';
-import { built } from '../built.ts';
-import { AGENT_SUMMARY, agentOptions } from './agent-options.ts';
-import { DEFAULT_CONFIG, type Handler } from './context.ts';
-import { haadminVerbs } from './haadmin-verb.ts';
+import { built } from '../base/built.ts';
+import { AGENT_SUMMARY, agentOptions } from './common/agent-options.ts';
+import { DEFAULT_CONFIG, type Handler } from './common/context.ts';
 import { initVerb } from './init-verb.ts';
 
 export interface Verb {
@@ -20,7 +19,7 @@ export interface Verb {
   run: Handler;
 }
 
-const request: Handler = async (invocation) => (await import('./request.ts')).request(invocation);
+const request: Handler = async (invocation) => (await import('./operate/request.ts')).request(invocation);
 
 /** The verbs by the heading that help lists them under. */
 export function verbs(): Record<string, Verb[]> {
@@ -42,7 +41,7 @@ function looking(): Verb[] {
       summary: 'show who is active and who could take over',
       options: [new Option('--watch', 'keep showing it; with --json, one line for each change')],
       examples: ['status', 'status ledger --watch'],
-      run: async (invocation) => (await import('./status.ts')).status(invocation),
+      run: async (invocation) => (await import('./operate/status.ts')).status(invocation),
     },
     {
       signature: 'history <group>',
@@ -51,7 +50,7 @@ function looking(): Verb[] {
         new Option('--limit <count>', 'how many of the latest events, up to 1000').default('50', '50'),
       ],
       examples: ['history ledger --limit 10'],
-      run: async (invocation) => (await import('./history.ts')).history(invocation),
+      run: async (invocation) => (await import('./operate/history.ts')).history(invocation),
     },
     {
       signature: 'doctor [group]',
@@ -63,7 +62,7 @@ function looking(): Verb[] {
         new Option('--timeout <duration>', 'how long --fresh waits').default('5m', '5m'),
       ],
       examples: ['doctor', 'doctor ledger --fresh'],
-      run: async (invocation) => (await import('./doctor.ts')).doctor(invocation),
+      run: async (invocation) => (await import('./operate/doctor.ts')).doctor(invocation),
     },
   ];
 }
@@ -217,5 +216,21 @@ function offline(): Verb[] {
         },
       ],
     },
+  ];
+}
+
+function haadminVerbs(): Verb[] {
+  const verb = (name: string, peer: string, examples: string[]): Verb => ({
+    signature: `${name} [words...]`,
+    usage: '[options] <-command>',
+    summary: `take the place of \`${peer} ${name}\` in scripts`,
+    details: `Exits 255 on any failure, as that does. \`${name} -help\` lists the commands.`,
+    keepsFlags: true,
+    examples: examples.map((example) => `${name} ${example}`),
+    run: async (invocation) => (await import('./hadoop/haadmin.ts')).haadmin(invocation),
+  });
+  return [
+    verb('haadmin', 'hdfs', ['-ns sales -getAllServiceState', '-failover nn1 nn2']),
+    verb('rmadmin', 'yarn', ['-getServiceState rm1']),
   ];
 }

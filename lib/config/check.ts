@@ -1,7 +1,7 @@
 import { closestMatch } from 'leven';
 import { z } from 'zod';
 import { toDotPath } from 'zod/v4/core';
-import { type Problem, quote, shorten } from './problems.ts';
+import { type Problem, quote, shorten } from '../base/problems.ts';
 import type { Tree } from './tree.ts';
 
 type Path = readonly PropertyKey[];

@@ -1,7 +1,7 @@
 import { z } from 'zod';
-import { ENDPOINT_SERVICES } from '../aws/setup/paths.ts';
-import { awsId, controllerName, distinct, name } from '../core/fields.ts';
-import { groupSchema } from '../core/spec.ts';
+import { awsId, controllerName, distinct, name } from '../base/fields.ts';
+import { ENDPOINT_SERVICES } from '../spec/network-paths.ts';
+import { groupSchema } from '../spec/rules.ts';
 
 export const MAX_SUBNETS = 4;
 

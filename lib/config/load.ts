@@ -1,17 +1,17 @@
 import { z } from 'zod';
-import type { EndpointService } from '../aws/setup/paths.ts';
-import { controllerName } from '../core/fields.ts';
-import { MAX_GROUPS } from '../core/shards.ts';
-import { conflictsBetween } from '../core/rules/group.ts';
-import type { GroupConfig, GroupSpec } from '../core/spec.ts';
-import { guardDocument } from '../services/document.ts';
+import { controllerName } from '../base/fields.ts';
+import { ConfigError, type Problem } from '../base/problems.ts';
+import { conflictsBetween } from '../spec/conflicts.ts';
+import { guardDocument } from '../spec/document.ts';
+import type { GroupConfig, GroupSpec } from '../spec/group.ts';
+import type { EndpointService } from '../spec/network-paths.ts';
+import { MAX_GROUPS } from '../spec/shards.ts';
 import { check, problemAt, toData } from './check.ts';
 import { fileSchema } from './file-schema.ts';
-import { ConfigError, type Problem } from './problems.ts';
 import { readText } from './read-text.ts';
 import { doubtsIn, parseTree, type Tree } from './tree.ts';
 
-export { ConfigError } from './problems.ts';
+export { ConfigError } from '../base/problems.ts';
 
 export interface Config {
   name: string;

@@ -1,6 +1,6 @@
 import { readFileSync, statSync } from 'node:fs';
-import { messageOf } from '../core/errors.ts';
-import { ConfigError } from './problems.ts';
+import { messageOf } from '../base/errors.ts';
+import { ConfigError } from '../base/problems.ts';
 
 const MAX_FILE_BYTES = 1024 * 1024;
 

@@ -10,7 +10,7 @@ import {
   type YAMLError,
   YAMLParseError,
 } from 'yaml';
-import { ConfigError, type Problem, shorten } from './problems.ts';
+import { ConfigError, type Problem, shorten } from '../base/problems.ts';
 
 /** Lists and sets of keys, one inside another. A group's deepest setting takes about ten. */
 export const MAX_DEPTH = 64;

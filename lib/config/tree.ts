@@ -8,7 +8,7 @@ import {
   type YAMLMap,
   type YAMLSeq,
 } from 'yaml';
-import { ConfigError, type Problem, quote } from './problems.ts';
+import { ConfigError, type Problem, quote } from '../base/problems.ts';
 import { type LineAt, MAX_DEPTH, parseYaml, QUOTE_IT, TOO_DEEP } from './syntax.ts';
 
 /**

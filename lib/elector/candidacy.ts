@@ -1,14 +1,15 @@
-import { asError } from '../core/errors.ts';
-import type { GroupEvent } from '../core/state.ts';
-import { doubled, MINUTE, SECOND } from '../core/time.ts';
-import { quoted } from '../core/words.ts';
-import type { Site } from './connect.ts';
-import { Lobby, POLL_MS } from './lobby.ts';
-import type { Leadership, Role, Settings } from './options.ts';
-import { Register } from './register.ts';
-import { type Leader, LOCK, nextEpoch, type Seat, unknownSeat, victimOf } from './seat.ts';
-import { Term } from './term.ts';
-import { attempt, isPassing, pause } from './waiting.ts';
+import { asError } from '../base/errors.ts';
+import { backoffMs } from '../base/pacing.ts';
+import { MINUTE, SECOND } from '../base/time.ts';
+import { quoted } from '../base/words.ts';
+import type { GroupEvent } from '../failover/state/state.ts';
+import type { GroupConnection } from './election/connect.ts';
+import { Election, POLL_MS } from './election/election.ts';
+import { type Leader, LOCK, type LockState, nextEpoch, unknownLockState, victimOf } from './election/lock.ts';
+import type { Leadership, Role, Settings } from './election/options.ts';
+import { Register } from './election/register.ts';
+import { Term } from './election/term.ts';
+import { attempt, isPassing, pause } from './election/waiting.ts';
 
 /** Shorter trouble is not worth telling a standby about. */
 const NEUTRAL_AFTER_MS = SECOND;
@@ -17,7 +18,7 @@ const LONGEST_BACKOFF_MS = 30 * SECOND;
 /** What an elector remembers from one candidacy to the next. */
 export interface Memory {
   /** The newest seat seen. A table that shows an older one has been restored. */
-  seat: Seat;
+  lockState: LockState;
   /** The last call of onActive. */
   work: Promise<void>;
 }
@@ -32,10 +33,10 @@ interface Office {
 /** From one join until the quit. One loop does everything, so callbacks come in order. */
 export class Candidacy {
   role: Role = 'neutral';
-  readonly #site: Site;
+  readonly #connection: GroupConnection;
   readonly #settings: Settings;
   readonly #memory: Memory;
-  readonly #lobby: Lobby;
+  readonly #election: Election;
   readonly #register: Register;
   readonly #withdrawal = new AbortController();
   #told: Role | undefined;
@@ -45,14 +46,14 @@ export class Candidacy {
   #notBefore = -Infinity;
   #failures = 0;
 
-  constructor(site: Site, settings: Settings, memory: Memory) {
-    this.#site = site;
+  constructor(connection: GroupConnection, settings: Settings, memory: Memory) {
+    this.#connection = connection;
     this.#settings = settings;
     this.#memory = memory;
-    this.#lobby = new Lobby(site);
+    this.#election = new Election(connection);
     const presence = () =>
       this.role === 'active' ? undefined : { node: settings.self.node, isCeding: this.#isCeding };
-    this.#register = new Register(site, this.#lobby, presence, (error) => this.#fail(error));
+    this.#register = new Register(connection, this.#election, presence, (error) => this.#fail(error));
   }
 
   /** Resolves once it has withdrawn, to the error that made it. */
@@ -70,7 +71,7 @@ export class Candidacy {
   }
 
   async cede(forMs: number): Promise<void> {
-    this.#notBefore = this.#site.clock.now() + forMs;
+    this.#notBefore = this.#connection.clock.now() + forMs;
     this.#office?.over.abort(new Error('This node ceded'));
     await this.#office?.left;
   }
@@ -80,7 +81,7 @@ export class Candidacy {
   }
 
   get #isCeding(): boolean {
-    return this.#site.clock.now() < this.#notBefore;
+    return this.#connection.clock.now() < this.#notBefore;
   }
 
   #fail(error: Error): void {
@@ -89,7 +90,7 @@ export class Candidacy {
   }
 
   async #campaign(): Promise<void> {
-    const { clock, random } = this.#site;
+    const { clock, random } = this.#connection;
     if (this.isWithdrawn) return;
     this.#register.refresh('entry');
     this.#register.refresh('presence');
@@ -112,38 +113,48 @@ export class Candidacy {
   }
 
   async #contest(): Promise<void> {
-    await this.#lobby.read();
+    await this.#election.read();
     if (this.isWithdrawn) return;
-    const { seat, standing } = this.#lobby;
-    if (seat && seat.epoch >= this.#memory.seat.epoch) this.#memory.seat = seat;
+    const { lockState, standing } = this.#election;
+    if (lockState && lockState.epoch >= this.#memory.lockState.epoch) this.#memory.lockState = lockState;
     const isFree =
-      seat === this.#memory.seat && (seat.phase === 'released' || seat.owner === this.#settings.id);
-    if (!seat) await this.#found();
+      lockState === this.#memory.lockState &&
+      (lockState.phase === 'released' || lockState.owner === this.#settings.id);
+    if (!lockState) await this.#found();
     else if (!this.#isCeding && (isFree || standing === 'expired') && (await this.#claim())) return;
     if (!this.isWithdrawn) await this.#becomeStandby();
   }
 
   async #found(): Promise<void> {
-    await this.#lobby.session(LOCK).takeOver(unknownSeat(this.#memory.seat, this.#site.clock.wallTime()));
+    await this.#election
+      .session(LOCK)
+      .takeOver(unknownLockState(this.#memory.lockState, this.#connection.clock.wallTime()));
     this.#register.refresh('entry');
   }
 
   /** Serves a whole term, if it wins one. */
   async #claim(): Promise<boolean> {
-    const { clock } = this.#site;
+    const { clock } = this.#connection;
     const { self, id, onFence } = this.#settings;
-    const last = this.#memory.seat;
+    const last = this.#memory.lockState;
     const epoch = nextEpoch(last.epoch, clock.wallTime());
     const victim = onFence && victimOf(last, self);
     const reason = `${self.node} leads, as ${vacancy(last)}.`;
     const since = clock.wallTime();
-    const active: Seat = { phase: 'active', epoch, owner: id, breadcrumb: { ...self, epoch }, since, reason };
-    const first: Seat = victim
+    const active: LockState = {
+      phase: 'active',
+      epoch,
+      owner: id,
+      breadcrumb: { ...self, epoch },
+      since,
+      reason,
+    };
+    const first: LockState = victim
       ? { ...active, phase: 'fencing', breadcrumb: victim, reason: `${self.node} is fencing ${victim.node}.` }
       : active;
-    const term = await Term.claim(clock, this.#lobby.session(LOCK), first);
+    const term = await Term.claim(clock, this.#election.session(LOCK), first);
     if (!term) return false;
-    this.#memory.seat = first;
+    this.#memory.lockState = first;
 
     let leave = () => {};
     const office = {
@@ -168,16 +179,16 @@ export class Candidacy {
   }
 
   /** Fence, then record the new leader, then promote: so a crash at any point leaves the right breadcrumb. */
-  async #fence({ term, over }: Office, victim: Leader, active: Seat): Promise<boolean> {
+  async #fence({ term, over }: Office, victim: Leader, active: LockState): Promise<boolean> {
     const { self, onFence, callbackTimeoutMs } = this.#settings;
     const fence = () => {
       over.signal.throwIfAborted();
       return onFence?.({ ...victim }, over.signal);
     };
-    const failure = await attempt(this.#site.clock, 'onFence', fence, callbackTimeoutMs, over.signal);
+    const failure = await attempt(this.#connection.clock, 'onFence', fence, callbackTimeoutMs, over.signal);
     if (!failure) {
       this.#note('fence', `${self.node} fenced ${victim.node}, which had not resigned cleanly.`, victim.node);
-      return term.record((this.#memory.seat = active));
+      return term.record((this.#memory.lockState = active));
     }
     if (!over.signal.aborted) this.#backOff();
     over.abort(failure);
@@ -186,8 +197,8 @@ export class Candidacy {
     return false;
   }
 
-  async #serve(office: Office, { epoch, since, reason, breadcrumb }: Seat): Promise<void> {
-    const { clock } = this.#site;
+  async #serve(office: Office, { epoch, since, reason, breadcrumb }: LockState): Promise<void> {
+    const { clock } = this.#connection;
     const { self, callbackTimeoutMs } = this.#settings;
     const { term, over } = office;
     const outcome: { failure?: Error } = {};
@@ -236,14 +247,20 @@ export class Candidacy {
 
   /** If the table is out of reach, the lock is left to expire. */
   async #release(term: Term, kind: GroupEvent['kind'], reason: string, breadcrumb?: Leader): Promise<void> {
-    const { epoch } = this.#memory.seat;
+    const { epoch } = this.#memory.lockState;
     this.#note(kind, reason);
-    await term.record({ phase: 'released', epoch, breadcrumb, since: this.#site.clock.wallTime(), reason });
+    await term.record({
+      phase: 'released',
+      epoch,
+      breadcrumb,
+      since: this.#connection.clock.wallTime(),
+      reason,
+    });
   }
 
   /** Two calls of onActive never overlap. */
   async #awaitWork(): Promise<void> {
-    const { clock } = this.#site;
+    const { clock } = this.#connection;
     const { signal } = this.#withdrawal;
     const stuck = await attempt(
       clock,
@@ -256,8 +273,8 @@ export class Candidacy {
   }
 
   #backOff(): void {
-    const pauseMs = doubled(SECOND, this.#failures++, LONGEST_BACKOFF_MS);
-    this.#notBefore = Math.max(this.#notBefore, this.#site.clock.now() + pauseMs);
+    const pauseMs = backoffMs(SECOND, this.#failures++, LONGEST_BACKOFF_MS);
+    this.#notBefore = Math.max(this.#notBefore, this.#connection.clock.now() + pauseMs);
   }
 
   #becomeStandby(): Promise<void> {
@@ -273,17 +290,23 @@ export class Candidacy {
     this.role = role;
     if (this.#told === role) return;
     this.#told = role;
-    const failure = await attempt(this.#site.clock, what, callback, this.#settings.callbackTimeoutMs);
+    const failure = await attempt(this.#connection.clock, what, callback, this.#settings.callbackTimeoutMs);
     if (failure) throw new Error(`${what} failed: ${failure.message}`, { cause: failure });
   }
 
   #note(kind: GroupEvent['kind'], reason: string, node = this.#settings.self.node): void {
-    this.#register.note({ kind, reason, node, by: this.#settings.self.node, epoch: this.#memory.seat.epoch });
+    this.#register.note({
+      kind,
+      reason,
+      node,
+      by: this.#settings.self.node,
+      epoch: this.#memory.lockState.epoch,
+    });
   }
 }
 
 /** Completes "a leads, as …". */
-function vacancy({ phase, breadcrumb }: Seat): string {
+function vacancy({ phase, breadcrumb }: LockState): string {
   if (phase === 'unknown') return 'nobody held the lock';
   if (phase === 'released') return breadcrumb ? 'the lock was given up' : 'the last leader resigned';
   return phase === 'active' && breadcrumb ? `the lease of ${breadcrumb.node} ran out` : 'a takeover stalled';

@@ -1,31 +1,37 @@
-import { SECOND } from '../core/time.ts';
+import { SECOND } from '../base/time.ts';
 import { Candidacy, type Memory } from './candidacy.ts';
-import { checked, connect, type Site } from './connect.ts';
-import { Lobby, POLL_MS } from './lobby.ts';
+import { checked, connect, type GroupConnection } from './election/connect.ts';
+import { Election, POLL_MS } from './election/election.ts';
+import type { Leader } from './election/lock.ts';
+import {
+  type ElectorOptions,
+  milliseconds,
+  type Role,
+  type Settings,
+  settingsOf,
+} from './election/options.ts';
+import { remove } from './election/register.ts';
+import { isPassing, pause } from './election/waiting.ts';
 import { unlistLedger } from './once/ledger-item.ts';
-import { type ElectorOptions, milliseconds, type Role, type Settings, settingsOf } from './options.ts';
-import { remove } from './register.ts';
-import type { Leader } from './seat.ts';
 import { isEmbedded } from './status.ts';
-import { isPassing, pause } from './waiting.ts';
 
 /** A call that hangs must leave time for another within the lease. */
 const DEADLINE_MS = SECOND;
 
 /** Elects one leader among the processes that join a group. It touches the table only when asked to. */
 export class Elector {
-  readonly #site: Site;
+  readonly #connection: GroupConnection;
   readonly #settings: Settings;
   readonly #memory: Memory = {
-    seat: { phase: 'unknown', epoch: 0, since: 0, reason: '' },
+    lockState: { phase: 'unknown', epoch: 0, since: 0, reason: '' },
     work: Promise.resolve(),
   };
   #candidacy: Candidacy | undefined;
   #withdrawn: Promise<unknown> = Promise.resolve();
 
   constructor(options: ElectorOptions) {
-    this.#site = connect(options, DEADLINE_MS);
-    this.#settings = settingsOf(options, this.#site.random.id());
+    this.#connection = connect(options, DEADLINE_MS);
+    this.#settings = settingsOf(options, this.#connection.random.id());
   }
 
   get node(): string {
@@ -40,7 +46,7 @@ export class Elector {
   /** Becomes a candidate, unless it is one. It never displaces a leader. */
   join(): void {
     if (this.#candidacy && !this.#candidacy.isWithdrawn) return;
-    const candidacy = new Candidacy(this.#site, this.#settings, this.#memory);
+    const candidacy = new Candidacy(this.#connection, this.#settings, this.#memory);
     const ended = this.#withdrawn.then(() => candidacy.run());
     this.#candidacy = candidacy;
     this.#withdrawn = ended;
@@ -67,21 +73,21 @@ export class Elector {
 
   /** Who leads, or null for nobody. Rejects if the table cannot say. It waits to see the lease renewed or run out. */
   async leader(): Promise<Leader | null> {
-    return new Lobby(this.#site).awaitLeader();
+    return new Election(this.#connection).awaitLeader();
   }
 
   /** Yields who leads, and then each change that it sees. It waits out an outage, and throws on a refusal. */
   async *watch({ signal }: { signal?: AbortSignal } = {}): AsyncGenerator<Leader | null, void> {
-    const lobby = new Lobby(this.#site);
+    const election = new Election(this.#connection);
     let shown: number | null | undefined;
-    for (; !signal?.aborted; await pause(this.#site.clock, POLL_MS, signal)) {
+    for (; !signal?.aborted; await pause(this.#connection.clock, POLL_MS, signal)) {
       try {
-        await lobby.read();
+        await election.read();
       } catch (error) {
         if (isPassing(error)) continue;
         throw error;
       }
-      const { leader } = lobby;
+      const { leader } = election;
       if (leader === undefined || (leader?.epoch ?? null) === shown) continue;
       shown = leader?.epoch ?? null;
       yield leader;
@@ -90,11 +96,11 @@ export class Elector {
 
   /** Takes a group that nobody leads out of status and the alarms, until someone joins it. Its state stays. */
   async retire(): Promise<void> {
-    const { group, places, table } = this.#site;
+    const { group, places, table } = this.#connection;
     if (!(await isEmbedded(table, group))) throw new Error(`There is no embedded group ${group} to retire`);
     const leader = await this.leader();
     if (leader) throw new Error(`${leader.node} still leads ${group}; stop its candidates first`);
-    await remove(this.#site, places.entry);
+    await remove(this.#connection, places.entry);
     await unlistLedger(table, group);
   }
 }

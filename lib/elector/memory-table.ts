@@ -1,5 +1,5 @@
 import { randomUUID } from 'node:crypto';
-import type { Item, Key, Store } from '../election/store.ts';
+import type { Item, Key, Store } from '../store/store.ts';
 
 /** Stands in for DynamoDB within one process, for tests and for trying things out. */
 export class MemoryTable implements Store {

@@ -1,21 +1,20 @@
 import { z } from 'zod';
-import type { Pulse } from '../controller/ports.ts';
-import type { GroupStatus, NodeStatus } from '../core/admin-api.ts';
-import { asError } from '../core/errors.ts';
-import type { Alarm, GroupEvent } from '../core/state.ts';
-import { SECOND } from '../core/time.ts';
-import { quoted } from '../core/words.ts';
-import { decode, type Table } from '../election/table.ts';
-import { ledgerIn, listedLedger } from './once/ledger-item.ts';
+import { asError } from '../base/errors.ts';
+import { SECOND } from '../base/time.ts';
+import { quoted } from '../base/words.ts';
+import type { Alarm, GroupEvent } from '../failover/state/state.ts';
+import type { GroupStatus, GroupSummary, NodeStatus } from '../status/api.ts';
+import { decode, type Table } from '../store/table.ts';
+import { LOCK, type LockState, lockStateSchema, type Presence, presenceSchema } from './election/lock.ts';
+import { DIRECTORY, groupListedBy, type Listing, placesOf } from './election/partitions.ts';
 import type { Ledger } from './once/ledger.ts';
+import { ledgerIn, listedLedger } from './once/ledger-item.ts';
 import { summaryOf } from './once/status.ts';
-import { DIRECTORY, groupListedBy, type Listing, placesOf } from './partitions.ts';
-import { LOCK, type Presence, presenceSchema, type Seat, seatSchema } from './seat.ts';
 
 /** A single read cannot see a counter move, so liveness here goes by stored times. It is for display only. */
 const STALE_AFTER_MS = 5 * SECOND;
 
-const lockSchema = z.object({ wallTime: z.number(), payload: seatSchema });
+const lockSchema = z.object({ wallTime: z.number(), payload: lockStateSchema });
 const candidateSchema = z.object({ wallTime: z.number(), payload: presenceSchema });
 
 const UNLED = {
@@ -43,7 +42,7 @@ export async function embeddedStatuses(table: Table, only?: string): Promise<Rec
 }
 
 /** The embedded groups as a watcher's pulse reports them, for the alarms. */
-export async function embeddedPulse(table: Table): Promise<Pulse['groups']> {
+export async function embeddedPulse(table: Table): Promise<GroupSummary[]> {
   return Object.entries(await embeddedStatuses(table)).map(([name, { active, since, reason, alarms }]) => ({
     name,
     active: active ?? undefined,
@@ -90,7 +89,7 @@ async function embeddedGroups(table: Table, only?: string): Promise<[string, Lis
 /** Users' processes write these items, so one group's nonsense must not spoil the status of the rest. */
 async function statusOf(table: Table, group: string, listing: Listing): Promise<GroupStatus> {
   const places = placesOf(group);
-  const items = await table.store.list(places.lobby);
+  const items = await table.store.list(places.election);
   const ledger = listing === 'ledger' ? await table.store.get(places.ledger) : undefined;
   const isLive = (record: { wallTime: number }) => table.clock.wallTime() - record.wallTime < STALE_AFTER_MS;
   try {
@@ -111,13 +110,16 @@ async function statusOf(table: Table, group: string, listing: Listing): Promise<
 }
 
 /** Such a group needs neither a leader nor a standby, so it has no alarm. */
-function describeRuns(ledger: Ledger, seat: Seat | undefined, isHeld: boolean): GroupStatus {
-  const summary = summaryOf(ledger, seat && { epoch: seat.epoch, holder: isHeld ? seat.owner : undefined });
+function describeRuns(ledger: Ledger, lockState: LockState | undefined, isHeld: boolean): GroupStatus {
+  const summary = summaryOf(
+    ledger,
+    lockState && { epoch: lockState.epoch, holder: isHeld ? lockState.owner : undefined },
+  );
   const nodes = summary.active === null ? {} : { [summary.active]: nodeStatus({ role: 'active' }) };
   return { ...UNLED, ...summary, alarms: [], nodes };
 }
 
-function describe(seat: Seat | undefined, isHeld: boolean, candidates: Presence[]): GroupStatus {
+function describe(lockState: LockState | undefined, isHeld: boolean, candidates: Presence[]): GroupStatus {
   const nodes: Record<string, NodeStatus> = {};
   for (const { node, isCeding } of candidates) {
     nodes[node] = nodeStatus({
@@ -125,7 +127,7 @@ function describe(seat: Seat | undefined, isHeld: boolean, candidates: Presence[
       obstacle: isCeding ? 'it is sitting out for a while' : null,
     });
   }
-  const leader = seat?.phase === 'active' ? seat.breadcrumb?.node : undefined;
+  const leader = lockState?.phase === 'active' ? lockState.breadcrumb?.node : undefined;
   const active = isHeld ? leader : undefined;
   if (active) nodes[active] = nodeStatus({ role: 'active' });
   else if (leader) nodes[leader] ??= nodeStatus({ health: 'not-responding', obstacle: 'its lease ran out' });
@@ -134,11 +136,11 @@ function describe(seat: Seat | undefined, isHeld: boolean, candidates: Presence[
   if (!active) alarms.push('no-active');
   if (!Object.values(nodes).some(({ ready }) => ready)) alarms.push('no-standby');
   const reason =
-    leader && !isHeld ? `The lease of ${leader} ran out, and nobody has taken over.` : seat?.reason;
+    leader && !isHeld ? `The lease of ${leader} ran out, and nobody has taken over.` : lockState?.reason;
   return {
     ...UNLED,
-    ...(active && seat ? { active, since: seat.since } : {}),
-    epoch: seat?.epoch ?? 0,
+    ...(active && lockState ? { active, since: lockState.since } : {}),
+    epoch: lockState?.epoch ?? 0,
     reason: reason ?? 'Nobody has claimed the lock yet.',
     alarms,
     nodes,

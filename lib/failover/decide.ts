@@ -1,25 +1,25 @@
-import { traitsOf } from '../core/presets.ts';
-import { servingNode } from '../core/roles.ts';
-import type { View } from '../core/view.ts';
-import { raiseAlarms } from './alarms.ts';
-import { scheduleCheckups } from './checkups.ts';
-import { elect, followElection } from './elect.ts';
-import { callOffIfPointless, callOffNeedlessRestart } from './call-off.ts';
-import { tendCopies } from './data/standbys.ts';
+import { callOffIfPointless, callOffNeedlessRestart } from './active/call-off.ts';
+import { elect, followElection } from './active/elect.ts';
+import { callOffNeedlessElection, distrustRestoredBreadcrumb, survey } from './active/first-contact.ts';
+import { superviseActive } from './active/supervise.ts';
 import { trackData } from './data/track.ts';
-import { dropReplacedFences } from './fences.ts';
-import { trackOutage } from './outage.ts';
-import { informFollowers } from './followers.ts';
-import { locateAddresses } from './placement.ts';
-import { Plan } from './plan.ts';
-import { tendFencedNodes } from './rejoin.ts';
-import { serveRequests } from './requests.ts';
-import { reviveTheDead } from './revive.ts';
-import { callOffNeedlessElection, distrustRestoredBreadcrumb, survey } from './first-contact.ts';
-import { advanceTakeover } from './steps/advance.ts';
-import { tendActive } from './tend.ts';
-import { dropSpentTransitions } from './transitions.ts';
-import { clearTheWay } from './winner.ts';
+import { dropReplacedFences } from './fence/open.ts';
+import { alignCopies } from './rejoin/copies.ts';
+import { advanceFences } from './rejoin/rejoin.ts';
+import { serveRequests } from './requests/serve.ts';
+import { dropSpentRoleChanges } from './state/late-calls.ts';
+import { trackOutage } from './state/outage.ts';
+import { Plan } from './state/plan.ts';
+import { servingNode } from './state/roles.ts';
+import { electsItself } from './state/settings.ts';
+import type { View } from './state/view.ts';
+import { advanceTakeover } from './takeover/advance.ts';
+import { locateResources } from './takeover/resources.ts';
+import { clearTheWay } from './takeover/self-electing.ts';
+import { raiseAlarms } from './upkeep/alarms.ts';
+import { informFollowers } from './upkeep/followers.ts';
+import { scheduleInspections } from './upkeep/inspections.ts';
+import { reviveTheDead } from './upkeep/revive.ts';
 
 /**
  * What the holder of a group's lock should do now. Does no I/O and reads no clock; `view.state` becomes the
@@ -28,29 +28,27 @@ import { clearTheWay } from './winner.ts';
 export function decide(view: View): Plan {
   const plan = new Plan(view);
   distrustRestoredBreadcrumb(plan);
-  dropSpentTransitions(plan);
+  dropSpentRoleChanges(plan);
   dropReplacedFences(plan);
-  if (!plan.state.wishes.released) trackData(plan);
+  if (!plan.state.operator.released) trackData(plan);
   serveRequests(plan);
-  if (plan.state.wishes.released) {
-    plan.say('The group is released: Understudy leaves it alone until it is resumed.');
-    plan.state.alarms = [];
+  if (plan.state.operator.released) {
+    leaveAlone(plan);
     return plan;
   }
 
-  const { electsItself } = traitsOf(plan.spec);
   trackOutage(plan);
   callOffIfPointless(plan);
   callOffNeedlessRestart(plan);
   callOffNeedlessElection(plan);
   steer(plan);
   if (plan.breadcrumb.takeover) advanceTakeover(plan);
-  if (electsItself) clearTheWay(plan);
-  tendFencedNodes(plan);
-  tendCopies(plan);
+  if (electsItself(plan.spec)) clearTheWay(plan);
+  advanceFences(plan);
+  alignCopies(plan);
   reviveTheDead(plan);
-  scheduleCheckups(plan);
-  locateAddresses(plan);
+  scheduleInspections(plan);
+  locateResources(plan);
   informFollowers(plan);
   raiseAlarms(plan);
   return plan;
@@ -63,7 +61,14 @@ function steer(plan: Plan): void {
   if (takeover && takeover.step !== 'placing') return;
   const serving = servingNode(plan.state);
   if (table === undefined) return survey(plan);
-  if (traitsOf(plan.spec).electsItself && followElection(plan, serving)) return;
+  if (electsItself(plan.spec) && followElection(plan, serving)) return;
   if (serving === undefined) elect(plan);
-  else tendActive(plan, serving);
+  else superviseActive(plan, serving);
+}
+
+function leaveAlone(plan: Plan): void {
+  const { halted } = plan.state.operator;
+  plan.say(halted ?? 'The group is released: Understudy leaves it alone until it is resumed.');
+  plan.state.alarms = halted ? ['stuck'] : [];
+  if (halted) plan.need({ code: 'resume' });
 }

@@ -1,7 +1,6 @@
 import type { Reading } from './reading.ts';
-import type { GroupSpec } from '../core/spec.ts';
-import { leisurelyMs } from './readiness.ts';
 import { Relapses } from './relapses.ts';
+import { type HealthSettings, leisurelyMs } from './settings.ts';
 
 /** Most telling first. */
 export const FAILURES = ['refused', 'unhealthy', 'hung', 'silent'] as const;
@@ -58,9 +57,9 @@ export class Detector {
   private silentMs = 0;
   private lastReading: Reading['kind'] | undefined;
   private lastEndedAt: number | undefined;
-  private readonly spec: GroupSpec;
+  private readonly spec: HealthSettings;
 
-  constructor(spec: GroupSpec, relapses = new Relapses(spec)) {
+  constructor(spec: HealthSettings, relapses = new Relapses(spec)) {
     this.spec = spec;
     this.relapses = relapses;
   }

@@ -1,9 +1,9 @@
 /** Probes that cannot do their job. This is for people to read: no decision goes by it. */
-import type { ErrorCause, ErrorReading, Reading } from './reading.ts';
+import type { ErrorReading, Reading } from './reading.ts';
 import type { NodeReport, Verdict } from './report.ts';
 import type { NodeReading } from './set-reading.ts';
 
-export const PROBE_NAMES = ['health', 'role', 'ready', 'position'] as const;
+const PROBE_NAMES = ['health', 'role', 'ready', 'position'] as const;
 export type ProbeName = (typeof PROBE_NAMES)[number];
 
 /** Probes that meet the same error share one entry, since sessions are billed by size. */
@@ -11,7 +11,7 @@ export interface ProbeError {
   probes: ProbeName[];
   /** Of a service set: those whose health probes it is about. */
   members?: string[];
-  cause?: ErrorCause;
+  cause?: string;
   text: string;
 }
 

@@ -1,21 +1,10 @@
-import { traitsOf } from '../core/presets.ts';
-import type { GroupSpec } from '../core/spec.ts';
-import { SECOND } from '../core/time.ts';
+import { SECOND } from '../base/time.ts';
 import type { Reading } from './reading.ts';
 import type { NodeReport } from './report.ts';
-
-/** How often a standby is probed, and anything but its health is asked of the active. */
-export function leisurelyMs({ probeEvery }: GroupSpec): number {
-  return Math.max(SECOND, probeEvery);
-}
-
-/** The time in which an active that answers is found to have failed, and is demoted. */
-export function promptFenceMs({ failAfter }: GroupSpec): number {
-  return failAfter.unhealthy + 2 * SECOND;
-}
+import { type HealthSettings, leisurelyMs } from './settings.ts';
 
 /** The time in which any active is found to have failed and is cut off, unless something holds that up. */
-function slowFenceMs({ failAfter, waitBefore, timeouts }: GroupSpec): number {
+function slowFenceMs({ failAfter, waitBefore, timeouts }: HealthSettings): number {
   return Math.max(...Object.values(failAfter), waitBefore.stop, timeouts.demote) + 10 * SECOND;
 }
 
@@ -41,13 +30,13 @@ export class Readiness {
   private confirmedAt = 0;
   private doubtedAt: number | undefined;
   private misses = 0;
-  private readonly spec: GroupSpec;
+  private readonly spec: HealthSettings;
   /** Such a node is ready or not whatever the active does. */
   private readonly isOwn: boolean;
 
-  constructor(spec: GroupSpec) {
+  constructor(spec: HealthSettings) {
     this.spec = spec;
-    this.isOwn = traitsOf(spec).ownReadiness === true;
+    this.isOwn = spec.traits.readiness === 'own';
   }
 
   get isAstray(): boolean {

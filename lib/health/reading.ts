@@ -17,28 +17,17 @@ export interface ErrorReading {
   kind: 'error';
   detail: string;
   /** None if the trouble is the watcher's own. */
-  cause?: ErrorCause;
+  cause?: string;
 }
 
-/** Why a probe cannot run. Each has a remedy of its own. */
-export type ErrorCause =
-  | 'password'
-  | 'login'
-  | 'query'
-  | 'overload'
-  | 'service'
-  | 'hadoop-user'
-  | 'kerberos'
-  | 'jmx'
-  | 'starting'
-  | 'certificate'
-  | 'protocol'
-  | 'position'
-  | 'closed'
-  | 'blocked'
-  | 'slow';
+/** Why a probe cannot run. Each has a remedy of its own, and a kind of probe may add more. */
+export type CommonCause =
+  'overload' | 'service' | 'certificate' | 'protocol' | 'position' | 'closed' | 'blocked' | 'slow';
 
-export function probeError(cause: ErrorCause | undefined, detail: string): ErrorReading {
+export function probeError<Cause extends string = CommonCause>(
+  cause: NoInfer<Cause> | undefined,
+  detail: string,
+): ErrorReading {
   return { kind: 'error', detail, cause };
 }
 
@@ -48,6 +37,6 @@ export type Miss = Exclude<Reading, { kind: 'yes' | 'no' }>;
 /** What a position probe learned. A higher position means more data. */
 export type PositionReading = { kind: 'yes'; position: bigint } | Exclude<Reading, { kind: 'yes' }>;
 
-/** A state of Hadoop's that is neither active nor standby. */
+/** A state of a service that is neither active nor standby. */
 export const ASIDES = ['observer', 'initializing'] as const;
 export type Aside = (typeof ASIDES)[number];

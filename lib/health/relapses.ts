@@ -1,7 +1,7 @@
-import { type GroupSpec, isCold } from '../core/spec.ts';
-import { SECOND } from '../core/time.ts';
+import { SECOND } from '../base/time.ts';
+import { type HealthSettings, isCold } from './settings.ts';
 
-type Lapse = keyof GroupSpec['failAfter'];
+type Lapse = keyof HealthSettings['failAfter'];
 
 const LONGEST_LAPSE_MS = 10 * SECOND;
 /** No one lapse counts for more than a share of the limit, so it takes at least three. */
@@ -17,9 +17,9 @@ export class Relapses {
   /** Time spent failing, less time spent working. */
   private balanceMs = 0;
   private workedMs = 0;
-  private readonly spec: GroupSpec;
+  private readonly spec: HealthSettings;
 
-  constructor(spec: GroupSpec) {
+  constructor(spec: HealthSettings) {
     this.spec = spec;
   }
 

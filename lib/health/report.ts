@@ -1,10 +1,7 @@
-import type { Group } from '../core/deployment.ts';
-import { highest } from '../core/data.ts';
+import { naming } from '../base/words.ts';
 import { FAILURES, type Health } from './detector.ts';
 import { type AgreedError, agreeOnErrors, type ProbeError } from './probe-errors.ts';
 import { type Aside, ASIDES } from './reading.ts';
-import { probeSettings, servingNode } from '../core/roles.ts';
-import type { GroupState } from '../core/state.ts';
 
 export type Role = 'active' | 'standby';
 
@@ -111,52 +108,10 @@ export function mayBeDown(verdict: Verdict): boolean {
   return role === 'standby' || isClosed || isLost || health === 'unknown';
 }
 
-export function reportTag(group: Group, state: GroupState): string {
-  return `${state.breadcrumb.round}/${group.version}`;
-}
-
-/** The report that goes without saying, so that sessions stay small. There is none unless a group is at rest. */
-export function quietReport(group: Group, state: GroupState): Report | undefined {
-  const { spec } = group;
-  const { takeover, proven } = state.breadcrumb;
-  const active = servingNode(state);
-  const settings = probeSettings(spec);
-  if (takeover || active === undefined || proven.active !== settings || proven.standby !== settings)
-    return undefined;
-
-  const nodes: Report['nodes'] = {};
-  for (const node of Object.keys(spec.nodes)) {
-    nodes[node] = {
-      health: 'healthy',
-      role: spec.service && (node === active ? 'active' : 'standby'),
-      ready: spec.ready && node !== active ? true : undefined,
-    };
-  }
-  return { tag: reportTag(group, state), nodes };
-}
-
-export function verdicts(group: Group, state: GroupState, voices: Voice[]): Record<string, Verdict> {
-  const tag = reportTag(group, state);
-  const quiet = voices.every(isReport) ? undefined : quietReport(group, state);
-  const spoken = voices.map((voice) => (isReport(voice) && voice.tag === tag ? voice : undefined));
-  const heard = voices.map((voice, index) => (isReport(voice) ? spoken[index] : lengthen(voice, quiet)));
-
-  const result: Record<string, Verdict> = {};
-  for (const node of Object.keys(group.spec.nodes)) {
-    const verdict = agree(heard.map((report) => report?.nodes[node] ?? { health: 'pending' }));
-    verdict.attested = spoken.some((report) => {
-      const said = report?.nodes[node];
-      return said?.health === 'healthy' && said.role === verdict.role;
-    });
-    result[node] = verdict;
-  }
-  return result;
-}
-
 /** Earlier entries win: a node has failed only when every watcher that can tell says so. */
 const PRECEDENCE: Health[] = ['healthy', 'suspect', 'pending', ...FAILURES];
 
-function agree(reports: NodeReport[]): Verdict {
+export function agree(reports: NodeReport[]): Verdict {
   const said = <Field extends keyof NodeReport>(field: Field, value: NodeReport[Field]) =>
     reports.some((report) => report[field] === value);
   const health = PRECEDENCE.find((candidate) => said('health', candidate)) ?? 'unknown';
@@ -189,4 +144,27 @@ function agree(reports: NodeReport[]): Verdict {
     attested: false,
     awaited: said('health', 'pending'),
   };
+}
+
+/** Completes "node a …". */
+export const HEALTH_WORDS: Record<Health, string> = {
+  healthy: 'is healthy',
+  suspect: 'has just missed a probe',
+  pending: 'has not been probed enough yet',
+  unknown: 'cannot be judged by any watcher',
+  refused: 'refuses connections',
+  unhealthy: 'says that it is unhealthy',
+  hung: 'accepts connections but does not answer',
+  silent: 'is silent',
+};
+
+/** Completes "node a …", and names the members of a service set that it is about. */
+export function healthInWords({ health, members }: { health: Health; members?: string[] }): string {
+  return HEALTH_WORDS[health] + naming(members);
+}
+
+/** Of those that are known. */
+export function highest(positions: (string | undefined)[]): bigint | undefined {
+  const known = positions.flatMap((position) => position ?? []).map(BigInt);
+  return known.sort((left, right) => Number(right - left))[0];
 }

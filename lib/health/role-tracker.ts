@@ -1,7 +1,7 @@
 import type { Reading } from './reading.ts';
 import type { Role } from './report.ts';
 import type { NodeReading } from './set-reading.ts';
-import type { GroupSpec } from '../core/spec.ts';
+import type { HealthSettings } from './settings.ts';
 
 const ROGUE_AFTER_MS = 500;
 /** For the watchers to read a role afresh, even one that is unexpected. */
@@ -14,7 +14,7 @@ export class RoleTracker {
   private readonly patienceMs: number;
   private unexpectedSince: number | undefined;
 
-  constructor(spec: GroupSpec, expected: Role | undefined, lastRound?: RoleTracker) {
+  constructor(spec: HealthSettings, expected: Role | undefined, lastRound?: RoleTracker) {
     this.expected = expected;
     // Rounds may follow each other so quickly that a second active would never be reported.
     if (expected === 'standby' && lastRound?.expected === expected)

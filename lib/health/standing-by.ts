@@ -1,6 +1,5 @@
-import type { GroupSpec } from '../core/spec.ts';
-import { SECOND } from '../core/time.ts';
-import { leisurelyMs } from './readiness.ts';
+import { SECOND } from '../base/time.ts';
+import { type HealthSettings, leisurelyMs } from './settings.ts';
 
 /** Whether a node that was told to be active has been watched ever since, and never acted so. If so, it took no writes. */
 export class StandingBy {
@@ -9,7 +8,7 @@ export class StandingBy {
   private run: { since: number; until: number } | undefined;
   private toldAt: number | undefined;
 
-  constructor(spec: GroupSpec) {
+  constructor(spec: HealthSettings) {
     this.longestGapMs = leisurelyMs(spec) + 2 * SECOND;
   }
 

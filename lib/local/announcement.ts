@@ -1,7 +1,7 @@
 import { channel } from 'node:diagnostics_channel';
 import type { Config } from '../config/load.ts';
-import type { Calls } from './api/calls.ts';
-import type { CloudModel } from './model/cloud.ts';
+import type { Calls } from './endpoint/calls.ts';
+import type { CloudModel } from './model/api/cloud.ts';
 
 export const CLOUD_CHANNEL = 'understudy.local-cloud';
 

@@ -1,21 +1,20 @@
 import { mkdirSync } from 'node:fs';
 import { dirname, join, resolve } from 'node:path';
+import { MINUTE } from '../base/time.ts';
 import { type Config, loadConfig } from '../config/load.ts';
-import { MINUTE } from '../core/time.ts';
 import { announce } from './announcement.ts';
-import { Calls, type Service } from './api/calls.ts';
-import { startDynamoDb } from './api/dynamodb.ts';
-import { type Backend, startEndpoint } from './api/endpoint.ts';
-import type { InvokeInput } from './api/protocols.ts';
-import { type Fault, FAULT_URL_VARIABLE, faultRequest } from './faults.ts';
-import { withFirstActives } from './first-active.ts';
-import type { CloudModel } from './model/cloud.ts';
+import { Calls, type Service } from './endpoint/calls.ts';
+import { startDynamoDb } from './endpoint/dynamodb.ts';
+import { type Backend, startEndpoint } from './endpoint/endpoint.ts';
+import type { InvokeInput } from './endpoint/protocols.ts';
+import { type Fault, FAULT_URL_VARIABLE, faultRequest } from './hosts/faults.ts';
+import { instancesFor, withFirstActives } from './instances.ts';
+import type { CloudModel } from './model/api/cloud.ts';
 import type { Hazards } from './model/context.ts';
 import { AwsError } from './model/errors.ts';
 import type { Network } from './network.ts';
 import { offlineEnvironment } from './offline.ts';
 import { createWorkspace } from './os/workspace.ts';
-import { planInstances } from './plan.ts';
 import { Stack } from './stack.ts';
 import { QUARANTINE_GROUP, Vpc } from './vpc.ts';
 
@@ -70,7 +69,7 @@ export async function startLocalCloud(options: LocalCloudOptions): Promise<Local
 
 async function assemble(config: Config, options: LocalCloudOptions, defer: Defer) {
   const { network, warn = () => {}, signal } = options;
-  const instances = planInstances(config);
+  const instances = instancesFor(config);
   const workspace = createWorkspace();
   defer(() => workspace.remove());
   const sharedDirectory = join(workspace.path, 'shared');
@@ -103,7 +102,7 @@ async function assemble(config: Config, options: LocalCloudOptions, defer: Defer
       return vpc.fault(group, node, fault);
     }),
   };
-  const hostPlan = {
+  const hostSpec = {
     directory: join(workspace.path, 'hosts'),
     cwd: dirname(resolve(options.configFile)),
     env: { ...process.env, ...env, UNDERSTUDY_SHARED_DIR: sharedDirectory },
@@ -111,7 +110,7 @@ async function assemble(config: Config, options: LocalCloudOptions, defer: Defer
   };
   for (const instance of instances) {
     signal?.throwIfAborted();
-    await vpc.launch(instance, hostPlan);
+    await vpc.launch(instance, hostSpec);
   }
   await vpc.allocateAddresses();
   await stack.deploy(signal);

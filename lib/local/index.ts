@@ -2,7 +2,7 @@
 import type { LocalCloud, LocalCloudOptions } from './cloud.ts';
 
 export type { LocalCloud, LocalCloudOptions };
-export { type Fault, injectFault } from './faults.ts';
+export { type Fault, injectFault } from './hosts/faults.ts';
 
 export async function startLocalCloud(options: LocalCloudOptions): Promise<LocalCloud> {
   return (await import('./cloud.ts')).startLocalCloud(options);

@@ -1,12 +1,6 @@
 import type { HostKind } from './hosts/host.ts';
+import type { Enclosure } from './lambda/function.ts';
 import type { Vpc } from './vpc.ts';
-
-/** Where a function runs, if not on this machine's own network. */
-export interface Enclosure {
-  /** The words that, put before a command, run it there. */
-  enter(): string[];
-  env: Record<string, string>;
-}
 
 /** Carries real packets between the hosts and the watchers, in place of the map to loopback ports. */
 export interface Network {

@@ -1,13 +1,12 @@
 import { once } from 'node:events';
 import { setTimeout as delay } from 'node:timers/promises';
-import { formatTime } from '../cli/format.ts';
-import { oneLine, Terminal } from '../cli/terminal.ts';
-import type { GroupStatus } from '../core/admin-api.ts';
-import { SECOND } from '../core/time.ts';
-import { listed } from '../core/words.ts';
+import { oneLine, Terminal } from '../base/terminal.ts';
+import { SECOND } from '../base/time.ts';
+import { listed, timeInWords } from '../base/words.ts';
+import type { GroupStatus } from '../status/api.ts';
 import { type LocalCloud, startLocalCloud } from './cloud.ts';
-import { FAULTS } from './faults.ts';
 import { followHistory } from './history.ts';
+import { FAULTS } from './hosts/faults.ts';
 
 const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 const EXPLAIN_WAIT_AFTER = 10 * SECOND;
@@ -48,7 +47,7 @@ async function printHistory(
   signal: AbortSignal,
 ) {
   for await (const { group, at, reason } of followHistory(stack, groups, signal)) {
-    terminal.result(undefined, () => [`${formatTime(at)}  ${group}: ${oneLine(reason)}`]);
+    terminal.result(undefined, () => [`${timeInWords(at)}  ${group}: ${oneLine(reason)}`]);
   }
 }
 

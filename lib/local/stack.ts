@@ -1,32 +1,32 @@
 import { randomUUID } from 'node:crypto';
 import { join } from 'node:path';
 import { adminSettings, commonEnvironment, SETUP_SETTINGS, watcherSettings } from '../aws/functions.ts';
+import { built } from '../base/built.ts';
+import { UsageError } from '../base/errors.ts';
+import type { Config } from '../config/load.ts';
 import {
   GROUP_RESOURCE,
   type GroupProperties,
   IDS_RESOURCE,
-  type IdsProperties,
   idsIn,
+  type IdsProperties,
   NAME_SERVER_CHECK_MINUTES,
   type NameServerCheck,
-} from '../aws/setup/resources.ts';
-import { UsageError } from '../core/errors.ts';
-import type { Config } from '../config/load.ts';
-import { accessFor, type AdminCall, type AdminReply, type AdminResults } from '../core/admin-api.ts';
-import { adminFunctionName } from '../core/deployment.ts';
-import { planShards, type Shard, watcherOfShard } from '../core/shards.ts';
-import { DIRECTORY_INDEX } from '../election/store.ts';
-import { followerDocument, guardDocument } from '../services/document.ts';
-import type { DynamoDb } from './api/dynamodb.ts';
-import type { Endpoint } from './api/endpoint.ts';
+} from '../setup/resources.ts';
+import { adminFunctionName } from '../spec/deployment.ts';
+import { followerDocument, guardDocument } from '../spec/document.ts';
+import { planShards, type Shard, watcherOfShard } from '../spec/shards.ts';
+import { accessFor, type AdminCall, type AdminReply, type AdminResults } from '../status/api.ts';
+import { DIRECTORY_INDEX } from '../store/store.ts';
+import type { DynamoDb } from './endpoint/dynamodb.ts';
+import type { Endpoint } from './endpoint/endpoint.ts';
+import { zoneLetter } from './instances.ts';
 import { type FunctionDefinition, LocalFunction } from './lambda/function.ts';
 import type { Outcome } from './lambda/messages.ts';
 import { offlineEnvironment } from './offline.ts';
-import { built } from '../built.ts';
-import { zoneLetter } from './plan.ts';
 import { QUARANTINE_GROUP, type Vpc, WATCHER_GROUP } from './vpc.ts';
 
-export interface StackSite {
+export interface StackEnvironment {
   config: Config;
   vpc: Vpc;
   dynamoDb: DynamoDb;
@@ -50,7 +50,7 @@ export class Stack {
   readonly functions = new Map<string, LocalFunction>();
   /** By the watcher's name: one for each subnet and shard. */
   readonly watchers: Record<string, LocalFunction> = {};
-  readonly #site: StackSite;
+  readonly #environment: StackEnvironment;
   readonly #shards: Shard[];
   readonly #setup: LocalFunction;
   readonly #admin: Record<'view' | 'operate', LocalFunction>;
@@ -58,9 +58,9 @@ export class Stack {
   readonly #physicalIds = new Map<string, string | undefined>();
   #schedule: NodeJS.Timeout | undefined;
 
-  constructor(site: StackSite) {
-    const { name, subnetIds, groups } = site.config;
-    this.#site = site;
+  constructor(environment: StackEnvironment) {
+    const { name, subnetIds, groups } = environment.config;
+    this.#environment = environment;
     this.tableName = `understudy-${name}`;
     this.#setup = this.#define('setup', { name: `understudy-${name}-setup`, ...SETUP_SETTINGS });
     this.#admin = { view: this.#defineAdmin('view'), operate: this.#defineAdmin('operate') };
@@ -74,7 +74,7 @@ export class Stack {
   }
 
   async deploy(signal?: AbortSignal): Promise<void> {
-    await this.#site.dynamoDb.call('CreateTable', {
+    await this.#environment.dynamoDb.call('CreateTable', {
       TableName: this.tableName,
       BillingMode: 'PAY_PER_REQUEST',
       AttributeDefinitions: ['pk', 'sk', DIRECTORY_INDEX].map((AttributeName) => ({
@@ -93,7 +93,7 @@ export class Stack {
         },
       ],
     });
-    const { vpcId, groups } = this.#site.config;
+    const { vpcId, groups } = this.#environment.config;
     const ids = Object.entries(groups).map(([name, { config }]) => [name, idsIn(config).join()] as const);
     const properties: IdsProperties = { VpcId: vpcId, Groups: Object.fromEntries(ids) };
     await this.#send('Create', IDS_RESOURCE, 'The stack', properties);
@@ -106,14 +106,14 @@ export class Stack {
 
   /** Removes the groups, as `cdk destroy` does first. The functions and the table stay. */
   async removeGroups(): Promise<void> {
-    for (const [name, group] of Object.entries(this.#site.config.groups)) {
+    for (const [name, group] of Object.entries(this.#environment.config.groups)) {
       await this.#request('Delete', name, group);
     }
   }
 
   /** Has setup open quarantine to the VPC's name servers, as a deploy and its schedule do. */
   async followNameServers(): Promise<void> {
-    const { vpcId: VpcId, groups } = this.#site.config;
+    const { vpcId: VpcId, groups } = this.#environment.config;
     const NameServers = Object.values(groups).some(({ spec }) => spec.service) ? 'open' : 'closed';
     const check: NameServerCheck = { VpcId, QuarantineGroupId: QUARANTINE_GROUP, NameServers };
     resultOf(await this.#setup.invoke(check));
@@ -149,7 +149,7 @@ export class Stack {
     name: string,
     { config, spec }: Config['groups'][string],
   ): Promise<void> {
-    const { vpc } = this.#site;
+    const { vpc } = this.#environment;
     const document = spec.service && `${this.tableName}-${name}`;
     if (document) vpc.model.ssm.documents.set(document, guardDocument(spec));
     const followers = `${this.tableName}-${name}.followers`;
@@ -180,7 +180,7 @@ export class Stack {
       StackId: this.tableName,
       LogicalResourceId: subject,
       ResourceType,
-      ResponseURL: this.#site.endpoint.open((sent) => void (answer = sent as SetupAnswer)),
+      ResponseURL: this.#environment.endpoint.open((sent) => void (answer = sent as SetupAnswer)),
       ResourceProperties,
     });
     resultOf(outcome);
@@ -189,7 +189,7 @@ export class Stack {
   }
 
   #defineWatcher(zone: string, subnetId: string, shard: number): void {
-    const { config, vpc } = this.#site;
+    const { config, vpc } = this.#environment;
     const name = watcherOfShard(zone, shard);
     this.watchers[name] = this.#define('watcher', {
       name: `understudy-${config.name}-watcher-${name}`,
@@ -200,12 +200,12 @@ export class Stack {
   }
 
   #defineAdmin(access: 'view' | 'operate'): LocalFunction {
-    const name = adminFunctionName(this.#site.config.name, access);
+    const name = adminFunctionName(this.#environment.config.name, access);
     return this.#define('admin', { name, ...adminSettings(access), maxProcesses: ADMIN_PROCESSES });
   }
 
   #define(bundle: string, definition: Omit<FunctionDefinition, 'bundle' | 'owner'>): LocalFunction {
-    const { config, endpoint, directory } = this.#site;
+    const { config, endpoint, directory } = this.#environment;
     const lambda = new LocalFunction({
       ...definition,
       bundle: built(`lambdas/${bundle}/index.cjs`),

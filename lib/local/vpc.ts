@@ -1,20 +1,20 @@
 import { join } from 'node:path';
-import { probePorts } from '../core/deployment.ts';
-import { systemClock, systemRandom } from '../aws/system.ts';
-import { UsageError } from '../core/errors.ts';
+import { UsageError } from '../base/errors.ts';
+import { systemClock, systemRandom } from '../base/time.ts';
 import type { Config } from '../config/load.ts';
-import type { Fault } from './faults.ts';
+import { probePorts } from '../spec/deployment.ts';
 import { type FloatingAddress, openFloatingAddress } from './floating-address.ts';
 import { withAgent } from './hosts/agent.ts';
-import type { HostPlan } from './hosts/host.ts';
+import type { Fault } from './hosts/faults.ts';
+import type { HostSpec } from './hosts/host.ts';
 import { Instance } from './hosts/instance.ts';
 import { processHost } from './hosts/process-host.ts';
-import { CloudModel } from './model/cloud.ts';
+import { type InstanceSpec, zoneOf } from './instances.ts';
+import { CloudModel } from './model/api/cloud.ts';
 import type { Hazards } from './model/context.ts';
 import type { Machines } from './model/machines.ts';
 import type { Source } from './model/security-groups.ts';
 import type { Network } from './network.ts';
-import { type PlannedInstance, zoneOf } from './plan.ts';
 
 export const WATCHER_GROUP = 'sg-000000000000000a1';
 export const QUARANTINE_GROUP = 'sg-000000000000000a2';
@@ -56,12 +56,12 @@ export class Vpc {
     }
   }
 
-  async launch(planned: PlannedInstance, plan: Omit<HostPlan, keyof PlannedInstance>): Promise<void> {
+  async launch(planned: InstanceSpec, plan: Omit<HostSpec, keyof InstanceSpec>): Promise<void> {
     const { instanceId, zone, subnetId, privateIp, secondaryIps, sourceDestCheck } = planned;
     const { ec2, ssm } = this.model;
     const kind = this.network?.host ?? processHost;
-    const hostPlan = { ...plan, ...planned, directory: join(plan.directory, instanceId) };
-    const host = withAgent(await kind(hostPlan), hostPlan, () => void this.instance(instanceId).reset());
+    const hostSpec = { ...plan, ...planned, directory: join(plan.directory, instanceId) };
+    const host = withAgent(await kind(hostSpec), hostSpec, () => void this.instance(instanceId).reset());
     const instance = new Instance(host, {
       running: (isRunning) => (isRunning ? ssm.agentStarted(instanceId) : ssm.agentStopped(instanceId)),
       changed: () => this.#changed(),

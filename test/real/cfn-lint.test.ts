@@ -5,9 +5,9 @@ import { basename, join } from 'node:path';
 import { promisify } from 'node:util';
 import { beforeAll, expect, test } from 'vitest';
 import { stringify } from 'yaml';
-import { GROUPS_PER_SHARD } from '../../lib/core/shards.ts';
-import { temporaryDirectory } from '../local/support.ts';
+import { GROUPS_PER_SHARD } from '../../lib/spec/shards.ts';
 import { id } from '../support/ids.ts';
+import { temporaryDirectory } from '../support/local-cloud.ts';
 import { INSTALL_TIMEOUT, pythonWith } from './python-tools/python.ts';
 import { synthesize } from './synthesize.ts';
 

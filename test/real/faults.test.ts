@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { changesIn } from '../e2e/support.ts';
+import { changesIn } from '../support/end-to-end.ts';
 import { startLedger } from './support.ts';
 
 const changes = ({ calls }) => changesIn(calls.recent.list()).map(({ action }) => action);

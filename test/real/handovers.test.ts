@@ -1,9 +1,9 @@
 import { readFileSync } from 'node:fs';
 import { setTimeout as delay } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { MINUTE } from '../../lib/core/time.ts';
-import { changesIn, isGuard, watch } from '../e2e/support.ts';
-import { eventually, pair } from '../local/support.ts';
+import { MINUTE } from '../../lib/base/time.ts';
+import { changesIn, isGuard, watch } from '../support/end-to-end.ts';
+import { eventually, pair } from '../support/local-cloud.ts';
 import { program } from './ledger.ts';
 import { deploy, testRig } from './support.ts';
 

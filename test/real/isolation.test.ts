@@ -1,8 +1,8 @@
 import { expect, test } from 'vitest';
-import { HOUR } from '../../lib/core/time.ts';
+import { HOUR } from '../../lib/base/time.ts';
 import { QUARANTINE_GROUP } from '../../lib/local/vpc.ts';
-import { isGuard } from '../e2e/support.ts';
-import { eventually } from '../local/support.ts';
+import { isGuard } from '../support/end-to-end.ts';
+import { eventually } from '../support/local-cloud.ts';
 import { dial, expectSilence, startLedger } from './support.ts';
 
 /** The active can be neither probed nor demoted, but its storage and its clients still reach it. */

@@ -6,7 +6,7 @@ import { fileURLToPath } from 'node:url';
 import { stringify } from 'yaml';
 import { overlaps, readTerms } from '../../examples/demo/journal.ts';
 import { loadConfig } from '../../lib/config/load.ts';
-import { quote } from '../../lib/services/shell.ts';
+import { quote } from '../../lib/guard/shell.ts';
 
 const DEMO = fileURLToPath(new URL('../../examples/demo/', import.meta.url));
 const STORE_PORT = '2049';

@@ -14,10 +14,10 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { serialize } from 'pg-protocol';
 import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test } from 'vitest';
+import { networkProber } from '../../lib/kinds/probes/runners.ts';
 import { reservePort } from '../../lib/local/os/loopback.ts';
-import { networkProber } from '../../lib/services/prober.ts';
-import { IP, PATIENT } from '../hadoop/support.ts';
-import { eventually } from '../local/support.ts';
+import { eventually } from '../support/local-cloud.ts';
+import { IP, PATIENT } from '../unit/hadoop/support.ts';
 
 // One real server on loopback, and each way in which it turns a client away.
 

@@ -4,8 +4,8 @@ import { chmodSync, existsSync, readdirSync, readFileSync, writeFileSync } from 
 import { delimiter, join, resolve } from 'node:path';
 import { expect, onTestFinished, test, vi } from 'vitest';
 import { loadConfig } from '../../lib/config/load.ts';
-import { understudy, watch } from '../e2e/support.ts';
-import { eventually, instanceId, temporaryDirectory } from '../local/support.ts';
+import { understudy, watch } from '../support/end-to-end.ts';
+import { eventually, instanceId, temporaryDirectory } from '../support/local-cloud.ts';
 import { deploy, testRig } from './support.ts';
 
 const EXAMPLE = resolve('examples/postgres');

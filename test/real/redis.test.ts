@@ -1,7 +1,7 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { expect, test } from 'vitest';
-import { other, understudy, watch } from '../e2e/support.ts';
-import { eventually, pair } from '../local/support.ts';
+import { other, understudy, watch } from '../support/end-to-end.ts';
+import { eventually, pair } from '../support/local-cloud.ts';
 import { program } from './ledger.ts';
 import { deploy, testRig } from './support.ts';
 

@@ -1,9 +1,9 @@
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { existsSync, readdirSync, readlinkSync } from 'node:fs';
+import { resolve } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
-import { built } from '../../lib/built.ts';
-import { eventually, GREETER } from '../local/support.ts';
+import { eventually, GREETER } from '../support/local-cloud.ts';
 import { program } from './ledger.ts';
 import { dial, expectSilence, testRig } from './support.ts';
 
@@ -86,7 +86,7 @@ test("a rig adds nothing to the machine's network, and leaves nothing when it is
     const host = await rig.addHost();
     host.start('setsid sleep 600');
     console.log(JSON.stringify([rig.directory, await host.run('readlink /proc/self/ns/net')]));`;
-  const args = ['--input-type=module', '-e', script, built('lib/local/namespaces/rig.js')];
+  const args = ['--import=tsx', '--input-type=module', '-e', script, resolve('test/support/network/rig.ts')];
   const owner = spawn(process.execPath, args, { stdio: ['ignore', 'pipe', 'inherit'] });
   onTestFinished(() => void owner.kill('SIGKILL'));
   const [directory, namespace] = JSON.parse((await once(owner.stdout, 'data'))[0]);

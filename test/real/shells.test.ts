@@ -2,7 +2,7 @@ import { execFile, execFileSync } from 'node:child_process';
 import { symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { temporaryDirectory } from '../local/support.ts';
+import { temporaryDirectory } from '../support/local-cloud.ts';
 
 const GUARD_TESTS = [
   'test/services/guard',

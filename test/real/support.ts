@@ -1,7 +1,7 @@
 import { expect, onTestFinished } from 'vitest';
-import { startRig } from '../../lib/local/namespaces/rig.ts';
-import { watch } from '../e2e/support.ts';
-import { eventually, writeConfig } from '../local/support.ts';
+import { watch } from '../support/end-to-end.ts';
+import { eventually, writeConfig } from '../support/local-cloud.ts';
+import { startRig } from '../support/network/rig.ts';
 import { deployLedger, program } from './ledger.ts';
 
 /** A rig that ends with the test. */

@@ -1,7 +1,7 @@
 import { expect, test } from 'vitest';
 import { QUARANTINE_GROUP } from '../../lib/local/vpc.ts';
-import { watch } from '../e2e/support.ts';
-import { allocationId, eventually, GREETER, instanceId, pair } from '../local/support.ts';
+import { watch } from '../support/end-to-end.ts';
+import { allocationId, eventually, GREETER, instanceId, pair } from '../support/local-cloud.ts';
 import { program } from './ledger.ts';
 import { deploy, dial, expectSilence, testRig } from './support.ts';
 

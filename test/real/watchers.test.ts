@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
-import { changesIn, isGuard } from '../e2e/support.ts';
-import { eventually } from '../local/support.ts';
+import { changesIn, isGuard } from '../support/end-to-end.ts';
+import { eventually } from '../support/local-cloud.ts';
 import { startLedger } from './support.ts';
 
 test('an active that only one watcher cannot reach is left alone', async () => {

@@ -1,8 +1,8 @@
 import { readFileSync } from 'node:fs';
 import { dirname, join } from 'node:path';
 import { expect, test } from 'vitest';
-import { understudy } from '../e2e/support.ts';
-import { eventually } from '../local/support.ts';
+import { understudy } from '../support/end-to-end.ts';
+import { eventually } from '../support/local-cloud.ts';
 import { startLedger } from './support.ts';
 
 async function startLeased() {

@@ -1,7 +1,7 @@
-import { servingNode } from '../../lib/core/roles.ts';
-import type { GroupState } from '../../lib/core/state.ts';
-import { MINUTE, SECOND } from '../../lib/core/time.ts';
-import type { Wish } from '../../lib/core/wishes.ts';
+import { MINUTE, SECOND } from '../../lib/base/time.ts';
+import type { Operation } from '../../lib/failover/state/operator.ts';
+import { servingNode } from '../../lib/failover/state/roles.ts';
+import type { StoredState } from '../../lib/store/state-format.ts';
 import { DataJudge } from './judges/data.ts';
 import { ProportionJudge } from './judges/proportion.ts';
 import { SecondActiveJudge } from './judges/second-active.ts';
@@ -44,6 +44,8 @@ export class Violation extends Error {
 
 /** Judges the world by Understudy's promises. The table tells it only what is being attempted, and at whose request. */
 export class Checker {
+  /** Set by a test that plants a bug or damages the table. Otherwise a halt or a watcher's error is a crash. */
+  expectsErrors = false;
   violation?: Violation;
   /** How often the node that clients reach has changed. */
   failovers = 0;
@@ -92,7 +94,7 @@ export class Checker {
     return this.#world.time.now() > this.#troubledAt.watchers + SETTLING && !this.#world.link.lateRequests;
   }
 
-  asking(wish: Wish): void {
+  asking(wish: Operation): void {
     this.data.asking(wish);
     this.#proportion.asking(wish);
   }
@@ -118,7 +120,8 @@ export class Checker {
   }
 
   /** The group's record has been written. */
-  recorded(before: GroupState, after: GroupState): void {
+  recorded(before: StoredState, after: StoredState): void {
+    if (after.wishes.halted && !this.expectsErrors) this.fail('crash', after.wishes.halted);
     this.data.recorded(before, after);
     this.#proportion.recorded(before, after);
     if (this.#requirement !== 'address') this.#secondActive.recorded(before, after);
@@ -408,7 +411,7 @@ export class Checker {
 }
 
 /** The requests that are waiting for an answer. */
-function requestsIn({ wishes, breadcrumb: { takeover, fences } }: GroupState): string[] {
+function requestsIn({ wishes, breadcrumb: { takeover, fences } }: StoredState): string[] {
   const holders = [takeover, ...Object.values(fences)];
   return [wishes.request, wishes.scheduled, ...holders.map((one) => one?.request)].flatMap(
     (one) => one?.id ?? [],

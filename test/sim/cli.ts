@@ -2,7 +2,7 @@ import { mkdirSync, writeFileSync } from 'node:fs';
 import { availableParallelism } from 'node:os';
 import { join } from 'node:path';
 import { Command } from 'commander';
-import { HOUR, SECOND } from '../../lib/core/time.ts';
+import { HOUR, SECOND } from '../../lib/base/time.ts';
 import { count } from '../support/arguments.ts';
 import { MOST_HELPED, neededHelp } from './help.ts';
 import { runSeeds } from './runner.ts';

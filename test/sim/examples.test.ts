@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { MINUTE } from '../../lib/core/time.ts';
+import { MINUTE } from '../../lib/base/time.ts';
 import { killWatcher, loseZone, partition } from './faults.ts';
 import { World } from './world/world.ts';
 

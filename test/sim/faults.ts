@@ -1,4 +1,4 @@
-import { SECOND } from '../../lib/core/time.ts';
+import { SECOND } from '../../lib/base/time.ts';
 import type { Hazards } from '../../lib/local/model/context.ts';
 import type { Weather } from './engine/link.ts';
 import type { Backup } from './engine/table.ts';

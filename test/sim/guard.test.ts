@@ -4,11 +4,10 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { promisify } from 'node:util';
 import { expect, onTestFinished, test, vi } from 'vitest';
-import { systemClock } from '../../lib/aws/system.ts';
-import { groupSchema } from '../../lib/core/spec.ts';
-import { HOUR } from '../../lib/core/time.ts';
-import { guardDocument } from '../../lib/services/document.ts';
-import { GUARD_ACTIONS, guardParameters, parseGuardReply } from '../../lib/services/guard-protocol.ts';
+import { HOUR, systemClock } from '../../lib/base/time.ts';
+import { GUARD_ACTIONS, guardParameters, parseGuardReply } from '../../lib/guard/protocol.ts';
+import { guardDocument } from '../../lib/spec/document.ts';
+import { groupSchema } from '../../lib/spec/rules.ts';
 import { Dice } from './engine/dice.ts';
 import { GuardModel } from './world/guard.ts';
 

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { MINUTE, SECOND } from '../../lib/core/time.ts';
+import { MINUTE, SECOND } from '../../lib/base/time.ts';
 import * as faults from './faults.ts';
 import { PORT } from './world/setup.ts';
 import { World } from './world/world.ts';

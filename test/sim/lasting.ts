@@ -1,4 +1,4 @@
-import { MINUTE, SECOND } from '../../lib/core/time.ts';
+import { MINUTE, SECOND } from '../../lib/base/time.ts';
 import type { Dice } from './engine/dice.ts';
 import * as faults from './faults.ts';
 import type { SimNode } from './world/node.ts';

@@ -1,7 +1,7 @@
-import type { GroupStatus } from '../../lib/core/admin-api.ts';
-import type { Need } from '../../lib/core/needs.ts';
-import { MINUTE, SECOND } from '../../lib/core/time.ts';
-import type { Wish } from '../../lib/core/wishes.ts';
+import { MINUTE, SECOND } from '../../lib/base/time.ts';
+import type { Operation } from '../../lib/failover/state/operator.ts';
+import type { Need } from '../../lib/failover/state/state.ts';
+import type { GroupStatus } from '../../lib/status/api.ts';
 import type { SimNode } from './world/node.ts';
 import type { Tenant } from './world/tenant.ts';
 import type { World } from './world/world.ts';
@@ -119,7 +119,7 @@ export class Recovery {
   #remedy(status: GroupStatus): Remedy | undefined {
     const world = this.#world;
     const { operator, nodes, record, time } = world;
-    const wish = (it: Wish) => () => operator.request(it);
+    const wish = (it: Operation) => () => operator.request(it);
 
     // The operator takes back what the operator did.
     if (!operator.isAsConfigured) return ['own deploy', () => operator.deploy()];

@@ -1,21 +1,21 @@
 import { expect, test, vi } from 'vitest';
-import { MINUTE, SECOND } from '../../lib/core/time.ts';
+import { MINUTE, SECOND } from '../../lib/base/time.ts';
+import { AwsError } from '../../lib/local/model/errors.ts';
 import {
   badDemotion,
-  delayTransitions,
-  sicken,
-  stepDown,
-  stopByHand,
   crash,
-  loseAgent,
+  delayTransitions,
   hazards,
   lag,
+  loseAgent,
   loseHost,
   partition,
   restoreTable,
+  sicken,
+  stepDown,
+  stopByHand,
   weather,
 } from './faults.ts';
-import { AwsError } from '../../lib/local/model/errors.ts';
 import { Recovery } from './recovery.ts';
 import { probeOf } from './world/setup.ts';
 import { World } from './world/world.ts';

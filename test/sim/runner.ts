@@ -81,8 +81,8 @@ async function bundleSimulator(outfile: string, { plugins = [], seeds }: Run): P
     target: 'node20.19',
     mainFields: ['module', 'main'],
     sourcemap: seeds === 1 ? 'inline' : false,
-    // The one module that asks where it is looks for guard.sh beside it.
-    define: { 'import.meta.url': JSON.stringify(new URL('../../lib/services/', import.meta.url)) },
+    // The one module that asks where it is reads the guard's scripts.
+    define: { 'import.meta.url': JSON.stringify(new URL('../../lib/guard/', import.meta.url)) },
     plugins: [...plugins, lightSdk],
     logLevel: 'error',
   });

@@ -1,4 +1,4 @@
-import { SECOND } from '../../lib/core/time.ts';
+import { SECOND } from '../../lib/base/time.ts';
 import { type Rule, Violation } from './checker.ts';
 import { Dice } from './engine/dice.ts';
 import { calm, playEpisodes } from './episodes.ts';

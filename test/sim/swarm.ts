@@ -1,6 +1,6 @@
-import type { GroupConfig } from '../../lib/core/spec.ts';
-import { MINUTE, SECOND } from '../../lib/core/time.ts';
-import type { Wish } from '../../lib/core/wishes.ts';
+import { MINUTE, SECOND } from '../../lib/base/time.ts';
+import type { Operation } from '../../lib/failover/state/operator.ts';
+import type { GroupConfig } from '../../lib/spec/group.ts';
 import type { Dice } from './engine/dice.ts';
 import type { Weather } from './engine/link.ts';
 import type { Backup } from './engine/table.ts';
@@ -418,7 +418,7 @@ export class Swarm {
       () => this.#wish(this.#move()),
       () =>
         this.#wish(
-          dice.pick<Wish>([
+          dice.pick<Operation>([
             { verb: 'switchover', at: later() },
             { verb: 'switchover', dryRun: true },
             { verb: 'cancel' },
@@ -426,7 +426,7 @@ export class Swarm {
         ),
       () =>
         this.#wish(
-          dice.pick<Wish>([
+          dice.pick<Operation>([
             { verb: 'pause' },
             { verb: 'pause', until: later() },
             { verb: 'release' },
@@ -446,7 +446,7 @@ export class Swarm {
     ];
   }
 
-  #move(): Wish {
+  #move(): Operation {
     const dice = this.#dice;
     const ends = {
       to: dice.chance(0.4) ? this.#anyNode() : undefined,
@@ -476,7 +476,7 @@ export class Swarm {
       this.#act(this.#world.operator.deploy(changes));
   }
 
-  #wish(wish: Wish): void {
+  #wish(wish: Operation): void {
     this.#act(this.#world.operator.request(wish));
   }
 

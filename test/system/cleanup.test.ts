@@ -8,8 +8,8 @@ import {
   placesOf,
   running,
   threeSizes,
-} from '../cdk/cloudformation.ts';
-import { SHARED } from '../cdk/setup-harness.ts';
+} from '../support/cdk/cloudformation.ts';
+import { SHARED } from '../support/cdk/setup-harness.ts';
 
 let templates;
 beforeAll(() => void (templates = threeSizes()));

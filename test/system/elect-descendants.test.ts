@@ -3,7 +3,7 @@ import { chmodSync, mkdirSync, mkdtempSync, readFileSync, rmSync, symlinkSync, w
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, beforeAll, describe, expect, onTestFinished, test, vi } from 'vitest';
-import { startTable } from '../elector/dynamo.ts';
+import { startTable } from '../support/dynamo.ts';
 
 let dynamo, root;
 let groups = 0;

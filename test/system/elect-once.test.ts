@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { afterAll, beforeAll, expect, test, vi } from 'vitest';
 import { embeddedStatuses } from '../../lib/elector/status.ts';
-import { startTable } from '../elector/dynamo.ts';
+import { startTable } from '../support/dynamo.ts';
 
 let dynamo;
 beforeAll(async () => void (dynamo = await startTable()));

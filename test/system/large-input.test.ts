@@ -1,6 +1,6 @@
 import { expect, test } from 'vitest';
 import { loadConfig } from '../../lib/config/load.ts';
-import { example, save } from '../config/files.ts';
+import { example, save } from '../support/config-files.ts';
 
 const times = (count, part) => Array.from({ length: count }, (_, index) => part(index)).join('');
 const load = (more) => loadConfig(save(`${example}${more}\n`));

@@ -1,15 +1,15 @@
 import { createServer } from 'node:tls';
 import { expect, test } from 'vitest';
-import { MINUTE, SECOND } from '../../lib/core/time.ts';
-import { sessionsOf } from '../../lib/election/table.ts';
-import { networkProber } from '../../lib/services/prober.ts';
-import { recorded } from '../hadoop/fake-ha-service.ts';
-import { answering, IP, PATIENT } from '../hadoop/support.ts';
-import { prepare, start } from '../scenarios/support.ts';
-import { certificate, listen } from '../services/servers.ts';
+import { MINUTE, SECOND } from '../../lib/base/time.ts';
+import { networkProber } from '../../lib/kinds/probes/runners.ts';
+import { sessionsOf } from '../../lib/store/table.ts';
 import * as faults from '../sim/faults.ts';
+import { prepare, start } from '../sim/scenarios/support.ts';
 import { MEMBERS } from '../sim/world/set.ts';
 import { GROUP, PORT, probeOf } from '../sim/world/setup.ts';
+import { certificate, listen } from '../support/servers.ts';
+import { recorded } from '../unit/hadoop/fake-ha-service.ts';
+import { answering, IP, PATIENT } from '../unit/hadoop/support.ts';
 
 const CONFIG = { probeEvery: '500ms', ready: probeOf('/ready'), position: probeOf('/position') };
 const PASSWORD = { kind: 'error', cause: 'password', detail: 'it asks for a password' };

@@ -1,14 +1,14 @@
 import { expect, test } from 'vitest';
 import { stringify } from 'yaml';
+import { CheckedGroup } from '../../lib/cdk/checked-group.ts';
 import { layOut } from '../../lib/cdk/layout.ts';
 import { mostResources } from '../../lib/cdk/limits.ts';
-import { Member } from '../../lib/cdk/member.ts';
-import { ENDPOINT_SERVICES } from '../../lib/aws/setup/paths.ts';
-import { groupSchema } from '../../lib/core/spec.ts';
-import { fromConfigs } from '../cdk/assembly.ts';
-import { fleet, member } from '../cdk/fleet.ts';
-import { understudy } from '../cli/harness.ts';
-import { save } from '../config/files.ts';
+import { ENDPOINT_SERVICES } from '../../lib/spec/network-paths.ts';
+import { groupSchema } from '../../lib/spec/rules.ts';
+import { fromConfigs } from '../support/cdk/assembly.ts';
+import { fleet, member } from '../support/cdk/fleet.ts';
+import { understudy } from '../support/cli.ts';
+import { save } from '../support/config-files.ts';
 import { id } from '../support/ids.ts';
 
 const subnetIds = [1, 2, 3, 4].map((number) => id('subnet', number));
@@ -23,7 +23,7 @@ const routed = (number) => ({
 const set = [{ name: 'livy', health: { tcp: { port: 8998 } }, systemd: 'livy' }];
 
 const membersOf = (groups) =>
-  Object.entries(groups).map(([name, one]) => new Member(null, name, one, groupSchema.parse(one)));
+  Object.entries(groups).map(([name, one]) => new CheckedGroup(null, name, one, groupSchema.parse(one)));
 
 function validate(groups) {
   const text = stringify(

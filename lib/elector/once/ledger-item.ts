@@ -1,7 +1,7 @@
-import { CloudError } from '../../core/cloud.ts';
-import { decode, type Table } from '../../election/table.ts';
-import type { Item } from '../../election/store.ts';
-import { DIRECTORY, placesOf } from '../partitions.ts';
+import { CloudError } from '../../base/errors.ts';
+import type { Item } from '../../store/store.ts';
+import { decode, type Table } from '../../store/table.ts';
+import { DIRECTORY, placesOf } from '../election/partitions.ts';
 import { EMPTY_LEDGER, type Ledger, ledgerSchema } from './ledger.ts';
 
 export function ledgerIn(item: Item | undefined): Ledger {

@@ -1,6 +1,6 @@
 /** What a group that runs once for each key remembers, and the changes to that. Each is safe to repeat. */
 import { z } from 'zod';
-import { name } from '../../core/fields.ts';
+import { name } from '../../base/fields.ts';
 
 const KEYS_KEPT = 500;
 /** Hosts that die while they wait leave their claims behind. */

@@ -1,5 +1,5 @@
-import type { GroupStatus } from '../../core/admin-api.ts';
-import { timeInWords } from '../../core/words.ts';
+import { timeInWords } from '../../base/words.ts';
+import type { GroupStatus } from '../../status/api.ts';
 import type { Ledger, Run } from './ledger.ts';
 import { endInWords, lossInWords, runOf } from './words.ts';
 

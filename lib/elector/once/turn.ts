@@ -1,14 +1,13 @@
-import { messageOf } from '../../core/errors.ts';
-import type { GroupEvent } from '../../core/state.ts';
-import { SECOND } from '../../core/time.ts';
-import { quoted } from '../../core/words.ts';
-import type { Site } from '../connect.ts';
-import { Lobby, POLL_MS } from '../lobby.ts';
-import { remove, storeEvent } from '../register.ts';
-import { LOCK, nextEpoch, type Seat, unknownSeat } from '../seat.ts';
-import { Term } from '../term.ts';
-import { isPassing, pause } from '../waiting.ts';
-import { changeLedger, ledgerIn } from './ledger-item.ts';
+import { messageOf } from '../../base/errors.ts';
+import { SECOND } from '../../base/time.ts';
+import { quoted } from '../../base/words.ts';
+import type { GroupEvent } from '../../failover/state/state.ts';
+import type { GroupConnection } from '../election/connect.ts';
+import { Election, POLL_MS } from '../election/election.ts';
+import { LOCK, type LockState, nextEpoch, unknownLockState } from '../election/lock.ts';
+import { remove, storeEvent } from '../election/register.ts';
+import { Term } from '../election/term.ts';
+import { isPassing, pause } from '../election/waiting.ts';
 import {
   type Claim,
   holds,
@@ -16,10 +15,11 @@ import {
   type Outcome,
   type Run,
   withClaim,
-  withOutcome,
   withoutClaim,
+  withOutcome,
   withStart,
 } from './ledger.ts';
+import { changeLedger, ledgerIn } from './ledger-item.ts';
 import { resultOf } from './status.ts';
 import { endInWords, lossInWords, runOf } from './words.ts';
 
@@ -39,18 +39,18 @@ export interface Started {
  * then keeps it from overlapping another key's run.
  */
 export class Turn {
-  readonly #site: Site;
+  readonly #connection: GroupConnection;
   readonly #claim: Claim;
-  readonly #lobby: Lobby;
+  readonly #election: Election;
   readonly #stop: AbortSignal;
   #history: Promise<unknown> = Promise.resolve();
   #lastEventAt = 0;
 
-  constructor(site: Site, node: string, key: string, stop: AbortSignal) {
+  constructor(connection: GroupConnection, node: string, key: string, stop: AbortSignal) {
     this.#stop = stop;
-    this.#site = site;
-    this.#claim = { id: site.random.id(), key, node };
-    this.#lobby = new Lobby(site);
+    this.#connection = connection;
+    this.#claim = { id: connection.random.id(), key, node };
+    this.#election = new Election(connection);
   }
 
   /** Says whether the key is this host's to run. */
@@ -66,7 +66,7 @@ export class Turn {
 
   /** Waits for the lock, and records the start. Throws if it is told to stop, or a later key takes its place. */
   async start(): Promise<Started> {
-    const { clock, table, places } = this.#site;
+    const { clock, table, places } = this.#connection;
     for (let readAt = clock.now(); ; await pause(clock, POLL_MS, this.#stop)) {
       this.#stop.throwIfAborted();
       if (clock.now() - readAt >= READ_LEDGER_EVERY_MS) {
@@ -88,7 +88,7 @@ export class Turn {
 
   /** If the table is out of reach, the lock is left to expire. */
   async release({ run, term }: Started): Promise<void> {
-    const since = this.#site.clock.wallTime();
+    const since = this.#connection.clock.wallTime();
     await term.record({ phase: 'released', epoch: run.epoch, since, reason: `${run.node} has finished.` });
     term.end(new Error('The run is over'));
   }
@@ -105,31 +105,31 @@ export class Turn {
 
   /** An entry left by `elect` without --once would raise alarms. If its leader lives, the lock would never be free. */
   async #leaveOrdinaryUse(): Promise<void> {
-    const { table, places, group } = this.#site;
+    const { table, places, group } = this.#connection;
     if (!(await table.store.get(places.entry))) return;
-    const leader = await this.#lobby.awaitLeader();
+    const leader = await this.#election.awaitLeader();
     if (leader && leader.info !== INFO)
       throw new Error(`${leader.node} leads ${group} without --once; stop it, or choose another group.`);
-    await remove(this.#site, places.entry);
+    await remove(this.#connection, places.entry);
   }
 
   async #takeLock(): Promise<Started | undefined> {
-    const { clock, table, places } = this.#site;
+    const { clock, table, places } = this.#connection;
     const { id, node } = this.#claim;
-    await this.#lobby.read();
-    const { seat, standing } = this.#lobby;
-    const session = this.#lobby.session(LOCK);
-    if (!seat) {
+    await this.#election.read();
+    const { lockState, standing } = this.#election;
+    const session = this.#election.session(LOCK);
+    if (!lockState) {
       const epoch = ledgerIn(await table.store.get(places.ledger)).last?.epoch ?? 0;
-      await session.takeOver(unknownSeat({ epoch }, clock.wallTime()));
+      await session.takeOver(unknownLockState({ epoch }, clock.wallTime()));
       return undefined;
     }
-    if (seat.phase !== 'released' && seat.owner !== id && standing !== 'expired') return undefined;
+    if (lockState.phase !== 'released' && lockState.owner !== id && standing !== 'expired') return undefined;
     const since = clock.wallTime();
-    const epoch = nextEpoch(seat.epoch, since);
+    const epoch = nextEpoch(lockState.epoch, since);
     const breadcrumb = { node, epoch, info: INFO };
     const reason = `${node} holds the lock for ${runOf(this.#claim)}.`;
-    const active: Seat = { phase: 'active', epoch, owner: id, breadcrumb, since, reason };
+    const active: LockState = { phase: 'active', epoch, owner: id, breadcrumb, since, reason };
     const term = await Term.claim(clock, session, active);
     return term && { term, run: { ...this.#claim, epoch, startedAt: since } };
   }
@@ -161,19 +161,19 @@ export class Turn {
   }
 
   #change(change: (ledger: Ledger) => Ledger): ReturnType<typeof changeLedger> {
-    return this.#persist(() => changeLedger(this.#site.table, this.#site.group, change));
+    return this.#persist(() => changeLedger(this.#connection.table, this.#connection.group, change));
   }
 
   /** No run waits for its history, or fails for the lack of it. */
   #note(kind: GroupEvent['kind'], reason: string, node: string, epoch: number): void {
-    this.#lastEventAt = Math.max(Math.round(this.#site.clock.wallTime()), this.#lastEventAt + 1);
+    this.#lastEventAt = Math.max(Math.round(this.#connection.clock.wallTime()), this.#lastEventAt + 1);
     const event = { at: this.#lastEventAt, kind, reason, node, epoch, by: this.#claim.node };
-    const stored = this.#persist(() => storeEvent(this.#site, event));
+    const stored = this.#persist(() => storeEvent(this.#connection, event));
     this.#history = Promise.allSettled([this.#history, stored]);
   }
 
   async #persist<Result>(call: () => Promise<Result>): Promise<Result> {
-    const { clock, random } = this.#site;
+    const { clock, random } = this.#connection;
     const startedAt = clock.now();
     for (;;) {
       try {

@@ -1,5 +1,5 @@
 import prettyMs from 'pretty-ms';
-import { quoted, timeInWords } from '../../core/words.ts';
+import { quoted, timeInWords } from '../../base/words.ts';
 import type { Claim, Outcome, Run } from './ledger.ts';
 
 export function runOf({ key }: Pick<Claim, 'key'>): string {

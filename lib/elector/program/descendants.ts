@@ -1,5 +1,6 @@
 import { setImmediate as nextTurn, setTimeout as sleep } from 'node:timers/promises';
-import { doubled, SECOND } from '../../core/time.ts';
+import { backoffMs } from '../../base/pacing.ts';
+import { SECOND } from '../../base/time.ts';
 import type { Job } from './job.ts';
 import { signalGroup } from './process-group.ts';
 import { listPids, type Process, readMark, readProcess } from './process-table.ts';
@@ -73,7 +74,7 @@ export class Descendants implements Job {
         onDelay?.(living.map(({ pid }) => pid));
         waitedMs = -Infinity;
       }
-      const pauseMs = doubled(1, kills++, LONGEST_PAUSE_MS);
+      const pauseMs = backoffMs(1, kills++, LONGEST_PAUSE_MS);
       waitedMs += pauseMs;
       await sleep(pauseMs);
     }

@@ -1,8 +1,8 @@
 import type { ChildProcess } from 'node:child_process';
 import { randomInt } from 'node:crypto';
 import { constants } from 'node:os';
-import { listed } from '../../core/words.ts';
-import type { Leadership } from '../options.ts';
+import { listed } from '../../base/words.ts';
+import type { Leadership } from '../election/options.ts';
 import { type Job, jobOf } from './job.ts';
 import { type Ending, machineTime, type Order, type Report } from './messages.ts';
 import { signalGroup } from './process-group.ts';

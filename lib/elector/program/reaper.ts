@@ -1,6 +1,6 @@
 import { type ChildProcess, spawn, spawnSync } from 'node:child_process';
-import { built } from '../../built.ts';
-import { SECOND } from '../../core/time.ts';
+import { built } from '../../base/built.ts';
+import { SECOND } from '../../base/time.ts';
 
 /**
  * The reaper is a shell. It sets the mark (an option that bash and dash name differently), and runs the keeper.

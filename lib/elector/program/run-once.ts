@@ -1,10 +1,10 @@
-import { messageOf } from '../../core/errors.ts';
-import { SECOND } from '../../core/time.ts';
-import { connect, type GroupOptions } from '../connect.ts';
+import { messageOf } from '../../base/errors.ts';
+import { SECOND } from '../../base/time.ts';
+import { connect, type GroupOptions } from '../election/connect.ts';
+import { defaultNode } from '../election/options.ts';
 import type { Outcome } from '../once/ledger.ts';
 import { Turn } from '../once/turn.ts';
 import { runOf } from '../once/words.ts';
-import { defaultNode } from '../options.ts';
 import { Keeper, type Program, SIGNALS } from './keeper.ts';
 import type { Ending } from './messages.ts';
 
@@ -18,9 +18,9 @@ export async function runOnce(
   program: Program,
 ): Promise<number> {
   const { group, node = defaultNode() } = options;
-  const site = connect(options, DEADLINE_MS);
+  const connection = connect(options, DEADLINE_MS);
   const stop = new AbortController();
-  const turn = new Turn(site, node, key, stop.signal);
+  const turn = new Turn(connection, node, key, stop.signal);
   let keeper: Keeper | undefined;
 
   function onSignal(): void {
@@ -54,7 +54,7 @@ export async function runOnce(
   }
 
   function outcomeOf(ending: Exclude<Ending, { ended: 'unstarted' }>): Outcome {
-    const at = site.clock.wallTime();
+    const at = connection.clock.wallTime();
     if (ending.ended !== 'killed') return { ...ending, at };
     if (stop.signal.aborted) return { ended: 'stopped', code: ending.code, at };
     return { ended: 'failed', why: 'The lease was lost, so the program was killed', at };

@@ -1,5 +1,5 @@
+import type { Callbacks, ElectorOptions, Leadership } from '../election/options.ts';
 import { Elector } from '../elector.ts';
-import type { Callbacks, ElectorOptions, Leadership } from '../options.ts';
 import { Keeper, type Program, SIGNALS } from './keeper.ts';
 
 /** Runs a program whenever this process leads, until it ends by itself or a signal comes. Gives the exit code. */

@@ -1,5 +1,5 @@
 import { allSegments, type Change, type Head, inSegments, type Run, weightOf } from './head.ts';
-import type { Tenure } from './tenure.ts';
+import type { Ownership } from './ownership.ts';
 
 const SLACK = 64 * 1024;
 /** Each writer adds a part to the head, which must stay small. */
@@ -17,9 +17,9 @@ export function needsCompaction(head: Head, liveWeight: number): boolean {
 }
 
 /** Writes go on meanwhile. */
-export async function writeSnapshot(tenure: Tenure, of: Head, entries: Change[]): Promise<Snapshot> {
-  let run = { name: `${tenure.name}@${of.version}`, from: 0, to: 0 };
-  for (const segment of inSegments(entries)) run = await tenure.append(run, segment);
+export async function writeSnapshot(ownership: Ownership, of: Head, entries: Change[]): Promise<Snapshot> {
+  let run = { name: `${ownership.name}@${of.version}`, from: 0, to: 0 };
+  for (const segment of inSegments(entries)) run = await ownership.append(run, segment);
   return { run, weight: totalWeight(entries), of };
 }
 
@@ -33,17 +33,17 @@ export function totalWeight(changes: Change[]): number {
 }
 
 /** Deletes the segments that no head will name again, whoever wrote them. */
-export async function sweep(tenure: Tenure): Promise<void> {
-  const { table, places } = tenure.site;
-  const items = await tenure.persist(() => table.store.list(places.segments));
+export async function sweep(ownership: Ownership): Promise<void> {
+  const { table, places } = ownership.connection;
+  const items = await ownership.persist(() => table.store.list(places.segments));
   // Read after the listing: if the head is still this writer's, nothing listed is a successor's.
-  const head = (await tenure.persist(() => table.read<Head>(places.head)))?.value;
-  if (head?.own.name !== tenure.name) throw tenure.fenced();
+  const head = (await ownership.persist(() => table.read<Head>(places.head)))?.value;
+  if (head?.own.name !== ownership.name) throw ownership.fenced();
   const named = new Set(allSegments(head));
   for (const item of items) {
     const [run, index] = item.sort.split('/');
-    const isUnderWay = run === tenure.name && Number(index) >= head.own.to;
+    const isUnderWay = run === ownership.name && Number(index) >= head.own.to;
     if (!named.has(item.sort) && !isUnderWay)
-      await tenure.persist(() => table.store.delete(item, item.writeId));
+      await ownership.persist(() => table.store.delete(item, item.writeId));
   }
 }

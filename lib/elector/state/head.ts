@@ -52,7 +52,7 @@ export const EMPTY: Head = {
   weight: 0,
 };
 
-export function logOf({ earlier, own, version }: Head): Part[] {
+function logOf({ earlier, own, version }: Head): Part[] {
   return [...earlier, { ...own, version }];
 }
 

@@ -1,6 +1,6 @@
-import { CloudError } from '../../core/cloud.ts';
-import { decode } from '../../election/table.ts';
-import type { Site } from '../connect.ts';
+import { CloudError } from '../../base/errors.ts';
+import { decode } from '../../store/table.ts';
+import type { GroupConnection } from '../election/connect.ts';
 import { allSegments, type Change, EMPTY, type Head, segmentsSince, weightOf } from './head.ts';
 
 /** For more than this, one listing beats fetching each. */
@@ -18,10 +18,10 @@ export class Replica<Value> implements StateView<Value> {
   head = EMPTY;
   weight = 0;
   readonly values = new Map<string, string>();
-  readonly #site: Site;
+  readonly #connection: GroupConnection;
 
-  constructor(site: Site) {
-    this.#site = site;
+  constructor(connection: GroupConnection) {
+    this.#connection = connection;
   }
 
   get(key: string): Value | undefined {
@@ -64,8 +64,8 @@ export class Replica<Value> implements StateView<Value> {
   }
 
   async #fetch(names: string[]): Promise<Change[][]> {
-    const { store } = this.#site.table;
-    const partition = this.#site.places.segments;
+    const { store } = this.#connection.table;
+    const partition = this.#connection.places.segments;
     const items =
       names.length > MOST_FETCHED_SINGLY
         ? await store.list(partition)

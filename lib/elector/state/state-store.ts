@@ -1,11 +1,11 @@
 import { z } from 'zod';
-import { asError } from '../../core/errors.ts';
-import { SECOND } from '../../core/time.ts';
-import { checked, connect, type GroupOptions, type Site } from '../connect.ts';
-import { isPassing, pause } from '../waiting.ts';
+import { asError } from '../../base/errors.ts';
+import { SECOND } from '../../base/time.ts';
+import { checked, connect, type GroupConnection, type GroupOptions } from '../election/connect.ts';
+import { isPassing, pause } from '../election/waiting.ts';
 import { EMPTY, type Head, MAX_KEY_BYTES, MAX_VALUE_BYTES } from './head.ts';
+import { type Authority, FencedError, Ownership } from './ownership.ts';
 import { Replica, type StateView } from './replica.ts';
-import { type Authority, FencedError, Tenure } from './tenure.ts';
 import { Writer } from './writer.ts';
 
 /** A call may carry a megabyte, and no lease waits for it. */
@@ -21,14 +21,14 @@ export interface State<Value> extends StateView<Value> {
 
 /** A group's keys and values, which only its newest leader can write. */
 export class StateStore<Value = unknown> implements StateView<Value> {
-  readonly #site: Site;
+  readonly #connection: GroupConnection;
   readonly #replica: Replica<Value>;
-  #tenure: Tenure | undefined;
+  #ownership: Ownership | undefined;
   #turn: Promise<unknown> = Promise.resolve();
 
   constructor(options: GroupOptions) {
-    this.#site = connect(options, DEADLINE_MS);
-    this.#replica = new Replica(this.#site);
+    this.#connection = connect(options, DEADLINE_MS);
+    this.#replica = new Replica(this.#connection);
   }
 
   /** As of the last refresh. */
@@ -43,16 +43,16 @@ export class StateStore<Value = unknown> implements StateView<Value> {
   /** Reads what has changed, and disturbs no writer. */
   refresh(): Promise<void> {
     return this.#inTurn(async () => {
-      const head = (await this.#site.table.read<Head>(this.#site.places.head))?.value ?? EMPTY;
-      const tenure = this.#tenure;
-      if (tenure?.name !== head.own.name) tenure?.end(tenure.fenced());
-      if (!tenure || tenure.signal.aborted) await this.#replica.catchUp(head);
+      const head = (await this.#connection.table.read<Head>(this.#connection.places.head))?.value ?? EMPTY;
+      const ownership = this.#ownership;
+      if (ownership?.name !== head.own.name) ownership?.end(ownership.fenced());
+      if (!ownership || ownership.signal.aborted) await this.#replica.catchUp(head);
     });
   }
 
   /** Refreshes each second until the signal fires, so that `open` has little left to read. It waits out an outage. */
   async follow({ signal }: { signal?: AbortSignal } = {}): Promise<void> {
-    for (; !signal?.aborted; await pause(this.#site.clock, FOLLOW_MS, signal)) {
+    for (; !signal?.aborted; await pause(this.#connection.clock, FOLLOW_MS, signal)) {
       await this.refresh().catch((error: unknown) => {
         if (!isPassing(error)) throw error;
       });
@@ -62,19 +62,19 @@ export class StateStore<Value = unknown> implements StateView<Value> {
   /** Fences every earlier writer and recovers the whole state. Refuses an epoch that has been overtaken. */
   async open(authority: Authority): Promise<State<Value>> {
     checked('epoch', z.int().min(0), authority.epoch);
-    const tenure = new Tenure(this.#site, authority);
+    const ownership = new Ownership(this.#connection, authority);
     const writer = await this.#inTurn(() => {
-      tenure.check();
-      if (tenure.epoch < (this.#tenure?.epoch ?? 0)) throw tenure.fenced();
-      this.#tenure?.end(new FencedError('The state has been opened again'));
-      this.#tenure = tenure;
-      return Writer.open(tenure, this.#replica);
+      ownership.check();
+      if (ownership.epoch < (this.#ownership?.epoch ?? 0)) throw ownership.fenced();
+      this.#ownership?.end(new FencedError('The state has been opened again'));
+      this.#ownership = ownership;
+      return Writer.open(ownership, this.#replica);
     }).catch((error: unknown) => {
-      tenure.end(asError(error));
+      ownership.end(asError(error));
       throw error;
     });
     const view = () => {
-      tenure.check();
+      ownership.check();
       return this.#replica;
     };
     return {

@@ -1,4 +1,4 @@
-import { type Stored, unwritten } from '../../election/table.ts';
+import { type Stored, unwritten } from '../../store/table.ts';
 import {
   compacted,
   needsCompaction,
@@ -8,8 +8,8 @@ import {
   writeSnapshot,
 } from './compaction.ts';
 import { bytesOf, type Change, EMPTY, type Head, inSegments, openedBy, TAIL_BYTES } from './head.ts';
+import type { Ownership } from './ownership.ts';
 import type { Replica } from './replica.ts';
-import type { Tenure } from './tenure.ts';
 
 const LISTEN_EVERY_MS = 250;
 
@@ -24,7 +24,7 @@ class Batch {
 
 /** Commits changes in order, a batch at a time. */
 export class Writer {
-  readonly #tenure: Tenure;
+  readonly #ownership: Ownership;
   readonly #replica: Replica<unknown>;
   #stored: Stored<Head>;
   #next: Batch | undefined;
@@ -32,22 +32,22 @@ export class Writer {
   #isCompacting = false;
   #listenedAt: number;
 
-  private constructor(tenure: Tenure, replica: Replica<unknown>, stored: Stored<Head>) {
-    this.#tenure = tenure;
+  private constructor(ownership: Ownership, replica: Replica<unknown>, stored: Stored<Head>) {
+    this.#ownership = ownership;
     this.#replica = replica;
     this.#stored = stored;
-    this.#listenedAt = tenure.site.clock.now();
-    tenure.signal.addEventListener('abort', () => {
-      for (const batch of [this.#current, this.#next]) batch?.reject(tenure.signal.reason);
+    this.#listenedAt = ownership.connection.clock.now();
+    ownership.signal.addEventListener('abort', () => {
+      for (const batch of [this.#current, this.#next]) batch?.reject(ownership.signal.reason);
     });
   }
 
   /** Fences every earlier writer, and then recovers all that they wrote. */
-  static async open(tenure: Tenure, replica: Replica<unknown>): Promise<Writer> {
-    const stored = await seize(tenure);
-    await tenure.persist(() => replica.catchUp(stored.value));
-    tenure.check();
-    const writer = new Writer(tenure, replica, stored);
+  static async open(ownership: Ownership, replica: Replica<unknown>): Promise<Writer> {
+    const stored = await seize(ownership);
+    await ownership.persist(() => replica.catchUp(stored.value));
+    ownership.check();
+    const writer = new Writer(ownership, replica, stored);
     writer.#compactIfDue();
     return writer;
   }
@@ -59,8 +59,8 @@ export class Writer {
   }
 
   #openBatch(): Batch {
-    this.#tenure.check();
-    if (!this.#next && !this.#current) queueMicrotask(() => this.#tenure.launch(() => this.#drain()));
+    this.#ownership.check();
+    if (!this.#next && !this.#current) queueMicrotask(() => this.#ownership.launch(() => this.#drain()));
     return (this.#next ??= new Batch());
   }
 
@@ -75,22 +75,22 @@ export class Writer {
   }
 
   async #commit(batch: Batch): Promise<void> {
-    const tenure = this.#tenure;
+    const ownership = this.#ownership;
     const previous = this.#stored;
     const changes = [...batch.changes.values()];
     const head = { ...(batch.snapshot ? compacted(previous.value, batch.snapshot) : previous.value) };
     head.version++;
     head.tail = [...head.tail.filter(([key]) => !batch.changes.has(key)), ...changes];
     if (bytesOf(head.tail) > TAIL_BYTES) {
-      for (const segment of inSegments(head.tail)) head.own = await tenure.append(head.own, segment);
+      for (const segment of inSegments(head.tail)) head.own = await ownership.append(head.own, segment);
       head.weight += totalWeight(head.tail);
       head.tail = [];
     }
     // Any of the tries may be the one that lands, and they all say the same.
-    const { current } = await tenure.persist(() => tenure.site.table.replace(previous, head));
-    if (current?.value.own.name !== tenure.name || current.value.version !== head.version)
-      throw tenure.fenced();
-    tenure.check();
+    const { current } = await ownership.persist(() => ownership.connection.table.replace(previous, head));
+    if (current?.value.own.name !== ownership.name || current.value.version !== head.version)
+      throw ownership.fenced();
+    ownership.check();
     this.#stored = current;
     this.#replica.advance(head, changes);
   }
@@ -98,10 +98,10 @@ export class Writer {
   #compactIfDue(): void {
     if (this.#isCompacting || !needsCompaction(this.#stored.value, this.#replica.weight)) return;
     this.#isCompacting = true;
-    this.#tenure.launch(async () => {
-      const snapshot = await writeSnapshot(this.#tenure, this.#stored.value, [...this.#replica.values]);
+    this.#ownership.launch(async () => {
+      const snapshot = await writeSnapshot(this.#ownership, this.#stored.value, [...this.#replica.values]);
       await Object.assign(this.#openBatch(), { snapshot }).done;
-      await sweep(this.#tenure);
+      await sweep(this.#ownership);
       this.#isCompacting = false;
       this.#compactIfDue();
     });
@@ -109,13 +109,13 @@ export class Writer {
 
   /** A writer that never rests would always get in between its successor's read of the head and its write. */
   #listenForKnock(): void {
-    const tenure = this.#tenure;
-    const { clock, table, places } = tenure.site;
+    const ownership = this.#ownership;
+    const { clock, table, places } = ownership.connection;
     if (clock.now() < this.#listenedAt + LISTEN_EVERY_MS) return;
     this.#listenedAt = clock.now();
-    tenure.launch(async () => {
-      const knock = await tenure.persist(() => table.read<Knock>(places.knock));
-      if (knock?.value.on === tenure.name) throw tenure.fenced();
+    ownership.launch(async () => {
+      const knock = await ownership.persist(() => table.read<Knock>(places.knock));
+      if (knock?.value.on === ownership.name) throw ownership.fenced();
     });
   }
 }
@@ -125,17 +125,17 @@ interface Knock {
   on: string;
 }
 
-async function seize(tenure: Tenure): Promise<Stored<Head>> {
-  const { table, places } = tenure.site;
-  let stored = await tenure.persist(() => table.read<Head>(places.head));
-  while (stored?.value.own.name !== tenure.name) {
+async function seize(ownership: Ownership): Promise<Stored<Head>> {
+  const { table, places } = ownership.connection;
+  let stored = await ownership.persist(() => table.read<Head>(places.head));
+  while (stored?.value.own.name !== ownership.name) {
     const previous = stored ?? unwritten(places.head, EMPTY);
     const { epoch, own } = previous.value;
-    if (epoch > tenure.epoch) throw tenure.fenced();
-    const head = openedBy(previous.value, tenure.name, tenure.epoch);
-    stored = (await tenure.persist(() => table.replace(previous, head))).current;
+    if (epoch > ownership.epoch) throw ownership.fenced();
+    const head = openedBy(previous.value, ownership.name, ownership.epoch);
+    stored = (await ownership.persist(() => table.replace(previous, head))).current;
     if (stored?.value.own.name !== own.name) continue;
-    await tenure.persist(() =>
+    await ownership.persist(() =>
       table.update<Knock, string>(places.knock, { on: '' }, (knock) => (knock.on = own.name)),
     );
   }

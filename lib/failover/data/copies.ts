@@ -1,12 +1,13 @@
 /** What the record and the probes together say of each node's copy of the data. */
-import { type Copy, type Data, highest, type Restart, type Standing } from '../../core/data.ts';
-import { traitsOf } from '../../core/presets.ts';
-import { roleSettings } from '../../core/roles.ts';
-import type { GroupSpec } from '../../core/spec.ts';
-import type { Breadcrumb, Fence } from '../../core/state.ts';
-import { SECOND } from '../../core/time.ts';
-import { isCurrent, nodeNames, type Situation, verdictOf } from '../../core/view.ts';
-import { listed } from '../../core/words.ts';
+import { SECOND } from '../../base/time.ts';
+import { listed } from '../../base/words.ts';
+import { highest } from '../../health/report.ts';
+import type { Copy, Data, Restart, Standing } from '../state/copies.ts';
+import type { Fence } from '../state/fence.ts';
+import { roleSettings } from '../state/roles.ts';
+import { electsItself, type Settings } from '../state/settings.ts';
+import type { Breadcrumb } from '../state/state.ts';
+import { isCurrent, nodeNames, type Situation, verdictOf } from '../state/view.ts';
 
 /** For how long an active may go on writing after a standby's last yes, and that still show the standby to be caught up. */
 const FEW_WRITES_MS = 3 * SECOND;
@@ -14,18 +15,15 @@ const FEW_WRITES_MS = 3 * SECOND;
 export const NOT_READY = 'it is not known to be caught up';
 
 /** Whether each node may have data of its own. Other services share their storage, or look after it themselves. */
-export function keepsCopies(spec: GroupSpec): boolean {
-  const { ownReadiness, electsItself } = traitsOf(spec);
-  return !ownReadiness && !electsItself && (spec.role ?? spec.ready ?? commandsOf(spec).rejoin) !== undefined;
-}
-
-export function commandsOf({ service }: GroupSpec): { rejoin?: string; follow?: string; restart?: string } {
-  return service?.commands ?? {};
+export function keepsCopies(spec: Settings): boolean {
+  const { readiness, canRejoin } = spec.traits;
+  const showsCopies = (spec.role ?? spec.ready) !== undefined || canRejoin;
+  return showsCopies && readiness === 'replicated' && !electsItself(spec);
 }
 
 /** Whether no command tells a standby whom to copy from, so that it may choose a second active. */
-export function findsActiveByItself(spec: GroupSpec): boolean {
-  return keepsCopies(spec) && commandsOf(spec).follow === undefined;
+export function findsActiveByItself(spec: Settings): boolean {
+  return keepsCopies(spec) && !spec.traits.canFollow;
 }
 
 /** The record, or what follows from the rest of the breadcrumb if that was written without one. */
@@ -34,19 +32,19 @@ export function dataOf(situation: Situation): Data {
   if (data && (!served || data.copies[served]?.is === 'newest')) return data;
   const { spec } = situation.group;
   const copies: Data['copies'] = {};
-  for (const [node, member] of Object.entries(served === undefined ? {} : spec.nodes)) {
+  for (const [node, target] of Object.entries(served === undefined ? {} : spec.nodes)) {
     const fence = fences[node];
     // The same deploy may have put a blank instance under the name.
     const { instanceId } =
-      fence ?? (active?.node === node ? active : (situation.state.checkups[node] ?? member));
+      fence ?? (active?.node === node ? active : (situation.state.inspections[node] ?? target));
     copies[node] = { instanceId, is: node === served ? 'newest' : presumedStanding(spec, fence) };
   }
   return { copies };
 }
 
-function presumedStanding(spec: GroupSpec, fence: Fence | undefined) {
-  if (!fence || commandsOf(spec).rejoin === undefined) return 'following';
-  const isAllowed = spec.ready ?? fence.rewriting ?? fence.rejoin === 'asked';
+function presumedStanding(spec: Settings, fence: Fence | undefined) {
+  if (!fence || !spec.traits.canRejoin) return 'following';
+  const isAllowed = spec.ready ?? fence.standby.isRewriting ?? fence.rejoin === 'asked';
   return isAllowed ? 'superseded' : 'diverged';
 }
 
@@ -98,7 +96,7 @@ export function wasTried(situation: Situation, node: string): boolean {
 }
 
 /** The first sign of a restart says whether it was asked for. A cold service's data is known to outlast one. */
-export function noteRestart({ data }: Breadcrumb, spec: GroupSpec, node: string, how: Restart): void {
+export function noteRestart({ data }: Breadcrumb, spec: Settings, node: string, how: Restart): void {
   if (data && spec.role) (data.restarted ??= {})[node] ??= how;
 }
 
@@ -150,7 +148,7 @@ export function hasLostData(situation: Situation, node: string): boolean {
 export function dataObstacle(situation: Situation, node: string): string | undefined {
   const { spec } = situation.group;
   const { ready } = verdictOf(situation, node);
-  if (traitsOf(spec).ownReadiness)
+  if (spec.traits.readiness === 'own')
     return ready ? undefined : 'it is not ready, as in safe mode or as an observer';
   // Before anyone has served, there is nothing to catch up with.
   if (!keepsCopies(spec) || situation.state.breadcrumb.served === undefined) return undefined;

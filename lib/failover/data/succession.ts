@@ -1,11 +1,11 @@
 /** What becomes of each copy when a node takes over: which may be overwritten, and which is kept for an operator. */
-import type { Data, Standing } from '../../core/data.ts';
-import type { GroupSpec } from '../../core/spec.ts';
-import type { Fence, Takeover } from '../../core/state.ts';
-import { nodeNames, verdictOf } from '../../core/view.ts';
-import type { Plan } from '../plan.ts';
+import type { Data, Standing } from '../state/copies.ts';
+import type { Fence } from '../state/fence.ts';
+import type { Plan } from '../state/plan.ts';
+import type { Settings } from '../state/settings.ts';
+import type { Takeover } from '../state/takeover.ts';
+import { nodeNames, verdictOf } from '../state/view.ts';
 import {
-  commandsOf,
   copyOf,
   dataOf,
   earlierActives,
@@ -62,8 +62,8 @@ function isInLine(plan: Plan, node: string): boolean {
 
 /** A standby that has found a second active is caught up with that one. */
 export function mayHaveCopiedRogue({ spec, view, breadcrumb: { fences, served } }: Plan): boolean {
-  const isRogue = ([node, { cause, liftedAt }]: [string, Fence]) =>
-    (cause === 'rogue' && liftedAt === undefined) || (node !== served && verdictOf(view, node).seenActive);
+  const isRogue = ([node, { cause, phase }]: [string, Fence]) =>
+    (cause === 'rogue' && phase !== 'rejoining') || (node !== served && verdictOf(view, node).seenActive);
   return findsActiveByItself(spec) && Object.entries(fences).some(isRogue);
 }
 
@@ -122,7 +122,7 @@ function copiesUnder(plan: Plan, heir: Heir): Data['copies'] {
   const copies: Data['copies'] = {};
   for (const node of nodeNames(plan.view)) {
     const standing = node === heir.node ? ({ is: 'newest' } as const) : standingUnder(plan, heir, node);
-    copies[node] = { ...standing, instanceId: plan.member(node).instanceId };
+    copies[node] = { ...standing, instanceId: plan.nodeRef(node).instanceId };
   }
   return copies;
 }
@@ -136,7 +136,7 @@ function standingUnder(plan: Plan, heir: Heir, node: string): Standing {
   if (copy.is === 'new' && areCopiesKnown) return copy;
   // A lead over the last active cannot be read again beside the next.
   if (copy.is === 'diverged') return { ...copy, seemingLead: undefined };
-  if (fence?.rewriting) return { is: 'superseded' };
+  if (fence?.standby.isRewriting) return { is: 'superseded' };
   if (wasTried(view, node) || earlierActives(view).includes(node))
     return withUnknownWrites(spec, spec.position && '0');
 
@@ -170,16 +170,16 @@ function standingWithoutLead(plan: Plan, heir: Heir, node: string, fork: string 
   const { view, spec, breadcrumb } = plan;
   const copy = copyOf(view, node);
   const fence = breadcrumb.fences[node];
-  const { rejoin, follow } = commandsOf(spec);
-  const needsRejoin = rejoin !== undefined && (copy.is === 'newest' || copy.is === 'superseded' || fence);
+  const { canRejoin, canFollow } = spec.traits;
+  const needsRejoin = canRejoin && (copy.is === 'newest' || copy.is === 'superseded' || fence);
   const reached = copy.is === 'newest' ? dataOf(view).reached : undefined;
-  if (needsRejoin && !fence?.isPrecaution)
+  if (needsRejoin && fence?.cause !== 'precaution')
     return heir.isShown ? afterFork(spec) : withUnknownWrites(spec, fork, reached);
   if (copy.is === 'unchecked') return copy;
   // A promotion that failed may well have cut the node loose from the active.
   const isUndisturbed = copy.is !== 'unpointed' && !fence && !breadcrumb.failedPromotions[node]?.wasSent;
   if (heir.node === breadcrumb.served && isUndisturbed) return { is: 'following' };
-  const isVouchedFor = copy.is === 'newest' && heir.isShown && follow !== undefined;
+  const isVouchedFor = copy.is === 'newest' && heir.isShown && canFollow;
   // After a promotion that came to nothing there is no fork, and only an empty copy is known to hold no more.
   const clearedAt = fork ?? (spec.position && dataOf(view).tried && '0');
   return clearedAt !== undefined && positionOf(view, node) === undefined && !isVouchedFor
@@ -195,21 +195,20 @@ function mayHaveParted({ view, breadcrumb: { served = '' } }: Plan, heir: string
   return restarted[node] === 'fell-back' && heir !== served && restarted[served] !== undefined;
 }
 
-export function toPoint(spec: GroupSpec): Standing {
-  return { is: commandsOf(spec).follow === undefined ? 'following' : 'unpointed' };
+export function toPoint(spec: Settings): Standing {
+  return { is: !spec.traits.canFollow ? 'following' : 'unpointed' };
 }
 
 /** For a node whose history has parted from the active's, and that holds nothing worth keeping. */
-export function afterFork(spec: GroupSpec): Standing {
-  return commandsOf(spec).rejoin === undefined ? toPoint(spec) : { is: 'superseded' };
+export function afterFork(spec: Settings): Standing {
+  return !spec.traits.canRejoin ? toPoint(spec) : { is: 'superseded' };
 }
 
 /** For a node that may hold writes which the active lacks. With a `fork`, a position has suggested so, or could deny it. */
-export function withUnknownWrites(spec: GroupSpec, fork?: string, reached?: string): Standing {
-  const { rejoin, follow } = commandsOf(spec);
+export function withUnknownWrites(spec: Settings, fork?: string, reached?: string): Standing {
+  const { canRejoin, canFollow } = spec.traits;
   if (spec.rejoin === 'always') return afterFork(spec);
   // A standby that is pointed at an active with less than it has may throw the rest away.
-  if (rejoin !== undefined || (follow !== undefined && fork !== undefined))
-    return { is: 'diverged', fork, reached };
-  return spec.position && follow === undefined ? { is: 'unchecked', fork: fork ?? '0' } : toPoint(spec);
+  if (canRejoin || (canFollow && fork !== undefined)) return { is: 'diverged', fork, reached };
+  return spec.position && !canFollow ? { is: 'unchecked', fork: fork ?? '0' } : toPoint(spec);
 }

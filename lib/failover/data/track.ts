@@ -1,14 +1,15 @@
 /** Keeps the record of the copies in step with what the watchers see. */
-import type { Copy, Data, Standing } from '../../core/data.ts';
-import { isCurrent, nodeNames, verdictOf, works } from '../../core/view.ts';
-import { areProbesProven, roleSettings, servingNode } from '../../core/roles.ts';
-import { isCold } from '../../core/spec.ts';
-import { leisurelyMs, promptFenceMs } from '../../health/readiness.ts';
-import { checkupOf } from '../candidates.ts';
-import type { Plan } from '../plan.ts';
-import { ailmentOf, mayTakeEffectLate } from '../outage.ts';
+import { isCold, leisurelyMs, promptFenceMs } from '../../health/settings.ts';
+import type { Copy, Data, Standing } from '../state/copies.ts';
+import { isGentle } from '../state/fence.ts';
+import { inspectionOf } from '../state/inspection.ts';
+import { mayLand } from '../state/late-calls.ts';
+import { ailmentOf } from '../state/outage.ts';
+import type { Plan } from '../state/plan.ts';
+import { areProbesProven, roleSettings, servingNode } from '../state/roles.ts';
+import { hasRoles } from '../state/settings.ts';
+import { isCurrent, nodeNames, verdictOf, works } from '../state/view.ts';
 import {
-  commandsOf,
   copyOf,
   dataOf,
   earlierActives,
@@ -54,7 +55,7 @@ export function trackData(plan: Plan): void {
 
 export function setCopy(plan: Plan, node: string, standing: Standing): void {
   const { data } = plan.breadcrumb;
-  if (data) data.copies[node] = { ...standing, instanceId: plan.member(node).instanceId };
+  if (data) data.copies[node] = { ...standing, instanceId: plan.nodeRef(node).instanceId };
 }
 
 /** Its promotion came to nothing, but clients may have reached it meanwhile. */
@@ -68,7 +69,7 @@ export function noteTried({ breadcrumb: { data, served } }: Plan, node: string):
 
 /** With no active on record, what the role probe says is kept, since it may prove to be right. */
 export function noteSeenActive({ spec, view, breadcrumb: { data } }: Plan, acting: string[]): void {
-  if (!data || !spec.service || acting.length === 0) return;
+  if (!data || !hasRoles(spec) || acting.length === 0) return;
   (data.seenActive ??= {})[roleSettings(spec)] = [...new Set([...earlierActives(view), ...acting])];
 }
 
@@ -85,7 +86,7 @@ function noteOtherWriters(plan: Plan, data: Data): void {
     // A former active that is not yet proven inactive was accounted for when it was replaced.
     const isAccountedFor = fence ? fence.proof !== 'inactive' : node === served;
     if (role !== 'active' || isAccountedFor || !areProbesProven(plan, 'standby')) continue;
-    const copy = { ...withUnknownWrites(plan.spec), instanceId: plan.member(node).instanceId };
+    const copy = { ...withUnknownWrites(plan.spec), instanceId: plan.nodeRef(node).instanceId };
     // The last active holds the newest copy until its successor has been verified.
     if (node !== served) noteOwnWrites(data.copies, node, copy);
     if (data.succession && data.succession.node !== node) noteOwnWrites(data.succession.copies, node, copy);
@@ -107,8 +108,9 @@ function noteActiveWorks(plan: Plan, data: Data, active: string): void {
   delete data.wentDown;
   delete data.restarted;
   // It has been probed since the pause ended, so no later restart belongs to that.
-  const { wishes } = plan.state;
-  if (plan.view.wallTime > (wishes.resumedAt ?? Infinity) + leisurelyMs(plan.spec)) delete wishes.resumedAt;
+  const { operator } = plan.state;
+  if (plan.view.wallTime > (operator.resumedAt ?? Infinity) + leisurelyMs(plan.spec))
+    delete operator.resumedAt;
   for (const node of nodeNames(plan.view)) {
     const standing = node === active ? undefined : besideActive(plan, node, active);
     if (standing) setCopy(plan, node, standing);
@@ -121,13 +123,13 @@ function besideActive(plan: Plan, node: string, active: string): Standing | unde
   const copy = copyOf(view, node);
   if (isFollower(copy)) return copy.is === 'following' ? undefined : { is: 'following' };
   const { health, role, ready } = verdictOf(view, node);
-  if (health !== 'healthy' || (spec.service && role !== 'standby')) return undefined;
+  if (health !== 'healthy' || (hasRoles(spec) && role !== 'standby')) return undefined;
 
   const isReady = !spec.ready || ready;
   // A cold standby runs nothing, so only `rejoin` can bring it the data.
   if (copy.is === 'new' && isCold(spec)) return withUnknownWrites(spec);
-  if (copy.is === 'new') return isReady || commandsOf(spec).follow !== undefined ? toPoint(spec) : undefined;
-  if (copy.is === 'unpointed') return commandsOf(spec).follow === undefined ? { is: 'following' } : undefined;
+  if (copy.is === 'new') return isReady || spec.traits.canFollow ? toPoint(spec) : undefined;
+  if (copy.is === 'unpointed') return !spec.traits.canFollow ? { is: 'following' } : undefined;
   if (copy.is !== 'unchecked' && copy.is !== 'diverged') return undefined;
   if (copy.is === 'unchecked' && !spec.position) return toPoint(spec);
 
@@ -136,7 +138,7 @@ function besideActive(plan: Plan, node: string, active: string): Standing | unde
   if (isWithinFork(copy, position)) return copy.is === 'diverged' ? afterFork(spec) : toPoint(spec);
   if (copy.is === 'diverged') return afterSeemingLead(plan, copy, position, positionOf(view, active));
   // Until it is pointed at the active, it can have got beyond the fork only in the old history.
-  if (commandsOf(spec).follow !== undefined) return withUnknownWrites(spec, copy.fork);
+  if (spec.traits.canFollow) return withUnknownWrites(spec, copy.fork);
   return isReady && position <= (positionOf(view, active) ?? -1n) ? { is: 'following' } : undefined;
 }
 
@@ -170,10 +172,10 @@ function noteRestarts(plan: Plan, served: string): void {
   const isBeingFenced = breadcrumb.takeover?.from === served && breadcrumb.takeover.step === 'fencing';
   if (isBeingFenced || (isServing && ailmentOf(verdictOf(view, served)))) noteReached(plan);
 
-  const mayBeOwnRestart = spec.restart.first && mayTakeEffectLate(plan, 'restart');
+  const mayBeOwnRestart = spec.restart.first && mayLand(plan, 'called-off', 'restart');
   if (mayBeOwnRestart && isServing && (role === 'standby' || hasRestarted(plan, served, served)))
     noteRestart(breadcrumb, spec, served, 'asked');
-  const how = state.wishes.paused ? 'asked' : 'unasked';
+  const how = state.operator.paused ? 'asked' : 'unasked';
   // Behind a mistyped port every standby looks restarted, and would no longer cast doubt on the active.
   const judged = areProbesProven(plan, 'standby') ? nodeNames(view) : [served];
   for (const node of judged) if (hasRestarted(plan, node, served)) noteRestart(breadcrumb, spec, node, how);
@@ -181,8 +183,8 @@ function noteRestarts(plan: Plan, served: string): void {
   if (!isServing || role !== 'standby') return;
   // It takes a moment to be seen, so one that came at the very end of a pause is seen after it.
   const wasPaused =
-    view.wallTime < (state.wishes.resumedAt ?? -Infinity) + promptFenceMs(spec) + leisurelyMs(spec);
-  noteRestart(breadcrumb, spec, served, wasPaused || mayTakeEffectLate(plan, 'demote') ? 'asked' : how);
+    view.wallTime < (state.operator.resumedAt ?? -Infinity) + promptFenceMs(spec) + leisurelyMs(spec);
+  noteRestart(breadcrumb, spec, served, wasPaused || mayLand(plan, 'called-off', 'demote') ? 'asked' : how);
 }
 
 function noteReturns(plan: Plan, served: string): void {
@@ -202,22 +204,24 @@ function noteReturns(plan: Plan, served: string): void {
 
 function hasRestarted({ view, breadcrumb }: Plan, node: string, served: string): boolean {
   const { health, role } = verdictOf(view, node);
-  const isDown = health === 'refused' || (health === 'silent' && checkupOf(view, node)?.stopped === true);
+  const isDown = health === 'refused' || (health === 'silent' && inspectionOf(view, node)?.stopped === true);
   const fence = breadcrumb.fences[node];
   if (node !== served || !fence) return isDown;
   if (hasLostData(view, node) && fence.proof === 'inactive') return true;
-  const isExplained = fence.demotion === 'sent' || fence.demotion === 'done' || fence.cause === 'gentle';
+  const isExplained =
+    fence.attempts.demotion === 'sent' || fence.attempts.demotion === 'done' || isGentle(fence);
   // Out of sight, it may have restarted before its demotion came.
   if (role === 'standby' && (!isExplained || fence.cause === 'silent')) return true;
   if (
     fence.proof === 'inactive' &&
-    ((fence.stop ?? fence.revocation) !== undefined || fence.demotion !== 'done')
+    ((fence.undo?.stop ?? fence.attempts.revocation) !== undefined || fence.attempts.demotion !== 'done')
   )
     return true;
   // A `demote` command may well restart the service, and answers for its data.
   const { takeover } = breadcrumb;
   const isSteppingDown =
-    (fence.demotion === 'sent' || fence.demotion === 'done') && takeover?.step !== 'verifying';
+    (fence.attempts.demotion === 'sent' || fence.attempts.demotion === 'done') &&
+    takeover?.step !== 'verifying';
   return isDown && !(isSteppingDown && takeover);
 }
 
@@ -254,7 +258,7 @@ function hasMadeUpForIt({ view }: Plan, node: string): boolean {
 function takesNoWrites({ view, breadcrumb }: Plan, served: string): boolean {
   const { health, role } = verdictOf(view, served);
   if (health === 'refused' || role === 'standby') return true;
-  const { proof, stop } = breadcrumb.fences[served] ?? {};
+  const { proof, undo: { stop } = {} } = breadcrumb.fences[served] ?? {};
   const isCutOff = proof !== undefined || (stop !== undefined && stop !== 'sent' && stop !== 'theirs');
-  return isCutOff || (health === 'silent' && checkupOf(view, served)?.stopped === true);
+  return isCutOff || (health === 'silent' && inspectionOf(view, served)?.stopped === true);
 }

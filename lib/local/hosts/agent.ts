@@ -1,12 +1,11 @@
 import { execFileSync } from 'node:child_process';
 import { closeSync, constants, mkdirSync, openSync, readSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { systemClock } from '../../aws/system.ts';
-import { SECOND } from '../../core/time.ts';
-import { quote } from '../../services/shell.ts';
+import { built } from '../../base/built.ts';
+import { SECOND, systemClock } from '../../base/time.ts';
+import { quote } from '../../guard/shell.ts';
 import { WatchdogModel } from '../model/watchdog.ts';
-import { built } from '../../built.ts';
-import type { Host, HostPlan } from './host.ts';
+import type { Host, HostSpec } from './host.ts';
 
 const TIMEOUT_SECONDS = 2;
 const POLL_MS = 50;
@@ -66,12 +65,12 @@ export class StandInWatchdog {
 }
 
 /** The host, running the agent as its systemd unit would if one of its groups uses `lease`. */
-export function withAgent(host: Host, plan: HostPlan, reset: () => void): Host {
-  const group = plan.services.find(({ isLeased }) => isLeased)?.group;
+export function withAgent(host: Host, spec: HostSpec, reset: () => void): Host {
+  const group = spec.services.find(({ isLeased }) => isLeased)?.group;
   if (group === undefined) return host;
-  const directory = join(plan.directory, 'agent');
+  const directory = join(spec.directory, 'agent');
   const watchdog = new StandInWatchdog(directory, reset);
-  const words = [built('understudy-agent.cjs'), group, '--instance-id', plan.instanceId, ...watchdog.options];
+  const words = [built('understudy-agent.cjs'), group, '--instance-id', spec.instanceId, ...watchdog.options];
   const unit = `exec >>${quote(join(directory, 'log'))} 2>&1
     while :; do
       ${[process.execPath, ...words].map(quote).join(' ')} &

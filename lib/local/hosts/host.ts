@@ -16,7 +16,7 @@ export interface HostedService {
   ports: number[];
 }
 
-export interface HostPlan {
+export interface HostSpec {
   instanceId: string;
   privateIp: string;
   services: HostedService[];
@@ -57,4 +57,4 @@ export interface Place {
   variables(group: string): Record<string, string>;
 }
 
-export type HostKind = (plan: HostPlan) => Promise<Host>;
+export type HostKind = (spec: HostSpec) => Promise<Host>;

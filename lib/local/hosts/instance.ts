@@ -1,5 +1,5 @@
-import type { Fault } from '../faults.ts';
 import type { DocumentResult, DocumentRun } from '../model/machines.ts';
+import type { Fault } from './faults.ts';
 import type { Host } from './host.ts';
 
 export interface InstanceObserver {

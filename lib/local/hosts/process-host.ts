@@ -2,16 +2,16 @@ import { mkdirSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { isListening, type Listener, LOOPBACK, reservePort } from '../os/loopback.ts';
 import { killOwned } from '../os/processes.ts';
-import type { Host, HostKind, HostPlan, Place } from './host.ts';
+import type { Host, HostKind, HostSpec, Place } from './host.ts';
 import { ServiceProcesses } from './service-processes.ts';
 
 /** A host that is only processes of this machine, listening on loopback ports of their own. */
-export const processHost: HostKind = async (plan) => {
+export const processHost: HostKind = async (spec) => {
   const reserved = new Map<number, Listener>();
-  for (const port of portsOf(plan)) {
+  for (const port of portsOf(spec)) {
     reserved.set(port, await reservePort());
   }
-  const host = hostAt(plan, {
+  const host = hostAt(spec, {
     ip: LOOPBACK,
     portFor: (port) => reserved.get(port)?.port,
     isListening,
@@ -26,25 +26,25 @@ export const processHost: HostKind = async (plan) => {
   };
 };
 
-function portsOf({ services }: HostPlan): number[] {
+function portsOf({ services }: HostSpec): number[] {
   return [...new Set(services.flatMap(({ ports }) => ports))];
 }
 
 /** The processes and files of a host, on whichever network. */
-export function hostAt(plan: HostPlan, place: Place): Host {
-  const runDirectory = join(plan.directory, 'run');
+export function hostAt(spec: HostSpec, place: Place): Host {
+  const runDirectory = join(spec.directory, 'run');
   const env = {
-    ...plan.env,
-    ...Object.fromEntries(portsOf(plan).map((port) => [`PORT_${port}`, String(place.portFor(port))])),
-    UNDERSTUDY_STATE_DIR: join(plan.directory, 'state'),
+    ...spec.env,
+    ...Object.fromEntries(portsOf(spec).map((port) => [`PORT_${port}`, String(place.portFor(port))])),
+    UNDERSTUDY_STATE_DIR: join(spec.directory, 'state'),
     UNDERSTUDY_RUN_DIR: runDirectory,
     // Every host gets it, so that no command meant for a follower reaches this machine's own.
-    UNDERSTUDY_HOSTS_FILE: join(plan.directory, 'hosts'),
+    UNDERSTUDY_HOSTS_FILE: join(spec.directory, 'hosts'),
   };
-  mkdirSync(plan.directory, { recursive: true });
+  mkdirSync(spec.directory, { recursive: true });
   writeFileSync(env.UNDERSTUDY_HOSTS_FILE, '127.0.0.1 localhost\n');
   const services = new Map(
-    plan.services.map((service) => [service.group, new ServiceProcesses(service, { ...plan, env }, place)]),
+    spec.services.map((service) => [service.group, new ServiceProcesses(service, { ...spec, env }, place)]),
   );
 
   function serviceOf(group: string): ServiceProcesses {
@@ -61,7 +61,7 @@ export function hostAt(plan: HostPlan, place: Place): Host {
       }
       for (const service of services.values()) service.boot();
     },
-    powerOff: () => killOwned(plan.directory),
+    powerOff: () => killOwned(spec.directory),
     portFor: (port) => place.portFor(port),
     async run(group, script, timeoutMs) {
       try {

@@ -2,16 +2,16 @@ import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
+import { built } from '../../base/built.ts';
 import type { DocumentResult } from '../model/machines.ts';
-import { built } from '../../built.ts';
 import { killOwned, ownedBy, signalAll, spawnOwned } from '../os/processes.ts';
-import type { HostedService, HostPlan, Place } from './host.ts';
+import type { HostedService, HostSpec, Place } from './host.ts';
 import type { Unit } from './unit.ts';
 
 /** One group's processes on a host: its boot command, its SSM commands, and whatever those start. */
 export class ServiceProcesses {
   readonly #service: HostedService;
-  readonly #plan: HostPlan;
+  readonly #spec: HostSpec;
   readonly #place: Place;
   readonly #directory: string;
   readonly #bootOwner: string;
@@ -20,11 +20,11 @@ export class ServiceProcesses {
   /** The shells of SSM commands. They are the agent's, so a fault of the service spares them. */
   readonly #commands = new Set<number>();
 
-  constructor(service: HostedService, plan: HostPlan, place: Place) {
+  constructor(service: HostedService, spec: HostSpec, place: Place) {
     this.#service = service;
-    this.#plan = plan;
+    this.#spec = spec;
     this.#place = place;
-    this.#directory = join(plan.directory, 'services', service.group);
+    this.#directory = join(spec.directory, 'services', service.group);
     this.#bootOwner = join(this.#directory, 'boot');
     this.#log = join(this.#directory, `${service.node}.log`);
     const bin = join(this.#directory, 'bin');
@@ -36,20 +36,20 @@ export class ServiceProcesses {
       });
     const unit: Unit = {
       command: service.boot ?? '',
-      cwd: plan.cwd,
+      cwd: spec.cwd,
       owner: this.#bootOwner,
       log: this.#log,
       members: service.members,
     };
     this.#env = {
-      ...plan.env,
-      PATH: [bin, plan.env.PATH, dirname(process.execPath)].filter(Boolean).join(delimiter),
+      ...spec.env,
+      PATH: [bin, spec.env.PATH, dirname(process.execPath)].filter(Boolean).join(delimiter),
       ...place.variables(service.group),
       HOST: place.ip,
-      PORT: plan.env[`PORT_${service.ports[0]}`],
+      PORT: spec.env[`PORT_${service.ports[0]}`],
       UNDERSTUDY_GROUP: service.group,
       UNDERSTUDY_NODE: service.node,
-      UNDERSTUDY_LOCAL_IP: plan.privateIp,
+      UNDERSTUDY_LOCAL_IP: spec.privateIp,
       UNDERSTUDY_LOCAL_NODEJS: process.execPath,
       UNDERSTUDY_LOCAL_UNIT_PROGRAM: built('lib/local/hosts/unit.js'),
       UNDERSTUDY_LOCAL_UNIT: JSON.stringify(unit),
@@ -60,7 +60,7 @@ export class ServiceProcesses {
   boot(): void {
     const { group, node, boot, units } = this.#service;
     if (boot === undefined || units) return;
-    const warn = (what: string) => this.#plan.warn(`local.boot of node ${node} in ${group} ${what}`);
+    const warn = (what: string) => this.#spec.warn(`local.boot of node ${node} in ${group} ${what}`);
     spawnOwned(this.#bootOwner, '/bin/sh', ['-c', boot], this.#launch(this.#log, this.#log))
       .on('error', (error) => warn(`could not run: ${error.message}`))
       .on('exit', (code) => {
@@ -107,7 +107,7 @@ export class ServiceProcesses {
   }
 
   #launch(stdout: string, stderr: string) {
-    return { cwd: this.#plan.cwd, env: this.#env, output: { stdout, stderr }, enter: this.#place.enter() };
+    return { cwd: this.#spec.cwd, env: this.#env, output: { stdout, stderr }, enter: this.#place.enter() };
   }
 }
 

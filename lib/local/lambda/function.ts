@@ -1,10 +1,9 @@
 import type { ChildProcess } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { createInterface } from 'node:readline';
-import type { Enclosure } from '../network.ts';
-import { built } from '../../built.ts';
+import { built } from '../../base/built.ts';
+import { Recent } from '../../base/recent.ts';
 import { spawnOwned } from '../os/processes.ts';
-import { Recent } from '../recent.ts';
 import type { FromRuntime, Outcome, ToRuntime } from './messages.ts';
 
 export interface FunctionDefinition {
@@ -127,4 +126,11 @@ function send(child: ChildProcess, message: ToRuntime): void {
 
 function failure(errorType: string, errorMessage: string): Outcome {
   return { error: { errorType, errorMessage } };
+}
+
+/** Where a function runs, if not on this machine's own network. */
+export interface Enclosure {
+  /** The words that, put before a command, run it there. */
+  enter(): string[];
+  env: Record<string, string>;
 }

@@ -1,6 +1,6 @@
-import type { AddressSpec } from '../../core/address-spec.ts';
-import type { Landing } from '../../core/landing.ts';
-import { SECOND } from '../../core/time.ts';
+import { SECOND } from '../../base/time.ts';
+import type { Landing } from '../../kinds/resources/common/kind.ts';
+import type { AddressSpec } from '../../kinds/resources/index.ts';
 import type { Ec2Model } from './ec2.ts';
 import type { ModelInterface } from './fleet.ts';
 import { DEFAULT_VPC } from './layout.ts';

@@ -1,4 +1,4 @@
-import { SECOND } from '../../core/time.ts';
+import { SECOND } from '../../base/time.ts';
 import type { Context } from './context.ts';
 
 export type BucketSize = readonly [size: number, refillPerSecond: number];

@@ -1,4 +1,5 @@
-import type { Clock, Random } from '../../core/time.ts';
+import type { Clock, Random } from '../../base/time.ts';
+import { AwsError } from './errors.ts';
 
 /** Milliseconds, drawn evenly from a range. */
 export type Delay = readonly [least: number, most: number];
@@ -122,4 +123,12 @@ export class Context {
     this.#closed = true;
     for (const cancel of this.#timers) cancel();
   }
+}
+
+/** One page of a listing. AWS filters a page after cutting it, so even an empty one may have another after it. */
+export function page<Item>(all: Item[], size: number, token: string | undefined, badTokenCode: string) {
+  const first = Number(token ?? 0);
+  if (!Number.isInteger(first)) throw new AwsError(badTokenCode, 'The specified token is not valid.');
+  const end = first + size;
+  return { items: all.slice(first, end), NextToken: end < all.length ? String(end) : undefined };
 }

@@ -5,7 +5,7 @@ import type {
   InstanceStatusEvent,
   NetworkInterface,
 } from '@aws-sdk/client-ec2';
-import { HOUR } from '../../core/time.ts';
+import { HOUR } from '../../base/time.ts';
 import type { Context } from './context.ts';
 import { AwsError, find } from './errors.ts';
 import { Eventual } from './eventual.ts';

@@ -1,4 +1,4 @@
-import { contains, isReserved } from '../../core/cidr.ts';
+import { contains, isReserved } from '../../base/cidr.ts';
 import type { ElasticIps } from './elastic-ips.ts';
 import { AwsError } from './errors.ts';
 import type { Fleet, ModelInterface } from './fleet.ts';

@@ -1,5 +1,5 @@
 import type { Route, RouteTable } from '@aws-sdk/client-ec2';
-import { isUnroutable } from '../../core/cidr.ts';
+import { isUnroutable } from '../../base/cidr.ts';
 import type { Context } from './context.ts';
 import { AwsError, find } from './errors.ts';
 import { Eventual } from './eventual.ts';

@@ -1,5 +1,5 @@
 import type { IpPermission, SecurityGroup, SecurityGroupRule } from '@aws-sdk/client-ec2';
-import { contains } from '../../core/cidr.ts';
+import { contains } from '../../base/cidr.ts';
 import type { Context } from './context.ts';
 import { AwsError, find } from './errors.ts';
 import { DEFAULT_VPC } from './layout.ts';

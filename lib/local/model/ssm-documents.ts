@@ -1,5 +1,5 @@
 /** What SSM and its agent make of a document and the parameters that it is sent with. */
-import { HOUR, SECOND } from '../../core/time.ts';
+import { HOUR, SECOND } from '../../base/time.ts';
 import { AwsError } from './errors.ts';
 import type { CommandDocument, DocumentRun } from './machines.ts';
 

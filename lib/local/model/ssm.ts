@@ -1,12 +1,11 @@
 import type * as sdk from '@aws-sdk/client-ssm';
-import { HOUR, SECOND } from '../../core/time.ts';
-import { type BucketSize, Buckets } from './buckets.ts';
-import type { Context } from './context.ts';
+import { HOUR, SECOND } from '../../base/time.ts';
+import { Buckets, type BucketSize } from './buckets.ts';
+import { type Context, page } from './context.ts';
 import { AwsError } from './errors.ts';
 import { fanOut } from './fan-out.ts';
 import type { Fleet } from './fleet.ts';
 import type { CommandDocument, DocumentResult, DocumentRun, Machines } from './machines.ts';
-import { page } from './paging.ts';
 import { prepare } from './ssm-documents.ts';
 
 /** AWS publishes no limit, so this one is a guess. */

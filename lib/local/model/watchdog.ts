@@ -1,4 +1,4 @@
-import type { Clock } from '../../core/time.ts';
+import type { Clock } from '../../base/time.ts';
 
 /** A watchdog as the Linux kernel runs it. */
 export class WatchdogModel {

@@ -4,7 +4,7 @@ import { once } from 'node:events';
 import { mkdirSync, realpathSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
-import { built } from '../../built.ts';
+import { built } from '../../base/built.ts';
 
 /** The directory that holds every file of a local cloud, and owns every process. */
 export interface Workspace {

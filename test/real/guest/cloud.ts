@@ -2,13 +2,13 @@
 import { mkdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { onTestFinished } from 'vitest';
+import { quote } from '../../../lib/guard/shell.ts';
 import { type LocalCloud, startLocalCloud } from '../../../lib/local/cloud.ts';
-import type { Host, HostPlan } from '../../../lib/local/hosts/host.ts';
-import { Fabric } from '../../../lib/local/namespaces/fabric.ts';
-import { Machine } from '../../../lib/local/namespaces/machine.ts';
-import { VpcNetwork } from '../../../lib/local/namespaces/vpc-network.ts';
+import type { Host, HostSpec } from '../../../lib/local/hosts/host.ts';
 import { createWorkspace } from '../../../lib/local/os/workspace.ts';
-import { quote } from '../../../lib/services/shell.ts';
+import { Fabric } from '../../support/network/fabric.ts';
+import { Machine } from '../../support/network/machine.ts';
+import { VpcNetwork } from '../../support/network/vpc-network.ts';
 import { requirePrograms } from '../needs.ts';
 import { Guest } from './guest.ts';
 import { buildImage } from './image.ts';
@@ -45,7 +45,7 @@ export async function startCloudWithGuest(
   mkdirSync(directory);
   const image = await buildImage(directory, files);
 
-  async function guestHost(plan: HostPlan): Promise<Host> {
+  async function guestHost(plan: HostSpec): Promise<Host> {
     const [service] = plan.services;
     // Or the local cloud would start an agent of its own, on its stand-in for a watchdog.
     service.isLeased = false;

@@ -1,9 +1,9 @@
 import { mkdtempSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { setTimeout as delay } from 'node:timers/promises';
+import { quote } from '../../../lib/guard/shell.ts';
 import type { DocumentResult } from '../../../lib/local/model/machines.ts';
-import type { Machine, Program } from '../../../lib/local/namespaces/rig.ts';
-import { quote } from '../../../lib/services/shell.ts';
+import type { Machine, Program } from '../../support/network/rig.ts';
 
 /** As init.sh has them. */
 const SUBNET = '192.168.76.0/24';

@@ -1,8 +1,8 @@
 import { writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { understudy } from '../../e2e/support.ts';
-import { eventually } from '../../local/support.ts';
+import { understudy } from '../../support/end-to-end.ts';
+import { eventually } from '../../support/local-cloud.ts';
 import { hdfsRig, writeTimes } from './rig/hdfs.ts';
 import { startDaemon } from './rig/site.ts';
 import { deployDaemons, PATIENCE, prepare, report, SLOW } from './support.ts';

@@ -2,9 +2,9 @@ import { userInfo } from 'node:os';
 import { join } from 'node:path';
 import { expect, onTestFailed, vi } from 'vitest';
 import { loadConfig } from '../../../lib/config/load.ts';
-import { planInstances } from '../../../lib/local/plan.ts';
-import { changesIn, watch } from '../../e2e/support.ts';
-import { eventually, instanceId, writeConfig } from '../../local/support.ts';
+import { instancesFor } from '../../../lib/local/instances.ts';
+import { changesIn, watch } from '../../support/end-to-end.ts';
+import { eventually, instanceId, writeConfig } from '../../support/local-cloud.ts';
 import { deploy, testRig } from '../support.ts';
 
 /** Several JVMs start on a machine that may be busy. */
@@ -19,7 +19,7 @@ export async function prepare(names) {
     names.map((name, index) => [name, { instanceId: instanceId(index + 1), priority: index === 0 ? 2 : 1 }]),
   );
   const draft = { nodes, service: { yarn: {} }, local: { boot: 'true' } };
-  const ips = planInstances(loadConfig(writeConfig({ draft }))).map(({ privateIp }) => privateIp);
+  const ips = instancesFor(loadConfig(writeConfig({ draft }))).map(({ privateIp }) => privateIp);
   const installation = { user: userInfo().username, binDir: join(directory, 'bin') };
   return { rig, directory, nodes, ips, installation };
 }

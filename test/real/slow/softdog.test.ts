@@ -1,12 +1,12 @@
 // Node a is an emulated computer that runs the built agent on Linux's own softdog.
 import { setTimeout as delay } from 'node:timers/promises';
 import { expect, onTestFailed, test } from 'vitest';
-import { built } from '../../../lib/built.ts';
-import { MINUTE, SECOND } from '../../../lib/core/time.ts';
-import { GATEWAY_URL } from '../../../lib/local/namespaces/gateway.ts';
+import { built } from '../../../lib/base/built.ts';
+import { MINUTE, SECOND } from '../../../lib/base/time.ts';
 import { offlineEnvironment } from '../../../lib/local/offline.ts';
-import { isGuard, watch } from '../../e2e/support.ts';
-import { eventually, instanceId, pair, writeConfig } from '../../local/support.ts';
+import { isGuard, watch } from '../../support/end-to-end.ts';
+import { eventually, instanceId, pair, writeConfig } from '../../support/local-cloud.ts';
+import { GATEWAY_URL } from '../../support/network/gateway.ts';
 import { startCloudWithGuest } from '../guest/cloud.ts';
 
 /** Both are five times the usual, since emulation is slow. */

@@ -1,10 +1,10 @@
 import { availableParallelism, loadavg } from 'node:os';
 import { Command } from 'commander';
-import { MINUTE, SECOND } from '../../../lib/core/time.ts';
-import { startRig } from '../../../lib/local/namespaces/rig.ts';
+import { MINUTE, SECOND } from '../../../lib/base/time.ts';
 import { offlineEnvironment } from '../../../lib/local/offline.ts';
 import { Dice } from '../../sim/engine/dice.ts';
 import { count } from '../../support/arguments.ts';
+import { startRig } from '../../support/network/rig.ts';
 import { deployLedger } from '../ledger.ts';
 import { Soak } from './soak.ts';
 

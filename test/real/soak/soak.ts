@@ -1,5 +1,5 @@
 import { setTimeout as delay } from 'node:timers/promises';
-import { MINUTE, SECOND } from '../../../lib/core/time.ts';
+import { MINUTE, SECOND } from '../../../lib/base/time.ts';
 import { HARMFUL, HARMLESS } from './faults.ts';
 
 /** A node waits five minutes after an EC2 call whose outcome is unknown. */

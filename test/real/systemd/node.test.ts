@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { eventually } from '../../local/support.ts';
+import { eventually } from '../../support/local-cloud.ts';
 import { COMMANDS } from './container.ts';
 import { bootedContainer, guardOn } from './support.ts';
 

@@ -3,9 +3,9 @@ import { join } from 'node:path';
 import { expect, onTestFinished, test } from 'vitest';
 import { parse, stringify } from 'yaml';
 import type { Host } from '../../../lib/local/hosts/host.ts';
-import { startRig } from '../../../lib/local/namespaces/rig.ts';
-import { understudy, watch } from '../../e2e/support.ts';
-import { eventually, temporaryDirectory } from '../../local/support.ts';
+import { understudy, watch } from '../../support/end-to-end.ts';
+import { eventually, temporaryDirectory } from '../../support/local-cloud.ts';
+import { startRig } from '../../support/network/rig.ts';
 import { Container } from './container.ts';
 
 /** It says which instance it is, and its vendor daemon outlives it, as those of licence servers do. */

@@ -1,10 +1,10 @@
 import { expect, onTestFinished } from 'vitest';
-import { guestAddresses } from '../../../lib/core/address-spec.ts';
-import { probePorts } from '../../../lib/core/deployment.ts';
-import { findingsOf } from '../../../lib/core/node-notes.ts';
-import { guardDocument } from '../../../lib/services/document.ts';
-import { guardParameters, parseGuardReply } from '../../../lib/services/guard-protocol.ts';
-import { render, specOf } from '../../services/node.ts';
+import { findingsOf } from '../../../lib/guard/notes.ts';
+import { guardParameters, parseGuardReply } from '../../../lib/guard/protocol.ts';
+import { guestAddresses } from '../../../lib/kinds/resources/index.ts';
+import { notedService, probePorts } from '../../../lib/spec/deployment.ts';
+import { guardDocument } from '../../../lib/spec/document.ts';
+import { render, specOf } from '../../support/guard-node.ts';
 import { Container } from './container.ts';
 
 /** A machine that ends with the test. */
@@ -62,7 +62,7 @@ export function guardOn(container: Container, service, settings = {}) {
     findings: async () => {
       const { outcome, detail, notes } = await send('inspect');
       expect(outcome, detail).toBe('done');
-      return findingsOf(spec, 'a', notes);
+      return findingsOf(notedService(spec), 'a', notes);
     },
   };
 }

@@ -1,4 +1,4 @@
-import type { Random } from '../../../lib/core/time.ts';
+import type { Random } from '../../../lib/base/time.ts';
 
 /** Seeded randomness (mulberry32). */
 export class Dice implements Random {

@@ -1,4 +1,4 @@
-import { type Clock, SECOND } from '../../../lib/core/time.ts';
+import { type Clock, SECOND } from '../../../lib/base/time.ts';
 import { AwsError } from '../../../lib/local/model/errors.ts';
 import type { Dice } from './dice.ts';
 import type { VirtualTime } from './time.ts';

@@ -1,7 +1,7 @@
 import type * as sdk from '@aws-sdk/client-dynamodb';
-import type { Key } from '../../../lib/election/store.ts';
-import { SPECS } from '../../../lib/election/table.ts';
 import { AwsError } from '../../../lib/local/model/errors.ts';
+import type { Key } from '../../../lib/store/store.ts';
+import { SPECS } from '../../../lib/store/table.ts';
 
 type Attributes = Record<string, sdk.AttributeValue>;
 export type Backup = Map<string, Map<string, Attributes>>;

@@ -1,4 +1,4 @@
-import type { Clock } from '../../../lib/core/time.ts';
+import type { Clock } from '../../../lib/base/time.ts';
 
 interface Timer {
   at: number;

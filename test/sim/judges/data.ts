@@ -1,6 +1,6 @@
-import type { GroupState } from '../../../lib/core/state.ts';
-import { SECOND } from '../../../lib/core/time.ts';
-import type { Wish } from '../../../lib/core/wishes.ts';
+import { SECOND } from '../../../lib/base/time.ts';
+import type { Operation } from '../../../lib/failover/state/operator.ts';
+import type { StoredState } from '../../../lib/store/state-format.ts';
 import type { SimNode } from '../world/node.ts';
 import { READY_WITHIN_MS, type Row, shared, spanOf } from '../world/rows.ts';
 import type { World } from '../world/world.ts';
@@ -50,7 +50,7 @@ export class DataJudge {
     this.#world = world;
   }
 
-  asking(wish: Wish): void {
+  asking(wish: Operation): void {
     if (wish.verb === 'rejoin') this.#surrendered.add(this.#world.node(wish.node));
   }
 
@@ -126,7 +126,7 @@ export class DataJudge {
     return this.line.slice(shared(copy.rows, this.line));
   }
 
-  recorded({ breadcrumb: before }: GroupState, { breadcrumb: { takeover, epoch } }: GroupState): void {
+  recorded({ breadcrumb: before }: StoredState, { breadcrumb: { takeover, epoch } }: StoredState): void {
     const isNew = before.takeover?.step !== 'promoting' || before.takeover.startedAt !== takeover?.startedAt;
     if (takeover?.cause === 'switchover' && !before.takeover) this.#switchedAt = this.#world.time.now();
     const isComparing = takeover?.step === 'comparing' && before.takeover?.step !== 'comparing';

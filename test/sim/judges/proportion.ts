@@ -1,7 +1,7 @@
 import ms from 'ms';
-import type { GroupState } from '../../../lib/core/state.ts';
-import { MINUTE, SECOND } from '../../../lib/core/time.ts';
-import type { Wish } from '../../../lib/core/wishes.ts';
+import { MINUTE, SECOND } from '../../../lib/base/time.ts';
+import type { Operation } from '../../../lib/failover/state/operator.ts';
+import type { StoredState } from '../../../lib/store/state-format.ts';
 import { QUARANTINE, type SimNode } from '../world/node.ts';
 import { GROUP } from '../world/setup.ts';
 import type { World } from '../world/world.ts';
@@ -37,7 +37,7 @@ export class ProportionJudge {
     this.#world = world;
   }
 
-  asking(wish: Wish): void {
+  asking(wish: Operation): void {
     const { nodes } = this.#world;
     for (const node of nodes)
       if (wish.verb === 'release' || (wish.verb === 'rejoin' && wish.node === node.name))
@@ -62,7 +62,7 @@ export class ProportionJudge {
   }
 
   /** A candidate that is well, and that its promotion has not reached, would be fenced if that were given up. */
-  recorded({ breadcrumb: before }: GroupState, { breadcrumb: after }: GroupState): void {
+  recorded({ breadcrumb: before }: StoredState, { breadcrumb: after }: StoredState): void {
     const { nodes, time, checker, operator, setup, hasRoles } = this.#world;
     const { takeover } = before;
     if (after.takeover?.step === 'promoting' && takeover?.step !== 'promoting')

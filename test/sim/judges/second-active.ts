@@ -1,6 +1,7 @@
-import { servingNode } from '../../../lib/core/roles.ts';
-import { custodyOf, type GroupState } from '../../../lib/core/state.ts';
-import { MINUTE, SECOND } from '../../../lib/core/time.ts';
+import { MINUTE, SECOND } from '../../../lib/base/time.ts';
+import { servingNode } from '../../../lib/failover/state/roles.ts';
+import { custodyOf } from '../../../lib/failover/state/state.ts';
+import type { StoredState } from '../../../lib/store/state-format.ts';
 import type { SimNode } from '../world/node.ts';
 import type { World } from '../world/world.ts';
 import { IN_SIGHT_MS } from './data.ts';
@@ -97,7 +98,7 @@ export class SecondActiveJudge {
   }
 
   /** In a group that requires proof, no promotion is decided on beside a node that is plainly acting as active. */
-  recorded({ breadcrumb: before }: GroupState, { breadcrumb: { takeover, proven } }: GroupState): void {
+  recorded({ breadcrumb: before }: StoredState, { breadcrumb: { takeover, proven } }: StoredState): void {
     const { time, checker } = this.#world;
     const isDecided = takeover?.step === 'promoting' && before.takeover?.step !== 'promoting';
     if (!isDecided || proven.standby === undefined || proven.standby !== proven.active) return;

@@ -18,6 +18,6 @@ test.each(Object.keys(RARE_MUTANTS))('the scenario for %s still exists', (name) 
 });
 
 test.each(['text that has moved on', 'return'])('a patch of "%s" is refused', (text) => {
-  const mutant = { rule: 'A rule', patches: [['lib/core/fence.ts', text, '']] };
-  expect(() => patchedSources(mutant as never)).toThrow(/lib\/core\/fence.ts .* not once/);
+  const mutant = { rule: 'A rule', patches: [['lib/failover/state/fence.ts', text, '']] };
+  expect(() => patchedSources(mutant as never)).toThrow(/state\/fence.ts .* not once/);
 });

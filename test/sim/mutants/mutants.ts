@@ -17,12 +17,12 @@ export interface Mutant {
 /** The simulator runs a model of guard.sh, and guard.test.ts holds the two together. */
 const GUARD = 'test/sim/world/guard.ts';
 const ABSORB = 'lib/failover/absorb/fences.ts';
-const TEND = 'lib/failover/tend.ts';
-const REPLACE = 'lib/failover/replace.ts';
-const OUTAGE = 'lib/failover/outage.ts';
-const FIRST_CONTACT = 'lib/failover/first-contact.ts';
+const TEND = 'lib/failover/active/supervise.ts';
+const REPLACE = 'lib/failover/active/replace.ts';
+const OUTAGE = 'lib/failover/state/outage.ts';
+const FIRST_CONTACT = 'lib/failover/active/first-contact.ts';
 const COPIES = 'lib/failover/data/copies.ts';
-const COMPARE = 'lib/failover/data/compare.ts';
+const COMPARE = 'lib/failover/takeover/compare.ts';
 const TRACK = 'lib/failover/data/track.ts';
 const SUCCESSION = 'lib/failover/data/succession.ts';
 
@@ -37,7 +37,7 @@ export const MUTANTS: Record<string, Mutant> = {
     'false',
   ]),
   'conditional-write': mutant('A step is recorded only if nobody has written since', [
-    'lib/aws/table.ts',
+    'lib/store/dynamodb.ts',
     'Item: encode(item),\n      ...condition(expected)',
     "Item: encode(item), ...(item.sort !== 'state' && condition(expected))",
   ]),
@@ -47,7 +47,7 @@ export const MUTANTS: Record<string, Mutant> = {
     'restoreNetwork, standDown, awaitStandby,',
   ]),
   'late-calls': mutant('A node is no candidate while an EC2 call about it could land', [
-    'lib/core/fence.ts',
+    'lib/failover/state/fence.ts',
     'LATE_CALL_MS = 5 * MINUTE',
     'LATE_CALL_MS = 0',
   ]),
@@ -62,7 +62,7 @@ export const MUTANTS: Record<string, Mutant> = {
     "fence.proof = 'inactive'",
   ]),
   'failed-promotion': mutant('A node whose promotion failed is fenced', [
-    'lib/failover/takeover.ts',
+    'lib/failover/takeover/begin.ts',
     "openFence(plan, candidate, 'doubt')",
     'delete breadcrumb.active',
   ]),
@@ -74,11 +74,11 @@ export const MUTANTS: Record<string, Mutant> = {
   'hasty-confirmation': mutant(
     "An operator's word is no proof while the node is seen to act",
     [
-      'lib/failover/node-verbs.ts',
+      'lib/failover/requests/nodes.ts',
       'verdictOf(plan.view, node).seenActive && isCurrent',
       'false && isCurrent',
     ],
-    ['lib/failover/steps/advance.ts', 'fenceLatecomers(plan, takeover);', '{}'],
+    ['lib/failover/takeover/advance.ts', 'fenceLatecomers(plan, takeover);', '{}'],
   ),
 
   // Keep the data.
@@ -144,7 +144,7 @@ export const MUTANTS: Record<string, Mutant> = {
     '',
   ]),
   'yes-before-follow': mutant('A yes from before a standby was pointed at the active does not count', [
-    'lib/controller/data-monitor.ts',
+    'lib/monitor/data-monitor.ts',
     "copy?.is === 'unpointed' || copy?.is === 'superseded'",
     'false',
   ]),
@@ -155,7 +155,7 @@ export const MUTANTS: Record<string, Mutant> = {
   ]),
   'returning-standby': mutant(
     'A standby that was down while the active worked is not ready on its own word',
-    ['lib/controller/node-monitor.ts', 'this.data.readiness.stopped(endedAt);', '{}'],
+    ['lib/monitor/node-monitor.ts', 'this.data.readiness.stopped(endedAt);', '{}'],
   ),
   'first-rival': mutant('What a second active wrote before first contact was over is kept', [
     FIRST_CONTACT,
@@ -195,7 +195,7 @@ export const MUTANTS: Record<string, Mutant> = {
     '',
   ]),
   'call-off': mutant('An active that works again ends the takeover', [
-    'lib/failover/call-off.ts',
+    'lib/failover/active/call-off.ts',
     'const isAutomatic = !takeover ||',
     'const isAutomatic = false &&',
   ]),
@@ -205,7 +205,7 @@ export const MUTANTS: Record<string, Mutant> = {
     'undefined',
   ]),
   'hang-up': mutant('An invocation leaves no connection open', [
-    'lib/controller/watcher.ts',
+    'lib/watcher/watcher.ts',
     'await this.ports.prober.hangUp();',
     '',
   ]),
@@ -220,12 +220,12 @@ export const MUTANTS: Record<string, Mutant> = {
     'false',
   ]),
   'gentle-move': mutant('A planned move kills nothing', [
-    'lib/failover/moves.ts',
+    'lib/failover/requests/moves.ts',
     "? 'planned' : 'gentle'",
     "? 'planned' : 'planned'",
   ]),
   'causeless-move': mutant('The watchers move a healthy active only for a cause', [
-    'lib/failover/planned.ts',
+    'lib/failover/active/planned-moves.ts',
     'priority(node) > priority(active)',
     'true',
   ]),
@@ -235,7 +235,7 @@ export const MUTANTS: Record<string, Mutant> = {
     'false',
   ]),
   'stray-address': mutant('A switchover that no address could follow is refused', [
-    'lib/failover/moves.ts',
+    'lib/failover/requests/moves.ts',
     'if (stranded) return',
     'if (false) return',
   ]),
@@ -256,24 +256,24 @@ export const MUTANTS: Record<string, Mutant> = {
     'return undefined',
   ]),
   'guarded-address': mutant('An Elastic IP is never taken from a holder that was not seen', [
-    'lib/aws/addresses/elastic-ip.ts',
+    'lib/kinds/resources/elastic-ip/mover.ts',
     'AllowReassociation: false',
     'AllowReassociation: true',
   ]),
   'destructive-stop': mutant('No stop is sent where it would destroy something', [
-    'lib/core/fence.ts',
+    'lib/failover/state/fence.ts',
     'fence.before?.stopHazard',
     'undefined',
   ]),
 
   // Finish.
   'slow-start': mutant('The time allowed for a start grows', [
-    'lib/failover/allowance.ts',
+    'lib/failover/takeover/start-time.ts',
     'spec.timeouts[limit], slowStarts,',
     'spec.timeouts[limit], 0,',
   ]),
   'verified-credit': mutant('A promotion earns credit only once it is seen to have worked', [
-    'lib/failover/steps/settle.ts',
+    'lib/failover/takeover/settle.ts',
     'if (seenActive || !spec.service) credit',
     'credit',
   ]),
@@ -283,7 +283,7 @@ export const MUTANTS: Record<string, Mutant> = {
     'else if (false) setCopy',
   ]),
   'dead-standby': mutant('A dead standby is restarted', [
-    'lib/failover/revive.ts',
+    'lib/failover/upkeep/revive.ts',
     '!revives && commandsOf(spec).restart === undefined',
     '!revives',
   ]),
@@ -299,7 +299,7 @@ export const MUTANTS: Record<string, Mutant> = {
   ]),
   relapses: mutant('Short failures add up', ['lib/health/relapses.ts', 'this.balanceMs >= limitMs', 'false']),
   'any-hang': mutant('Any probe that hangs counts', [
-    'lib/controller/node-monitor.ts',
+    'lib/monitor/node-monitor.ts',
     'this.isRoleHung || this.data.isHung',
     'false',
   ]),
@@ -315,7 +315,7 @@ export const MUTANTS: Record<string, Mutant> = {
   ]),
   'address-repair': mutant('An address that goes astray is moved back', [
     TEND,
-    'repairAddresses(plan, active);',
+    'repairResources(plan, active);',
     '',
   ]),
 

@@ -1,13 +1,13 @@
 import type { Mutant } from './mutants.ts';
 
 const COPIES = 'lib/failover/data/copies.ts';
-const OUTAGE = 'lib/failover/outage.ts';
+const OUTAGE = 'lib/failover/state/outage.ts';
 const SUCCESSION = 'lib/failover/data/succession.ts';
 const TRACK = 'lib/failover/data/track.ts';
-const DATA = 'test/scenarios/data.test.ts';
-const FINISHING = 'test/scenarios/finishing.test.ts';
-const NODES = 'test/scenarios/nodes.test.ts';
-const PROPORTION = 'test/scenarios/proportion.test.ts';
+const DATA = 'test/sim/scenarios/data.test.ts';
+const FINISHING = 'test/sim/scenarios/finishing.test.ts';
+const NODES = 'test/sim/scenarios/nodes.test.ts';
+const PROPORTION = 'test/sim/scenarios/proportion.test.ts';
 
 /** Seeds seldom draw the situations in which these rules matter, so each is broken in a scenario that the checker watches. */
 export const RARE_MUTANTS: Record<string, Mutant> = {
@@ -15,14 +15,14 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
     rule: 'A promotion is recorded before it is sent',
     patches: [
       [
-        'lib/controller/driver.ts',
+        'lib/watcher/driver.ts',
         'const mustRecord =',
         `const early = effects.findIndex(({ kind }) => kind === 'promote');
-         if (early >= 0) workbench.start(group, effects.splice(early, 1)[0]);
+         if (early >= 0) runner.start(group, effects.splice(early, 1)[0]);
          const mustRecord =`,
       ],
     ],
-    scenario: ['test/scenarios/election.test.ts', 'whose record never landed'],
+    scenario: ['test/sim/scenarios/election.test.ts', 'whose record never landed'],
   },
   'blind-watcher': {
     rule: "One watcher's silence does not show a host to be lost while another connects",
@@ -31,7 +31,7 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
   },
   'impatient-promotion': {
     rule: "A promotion waits for the candidate's agent to notice a broken connection",
-    patches: [['lib/failover/steps/command.ts', ' && !mayReconnect(plan, takeover, effect)', '']],
+    patches: [['lib/failover/takeover/promote.ts', ' && !mayReconnect(plan, takeover, effect)', '']],
     scenario: [NODES, 'costs the candidate neither'],
   },
   'early-release': {
@@ -96,7 +96,7 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
   },
   'lost-standby': {
     rule: 'A standby that was lost or hung while the active worked is not ready on its own word',
-    patches: [['lib/controller/node-monitor.ts', " || health === 'silent' || health === 'hung'", '']],
+    patches: [['lib/monitor/node-monitor.ts', " || health === 'silent' || health === 'hung'", '']],
     scenario: [DATA, 'lost with its host'],
   },
   'returning-handover': {
@@ -116,7 +116,7 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
   },
   unnamed: {
     rule: 'A copy that is blank or in another history is promoted only by name',
-    patches: [['lib/failover/candidates.ts', '!isOutOfLine(situation, node)', 'true']],
+    patches: [['lib/failover/takeover/candidates.ts', '!isOutOfLine(situation, node)', 'true']],
     scenario: [DATA, 'accepted without naming a node'],
   },
   'as-found': {
@@ -126,13 +126,13 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
   },
   latecomer: {
     rule: 'A node that begins to act as active while a takeover waits is fenced before the promotion',
-    patches: [['lib/failover/steps/advance.ts', 'fenceLatecomers(plan, takeover);', '{}']],
+    patches: [['lib/failover/takeover/advance.ts', 'fenceLatecomers(plan, takeover);', '{}']],
     scenario: [FINISHING, 'someone promotes while a takeover waits'],
   },
   'hidden-latecomer': {
     rule: 'After a restart or a failed promotion, the roles are read afresh before the next promotion',
     patches: [
-      ['lib/failover/rogues.ts', 'return isFresh &&', 'return false &&'],
+      ['lib/failover/takeover/rogues.ts', 'return isFresh &&', 'return false &&'],
       ['lib/health/role-tracker.ts', 'lastRound.unexpectedSince', 'undefined'],
     ],
     scenario: [FINISHING, 'beside a promotion that'],
@@ -154,7 +154,7 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
   'own-error': {
     rule: "A watcher's own error is no evidence",
     patches: [['lib/health/detector.ts', "this.restart('unknown')", "this.grade('refused', probe)"]],
-    scenario: ['test/scenarios/failover.test.ts', 'nor do they restart a cold service'],
+    scenario: ['test/sim/scenarios/failover.test.ts', 'nor do they restart a cold service'],
   },
   'revoked-stop': {
     rule: 'An active that works again is not powered off for a revoked lease',
@@ -163,7 +163,7 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
   },
   'mistyped-takeover': {
     rule: 'A takeover is called off if probes that may be mistyped could hide a recovery',
-    patches: [['lib/failover/call-off.ts', 'return hasChanged ||', 'return false &&']],
+    patches: [['lib/failover/active/call-off.ts', 'return hasChanged ||', 'return false &&']],
     scenario: [PROPORTION, 'deployed during a blip'],
   },
   'mistyped-wait': {
@@ -178,17 +178,19 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
   },
   'spot-at-adoption': {
     rule: 'A Spot notice from before an adoption is read again',
-    patches: [['lib/failover/first-contact.ts', 'delete checkupOf(plan.view, node)?.interruption;', '']],
+    patches: [
+      ['lib/failover/active/first-contact.ts', 'delete inspectionOf(plan.view, node)?.interruption;', ''],
+    ],
     scenario: [PROPORTION, 'that Spot notice either'],
   },
   'rogue-across-rounds': {
     rule: 'The sight of a second active is carried from one round into the next',
-    patches: [['lib/controller/node-monitor.ts', 'duty.role, this.roles)', 'duty.role)']],
+    patches: [['lib/monitor/node-monitor.ts', 'duty.role, this.roles)', 'duty.role)']],
     scenario: [FINISHING, 'beside a restart that comes to nothing'],
   },
   'rogue-in-promotion': {
     rule: 'A second active is demoted while a promotion has yet to return',
-    patches: [['lib/failover/steps/advance.ts', "takeover.step !== 'placing') fence", 'false) fence']],
+    patches: [['lib/failover/takeover/advance.ts', "takeover.step !== 'placing') fence", 'false) fence']],
     scenario: [FINISHING, 'which has taken effect, has yet to return'],
   },
   'stays-kept': {
@@ -201,12 +203,14 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
   },
   'every-position': {
     rule: 'Beside a candidate that has restarted, every position is awaited',
-    patches: [['lib/failover/data/compare.ts', ' || breadcrumb.data?.restarted?.[node] !== undefined', '']],
+    patches: [
+      ['lib/failover/takeover/compare.ts', ' || breadcrumb.data?.restarted?.[node] !== undefined', ''],
+    ],
     scenario: [DATA, 'however slowly that gives its position'],
   },
   'unproven-revival': {
     rule: 'With nobody serving, a dead node whose fence was given up is restarted',
-    patches: [['lib/failover/revive.ts', ' || liftedAt !== undefined;', ';']],
+    patches: [['lib/failover/upkeep/revive.ts', ' || liftedAt !== undefined;', ';']],
     scenario: [FINISHING, 'given up while the fencing command ran'],
   },
   'command-pause': {
@@ -226,12 +230,12 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
   },
   'quarantined-active': {
     rule: 'An active in quarantine raises an alarm',
-    patches: [['lib/failover/tend.ts', '  noteQuarantine(plan, active);', '']],
+    patches: [['lib/failover/active/supervise.ts', '  noteQuarantine(plan, active);', '']],
     scenario: [FINISHING, 'found in quarantine raises an alarm'],
   },
   'rival-stand-ins': {
     rule: 'Two nodes that stand in for an active in doubt are demoted',
-    patches: [['lib/failover/rogues.ts', 'roguesBeside(plan, active).length > 1', 'false']],
+    patches: [['lib/failover/takeover/rogues.ts', 'roguesBeside(plan, active).length > 1', 'false']],
     scenario: [FINISHING, 'which only SSM can reach are demoted'],
   },
   'final-demotion': {

@@ -1,5 +1,5 @@
 import { startVitest } from 'vitest/node';
-import { SETTINGS } from '../../support/tiers.ts';
+import { offlineEnvironment } from '../../../lib/local/offline.ts';
 import type { Rule } from '../checker.ts';
 import type { Mutant, Scenario } from './mutants.ts';
 import { patchedSources } from './patch.ts';
@@ -7,7 +7,7 @@ import { patchedSources } from './patch.ts';
 /** Runs a scenario under the mutant. Only the checker's objection counts, and not the test's own. */
 export async function replay(mutant: Mutant, [file, title]: Scenario) {
   const sources = patchedSources(mutant);
-  const { env, testTimeout } = SETTINGS;
+  const [env, testTimeout] = [offlineEnvironment(), 60_000];
   const vitest = await startVitest(
     'test',
     [file],

@@ -1,4 +1,4 @@
-import { address, type AddressConfig, type AddressSpec } from '../../../lib/core/address-spec.ts';
+import { type AddressConfig, addressSchema, type AddressSpec } from '../../../lib/kinds/resources/index.ts';
 import type { SimNode } from './node.ts';
 
 const routeTableIds = ['rtb-0000000a', 'rtb-0000000b', 'rtb-0000000c'];
@@ -22,7 +22,7 @@ export function addressConfig(kind: AddressKind, nodes: SimNode[]): AddressConfi
 }
 
 export function addressSpec(kind: AddressKind): AddressSpec {
-  return address.parse(KINDS[kind]);
+  return addressSchema.parse(KINDS[kind]);
 }
 
 export function landingOn(node: SimNode, spec: AddressSpec) {

@@ -1,10 +1,10 @@
 import { Agent, callDeadline } from '../../../lib/agent/agent.ts';
-import { DynamoStore } from '../../../lib/aws/table.ts';
-import { DEFAULT_LEASE_MS } from '../../../lib/core/lease-timing.ts';
-import { HOUR, MINUTE, SECOND } from '../../../lib/core/time.ts';
-import { Table } from '../../../lib/election/table.ts';
+import { DEFAULT_LEASE_MS } from '../../../lib/base/lease-timing.ts';
+import { HOUR, MINUTE, SECOND } from '../../../lib/base/time.ts';
+import { parseGuardReply } from '../../../lib/guard/protocol.ts';
 import { WatchdogModel } from '../../../lib/local/model/watchdog.ts';
-import { parseGuardReply } from '../../../lib/services/guard-protocol.ts';
+import { DynamoStore } from '../../../lib/store/dynamodb.ts';
+import { Table } from '../../../lib/store/table.ts';
 import { ProcessClock } from '../engine/time.ts';
 import type { SimNode } from './node.ts';
 import { GROUP } from './setup.ts';

@@ -1,7 +1,8 @@
-import type { Daemons, TransitionOutcome } from '../../../lib/controller/ports.ts';
+import { type Clock, SECOND } from '../../../lib/base/time.ts';
 import type { Reading } from '../../../lib/health/reading.ts';
 import type { Role } from '../../../lib/health/report.ts';
-import { type Clock, SECOND } from '../../../lib/core/time.ts';
+import type { TransitionOutcome } from '../../../lib/kinds/probes/common/kind.ts';
+import type { Daemons } from '../../../lib/kinds/probes/runners.ts';
 import type { Script } from './guard.ts';
 import type { SimNode } from './node.ts';
 import { ServiceModel, type Surroundings } from './service.ts';
@@ -116,7 +117,8 @@ export class GuardlessDaemon extends Daemon {
   }
 
   #obey(role: Role): TransitionOutcome | undefined {
-    const refusal = (exception: string) => ({ outcome: 'rejected', exception, reason: exception }) as const;
+    const refusal = (reason: string) =>
+      ({ outcome: reason === 'AccessControlException' ? 'forbidden' : 'rejected', reason }) as const;
     if (this.underZkfc) return refusal('AccessControlException');
     if (role === 'standby') {
       if (this.demotion === 'fails') return refusal('ServiceFailedException');

@@ -1,12 +1,12 @@
-import { SECOND } from '../../../lib/core/time.ts';
-import { followerDocument } from '../../../lib/services/document.ts';
+import { SECOND } from '../../../lib/base/time.ts';
+import { followerDocument } from '../../../lib/spec/document.ts';
 import type { World } from './world.ts';
 
 export const FOLLOWERS = { tag: { key: 'role', value: 'worker' }, hostname: 'head' };
 export const FOLLOWER_DOCUMENT = 'followers';
 export const FOLLOWER_CONTENT = followerDocument(FOLLOWERS);
 
-/** A worker that keeps the guard's order of epochs. test/sets/followers.test.ts holds the real script to that. */
+/** A worker that keeps the guard's order of epochs. test/sim/scenarios/followers.test.ts holds the real script to that. */
 export class Follower {
   readonly instanceId: string;
   agentReachable = true;

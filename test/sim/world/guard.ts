@@ -1,5 +1,5 @@
-import type { GuardAction, GuardOutcome } from '../../../lib/core/command.ts';
-import { type Clock, SECOND } from '../../../lib/core/time.ts';
+import { type Clock, SECOND } from '../../../lib/base/time.ts';
+import type { GuardAction, GuardOutcome } from '../../../lib/guard/protocol.ts';
 
 export type Script = 'promote' | 'demote' | 'kill' | 'rejoin' | 'restart' | 'follow' | 'revive' | 'unseat';
 
@@ -54,7 +54,7 @@ const onceOf = ({ action, members }: Job) => (action === 'promote' ? `promote ${
 const isChore = (action: GuardAction) => action === 'revive' || action === 'unseat';
 const isForStandby = (action: GuardAction) => action in STANDBY_SCRIPTS;
 
-/** lib/services/guard/guard.sh, for one boot of a machine. guard.test.ts holds the two together. */
+/** lib/guard/scripts/guard.sh, for one boot of a machine. guard.test.ts holds the two together. */
 export class GuardModel {
   readonly #scripts: Scripts;
   readonly #clock: Clock;

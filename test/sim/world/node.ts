@@ -1,5 +1,5 @@
-import type { Host } from '../../../lib/core/deployment.ts';
-import type { Landing } from '../../../lib/core/landing.ts';
+import type { Host } from '../../../lib/base/cloud.ts';
+import type { Landing } from '../../../lib/kinds/resources/common/kind.ts';
 import type { InstanceOptions, ModelInstance } from '../../../lib/local/model/fleet.ts';
 import type { DocumentResult, DocumentRun } from '../../../lib/local/model/machines.ts';
 import { ProcessClock } from '../engine/time.ts';

@@ -1,18 +1,12 @@
-import { DynamoStore } from '../../../lib/aws/table.ts';
-import { handleAdminCall } from '../../../lib/controller/admin.ts';
-import { deployGroup } from '../../../lib/controller/deploy.ts';
-import type {
-  AdminCall,
-  AdminResults,
-  GroupDiagnosis,
-  GroupStatus,
-  Progress,
-} from '../../../lib/core/admin-api.ts';
-import type { GroupConfig } from '../../../lib/core/spec.ts';
-import type { GroupEvent } from '../../../lib/core/state.ts';
-import { SECOND, sleep } from '../../../lib/core/time.ts';
-import type { Wish } from '../../../lib/core/wishes.ts';
-import { keys, Table } from '../../../lib/election/table.ts';
+import { handleAdminCall } from '../../../lib/admin/admin.ts';
+import { SECOND, sleep } from '../../../lib/base/time.ts';
+import type { Progress, Operation } from '../../../lib/failover/state/operator.ts';
+import type { GroupEvent } from '../../../lib/failover/state/state.ts';
+import { deployGroup } from '../../../lib/setup/deploy.ts';
+import type { GroupConfig } from '../../../lib/spec/group.ts';
+import type { AdminCall, AdminResults, GroupDiagnosis, GroupStatus } from '../../../lib/status/api.ts';
+import { DynamoStore } from '../../../lib/store/dynamodb.ts';
+import { keys, Table } from '../../../lib/store/table.ts';
 import { addressConfig } from './addresses.ts';
 import { FOLLOWER_DOCUMENT, FOLLOWERS } from './followers.ts';
 import { QUARANTINE, type SimNode } from './node.ts';
@@ -65,7 +59,7 @@ export class Operator {
   }
 
   /** Returns as soon as the wish is recorded. */
-  request(wish: Wish, id = this.#world.dice.id()): Promise<Progress> {
+  request(wish: Operation, id = this.#world.dice.id()): Promise<Progress> {
     if (wish.verb === 'release') for (const node of this.#world.nodes) node.offTheRecord = true;
     this.#world.checker.asking(wish);
     this.#world.note('operator', `asks ${JSON.stringify(wish)}`);
@@ -73,7 +67,7 @@ export class Operator {
   }
 
   /** Waits for the answer. */
-  async ask(wish: Wish): Promise<Progress> {
+  async ask(wish: Operation): Promise<Progress> {
     const id = this.#world.dice.id();
     let progress = await this.request(wish, id);
     while (progress.outcome === 'pending') {

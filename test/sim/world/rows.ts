@@ -1,4 +1,4 @@
-import { SECOND } from '../../../lib/core/time.ts';
+import { SECOND } from '../../../lib/base/time.ts';
 import type { SimNode } from './node.ts';
 import type { World } from './world.ts';
 

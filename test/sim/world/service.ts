@@ -1,5 +1,5 @@
+import type { Clock } from '../../../lib/base/time.ts';
 import type { Reading } from '../../../lib/health/reading.ts';
-import type { Clock } from '../../../lib/core/time.ts';
 import type { Dice } from '../engine/dice.ts';
 import type { Script, Scripts } from './guard.ts';
 

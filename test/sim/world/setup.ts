@@ -1,6 +1,6 @@
-import type { GroupConfig } from '../../../lib/core/spec.ts';
-import { SECOND } from '../../../lib/core/time.ts';
+import { SECOND } from '../../../lib/base/time.ts';
 import type { Hazards } from '../../../lib/local/model/context.ts';
+import type { GroupConfig } from '../../../lib/spec/group.ts';
 import type { AddressKind } from './addresses.ts';
 import type { NodeTraits } from './node.ts';
 import type { ServiceTraits } from './service.ts';

@@ -1,8 +1,9 @@
-import { DynamoStore } from '../../../lib/aws/table.ts';
-import { handleAdminCall } from '../../../lib/controller/admin.ts';
-import { deployGroup, retireGroup } from '../../../lib/controller/deploy.ts';
-import { emptyState, type GroupState } from '../../../lib/core/state.ts';
-import { keys, Table } from '../../../lib/election/table.ts';
+import { handleAdminCall } from '../../../lib/admin/admin.ts';
+import { emptyState } from '../../../lib/failover/state/state.ts';
+import { deployGroup, retireGroup } from '../../../lib/setup/deploy.ts';
+import { DynamoStore } from '../../../lib/store/dynamodb.ts';
+import { storedForm, type StoredState } from '../../../lib/store/state-format.ts';
+import { keys, Table } from '../../../lib/store/table.ts';
 import { ProcessClock } from '../engine/time.ts';
 import { GuardModel } from './guard.ts';
 import { QUARANTINE, type SimNode } from './node.ts';
@@ -20,7 +21,7 @@ export class Tenant {
   readonly #world: World;
   readonly #ports;
   #deployment;
-  #seen = { body: '', state: emptyState() };
+  #seen = { body: '', state: storedForm(emptyState()) };
 
   static async join(world: World, name: string, config = {}): Promise<Tenant> {
     const tenant = new Tenant(world, name);
@@ -58,7 +59,7 @@ export class Tenant {
     for (const node of world.nodes) this.#moveInto(node);
   }
 
-  get record(): GroupState {
+  get record(): StoredState {
     const body = this.#world.table.peek(keys.state(this.name)) ?? '';
     if (body !== this.#seen.body) this.#seen = { body, state: JSON.parse(body) };
     return this.#seen.state;

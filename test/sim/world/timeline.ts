@@ -1,5 +1,5 @@
-import type { GroupState } from '../../../lib/core/state.ts';
-import type { Clock } from '../../../lib/core/time.ts';
+import type { Clock } from '../../../lib/base/time.ts';
+import type { StoredState } from '../../../lib/store/state-format.ts';
 
 export type Topic = 'fault' | 'operator' | 'node' | 'history' | 'status' | 'call' | 'detail' | 'BROKEN';
 
@@ -33,7 +33,7 @@ export class Timeline {
       );
   }
 
-  addRecord(before: GroupState, after: GroupState): void {
+  addRecord(before: StoredState, after: StoredState): void {
     const events = after.outbox.filter(({ at }) => at > (before.outbox.at(-1)?.at ?? 0));
     for (const { reason } of events) this.add('history', reason);
     if (after.reason !== before.reason && after.reason !== events.at(-1)?.reason)

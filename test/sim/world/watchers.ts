@@ -1,11 +1,12 @@
-import { Dns } from '../../../lib/aws/addresses/dns.ts';
 import { awsPorts } from '../../../lib/aws/ports.ts';
-import type { Prober, Pulse, Telemetry } from '../../../lib/controller/ports.ts';
-import { runWatcher } from '../../../lib/controller/watcher.ts';
-import { CloudError } from '../../../lib/core/cloud.ts';
+import { CloudError } from '../../../lib/base/errors.ts';
+import { type Clock, HOUR, MINUTE } from '../../../lib/base/time.ts';
+import type { Pulse, Telemetry } from '../../../lib/effects/ports.ts';
 import type { Reading } from '../../../lib/health/reading.ts';
-import { watcherOfShard } from '../../../lib/core/shards.ts';
-import { type Clock, HOUR, MINUTE } from '../../../lib/core/time.ts';
+import type { Prober } from '../../../lib/kinds/probes/runners.ts';
+import { Dns } from '../../../lib/kinds/resources/dns/route53.ts';
+import { watcherOfShard } from '../../../lib/spec/shards.ts';
+import { runWatcher } from '../../../lib/watcher/watcher.ts';
 import { ProcessClock } from '../engine/time.ts';
 import { daemonsPort, GuardlessDaemon, SelfElectingDaemon } from './daemons.ts';
 import type { SimNode } from './node.ts';
@@ -18,6 +19,8 @@ const ENVIRONMENT = { UNDERSTUDY_TABLE: 'table' };
 
 /** The watcher functions of one zone, one for each shard, and their schedules. */
 export class SimWatcher {
+  /** Called for each invocation. A test may put in the telemetry that a watcher has in Lambda. */
+  newTelemetry = (): Telemetry => this.#telemetry();
   readonly name: string;
   readonly invocations = new Set<ProcessClock>();
   /** How many faults keep its schedule from firing, and make its probes fail for reasons of its own. */
@@ -67,7 +70,7 @@ export class SimWatcher {
         daemons: daemonsPort(this.#world, clock, (ip, path) =>
           this.#read(this.#world.nodeAt(ip), PORT, path),
         ),
-        telemetry: this.#telemetry(),
+        telemetry: this.newTelemetry(),
         table: link.client('table', this.name, clock),
         ec2: link.client('ec2', this.name, clock),
         ssm: link.client('ssm', this.name, clock),
@@ -153,7 +156,8 @@ export class SimWatcher {
       pulse: (pulse) => void (this.pulse = pulse),
       trouble: (what, error) => {
         const isExpected = error instanceof CloudError || typeof error === 'string';
-        if (!isExpected) world.checker.fail('crash', `${what}: ${(error as Error).stack}`);
+        if (!isExpected && !world.checker.expectsErrors)
+          world.checker.fail('crash', `${what}: ${(error as Error).stack}`);
       },
     };
   }

@@ -1,13 +1,16 @@
-import type { GroupStatus, Progress } from '../../../lib/core/admin-api.ts';
-import { type AddressSpec, type GroupConfig, groupSchema } from '../../../lib/core/spec.ts';
-import { emptyState, type GroupEvent, type GroupState } from '../../../lib/core/state.ts';
-import { MINUTE } from '../../../lib/core/time.ts';
-import type { Wish } from '../../../lib/core/wishes.ts';
-import { keys } from '../../../lib/election/table.ts';
-import { CloudModel } from '../../../lib/local/model/cloud.ts';
+import { MINUTE } from '../../../lib/base/time.ts';
+import type { Operation, Progress } from '../../../lib/failover/state/operator.ts';
+import { emptyState, type GroupEvent } from '../../../lib/failover/state/state.ts';
+import type { AddressSpec } from '../../../lib/kinds/resources/index.ts';
+import { CloudModel } from '../../../lib/local/model/api/cloud.ts';
 import type { Hazards } from '../../../lib/local/model/context.ts';
 import type { Machines } from '../../../lib/local/model/machines.ts';
-import { guardDocument } from '../../../lib/services/document.ts';
+import { guardDocument } from '../../../lib/spec/document.ts';
+import type { GroupConfig } from '../../../lib/spec/group.ts';
+import { groupSchema } from '../../../lib/spec/rules.ts';
+import type { GroupStatus } from '../../../lib/status/api.ts';
+import { storedForm, type StoredState } from '../../../lib/store/state-format.ts';
+import { keys } from '../../../lib/store/table.ts';
 import { Checker } from '../checker.ts';
 import { Dice } from '../engine/dice.ts';
 import { Link, type Service } from '../engine/link.ts';
@@ -60,7 +63,7 @@ export class World {
   readonly machines: SimNode[] = [];
   /** Each fault in force, with what heals it. */
   readonly faults = new Map<Fault, () => void>();
-  #record = { body: '', state: emptyState() };
+  #record = { body: '', state: storedForm(emptyState()) };
   #noticed = this.#record.state;
 
   /** A world in which Understudy has been deployed, and has settled unless several nodes were active. */
@@ -166,7 +169,7 @@ export class World {
     return this.finish(this.operator.history());
   }
 
-  ask(wish: Wish): Promise<Progress> {
+  ask(wish: Operation): Promise<Progress> {
     return this.finish(this.operator.ask(wish));
   }
 
@@ -174,10 +177,11 @@ export class World {
     return this.finish(this.operator.deploy(changes));
   }
 
-  /** The controller's own record, as it stands in the table. */
-  get record(): GroupState {
+  /** The group's state as it is stored. It is for the checker: a test goes by what a user could see. */
+  get record(): StoredState {
     const body = this.table.peek(keys.state(GROUP)) ?? '';
-    if (body !== this.#record.body) this.#record = { body, state: body ? JSON.parse(body) : emptyState() };
+    if (body !== this.#record.body)
+      this.#record = { body, state: body ? JSON.parse(body) : storedForm(emptyState()) };
     return this.#record.state;
   }
 

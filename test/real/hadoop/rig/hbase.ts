@@ -1,6 +1,6 @@
 import { mkdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { quote } from '../../../../lib/services/shell.ts';
+import { quote } from '../../../../lib/guard/shell.ts';
 import { addressOf, type Place, portOf, type Settings, Site } from './site.ts';
 
 export interface HbasePlaces {

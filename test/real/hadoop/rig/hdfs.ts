@@ -1,4 +1,4 @@
-import { quote } from '../../../../lib/services/shell.ts';
+import { quote } from '../../../../lib/guard/shell.ts';
 import { addressOf, type Daemon, merged, type Place, portOf, type Settings, Site } from './site.ts';
 
 export const NAMESERVICE = 'ns';

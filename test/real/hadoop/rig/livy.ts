@@ -1,4 +1,4 @@
-import { quote } from '../../../../lib/services/shell.ts';
+import { quote } from '../../../../lib/guard/shell.ts';
 import { Site } from './site.ts';
 
 /** Shell text that runs a Livy server on $HOST:$PORT, in the foreground and as the shell's own process. */

@@ -1,8 +1,8 @@
 import { mkdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { hostname } from 'node:os';
 import { join } from 'node:path';
-import type { Machine, Program } from '../../../../lib/local/namespaces/rig.ts';
-import { quote } from '../../../../lib/services/shell.ts';
+import { quote } from '../../../../lib/guard/shell.ts';
+import type { Machine, Program } from '../../../support/network/rig.ts';
 import { type Distribution, jarsOf } from './jars.ts';
 
 /** Where a daemon listens. Nothing listens anywhere else. */

@@ -1,5 +1,5 @@
 import { expect, test } from 'vitest';
-import { allocationId } from '../../../local/support.ts';
+import { allocationId } from '../../../support/local-cloud.ts';
 import { hbaseRig } from '../rig/hbase.ts';
 import { startDaemon } from '../rig/site.ts';
 import { deployDaemons, prepare, report, SLOW } from '../support.ts';

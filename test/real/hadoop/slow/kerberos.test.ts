@@ -1,7 +1,7 @@
 import { mkdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
-import { setEnv } from '../../../cli/harness.ts';
+import { setEnv } from '../../../support/cli.ts';
 import { hdfsRig, NAMESERVICE } from '../rig/hdfs.ts';
 import { kerberosRig } from '../rig/kerberos.ts';
 import { startDaemon } from '../rig/site.ts';

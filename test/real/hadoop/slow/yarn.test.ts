@@ -1,8 +1,8 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { expect, test } from 'vitest';
-import { eventually } from '../../../local/support.ts';
-import { yarnRig } from '../rig/yarn.ts';
+import { eventually } from '../../../support/local-cloud.ts';
 import { startDaemon } from '../rig/site.ts';
+import { yarnRig } from '../rig/yarn.ts';
 import { deployDaemons, PATIENCE, prepare, report, SLOW } from '../support.ts';
 
 /** Two ResourceManagers, and a worker that runs an application. */

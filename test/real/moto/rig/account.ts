@@ -5,7 +5,7 @@ import { fileURLToPath } from 'node:url';
 export const PORT = 8080;
 
 const RANGE = '10.0.0.0/16';
-const GREETER = fileURLToPath(new URL('../../../local/greeter.js', import.meta.url));
+const GREETER = fileURLToPath(new URL('../../../support/greeter.js', import.meta.url));
 
 /** A VPC with nodes a and b in a public subnet, and a private subnet in each of two zones. */
 export async function createAccount(moto, { hasNat = true } = {}) {

@@ -9,11 +9,12 @@ import { EC2 } from '@aws-sdk/client-ec2';
 import { Route53 } from '@aws-sdk/client-route-53';
 import { SNS } from '@aws-sdk/client-sns';
 import { onTestFailed, onTestFinished, vi } from 'vitest';
-import { built } from '../../../../lib/built.ts';
-import { Namespace } from '../../../../lib/local/namespaces/namespace.ts';
+import { built } from '../../../../lib/base/built.ts';
 import { offlineEnvironment } from '../../../../lib/local/offline.ts';
 import { spawnOwned } from '../../../../lib/local/os/processes.ts';
 import { createWorkspace } from '../../../../lib/local/os/workspace.ts';
+import { LISTENER } from '../../../support/network/gateway.ts';
+import { Namespace } from '../../../support/network/namespace.ts';
 
 const MOTO_PORT = 5000;
 const OWN_PORT = 5001;
@@ -77,7 +78,7 @@ export async function startMoto(python) {
       }),
     /** Answers requests for OWN_URL in this process. A socket stays in the namespace where it was made. */
     async serve(answer) {
-      const args = [built('lib/local/namespaces/listener.js'), '127.0.0.1', String(OWN_PORT), '0'];
+      const args = [LISTENER, '127.0.0.1', String(OWN_PORT), '0'];
       const listener = spawnOwned(owner, process.execPath, args, { env: {}, enter: namespace.enter });
       const http = createServer(answer);
       for await (const [kind, socket] of on(listener, 'message')) {

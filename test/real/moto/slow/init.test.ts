@@ -2,8 +2,8 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { parse } from 'yaml';
-import { eventually } from '../../../local/support.ts';
 import { id } from '../../../support/ids.ts';
+import { eventually } from '../../../support/local-cloud.ts';
 import { PORT } from '../rig/account.ts';
 import { withMoto } from '../support.ts';
 

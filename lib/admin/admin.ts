@@ -1,0 +1,122 @@
+import { z } from 'zod';
+import { messageOf, UsageError } from '../base/errors.ts';
+import { listed } from '../base/words.ts';
+import type { Ports } from '../effects/ports.ts';
+import { embeddedHistory, embeddedStatuses, isEmbedded, withEmbedded } from '../elector/status.ts';
+import { progressOf, submit } from '../failover/requests/submit.ts';
+import type { Progress } from '../failover/state/operator.ts';
+import type { GroupEvent } from '../failover/state/state.ts';
+import { type Deployment, groupOf } from '../spec/deployment.ts';
+import {
+  accessFor,
+  adminCallSchema,
+  type AdminReply,
+  type AdminResults,
+  type Status,
+} from '../status/api.ts';
+import { hint, takeTicket } from '../store/hints.ts';
+import { keys, Table } from '../store/table.ts';
+import { readDiagnosis } from './diagnosis.ts';
+import { readStatus, shardsOf } from './status.ts';
+
+type Call = z.output<typeof adminCallSchema>;
+export type Access = 'view' | 'operate';
+
+/** Reads state and records requests. It acts on no node: watchers do, by the same code as for automatic moves. */
+export async function handleAdminCall(
+  { store, clock, random }: Pick<Ports, 'store' | 'clock' | 'random'>,
+  payload: unknown,
+  access: Access,
+): Promise<AdminReply<AdminResults[keyof AdminResults]>> {
+  try {
+    const parsed = adminCallSchema.safeParse(payload);
+    if (!parsed.success) throw new UsageError(z.prettifyError(parsed.error));
+    return { result: await answer(new Table(store, clock, random), parsed.data, access) };
+  } catch (error) {
+    return { error: { kind: error instanceof UsageError ? 'usage' : 'failed', message: messageOf(error) } };
+  }
+}
+
+async function answer(table: Table, call: Call, access: Access): Promise<AdminResults[keyof AdminResults]> {
+  if (accessFor(call) === 'operate' && access !== 'operate')
+    throw new Error('This function only views; requests go to the one that operates.');
+  if (call.call === 'doctor' || call.call === 'recheck') {
+    const one = call.group === undefined ? undefined : await deploymentOf(table, call.group);
+    if (call.call === 'doctor') return readDiagnosis(table, call.group, call.ticket);
+    const shards = one ? [one.shard ?? 0] : shardsOf(await table.listDeployments());
+    return { ticket: await takeTicket(table, shards, call.group) };
+  }
+  if (call.call === 'status') return status(table, call.group);
+  if (
+    call.call === 'history' &&
+    !(await table.read(keys.spec(call.group))) &&
+    (await isEmbedded(table, call.group))
+  )
+    return { events: await embeddedHistory(table, call.group, call.limit) };
+  const deployment = await deploymentOf(table, call.group);
+  switch (call.call) {
+    case 'history':
+      return { events: await history(table, call.group, call.limit) };
+    case 'progress': {
+      const progress = progressOf((await table.readState(call.group)).value, call.id);
+      if (!progress)
+        throw new Error(`The request is no longer on record; see \`understudy history ${call.group}\`.`);
+      return progress;
+    }
+    case 'request':
+      return request(table, call, deployment);
+  }
+}
+
+async function status(table: Table, group: string | undefined): Promise<Status> {
+  const [watched, embedded] = await Promise.all([readStatus(table, group), embeddedStatuses(table, group)]);
+  const groups = withEmbedded(watched.groups, embedded);
+  if (group !== undefined && !groups[group]) await deploymentOf(table, group);
+  return { ...watched, groups };
+}
+
+async function deploymentOf(table: Table, group: string): Promise<Deployment> {
+  const stored = await table.read<Deployment>(keys.spec(group));
+  if (stored) return stored.value;
+  if (await isEmbedded(table, group))
+    throw new UsageError(
+      `${group} is an embedded group, which elects itself; only status and history apply.`,
+    );
+  const names = (await table.listDeployments()).map(({ key }) => key.sort);
+  throw new UsageError(
+    `There is no group ${group}; ${names.length > 0 ? `try ${names.slice(0, 10).join(', ')}` : 'none is deployed'}.`,
+  );
+}
+
+/** The newest events may not have left the state item yet. */
+async function history(table: Table, group: string, limit: number): Promise<GroupEvent[]> {
+  const { outbox } = (await table.readState(group)).value;
+  const events = new Map(
+    [...(await table.listEvents(group, limit)), ...outbox].map((event) => [event.at, event]),
+  );
+  return [...events.values()].sort((left, right) => left.at - right.at).slice(-limit);
+}
+
+async function request(
+  table: Table,
+  { group, id, by, wish: operation }: Call & { call: 'request' },
+  deployment: Deployment,
+): Promise<Progress> {
+  const nodes = Object.keys(groupOf(group, deployment, '').spec.nodes);
+  const named =
+    'node' in operation
+      ? [operation.node]
+      : [('to' in operation && operation.to) || [], ('from' in operation && operation.from) || []].flat();
+  const progress = await table.updateState(group, (state) => {
+    // A node that has left the spec can still be on record.
+    const { active, fences } = state.breadcrumb;
+    const known = 'node' in operation ? [...nodes, ...Object.keys(fences), active?.node] : nodes;
+    const unknown = named.find((node) => !known.includes(node));
+    if (unknown !== undefined)
+      throw new UsageError(`Group ${group} has no node ${unknown}; its nodes are ${listed(nodes)}.`);
+    return submit(state, { id, by, operation }, table.clock.wallTime());
+  });
+  // The request is recorded, and the watchers' sweep finds it even without the hint.
+  await hint(table, deployment.shard ?? 0, [group]).catch(() => undefined);
+  return progress;
+}

@@ -1,0 +1,34 @@
+import { diagnose } from '../doctor/diagnosis.ts';
+import type { ReadinessCheck } from '../doctor/readiness-check.ts';
+import type { Diagnosis } from '../status/api.ts';
+import { readLeases } from '../store/claims.ts';
+import { decode, keys, type Table } from '../store/table.ts';
+import { byName, readShards } from './status.ts';
+
+export async function readDiagnosis(table: Table, only?: string, ticket?: number): Promise<Diagnosis> {
+  const shards = await readShards(table, only, async ({ sessions, situations }) => {
+    const watchers = await Promise.all(
+      sessions.map(async (session) => ({ ...session, checks: await checksBy(table, session.name) })),
+    );
+    const groups = situations.map(async (situation) => {
+      const group = situation.group.name;
+      const witnesses = watchers.map(({ name, live, payload, checks }) => ({
+        name,
+        live,
+        voice: payload[group] ?? ('quiet' as const),
+        check: checks.get(group),
+      }));
+      return [
+        group,
+        diagnose(situation, witnesses, await readLeases(table, situation.group), ticket),
+      ] as const;
+    });
+    return Promise.all(groups);
+  });
+  return { at: table.clock.wallTime(), groups: byName(shards.flat()) };
+}
+
+async function checksBy({ store }: Table, watcher: string): Promise<Map<string, ReadinessCheck>> {
+  const items = await store.list(keys.readinessCheck(watcher, '').partition);
+  return new Map(items.map((item) => [item.sort, decode<ReadinessCheck>(item).value]));
+}

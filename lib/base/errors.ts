@@ -1,0 +1,37 @@
+/** Wrong usage or configuration. Any other error exits 1. */
+export class UsageError extends Error {
+  readonly exitCode = 2;
+}
+
+/** The controller gave no answer this time. Asking again may work, and a request may have landed. */
+export class UnavailableError extends Error {}
+
+export function asError(thrown: unknown): Error {
+  return thrown instanceof Error ? thrown : new Error(String(thrown));
+}
+
+export function messageOf(thrown: unknown): string {
+  return asError(thrown).message;
+}
+
+export type FailureKind =
+  /** AWS said no, so nothing happened. */
+  | 'rejected'
+  /** Nothing happened, and that says nothing about the node: throttled, or the request never left. */
+  | 'unavailable'
+  /** No verdict came back. The call may have landed, or may yet. */
+  | 'unknown'
+  /** SSM works, but the node's agent is away or has not replied in time. The command may yet run. */
+  | 'unanswered';
+
+export class CloudError extends Error {
+  readonly kind: FailureKind;
+  /** A request bucket was empty. It is the whole account's, and refills within moments. */
+  readonly isThrottled: boolean;
+
+  constructor(kind: FailureKind, message: string, options?: ErrorOptions & { isThrottled?: boolean }) {
+    super(message, options);
+    this.kind = kind;
+    this.isThrottled = options?.isThrottled ?? false;
+  }
+}

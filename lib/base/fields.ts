@@ -1,0 +1,101 @@
+import { X509Certificate } from 'node:crypto';
+import ms, { type StringValue } from 'ms';
+import { z } from 'zod';
+
+export const NAME_PATTERN = /^[A-Za-z0-9][A-Za-z0-9_-]{0,31}$/;
+
+/** Names are keys of plain objects, so one that every object already has would be misread. */
+export const name = z
+  .string()
+  .regex(NAME_PATTERN, 'not a name; use 1 to 32 letters, digits, "-" or "_", starting with a letter or digit')
+  .refine((text) => !(text in Object.prototype), 'this name is reserved; choose another');
+
+/** It becomes part of a stack's name, which allows no "_", and of functions' names. */
+export const controllerName = z
+  .string()
+  .regex(
+    /^[A-Za-z][A-Za-z0-9-]{0,31}$/,
+    'not a controller name; use 1 to 32 letters, digits or "-", starting with a letter',
+  );
+
+export const port = z.int().min(1).max(65535);
+
+export const command = z
+  .string()
+  .max(4096)
+  .regex(/\S/, 'blank; give a shell command')
+  .refine((text) => !text.includes('\0'), 'remove the NUL character');
+
+export const systemdUnit = z
+  .string()
+  .regex(/^[A-Za-z0-9_][A-Za-z0-9:_.@\\-]{0,254}$/, 'not a systemd unit name; list each unit by itself');
+
+export function awsId(prefix: string, what: string) {
+  const error = `not ${what}; write "${prefix}-" and 8 or 17 hex digits`;
+  return z.string({ error }).regex(new RegExp(`^${prefix}-([0-9a-f]{8}|[0-9a-f]{17})$`), error);
+}
+
+/** Text such as `5s` or `500 ms`, as milliseconds. A bare number is refused: its unit would be a guess. */
+export function duration(least: StringValue, most: StringValue) {
+  const error = 'not a duration; write a number and a unit, such as 5s or 500ms';
+  return z
+    .string({ error })
+    .regex(/^\d{0,9}\.?\d{1,9} *[A-Za-z]+$/, error)
+    .transform((text) => Math.round(ms(text as StringValue)))
+    .pipe(
+      z
+        .number({ error })
+        .min(ms(least), `too short; use ${least} or more`)
+        .max(ms(most), `too long; use ${most} or less`),
+    );
+}
+
+/** An object that must have exactly one of its keys, such as `tcp` or `http`, and takes `settings` besides. */
+export function exactlyOne<Shape extends z.ZodRawShape, Settings extends z.ZodRawShape = {}>(
+  shape: Shape,
+  settings = {} as Settings,
+) {
+  const isChoice = ([key, member]: [string, unknown]) => key in shape && member !== undefined;
+  return z
+    .strictObject(shape)
+    .partial()
+    .extend(settings)
+    .refine((value) => Object.entries(value).filter(isChoice).length === 1, {
+      message: `give exactly one of ${Object.keys(shape).join(', ')}`,
+      params: { lacksKey: true },
+    })
+    .meta({ oneOf: Object.keys(shape).map((key) => ({ required: [key] })) });
+}
+
+/** A refinement for lists in which nothing may come twice. */
+export function distinct<Item>(identify: (item: Item) => string | undefined) {
+  return (items: Item[], context: z.RefinementCtx): void => {
+    const seen = new Set<string | undefined>();
+    for (const [index, id] of items.map(identify).entries()) {
+      if (id !== undefined && seen.has(id)) {
+        context.addIssue({ code: 'custom', path: [index], message: `${id} is listed twice; remove one` });
+      }
+      seen.add(id);
+    }
+  };
+}
+
+export const certificates = z
+  .string()
+  .max(16_384)
+  .refine((text) => !text.includes('PRIVATE KEY'), 'holds a private key; give the certificates alone')
+  .refine(
+    isPem,
+    'not a PEM certificate; give its text, not its path, with its line breaks kept (in YAML, "ca: |")',
+  );
+
+function isPem(text: string): boolean {
+  const blocks = text.split(/^(?=-----BEGIN CERTIFICATE-----)/m).filter((block) => block.includes('-----'));
+  try {
+    return blocks.map((block) => new X509Certificate(block)).length > 0;
+  } catch {
+    return false;
+  }
+}
+
+export const ipv4 = z.ipv4('not an IPv4 address; write one such as 10.0.1.50, with no "/"');

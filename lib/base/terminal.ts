@@ -1,0 +1,112 @@
+import { createInterface } from 'node:readline';
+import type { Writable } from 'node:stream';
+import { styleText } from 'node:util';
+import prettyMs from 'pretty-ms';
+import { UsageError } from './errors.ts';
+
+type Output = Writable & { isTTY?: boolean; columns?: number };
+
+export interface Streams {
+  stdin: NodeJS.ReadableStream & { isTTY?: boolean };
+  stdout: Output;
+  stderr: Output;
+}
+
+export type Style = 'bold' | 'dim' | 'green' | 'yellow' | 'red';
+
+/** Characters that move the cursor, start an escape sequence or reorder text. */
+const UNSAFE = /[\p{Cc}\p{Bidi_Control}\u2028\u2029]/gu;
+const CLEAR_SCREEN = '\u001B[H\u001B[2J';
+
+function escape(character: string): string {
+  return character === '\n' ? character : `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+}
+
+/** Shows control characters as escapes, and keeps line breaks. In JSON the value stays the same. */
+export function inert(text: string): string {
+  return text.replaceAll(UNSAFE, escape);
+}
+
+/** For text from elsewhere, which could otherwise pass its second line off as ours. */
+export function oneLine(text: string): string {
+  return inert(text.replaceAll(/\s+/g, ' ').trim());
+}
+
+/** Breaks only at spaces, so that a path can be copied. It counts characters: measuring them costs a millisecond a line. */
+export function wrapped(text: string, width: number): string[] {
+  return oneLine(text).match(new RegExp(`\\S.{0,${width - 1}}(?!\\S)|\\S+`, 'gu')) ?? [''];
+}
+
+/** Results go to stdout; progress, questions and errors to stderr. */
+export class Terminal {
+  /** Whether whoever read stdout has gone, as `head` does. */
+  closed = false;
+  readonly json: boolean;
+  readonly #streams: Streams;
+
+  constructor(streams: Streams, json: boolean) {
+    this.json = json;
+    this.#streams = streams;
+    streams.stdout.on('error', (error: NodeJS.ErrnoException) => {
+      if (error.code !== 'EPIPE') throw error;
+      this.closed = true;
+    });
+    // A log on a full disk must not end an agent, whose watchdog would then reset the host.
+    streams.stderr.on('error', () => {});
+  }
+
+  get redraws(): boolean {
+    return !this.json && this.#streams.stdout.isTTY === true;
+  }
+
+  /** For a file of Understudy's own, which is to be saved as it is. */
+  verbatim(content: string | Buffer): void {
+    this.#streams.stdout.write(content);
+  }
+
+  /** Prints the document under --json, and otherwise the lines. */
+  result(document: unknown, lines: () => string[]): void {
+    this.#streams.stdout.write(`${this.json ? inert(JSON.stringify(document)) : lines().join('\n')}\n`);
+  }
+
+  clear(): void {
+    if (this.redraws) this.#streams.stdout.write(CLEAR_SCREEN);
+  }
+
+  note(text: string): void {
+    this.#streams.stderr.write(`${inert(text)}\n`);
+  }
+
+  paint(style: Style | undefined, text: string): string {
+    const safe = inert(text);
+    return style ? styleText(style, safe, { stream: this.#streams.stdout }) : safe;
+  }
+
+  /** Text made safe, and wrapped to the screen behind an indent. */
+  paragraph(text: string, indent = 0, style?: Style): string[] {
+    const width = Math.max((this.#streams.stdout.columns || 80) - indent, 20);
+    return wrapped(text, width).map((line) => ' '.repeat(indent) + this.paint(style, line));
+  }
+
+  /** Returns only if the operator agrees. */
+  get isInteractive(): boolean {
+    return this.#streams.stdin.isTTY === true;
+  }
+
+  async confirm(consequence: string): Promise<void> {
+    const { stdin, stderr } = this.#streams;
+    if (!this.isInteractive) {
+      throw new UsageError(`${consequence} There is no terminal to confirm on; add --yes to go ahead.`);
+    }
+    stderr.write(`${wrapped(consequence, stderr.columns || 80).join('\n')}\nGo ahead? [y/N] `);
+    const lines = createInterface({ input: stdin });
+    const answer = await lines[Symbol.asyncIterator]().next();
+    lines.close();
+    if (answer.done || !/^y(es)?$/i.test(answer.value.trim()))
+      throw new Error('Not confirmed; nothing was asked.');
+  }
+}
+
+export function formatDuration(milliseconds: number): string {
+  return prettyMs(Math.max(milliseconds, 0), { unitCount: 2 });
+}

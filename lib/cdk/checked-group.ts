@@ -1,0 +1,72 @@
+import type { Construct } from 'constructs';
+import { hashOf } from '../base/digest.ts';
+import { followerDocument, guardDocument } from '../spec/document.ts';
+import type { GroupConfig, GroupSpec } from '../spec/group.ts';
+import { PropsError } from './validation.ts';
+
+export interface DocumentContent {
+  content: object;
+  hash: string;
+  bytes: number;
+}
+
+/** How the CDK writes a token for text, a list or a number. */
+const TOKEN = /[$#]\{Token\[[\w:.-]+\]\}|-1\.\d{10,16}e\+289/g;
+
+/** A group that has been checked, and waits for synthesis to say where its resources go. */
+export class CheckedGroup {
+  readonly scope: Construct;
+  readonly name: string;
+  /** As it was given, with any tokens. */
+  readonly config: GroupConfig;
+  /** With stand-ins for the tokens. */
+  readonly spec: GroupSpec;
+  /** JSON in ASCII, in which CloudFormation finds no `{{resolve:...}}` to expand. */
+  readonly text: string;
+  /** How many different ones the text has. */
+  readonly tokens: number;
+  readonly instanceIds: string[];
+  readonly document: DocumentContent | undefined;
+  readonly followerDocument: DocumentContent | undefined;
+  /** What must exist before its spec is written, and until it has been retired. */
+  readonly needs: Construct[] = [];
+
+  constructor(scope: Construct, name: string, config: GroupConfig, spec: GroupSpec) {
+    this.scope = scope;
+    this.name = name;
+    this.config = config;
+    this.spec = spec;
+    this.text = JSON.stringify(config).replace(/(?<=\{)\{|[^ -~]/g, escaped);
+    this.tokens = new Set(this.text.match(TOKEN)).size;
+    const [stray] = JSON.stringify(spec).match(TOKEN) ?? [];
+    if (stray)
+      throw new PropsError(
+        scope,
+        `the CDK takes ${stray} for a token, and only ids may be tokens; write it another way`,
+      );
+    this.instanceIds = Object.values(config.nodes).map(({ instanceId }) => instanceId);
+    try {
+      this.document = spec.service && measured(guardDocument(spec));
+    } catch (error) {
+      throw error instanceof RangeError ? new PropsError(scope, `service: ${error.message}`) : error;
+    }
+    this.followerDocument = spec.followers && measured(followerDocument(spec.followers));
+  }
+
+  get documents(): DocumentContent[] {
+    return [this.document, this.followerDocument].filter((one) => one !== undefined);
+  }
+}
+
+export function specsOf(groups: CheckedGroup[]): Record<string, GroupSpec> {
+  return Object.fromEntries(groups.map(({ name, spec }) => [name, spec]));
+}
+
+function escaped(character: string): string {
+  return `\\u${character.charCodeAt(0).toString(16).padStart(4, '0')}`;
+}
+
+function measured(content: object): DocumentContent {
+  const text = JSON.stringify(content);
+  return { content, hash: hashOf(text, 16), bytes: Buffer.byteLength(text) };
+}

@@ -1,0 +1,110 @@
+import type { Address, Instance } from '@aws-sdk/client-ec2';
+import { z } from 'zod';
+import { UsageError } from '../../base/errors.ts';
+import { awsId, name } from '../../base/fields.ts';
+import { listed } from '../../base/words.ts';
+import { type GroupConfig, MAX_NODES } from '../../spec/group.ts';
+import type { Account } from '../common/account.ts';
+import { read } from '../common/arguments.ts';
+import type { Invocation, Options } from '../common/context.ts';
+import type { FoundGroups } from '../common/found-groups.ts';
+
+const portNumber = z
+  .string()
+  .regex(/^\d{1,5}$/, 'not a port number')
+  .transform(Number);
+
+/** One group, from the instances and options on the command line. */
+export async function fromInstances({ args, options }: Invocation, account: Account): Promise<FoundGroups> {
+  const ids = readIds(args);
+  const group = read('--group', name, options.group);
+  const settings = { ...readProbes(options), service: readService(options) };
+  const { elasticIp, note } = chooseAddress(
+    await account.instances(ids),
+    await account.elasticIps(),
+    options,
+  );
+  if (!elasticIp && !settings.service) throw new UsageError(`--address-only needs an address. ${note}`);
+  const nodes = Object.fromEntries(ids.map((instanceId, index) => [nodeName(index), { instanceId }]));
+  const config = { nodes, ...settings, addresses: elasticIp ? [{ elasticIp }] : undefined };
+  return { groups: { [group]: config }, notes: [note, advice(config)] };
+}
+
+function nodeName(index: number): string {
+  return String.fromCodePoint('a'.charCodeAt(0) + index);
+}
+
+function readIds(args: string[]): string[] {
+  const words = args.flatMap((text) => text.split(/[\s,]+/)).filter(Boolean);
+  const ids = words.map((word) => read('instance', awsId('i', 'an instance id'), word));
+  const repeated = ids.find((id, index) => ids.indexOf(id) < index);
+  if (repeated) throw new UsageError(`${repeated} is given twice; give each node its own instance.`);
+  if (ids.length < 2 || ids.length > MAX_NODES) throw new UsageError(`Give 2 to ${MAX_NODES} instance ids.`);
+  return ids;
+}
+
+function readProbes(options: Options): Pick<GroupConfig, 'health' | 'role' | 'ready'> {
+  if (options.port === undefined)
+    throw new UsageError('Give the port that the service listens on, with --port.');
+  const port = read('--port', portNumber, options.port);
+  const http = (path: string | undefined) => (path === undefined ? undefined : { http: { port, path } });
+  return {
+    health: http(options.healthPath) ?? { tcp: { port } },
+    role: http(options.rolePath),
+    ready: http(options.readyPath),
+  };
+}
+
+/** There is no default: a primary taken for a service without roles would never be fenced. */
+function readService({ systemd, promote, demote, addressOnly }: Options): GroupConfig['service'] {
+  if (addressOnly) return undefined;
+  if (systemd !== undefined) return { systemd: systemd.flatMap((units) => units.trim().split(/[\s,]+/)) };
+  if (promote !== undefined && demote !== undefined) return { commands: { promote, demote } };
+  throw new UsageError(
+    'Say how a node becomes active: --systemd UNIT, or both --promote and --demote; ' +
+      'or --address-only if every node may serve at once.',
+  );
+}
+
+function chooseAddress(instances: Instance[], all: Address[], { elasticIp: wanted }: Options) {
+  const held = all.filter(({ InstanceId, PrivateIpAddress }) =>
+    instances.some((one) => one.InstanceId === InstanceId && one.PrivateIpAddress === PrivateIpAddress),
+  );
+  if (wanted === undefined && held.length !== 1) {
+    const note =
+      held.length === 0
+        ? 'No node has an Elastic IP on its primary address, so no address moves; give one with --elastic-ip, or under addresses in the file.'
+        : `No address moves, since one would displace another: the nodes hold ${listed(held.map(label))}.`;
+    return { note };
+  }
+  const address =
+    wanted === undefined ? held[0] : all.find((one) => [one.AllocationId, one.PublicIp].includes(wanted));
+  if (!address)
+    throw new UsageError(`There is no Elastic IP ${JSON.stringify(wanted)} in this account and region.`);
+  if (address.AssociationId && !held.includes(address)) {
+    const holder = address.InstanceId ?? address.NetworkInterfaceId;
+    throw new UsageError(
+      `${label(address)} is in use on ${holder}, not on a node's primary address; free it, or choose another.`,
+    );
+  }
+  const displaced = held.filter((one) => one !== address).map(label);
+  if (displaced.length > 0) {
+    throw new UsageError(
+      `Moving ${label(address)} would displace ${listed(displaced)}; leave the nodes one Elastic IP.`,
+    );
+  }
+  return { elasticIp: address.AllocationId, note: `${label(address)} will follow the active node.` };
+}
+
+function label({ PublicIp, AllocationId }: Address): string {
+  return `${PublicIp} (${AllocationId})`;
+}
+
+function advice({ service, role }: GroupConfig): string {
+  if (!service) return 'The group has no roles: a failover moves the address, and stops nothing.';
+  const agent = 'Each node needs the SSM agent and AmazonSSMManagedInstanceCore.';
+  if (service.systemd) return `${agent} Disable the units on every node, so that none starts them at boot.`;
+  return role
+    ? `${agent} The service must start as a standby.`
+    : `${agent} With no role probe, an open port means active: the service must not start at boot.`;
+}

@@ -1,0 +1,145 @@
+import { formatDuration, oneLine, type Style, type Terminal } from '../../base/terminal.ts';
+import { timeInWords } from '../../base/words.ts';
+import type { Alarm } from '../../failover/state/state.ts';
+import type { GroupStatus, NodeStatus, Status } from '../../status/api.ts';
+import { probesInWords } from '../../status/probe-words.ts';
+
+type Cell = [text: string, style?: Style];
+
+const ALARM_TEXT: Partial<Record<Alarm, string>> = {
+  'no-active': 'no node is serving',
+  'no-standby': 'no standby could take over',
+  stuck: 'something needs an operator',
+  'two-actives': 'more than one node acts as active',
+  flapping: 'failovers keep coming',
+};
+
+const MODE_TEXT: Record<GroupStatus['mode'], string | undefined> = {
+  automatic: undefined,
+  manual: 'Manual mode: it moves only on request.',
+  observe: 'Observe mode: it records what it would do, and touches nothing.',
+};
+
+const STYLES: Partial<Record<NodeStatus['role'] | NodeStatus['health'], Style>> = {
+  active: 'green',
+  promoting: 'yellow',
+  fencing: 'yellow',
+  rejoining: 'yellow',
+  fenced: 'red',
+  healthy: 'green',
+  initializing: 'yellow',
+  unknown: 'yellow',
+  unhealthy: 'red',
+  'not-responding': 'red',
+};
+
+export function statusLines(status: Status, terminal: Terminal): string[] {
+  const stale = staleWarning(status);
+  return [
+    ...(stale ? [...terminal.paragraph(stale, 0, 'red'), ''] : []),
+    ...Object.entries(status.groups).flatMap(([name, group]) => [
+      ...groupLines(name, group, status.at, terminal),
+      '',
+    ]),
+    ...watcherLines(status, terminal),
+  ];
+}
+
+export function staleWarning({ stale, watchers, at }: Status): string | undefined {
+  if (!stale) return undefined;
+  if (Object.values(watchers).some(({ live }) => live))
+    return "STALE: a shard has no live watcher. Its groups' roles and health may have changed, and they do not fail over.";
+  const seen = Object.values(watchers).map(({ seenAt }) => seenAt);
+  const when = seen.length === 0 ? 'yet' : `for ${formatDuration(at - Math.max(...seen))}`;
+  return `STALE: no watcher has reported ${when}. Roles and health may have changed, and nothing fails over.`;
+}
+
+function groupLines(name: string, group: GroupStatus, now: number, terminal: Terminal): string[] {
+  const since = group.since === null ? '' : ` for ${formatDuration(now - group.since)}`;
+  const isVacant = group.active === null || group.nodes[group.active]?.role === 'standby';
+  const vacancy = group.once ? 'idle' : 'no active node';
+  const headline = isVacant ? vacancy : `${group.active} active${since}`;
+  // A pause has a line of its own, and sounds its alarm only after an hour.
+  const alarms = group.alarms
+    .filter((alarm) => alarm !== 'paused')
+    .map((alarm) => [`ALARM ${alarm}`, ALARM_TEXT[alarm]].filter(Boolean).join(': '));
+  const nodes = Object.entries(group.nodes);
+  const obstacles = nodes
+    .filter(([, { role, obstacle }]) => obstacle !== null && role !== 'active' && role !== 'promoting')
+    .map(([node, { obstacle }]) => `${node} cannot take over: ${obstacle}.`);
+  const hasLag = nodes.some(([, { lag }]) => lag !== undefined);
+  const titles = ['NODE', 'INSTANCE', 'ROLE', 'HEALTH', 'READY', ...(hasLag ? ['LAG'] : [])];
+  const header = titles.map((title): Cell => [title, 'dim']);
+  return [
+    ...terminal.paragraph(`${name}: ${headline}, epoch ${group.epoch}`, 0, 'bold'),
+    ...terminal.paragraph(group.reason, 2),
+    ...alarms.flatMap((alarm) => terminal.paragraph(alarm, 2, 'red')),
+    ...notices(group).flatMap((notice) => terminal.paragraph(notice, 2, 'yellow')),
+    ...nodes.flatMap(([node, facts]) => probeErrorLines(node, facts, terminal)),
+    ...(nodes.length > 0
+      ? ['', ...table([header, ...nodes.map(([node, facts]) => row(node, facts, hasLag))], terminal)]
+      : []),
+    ...(obstacles.length > 0 ? [''] : []),
+    ...obstacles.flatMap((obstacle) => terminal.paragraph(obstacle, 2)),
+  ];
+}
+
+function probeErrorLines(node: string, { probeErrors = [] }: NodeStatus, terminal: Terminal): string[] {
+  return probeErrors.flatMap(({ error, remedy, everyWatcher, ...which }) => [
+    ...terminal.paragraph(
+      `The ${probesInWords(which)} cannot run on ${node}${everyWatcher ? '' : ' from some watchers'}: ${error}.`,
+      2,
+      everyWatcher ? 'red' : 'yellow',
+    ),
+    ...terminal.paragraph(`Fix: ${remedy}`, 4),
+  ]);
+}
+
+function notices({ mode, takeover, paused, scheduled }: GroupStatus): string[] {
+  const until = paused?.until === undefined ? 'resumed' : timeInWords(paused.until);
+  return [
+    takeover && `Takeover by ${takeover.to} (${takeover.cause}): ${takeover.step}.`,
+    paused && `Paused by ${paused.by} until ${until}.`,
+    scheduled &&
+      `Switchover to ${scheduled.to ?? 'the best standby'} at ${timeInWords(scheduled.at)}, set by ${scheduled.by}.`,
+    MODE_TEXT[mode],
+  ].filter((notice) => typeof notice === 'string');
+}
+
+function row(name: string, node: NodeStatus, hasLag: boolean): Cell[] {
+  return [
+    [name],
+    [node.instanceId],
+    [node.role, STYLES[node.role]],
+    [node.health, STYLES[node.health]],
+    readiness(node),
+    ...(hasLag ? [lagOf(node)] : []),
+  ];
+}
+
+function readiness({ role, ready, drained }: NodeStatus): Cell {
+  if (drained) return ['drained', 'yellow'];
+  if (role === 'active' || role === 'promoting') return ['-'];
+  return ready ? ['yes', 'green'] : ['no', 'yellow'];
+}
+
+function lagOf({ role, lag }: NodeStatus): Cell {
+  return [role === 'active' ? '-' : String(lag ?? '?')];
+}
+
+/** Cells hold names and ids, which are ASCII, so their length is their width. */
+function table(rows: Cell[][], terminal: Terminal): string[] {
+  const width = (column: number) => Math.max(...rows.map((cells) => cells[column]?.[0].length ?? 0));
+  const draw = ([text, style]: Cell, column: number) =>
+    terminal.paint(style, oneLine(text)) + ' '.repeat(width(column) - text.length);
+  return rows.map((cells) => `  ${cells.map(draw).join('  ')}`.trimEnd());
+}
+
+function watcherLines({ watchers, at }: Status, terminal: Terminal): string[] {
+  const all = Object.entries(watchers);
+  const words = all.map(([name, { live, seenAt }]) =>
+    live ? `${name} live` : `${name} silent for ${formatDuration(at - seenAt)}`,
+  );
+  const style = all.every(([, { live }]) => live) ? 'dim' : 'yellow';
+  return terminal.paragraph(`Watchers: ${words.join(', ') || 'none yet'}`, 0, style);
+}

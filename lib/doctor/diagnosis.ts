@@ -1,0 +1,329 @@
+/** Whether failover would work right now: the watchers' stored checks, weighed with the group's present state. */
+import { blocker, type Finding, warning } from '../base/findings.ts';
+import { HOUR } from '../base/time.ts';
+import { listed, timeInWords } from '../base/words.ts';
+import { copyOf, NOT_READY } from '../failover/data/copies.ts';
+import { hasHardMethod, isProven, isStoppedByOthers } from '../failover/state/fence.ts';
+import { inspectionOf, noticesIn } from '../failover/state/inspection.ts';
+import { probeSettings, servingNode } from '../failover/state/roles.ts';
+import type { GroupState, Need } from '../failover/state/state.ts';
+import { nodeNames, verdictOf } from '../failover/state/view.ts';
+import { reportTag } from '../failover/state/votes.ts';
+import { candidates, obstacle, obstacles } from '../failover/takeover/candidates.ts';
+import { flappingObjection } from '../failover/takeover/flapping.ts';
+import { findingsOf } from '../guard/notes.ts';
+import { brokenProbes } from '../health/probe-errors.ts';
+import { isReport, type Voice } from '../health/report.ts';
+import { type Group, type GroupSituation, notedService } from '../spec/deployment.ts';
+import type { GroupDiagnosis } from '../status/api.ts';
+import type { Leases } from '../store/claims.ts';
+import { judgeData, unknownOfData } from './data.ts';
+import { judgeLeases, zoneLoss } from './lease.ts';
+import { judgeOwnErrors, judgeProbeErrors, mendProbesFirst } from './probes.ts';
+import { dependsOnStop, type ReadinessCheck } from './readiness-check.ts';
+
+const STALE_AFTER_MS = HOUR;
+/** These say that one node cannot be promoted, which matters only if the group cannot do without it. */
+const OF_ONE_NODE = new Set(['ssm', 'guard', 'clock', 'mounts']);
+
+export interface Witness {
+  name: string;
+  live: boolean;
+  voice: Voice;
+  check: ReadinessCheck | undefined;
+}
+
+/** With a `ticket`, checks that began before it was given out do not count. */
+export function diagnose(
+  situation: GroupSituation,
+  witnesses: Witness[],
+  leases: Leases,
+  ticket = 0,
+): GroupDiagnosis {
+  const { group, state, wallTime } = situation;
+  const live = witnesses.filter((witness) => witness.live);
+  const isCurrent = (last: ReadinessCheck | undefined): last is ReadinessCheck =>
+    last?.version === group.version && last.ticket >= ticket && wallTime < last.at + STALE_AFTER_MS;
+  const checks = live.map(({ check }) => check).filter(isCurrent);
+  const waitingFor = live.filter(({ check }) => !isCurrent(check));
+  // The agents' claims are read afresh.
+  const stored = checks.flatMap(({ findings }) => findings).filter(({ check }) => check !== 'lease');
+
+  const findings = [
+    ...judgeWatchers(witnesses),
+    ...judgeRestraints(situation),
+    // With no watcher, the state is old news.
+    ...(live.length > 0 && !state.operator.released ? judgeNodes(situation, live) : []),
+    ...weigh(group, state, [...distinct(stored), ...judgeLeases(group, leases)]),
+    ...judgeData(situation),
+    ...judgeStarts(situation),
+    ...judgePromotions(situation),
+    ...judgeLayout(group),
+    ...waitingFor.map((witness) => unchecked(group, witness)),
+  ].sort((left, right) => left.severity.localeCompare(right.severity));
+
+  const isKnown = checks.some(isConclusive) && !findings.some(({ check }) => check === 'data');
+  return {
+    verdict: findings.some(isBlocker) ? 'not-ready' : isKnown ? 'ready' : 'unknown',
+    checkedAt: checks.length > 0 ? Math.min(...checks.map(({ at }) => at)) : null,
+    waitingFor: waitingFor.map(({ name }) => name),
+    zoneLoss: zoneLoss(group.spec, findings),
+    unknownOfData: unknownOfData(group.spec),
+    findings,
+  };
+}
+
+/** For the alarm. A pause and a missing active or standby have alarms of their own, and a mode is a choice. */
+export function isBlocked(group: Group, state: GroupState, check: ReadinessCheck | undefined): boolean {
+  if (state.operator.released) return false;
+  const found = check?.version === group.version ? check.findings : [];
+  return [...judgeProofs(group, state), ...weigh(group, state, found)].some(isBlocker);
+}
+
+function isConclusive({ findings }: ReadinessCheck): boolean {
+  return !findings.some(({ check }) => check === 'inconclusive');
+}
+
+function isBlocker({ severity }: Finding): boolean {
+  return severity === 'blocker';
+}
+
+/** Watchers mostly find the same things, though their figures and errors differ. The graver finding is kept. */
+function distinct(findings: Finding[]): Finding[] {
+  const kept = new Map<string, Finding>();
+  for (const finding of findings) {
+    const key = OF_ONE_NODE.has(finding.check) ? `${finding.check} ${finding.node}` : finding.problem;
+    if (!kept.has(key) || isBlocker(finding)) kept.set(key, finding);
+  }
+  return [...kept.values()];
+}
+
+function weigh({ spec }: Group, state: GroupState, findings: Finding[]): Finding[] {
+  const disabling = findings.filter((finding) => OF_ONE_NODE.has(finding.check) && isBlocker(finding));
+  const active = servingNode(state);
+  const isEligible = (node = '') =>
+    node !== active && spec.nodes[node]?.priority !== 0 && state.operator.drained[node] === undefined;
+  const hasSpare = Object.keys(spec.nodes).some(
+    (node) => isEligible(node) && !disabling.some((finding) => finding.node === node),
+  );
+  const canBeForced = hasHardMethod(spec) || spec.fencing.require === 'address';
+  const isBearable = ({ node }: Finding) => (node === active ? canBeForced : hasSpare || !isEligible(node));
+  const isStandbysLease = ({ check, node }: Finding) => check === 'lease' && node !== active;
+  return findings.map((finding) =>
+    (disabling.includes(finding) && isBearable(finding)) || isStandbysLease(finding)
+      ? { ...finding, severity: 'warning' }
+      : finding,
+  );
+}
+
+function judgeWatchers(witnesses: Witness[]): Finding[] {
+  const silent = witnesses.filter(({ live }) => !live).map(({ name }) => name);
+  const remedy =
+    "Read the watchers' log, and check their schedules, Lambda's concurrency and their path to DynamoDB.";
+  if (silent.length === witnesses.length)
+    return [
+      blocker('watchers', 'No watcher is running, so nothing fails over and nothing is checked.', remedy),
+    ];
+  if (witnesses.length === 1) {
+    const problem = 'There is only one watcher, so nothing fails over if its zone is lost.';
+    return [warning('watchers', problem, 'Give the controller a subnet in a second zone.')];
+  }
+  return silent.map((name) => warning('watchers', `Watcher ${name} is not running.`, remedy));
+}
+
+function unchecked(group: Group, { name, check }: Witness): Finding {
+  const since =
+    check === undefined
+      ? 'yet'
+      : `since ${check.version === group.version ? timeInWords(check.at) : 'the last deploy'}`;
+  return warning(
+    'unchecked',
+    `Watcher ${name} has not checked the group ${since}.`,
+    `Run \`understudy doctor ${group.name} --fresh\`, which waits for a check.`,
+  );
+}
+
+function judgeRestraints({ group, state, now, wallTime }: GroupSituation): Finding[] {
+  const { name, spec } = group;
+  const { paused, released } = state.operator;
+  const resume = `Run \`understudy resume ${name}\`.`;
+  const findings: Finding[] = [];
+  if (spec.mode !== 'automatic') {
+    const problem = `The group is in ${spec.mode} mode, so nothing fails over by itself.`;
+    findings.push(blocker('mode', problem, 'Deploy it with `mode: automatic`.'));
+  }
+  if (released) {
+    findings.push(blocker('pause', 'The group is released, so Understudy leaves it alone.', resume));
+  } else if (paused && wallTime < (paused.until ?? Infinity)) {
+    const until = paused.until === undefined ? '' : ` until ${timeInWords(paused.until)}`;
+    findings.push(blocker('pause', `${paused.by} has paused the group${until}.`, resume));
+  }
+  const objection = flappingObjection({ group, spec, now, breadcrumb: state.breadcrumb });
+  if (objection) {
+    const remedy = `Find the cause with \`understudy history ${name}\`.`;
+    findings.push(blocker('flapping', `The group keeps failing over, and ${objection}.`, remedy));
+  }
+  return findings;
+}
+
+function judgeNodes(situation: GroupSituation, live: Witness[]): Finding[] {
+  const { group, state } = situation;
+  const isTroubled = state.alarms.some((alarm) =>
+    alarm === 'stuck' ? !awaitsOnlyStandbys(situation) : alarm === 'no-active' || alarm === 'two-actives',
+  );
+  const follow = `Follow it with \`understudy status ${group.name} --watch\`.`;
+  // Probes that cannot run have not passed either, and their own finding says why.
+  const isExplained = ({ node }: Finding) =>
+    (node === undefined ? standbysOf(situation) : [node]).some(
+      (one) => brokenProbes(verdictOf(situation, one), ['health', 'role']).length > 0,
+    );
+  return [
+    ...judgeProbeErrors(situation),
+    ...(isTroubled || servingNode(state) === undefined ? [blocker('active', state.reason, follow)] : []),
+    ...judgeProofs(group, state).filter((finding) => !isExplained(finding)),
+    ...judgeStandbys(situation),
+    ...live.flatMap((witness) => judgeSight(situation, witness)),
+    ...nodeNames(situation).flatMap((node) => judgeNotice(situation, node)),
+  ];
+}
+
+/** Such trouble is weighed with the standbys, since another may well be able to take over. */
+function awaitsOnlyStandbys({ group, state: { needs = [], breadcrumb } }: GroupSituation): boolean {
+  const isOfStandby = ({ code }: Need) => ['rejoin', 'repair-follow', 'repair-rejoin'].includes(code);
+  const isFenced = Object.values(breadcrumb.fences).every((fence) => isProven(group.spec, fence));
+  return needs.length > 0 && needs.every(isOfStandby) && isFenced;
+}
+
+function judgeProofs({ spec }: Group, state: GroupState): Finding[] {
+  const { proven, takeover } = state.breadcrumb;
+  const active = servingNode(state);
+  const settings = probeSettings(spec);
+  if (active === undefined || takeover) return [];
+  const remedy = "Check the probes' ports and paths, and that the nodes' security groups admit the watchers.";
+  if (proven.active !== settings) {
+    const problem = `No active has passed the present probes, so a failure of ${active} would not be acted on.`;
+    return [blocker('probes', problem, remedy, active)];
+  }
+  if (!spec.service || proven.standby === settings) return [];
+  const problem = 'No standby has passed the present probes, so a second active would not be demoted.';
+  return [warning('probes', problem, remedy)];
+}
+
+function standbysOf(situation: GroupSituation): string[] {
+  const active = servingNode(situation.state);
+  return nodeNames(situation).filter(
+    (node) => node !== active && situation.group.spec.nodes[node]?.priority !== 0,
+  );
+}
+
+function judgeStandbys(situation: GroupSituation): Finding[] {
+  const leniency = { overlookBlips: true };
+  if (servingNode(situation.state) === undefined) return [];
+  const standbys = standbysOf(situation);
+  if (candidates(situation, leniency).length === 0) {
+    const remedy = standbys.map((node) => remedyFor(situation, node)).join(' ');
+    return [blocker('standby', `No standby can take over (${obstacles(situation, leniency)}).`, remedy)];
+  }
+  return standbys.flatMap((node) => {
+    const why = obstacle(situation, node, leniency);
+    return why
+      ? warning('standby', `${node} cannot take over: ${why}.`, remedyFor(situation, node), node)
+      : [];
+  });
+}
+
+function remedyFor(situation: GroupSituation, node: string): string {
+  const { group, state } = situation;
+  const run = (verb: string) => `Run \`understudy ${verb} ${group.name} ${node}\`.`;
+  const fence = state.breadcrumb.fences[node];
+  const inspection = inspectionOf(situation, node);
+  const { health } = verdictOf(situation, node);
+  if (state.operator.drained[node] !== undefined) return run('undrain');
+  if (fence?.isTerminated) return `Deploy a new instance for ${node}.`;
+  if (fence && isStoppedByOthers(fence)) return `Start the instance of ${node}.`;
+  const copy = copyOf(situation, node);
+  if (copy.is === 'superseded' && copy.trouble) return `Check the rejoin command on ${node}.`;
+  const mendProbes = mendProbesFirst(situation, node);
+  if (fence)
+    return fence.phase !== 'rejoining' ? run('rejoin') : (mendProbes ?? `Let ${node} finish rejoining.`);
+  if (inspection?.quarantined) return run('rejoin');
+  if (copy.is === 'diverged') return `Save what only ${node} holds. ${run('rejoin')}`;
+  if (copy.is === 'unpointed' && health === 'healthy') return `Check the follow command on ${node}.`;
+  if (inspection?.stopped) return `Start the instance of ${node}.`;
+  if (mendProbes) return mendProbes;
+  const [noted] = findingsOf(notedService(group.spec), node, inspection?.notes);
+  if (noted) return `${noted.problem} ${noted.remedy}`;
+  if (health === 'refused') return `Start the service on ${node}, as a standby.`;
+  if (health === 'silent')
+    return `Check that ${node} is up, and that its security groups admit the watchers.`;
+  if (obstacle(situation, node) === NOT_READY) return `Let ${node} catch up, or repair its replication.`;
+  return `Check the service${group.spec.service ? ' and the SSM agent' : ''} on ${node}.`;
+}
+
+/** A node that this watcher alone cannot reach or probe. */
+function judgeSight(situation: GroupSituation, { name, voice }: Witness): Finding[] {
+  if (!isReport(voice) || voice.tag !== reportTag(situation.group, situation.state)) return [];
+  return Object.entries(voice.nodes).flatMap(([node, said]) => {
+    const { health } = said;
+    if (said.errors) return judgeOwnErrors(situation, name, node, said);
+    if (health === 'unknown') {
+      const problem = `Watcher ${name} cannot judge ${node}, and abstains.`;
+      return warning('probes', problem, "Read its warnings in the watchers' log.", node);
+    }
+    if (health !== 'silent' || verdictOf(situation, node).health !== 'healthy') return [];
+    const remedy = `Check the routes, network ACLs and firewall between its subnet and ${node}.`;
+    return warning(
+      'probes',
+      `Watcher ${name} cannot reach ${node}, though another watcher can.`,
+      remedy,
+      node,
+    );
+  });
+}
+
+function judgeNotice(situation: GroupSituation, node: string): Finding[] {
+  const [notice] = noticesIn(inspectionOf(situation, node));
+  if (!notice) return [];
+  const remedy = `Run \`understudy drain ${situation.group.name} ${node}\` at a time that suits you; otherwise the role leaves it shortly before.`;
+  return [warning('notice', `${node} ${notice.words}.`, remedy, node)];
+}
+
+function judgeStarts({ state }: GroupSituation): Finding[] {
+  if (!state.breadcrumb.slowStarts) return [];
+  const problem =
+    'The service has needed longer to start than its timeouts allow, so a takeover has cut it off.';
+  return [
+    warning('timeouts', problem, 'Raise timeouts.start, or timeouts.promote if the command is what is slow.'),
+  ];
+}
+
+/** Nothing but another promotion shows that the cause has gone. */
+function judgePromotions({ group, state }: GroupSituation): Finding[] {
+  return Object.entries(state.breadcrumb.failedPromotions)
+    .filter(
+      ([node, { wasSent }]) => wasSent && group.spec.nodes[node]?.priority && node !== servingNode(state),
+    )
+    .map(([node]) =>
+      warning(
+        'promotion',
+        `The last promotion of ${node} failed, and none has worked there since.`,
+        `Find the cause with \`understudy history ${group.name}\`, mend it, and try a switchover to ${node}.`,
+        node,
+      ),
+    );
+}
+
+function judgeLayout({ spec, hosts }: Group): Finding[] {
+  const findings: Finding[] = [];
+  const eligible = Object.keys(hosts).filter((node) => spec.nodes[node]?.priority !== 0);
+  const [zone, another] = new Set(eligible.map((node) => hosts[node]?.zone));
+  if (another === undefined) {
+    const problem = `${listed(eligible)} are in the same zone, ${zone}, so losing it leaves nothing to take over.`;
+    findings.push(warning('zones', problem, 'Put a node in another zone, if its address can move there.'));
+  }
+  if (dependsOnStop(spec) && !spec.fencing.methods.includes('stop')) {
+    const problem = 'No fencing method works on a lost host, so that takeover would wait for an operator.';
+    findings.push(warning('fencing', problem, 'Add stop to fencing.methods.'));
+  }
+  return findings;
+}

@@ -1,0 +1,109 @@
+/** How a watcher, and a node in quarantine, reach AWS. */
+import { contains } from '../base/cidr.ts';
+import type { Finding } from '../base/findings.ts';
+import { listed } from '../base/words.ts';
+import { hasHardMethod } from '../failover/state/fence.ts';
+import type { Group } from '../spec/deployment.ts';
+
+export type AwsService = 'DynamoDB' | 'EC2' | 'SSM';
+
+export interface Network {
+  /** The watcher's own. */
+  zone: string;
+  /** Absent for a service whose path no single zone or instance is known to carry. */
+  paths: Partial<Record<AwsService, Hop>>;
+  /** Where the quarantine group may connect on port 443. Absent if that group is gone. */
+  quarantine?: Peers;
+  /** The VPC's own name servers that the quarantine group may not ask. */
+  closedNameServers: string[];
+  /** The VPC endpoints that SSM's names resolve to. */
+  ssmEndpoints: { id: string; groups: string[]; admits: Peers }[];
+}
+
+/** A NAT gateway, an instance, or an endpoint that has only one subnet. */
+export interface Hop {
+  id: string;
+  zone?: string;
+}
+
+export interface Peers {
+  cidrs: string[];
+  groups: string[];
+  /** Its addresses are not looked up, so a prefix list gets the benefit of the doubt. */
+  hasPrefixList: boolean;
+}
+
+export function judgeNetwork(group: Group, watcher: string, network: Network): Finding[] {
+  return [...judgePaths(group, watcher, network), ...judgeQuarantine(group, network)];
+}
+
+function judgePaths({ spec, hosts }: Group, watcher: string, { zone, paths }: Network): Finding[] {
+  const needed = Object.entries(paths).filter(([service]) => service !== 'SSM' || spec.service);
+  const hops = new Map(needed.map(([, hop]) => [hop.id, hop]));
+  return [...hops.values()].flatMap((hop): Finding[] => {
+    const services = listed(needed.filter(([, { id }]) => id === hop.id).map(([service]) => service));
+    const path = `Watcher ${watcher} reaches ${services} through`;
+    const check = 'aws-path';
+    const remedy = `Give its subnet VPC endpoints or a NAT gateway in ${zone}.`;
+    const node = Object.keys(hosts).find((name) => hosts[name]?.instanceId === hop.id);
+    if (node !== undefined) {
+      const problem = `${path} ${node} (${hop.id}), so it could do nothing when ${node} fails.`;
+      return [{ check, severity: 'blocker', node, problem, remedy }];
+    }
+    // A watcher is lost with its own zone anyway.
+    if (hop.zone === undefined || hop.zone === zone) return [];
+    const problem = `${path} ${hop.id} in ${hop.zone}, so losing that zone would cut it off too.`;
+    return [{ check, severity: 'warning', problem, remedy }];
+  });
+}
+
+function judgeQuarantine(group: Group, network: Network): Finding[] {
+  const { quarantine, closedNameServers, ssmEndpoints } = network;
+  const { spec, hosts, quarantineGroupId } = group;
+  const check = 'quarantine';
+  if (!hasHardMethod(spec)) return [];
+  if (!quarantine) {
+    const severity = spec.fencing.require === 'isolated' ? 'blocker' : 'warning';
+    const problem = `The quarantine security group ${quarantineGroupId} is gone, so no node can be isolated.`;
+    return [{ check, severity, problem, remedy: 'Deploy the controller afresh, so that it makes another.' }];
+  }
+  if (!spec.service) return [];
+
+  const stranded = (why: string, remedy: string): Finding[] => {
+    const problem = `A node in quarantine could not reach SSM, and so could not rejoin: ${why}.`;
+    return [{ check, severity: 'warning', problem, remedy }];
+  };
+  if (closedNameServers.length > 0) {
+    const servers = listed(closedNameServers);
+    return stranded(
+      `${quarantineGroupId} may not ask the VPC's name servers at ${servers}`,
+      `Allow UDP and TCP port 53 out of ${quarantineGroupId} to ${servers}. The setup function does that within ` +
+        '15 minutes of a change to the DHCP options, and its log says why if it cannot.',
+    );
+  }
+  const closed = (to: string) =>
+    stranded(
+      `${quarantineGroupId} may not connect to ${to}`,
+      `Allow port 443 out of ${quarantineGroupId} to ${to}.`,
+    );
+  // An agent calls two services, and each needs an endpoint of its own.
+  const mayGoAnywhere = quarantine.cidrs.includes('0.0.0.0/0') || quarantine.hasPrefixList;
+  if (ssmEndpoints.length < 2 && !mayGoAnywhere) return closed('0.0.0.0/0');
+
+  return ssmEndpoints.flatMap(({ id, groups, admits }) => {
+    const mayLeave =
+      quarantine.hasPrefixList ||
+      quarantine.cidrs.length > 0 ||
+      groups.some((one) => quarantine.groups.includes(one));
+    if (!mayLeave) return closed(`the endpoint ${id}`);
+    const mayEnter =
+      admits.hasPrefixList ||
+      admits.groups.includes(quarantineGroupId) ||
+      Object.values(hosts).every(({ privateIp }) => admits.cidrs.some((cidr) => contains(cidr, privateIp)));
+    if (mayEnter) return [];
+    return stranded(
+      `the endpoint ${id} does not admit it`,
+      `Allow port 443 into ${groups[0] ?? 'its security group'} from ${quarantineGroupId}.`,
+    );
+  });
+}

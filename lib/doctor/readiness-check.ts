@@ -1,0 +1,195 @@
+/** What a watcher learns in a readiness check, and what that means for a failover. */
+import { type InstanceFacts, STOP_HAZARDS } from '../base/cloud.ts';
+import { blocker, type Finding, warning } from '../base/findings.ts';
+import { MINUTE, SECOND } from '../base/time.ts';
+import { DELIVERY_MS } from '../failover/state/effects.ts';
+import { findingsOf } from '../guard/notes.ts';
+import type { GuardReply } from '../guard/protocol.ts';
+import { guestAddresses } from '../kinds/resources/index.ts';
+import { type Group, notedService } from '../spec/deployment.ts';
+import type { GroupSpec } from '../spec/group.ts';
+import type { Leases } from '../store/claims.ts';
+import { judgeLeases } from './lease.ts';
+import { judgeNetwork, type Network } from './network.ts';
+
+/** Every call is an event in CloudTrail, and a check makes about twenty. */
+const ROUTINE_MS = 45 * MINUTE;
+/** Well inside the alarm's ten minutes, so that passing trouble never sounds it. */
+const AFTER_TROUBLE_MS = 2 * MINUTE;
+const TOLERABLE_SKEW_MS = 3 * SECOND;
+
+/** One watcher's latest check of one group, as it is stored. */
+export interface ReadinessCheck {
+  /** The version of the spec that was checked. */
+  version: string;
+  /** Milliseconds since 1970. */
+  at: number;
+  /** The latest request for a fresh check that had been made when it began. */
+  ticket: number;
+  findings: Finding[];
+}
+
+export interface Observations {
+  watcher: string;
+  nodes: Record<string, NodeObservations>;
+  addresses: Finding[];
+  network?: Network;
+  leases?: Leases;
+  mishaps: Mishap[];
+}
+
+export interface NodeObservations {
+  instance?: InstanceFacts;
+  stopProtection?: boolean;
+  guard?: { reply: GuardReply; sentAt: number; answeredAt: number } | { failure: string };
+}
+
+/** A call that told nothing of its subject. `denied` and `unreachable` would befall a takeover's calls too. */
+export interface Mishap {
+  kind: 'denied' | 'unreachable' | 'unclear';
+  /** Completes "the watchers may not …". */
+  attempt: string;
+  /** Whether a takeover needs the call, rather than only this check. */
+  vital: boolean;
+  message: string;
+}
+
+/** When the next check is due, in milliseconds since 1970. */
+export function dueAt(group: Group, last: ReadinessCheck | undefined): number {
+  if (last?.version !== group.version) return 0;
+  const isTroubled = last.findings.some(
+    ({ check, severity }) => severity === 'blocker' || check === 'unchecked' || check === 'inconclusive',
+  );
+  return last.at + (isTroubled ? AFTER_TROUBLE_MS : ROUTINE_MS);
+}
+
+export function judge(
+  group: Group,
+  { watcher, nodes, addresses, network, leases, mishaps }: Observations,
+): Finding[] {
+  return [
+    ...mishaps.map((mishap) => judgeMishap(watcher, mishap)),
+    ...Object.entries(nodes).flatMap(([node, seen]) => [
+      ...judgeGuard(group.spec, node, seen),
+      ...judgeStop(group.spec, node, seen),
+    ]),
+    ...addresses,
+    ...judgeGuestAddresses(group.spec),
+    ...(leases ? judgeLeases(group, leases) : []),
+    ...(network ? judgeNetwork(group, watcher, network) : []),
+  ];
+}
+
+function judgeMishap(watcher: string, { kind, attempt, vital, message }: Mishap): Finding {
+  if (kind === 'denied') {
+    return (vital ? blocker : warning)(
+      'permissions',
+      `The watchers may not ${attempt}.`,
+      'Deploy again; if it is still denied, look for a service control policy, permissions boundary or endpoint policy.',
+    );
+  }
+  if (kind === 'unreachable' && vital) {
+    return blocker(
+      'aws-path',
+      `Watcher ${watcher} got no answer from AWS when it tried to ${attempt}: ${message}.`,
+      'Give its subnet a NAT gateway or VPC endpoints, and let the watchers reach them on port 443.',
+    );
+  }
+  return warning(
+    vital ? 'inconclusive' : 'unchecked',
+    `Watcher ${watcher} could not ${attempt}: ${message}.`,
+    'It tries again in two minutes, or now with `understudy doctor --fresh`.',
+  );
+}
+
+function judgeGuard(spec: GroupSpec, node: string, { guard }: NodeObservations): Finding[] {
+  if (!guard) return [];
+  if ('failure' in guard) {
+    const remedy = 'Start its SSM agent, and check its instance profile and its path to SSM on port 443.';
+    return [blocker('ssm', `${node} takes no commands through SSM: ${guard.failure}.`, remedy, node)];
+  }
+  const { outcome, detail, notes, time } = guard.reply;
+  const findings = judgeClock(node, time - guard.answeredAt, guard.sentAt - (time + SECOND));
+  if (outcome !== 'done') {
+    const remedy =
+      'Repair that on the node; the guard keeps its files in /var/lib/understudy and /run/understudy.';
+    findings.push(
+      blocker('guard', `The guard on ${node} does not work: ${detail ?? outcome}.`, remedy, node),
+    );
+  }
+  return [...findings, ...findingsOf(notedService(spec), node, notes)];
+}
+
+/** Without a service there is no guard to configure them, or to look. */
+function judgeGuestAddresses({ service, addresses }: GroupSpec): Finding[] {
+  return (service ? [] : guestAddresses(addresses)).map((address) =>
+    warning(
+      'address',
+      `Understudy cannot see whether ${address} is configured on the nodes, and clients would not reach one without it.`,
+      `Have every node run \`ip address add ${address}/32 dev lo\` at boot and after each restart of its network.`,
+    ),
+  );
+}
+
+/** Each figure is the least that the clock can be out, given how long the command took. */
+function judgeClock(node: string, aheadMs: number, behindMs: number): Finding[] {
+  const skewMs = Math.max(aheadMs, behindMs);
+  if (skewMs <= TOLERABLE_SKEW_MS) return [];
+  const consequence =
+    aheadMs > 0
+      ? 'ahead, so its guard takes commands for expired'
+      : 'behind, so its guard lets late commands run';
+  return [
+    (aheadMs >= DELIVERY_MS ? blocker : warning)(
+      'clock',
+      `The clock of ${node} is ${Math.round(skewMs / SECOND)} s ${consequence}.`,
+      'Synchronise it, such as with chrony and the Amazon Time Sync Service.',
+      node,
+    ),
+  ];
+}
+
+/** `isPossible`: whether EC2 would stop the instance if it were told to. */
+const HAZARDS: Record<keyof typeof STOP_HAZARDS, { check: string; remedy: string; isPossible: boolean }> = {
+  autoScaling: { check: 'auto-scaling', remedy: 'Detach it from the Auto Scaling group', isPossible: true },
+  storage: { check: 'instance-store', remedy: 'Use a type without instance storage', isPossible: true },
+  root: { check: 'instance-store', remedy: 'Use an instance with an EBS root volume', isPossible: false },
+  oneTimeSpot: { check: 'spot', remedy: 'Use a persistent Spot request, or On-Demand', isPossible: false },
+  spotRequest: {
+    check: 'spot',
+    remedy: 'Give it a persistent Spot request of its own, or use On-Demand',
+    isPossible: false,
+  },
+};
+
+/** Whether nothing but a stop can prove a lost host inactive. */
+export function dependsOnStop({ fencing }: GroupSpec): boolean {
+  const weaker: string[] = ['demote', 'isolate', 'stop'];
+  return fencing.require === 'inactive' && fencing.methods.every((method) => weaker.includes(method));
+}
+
+function judgeStop(spec: GroupSpec, node: string, { instance, stopProtection }: NodeObservations): Finding[] {
+  if (!spec.fencing.methods.includes('stop') || spec.nodes[node]?.priority === 0) return [];
+  const unstoppable = (check: string, since: string, remedy: string) =>
+    dependsOnStop(spec)
+      ? blocker(
+          check,
+          `A fence cannot stop ${node}, since ${since}, so losing its host would leave the takeover waiting for an operator.`,
+          remedy,
+          node,
+        )
+      : warning(check, `A fence cannot stop ${node}, since ${since}.`, remedy, node);
+
+  const findings: Finding[] = [];
+  if (stopProtection) {
+    const command = `aws ec2 modify-instance-attribute --instance-id ${spec.nodes[node]?.instanceId} --no-disable-api-stop`;
+    findings.push(unstoppable('stop-protection', 'it has stop protection', `Run \`${command}\`.`));
+  }
+  for (const [kind, { check, remedy, isPossible }] of Object.entries(HAZARDS)) {
+    const hazard = STOP_HAZARDS[kind as keyof typeof HAZARDS];
+    if (instance?.stopHazard !== hazard || (isPossible && spec.fencing.allowDestructiveStop)) continue;
+    const alternative = isPossible ? ', or accept the loss with fencing.allowDestructiveStop' : '';
+    findings.push(unstoppable(check, hazard, `${remedy}${alternative}.`));
+  }
+  return findings;
+}

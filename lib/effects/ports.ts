@@ -1,0 +1,82 @@
+import type { InstanceFacts, InstanceState, Notice } from '../base/cloud.ts';
+import type { Clock, Random } from '../base/time.ts';
+import type { Network } from '../doctor/network.ts';
+import type { Mishap } from '../doctor/readiness-check.ts';
+import type { GroupEvent } from '../failover/state/state.ts';
+import type { Bulletin, Tally } from '../guard/followers.ts';
+import type { GuardReply, NodeCommand } from '../guard/protocol.ts';
+import type { Daemons, Prober } from '../kinds/probes/runners.ts';
+import type { Addresses } from '../kinds/resources/adapters.ts';
+import type { GroupSummary } from '../status/api.ts';
+import type { Store } from '../store/store.ts';
+
+/** Every call on a cloud port has a deadline and throws CloudError. No change is ever retried unseen. */
+export interface Ports {
+  clock: Clock;
+  random: Random;
+  store: Store;
+  prober: Prober;
+  daemons: Daemons;
+  commands: Commands;
+  followers: Followers;
+  instances: Instances;
+  addresses: Addresses;
+  preflight: Preflight;
+  telemetry: Telemetry;
+}
+
+export interface Commands {
+  /**
+   * Sends once, and waits up to `waitMs` for the guard's reply; the guard refuses to begin after that.
+   * Stops waiting, with an `unknown` outcome, when `abandoned` returns true.
+   */
+  run(command: NodeCommand, waitMs: number, abandoned: () => boolean): Promise<GuardReply>;
+  /** A command for this instance may be about to follow, so a connection is worth opening. Sends it nothing. */
+  prepare(instanceId: string): void;
+}
+
+export interface Followers {
+  /** Waits for no worker. Returns the id by which to ask for the tally. */
+  tell(bulletin: Bulletin): Promise<string>;
+  tally(id: string): Promise<Tally>;
+}
+
+export interface Instances {
+  describe(instanceId: string): Promise<InstanceFacts>;
+  setGroups(interfaceId: string, groupIds: string[]): Promise<void>;
+  /** A forced stop that skips the OS shutdown. Returns the state in EC2's reply to this very call. */
+  stop(instanceId: string): Promise<InstanceState>;
+  start(instanceId: string): Promise<void>;
+  interruption(spotRequestId: string): Promise<Notice | undefined>;
+  /** The earliest scheduled event that is still to come or under way. */
+  maintenance(instanceId: string): Promise<Notice | undefined>;
+}
+
+/** What only readiness checks ask. A `try` is a dry run: it resolves if the change is permitted, and never makes it. */
+export interface Preflight {
+  tryStop(instanceIds: string[]): Promise<void>;
+  tryStart(instanceIds: string[]): Promise<void>;
+  tryIsolate(interfaceId: string, quarantineGroupId: string): Promise<void>;
+  isStopProtected(instanceId: string): Promise<boolean>;
+  network(quarantineGroupId: string): Promise<Network>;
+  /** What an error of any port says of the watcher. Undefined if it is about the call's subject instead. */
+  blame(error: unknown): Mishap['kind'] | undefined;
+}
+
+export interface Telemetry {
+  /** An entry of a group's history, once it is stored. */
+  event(group: string, event: GroupEvent): void;
+  /** The watcher's own trouble. */
+  trouble(what: string, error: unknown): void;
+  /** Called every few seconds while the watcher's session is being renewed. */
+  pulse(pulse: Pulse): void;
+}
+
+export interface Pulse {
+  /** Groups in which this watcher cannot tell how some node is. */
+  abstaining: string[];
+  /** Groups in which its latest readiness check found that failover would not work. */
+  notReady?: string[];
+  /** The groups whose lock it holds. */
+  groups: GroupSummary[];
+}

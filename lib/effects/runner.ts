@@ -1,0 +1,170 @@
+import { backoffMs, RateLimiter } from '../base/pacing.ts';
+import { type Clock, MINUTE, SECOND } from '../base/time.ts';
+import {
+  changesTheWorld,
+  type Effect,
+  effectKey,
+  type Problem,
+  type Result,
+} from '../failover/state/effects.ts';
+import type { Stamp } from '../failover/state/state.ts';
+import type { FailedAttempts, View } from '../failover/state/view.ts';
+import type { Group } from '../spec/deployment.ts';
+import { perform } from './perform.ts';
+import type { Ports } from './ports.ts';
+
+/** The first wait after each kind of failure, and the longest. */
+const BACKOFF_MS: Record<Problem['kind'], [first: number, longest: number]> = {
+  pending: [100, SECOND],
+  unknown: [100, 10 * SECOND],
+  unavailable: [200, 10 * SECOND],
+  rejected: [100, 10 * SECOND],
+  unanswered: [500, 5 * SECOND],
+  failed: [500, MINUTE],
+};
+
+const HELPLESS_AFTER_MS = 4 * SECOND;
+
+/** EC2 refills its buckets for changes five times a second, and its bucket for starts twice. */
+const RETRIES_PER_SECOND = { usual: 5, start: 2 };
+/** The inspections of this many shards fit within SSM's rate at the usual pace. */
+const UNCROWDED_SHARDS = 4;
+
+export type Throttles = (kind: Effect['kind']) => RateLimiter;
+
+/**
+ * Paces an invocation's throttled effects of each kind, across its groups. They then try about as often as the
+ * account's bucket refills, however many they are.
+ */
+export function throttlesFor(clock: Clock, shards: number): Throttles {
+  const { usual, start } = RETRIES_PER_SECOND;
+  const rates: Partial<Record<Effect['kind'], number>> = {
+    start,
+    inspect: usual / Math.max(1, shards / UNCROWDED_SHARDS),
+  };
+  const limiters: Partial<Record<Effect['kind'], RateLimiter>> = {};
+  return (kind) => (limiters[kind] ??= new RateLimiter(clock, { burst: 1, perSecond: rates[kind] ?? usual }));
+}
+
+/** The effects under way in one group, and what came of earlier ones. None of it outlives the invocation. */
+export class EffectRunner {
+  readonly running = new Map<string, Stamp>();
+  readonly failures = new Map<string, FailedAttempts>();
+  placements: View['placements'][number][] = [];
+  /** Oldest first, until they are safely in the table. */
+  readonly results: Result[] = [];
+  private readonly ports: Ports;
+  private readonly throttles: Throttles;
+  private readonly now: () => Stamp;
+  private readonly wake: () => void;
+  private readonly tasks = new Set<Promise<void>>();
+  private isClosing = false;
+
+  constructor(
+    { ports, throttles }: { ports: Ports; throttles: Throttles },
+    now: () => Stamp,
+    wake: () => void,
+  ) {
+    this.ports = ports;
+    this.throttles = throttles;
+    this.now = now;
+    this.wake = wake;
+  }
+
+  start(group: Group, effect: Effect): void {
+    const startedAt = this.now();
+    const { placements } = this;
+    this.running.set(effectKey(effect), startedAt);
+    const task = perform({ ports: this.ports, group, abandoned: () => this.isClosing }, effect).then(
+      (findings) => {
+        this.tasks.delete(task);
+        if ('resource' in effect) {
+          const isSuperseded = effect.kind === 'locate' && (placements[effect.resource]?.at ?? 0) > startedAt;
+          const seen = findings.placement && {
+            ...findings.placement,
+            at: effect.kind === 'move' ? this.now() : startedAt,
+          };
+          if (!isSuperseded && (seen ?? effect.kind === 'move')) placements[effect.resource] = seen;
+        }
+        this.finish({ effect, startedAt, ...findings });
+      },
+    );
+    this.tasks.add(task);
+  }
+
+  /** For an effect that may have been recorded and will not be started. */
+  withdraw(effect: Effect): void {
+    const problem = { kind: 'pending', message: 'the call was not sent' } as const;
+    if ('callId' in effect || ('ticket' in effect && effect.ticket))
+      this.results.push({ effect, startedAt: this.now(), problem, lingersMs: 0 });
+  }
+
+  get isCheckingUp(): boolean {
+    return [...this.running.keys()].some((key) => /^(inspection|maintenance) /.test(key));
+  }
+
+  /** Whether AWS has been out of this watcher's reach for so long that another had better try. */
+  get isHelpless(): boolean {
+    for (const { kind, isThrottled, count, since } of this.failures.values()) {
+      const isOwnTrouble = (kind === 'unavailable' && !isThrottled) || kind === 'unknown';
+      if (isOwnTrouble && count > 1 && this.now() > since + HELPLESS_AFTER_MS) return true;
+    }
+    return false;
+  }
+
+  /** Something has changed, so what failed may work now. */
+  retryAtOnce(): void {
+    for (const failure of this.failures.values()) if (failure.kind !== 'unavailable') failure.retryAt = 0;
+  }
+
+  forgetPlacements(): void {
+    if (this.placements.length > 0) this.placements = [];
+  }
+
+  async close(): Promise<void> {
+    this.isClosing = true;
+    await Promise.all(this.tasks);
+  }
+
+  private finish(result: Result): void {
+    const key = effectKey(result.effect);
+    this.running.delete(key);
+    this.results.push(result);
+    if (result.problem) this.backOff(result, result.problem);
+    else this.failures.delete(key);
+    this.wake();
+  }
+
+  private backOff({ effect, startedAt }: Result, problem: Problem): void {
+    const key = effectKey(effect);
+    const { clock, random, telemetry } = this.ports;
+    const earlier = this.failures.get(key);
+    const count = (earlier?.count ?? 0) + 1;
+    const [firstMs, longestMs] = BACKOFF_MS[problem.kind];
+    const ownMs = backoffMs(firstMs, count - 1, longestMs) * (0.5 + random.fraction() / 2);
+    const delayMs = Math.ceil(problem.isThrottled ? this.throttledMs(effect, ownMs) : ownMs);
+    this.failures.set(key, {
+      ...problem,
+      count,
+      since: earlier?.since ?? startedAt,
+      retryAt: this.now() + delayMs,
+    });
+    if (problem.kind !== 'pending') telemetry.trouble(key.trim(), problem.message);
+    // Longer waits are ended by the watcher's own tick, unless a turn would be missed.
+    if ((delayMs < SECOND || (problem.isThrottled && takesTurns(effect))) && !this.isClosing)
+      clock.after(delayMs + 2, this.wake);
+  }
+
+  private throttledMs(effect: Effect, ownMs: number): number {
+    const shortMs = Math.min(ownMs, SECOND);
+    if (!takesTurns(effect)) return shortMs;
+    const limiter = this.throttles(effect.kind);
+    limiter.spend();
+    return Math.max(limiter.waitMs, shortMs);
+  }
+}
+
+/** The other looks share calls, so they do better to try again together. */
+function takesTurns(effect: Effect): boolean {
+  return changesTheWorld(effect) || effect.kind === 'inspect' || effect.kind === 'roll-call';
+}

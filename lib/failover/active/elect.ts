@@ -1,0 +1,58 @@
+import { SECOND } from '../../base/time.ts';
+import { hasTouchedInstance } from '../state/fence.ts';
+import type { Plan } from '../state/plan.ts';
+import { verdictOf } from '../state/view.ts';
+import { beginTakeover } from '../takeover/begin.ts';
+import { candidates, obstacles } from '../takeover/candidates.ts';
+import { AWAITING_ELECTION, winnerOf } from '../takeover/self-electing.ts';
+import { adopt, chooseFirst } from './first-contact.ts';
+import { offerToAcceptLoss } from './replace.ts';
+
+const LOOK_MS = 3 * SECOND;
+
+/** Nobody serves, since a takeover came to nothing. The limit on flapping does not apply to finishing it. */
+export function elect(plan: Plan): void {
+  const { served, data, proven } = plan.breadcrumb;
+  const isUnknown = !served && (data ? Object.keys(data.copies).length === 0 : proven.active === undefined);
+  const candidate = isUnknown ? chooseFirst(plan) : choose(plan);
+  if (candidate !== undefined && plan.mayAct('No node is active', `promote ${candidate}`))
+    beginTakeover(plan, { candidate, cause: 'election', why: 'No node is active' });
+}
+
+function choose(plan: Plan): string | undefined {
+  const [candidate] = candidates(plan.view);
+  if (candidate === undefined)
+    plan.hold(
+      `No node is active and none can be promoted (${obstacles(plan.view)})${offerToAcceptLoss(plan)}.`,
+    );
+  if (candidate === undefined || !isSecondTryTooSoon(plan, candidate)) return candidate;
+  plan.say(`Looking at ${plan.breadcrumb.served} before ${candidate} is tried again.`);
+  return undefined;
+}
+
+/** The last active may be fit again, but only its position can show that, and each takeover has that read afresh. */
+function isSecondTryTooSoon(
+  { spec, breadcrumb: { served, fences, failedPromotions }, now }: Plan,
+  candidate: string,
+): boolean {
+  if (!spec.position || !served || failedPromotions[served] || !failedPromotions[candidate]) return false;
+  if (hasTouchedInstance(fences[served])) return false;
+  return Object.values(failedPromotions).some(({ at }) => now < at + LOOK_MS);
+}
+
+/** Where the nodes elect themselves, the winner is the active. Returns false if the one on record needs tending. */
+export function followElection(plan: Plan, serving: string | undefined): boolean {
+  const winner = winnerOf(plan);
+  if (winner !== undefined && winner !== serving) {
+    // Whichever node had the role has lost it, and needs no fence.
+    delete plan.breadcrumb.active;
+    if (plan.restraint && !plan.breadcrumb.takeover) adopt(plan, winner);
+    else beginTakeover(plan, { candidate: winner, cause: 'repair', why: `The nodes have elected ${winner}` });
+    return true;
+  }
+  // A node that says it is a standby may just have won, so it is not fenced for that.
+  const verdict = serving === undefined ? undefined : verdictOf(plan.view, serving);
+  if (verdict && (verdict.health !== 'healthy' || verdict.role !== 'standby')) return false;
+  plan.say(AWAITING_ELECTION);
+  return true;
+}

@@ -1,0 +1,222 @@
+/** With no breadcrumb to go by, the nodes are asked. No probe is trusted yet, since any may be mistyped. */
+import { listed } from '../../base/words.ts';
+import { isFailure } from '../../health/detector.ts';
+import { brokenProbes } from '../../health/probe-errors.ts';
+import { keepsCopies, nodesAhead, positionOf } from '../data/copies.ts';
+import { credit, creditAsFound } from '../data/succession.ts';
+import { noteSeenActive } from '../data/track.ts';
+import { dropFenceOfActive, recallHardFence } from '../fence/open.ts';
+import { prove } from '../state/fence.ts';
+import { inspectionOf } from '../state/inspection.ts';
+import type { Plan } from '../state/plan.ts';
+import { probeSettings } from '../state/roles.ts';
+import { hasRoles, impediment } from '../state/settings.ts';
+import { distrust } from '../state/state.ts';
+import { nodeNames, verdictOf } from '../state/view.ts';
+import { beginTakeover } from '../takeover/begin.ts';
+import { candidates, obstacle, obstacles } from '../takeover/candidates.ts';
+import { mayHideItsRole, outrankLostEpochs, unwitnessedStandbys } from '../takeover/first-takeover.ts';
+import { resourceHolder, resourceTrouble } from '../takeover/resources.ts';
+import { offerToAcceptLoss } from './replace.ts';
+
+export function distrustRestoredBreadcrumb(plan: Plan): void {
+  const { table } = plan.breadcrumb;
+  if (table === undefined || table === plan.view.table) return;
+  distrust(plan.state);
+  outrankLostEpochs(plan);
+  plan.record('notice', 'The table was restored from a backup, so the nodes are being asked who is active.');
+}
+
+/** Adopts the active that probes and addresses agree on, or elects if there is surely none. */
+export function survey(plan: Plan): void {
+  const { view } = plan;
+  const nodes = nodeNames(view);
+  const unheard = nodes.filter(
+    (node) => verdictOf(view, node).health === 'pending' || !inspectionOf(view, node)?.at,
+  );
+  if (unheard.length > 0) return plan.say(`Taking a first look at ${listed(unheard)}.`);
+  const actives = nodes.filter((node) => observedRole(plan, node) === 'active');
+  noteSeenActive(plan, actives);
+  if (plan.group.resources.some((_, index) => !view.placements[index])) {
+    const trouble = resourceTrouble(plan);
+    return plan.say(`Looking up the addresses${trouble ? ` (${trouble})` : ''}.`);
+  }
+
+  const remedy = namingTheActive(plan);
+  // Whatever has an address may be the real active.
+  const [held] = plan.group.resources.flatMap(
+    (resource, index) => impediment(resource, { stranger: view.placements[index]?.stranger }) ?? [],
+  );
+  if (held) return plan.askOperator(`${held.problem}; ${held.remedy}.`, { code: 'free-address' });
+
+  const unsure = nodes.filter((node) => observedRole(plan, node) === undefined);
+  if (unsure.length > 0) {
+    const reason = `Cannot tell whether ${unsure.join(' or ')} is active`;
+    const justAsked = unsure
+      .map((node) => verdictOf(view, node))
+      .every(({ health, role }) => health === 'healthy' && !role);
+    if (justAsked) return plan.say(`${reason}; check the role probe.`);
+    // A node that was named could not be seen to work either.
+    return unsure.every((node) => brokenProbes(verdictOf(view, node), ['health']).length > 0)
+      ? plan.askOperator(`${reason}, since the health probe cannot run; mend that.`, { code: 'check-probes' })
+      : plan.askOperator(`${reason}; ${remedy}.`, NAME_ACTIVE);
+  }
+  if (actives.length > 1)
+    return plan.askOperator(`${listed(actives)} all act as active; ${remedy}.`, NAME_ACTIVE);
+
+  const [active] = actives;
+  if (active === undefined) return electFirst(plan);
+  if (inspectionOf(view, active)?.quarantined) {
+    return plan.askOperator(
+      `${active} is active but in quarantine, so it may have been replaced since; ` +
+        'stop its service, and only then give it back its security groups.',
+      { code: 'leave-quarantine', node: active },
+    );
+  }
+  const dissent = resourceElsewhere(plan, active);
+  if (dissent) {
+    return plan.askOperator(
+      `${active} looks active, but ${dissent}, so the probes may be wrong and nothing is moved; ` +
+        `correct the probes or move the address, or else ${remedy}.`,
+      NAME_ACTIVE,
+    );
+  }
+  trustSurvey(plan);
+  if (!areProbesProven(plan)) creditAsFound(plan, active);
+  adopt(plan, active);
+}
+
+const NAME_ACTIVE = { code: 'name-active' } as const;
+
+/** Whether they have told an active from a standby. */
+function areProbesProven({ spec, breadcrumb: { proven } }: Plan): boolean {
+  return proven.active === probeSettings(spec) && proven.standby === proven.active;
+}
+
+/** An address on another node that is running, as a clause. Probes that have proved themselves outweigh it. */
+function resourceElsewhere(plan: Plan, active: string): string | undefined {
+  const { spec, view } = plan;
+  if (!hasRoles(spec) || areProbesProven(plan)) return undefined;
+  for (const [index, { name }] of plan.group.resources.entries()) {
+    const holder = view.placements[index]?.node ?? view.placements[index]?.partlyOn;
+    if (holder === undefined || holder === active || inspectionOf(view, holder)?.stopped) continue;
+    return `${name} is on ${holder}`;
+  }
+  return undefined;
+}
+
+function namingTheActive({ group }: Plan): string {
+  return `name the active with \`understudy failover ${group.name} --to NODE\``;
+}
+
+/** The role that a node is known to have, going by the world alone. */
+export function observedRole(plan: Plan, node: string): 'active' | 'standby' | undefined {
+  if (!hasRoles(plan.spec)) return resourceHolder(plan) === node ? 'active' : 'standby';
+  const { health, role } = verdictOf(plan.view, node);
+  const inspection = inspectionOf(plan.view, node);
+  // Units that run behind a closed port suggest a mistyped probe, not a standby.
+  if (role === 'standby') return inspection?.running ? undefined : role;
+  const isDown = health === 'refused' || (health === 'silent' && inspection?.stopped);
+  return role ?? (isDown ? 'standby' : undefined);
+}
+
+/** Records a node as the active without sending it anything. */
+export function adopt(plan: Plan, node: string): void {
+  const { breadcrumb } = plan;
+  breadcrumb.epoch += 1;
+  breadcrumb.active = { ...plan.nodeRef(node), since: plan.view.wallTime, epoch: breadcrumb.epoch };
+  credit(plan, node);
+  breadcrumb.proven = {};
+  delete breadcrumb.failedPromotions[node];
+  // A Spot notice may be from a stop that its owner has since undone, so it is read again.
+  delete inspectionOf(plan.view, node)?.interruption;
+  dropFenceOfActive(plan, node);
+  plan.record('adopted', `${node} is already active, so it was adopted as it is.`, { node });
+  plan.say(`${node} is active.`);
+}
+
+/** Without roles, an election rests on one read that said that the addresses were nowhere. It may have been stale. */
+export function callOffNeedlessElection(plan: Plan): void {
+  const { spec, breadcrumb, view } = plan;
+  const { takeover } = breadcrumb;
+  if (hasRoles(spec) || takeover?.cause !== 'election' || takeover.from !== undefined) return;
+  const holder = view.placements
+    .map((seen) => seen?.node ?? seen?.partlyOn)
+    .find((node) => node !== undefined && node !== takeover.candidate.node);
+  if (holder === undefined || breadcrumb.fences[holder]) return;
+  // A failed node is pending until every watcher has spoken in the new round.
+  const { health } = verdictOf(view, holder);
+  if (health === 'pending' || isFailure(health)) return;
+  delete breadcrumb.takeover;
+  adopt(plan, holder);
+}
+
+function electFirst(plan: Plan): void {
+  const unasked = unwitnessedStandbys(plan);
+  if (unasked.length > 0)
+    return plan.hold(`No node looks active, but ${listed(unasked)} must first answer through SSM.`);
+  const candidate = chooseFirst(plan);
+  if (candidate === undefined) {
+    // Fences are lifted only under a trusted breadcrumb, and they may be all that is in the way.
+    const isNobodyFit = candidates(plan.view, { allowNotReady: true }).length === 0;
+    if (isNobodyFit && Object.keys(plan.breadcrumb.fences).length > 0 && !plan.restraint) trustSurvey(plan);
+    return;
+  }
+  if (!plan.mayAct('No node is active', `promote ${candidate}`)) return;
+  trustSurvey(plan);
+  beginTakeover(plan, { candidate, cause: 'election', why: 'No node is active' });
+}
+
+/** Who is promoted while no node is known to have served. If nobody is, says why. */
+export function chooseFirst(plan: Plan): string | undefined {
+  const { view, spec } = plan;
+  const doubt = doubtOfFirstElection(plan);
+  if (doubt) {
+    plan.askOperator(`No node looks active, but ${doubt}, or ${namingTheActive(plan)}.`, NAME_ACTIVE);
+    return undefined;
+  }
+  const eligible = candidates(view);
+  const wanted = spec.firstActive ?? resourceHolder(plan);
+  const chosen = eligible.find((node) => node === wanted) ?? (spec.firstActive ? undefined : eligible[0]);
+  if (chosen !== undefined) return chosen;
+
+  if (spec.firstActive === undefined) {
+    plan.hold(`No node is active and none can be promoted (${obstacles(view)})${offerToAcceptLoss(plan)}.`);
+  } else {
+    if (eligible.length > 0) plan.need(NAME_ACTIVE);
+    const hindrance = obstacle(view, spec.firstActive);
+    plan.hold(
+      `No node is active, and ${spec.firstActive}, which firstActive names, cannot be promoted: ${hindrance}.`,
+    );
+  }
+  return undefined;
+}
+
+/** Units and Hadoop's protocol show a role by themselves, and without roles the address is the role. */
+function doubtOfFirstElection(plan: Plan): string | undefined {
+  const { view, spec, breadcrumb } = plan;
+  const { firstActive } = spec;
+  if (spec.traits.roleEvidence !== 'probes') return undefined;
+  // The user's word was about the first time. Since then, any node may have taken writes.
+  const hasServed =
+    breadcrumb.served !== undefined || (breadcrumb.table === undefined && breadcrumb.epoch > 0);
+  if (hasServed && keepsCopies(spec))
+    return 'some node has served before, and nothing shows which holds the newest data; promote that one by hand';
+  if (firstActive === undefined)
+    return 'only the probes say so, and they may be wrong; if they are right, set firstActive';
+  const holder = resourceHolder(plan);
+  if (holder !== undefined && holder !== firstActive && mayHideItsRole(plan, holder))
+    return `${holder} has an address, so the probes may be wrong; correct them`;
+  const [ahead] = positionOf(view, firstActive) === undefined ? [] : nodesAhead(view, firstActive);
+  return ahead && `${ahead} holds more than ${firstActive}, which firstActive names; correct that`;
+}
+
+/** Every node that is not adopted has just been seen inactive, which renews its fence's proof. */
+function trustSurvey(plan: Plan): void {
+  plan.breadcrumb.table = plan.view.table;
+  for (const [node, fence] of Object.entries(plan.breadcrumb.fences)) {
+    prove(fence, 'inactive');
+    const inspection = inspectionOf(plan.view, node);
+    if (inspection && !fence.undo) recallHardFence(fence, inspection);
+  }
+}

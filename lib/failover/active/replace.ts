@@ -1,0 +1,114 @@
+/** What is done about an active that has failed: nothing yet, a restart in place, or a takeover. */
+import { healthInWords } from '../../health/report.ts';
+import { isCold } from '../../health/settings.ts';
+import { dataObstacle, dataRank, isIntact, keepsCopies, nodesAhead } from '../data/copies.ts';
+import { type Ailment, hasOutlastedStandby, noteNoStandby, waitBeforeMove } from '../state/outage.ts';
+import type { Plan } from '../state/plan.ts';
+import { areProbesProven } from '../state/roles.ts';
+import { hasRoles } from '../state/settings.ts';
+import { nodeNames, verdictOf } from '../state/view.ts';
+import { beginTakeover } from '../takeover/begin.ts';
+import { candidates, channelObstacle, isBarred, obstacle, obstacles } from '../takeover/candidates.ts';
+import { flappingObjection, haveFailoversStopped, recent } from '../takeover/flapping.ts';
+
+export function replaceActive(plan: Plan, active: string, ailment: Ailment): void {
+  const { view, spec, breadcrumb } = plan;
+  const verdict = verdictOf(view, active);
+  const why = `${active} ${ailment === 'demoted' ? 'has stopped acting as active' : healthInWords(verdict)}`;
+  if (!areProbesProven(plan, 'active')) {
+    return plan.askOperator(
+      `${why}, but it has never passed these probes, so it is left alone; check their settings.`,
+      {
+        code: 'check-probes',
+      },
+    );
+  }
+  const { accusers, ssm, members } = verdict;
+  if (ailment === 'silent' && hasRoles(spec) && accusers < 2 && ssm !== 'mute') {
+    return ssm === 'answers'
+      ? plan.hold(`${why} to the only watcher that can tell, but answers through SSM, so it is left alone.`)
+      : plan.say(`${why} to the only watcher that can tell, so it is being asked through SSM.`);
+  }
+
+  const [standby] = candidates(view);
+  // Each restart that runs out of time is given longer than the last, and a standby should not wait for them all.
+  const hasTimedOut = breadcrumb.slowStarts !== undefined && recent(plan, breadcrumb.restarts).length > 0;
+  const isRestartBest = standby === undefined || (spec.restart.first && !hasTimedOut);
+  if (ailment === 'refused' && isRestartBest && mayRestart(plan, active)) {
+    if (!plan.mayAct(why, 'restart its service')) return;
+    breadcrumb.restarts = [...recent(plan, breadcrumb.restarts), plan.now];
+    // Its owner has said that the service keeps its data through a restart, and only a position can deny that.
+    if (spec.restart.first && breadcrumb.data) (breadcrumb.data.restarted ??= {})[active] = 'vouched';
+    return beginTakeover(plan, { candidate: active, cause: 'restart', why, members });
+  }
+
+  const candidate = ailment === 'demoted' && keepsTheRole(plan, active, standby) ? active : standby;
+  if (candidate === undefined) return goWithoutStandby(plan, active, ailment, why);
+  const wait = waitBeforeMove(plan, active, ailment);
+  if (wait) return plan.hold(`${why}, but ${wait}.`);
+  const restart = breadcrumb.data?.restarted?.[candidate] ?? 'vouched';
+  const isUnproven = restart !== 'vouched' && !isIntact(view, candidate);
+  const risk = isUnproven ? ', though nothing shows that it has kept its data through a restart' : '';
+  if (!plan.mayAct(why, `promote ${candidate}${risk}`)) return;
+  const objection = flappingObjection(plan);
+  if (objection) {
+    if (haveFailoversStopped(plan)) plan.need({ code: 'resume' });
+    return plan.hold(`${why}, but ${objection}.`);
+  }
+
+  breadcrumb.failovers = [...recent(plan, breadcrumb.failovers), plan.now];
+  beginTakeover(plan, {
+    candidate,
+    cause: candidate === active ? 'repair' : 'failure',
+    why,
+    fenceCause: ailment,
+  });
+}
+
+function mayRestart(plan: Plan, active: string): boolean {
+  const { spec } = plan;
+  return (
+    (isCold(spec) || spec.traits.canRestart) &&
+    recent(plan, plan.breadcrumb.restarts).length < spec.restart.attempts &&
+    !channelObstacle(plan.view, active)
+  );
+}
+
+/** Whether an active that has turned into a standby is simply promoted again. */
+function keepsTheRole(plan: Plan, active: string, standby: string | undefined): boolean {
+  const { view, spec, breadcrumb } = plan;
+  if (channelObstacle(view, active) ?? dataObstacle(view, active)) return false;
+  if (standby === undefined) return true;
+  // The fence may cut it off before the positions are compared.
+  if (!spec.ready && isIntact(view, active) && nodesAhead(view, standby).includes(active)) return true;
+  // One that keeps losing the role by itself has something wrong with it.
+  const isHabit =
+    recent(plan, breadcrumb.failovers).length > 0 && breadcrumb.data?.restarted?.[active] !== 'asked';
+  return keepsCopies(spec) && !isHabit && dataRank(view, active) > dataRank(view, standby);
+}
+
+function goWithoutStandby(plan: Plan, active: string, ailment: Ailment, why: string): void {
+  const { view, spec, breadcrumb } = plan;
+  // A standby that is always slow to answer would otherwise begin the count again for ever.
+  const [slow] = hasOutlastedStandby(plan) ? candidates(view, { overlookBlips: true }) : [];
+  if (slow !== undefined) return plan.say(`${why}, and ${slow} is slow to answer.`);
+  noteNoStandby(plan, active);
+  const restarts = recent(plan, breadcrumb.restarts).length;
+  const isSpent = ailment === 'refused' && restarts > 0 && restarts >= spec.restart.attempts;
+  const own = ailment === 'demoted' ? dataObstacle(view, active) : undefined;
+  const also = isSpent ? 'its restarts are used up and ' : own ? `${own}, and ` : '';
+  plan.hold(`${why}, but ${also}no standby can take over (${obstacles(view)})${offerToAcceptLoss(plan)}.`);
+}
+
+/** If only doubt about the data keeps some node from being promoted, the end of a sentence that says what to do. */
+export function offerToAcceptLoss(plan: Plan): string {
+  const { view, group, breadcrumb } = plan;
+  const isOnlyInDoubt = (node: string) =>
+    node === breadcrumb.active?.node && !breadcrumb.fences[node]
+      ? verdictOf(view, node).role === 'standby' && !isBarred(view, node) && !channelObstacle(view, node)
+      : obstacle(view, node, { asked: true, allowNotReady: true, named: true }) === undefined;
+  if (!nodeNames(view).some((node) => isOnlyInDoubt(node) && obstacle(view, node, { asked: true })))
+    return '';
+  plan.need({ code: 'accept-loss' });
+  return `; \`understudy failover ${group.name} --to NODE --allow-not-ready\` accepts the risk of losing data`;
+}

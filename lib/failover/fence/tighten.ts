@@ -1,0 +1,127 @@
+/** The steps toward proof that a node is no longer active, cheapest first. */
+import { SECOND } from '../../base/time.ts';
+import {
+  type Fence,
+  hasHadItsChance,
+  hasTouchedInstance,
+  isCommitted,
+  isGentle,
+  isProven,
+  isStoppedByOthers,
+  resumeFencing,
+  triesDemotion,
+} from '../state/fence.ts';
+import { inspectionOf } from '../state/inspection.ts';
+import { mayLand } from '../state/late-calls.ts';
+import { ailmentOf, hasRecovered } from '../state/outage.ts';
+import type { Plan } from '../state/plan.ts';
+import { verdictOf } from '../state/view.ts';
+import { runFenceCommand } from './command.ts';
+import { demote, hasComeBack } from './demote.ts';
+import { fenceInstance, isInstanceFenceDue } from './instance.ts';
+import { revokeLease } from './lease.ts';
+import { isReprievable } from './open.ts';
+
+/** A candidate is asked again after the first of these, and its answer counts until the second. */
+const ANSWER_MS = { fresh: 8 * SECOND, good: 15 * SECOND };
+
+/** Takes the next steps toward proof: the demotion, and then the group's other methods. */
+export function tighten(plan: Plan, fence: Fence): void {
+  const { spec } = plan;
+  const { node } = fence;
+  if (fence.proof === 'inactive') return;
+  resumeFencing(fence);
+  // A kill ends only a promotion that is already on its way to the process, so the fence waits until it is.
+  if (mayLand(plan, 'promotion', node)) return plan.say(`Fencing ${node}.`);
+  if (isReprievable(plan, fence) && hasRecovered(plan, node))
+    return plan.say(
+      `${node} works again, and stays active unless the demotion that was sent has reached it.`,
+    );
+
+  if (isBackAfterSilence(plan, fence)) {
+    const ailment = ailmentOf(verdictOf(plan.view, node));
+    if (!ailment) return;
+    // A closed port on a host that has just booted is no sign of a dead process, which would wait for nothing.
+    fence.cause = ailment === 'refused' ? 'demoted' : ailment;
+    fence.at = plan.now;
+    delete fence.attempts.demotion;
+  }
+
+  if (triesDemotion(spec, fence)) demote(plan, fence);
+  const isForced = hasHadItsChance(spec, fence) && !isGentle(fence);
+  // A long step-down must not keep a second active within reach of clients.
+  if (!isForced && hasComeBack(plan, fence) && plan.now > fence.at + spec.timeouts.demote)
+    fenceInstance(plan, fence);
+  // Its owner's stop is no reason to press on, since the owner may start it again.
+  const isBegun = isCommitted(plan, fence) && !(isStoppedByOthers(fence) && !fence.undo?.isolation);
+  const needsCandidate = isForced && !isProven(spec, fence) && !isBegun;
+  const unheard = needsCandidate ? unheardCandidate(plan) : undefined;
+  if (unheard !== undefined)
+    plan.say(`${node} is fenced no further until ${unheard} has shown that it can be promoted.`);
+  else if (isForced) force(plan, fence);
+  else if (!isProven(spec, fence)) plan.say(`Fencing ${node}.`);
+}
+
+/** A node that was replaced while it was silent may answer again. If it then fails in another way, its waits begin afresh. */
+function isBackAfterSilence(plan: Plan, fence: Fence): boolean {
+  const { health, seenActive } = verdictOf(plan.view, fence.node);
+  const isReplaced =
+    fence.node !== plan.breadcrumb.active?.node && fence.cause === 'silent' && !isCommitted(plan, fence);
+  return isReplaced && health !== 'silent' && health !== 'unknown' && !seenActive;
+}
+
+/** Tries the methods that do not need the node's help: the lease, the user's command, isolation and the stop. */
+function force(plan: Plan, fence: Fence): void {
+  const { node, attempts } = fence;
+  const lease = revokeLease(plan, fence);
+  const isInstanceNext = lease !== 'proven' && !runFenceCommand(plan, fence);
+  const isDue = hasTouchedInstance(fence) || isInstanceFenceDue(plan, fence);
+  const obstruction = isInstanceNext && isDue ? fenceInstance(plan, fence) : undefined;
+  if (isProven(plan.spec, fence)) return;
+
+  const isWaiting = isInstanceNext && !isDue;
+  if (lease === 'pending') plan.say(`Fencing ${node}, whose lease is revoked.`);
+  else if (isWaiting && attempts.revocation && attempts.demotion && hasRecovered(plan, node))
+    plan.askOperator(
+      `${node} works again, so its instance is left running, but its lease is revoked and it has not stepped down ` +
+        `(${fence.trouble ?? 'it does not answer'}); repair that, or keep it active with \`understudy failover ${plan.group.name} --to ${node}\`.`,
+      { code: 'repair-demote', node },
+    );
+  else if (isWaiting)
+    plan.say(
+      `${node} has not stood down, and is given until waitBefore.stop before its instance is touched.`,
+    );
+  else if (fence.undo?.stop === 'theirs')
+    plan.say(`Waiting for the instance of ${node}, which someone is stopping, to shut down.`);
+  else if (obstruction === undefined) plan.say(`Fencing ${node}.`);
+  else {
+    const obstructions = [
+      obstruction,
+      ...(typeof lease === 'object' ? [lease.obstruction] : []),
+      ...(attempts.command?.trouble
+        ? [`the fencing command gave no proof: ${attempts.command.trouble}`]
+        : []),
+    ].join('; ');
+    plan.askOperator(
+      `${node} may still be active and cannot be fenced (${obstructions}); once you know that it is down, ` +
+        `run \`understudy confirm-fenced ${plan.group.name} ${node}\`.`,
+      { code: 'confirm-fenced', node },
+    );
+  }
+}
+
+/** The candidate, unless it has just answered in the way that its promotion will have to reach it. */
+function unheardCandidate(plan: Plan): string | undefined {
+  const { spec, view, now } = plan;
+  const { takeover } = plan.breadcrumb;
+  if (takeover?.step !== 'fencing') return undefined;
+  const { candidate, startedAt } = takeover;
+  const { health } = verdictOf(view, candidate.node);
+  if (spec.traits.control !== 'guard') return health === 'healthy' ? undefined : candidate.node;
+
+  const answeredAt = inspectionOf(view, candidate.node)?.answeredAt ?? -Infinity;
+  if (answeredAt < Math.max(startedAt, now - ANSWER_MS.fresh))
+    plan.start({ kind: 'roll-call', ...candidate });
+  const hasAnswered = answeredAt >= Math.max(startedAt, now - ANSWER_MS.good);
+  return hasAnswered && (health === 'healthy' || takeover.cause === 'restart') ? undefined : candidate.node;
+}

@@ -1,0 +1,85 @@
+/** Brings the other copies into line with a verified active, or asks an operator where that would overwrite one. */
+import { SECOND } from '../../base/time.ts';
+import { copyOf, isWithinFork, positionOf } from '../data/copies.ts';
+import { openFence } from '../fence/open.ts';
+import type { Standing } from '../state/copies.ts';
+import type { ResultOf } from '../state/effects.ts';
+import { type Fence, prove } from '../state/fence.ts';
+import type { Draft, Plan } from '../state/plan.ts';
+import { servingNode } from '../state/roles.ts';
+import { nodeNames, verdictOf, works } from '../state/view.ts';
+
+/** For a service that has just been let back to start, and give its position. */
+const POSITION_WAIT_MS = 30 * SECOND;
+
+/** The address of the node that standbys may copy from: one that is verified and works. */
+export function sourceOf(plan: Plan): string | undefined {
+  const active = servingNode(plan.state);
+  const isSound = active !== undefined && active === plan.breadcrumb.served && works(plan.view, active);
+  return isSound ? plan.group.hosts[active]?.privateIp : undefined;
+}
+
+export function alignCopies(plan: Plan): void {
+  const { view, breadcrumb } = plan;
+  const activeIp = sourceOf(plan);
+  if (!breadcrumb.data || activeIp === undefined || plan.spec.mode === 'observe') return;
+  for (const node of nodeNames(view)) {
+    const copy = copyOf(view, node);
+    if (copy.is === 'superseded' && copy.trouble !== undefined)
+      askForRepair(plan, node, 'rejoin', copy.trouble);
+    if (breadcrumb.fences[node] || verdictOf(view, node).seenActive) continue;
+    if (copy.is === 'unpointed') point(plan, node, activeIp, copy.trouble);
+    else if (copy.is === 'diverged') askAboutRejoin(plan, node, copy);
+    else if (copy.is === 'superseded') openRejoin(plan, node);
+  }
+}
+
+/** The `rejoin` command is the last stage of lifting a fence, so a node that needs it and has none is given one. */
+export function openRejoin(plan: Plan, node: string): Fence | undefined {
+  const fence = openFence(plan, plan.nodeRef(node), 'operator');
+  if (fence) prove(fence, 'inactive');
+  return fence;
+}
+
+function point(plan: Plan, node: string, activeIp: string, trouble: string | undefined): void {
+  const { health, role } = verdictOf(plan.view, node);
+  if (health === 'healthy' && role === 'standby')
+    plan.start({ kind: 'repoint', ...plan.nodeRef(node), epoch: plan.breadcrumb.epoch, activeIp });
+  if (trouble !== undefined) askForRepair(plan, node, 'follow', trouble);
+}
+
+function askForRepair(plan: Plan, node: string, command: 'follow' | 'rejoin', trouble: string): void {
+  plan.askOperator(
+    `${plan.breadcrumb.served} is active, but ${node} does not follow it, since the ${command} command failed (${trouble}); ` +
+      'Understudy keeps trying.',
+    { code: `repair-${command}`, node },
+  );
+}
+
+function askAboutRejoin(plan: Plan, node: string, copy: Extract<Standing, { is: 'diverged' }>): void {
+  const { view, breadcrumb, group } = plan;
+  const outcome = !plan.spec.traits.canRejoin ? 'let it follow' : 'overwrite it';
+  const reason =
+    `${breadcrumb.served} is active, but ${node} may hold writes that ${breadcrumb.served} never had, so its data is ` +
+    `kept as it is; save what you need, then ${outcome} with \`understudy rejoin ${group.name} ${node}\`.`;
+  // Its position may be about to settle the question.
+  const position = positionOf(view, node);
+  const mayBeCleared =
+    position === undefined || copy.seemingLead !== undefined
+      ? copy.fork !== undefined && plan.now < (copy.awaitedSince ??= plan.now) + POSITION_WAIT_MS
+      : isWithinFork(copy, position);
+  if (!mayBeCleared || plan.wasHeld(reason)) plan.askOperator(reason, { code: 'rejoin', node });
+}
+
+export function absorbRepointing(draft: Draft, { effect, problem, reply }: ResultOf<'repoint'>): void {
+  const { data, epoch, served } = draft.state.breadcrumb;
+  const { node, instanceId } = effect;
+  const copy = data?.copies[node];
+  if (!data || copy?.is !== 'unpointed' || effect.activeIp !== draft.group.hosts[served ?? '']?.privateIp)
+    return;
+  if (problem?.kind === 'failed' && reply?.outcome === 'failed') copy.trouble = problem.message;
+  // Once a later takeover has begun, the node may have been told something else since.
+  if (problem || effect.epoch !== epoch) return;
+  data.copies[node] = { is: 'following', instanceId };
+  draft.record('rejoin', `${node} now follows ${served}.`, { node });
+}

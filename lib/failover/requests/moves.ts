@@ -1,0 +1,212 @@
+import { SECOND } from '../../base/time.ts';
+import { isFailure } from '../../health/detector.ts';
+import { HEALTH_WORDS } from '../../health/report.ts';
+import { observedRole } from '../active/first-contact.ts';
+import { dataObstacle, findsActiveByItself, positionOf } from '../data/copies.ts';
+import { openFence } from '../fence/open.ts';
+import { prove } from '../state/fence.ts';
+import { inspectionOf } from '../state/inspection.ts';
+import type { Request, Operation } from '../state/operator.ts';
+import type { Plan } from '../state/plan.ts';
+import { servingNode } from '../state/roles.ts';
+import { hasRoles, type Settings } from '../state/settings.ts';
+import { nodeNames, verdictOf } from '../state/view.ts';
+import { beginTakeover } from '../takeover/begin.ts';
+import { candidates, channelObstacle, type Leniency, obstacle, obstacles } from '../takeover/candidates.ts';
+import { unwitnessedStandbys } from '../takeover/first-takeover.ts';
+import { areLocatedSince, resourceOutOfReach, resourceTrouble } from '../takeover/resources.ts';
+
+type OperationOf<Verb> = Omit<Extract<Operation, { verb: Verb }>, 'verb'>;
+
+/** How long a request waits for a node that has only just changed role, or missed a probe, to be judged afresh. */
+const PATIENCE_MS = 3 * SECOND;
+
+/** A planned move: everything is checked before anything is touched. */
+export function switchover(
+  plan: Plan,
+  request: Request,
+  operation: OperationOf<'switchover'>,
+  drained?: string,
+): void {
+  const refuse = (reason: string) => plan.answer(request, 'refused', reason);
+  const active = servingNode(plan.state);
+  if (plan.breadcrumb.takeover) return refuse('A takeover is already under way.');
+  if (active === undefined)
+    return refuse('No node is active, so there is nothing to switch over; use failover.');
+  const mismatch = mismatchWith(active, operation);
+  if (mismatch) return refuse(mismatch);
+
+  const { health } = verdictOf(plan.view, active);
+  if (isFailure(health))
+    return refuse(`${active} ${HEALTH_WORDS[health]}, so it cannot step down; use failover.`);
+  const candidate = choose(plan, request, operation.to, { asked: true });
+  if (candidate === undefined) return;
+  const isLocated = areLocatedSince(plan, request.acceptedAt ?? 0);
+  const trouble = !isLocated && plan.now > (request.acceptedAt ?? 0) + PATIENCE_MS && resourceTrouble(plan);
+  if (trouble) return refuse(`The addresses could not be moved, since looking them up fails (${trouble}).`);
+  if (!areCheckedAfresh(plan, request, [active, candidate]) || !isLocated) return;
+  const stranded = resourceOutOfReach(plan);
+  if (stranded) return refuse(`Clients would not follow the role: ${stranded}.`);
+  const unreachable = channelObstacle(plan.view, active);
+  if (unreachable) return refuse(`${active} cannot be asked to step down: ${unreachable}.`);
+  const doubt = doubtOfMove(plan, active, candidate);
+  if (doubt && plan.now < (request.acceptedAt ?? 0) + PATIENCE_MS) return;
+  if (doubt) return refuse(`${doubt}; use failover.`);
+  if (operation.dryRun)
+    return plan.answer(request, 'done', `A switchover from ${active} to ${candidate} would go ahead.`);
+
+  const when = operation.at === undefined ? '' : ' at this time';
+  const asked = drained ? `to drain ${drained}` : `for a switchover${when}`;
+  delete plan.state.operator.request;
+  beginTakeover(plan, {
+    candidate,
+    cause: 'switchover',
+    why: request.why ?? `${request.by} asked ${asked}`,
+    fenceCause: needsHardFence(plan.spec) ? 'planned' : 'gentle',
+    request: { id: request.id, by: request.by, to: operation.to, drain: drained },
+  });
+}
+
+/** A planned move is to lose nothing, so it begins only if that could be shown. */
+function doubtOfMove({ spec, view }: Plan, active: string, candidate: string): string | undefined {
+  // It may have restarted, and a rollback would then take it for the node with the data.
+  if (spec.role && verdictOf(view, active).role !== 'active') return `${active} is not seen to act as active`;
+  const rival = nodeNames(view).find(
+    (node) => node !== active && node !== candidate && verdictOf(view, node).seenActive,
+  );
+  if (rival && findsActiveByItself(spec))
+    return `${rival} acts as active too, and ${candidate} may be copying from it`;
+  const unread = spec.position && [active, candidate].find((node) => positionOf(view, node) === undefined);
+  return unread && `${unread} gives no position, so nothing could show that ${candidate} has caught up`;
+}
+
+/** With no service to step down, nothing gentler can give the proof that the group requires. */
+function needsHardFence(spec: Settings): boolean {
+  return !hasRoles(spec) && spec.fencing.require !== 'address';
+}
+
+/** A forced move: the old active is fenced by whatever it takes. It also names the active when nothing else can. */
+export function failover(plan: Plan, request: Request, operation: OperationOf<'failover'>): void {
+  const { breadcrumb, view } = plan;
+  const refuse = (reason: string) => plan.answer(request, 'refused', reason);
+  const { takeover } = breadcrumb;
+  const overrulesData = takeover?.step === 'comparing' && operation.allowNotReady;
+  if (
+    takeover &&
+    !overrulesData &&
+    (operation.to === undefined || operation.to === takeover.candidate.node)
+  ) {
+    return refuse(`A takeover by ${takeover.candidate.node} is already under way.`);
+  }
+  const active = servingNode(plan.state);
+  // An active that has turned into a standby may be named, so that it is promoted again. A new watcher takes a moment to see that.
+  const namedRole = active !== undefined && operation.to === active ? verdictOf(view, active).role : 'active';
+  if (namedRole === undefined && plan.spec.role && plan.now < (request.acceptedAt ?? 0) + PATIENCE_MS) return;
+  const isReinstated = namedRole === 'standby';
+  const mismatch = mismatchWith(active, isReinstated ? { from: operation.from } : operation);
+  if (mismatch) return refuse(mismatch);
+  if (breadcrumb.table === undefined && operation.to === undefined)
+    return refuse('No active is on record; name one with --to.');
+
+  if (breadcrumb.table === undefined && nodeNames(view).some((node) => !inspectionOf(view, node)?.at)) return;
+
+  const isActing =
+    operation.to !== undefined && verdictOf(view, operation.to).role === 'active' && active === undefined;
+  // With nothing on record, the name is the operator's word on the data, unless a probe denies it.
+  const isTakenOnTrust =
+    breadcrumb.table === undefined && (!plan.spec.ready || verdictOf(view, operation.to ?? '').ready);
+  const allowNotReady = operation.allowNotReady === true || isActing || isTakenOnTrust === true;
+  const candidate = choose(plan, request, operation.to, {
+    asked: true,
+    allowNotReady,
+    named: operation.to !== undefined,
+  });
+  if (candidate === undefined) return;
+
+  if (breadcrumb.table === undefined) {
+    breadcrumb.table = view.table;
+    // A closed port may be a mistyped one, so it takes the units' own word. Commands are demoted as a precaution.
+    const unasked = plan.spec.traits.roleEvidence === 'probes' ? [] : unwitnessedStandbys(plan);
+    for (const node of nodeNames(view)) {
+      const fence = breadcrumb.fences[node];
+      if (node === candidate) continue;
+      if (observedRole(plan, node) !== 'standby' || unasked.includes(node))
+        openFence(plan, plan.nodeRef(node), 'doubt');
+      else if (fence) prove(fence, 'inactive');
+    }
+  }
+  delete plan.state.operator.request;
+  breadcrumb.failovers = [];
+  const health = active === undefined ? 'unknown' : verdictOf(view, active).health;
+  beginTakeover(plan, {
+    candidate,
+    cause: 'failover',
+    why: `${request.by} asked for a failover`,
+    fenceCause: isFailure(health) ? health : 'operator',
+    request: { id: request.id, by: request.by, to: operation.to },
+    forced: allowNotReady || undefined,
+  });
+}
+
+export function drain(plan: Plan, request: Request, node: string): void {
+  const { active, takeover } = plan.breadcrumb;
+  if (node === servingNode(plan.state)) return switchover(plan, request, {}, node);
+  if (takeover && [takeover.candidate.node, takeover.from, active?.node].includes(node)) {
+    return plan.answer(request, 'refused', `${node} is part of a takeover that is under way.`);
+  }
+  if (verdictOf(plan.view, node).seenActive)
+    return plan.answer(request, 'refused', `${node} acts as active.`);
+  plan.state.operator.drained[node] = request.by;
+  plan.answer(request, 'done', `${node} is drained and will not be promoted.`);
+}
+
+function mismatchWith(
+  active: string | undefined,
+  { from, to }: { from?: string; to?: string },
+): string | undefined {
+  if (from !== undefined && from !== active)
+    return `${from} is no longer active${active ? `; ${active} is` : ''}.`;
+  return to !== undefined && to === active ? `${to} is already active.` : undefined;
+}
+
+/** Returns the node to move to. Otherwise the request has been refused, or is to wait a moment. */
+function choose(
+  plan: Plan,
+  request: Request,
+  to: string | undefined,
+  leniency: Leniency,
+): string | undefined {
+  const { view } = plan;
+  const candidate =
+    to === undefined ? candidates(view, leniency)[0] : obstacle(view, to, leniency) ? undefined : to;
+  if (candidate !== undefined || plan.now < (request.acceptedAt ?? 0) + PATIENCE_MS) return candidate;
+
+  const reason =
+    to === undefined
+      ? `No standby can take over (${obstacles(view, leniency)})`
+      : `${to} cannot take over: ${obstacle(view, to, leniency)}`;
+  plan.answer(request, 'refused', `${reason}${offerToForce(plan, to, leniency)}.`);
+  return undefined;
+}
+
+/** If only doubt about the data stands in the way, the end of a sentence that says how to overrule it. */
+function offerToForce({ view, group }: Plan, to: string | undefined, leniency: Leniency): string {
+  const inDoubt = (named: boolean) => {
+    const forced = { ...leniency, allowNotReady: true, named };
+    const nodes = to === undefined ? candidates(view, forced) : [to];
+    return nodes.find((node) => !obstacle(view, node, forced) && dataObstacle(view, node));
+  };
+  const isUnnamed = to === undefined && inDoubt(false) !== undefined;
+  const node = inDoubt(true);
+  const command = `understudy failover ${group.name}${isUnnamed ? '' : ` --to ${node}`} --allow-not-ready`;
+  return node ? `; \`${command}\` accepts the loss of data` : '';
+}
+
+function areCheckedAfresh(plan: Plan, request: Request, nodes: string[]): boolean {
+  if (!hasRoles(plan.spec)) return true;
+  const unchecked = nodes.filter(
+    (node) => (inspectionOf(plan.view, node)?.at ?? -1) < (request.acceptedAt ?? 0),
+  );
+  for (const node of unchecked) plan.start({ kind: 'inspect', ...plan.nodeRef(node) });
+  return unchecked.length === 0;
+}

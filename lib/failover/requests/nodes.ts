@@ -1,0 +1,140 @@
+import { MINUTE } from '../../base/time.ts';
+import { listed } from '../../base/words.ts';
+import { offerToAcceptLoss } from '../active/replace.ts';
+import { copyOf } from '../data/copies.ts';
+import { afterFork } from '../data/succession.ts';
+import { setCopy } from '../data/track.ts';
+import { dropFence, openFenceBesideActive, recallHardFence } from '../fence/open.ts';
+import { openRejoin } from '../rejoin/copies.ts';
+import { actsUninvited } from '../rejoin/rejoin.ts';
+import { type Fence, isInDoubt, prove } from '../state/fence.ts';
+import { inspectionOf } from '../state/inspection.ts';
+import type { Request } from '../state/operator.ts';
+import type { Plan } from '../state/plan.ts';
+import { servingNode } from '../state/roles.ts';
+import { isCurrent, verdictOf } from '../state/view.ts';
+
+export function fenceNode(plan: Plan, request: Request, node: string): void {
+  const refuse = (reason: string) => plan.answer(request, 'refused', reason);
+  const { table, takeover, fences } = plan.breadcrumb;
+  if (table === undefined)
+    return refuse('No active is on record; name one with `failover --to`, which fences the rest.');
+  if (takeover) return refuse('A takeover is under way.');
+  if (node === servingNode(plan.state))
+    return refuse(`${node} is active; move the role away with switchover or failover first.`);
+  if (!plan.spec.nodes[node]) return refuse(`${node} is not in the group.`);
+
+  const earlier = fences[node];
+  const isDisproved = earlier?.proof === 'inactive' && verdictOf(plan.view, node).seenActive;
+  const isStanding = earlier !== undefined && earlier.phase !== 'rejoining' && !isDisproved;
+  const fence = isStanding ? earlier : openFenceBesideActive(plan, node, 'operator');
+  if (!fence) return refuse('The group has no fencing method; drain the node instead.');
+  handOver(plan, request, fence, 'held');
+  plan.record('fence', `${request.by} asked to fence ${node}.`, { node, by: request.by });
+}
+
+/** The operator's word stands in for proof. */
+export function confirmFenced(plan: Plan, request: Request, node: string): void {
+  const fence = plan.breadcrumb.fences[node];
+  if (!fence)
+    return plan.answer(request, 'refused', `${node} is not being fenced${whyNotFenced(plan, node)}.`);
+  if (verdictOf(plan.view, node).seenActive && isCurrent(plan.view, node, fence)) {
+    return plan.answer(request, 'refused', `${node} still answers as active, so it is not down.`);
+  }
+  prove(fence, 'inactive');
+  plan.answer(request, 'done', `${request.by} confirmed that ${node} is down.`);
+}
+
+function whyNotFenced(plan: Plan, node: string): string {
+  const offer = plan.breadcrumb.outage?.node === node ? offerToAcceptLoss(plan) : '';
+  return offer && `, since no standby is known to be caught up${offer}, and then this is needed again`;
+}
+
+export function rejoinNode(plan: Plan, request: Request, node: string): void {
+  const refuse = (reason: string) => plan.answer(request, 'refused', reason);
+  if (plan.breadcrumb.table === undefined)
+    return refuse('No active is on record; name one with `failover --to` first.');
+  const isKept = copyOf(plan.view, node).is === 'diverged' && node !== plan.breadcrumb.active?.node;
+  const earlier = plan.breadcrumb.fences[node];
+  const isLeftAlone = earlier ? earlier.proof === 'inactive' : isKept;
+  if (isLeftAlone && actsUninvited(plan, node)) return refuse(`${node} acts as active; fence it first.`);
+  const fence = earlier ?? recoverFence(plan, node, isKept);
+  if (!fence) return plan.answer(request, 'done', `${node} is not fenced.`);
+  if (fence.isTerminated) return refuse(`The instance of ${node} is terminated; deploy a new one.`);
+  // The operator's word stands in for proof that nothing there is worth keeping.
+  if (isKept) setCopy(plan, node, afterFork(plan.spec));
+  handOver(plan, request, fence, 'asked');
+  plan.record('rejoin', `${request.by} asked for ${node} to rejoin.`, { node, by: request.by });
+}
+
+/** For a standby that has no fence on record. After a restore of the table, it may be isolated or stopped all the same. */
+function recoverFence(plan: Plan, node: string, isKept: boolean): Fence | undefined {
+  const inspection = inspectionOf(plan.view, node);
+  if ((!isKept && !inspection?.quarantined) || node === plan.breadcrumb.active?.node) return undefined;
+  const fence = openRejoin(plan, node);
+  if (fence && inspection) recallHardFence(fence, inspection);
+  return fence;
+}
+
+/** Drops the record of an instance that the operator has dealt with. */
+export function forget(plan: Plan, request: Request, node: string): void {
+  const refuse = (reason: string) => plan.answer(request, 'refused', reason);
+  const { breadcrumb, view } = plan;
+  const fence = breadcrumb.fences[node];
+  const record = fence ?? (breadcrumb.active?.node === node ? breadcrumb.active : undefined);
+  if (!record) return plan.answer(request, 'done', `Nothing is on record about ${node}.`);
+  if (isCurrent(view, node, record)) {
+    const { health, seenActive } = verdictOf(view, node);
+    if (breadcrumb.takeover?.candidate.node === node) return refuse(`${node} is being made active.`);
+    if (seenActive || (!fence && health !== 'silent'))
+      return refuse(`${node} is still there and may be active.`);
+    if (fence && isInDoubt(plan, fence))
+      return refuse(`An EC2 call about ${node} could still land; try again in five minutes.`);
+  }
+
+  // It is left as it is, and no inspection may have seen it in quarantine yet.
+  const inspection = inspectionOf(view, node);
+  if (inspection && fence?.undo?.isolation && fence.undo?.isolation !== 'undone')
+    inspection.quarantined = true;
+  dropFence(plan, node, `${node} was forgotten.`);
+  if (breadcrumb.active?.node === node) delete breadcrumb.active;
+  if (breadcrumb.served === node && !isCurrent(view, node, record)) breadcrumb.served = '';
+  const groups = fence?.undo
+    ? `; its own security groups were ${JSON.stringify(fence.undo.before.groups)}`
+    : '';
+  plan.answer(request, 'done', `${record.instanceId} (${node}) is forgotten and left as it is${groups}.`);
+}
+
+/** Brings every isolated or stopped node back, and then lets go of the group. */
+export function release(plan: Plan, request: Request): void {
+  const { operator } = plan.state;
+  if (plan.breadcrumb.takeover) return plan.answer(request, 'refused', 'A takeover is under way.');
+  operator.paused ??= { by: request.by };
+  const held = Object.entries(plan.breadcrumb.fences).filter(([, fence]) => !fence.isTerminated);
+  for (const [, fence] of held) fence.rejoin = 'asked';
+
+  if (held.length === 0) {
+    operator.released = true;
+    // A pause that runs out would say that failover is back on.
+    operator.paused = { by: request.by };
+    if (operator.scheduled) plan.answer(operator.scheduled, 'refused', `${request.by} released the group.`);
+    delete operator.scheduled;
+    plan.answer(request, 'done', 'No node is fenced, and Understudy has let go of the group.');
+  } else if (plan.now > (request.acceptedAt ?? 0) + plan.spec.timeouts.start + MINUTE) {
+    const nodes = listed(held.map(([node]) => node));
+    plan.answer(
+      request,
+      'failed',
+      `${nodes} has not rejoined yet; the group stays paused, so release it again, or forget the node.`,
+    );
+  }
+}
+
+/** The fence answers the request when it gets there, which frees the group for other requests meanwhile. */
+function handOver(plan: Plan, request: Request, fence: Fence, rejoin: Fence['rejoin']): void {
+  if (fence.request) plan.answer(fence.request, 'failed', 'A later request took its place.');
+  fence.request = { id: request.id, by: request.by };
+  fence.rejoin = rejoin;
+  if (fence.cause === 'precaution') fence.cause = 'gentle';
+  delete plan.state.operator.request;
+}

@@ -1,0 +1,136 @@
+/**
+ * The one record of calls that may still land. A call cannot be taken back, and may arrive long after its sender
+ * has given up on it. So each that could do harm then is recorded before it is sent, and struck on a verdict.
+ */
+import { LATE_CALL_MS, SIGNED_WITHIN_MS } from '../../base/cloud.ts';
+import { SECOND } from '../../base/time.ts';
+import { DELIVERY_MS, type InstanceChange, type Result, type ResultOf, type Ticket } from './effects.ts';
+import type { Draft, Plan } from './plan.ts';
+import type { Breadcrumb, NodeRef, Stamp } from './state.ts';
+import { isCurrent, type Moment } from './view.ts';
+
+/** For how long after it is recorded a change to an instance may land, and likewise the move of a resource. */
+export const INSTANCE_CHANGE_MS = SIGNED_WITHIN_MS + LATE_CALL_MS;
+export const MOVE_MS = LATE_CALL_MS + 10 * SECOND;
+/** A watcher that has not connected to a node this long after deciding sends it nothing. */
+export const SEND_WINDOW_MS = 3 * SECOND;
+/** What clocks that disagree may add to a deadline. */
+export const SKEW_MS = 3 * SECOND;
+
+/** `subject` is a node's name, except where a kind says otherwise. */
+export type LateCall = { subject: string; until: Stamp } &
+  /** An isolation, a stop, or the undoing of one. The node's fence is not lifted while it could land. */
+  (
+    | { kind: 'instance-change' }
+    /** The move of a resource. Its subject is the digest of the token that it named. */
+    | { kind: 'move' }
+    /** A promotion that the service would obey however late. It may be sent `until` then, and counts until the process is dead. */
+    | { kind: 'promotion'; instanceId: string }
+    /** A demotion that no later promotion would outrank. If the process dies, only a kill can still land, until `untilIfDead`. */
+    | { kind: 'demotion'; instanceId: string; untilIfDead?: Stamp }
+    /** A promotion through the guard. The user's fencing command does not go through the guard, so it waits for this. */
+    | { kind: 'guarded-promotion' }
+    /** A command to the active that was called off. Its subject is the command. */
+    | { kind: 'called-off'; subject: 'demote' | 'restart' }
+  );
+
+type Kind = LateCall['kind'];
+
+/** The id of a call whose verdict names no ticket. A later one of the same kind and subject takes its place. */
+export function lateCallId({ kind, subject }: Pick<LateCall, 'kind' | 'subject'>): string {
+  return kind === 'called-off' ? kind : `${kind} ${subject}`;
+}
+
+export function recordLateCall({ state, now }: Moment, call: LateCall, id = lateCallId(call)): void {
+  const { breadcrumb } = state;
+  // Clearing these away now costs no write of its own.
+  strikeLateCalls(breadcrumb, ({ kind, until }) => now > until && kind !== 'promotion');
+  breadcrumb.lateCalls[id] = call;
+}
+
+export function strikeLateCalls({ lateCalls }: Breadcrumb, isOver: (call: LateCall) => boolean): void {
+  for (const [id, call] of Object.entries(lateCalls)) if (isOver(call)) delete lateCalls[id];
+}
+
+function lateCallsOn({ lateCalls }: Breadcrumb, kind: Kind, subject: string): LateCall[] {
+  return Object.values(lateCalls).filter((call) => call.kind === kind && call.subject === subject);
+}
+
+export function mayLand({ state, now }: Moment, kind: Kind, subject: string): boolean {
+  return lateCallsOn(state.breadcrumb, kind, subject).some(({ until }) => now < until);
+}
+
+/** Whether a promotion has had no verdict. Only the death of the process then proves the node inactive. */
+export function hasUnansweredPromotion(breadcrumb: Breadcrumb, node: string): boolean {
+  return lateCallsOn(breadcrumb, 'promotion', node).length > 0;
+}
+
+/** A ticket names a recorded call, and says until when the watcher may still send it. */
+export function newTicket({ view }: Plan, validMs: number): Ticket {
+  return { id: view.newId(), sendBy: view.wallTime + validMs };
+}
+
+/** The guard runs a promotion once in its epoch, however often it is sent, so those share one record. */
+export function promotionIdIn(epoch: number): string {
+  return `epoch ${epoch}`;
+}
+
+/** Strikes or shortens the record of a promotion or a demotion, by what came of sending it. */
+export function absorbRoleChange(
+  { breadcrumb, now }: Draft,
+  { effect, reply, lingersMs, isDead }: Result,
+): void {
+  const { lateCalls } = breadcrumb;
+  if (effect.kind === 'promote' && reply?.outcome === 'done') delete lateCalls[promotionIdIn(effect.epoch)];
+  if (!('ticket' in effect) || !effect.ticket || lingersMs === undefined) return;
+  const call = lateCalls[effect.ticket.id];
+  if (lingersMs === 0) delete lateCalls[effect.ticket.id];
+  else if (call) call.until = now + lingersMs;
+  for (const other of isDead ? lateCallsOn(breadcrumb, 'demotion', effect.node) : [])
+    if (other.kind === 'demotion') other.until = Math.min(other.until, other.untilIfDead ?? Infinity);
+}
+
+/** Strikes the promotions and demotions that can no longer do harm. */
+export function dropSpentRoleChanges({ breadcrumb, view, now }: Plan): void {
+  strikeLateCalls(breadcrumb, (call) => {
+    if (call.kind !== 'promotion' && call.kind !== 'demotion') return false;
+    const { subject: node } = call;
+    const fence = breadcrumb.fences[node];
+    const isSpent = call.kind === 'demotion' ? now >= call.until : fence?.proof === 'inactive';
+    return isSpent || (!fence && breadcrumb.active?.node !== node && !isCurrent(view, node, call));
+  });
+}
+
+/** The active may yet lose its role to this command, which is then no sign of a fault. */
+export function recordCalledOff(plan: Plan, command: 'demote' | 'restart', takesMs: number): void {
+  recordLateCall(plan, { kind: 'called-off', subject: command, until: plan.now + takesMs + DELIVERY_MS });
+}
+
+/** Starts a change to a fenced instance. Returns false if the same change is under way or backing off. */
+export function startInstanceChange(
+  plan: Plan,
+  { node, instanceId }: NodeRef,
+  change: InstanceChange,
+): boolean {
+  if (!plan.canStart({ ...change, node })) return false;
+  const callId = plan.view.newId();
+  recordLateCall(
+    plan,
+    { kind: 'instance-change', subject: node, until: plan.now + INSTANCE_CHANGE_MS },
+    callId,
+  );
+  return plan.start({ ...change, node, instanceId, callId });
+}
+
+/** Strikes the record of such a change, or renews it if AWS gave no verdict. Returns false if it was struck before. */
+export function absorbInstanceChange(
+  draft: Draft,
+  { effect, problem }: ResultOf<InstanceChange['kind']>,
+): boolean {
+  const { lateCalls } = draft.breadcrumb;
+  if (!lateCalls[effect.callId]) return false;
+  delete lateCalls[effect.callId];
+  if (problem?.kind === 'unknown')
+    recordLateCall(draft, { kind: 'instance-change', subject: effect.node, until: draft.now + LATE_CALL_MS });
+  return true;
+}

@@ -1,0 +1,90 @@
+import { z } from 'zod';
+import { name } from '../../base/fields.ts';
+
+const wallTime = z.int().positive();
+
+/** Things that an operator can ask of a group. Times are milliseconds since 1970. */
+export const operationSchema = z.discriminatedUnion('verb', [
+  z.strictObject({
+    verb: z.literal('switchover'),
+    to: name.optional(),
+    from: name.optional(),
+    at: wallTime.optional(),
+    dryRun: z.boolean().optional(),
+  }),
+  z.strictObject({
+    verb: z.literal('failover'),
+    to: name.optional(),
+    from: name.optional(),
+    allowNotReady: z.boolean().optional(),
+  }),
+  /** Cancels the scheduled switchover. */
+  z.strictObject({ verb: z.literal('cancel') }),
+  z.strictObject({ verb: z.literal('pause'), until: wallTime.optional() }),
+  z.strictObject({ verb: z.literal('resume') }),
+  z.strictObject({ verb: z.literal('release') }),
+  z.strictObject({
+    verb: z.enum(['drain', 'undrain', 'fence', 'confirm-fenced', 'rejoin', 'forget']),
+    node: name,
+  }),
+]);
+
+export type Operation = z.infer<typeof operationSchema>;
+
+export type Requester = Pick<Request, 'id' | 'by'>;
+
+/** An operation that a watcher has to carry out. */
+export interface Request {
+  id: string;
+  by: string;
+  operation: Operation;
+  /** Set when a watcher itself asks: the start of a sentence. */
+  why?: string;
+  /** If no watcher has taken it up by then, it is refused rather than sprung on the group later. */
+  expiresAt: number;
+  /** When a watcher took it up, on the shared clock. */
+  acceptedAt?: number;
+}
+
+export interface Answer {
+  id: string;
+  outcome: 'done' | 'refused' | 'failed';
+  reason: string;
+}
+
+export interface OperatorState {
+  paused?: { by: string; until?: number };
+  /** When an operator last ended a pause. */
+  resumedAt?: number;
+  /** Understudy has let go of the group, until it is resumed. */
+  released?: boolean;
+  /** Why it let go by itself, if it did: a decision would have broken a safety rule. */
+  halted?: string;
+  /** Who drained each drained node. */
+  drained: Record<string, string>;
+  request?: Request;
+  scheduled?: Request;
+  /** The latest few, so that a repeated request finds its answer and acts once. */
+  answers: Answer[];
+}
+
+const ANSWERS_KEPT = 8;
+
+export function addAnswer(operator: OperatorState, answer: Answer): void {
+  operator.answers = [...operator.answers, answer].slice(-ANSWERS_KEPT);
+  if (operator.request?.id === answer.id) delete operator.request;
+}
+
+/** For the history, whose reader has not seen what was asked. */
+export function answerInWords(operation: Operation, outcome: Answer['outcome'], reason: string): string {
+  const asked = 'node' in operation ? `${operation.verb} ${operation.node}` : operation.verb;
+  return outcome === 'refused' ? `\`${asked}\` was refused. ${reason}` : reason;
+}
+
+export interface Progress {
+  outcome: Answer['outcome'] | 'pending' | 'scheduled';
+  /** The answer, or while pending, what is going on. */
+  reason: string;
+  active: string | null;
+  epoch: number;
+}

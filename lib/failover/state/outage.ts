@@ -1,0 +1,113 @@
+/** How long the active has been failing, which decides how drastic a step may be. */
+import { type Failure, FAILURES, isFailure } from '../../health/detector.ts';
+import type { Verdict } from '../../health/report.ts';
+import { isCold } from '../../health/settings.ts';
+import { type FenceCause, isCommitted } from './fence.ts';
+import type { Plan } from './plan.ts';
+import { areProbesProven, servingNode } from './roles.ts';
+import type { Settings } from './settings.ts';
+import type { Stamp } from './state.ts';
+import { verdictOf, works } from './view.ts';
+
+export type Ailment = Failure | 'demoted';
+
+/** The failure of the last node told to be active, from which the waits before each step are counted. */
+export type Outage = {
+  node: string;
+  /** Each way in which it has failed probes that are known to be right. */
+  ailments?: Ailment[];
+} & (
+  | { phase: 'counting' | 'recounting'; since: Stamp }
+  | { phase: 'no-standby' }
+  /** It has worked again while it was being fenced, and has not failed since. */
+  | { phase: 'ended' }
+);
+
+/** What is wrong with a node that ought to be active. */
+export function ailmentOf({ health, role }: Verdict): Ailment | undefined {
+  if (isFailure(health)) return health;
+  return health === 'healthy' && role === 'standby' ? 'demoted' : undefined;
+}
+
+export function isAilment(cause: FenceCause): cause is Ailment {
+  return cause === 'demoted' || (FAILURES as readonly string[]).includes(cause);
+}
+
+/** For how long the watchers have seen it before they report it. */
+export function thresholdOf({ failAfter }: Settings, ailment: Ailment): number {
+  return ailment === 'refused' || ailment === 'demoted' ? 0 : failAfter[ailment];
+}
+
+export function trackOutage(plan: Plan): void {
+  const { breadcrumb, view, now } = plan;
+  const node = breadcrumb.active?.node;
+  if (breadcrumb.outage?.node !== node) delete breadcrumb.outage;
+  if (node === undefined) return;
+  const fence = breadcrumb.fences[node];
+  // Time under probes that may be mistyped must not shorten the waits after they are corrected.
+  if (!fence && !areProbesProven(plan, 'active')) {
+    delete breadcrumb.outage;
+    return;
+  }
+  // One that has yet to be promoted is expected to be a standby.
+  const ailment = node === servingNode(plan.state) || fence ? ailmentOf(verdictOf(view, node)) : undefined;
+  if (ailment) {
+    if (!breadcrumb.outage || hasRecovered(plan, node)) {
+      if (breadcrumb.outage && fence && !isCommitted(plan, fence)) fence.at = now;
+      breadcrumb.outage = { node, phase: 'counting', since: now - thresholdOf(plan.spec, ailment) };
+    }
+    const { ailments = [] } = breadcrumb.outage;
+    if (areProbesProven(plan, 'active') && !ailments.includes(ailment))
+      breadcrumb.outage.ailments = [...ailments, ailment];
+  } else if (works(view, node) || hasRecovered(plan, node)) {
+    if (breadcrumb.outage) forgetSpotNotice(plan, node);
+    if (fence && isAilment(fence.cause)) breadcrumb.outage = { node, phase: 'ended' };
+    else delete breadcrumb.outage;
+  }
+}
+
+/** EC2 gives one for an owner's stop too, and will repeat one that still holds. */
+function forgetSpotNotice({ state }: Plan, node: string): void {
+  delete state.inspections[node]?.interruption?.notice;
+}
+
+/** Whether the active has worked since it was to be fenced. A missed probe after that is no new failure yet. */
+export function hasRecovered({ breadcrumb: { outage } }: Plan, node: string): boolean {
+  return outage?.node === node && outage.phase === 'ended';
+}
+
+/** Whatever keeps the standbys from taking over may be what ails the active, and may end for all of them at once. */
+export function noteNoStandby({ breadcrumb }: Plan, node: string): void {
+  breadcrumb.outage = { node, phase: 'no-standby' };
+}
+
+/** Whether a standby has recovered during the outage and the active has not, so that their troubles are not one. */
+export function hasOutlastedStandby({ breadcrumb }: Plan): boolean {
+  return breadcrumb.outage?.phase === 'recounting';
+}
+
+/** How long the node has been failing while a standby was fit. The count begins now if none was. */
+export function failingMs({ breadcrumb, now }: Plan, node: string): number {
+  if (breadcrumb.outage?.node !== node || breadcrumb.outage.phase === 'ended') return -Infinity;
+  if (breadcrumb.outage.phase === 'no-standby') breadcrumb.outage = { node, phase: 'recounting', since: now };
+  return now - breadcrumb.outage.since;
+}
+
+/** What the active's replacement is still waiting for, as a clause. */
+export function waitBeforeMove(plan: Plan, node: string, ailment: Ailment): string | undefined {
+  const failedMs = failingMs(plan, node);
+  if (mustSpareColdService(plan, node, ailment))
+    return 'its process lives and a move means a cold start, so it is given until waitBefore.coldMove to recover';
+  return failedMs < thresholdOf(plan.spec, ailment)
+    ? 'the standbys have only just recovered, so it is given the time to do the same'
+    : undefined;
+}
+
+export function mustSpareColdService(plan: Plan, node: string, ailment: Ailment): boolean {
+  const { spec } = plan;
+  const isAlive =
+    ailment === 'silent' ? verdictOf(plan.view, node).ssm === 'answers' : thresholdOf(spec, ailment) > 0;
+  // A port that may be mistyped is closed on a service that lives.
+  const mayLive = isAlive || !areProbesProven(plan, 'active');
+  return isCold(spec) && mayLive && failingMs(plan, node) < spec.waitBefore.coldMove;
+}

@@ -1,0 +1,229 @@
+import type { Data } from './copies.ts';
+import { type Fence, withdrawProof } from './fence.ts';
+import type { Inspection } from './inspection.ts';
+import type { LateCall } from './late-calls.ts';
+import { addAnswer, type OperatorState } from './operator.ts';
+import type { Outage } from './outage.ts';
+import type { Step, Takeover } from './takeover.ts';
+
+/** A time on a group's clock, which its watchers share through their sessions. It never outruns real time. */
+export type Stamp = number;
+
+/**
+ * A group's state item. The lock, the breadcrumb and operators' requests share one item, so a single conditional write takes
+ * the lock and records a step, and no step is recorded in ignorance of what an operator has asked.
+ */
+export interface GroupState {
+  lock?: Lock;
+  /** Absent while the group has never left shard 0. */
+  custody?: Custody;
+  /** Groups on its instances that a reshard has parted from it. Only a watcher that has them all may decide. */
+  sharers?: string[];
+  breadcrumb: Breadcrumb;
+  operator: OperatorState;
+  /** Set by a deploy, for the agents, which cannot read the spec: the active is to hold a lease. */
+  leased?: true;
+  inspections: Record<string, Inspection>;
+  following?: Following;
+  /** What the lock's holder last did or declined to do, and why. */
+  reason: string;
+  /** What it is declining to do, so that each refusal enters the history once. */
+  holds?: string[];
+  /** What a pause alone is holding back, as a sentence. */
+  onResume?: string;
+  /** What it is waiting for an operator to do. */
+  needs?: Need[];
+  alarms: Alarm[];
+  /** Events not yet known to be in the history partition. The newest always stays. */
+  outbox: GroupEvent[];
+}
+
+/** The one shard whose watchers may write the state. */
+export interface Custody {
+  shard: number;
+  /** What the group's clock adds to that shard's. */
+  clockOffset: number;
+}
+
+export function custodyOf({ custody }: GroupState): Custody {
+  return custody ?? { shard: 0, clockOffset: 0 };
+}
+
+/** ZooKeeper's ephemeral node: it counts only while its session lives. */
+export interface Lock {
+  session: string;
+  /** The invocation that last acted under it. */
+  invocation?: string;
+}
+
+/** ZooKeeper's persistent node: everything that safety rests on. */
+export interface Breadcrumb {
+  /** The table in which this was established. In any other, it is a restored backup and proves nothing. */
+  table?: string;
+  /** The highest epoch promised. */
+  epoch: number;
+  /** Raised whenever a node's expected role changes. Reports from an earlier round do not count. */
+  round: number;
+  /** The last node told to be active. Every other node is inactive, or has an entry in `fences`. */
+  active?: Active;
+  /** The last node whose promotion was verified. Empty if some node has served, and it is not known which. */
+  served?: string;
+  /** Only where each node has a copy of its own. */
+  data?: Data;
+  outage?: Outage;
+  /** How many starts in a row have run out of time. Each doubles the time that the next is given. */
+  slowStarts?: number;
+  takeover?: Takeover;
+  settledAt?: Stamp;
+  /** Since when a failback or an evacuation has been possible, and when it was last tried. */
+  plannedMove?: { since: Stamp; askedAt?: Stamp };
+  fences: Record<string, Fence>;
+  /** By id. */
+  lateCalls: Record<string, LateCall>;
+  /** The probe settings under which an active, and a standby, have been seen behaving as one. */
+  proven: { active?: string; standby?: string };
+  failovers: Stamp[];
+  restarts: Stamp[];
+  /** `wasSent` says that one of them got as far as the command. */
+  failedPromotions: Record<string, { count: number; at: Stamp; wasSent?: boolean }>;
+}
+
+export interface NodeRef {
+  node: string;
+  instanceId: string;
+}
+
+export interface Active extends NodeRef {
+  since: number;
+  /** The highest epoch in which it was adopted, or may have been sent a promotion. */
+  epoch: number;
+  /** The one boot that commands of that epoch name, so that no promotion outlives a reset. */
+  boot?: string;
+}
+
+export const ALARMS = ['no-active', 'no-standby', 'stuck', 'two-actives', 'flapping', 'paused'] as const;
+export type Alarm = (typeof ALARMS)[number];
+
+export const EVENT_KINDS = [
+  'adopted',
+  'takeover',
+  'fence',
+  'promotion',
+  'settled',
+  'abandoned',
+  'rejoin',
+  'repair',
+  'request',
+  'refusal',
+  'notice',
+] as const;
+
+export interface GroupEvent {
+  /** Milliseconds since 1970; rises strictly within a group. */
+  at: number;
+  kind: (typeof EVENT_KINDS)[number];
+  reason: string;
+  /** The operator who asked, or the watcher that decided. */
+  by: string;
+  epoch: number;
+  node?: string;
+  /** A condition that may be over before the next pulse could report it. */
+  alarm?: Alarm;
+  /** On `settled`: milliseconds spent in each step. */
+  took?: Partial<Record<Step, number>>;
+  /** On `promotion`, with a `position` probe: how far the node was behind the last active. */
+  behind?: number;
+}
+
+export function emptyState(): GroupState {
+  return {
+    breadcrumb: {
+      epoch: 0,
+      round: 0,
+      fences: {},
+      lateCalls: {},
+      proven: {},
+      failovers: [],
+      restarts: [],
+      failedPromotions: {},
+    },
+    operator: { drained: {}, answers: [] },
+    inspections: {},
+    reason: 'No watcher has looked at this group yet.',
+    alarms: [],
+    outbox: [],
+  };
+}
+
+export function addEvent(state: GroupState, event: Omit<GroupEvent, 'epoch'>): void {
+  const at = Math.max(Math.round(event.at), (state.outbox.at(-1)?.at ?? 0) + 1);
+  state.outbox.push({ ...event, at, epoch: state.breadcrumb.epoch });
+}
+
+export type FollowersFinding = 'informed' | 'failed' | 'unreached' | 'none' | 'unsent';
+
+/** The part of a group's state that is about its followers. */
+export interface Following {
+  /** The group's epoch, and its active, when they were last told. */
+  epoch: number;
+  node: string;
+  /** How far their epochs run ahead of the group's, after a table has lost writes. */
+  lead: number;
+  dueAt: Stamp;
+  commandId?: string;
+  unsentSince?: Stamp;
+  /** What the history last said of them under this active. */
+  reported?: { finding: FollowersFinding; at: Stamp };
+}
+
+/** What an operator can be asked to do. Scripts go by these codes, and people by the reason beside them. */
+export const NEED_CODES = [
+  'name-active',
+  'check-probes',
+  'confirm-fenced',
+  'fence',
+  'rejoin',
+  'accept-loss',
+  'repair-agent',
+  'repair-demote',
+  'repair-follow',
+  'repair-rejoin',
+  'start-instance',
+  'replace-instance',
+  'restore-node',
+  'leave-quarantine',
+  'free-address',
+  'check-address',
+  'resume',
+] as const;
+export type NeedCode = (typeof NEED_CODES)[number];
+
+export interface Need {
+  code: NeedCode;
+  node?: string;
+}
+
+/** Forgets who is active and what was proved, but not how to undo a fence. The nodes must be asked again. */
+export function distrust(state: GroupState): void {
+  const { breadcrumb } = state;
+  const request = breadcrumb.takeover?.request;
+  if (request)
+    addAnswer(state.operator, { id: request.id, outcome: 'failed', reason: 'The table was out of date.' });
+  delete breadcrumb.table;
+  delete breadcrumb.active;
+  delete breadcrumb.takeover;
+  // Some node has served, but which is not known.
+  if (breadcrumb.served !== undefined) breadcrumb.served = '';
+  const kept = Object.entries(breadcrumb.data?.copies ?? {}).filter(([, copy]) => copy.is === 'diverged');
+  breadcrumb.data = { copies: Object.fromEntries(kept) };
+  delete breadcrumb.outage;
+  for (const fence of Object.values(breadcrumb.fences)) {
+    withdrawProof(fence);
+    delete fence.standby.reached;
+    fence.attempts = { demotion: fence.attempts.demotion };
+  }
+  for (const inspection of Object.values(state.inspections)) {
+    inspection.at = 0;
+    delete inspection.stopped;
+  }
+}

@@ -1,0 +1,103 @@
+/** Carries a takeover through its steps, and gives it up if its candidate is lost. */
+import { isFailure } from '../../health/detector.ts';
+import { HEALTH_WORDS } from '../../health/report.ts';
+import type { ResultOf } from '../state/effects.ts';
+import { inspectionOf } from '../state/inspection.ts';
+import { hasUnansweredPromotion, lateCallId } from '../state/late-calls.ts';
+import type { Draft, Plan } from '../state/plan.ts';
+import { hasRoles } from '../state/settings.ts';
+import { enterStep, isUntold, type Takeover } from '../state/takeover.ts';
+import { isCurrent, verdictOf } from '../state/view.ts';
+import { abandon } from './begin.ts';
+import { comparePositions } from './clear.ts';
+import { fenceOthers } from './fence-others.ts';
+import { promote, restart } from './promote.ts';
+import { fenceAllButStandIn, fenceLatecomers } from './rogues.ts';
+import { place, verify } from './settle.ts';
+
+/** Returns true if the step has finished, so that the next can share its write. */
+function advanceStep(plan: Plan, takeover: Takeover): boolean {
+  switch (takeover.step) {
+    case 'fencing':
+      return fenceOthers(plan, takeover);
+    case 'restarting':
+      return restart(plan, takeover);
+    case 'comparing':
+      return comparePositions(plan, takeover);
+    case 'promoting':
+      return promote(plan, takeover);
+    case 'verifying':
+      return verify(plan, takeover);
+    case 'placing':
+      return place(plan, takeover);
+  }
+}
+
+export function advanceTakeover(plan: Plan): void {
+  for (let takeover; (takeover = plan.breadcrumb.takeover);) {
+    noteIfAlreadyActive(plan, takeover);
+    if (isUntold(takeover.step)) fenceLatecomers(plan, takeover);
+    else if (takeover.step !== 'placing') fenceAllButStandIn(plan, takeover);
+    takeover.failed ??= candidateLoss(plan, takeover);
+    if (takeover.failed !== undefined) abandon(plan, takeover, takeover.failed);
+    else if (!advanceStep(plan, takeover) && takeover.failed === undefined) return;
+  }
+}
+
+/** Probes cannot show that a promotion has reached a node which acted as active before it was sent. */
+function noteIfAlreadyActive({ spec, view }: Plan, takeover: Takeover): void {
+  const { step, from, candidate } = takeover;
+  const isNewActive = from !== candidate.node && verdictOf(view, candidate.node).seenActive;
+  if (isUntold(step) && isNewActive && spec.traits.control !== 'direct') takeover.needsReply = true;
+}
+
+function candidateLoss(plan: Plan, { candidate, step, cause }: Takeover): string | undefined {
+  if (!isCurrent(plan.view, candidate.node, candidate)) return `${candidate.node} was replaced by a deploy`;
+  const { fencing } = plan.view.neighbours(candidate.instanceId);
+  if (fencing && isUntold(step)) return `Group ${fencing} is fencing the instance of ${candidate.node}`;
+  const { health, ssm } = verdictOf(plan.view, candidate.node);
+  // A service that was promoted is replaced as any active is, unless its instance is known to be down.
+  const isPromoted =
+    step === 'placing' && hasRoles(plan.spec) && !inspectionOf(plan.view, candidate.node)?.stopped;
+  if (!isFailure(health) || isPromoted) return undefined;
+  if (step === 'promoting' && isBeyondPromotion(plan, candidate.node))
+    return `${candidate.node} ${HEALTH_WORDS[health]}`;
+  // A service may well be down or busy while it changes role, but its host may not be gone.
+  const mustBeWell = isUntold(step) && cause !== 'restart' && (cause !== 'rollback' || health === 'hung');
+  const isGone =
+    health === 'silent' && (ssm === 'mute' || isUntold(step) || step === 'placing' || !hasRoles(plan.spec));
+  return mustBeWell || isGone ? `${candidate.node} ${HEALTH_WORDS[health]}` : undefined;
+}
+
+export function absorbTakeoverStep(draft: Draft, result: ResultOf<'restart' | 'promote' | 'recheck'>): void {
+  const { breadcrumb } = draft.state;
+  const { takeover } = breadcrumb;
+  const { effect, reply, problem } = result;
+  if (!takeover || breadcrumb.epoch !== effect.epoch) return;
+
+  const isCurrentStep = takeover.step === (effect.kind === 'promote' ? 'promoting' : 'restarting');
+  const isRefused = reply?.outcome === 'rebooted' || reply?.outcome === 'stale';
+  if (effect.kind === 'recheck') {
+    if (!problem && takeover.step === 'fencing') delete takeover.recheck;
+    else if (problem?.kind === 'failed') takeover.failed = `${effect.node} did not catch up`;
+  } else if (isRefused && (isCurrentStep || takeover.needsReply)) {
+    // The guard will refuse this epoch for good.
+    breadcrumb.epoch += 1;
+  } else if (!isCurrentStep) {
+    return;
+  } else if (problem?.kind === 'failed') {
+    takeover.failed = `The ${effect.kind} command on ${effect.node} failed (${problem.message})`;
+  } else if (!problem && effect.kind === 'restart') {
+    takeover.restartedAt ??= draft.now;
+  } else if (!problem) {
+    delete breadcrumb.lateCalls[lateCallId({ kind: 'guarded-promotion', subject: effect.node })];
+    enterStep(takeover, 'verifying', draft.now);
+  }
+}
+
+/** A change of role holds up the probes of a service that is told directly, but only while the change lasts. */
+function isBeyondPromotion(plan: Plan, node: string): boolean {
+  const { health } = verdictOf(plan.view, node);
+  const isBusy = health === 'hung' && hasUnansweredPromotion(plan.breadcrumb, node);
+  return plan.spec.traits.control === 'direct' && isFailure(health) && !isBusy;
+}

@@ -1,0 +1,146 @@
+import { backoffMs } from '../../base/pacing.ts';
+import { MINUTE, SECOND } from '../../base/time.ts';
+import { unfitness } from '../../guard/notes.ts';
+import { healthInWords } from '../../health/report.ts';
+import { dataObstacle, dataRank, isOutOfLine } from '../data/copies.ts';
+import { type Fence, hasProof, hasTouchedInstance, isInDoubt, isStoppedByOthers } from '../state/fence.ts';
+import { inspectionOf, imminentNotice } from '../state/inspection.ts';
+import { mayLand } from '../state/late-calls.ts';
+import { ailmentOf } from '../state/outage.ts';
+import { servingNode } from '../state/roles.ts';
+import { hasRoles } from '../state/settings.ts';
+import { isCurrent, nodeNames, type Situation, verdictOf } from '../state/view.ts';
+
+/** Two inspections may be lost to SSM's throttling. */
+const CHANNEL_TRUSTED_MS = 16 * MINUTE;
+
+export interface Leniency {
+  /** An operator is asking, so an earlier failed promotion is no bar. */
+  asked?: boolean;
+  allowNotReady?: boolean;
+  /** The operator has named this very node. */
+  named?: boolean;
+  /** For reasons and alarms, which one missed probe should not change. */
+  overlookBlips?: boolean;
+}
+
+/** Why a node could not take over now, as a clause; undefined if it could. */
+export function obstacle(situation: Situation, node: string, leniency: Leniency = {}): string | undefined {
+  const { group, state } = situation;
+  const target = group.spec.nodes[node];
+  if (!target) return 'it is not in the group';
+  if (target.priority === 0) return 'its priority is 0';
+  if (state.operator.drained[node] !== undefined) return 'it is drained';
+
+  const fence = state.breadcrumb.fences[node];
+  if (fence && !isHarmless(situation, node, fence, leniency)) return fenceObstacle(situation, fence);
+  if (mayLand(situation, 'demotion', node)) return LATE_DEMOTION;
+  const { fencing, evicting } = situation.neighbours(target.instanceId);
+  if (fencing ?? evicting) return `group ${fencing ?? evicting} is fencing its instance`;
+
+  const { health, members, role } = verdictOf(situation, node);
+  const overlooked = health === 'suspect' && leniency.overlookBlips;
+  if (health !== 'healthy' && !overlooked) return `it ${healthInWords({ health, members })}`;
+  // Only its role can show whether a fenced node has restarted.
+  if (fence && group.spec.role && role === undefined) return `it ${healthInWords({ health: 'pending' })}`;
+  return (
+    channelObstacle(situation, node) ??
+    unfitness(inspectionOf(situation, node)?.notes)?.fact ??
+    (acceptsLoss(situation, node, leniency) ? undefined : dataObstacle(situation, node)) ??
+    (leniency.asked || !isBackingOff(situation, node) ? undefined : lastFailure(situation, node))
+  );
+}
+
+/** An operator who names no node expects a standby that is somewhat behind, not one that is blank or in another history. */
+function acceptsLoss(situation: Situation, node: string, { allowNotReady, named }: Leniency): boolean {
+  return allowNotReady === true && (named === true || !isOutOfLine(situation, node));
+}
+
+/** Whether its owner has said that it is not to be promoted. */
+export function isBarred({ group, state }: Situation, node: string): boolean {
+  return group.spec.nodes[node]?.priority === 0 || state.operator.drained[node] !== undefined;
+}
+
+const LATE_DEMOTION = 'a command to end its role could still reach it';
+
+/** Why commands and clients might not reach a node. */
+export function channelObstacle(situation: Situation, node: string): string | undefined {
+  const inspection = inspectionOf(situation, node);
+  if (inspection?.quarantined) return 'it is in the quarantine security group';
+  if (!hasRoles(situation.group.spec)) return undefined;
+  if (!inspection) return 'its SSM agent has not been tried yet';
+  const answered =
+    inspection.answeredAt !== undefined && situation.now < inspection.answeredAt + CHANNEL_TRUSTED_MS;
+  return answered ? undefined : 'it has not answered through SSM lately';
+}
+
+/** The nodes that could take over, best first. */
+export function candidates(situation: Situation, leniency: Leniency = {}): string[] {
+  const { group, state } = situation;
+  const { failedPromotions } = state.breadcrumb;
+  const rank = (node: string) => [
+    Number(verdictOf(situation, node).role === 'active'),
+    -(failedPromotions[node]?.count ?? 0),
+    dataRank(situation, node),
+    Number(imminentNotice(inspectionOf(situation, node), situation.wallTime) === undefined),
+    group.spec.nodes[node]?.priority ?? 0,
+  ];
+  return standbys(situation)
+    .filter((node) => obstacle(situation, node, leniency) === undefined)
+    .sort((left, right) => {
+      const ofRight = rank(right);
+      return rank(left).reduce((order, value, index) => order || (ofRight[index] ?? 0) - value, 0);
+    });
+}
+
+/** Why nobody can take over, as a clause. */
+export function obstacles(situation: Situation, leniency: Leniency = {}): string {
+  return standbys(situation)
+    .map((node) => `${node}: ${obstacle(situation, node, leniency) ?? 'it is ready'}`)
+    .join('; ');
+}
+
+function standbys(situation: Situation): string[] {
+  const serving = servingNode(situation.state);
+  return nodeNames(situation).filter((node) => node !== serving);
+}
+
+/** With nobody serving, a node that was only ever sent commands may return at once: a new epoch outranks them. */
+function isHarmless(situation: Situation, node: string, fence: Fence, leniency: Leniency): boolean {
+  const { group, state } = situation;
+  if (servingNode(state) !== undefined && !leniency.allowNotReady) return false;
+  if (hasTouchedInstance(fence) || fence.isTerminated) return false;
+  // Its data may be half overwritten, so it takes an operator's word for this very node, and an active that has failed.
+  if (fence.standby.isRewriting && !(leniency.allowNotReady && leniency.named && !isActiveWell(situation)))
+    return false;
+  if (!isCurrent(situation, node, fence) || fence.rejoin === 'held') return false;
+  const { served = node } = state.breadcrumb;
+  return group.spec.rejoin !== 'manual' || served === node || leniency.allowNotReady === true;
+}
+
+function isActiveWell(situation: Situation): boolean {
+  const serving = servingNode(situation.state);
+  return serving !== undefined && !ailmentOf(verdictOf(situation, serving));
+}
+
+function fenceObstacle(situation: Situation, fence: Fence): string {
+  if (fence.isTerminated) return 'its instance is terminated';
+  if (fence.phase !== 'rejoining')
+    return hasProof(situation.group.spec, fence) ? 'it is fenced' : 'it is being fenced';
+  if (isStoppedByOthers(fence) && fence.rejoin !== 'asked') return 'someone else has stopped its instance';
+  if (fence.awaits) return `group ${fence.awaits} is keeping its instance fenced`;
+  if (fence.undo?.isolation === 'undone' && isInDoubt(situation, fence)) {
+    return 'an EC2 call about it has an unknown outcome and could land for up to five minutes';
+  }
+  return fence.trouble ? `its rejoin is held up (${fence.trouble})` : 'it is rejoining';
+}
+
+function lastFailure({ state }: Situation, node: string): string {
+  const { wasSent } = state.breadcrumb.failedPromotions[node] ?? {};
+  return wasSent ? 'its last promotion failed' : 'a move to it has just been given up';
+}
+
+function isBackingOff({ state, now }: Situation, node: string): boolean {
+  const failed = state.breadcrumb.failedPromotions[node];
+  return failed !== undefined && now < failed.at + backoffMs(SECOND, failed.count - 1, MINUTE);
+}

@@ -1,0 +1,91 @@
+/** Between the fence and the promotion, the data decides whether the candidate may go ahead. */
+import { dataObstacle, keepsCopies, lagOf } from '../data/copies.ts';
+import { planSuccession } from '../data/succession.ts';
+import { dropFenceOfActive } from '../fence/open.ts';
+import { inspectionOf } from '../state/inspection.ts';
+import { strikeLateCalls } from '../state/late-calls.ts';
+import type { Plan } from '../state/plan.ts';
+import { electsItself, hasRoles } from '../state/settings.ts';
+import { enterStep, type Takeover } from '../state/takeover.ts';
+import { nodeNames, verdictOf } from '../state/view.ts';
+import { redirect } from './begin.ts';
+import { compare } from './compare.ts';
+import { acquireResources } from './resources.ts';
+
+/** Nothing more can reach any node now, so this is when the data decides. */
+export function choose(plan: Plan, takeover: Takeover): boolean {
+  const isActing = takeover.cause === 'repair' && takeover.candidate.node !== takeover.from;
+  if (!plan.spec.position || isActing) return clearForPromotion(plan, takeover);
+  // That begins a round, whose positions come with the next decision.
+  enterStep(takeover, 'comparing', plan.now);
+  plan.say("Comparing the nodes' positions.");
+  return false;
+}
+
+export function comparePositions(plan: Plan, takeover: Takeover): boolean {
+  const outcome = compare(plan, takeover);
+  if (typeof outcome === 'string') return outcome === 'cleared' && clearForPromotion(plan, takeover);
+  redirect(plan, takeover, outcome.instead, outcome.why);
+  return true;
+}
+
+function clearForPromotion(plan: Plan, takeover: Takeover): boolean {
+  const { spec, view, breadcrumb } = plan;
+  const { node } = takeover.candidate;
+  const doubt = doubtOfData(plan, takeover);
+  if (doubt && !isAnyUnheard(plan, takeover)) takeover.failed = `${node} cannot take over (${doubt})`;
+  if (doubt || !acquireResources(plan, takeover, 'before-promote')) return false;
+
+  const behind = node === breadcrumb.served ? undefined : lagOf(view, node);
+  planSuccession(plan, takeover);
+  tell(plan, takeover);
+  enterStep(takeover, 'promoting', plan.now);
+  if (hasRoles(spec) && takeover.cause !== 'restart' && !electsItself(spec)) {
+    const lag =
+      behind === undefined ? '' : `, ${behind} behind the last position seen of ${breadcrumb.served}`;
+    plan.record('promotion', `${clearance(plan, takeover)}, so ${node} is being promoted${lag}.`, {
+      node,
+      behind,
+    });
+  }
+  return true;
+}
+
+/** An operator may have accepted the doubt, a switchover has asked afresh, and a node that already acts is past it. */
+export function doubtOfData(
+  { view, spec }: Plan,
+  { candidate: { node }, cause, forced, from }: Takeover,
+): string | undefined {
+  const isSettled = forced === true || cause === 'switchover' || (cause === 'repair' && node !== from);
+  return isSettled || !keepsCopies(spec) ? undefined : dataObstacle(view, node);
+}
+
+/** A new round begins with no watcher's word on any node, and one watcher may know what another does not. A candidate that has restarted is weighed against the rest. */
+export function isAnyUnheard({ view, breadcrumb }: Plan, { candidate: { node } }: Takeover): boolean {
+  const nodes = breadcrumb.data?.restarted?.[node] ? nodeNames(view) : [node];
+  return nodes.some((one) => verdictOf(view, one).awaited);
+}
+
+/** Records the candidate as the last node told to be active, before it is. */
+export function tell(plan: Plan, takeover: Takeover): void {
+  const { breadcrumb, spec, view } = plan;
+  const { candidate } = takeover;
+  const boot = inspectionOf(view, candidate.node)?.boot;
+  breadcrumb.active = { ...candidate, since: view.wallTime, epoch: breadcrumb.epoch, boot };
+  delete breadcrumb.outage;
+  // Its epoch outranks any demotion that is still on its way.
+  strikeLateCalls(breadcrumb, ({ kind }) => kind === 'called-off');
+  const own = breadcrumb.fences[candidate.node];
+  if (own?.attempts.demotion && own.proof !== 'inactive' && spec.traits.control !== 'direct')
+    takeover.needsReply = true;
+  dropFenceOfActive(plan, candidate.node);
+}
+
+/** What makes a promotion safe, and no more than was proved. */
+function clearance({ breadcrumb }: Plan, { from }: Takeover): string {
+  const fences = Object.entries(breadcrumb.fences);
+  const doubtful = fences.find(([, { proof }]) => proof !== 'inactive');
+  if (doubtful?.[1].proof === 'isolated') return `${doubtful[0]} is isolated`;
+  if (doubtful) return `${doubtful[0]} may still be active, but the group's fencing allows that`;
+  return fences.some(([node]) => node === from) ? `${from} is no longer active` : 'No other node is active';
+}

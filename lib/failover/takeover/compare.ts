@@ -1,0 +1,115 @@
+/** The step of a takeover in which positions are compared: after the fence, when nothing more can arrive. */
+import { SECOND } from '../../base/time.ts';
+import { isFailure } from '../../health/detector.ts';
+import {
+  dataObstacle,
+  isComparable,
+  isKnownCaughtUp,
+  lagOf,
+  nodesAhead,
+  positionOf,
+} from '../data/copies.ts';
+import type { Plan } from '../state/plan.ts';
+import type { Takeover } from '../state/takeover.ts';
+import { nodeNames, verdictOf } from '../state/view.ts';
+import { candidates, isBarred, obstacle } from './candidates.ts';
+import { recent } from './flapping.ts';
+
+/** For a node that is up to give its position, beyond the time that a probe which is known to work may take. */
+const ANSWER_MS = 2 * SECOND;
+/** For an old active that has stepped down to send on what it still has. */
+const CATCH_UP_MS = SECOND;
+/** For a node that holds more to get over whatever keeps it from being promoted. */
+const PATIENCE_MS = 10 * SECOND;
+
+export type Comparison = 'waiting' | 'cleared' | { instead: string; why: string };
+
+export function compare(plan: Plan, takeover: Takeover): Comparison {
+  const { view, breadcrumb } = plan;
+  const { candidate, request, cause } = takeover;
+  const { node } = candidate;
+  const waitedMs = plan.now - takeover.stepAt;
+  // With no record of who served, or beside a candidate that has restarted, any copy may be the one worth keeping.
+  const doAllCount = !breadcrumb.served || breadcrumb.data?.restarted?.[node] !== undefined;
+  const isUnread = (one: string) =>
+    (isComparable(view, one) || doAllCount) && mayAnswer(plan, one) && positionOf(view, one) === undefined;
+  plan.say("Comparing the nodes' positions.");
+  const probeMs =
+    breadcrumb.data?.reached === undefined || (cause === 'rollback' && !isUnread(node))
+      ? 0
+      : plan.spec.failAfter.hung;
+  if (waitedMs < ANSWER_MS + probeMs && nodeNames(view).some(isUnread)) return 'waiting';
+
+  const isNamed = request?.to !== undefined || cause === 'rollback' || breadcrumb.served === undefined;
+  if (!isComparable(view, node) || (isNamed && cause !== 'switchover')) return 'cleared';
+  const ahead = nodesAhead(view, node);
+  const standbys = ahead.filter((one) => one !== breadcrumb.served);
+  const old = ahead.find((one) => one === breadcrumb.served);
+  const better = isNamed ? undefined : furthestOf(plan, takeover, standbys);
+  if (better !== undefined) return { instead: better, why: lead(plan, better, node) };
+  if (cause === 'switchover') return awaitCatchUp(plan, takeover, old ?? ahead[0]);
+
+  if (old !== undefined && waitedMs < CATCH_UP_MS) return 'waiting';
+  // An active that keeps failing is not given the role back again, if `ready` says that the loss is bearable.
+  const isGivenUp = plan.spec.ready !== undefined && recent(plan, breadcrumb.failovers).length > 1;
+  const mayReturn = cause !== 'failover' && !isGivenUp;
+  if (old !== undefined && mayReturn && obstacle(view, old) === undefined)
+    return { instead: old, why: lead(plan, old, node) };
+  return takeover.forced
+    ? 'cleared'
+    : awaitHindered(plan, takeover, mayReturn && !plan.spec.ready ? ahead : standbys);
+}
+
+function mayAnswer({ view, breadcrumb }: Plan, node: string): boolean {
+  const { undo: { stop, isolation } = {}, isTerminated } = breadcrumb.fences[node] ?? {};
+  return !isFailure(verdictOf(view, node).health) && !isTerminated && stop !== 'done' && isolation !== 'done';
+}
+
+/** Priority breaks ties. */
+function furthestOf({ view }: Plan, { forced, request }: Takeover, ahead: string[]): string | undefined {
+  const fit = candidates(view, { asked: request !== undefined, allowNotReady: forced });
+  const furthest = ahead.find((node) => fit.includes(node));
+  if (furthest === undefined) return undefined;
+  return fit.find((node) => ahead.includes(node) && positionOf(view, node) === positionOf(view, furthest));
+}
+
+function lead({ view }: Plan, ahead: string, behind: string): string {
+  const [more, less] = [positionOf(view, ahead) ?? 0n, positionOf(view, behind)];
+  return less === undefined
+    ? `${behind} does not give its position, and ${ahead} does`
+    : `${ahead} is ${more - less} ahead of ${behind}`;
+}
+
+/** A planned move loses nothing. */
+function awaitCatchUp(plan: Plan, takeover: Takeover, ahead: string | undefined): Comparison {
+  const { view, spec, breadcrumb } = plan;
+  const { node } = takeover.candidate;
+  // An old active that stops as it steps down gives no position, and then its last one must do, with `ready`.
+  const isCompared = positionOf(view, breadcrumb.served ?? '') !== undefined;
+  const lag = lagOf(view, node);
+  const isReady = !spec.ready || isKnownCaughtUp(view, node);
+  if (ahead === undefined && (isCompared || (lag === 0 && isReady))) return 'cleared';
+  plan.say(`Waiting for ${node} to catch up before it is promoted.`);
+  const gap = ahead === undefined ? (lag ? ` (it is ${lag} behind)` : '') : ` (${lead(plan, ahead, node)})`;
+  if (plan.now > takeover.stepAt + spec.timeouts.demote) takeover.failed = `${node} did not catch up${gap}`;
+  return 'waiting';
+}
+
+/** A node that its priority, a drain or its own probes rule out is passed over, and its copy is kept. */
+function awaitHindered(plan: Plan, { candidate, stepAt }: Takeover, ahead: string[]): Comparison {
+  const { view, group } = plan;
+  const hindered = ahead.find(
+    (node) => !isBarred(view, node) && !isFailure(verdictOf(view, node).health) && !dataObstacle(view, node),
+  );
+  if (hindered === undefined) return 'cleared';
+  const finding = `${hindered} holds more than ${candidate.node}, but ${obstacle(view, hindered)}`;
+  if (plan.now < stepAt + PATIENCE_MS) plan.say(`${finding}.`);
+  else {
+    plan.askOperator(
+      `${finding}; repair that, or accept the loss with ` +
+        `\`understudy failover ${group.name} --to ${candidate.node} --allow-not-ready\`.`,
+      { code: 'accept-loss', node: candidate.node },
+    );
+  }
+  return 'waiting';
+}

@@ -1,0 +1,102 @@
+/** The first step of a takeover: every other node that might be active is fenced. */
+import { isFailure } from '../../health/detector.ts';
+import { awaitsCommand } from '../fence/command.ts';
+import { dropFence } from '../fence/open.ts';
+import { tighten } from '../fence/tighten.ts';
+import { endRejoin } from '../rejoin/rejoin.ts';
+import { type Fence, hasHadItsChance, hasHardMethod, hasProof, isProven } from '../state/fence.ts';
+import { mayLand } from '../state/late-calls.ts';
+import type { Plan } from '../state/plan.ts';
+import { enterStep, type Takeover } from '../state/takeover.ts';
+import { verdictOf } from '../state/view.ts';
+import { channelObstacle } from './candidates.ts';
+import { choose, doubtOfData, isAnyUnheard, tell } from './clear.ts';
+import { mayHideLatecomer } from './rogues.ts';
+import { mustOutlastRivals } from './self-electing.ts';
+
+export function fenceOthers(plan: Plan, takeover: Takeover & { step: 'fencing' }): boolean {
+  const { breadcrumb, spec } = plan;
+  const { candidate } = takeover;
+  if (!endRejoin(plan, takeover)) return false;
+  let fenced = true;
+  for (const [node, fence] of Object.entries(breadcrumb.fences)) {
+    if (node === candidate.node) continue;
+    if (node === takeover.from && mustOutlastRivals(plan, takeover, fence)) {
+      fenced = false;
+      continue;
+    }
+    dropGentleness(plan, takeover, node, fence);
+    if (fence.phase !== 'rejoining' || !isProven(spec, fence)) tighten(plan, fence);
+    const isSpent = fence.cause === 'precaution' && (isProven(spec, fence) || hasHadItsChance(spec, fence));
+    if (isSpent) endPrecaution(plan, node, fence);
+    else if (!hasProof(spec, fence)) takeover.failed ??= plannedFenceFailure(plan, takeover, node, fence);
+    fenced &&= isSpent || isProven(spec, fence);
+  }
+  if (!fenced) takeover.failed ??= lostFitness(plan, takeover);
+  if (!fenced || takeover.failed !== undefined) return false;
+  if (mayLand(plan, 'demotion', candidate.node)) {
+    plan.say(`Waiting until no command to end its role can still reach ${candidate.node}.`);
+    return false;
+  }
+  if (takeover.cause !== 'restart' && mayHideLatecomer(plan, takeover)) {
+    plan.say("Reading the other nodes' roles.");
+    return false;
+  }
+  if (takeover.recheck) {
+    const effect = { kind: 'recheck', ...candidate, epoch: breadcrumb.epoch } as const;
+    takeover.recheck.since ??= plan.now;
+    if (plan.isOverdue(effect, takeover.recheck.since + spec.timeouts.demote))
+      takeover.failed = `${candidate.node} did not catch up`;
+    else plan.start(effect);
+    plan.say(`Waiting for ${candidate.node} to catch up before it is promoted.`);
+    return false;
+  }
+
+  if (takeover.cause !== 'restart') return choose(plan, takeover);
+  tell(plan, takeover);
+  enterStep(takeover, 'restarting', plan.now);
+  return true;
+}
+
+/** Many a `demote` command fails on a standby, so a failure is told and stops nothing. */
+function endPrecaution(plan: Plan, node: string, { proof, trouble = 'it does not answer' }: Fence): void {
+  if (proof !== 'inactive') {
+    const reason = `Demoting ${node} as a precaution failed (${trouble}), so only its probes show that it is a standby.`;
+    plan.record('fence', reason, { node });
+  }
+  dropFence(plan, node, `${node} was only demoted.`);
+}
+
+/** While a fence drags on, the candidate may lose its channel, or fall behind an active that still takes writes. */
+function lostFitness(plan: Plan, takeover: Takeover): string | undefined {
+  const { node } = takeover.candidate;
+  if (verdictOf(plan.view, node).health !== 'healthy' || takeover.cause === 'switchover') return undefined;
+  const isJudged = node !== plan.breadcrumb.served && !isAnyUnheard(plan, takeover);
+  const hindrance = channelObstacle(plan.view, node) ?? (isJudged ? doubtOfData(plan, takeover) : undefined);
+  return hindrance && `${node} can no longer take over (${hindrance})`;
+}
+
+/** A planned move spares an active that works, but not one that has failed since. */
+function dropGentleness({ view }: Plan, { cause }: Takeover, node: string, fence: Fence): void {
+  const { health, accusers, ssm } = verdictOf(view, node);
+  if (fence.cause !== 'gentle' || !isFailure(health)) return;
+  // While it steps down, a service may well fail its probes, but its host may not fall silent.
+  if (health === 'silent' ? accusers >= 2 || ssm === 'mute' : cause !== 'switchover') fence.cause = health;
+}
+
+/** A planned move is called off, rather than forced, when it cannot reach an active that works. */
+function plannedFenceFailure(plan: Plan, takeover: Takeover, node: string, fence: Fence): string | undefined {
+  if (takeover.cause !== 'switchover' || node !== takeover.from || fence.undo) return undefined;
+  const hasMore = hasHardMethod(plan.spec) || awaitsCommand(plan.spec, fence);
+  const isDeadEnd = fence.attempts.demotion === 'failed' && (fence.cause === 'gentle' || !hasMore);
+  // A demotion is given up on a host that seems lost. If the host is back, only this ends the wait.
+  const isOverdue =
+    fence.attempts.demotion === 'skipped' &&
+    fence.cause === 'gentle' &&
+    plan.now > fence.at + plan.spec.timeouts.switchover;
+  const isUnreachable =
+    isOverdue || fence.attempts.demotion === 'unsent' || fence.attempts.demotion === 'unanswered';
+  return isDeadEnd || isUnreachable
+    ? `${node} could not be demoted (${fence.trouble ?? 'no answer came'})`
+    : undefined;
+}

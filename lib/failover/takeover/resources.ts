@@ -1,0 +1,170 @@
+/** Moves the resources that follow the active, and keeps them there. */
+import { digest, scatter } from '../../base/digest.ts';
+import { MINUTE, SECOND } from '../../base/time.ts';
+import { listed } from '../../base/words.ts';
+import { mayLand, MOVE_MS, recordLateCall } from '../state/late-calls.ts';
+import type { Plan } from '../state/plan.ts';
+import { impediment, type Resource, type Timing } from '../state/settings.ts';
+import type { Stamp } from '../state/state.ts';
+import type { Takeover } from '../state/takeover.ts';
+import type { View } from '../state/view.ts';
+
+type Seen = NonNullable<View['placements'][number]>;
+
+/** Every call is an event in CloudTrail. A watcher looks as each invocation begins, which is sooner than this. */
+const LOCATE_EVERY_MS = 1.5 * MINUTE;
+const LOCATE_IN_DOUBT_EVERY_MS = 2 * SECOND;
+/** Well within an invocation, since failures do not outlive one. */
+const REPAIR_PATIENCE_MS = 10 * SECOND;
+
+/** The node that has the first of the group's addresses that any has, as seen no earlier than `since`. */
+export function resourceHolder(plan: Plan, since: Stamp = 0): string | undefined {
+  for (const seen of plan.view.placements) {
+    if (!seen || seen.at < since) return undefined;
+    const holder = seen.node ?? seen.partlyOn;
+    if (holder !== undefined) return holder;
+  }
+  return undefined;
+}
+
+/** Keeps each address's whereabouts fresh, which also spares a takeover the lookup. */
+export function locateResources(plan: Plan): void {
+  for (const [index, resource] of plan.group.resources.entries()) {
+    const seen = plan.view.placements[index];
+    // All of a watcher's groups look at the same moment, and so in one call.
+    const phase = scatter(plan.view.watcher, LOCATE_IN_DOUBT_EVERY_MS);
+    const maxAgeMs = mayBeMovedLate(plan, resource)
+      ? (plan.view.wallTime + phase) % LOCATE_IN_DOUBT_EVERY_MS
+      : LOCATE_EVERY_MS;
+    if (!seen || seen.at < plan.now - maxAgeMs) locate(plan, index);
+  }
+}
+
+/** Whether a call from before the last takeover could still land, and AWS has no way to turn it away. */
+function mayBeMovedLate({ breadcrumb: { settledAt, takeover }, now }: Plan, resource: Resource): boolean {
+  const isRecent = takeover !== undefined || (settledAt !== undefined && now < settledAt + MOVE_MS);
+  return isRecent && resource.lateMove === 'obeyed';
+}
+
+/** Moves what is elsewhere. Returns true once all that may be moved has been seen on the node since `since`. */
+export function placeResources(plan: Plan, node: string, since: Stamp): boolean {
+  return plan.group.resources.map((_, index) => place(plan, index, node, since)).every(Boolean);
+}
+
+/** Moves those that are due at this point of a takeover. Returns true once they have all been seen on its candidate. */
+export function acquireResources(
+  plan: Plan,
+  { candidate: { node }, startedAt }: Takeover,
+  timing: Timing,
+): boolean {
+  const due = [...plan.group.resources.entries()].filter(([, { when }]) => when[node] === timing);
+  const awaited = due.filter(([index]) => !place(plan, index, node, startedAt)).map(([, { name }]) => name);
+  if (timing !== 'before-promote') return awaited.length === 0;
+
+  // The service cannot run without these, so one that is out of reach holds the promotion up too.
+  const missing = due
+    .filter(([index]) => plan.view.placements[index]?.node !== node)
+    .map(([, { name }]) => name);
+  const unready = [...new Set([...awaited, ...missing])];
+  if (unready.length > 0) plan.say(`${node} is promoted once it has ${listed(unready)}.`);
+  return unready.length === 0;
+}
+
+function place(plan: Plan, index: number, node: string, since: Stamp): boolean {
+  const seen = plan.view.placements[index];
+  if (seen && needsMove(seen, node)) move(plan, index, seen, node);
+  else if (seen && isDoomed(plan, seen))
+    plan.start({ kind: 'move', resource: index, seen: { ...seen, isDoomed: true }, node });
+  else if (seen && seen.at >= since) return true;
+  else locate(plan, index);
+  return false;
+}
+
+/** A move that names a token is recorded, so that the token is replaced if the role comes back before the move has landed. */
+function move(plan: Plan, index: number, seen: Seen, node: string): boolean {
+  if (!plan.start({ kind: 'move', resource: index, seen, node })) return false;
+  const namesToken = plan.group.resources[index]?.lateMove === 'refused';
+  if (namesToken && seen.node !== undefined && seen.token !== undefined)
+    recordLateCall(plan, { kind: 'move', subject: digest(seen.token), until: plan.now + MOVE_MS });
+  return true;
+}
+
+function isDoomed(plan: Plan, { token }: Seen): boolean {
+  return token !== undefined && mayLand(plan, 'move', digest(token));
+}
+
+function needsMove(seen: Seen, node: string): boolean {
+  return seen.node !== node && !seen.isOutOfReach;
+}
+
+/** Why some address cannot follow the role, as a clause, going by the last look at each. */
+export function resourceOutOfReach({ group, view }: Plan): string | undefined {
+  for (const [index, resource] of group.resources.entries()) {
+    const seen = view.placements[index];
+    const held = seen?.isOutOfReach ? impediment(resource, seen) : undefined;
+    if (held) return `${held.problem}; ${held.remedy}`;
+  }
+  return undefined;
+}
+
+/** Looks up each address that has not been seen since then. Returns true once all have been. */
+export function areLocatedSince(plan: Plan, since: Stamp): boolean {
+  const unseen = [...plan.group.resources.keys()].filter(
+    (index) => (plan.view.placements[index]?.at ?? -1) < since,
+  );
+  for (const index of unseen) locate(plan, index);
+  return unseen.length === 0;
+}
+
+export function resourceTrouble(plan: Plan): string | undefined {
+  return plan.group.resources
+    .map(
+      (_, index) =>
+        plan.lastFailure({ kind: 'move', resource: index }) ??
+        plan.lastFailure({ kind: 'locate', resource: index }),
+    )
+    .find((failure) => failure !== undefined)?.message;
+}
+
+export function repairResources(plan: Plan, active: string): void {
+  for (const [index, resource] of plan.group.resources.entries()) {
+    const seen = plan.view.placements[index];
+    if (!seen) {
+      reportFailure(plan, 'locate', index, `${resource.name} may be astray, and looking it up failed`);
+      continue;
+    }
+    const held = impediment(resource, seen);
+    if (!held && !needsMove(seen, active)) continue;
+    // What was seen before the last takeover ended, by a watcher that did not drive it, is old news.
+    if (needsMove(seen, active) && seen.at < (plan.breadcrumb.settledAt ?? 0)) locate(plan, index);
+    else if (needsMove(seen, active)) repair(plan, index, resource, seen, active);
+    if (held) plan.askOperator(`${held.problem}; ${held.remedy}.`, { code: 'free-address' });
+  }
+}
+
+function repair(plan: Plan, index: number, resource: Resource, seen: Seen, active: string): void {
+  const finding = `${resource.name} is ${seen.node ? `on ${seen.node}` : 'astray'} though ${active} is active`;
+  // Undoing a late call is part of the move that an operator asked for.
+  const isAskedFor =
+    plan.spec.mode === 'manual' && !plan.state.operator.paused && mayBeMovedLate(plan, resource);
+  if (!isAskedFor && !plan.mayAct(finding, 'move it')) return;
+  const hasFailed = reportFailure(plan, 'move', index, `${finding}, and moving it failed`);
+  if (move(plan, index, seen, active) && !hasFailed) {
+    plan.record('repair', `${finding}, so it is being moved there.`, { node: active });
+  }
+}
+
+/** Raises the alarm once AWS has kept refusing. */
+function reportFailure(plan: Plan, kind: 'move' | 'locate', index: number, lead: string): boolean {
+  const failure = plan.lastFailure({ kind, resource: index });
+  if (!failure) return false;
+  const reason = `${lead} (${failure.message}).`;
+  if (failure.kind === 'rejected' && plan.now > failure.since + REPAIR_PATIENCE_MS)
+    plan.askOperator(reason, { code: 'check-address' });
+  else if (kind === 'move') plan.hold(reason);
+  return true;
+}
+
+function locate(plan: Plan, index: number): void {
+  if (!plan.isRunning({ kind: 'move', resource: index })) plan.start({ kind: 'locate', resource: index });
+}

@@ -1,0 +1,84 @@
+/** A rogue is a node that acts as active, though it was not told to. */
+import { naming } from '../../base/words.ts';
+import { isAnswering } from '../../health/detector.ts';
+import { ROLE_WAIT_MS } from '../../health/role-tracker.ts';
+import { openFence, openFenceBesideActive } from '../fence/open.ts';
+import { tighten } from '../fence/tighten.ts';
+import { isProven } from '../state/fence.ts';
+import type { Plan } from '../state/plan.ts';
+import { areProbesProven } from '../state/roles.ts';
+import { electsItself, hasRoles } from '../state/settings.ts';
+import { enterStep, type Takeover } from '../state/takeover.ts';
+import { isCurrent, nodeNames, verdictOf } from '../state/view.ts';
+
+/** A standby that acts as active beside the real one, or a fenced node that has come back. */
+export function fenceRogues(plan: Plan, active: string): void {
+  for (const node of roguesBeside(plan, active)) {
+    const finding = `${node} acts as active${naming(verdictOf(plan.view, node).members)} beside ${active}`;
+    if (!areProbesProven(plan, 'standby')) {
+      plan.askOperator(
+        `${finding}, but no standby has ever looked like one under these probes, so it is left alone; ` +
+          `check their settings, or run \`understudy fence ${plan.group.name} ${node}\`.`,
+        { code: 'fence', node },
+      );
+    } else if (plan.mayAct(finding, 'demote it')) {
+      openFenceBesideActive(plan, node, 'rogue');
+      plan.record('repair', `${finding}, so it is being demoted.`, { node, alarm: 'two-actives' });
+    }
+  }
+}
+
+/** Beside an active that may have failed, one that stands in for it is spared. Two cannot both be. */
+export function fenceRivalStandIns(plan: Plan, active: string): void {
+  if (!plan.breadcrumb.takeover && roguesBeside(plan, active).length > 1) fenceRogues(plan, active);
+}
+
+/** While a takeover waits, someone may promote a node, or one that remembers its role may come back. It is fenced first. */
+export function fenceLatecomers(plan: Plan, takeover: Takeover): void {
+  if (!areProbesProven(plan, 'standby')) return;
+  for (const node of roguesBeside(plan, takeover.candidate.node)) {
+    const fence = plan.breadcrumb.fences[node];
+    if (fence && !isCurrent(plan.view, node, fence)) continue;
+    // A new epoch would send the command that is under way again.
+    const isCommanding =
+      takeover.step === 'promoting' || (takeover.step === 'restarting' && takeover.restartedAt === undefined);
+    if (isCommanding) openFence(plan, plan.nodeRef(node), 'rogue');
+    else openFenceBesideActive(plan, node, 'rogue');
+    plan.record('repair', `${node} has begun to act as active, so it is being demoted.`, { node });
+    if (takeover.step === 'comparing') enterStep(takeover, 'fencing', plan.now);
+  }
+}
+
+/** A command or a start may take minutes. A lone stand-in is spared meanwhile, in case that fails, but no second active is. */
+export function fenceAllButStandIn(plan: Plan, takeover: Takeover): void {
+  const { view, breadcrumb } = plan;
+  const acting = nodeNames(view).filter((node) => verdictOf(view, node).seenActive);
+  if (acting.length > 1) fenceLatecomers(plan, takeover);
+  // During a restart in place, `advanceFences` goes on with the fences.
+  if (takeover.cause === 'restart') return;
+  for (const fence of Object.values(breadcrumb.fences))
+    if (fence.cause === 'rogue' && !isProven(plan.spec, fence)) tighten(plan, fence);
+}
+
+/** A restart or a failed promotion may take minutes, and ends by making the watchers read every role afresh. */
+export function mayHideLatecomer(plan: Plan, { candidate, restartedAt }: Takeover): boolean {
+  const { breadcrumb, view, now } = plan;
+  const failedAt = Object.values(breadcrumb.failedPromotions).map(({ at }) => at);
+  const isFresh = now < Math.max(restartedAt ?? -Infinity, ...failedAt) + ROLE_WAIT_MS;
+  const isUnread = (node: string) => {
+    const { health, role } = verdictOf(view, node);
+    return node !== candidate.node && role === undefined && (health === 'pending' || isAnswering(health));
+  };
+  return isFresh && hasRoles(plan.spec) && nodeNames(view).some(isUnread);
+}
+
+/** A node whose fence has not yet proved it inactive is being dealt with already. */
+function roguesBeside({ breadcrumb: { fences }, spec, view }: Plan, rightful: string): string[] {
+  if (electsItself(spec)) return [];
+  return nodeNames(view).filter(
+    (node) =>
+      node !== rightful &&
+      verdictOf(view, node).role === 'active' &&
+      (!fences[node] || fences[node].proof === 'inactive'),
+  );
+}

@@ -1,0 +1,37 @@
+/** How long a service is given to start. One that is cut off each time would never come up, so the time grows. */
+import { backoffMs } from '../../base/pacing.ts';
+import { HOUR } from '../../base/time.ts';
+import type { Plan } from '../state/plan.ts';
+import { hasRoles } from '../state/settings.ts';
+import type { Takeover } from '../state/takeover.ts';
+
+const MOST_DOUBLINGS = 4;
+
+type Limit = 'promote' | 'start';
+
+export function allowanceMs({ spec, breadcrumb: { slowStarts = 0 } }: Plan, limit: Limit): number {
+  return backoffMs(spec.timeouts[limit], slowStarts, 12 * HOUR);
+}
+
+/** Notes it if the step that failed had used up its time. Returns the clause that says so, or nothing. */
+export function noteSlowStart(plan: Plan, { step, stepAt, candidate: { node } }: Takeover): string {
+  const { breadcrumb, spec, now } = plan;
+  if (!hasRoles(spec) || step === 'fencing' || step === 'comparing' || step === 'placing') return '';
+  const limit = step === 'promoting' ? 'promote' : 'start';
+  const command = {
+    kind: step === 'promoting' ? 'promote' : 'restart',
+    node,
+    epoch: breadcrumb.epoch,
+  } as const;
+  const isUndelivered = step !== 'verifying' && plan.lastFailure(command)?.kind === 'unanswered';
+  if (isUndelivered || now - stepAt < allowanceMs(plan, limit)) return '';
+  breadcrumb.slowStarts = Math.min((breadcrumb.slowStarts ?? 0) + 1, MOST_DOUBLINGS);
+  return `; timeouts.${limit} has run out, and the next try gets ${Math.round(allowanceMs(plan, limit) / 1000)} s`;
+}
+
+/** A service that has needed the longer time keeps it for the next takeover. */
+export function noteStart({ breadcrumb, spec: { timeouts } }: Plan, { took }: Takeover): void {
+  const { restarting = 0, promoting = 0, verifying = 0 } = took;
+  if (promoting <= timeouts.promote && Math.max(restarting, verifying) <= timeouts.start)
+    delete breadcrumb.slowStarts;
+}

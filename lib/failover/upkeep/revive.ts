@@ -1,0 +1,86 @@
+import { backoffMs } from '../../base/pacing.ts';
+import { MINUTE, SECOND } from '../../base/time.ts';
+import { copyOf } from '../data/copies.ts';
+import type { Result } from '../state/effects.ts';
+import type { Fence } from '../state/fence.ts';
+import { inspectionOf, inspectionAbout } from '../state/inspection.ts';
+import { mayLand } from '../state/late-calls.ts';
+import type { Draft, Plan } from '../state/plan.ts';
+import { areProbesProven, servingNode } from '../state/roles.ts';
+import { electsItself } from '../state/settings.ts';
+import type { NodeRef } from '../state/state.ts';
+import { nodeNames, verdictOf } from '../state/view.ts';
+import { channelObstacle } from '../takeover/candidates.ts';
+import { allowanceMs } from '../takeover/start-time.ts';
+
+/** A `restart` command would cut short the start that a supervisor or a boot is about to make. */
+const SUPERVISOR_MS = 5 * SECOND;
+const LONGEST_WAIT_MS = 10 * MINUTE;
+
+/** Starts dead services again. Each comes up as a standby, so no active is needed. */
+export function reviveTheDead(plan: Plan): void {
+  const { view, spec, breadcrumb, now } = plan;
+  const { canRevive } = spec.traits;
+  if (!canRevive && !spec.traits.canRestart) return;
+  for (const node of nodeNames(view)) {
+    const inspection = inspectionOf(view, node);
+    const { health } = verdictOf(view, node);
+    if (health === 'healthy') delete inspection?.revival;
+    if (health !== 'refused' || !inspection || !mayRevive(plan, node)) continue;
+    // A service may load for minutes before it listens, and one that cannot start is not tried for ever at once.
+    const { count, at } = (inspection.revival ??= { count: 0, at: now });
+    const timeoutMs = allowanceMs(plan, 'start');
+    const firstMs = canRevive ? 0 : SUPERVISOR_MS;
+    const waitMs =
+      count === 0 ? firstMs : backoffMs(timeoutMs, count - 1, Math.max(LONGEST_WAIT_MS, timeoutMs));
+    if (now < at + waitMs) continue;
+    const target = plan.nodeRef(node);
+    const start = { epoch: breadcrumb.epoch, boot: inspection.boot, timeoutMs };
+    plan.start(canRevive ? { kind: 'revive', ...target } : { kind: 'restart-standby', ...target, ...start });
+  }
+}
+
+function mayRevive(plan: Plan, node: string): boolean {
+  const { breadcrumb, spec, state, view } = plan;
+  const { takeover, fences, served } = breadcrumb;
+  const isLeftToPeople =
+    spec.rejoin === 'manual' ||
+    spec.mode === 'observe' ||
+    state.operator.paused ||
+    state.operator.drained[node];
+  const fence = fences[node];
+  if (isLeftToPeople || (fence && !isOnlyWaiting(plan, fence))) return false;
+  if (takeover && takeover.step !== 'placing') return false;
+  // A port that no active has ever answered on may be mistyped.
+  if (served === undefined || !areProbesProven(plan, 'active')) return false;
+  if (!spec.traits.canRevive && !mayRestartStandby(plan, node)) return false;
+  // Nothing could keep it from winning just before a late kill.
+  if (electsItself(spec) && mayLand(plan, 'demotion', node)) return false;
+  return channelObstacle(view, node) === undefined;
+}
+
+/** A `restart` command ends whatever runs there, so the port must be one that a standby has answered on. */
+function mayRestartStandby(plan: Plan, node: string): boolean {
+  const { breadcrumb, restraint, state, view } = plan;
+  if (restraint || breadcrumb.table === undefined || !areProbesProven(plan, 'standby')) return false;
+  // The active has restarts of its own, and a standby that comes up may overwrite a copy that is being kept.
+  return node !== servingNode(state) && copyOf(view, node).is !== 'diverged';
+}
+
+/** A fence that waits only for an active to rejoin under must not keep its node from becoming that active. */
+function isOnlyWaiting({ state }: Plan, { proof, phase, undo, standby, rejoin }: Fence): boolean {
+  // A dead service cannot step down, so a fence that was given up may never get its proof.
+  const isFenced = proof === 'inactive' || phase === 'rejoining';
+  return servingNode(state) === undefined && isFenced && !undo && !standby.isRewriting && rejoin !== 'held';
+}
+
+export function absorbRevival(draft: Draft, target: NodeRef, { reply, problem }: Result): void {
+  const inspection = inspectionAbout(draft, target);
+  if (!inspection || !reply || problem?.kind === 'pending' || reply.outcome === 'rebooted') return;
+  inspection.revival = { count: (inspection.revival?.count ?? 0) + 1, at: draft.now };
+  delete inspection.seat;
+  const outcome = problem ? `starting it failed (${problem.message})` : 'has been started again';
+  draft.record('rejoin', `The service on ${target.node} was not running, and ${outcome}.`, {
+    node: target.node,
+  });
+}

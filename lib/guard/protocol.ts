@@ -1,0 +1,181 @@
+/** What the watchers and the guard on a node say to each other: SendCommand's parameters in, standard output back. */
+import { SECOND } from '../base/time.ts';
+
+export type GuardAction =
+  /** Reports the guard's state. Given more than a second, it also tries what a takeover would need. */
+  | 'inspect'
+  /** Restarts a warm service as a standby, or clears away what is left of a cold one. Precedes `promote`. */
+  | 'restart'
+  | 'promote'
+  /** The service's own step-down. */
+  | 'demote'
+  /** The step-down, and the kill if that fails or runs out of time. */
+  | 'fence'
+  | 'kill'
+  /** The user's fencing command, against another node. It runs beside this node's own commands. */
+  | 'fence-peer'
+  /** Starts a dead service as a standby. Harmless in any order, so it ignores the epoch, as does `unseat`. */
+  | 'revive'
+  /** Frees the seat that a dead process of another node holds in the service's own election. */
+  | 'unseat'
+  | 'rejoin'
+  /** The service's `restart` and `follow` commands, on a standby. A promotion in this epoch or a later one voids them. */
+  | 'restart-standby'
+  | 'repoint';
+
+export const SEAT_PATTERN = /^[A-Za-z0-9.,_-]{1,300}$/;
+
+export interface NodeCommand {
+  document: string;
+  instanceId: string;
+  group: string;
+  node: string;
+  action: GuardAction;
+  epoch: number;
+  /** How long the service's own command may run. */
+  timeoutMs: number;
+  /** Of an inspection: `awaited` if a takeover is waiting for it, and `routine` if nothing is. */
+  urgency?: 'awaited' | 'routine';
+  /** The ports that are probed, and the addresses that the active must have configured. */
+  ports?: number[];
+  addresses?: string[];
+  /** The boot that it is meant for, from an earlier reply. `fence` and `kill` heed it; others may need it. */
+  boot?: string;
+  /** The active node's private address, which `rejoin` and `repoint` see as UNDERSTUDY_ACTIVE_IP. `inspect` needs it too. */
+  activeIp?: string;
+  /** For `unseat`, which sees it as UNDERSTUDY_SEAT. */
+  seat?: string;
+  /** Of a service set: the one to promote, or those to restart. */
+  members?: string[];
+  /** For `fence-peer`, which runs once for each `call`. */
+  victim?: { node: string; instanceId: string; ip: string; call: string };
+}
+
+export type GuardOutcome =
+  | 'done'
+  /** The kill command ran and exited 0. */
+  | 'killed'
+  /** The kill command exited 1, which is how kill, pkill and killall say that nothing was running. */
+  | 'nothing-to-kill'
+  /** The `demote` command failed, but has succeeded in this epoch and boot, and nothing else has run since. */
+  | 'done-before'
+  | 'failed'
+  /** A command that this one may not interrupt is still running. Ask again. */
+  | 'busy'
+  /** The guard has obeyed a later command. */
+  | 'stale'
+  | 'expired'
+  /** The node has booted since the command was issued or begun. */
+  | 'rebooted';
+
+export interface GuardReply {
+  outcome: GuardOutcome;
+  /** The highest epoch that the guard has obeyed; 0 if none. */
+  epoch: number;
+  /** Differs after every boot. */
+  boot: string;
+  /** The node's wall clock, in milliseconds since 1970, to the second. */
+  time: number;
+  /** From `inspect`, for units and sets: whether any of the service is running. */
+  running?: boolean;
+  /** What else the node has found, each as a code and its subjects; see node-notes.ts. */
+  notes?: string[];
+  /** One line on why it failed. It holds none of the command's output. */
+  detail?: string;
+}
+
+export const GUARD_ACTIONS: readonly GuardAction[] = [
+  'inspect',
+  'restart',
+  'promote',
+  'demote',
+  'fence',
+  'kill',
+  'fence-peer',
+  'rejoin',
+  'revive',
+  'unseat',
+  'restart-standby',
+  'repoint',
+];
+
+const OUTCOMES: readonly GuardOutcome[] = [
+  'done',
+  'killed',
+  'nothing-to-kill',
+  'done-before',
+  'failed',
+  'busy',
+  'stale',
+  'expired',
+  'rebooted',
+];
+
+/** Stands for an optional parameter that is not given. */
+export const ABSENT = 'none';
+
+/** Time beyond the service's own for the lock, the disk, ending an older command, and the kill. */
+export const GUARD_ALLOWANCE_SECONDS = 30;
+
+export type GuardParameter =
+  | 'group'
+  | 'node'
+  | 'action'
+  | 'epoch'
+  | 'deadline'
+  | 'timeout'
+  | 'boot'
+  | 'activeIp'
+  | 'seat'
+  | 'victim'
+  | 'members'
+  | 'executionTimeout';
+
+/** The guard refuses to begin once its clock is past the second in which `deadlineWallMs` falls. */
+export function guardParameters(command: NodeCommand, deadlineWallMs: number): Record<string, string[]> {
+  const timeout = Math.max(1, Math.ceil(command.timeoutMs / SECOND));
+  const { victim } = command;
+  return {
+    group: [command.group],
+    node: [command.node],
+    action: [command.action],
+    epoch: [String(command.epoch)],
+    deadline: [String(Math.floor(deadlineWallMs / SECOND))],
+    timeout: [String(timeout)],
+    boot: [command.boot || ABSENT],
+    activeIp: [command.activeIp || ABSENT],
+    seat: [command.seat || `${command.ports?.join() ?? ''}_${command.addresses?.join() ?? ''}`],
+    victim: [victim ? [victim.node, victim.ip, victim.instanceId, victim.call].join() : ABSENT],
+    members: [command.members?.join() || ABSENT],
+    executionTimeout: [String(timeout + GUARD_ALLOWANCE_SECONDS)],
+  } satisfies Record<GuardParameter, string[]>;
+}
+
+/** During an upgrade, the earlier guard's reply has two more fields. */
+const REPLY =
+  /^understudy\/1 (?<outcome>\S+) epoch=(?<epoch>\d+) boot=(?<boot>\S+) time=(?<time>\d+)(?: running=\S+ enabled=\S+)?(?: detail=(?<detail>.*))?$/s;
+
+const NOTE = /^understudy-note\/1 (?<words>[!-~ ]{1,600})$/;
+const MOST_NOTES = 12;
+
+/** The guard prints one reply and keeps commands' output apart, so two replies are as good as none. */
+export function parseGuardReply(stdout: string): GuardReply | undefined {
+  const lines = stdout.split(/\r?\n/);
+  const replies = lines.filter((line) => REPLY.test(line));
+  const fields = REPLY.exec(replies[0] ?? '')?.groups;
+  const outcome = OUTCOMES.find((known) => known === fields?.outcome);
+  if (!outcome || !fields?.boot || replies.length > 1) return undefined;
+  const detail = fields.detail?.replace(/[\p{C}\s]+/gu, ' ').trim();
+  const said = [...new Set(lines.flatMap((line) => NOTE.exec(line)?.groups?.words ?? []))];
+  const running = said.find((words) => words.startsWith('running '));
+  const notes = said.filter((words) => words !== running).slice(0, MOST_NOTES);
+  return {
+    outcome,
+    epoch: Number(fields.epoch),
+    boot: fields.boot,
+    time: Number(fields.time) * SECOND,
+    ...(running && { running: running === 'running yes' }),
+    ...(notes.length > 0 && { notes }),
+    ...(detail && { detail }),
+  };
+}

@@ -1,0 +1,51 @@
+/** What a kind of service gives the guard: shell text, each run by `sh -c`. */
+export interface ServiceScripts {
+  /** Absent where the watcher speaks to the service itself, or the service elects itself. */
+  promote?: string;
+  /** Exits 0 only once the node has stepped down. */
+  demote?: string;
+  /** Exits 0 if it killed the service, and 1 if nothing was running. */
+  kill?: string;
+  rejoin?: string;
+  /** Restarts a warm service as a standby. A cold one without it is stepped down or killed instead. */
+  restart?: string;
+  /** Points a standby at the active in UNDERSTUDY_ACTIVE_IP. */
+  follow?: string;
+  /** Starts the service as a standby unless it runs, and need not wait for it. */
+  revive?: string;
+  /** Frees the seat in UNDERSTUDY_SEAT, and no other. */
+  unseat?: string;
+  /** Exits 0 if any of the service runs, 1 if none does, and otherwise if it cannot tell. */
+  running?: string;
+  /** Notes whatever would keep a fence from holding, or a promotion from working. */
+  check?: string;
+  /** What the scripts run, and so every node must have. */
+  programs?: string[];
+  /** Functions for the scripts, beyond those of helpers.sh. */
+  library?: string;
+  /** What the user's fencing command is told of its target, where the service has names of its own for the nodes. */
+  fenceNames?: FenceNames;
+  /** False if no script can leave a process running. */
+  startsDaemons?: false;
+}
+
+export interface FenceNames {
+  /** These two are by node. */
+  hosts?: Record<string, string>;
+  ids?: Record<string, string>;
+  nameservice?: string;
+  port?: number;
+}
+
+/**
+ * Notes each mount that the boot wants, and that has failed or is still being tried, as in quarantine. It is tried again
+ * only under a cold service: a warm one may be running on the empty directory, and mounting over that would hide it.
+ * Snaps are mounted too, and one that is broken or being refreshed is seldom the service's.
+ */
+export function mountsScript(isCold: boolean): string {
+  return `[ ! -d /run/systemd/system ] || for unit in $(systemctl list-units --type=mount --state=failed,activating --no-legend --plain | awk '!/^(snap|var-lib-snapd)-/ { print $1 }'); do
+systemctl show -p WantedBy,RequiredBy -- "$unit" | grep -qE '[= ](local-fs|remote-fs|multi-user|graphical|default).target' || continue
+note mount "$unit"
+${isCold ? 'systemctl start --no-block -- "$unit"' : ''}
+done`;
+}

@@ -1,0 +1,47 @@
+/** What a kind of probe supplies. Every probe asks one port of a node, on a new connection each time. */
+import type { z } from 'zod';
+import type { Miss, PositionReading, Reading } from '../../../health/reading.ts';
+import type { Role } from '../../../health/report.ts';
+import type { Limits } from './connection.ts';
+
+/** The part that needs no network, and that the constructs and the command load too. */
+export interface ProbeKind<Config extends { port: number }> {
+  schema: z.ZodType<Config>;
+  /** Its settings as a `position` probe, if it can give a number. */
+  positionSchema: z.ZodType<Config> | undefined;
+  /** `port`: a closed port is its only no. `connection`: it passes whenever the server takes clients. `answer`: it can ask more. */
+  judges(config: Config): 'port' | 'connection' | 'answer';
+  /** What an operator should do, by the causes that only this kind gives for an error. */
+  remedies: Remedies;
+}
+
+export type Remedies = Record<string, (node: string) => string>;
+
+/** The part that watchers run. None of these rejects, and `answerMs` counts from the start. */
+export interface ProbeRunner<Config> {
+  probe(ip: string, config: Config, limits: Limits): Promise<Reading>;
+  position: ((ip: string, config: Config, limits: Limits) => Promise<PositionReading>) | undefined;
+  /** For a protocol in which a role can be given as well as asked. It sends once, if `maySend` holds once connected. */
+  transition?(
+    ip: string,
+    config: Config,
+    role: Role,
+    limits: Limits,
+    maySend: () => boolean,
+  ): Promise<TransitionOutcome>;
+  /** For nodes that elect themselves: the name under which the running process would hold the role. */
+  seatOf?(ip: string, config: Config, limits: Limits): Promise<string | undefined>;
+}
+
+export type TransitionOutcome =
+  /** The server has finished it, or already had that role. */
+  | { outcome: 'done' }
+  /** The server said no. The call is over, though it may have got part of the way. */
+  | { outcome: 'rejected'; reason: string }
+  /** The server takes no orders from this caller, so the set-up is wrong and the node is not. */
+  | { outcome: 'forbidden'; reason: string }
+  /** No connection was made, so the call can never arrive. */
+  | { outcome: 'not-sent'; miss: Miss }
+  | { outcome: 'withheld' }
+  /** It was sent and no reply was read. It may have run, may be running, or may yet run. */
+  | { outcome: 'unknown'; miss: Miss };

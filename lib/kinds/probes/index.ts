@@ -1,0 +1,55 @@
+/** The kinds of probe, and what can be known of a probe without running it. */
+import type { z } from 'zod';
+import { exactlyOne } from '../../base/fields.ts';
+import { chosen, type ConfigsOf, schemasOf } from '../common/choice.ts';
+import type { ProbeKind, Remedies } from './common/kind.ts';
+import { HADOOP_REMEDIES, type HadoopProbe, type JmxProbe } from './hadoop/definition.ts';
+import { http, https } from './http/definition.ts';
+import { postgres } from './postgres/definition.ts';
+import { tcp } from './tcp/definition.ts';
+
+const PROBE_KINDS = { tcp, http, https, postgres } satisfies Record<string, ProbeKind<{ port: number }>>;
+
+/** The settings of each kind, with those that only a service can bring. */
+export type ProbeConfigs = ConfigsOf<typeof PROBE_KINDS> & { hadoop: HadoopProbe; jmx: JmxProbe };
+
+/** One probe, or for a service set one of each member. */
+export type ProbeSpec = Partial<ProbeConfigs> & { set?: MemberProbe[] };
+
+export interface MemberProbe {
+  name: string;
+  health: z.output<typeof probeSchema>;
+}
+
+type Kinds = typeof PROBE_KINDS;
+type PositionSchemas = {
+  [
+    Key in keyof Kinds as Kinds[Key]['positionSchema'] extends undefined ? never : Key
+  ]: Kinds[Key]['positionSchema'];
+};
+
+const positionSchemas = Object.entries(PROBE_KINDS).flatMap(([key, { positionSchema }]) =>
+  positionSchema ? [[key, positionSchema]] : [],
+);
+
+export const probeSchema = exactlyOne(schemasOf(PROBE_KINDS));
+export const positionProbeSchema = exactlyOne(Object.fromEntries(positionSchemas) as PositionSchemas);
+
+export const REMEDIES_OF_KINDS: Remedies = Object.assign(
+  {},
+  HADOOP_REMEDIES,
+  ...Object.values(PROBE_KINDS).map(({ remedies }) => remedies),
+);
+
+/** It is also asked of a probe that has yet to be found valid, and so may have no port. */
+export function portsOf({ set, ...single }: ProbeSpec): number[] {
+  if (set) return set.flatMap(({ health }) => portsOf(health));
+  return Object.values<{ port: number } | undefined>(single).flatMap((config) => config?.port ?? []);
+}
+
+/** What a probe's no rests on, as `ProbeKind` explains. */
+export function whatIsJudged(probe: ProbeSpec): ReturnType<ProbeKind<never>['judges']> {
+  if (!Object.keys(probe).some((key) => key in PROBE_KINDS)) return 'answer';
+  const { kind, config } = chosen(PROBE_KINDS, probe);
+  return kind.judges(config);
+}

@@ -1,0 +1,36 @@
+import { type PositionReading, probeError, type Reading } from '../../../health/reading.ts';
+import { attempt } from '../common/attempt.ts';
+import type { ProbeRunner } from '../common/kind.ts';
+import { wholeNumber } from '../common/position.ts';
+import { askPostgres, type PostgresAnswer } from './answer.ts';
+import type { PostgresCause, PostgresProbe } from './definition.ts';
+
+/** PostgreSQL's pg_lsn: the two halves of a 64-bit number, in hexadecimal. */
+const LSN = /^([0-9A-F]{1,8})\/([0-9A-F]{1,8})$/;
+
+export const postgresRunner: ProbeRunner<PostgresProbe> = {
+  probe: (ip, config, limits) =>
+    attempt<Reading>(ip, { port: config.port }, limits, (connection) =>
+      askPostgres(connection, config, (answer) => (answer.kind === 'value' ? truthOf(answer.text) : answer)),
+    ),
+  position: (ip, config, limits) =>
+    attempt<PositionReading>(ip, { port: config.port }, limits, (connection) =>
+      askPostgres(connection, config, positionIn),
+    ),
+};
+
+function truthOf(value: string): Reading {
+  if (value === 't') return { kind: 'yes' };
+  return value === 'f'
+    ? { kind: 'no' }
+    : probeError<PostgresCause>('query', "the query's first column is not a boolean");
+}
+
+function positionIn(answer: PostgresAnswer): PositionReading {
+  if (answer.kind === 'yes') return probeError('position', 'a position needs a query');
+  if (answer.kind !== 'value') return answer;
+  const [, high, low] = LSN.exec(answer.text) ?? [];
+  if (high && low) return { kind: 'yes', position: BigInt(`0x${high}${low.padStart(8, '0')}`) };
+  // A numeric may have a scale, and be whole all the same.
+  return wholeNumber("the query's first column", answer.text.replace(/\.0+$/, ''));
+}

@@ -1,0 +1,14 @@
+import { z } from 'zod';
+import { port } from '../../../base/fields.ts';
+import type { ProbeKind } from '../common/kind.ts';
+
+const schema = z.strictObject({ port });
+
+export type TcpProbe = z.output<typeof schema>;
+
+export const tcp = {
+  schema,
+  positionSchema: undefined,
+  judges: () => 'port',
+  remedies: {},
+} satisfies ProbeKind<TcpProbe>;

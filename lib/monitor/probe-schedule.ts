@@ -1,0 +1,30 @@
+import { scatter } from '../base/digest.ts';
+import type { Clock } from '../base/time.ts';
+
+const SLOT_MS = 50;
+const SLOTS = 20;
+/** A node is asked one thing at a time. */
+const SLOT_OF = { health: 0, role: 1, ready: 2, position: 3 };
+/** Timers may fire a little early. */
+const EARLY_MS = 5;
+
+/**
+ * Puts a node's routine probes on fixed moments of the wall clock. Watchers then notice a failure together, so
+ * none waits for another's turn, and a watcher wakes once for many probes. A wrong clock only shifts the moments.
+ */
+export class ProbeSchedule {
+  private readonly clock: Clock;
+  private readonly slot: number;
+
+  constructor(clock: Clock, name: string) {
+    this.clock = clock;
+    this.slot = scatter(name, SLOTS);
+  }
+
+  /** The time from the start of a probe to its next moment. */
+  next(probe: keyof typeof SLOT_OF, startedAt: number, everyMs: number): number {
+    const wallTime = this.clock.wallTime() - (this.clock.now() - startedAt);
+    const phaseMs = (this.slot + SLOT_OF[probe]) * SLOT_MS;
+    return everyMs + EARLY_MS - ((wallTime + phaseMs + EARLY_MS) % everyMs);
+  }
+}

@@ -1,0 +1,57 @@
+import { CloudError } from '../base/errors.ts';
+import { Poller, WHEN_ASKED } from '../base/poller.ts';
+import { SECOND } from '../base/time.ts';
+import type { Ports } from '../effects/ports.ts';
+import type { NodeRef } from '../failover/state/state.ts';
+import type { NodeReport } from '../health/report.ts';
+import type { Group } from '../spec/deployment.ts';
+
+const WAIT_MS = 4 * SECOND;
+
+/** Asks a silent node through SSM, again and again, to tell one that is cut off from one that is gone. */
+export class SsmQuestion {
+  answer: NodeReport['ssm'];
+  private readonly poller: Poller | undefined;
+  private isOpen = false;
+
+  constructor({ clock, commands }: Ports, { name, document }: Group, target: NodeRef, onAnswer: () => void) {
+    if (document === undefined) return;
+    const command = {
+      document,
+      group: name,
+      ...target,
+      action: 'inspect',
+      epoch: 0,
+      timeoutMs: SECOND,
+    } as const;
+    this.poller = new Poller(clock, async (isCurrent) => {
+      if (!this.isOpen) return WHEN_ASKED;
+      const answer = await commands
+        .run(command, WAIT_MS, () => !isCurrent())
+        .then(
+          () => 'answers' as const,
+          (error: unknown) =>
+            error instanceof CloudError && error.kind === 'unanswered'
+              ? ('mute' as const)
+              : ('asked' as const),
+        );
+      if (!isCurrent()) return 0;
+      this.answer = answer;
+      onAnswer();
+      return answer === 'asked' ? SECOND : WAIT_MS;
+    });
+  }
+
+  /** Begins or ends the asking. Returns true if it has ended, and so dropped any answer. */
+  keepOpen(isWanted: boolean): boolean {
+    if (isWanted === this.isOpen) return false;
+    this.isOpen = isWanted;
+    this.answer = isWanted ? 'asked' : undefined;
+    this.poller?.restart();
+    return !isWanted;
+  }
+
+  async stop(): Promise<void> {
+    await this.poller?.stop();
+  }
+}

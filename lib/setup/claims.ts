@@ -1,0 +1,103 @@
+import type { Host } from '../base/cloud.ts';
+import { CloudError } from '../base/errors.ts';
+import { SECOND } from '../base/time.ts';
+import type { Deployment } from '../spec/deployment.ts';
+import type { Key } from '../store/store.ts';
+import { decode, type Table } from '../store/table.ts';
+import type { Setup } from './context.ts';
+import type { ProbeRule } from './probe-rules.ts';
+
+const CLAIMS = 'setup-claims';
+const TURN: Key = { partition: 'setup-turn', sort: 'turn' };
+/** Covers the calls that are under way when an invocation's time runs out, and differing clocks. */
+const TURN_MARGIN = 30 * SECOND;
+
+/**
+ * What one CloudFormation resource asks for, recorded before it is done. While a resource is being replaced,
+ * two claim the same group.
+ */
+export interface Claim {
+  /** The resource's physical id. */
+  id: string;
+  group: string;
+  /** Higher than that of every claim on the group that there was when this one was last deployed. Absent means 0. */
+  serial?: number;
+  /** Absent once the resource is being deleted, and only its rules are left. */
+  deployment?: Deployment;
+  /** The hosts of the deployment before, to which a rollback would return. */
+  formerHosts: Host[];
+  /** Rules in use, and rules that a watcher may need until it has read the latest spec. */
+  rules: ProbeRule[];
+  outgoingRules: ProbeRule[];
+  /** What a retired group left for a person to do, until CloudFormation has been told. */
+  unfinished?: string;
+}
+
+/** The claims of a controller's resources. CloudFormation works on many at once, so they take turns. */
+export class Claims {
+  readonly #setup: Setup;
+  readonly #table: Table;
+
+  constructor(setup: Setup, table: Table) {
+    this.#setup = setup;
+    this.#table = table;
+  }
+
+  /** Runs `work` while no other invocation changes claims or rules. */
+  async inTurn<Result>(id: string, work: (own: Claim | undefined, others: Claim[]) => Promise<Result>) {
+    const { store, retrier, log } = this.#setup;
+    const turn = await this.#takeTurn();
+    try {
+      const claims = (await retrier.retry(() => store.list(CLAIMS))).map((item) => decode<Claim>(item).value);
+      const own = claims.find((claim) => claim.id === id);
+      return await work(
+        own,
+        claims.filter((claim) => claim !== own),
+      );
+    } finally {
+      await retrier
+        .retry(() => store.delete(TURN, turn))
+        .catch((error: unknown) => log.warn(`The next deploy may have to wait: ${String(error)}`));
+    }
+  }
+
+  async save(claim: Claim): Promise<void> {
+    const key = { partition: CLAIMS, sort: claim.id };
+    await this.#setup.retrier.retry(async () => {
+      const { written } = await this.#table.replace(
+        { key, writeId: (await this.#table.read(key))?.writeId },
+        claim,
+      );
+      if (!written) throw new CloudError('unavailable', `The record of group ${claim.group} keeps changing.`);
+    });
+  }
+
+  async remove(id: string): Promise<void> {
+    const { store, retrier } = this.#setup;
+    await retrier.retry(async () => {
+      const item = await store.get({ partition: CLAIMS, sort: id });
+      if (item) await store.delete(item, item.writeId);
+    });
+  }
+
+  /** Returns the turn's write id. A turn that is never given back ends with the invocation that took it. */
+  #takeTurn(): Promise<string> {
+    const { retrier, clock, random } = this.#setup;
+    const turn = { holder: random.id(), until: clock.wallTime() + retrier.remainingMs + TURN_MARGIN };
+    return retrier.retry(async () => {
+      let held = await this.#table.read<typeof turn>(TURN);
+      if (!held || held.value.until < clock.wallTime()) {
+        held = (await this.#table.replace({ key: TURN, writeId: held?.writeId }, turn)).current;
+      }
+      if (held?.writeId && held.value.holder === turn.holder) return held.writeId;
+      throw new CloudError('unavailable', "Another group's setup did not finish in time; deploy again.");
+    });
+  }
+}
+
+/** CloudFormation gives up on a resource that it cannot clean away, so earlier claims may still be there. */
+export function latestClaimOn(group: string, claims: Claim[]): Claim | undefined {
+  return claims
+    .filter((claim) => claim.group === group && claim.deployment)
+    .sort((one, other) => (other.serial ?? 0) - (one.serial ?? 0))[0];
+}

@@ -1,0 +1,35 @@
+/** `Custom::UnderstudyDocumentUse`. It is deleted just before a shared document is. */
+import { sleep } from '../base/time.ts';
+import type { Deployment } from '../spec/deployment.ts';
+import { Table } from '../store/table.ts';
+import { Claims, latestClaimOn } from './claims.ts';
+import type { Setup } from './context.ts';
+import { deployGroup } from './deploy.ts';
+import { GRACE } from './group.ts';
+import { isRemoved } from './group-list.ts';
+
+/**
+ * A rollback returns a moved group to its earlier spec only when it deletes the group's new resource, and nested
+ * stacks clean up in no promised order. So a group that still needs the document is returned here.
+ */
+export async function releaseDocument(setup: Setup, id: string, name: string): Promise<void> {
+  const { store, clock, random, retrier, log } = setup;
+  const table = new Table(store, clock, random);
+  const needsIt = (one?: Deployment) => one?.document === name || one?.followerDocument === name;
+  const users = async () =>
+    (await retrier.retry(() => table.listDeployments())).filter(({ value }) => needsIt(value));
+  if ((await users()).length === 0) return;
+
+  await new Claims(setup, table).inTurn(id, async (_, claims) => {
+    const others = claims.filter(({ deployment }) => !needsIt(deployment));
+    for (const {
+      key: { sort: group },
+    } of await users()) {
+      const earlier = latestClaimOn(group, others)?.deployment;
+      if (!earlier || (await isRemoved(setup, group))) continue;
+      await retrier.retry(() => deployGroup(table, group, earlier));
+      log.info(`Returned group ${group} to its earlier spec, since ${name} is being deleted.`);
+    }
+  });
+  await sleep(clock, GRACE);
+}

@@ -1,0 +1,34 @@
+/** Changes that are sound in the template, but not against what is deployed. Each reason ends in its remedy. */
+import type { GroupState } from '../failover/state/state.ts';
+import { conflictsBetween } from '../spec/conflicts.ts';
+import type { GroupConfig, GroupSpec } from '../spec/group.ts';
+import type { Claim } from './claims.ts';
+
+/** The watchers may undo only what the group's present methods can do. */
+export function strandedNodes({ nodes, fencing: { methods } }: GroupSpec, state: GroupState): string[] {
+  if (methods.includes('stop') || state.operator.released) return [];
+  const standing = (step: string | undefined) => step !== undefined && step !== 'undone';
+  return Object.entries(state.breadcrumb.fences).flatMap(([node, fence]) => {
+    if (fence.isTerminated || nodes[node]?.instanceId !== fence.instanceId) return [];
+    const needed = standing(fence.undo?.stop) ? 'stop' : standing(fence.undo?.isolation) && 'isolate';
+    if (!needed || methods.includes(needed)) return [];
+    const cause = `Node ${node} is fenced by ${needed}, and without that method the watchers may not release it`;
+    return `${cause}; keep ${needed} in fencing.methods until ${node} has rejoined.`;
+  });
+}
+
+export function renaming(group: string, own: Claim | undefined): string[] {
+  if (!own || own.group === group) return [];
+  return [`Group ${own.group} cannot be renamed in place; deploy its removal, and then add ${group}.`];
+}
+
+/** CloudFormation removes a renamed group only after it has made the new one, and both would act meanwhile. */
+export function rivals(group: string, config: GroupConfig, others: Claim[]): string[] {
+  return others.flatMap(({ group: other, deployment }) => {
+    if (other === group || !deployment) return [];
+    const [conflict] = conflictsBetween({ [other]: deployment.config, [group]: config });
+    return conflict
+      ? `${conflict.message}. To rename ${other} or take over from it, deploy its removal or change first.`
+      : [];
+  });
+}

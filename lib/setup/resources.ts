@@ -1,0 +1,110 @@
+/** What the constructs and the setup Lambda say to each other. */
+import { z } from 'zod';
+import { awsId, name } from '../base/fields.ts';
+import { describeAddress } from '../kinds/resources/index.ts';
+import type { GroupConfig } from '../spec/group.ts';
+import { ENDPOINT_SERVICES } from '../spec/network-paths.ts';
+
+export const GROUP_RESOURCE = 'Custom::UnderstudyGroup';
+
+export const groupProperties = z.object({
+  Group: name,
+  /** JSON text, since CloudFormation would turn nested numbers and booleans into strings. */
+  Config: z.string(),
+  Document: z.string().optional(),
+  FollowerDocument: z.string().optional(),
+  QuarantineGroupId: z.string(),
+  WatcherGroupId: z.string(),
+  /** The network resource's `Through`. */
+  WatchersPath: z.string().optional(),
+  /** Absent means 0. */
+  Shard: z.coerce.number().int().min(0).optional(),
+});
+
+export type GroupProperties = z.infer<typeof groupProperties>;
+
+/** Says which groups the stack has. */
+export const GROUP_LIST_RESOURCE = 'Custom::UnderstudyGroupList';
+
+/** Their names, joined by commas. */
+export const groupListProperties = z.object({ Groups: z.string() });
+
+export type GroupListProperties = z.infer<typeof groupListProperties>;
+
+/** Keeps a shared document from being deleted while a group's spec names it. */
+export const DOCUMENT_USE_RESOURCE = 'Custom::UnderstudyDocumentUse';
+
+export const documentUseProperties = z.object({ Document: z.string() });
+
+/** Looks up what a policy must name. Its attribute `Arns` is a list, joined by commas. */
+export const INTERFACES_RESOURCE = 'Custom::UnderstudyInterfaces';
+
+export const interfacesProperties = z.object({
+  InstanceIds: z.array(awsId('i', 'an instance id')),
+  ArnPrefix: z.string(),
+});
+
+export type InterfacesProperties = z.infer<typeof interfacesProperties>;
+
+/** Checks that what some groups name exists. */
+export const IDS_RESOURCE = 'Custom::UnderstudyIds';
+
+/** `Groups` has each group's ids, joined by commas. */
+export const idsProperties = z.object({ VpcId: z.string(), Groups: z.record(z.string(), z.string()) });
+
+export type IdsProperties = z.infer<typeof idsProperties>;
+
+/** A group's instances, what its addresses name, and each `via` address as `ADDRESS@INSTANCE`. */
+export function idsIn({ nodes, addresses = [] }: GroupConfig): string[] {
+  const landings = addresses.flatMap(({ via = {} }) => Object.entries(via));
+  return [
+    ...Object.values(nodes).map(({ instanceId }) => instanceId),
+    ...addresses.flatMap((address) => describeAddress(address).ids),
+    ...new Set(landings.map(([node, ip]) => `${ip}@${nodes[node]?.instanceId}`)),
+  ];
+}
+
+/** Checks the watchers' path to AWS, and opens the way for them and for quarantine. */
+export const NETWORK_RESOURCE = 'Custom::UnderstudyNetwork';
+
+export const networkProperties = z.object({
+  Controller: z.string(),
+  VpcId: z.string(),
+  SubnetIds: z.array(z.string()),
+  WatcherGroupId: z.string(),
+  QuarantineGroupId: z.string(),
+  /** `closed` if no node needs SSM, or the template says how it gets there. */
+  Quarantine: z.enum(['ssm', 'closed']),
+  /** `closed` if no node needs SSM, and so none needs to look up its name. */
+  NameServers: z.enum(['open', 'closed']).default('open'),
+  Needs: z.array(z.enum(ENDPOINT_SERVICES)),
+  /** The endpoints that the template makes next, and the security group of those that have one. */
+  Create: z.array(z.enum(ENDPOINT_SERVICES)).default([]),
+  EndpointGroupId: z.string().optional(),
+});
+
+export type NetworkProperties = z.infer<typeof networkProperties>;
+
+/**
+ * `Subnets` and `RouteTables` are where new endpoints go, and `Through` is what carries the watchers' calls:
+ * lists, joined by commas. `Summary` is for the user.
+ */
+export type NetworkAttributes = Record<'Subnets' | 'RouteTables' | 'Through' | 'Summary', string>;
+
+export const NAME_SERVER_CHECK_MINUTES = 15;
+
+/** What a schedule sends, to have quarantine follow the VPC's name servers. */
+export const nameServerCheck = networkProperties.pick({
+  VpcId: true,
+  QuarantineGroupId: true,
+  NameServers: true,
+});
+
+export type NameServerCheck = z.infer<typeof nameServerCheck>;
+
+/** Marks the endpoints that a controller's template owns. */
+export const CONTROLLER_TAG = 'understudy:controller';
+
+export const TOPIC_RESOURCE = 'Custom::UnderstudyTopic';
+
+export const topicProperties = z.object({ TopicArn: z.string() });

@@ -1,0 +1,219 @@
+/** What a controller costs in a month at rest. The tests count the watchers' real use and compare it with this. */
+import { DEFAULT_LEASE_MS, RENEWALS_PER_LEASE } from '../base/lease-timing.ts';
+import { MINUTE } from '../base/time.ts';
+import { usesLease } from '../failover/state/lease.ts';
+import type { GroupConfig, GroupSpec } from './group.ts';
+import { planShards, probesPerSecond, type Shard } from './shards.ts';
+
+const GB = 2 ** 30;
+const MINUTES_A_MONTH = 730 * 60;
+
+/** Dollars for one of each: the list prices of us-east-1, before any free tier. */
+const PRICES = {
+  /** On arm64. */
+  lambdaGbSeconds: 0.0000133334,
+  lambdaInvocations: 0.2 / 1e6,
+  scheduleTicks: 1 / 1e6,
+  tableWriteUnits: 0.625 / 1e6,
+  tableReadUnits: 0.125 / 1e6,
+  /** Run Command is free on EC2 instances. */
+  ssmCommands: 0,
+  ec2Calls: 0,
+  /** One for each call on EC2 or SSM. The first trail is free; a second, and GuardDuty, charge for each. */
+  cloudTrailEvents: 0,
+  /** Taken in, then kept for three months. */
+  logBytes: (0.5 + 3 * 0.03) / GB,
+  metrics: 0.3,
+  alarms: 0.1,
+  dashboards: 3,
+};
+/** An interface endpoint in one zone. */
+const ENDPOINT_PRICE = 7.3;
+/** Paid by sender and receiver. */
+const CROSS_ZONE_BYTE_PRICE = (2 * 0.01) / GB;
+
+export type Item = keyof typeof PRICES;
+export type Usage = Record<Item, number>;
+
+export interface Deployed {
+  subnetIds: string[];
+  createEndpoints?: string[];
+  dashboard?: boolean;
+  groups: Record<string, { config: GroupConfig; spec: GroupSpec }>;
+}
+
+export interface Estimate {
+  dollars: number;
+  items: Record<Item, { quantity: number; dollars: number }>;
+  /** Dollars that depend on the VPC, and are not part of the total. */
+  network: { endpoints: number; crossZoneProbes: number };
+}
+
+/** An invocation runs on until its successor has relieved it. */
+const BILLED_SECONDS_A_MINUTE = 62;
+/** Each invocation reads every group as it opens, and again after half a minute. */
+const SWEEPS_A_MINUTE = 2.5;
+/** For its nodes' inspections and their maintenance, and at handovers. */
+const STATE_WRITES_A_MINUTE = 0.9;
+const INSPECTIONS_A_MINUTE = 1 / 5;
+const MAINTENANCE_LOOKS_A_MINUTE = 1 / 5;
+const READINESS_CHECKS_A_MINUTE = 1 / 45;
+/** A watcher writes its own session this often, and reads those of its shard together. */
+const HEARTBEATS_A_MINUTE = 60;
+const EMPTY_SESSION_BYTES = 200;
+/** One for each condition of a group, and one for the notifier. */
+const CONTROLLER_ALARMS = 9;
+
+/** These cannot be counted off AWS. */
+const ASSUMED = {
+  /** Lambda's own START, END and REPORT lines. */
+  invocationLogBytes: 450,
+  notifierGbSeconds: 0.25 * 0.1,
+  /** A connection, a short question and its answer, in plain text. */
+  probeBytes: 1000,
+  /** A routine command is asked about every 4 s, and SSM is reported to take from 1 to 8. */
+  pollsPerCommand: 1.5,
+};
+
+export function estimateCost(deployed: Deployed): Estimate {
+  const { subnetIds, createEndpoints = [], groups } = deployed;
+  const usage = monthlyUsage(deployed);
+  const items = byItem((item) => ({
+    quantity: Math.round(usage[item]),
+    dollars: usage[item] * PRICES[item],
+  }));
+  const probes = sum(Object.values(groups).map(({ spec }) => probesPerSecond(spec)));
+  const crossingBytes = probes * (subnetIds.length - 1) * ASSUMED.probeBytes * 60 * MINUTES_A_MONTH;
+  return {
+    dollars: sum(Object.values(items).map(({ dollars }) => dollars)),
+    items,
+    network: {
+      endpoints: endpointsCost(createEndpoints, subnetIds.length),
+      crossZoneProbes: crossingBytes * CROSS_ZONE_BYTE_PRICE,
+    },
+  };
+}
+
+/** DynamoDB's endpoint is a gateway, and free. */
+export function endpointsCost(services: readonly string[], zones: number): number {
+  return services.filter((service) => service !== 'dynamodb').length * zones * ENDPOINT_PRICE;
+}
+
+function monthlyUsage(deployed: Deployed): Usage {
+  const { subnetIds, dashboard = true } = deployed;
+  const shards = shardsOf(deployed);
+  const watchers = shards.length * subnetIds.length;
+  const aMinute = total([watchingAMinute(deployed, shards), lambdasOwn(watchers, deployed)]);
+  return {
+    ...byItem((item) => aMinute[item] * MINUTES_A_MONTH),
+    // Only the heartbeats have data at rest, and a metric without data is not billed.
+    metrics: watchers,
+    alarms: CONTROLLER_ALARMS + watchers,
+    dashboards: Number(dashboard),
+  };
+}
+
+/** What the watchers and the agents themselves do in a minute. */
+export function watchingAMinute(deployed: Deployed, shards = shardsOf(deployed)): Usage {
+  const zones = deployed.subnetIds.length;
+  const groups = Object.entries(deployed.groups);
+  const inShardZero = new Set(shards.find(({ index }) => index === 0)?.groups);
+  return total([
+    ...shards.flatMap((shard) => deployed.subnetIds.map(() => watcherAMinute(shard))),
+    ...shards.map((shard) => reportsAMinute(deployed, shard)),
+    ...groups.map(([name, group]) => groupAMinute(group, zones, inShardZero.has(name))),
+    ...groups.flatMap(([, { spec }]) => (usesLease(spec) ? agentsAMinute(spec) : [])),
+  ]);
+}
+
+function watcherAMinute({ memoryMb }: Shard): Partial<Usage> {
+  return {
+    lambdaGbSeconds: (BILLED_SECONDS_A_MINUTE * memoryMb) / 1024,
+    lambdaInvocations: 1,
+    scheduleTicks: 1,
+    tableWriteUnits: 63,
+    tableReadUnits: 74,
+    logBytes: 1050,
+  };
+}
+
+/** What the reports in a shard's sessions add to the one unit that an empty session takes. */
+function reportsAMinute({ groups, subnetIds: { length: zones } }: Deployed, shard: Shard): Partial<Usage> {
+  const specs = shard.groups.flatMap((name) => groups[name]?.spec ?? []);
+  const sessionBytes = EMPTY_SESSION_BYTES + sum(specs.map(reportBytes));
+  const beats = zones * HEARTBEATS_A_MINUTE;
+  return {
+    tableWriteUnits: beats * (Math.ceil(sessionBytes / 1024) - 1),
+    tableReadUnits: beats * (Math.ceil((zones * sessionBytes) / 4096) - 1),
+  };
+}
+
+/** At rest a report goes without saying, apart from the group's name and its nodes' positions. */
+function reportBytes({ position, nodes }: GroupSpec): number {
+  return position ? 20 + 18 * Object.keys(nodes).length : 0;
+}
+
+function groupAMinute(
+  { config, spec }: Deployed['groups'][string],
+  zones: number,
+  isInShardZero: boolean,
+): Partial<Usage> {
+  const nodes = Object.keys(spec.nodes).length;
+  const specBytes = JSON.stringify(config).length + 250 + 170 * nodes;
+  // Shard 0 pays to list every spec, and the others fetch their own one by one.
+  const specUnits = specBytes / 4096 + (isInShardZero ? 0 : Math.ceil(specBytes / 4096));
+  const checks = zones * READINESS_CHECKS_A_MINUTE;
+  const ssmCommands = spec.service ? nodes * (INSPECTIONS_A_MINUTE + checks) : 0;
+  const ec2Calls =
+    INSPECTIONS_A_MINUTE +
+    6 * checks +
+    nodes * (MAINTENANCE_LOOKS_A_MINUTE + 6 * checks) +
+    spec.addresses.length * (1 + 4 * checks);
+  return {
+    tableWriteUnits: STATE_WRITES_A_MINUTE * Math.ceil(stateBytes(nodes) / 1024) + checks,
+    tableReadUnits: zones * SWEEPS_A_MINUTE * (Math.ceil(stateBytes(nodes) / 4096) + specUnits),
+    ssmCommands,
+    ec2Calls,
+    cloudTrailEvents: ec2Calls + ssmCommands * (1 + ASSUMED.pollsPerCommand),
+    // Its status, which a watcher that started cold states again.
+    logBytes: 400,
+  };
+}
+
+/** The active's agent writes its claim and reads the state at each renewal. The others read once a second. */
+function agentsAMinute({ nodes }: GroupSpec): Partial<Usage> {
+  const renewals = (RENEWALS_PER_LEASE * MINUTE) / DEFAULT_LEASE_MS;
+  const standbys = Object.keys(nodes).length - 1;
+  return { tableWriteUnits: renewals + standbys, tableReadUnits: renewals + 60 * standbys };
+}
+
+/** At most, the notifier is invoked for each invocation of a watcher, and looks up each group that it is told of. */
+function lambdasOwn(watchers: number, { groups }: Deployed): Partial<Usage> {
+  return {
+    lambdaGbSeconds: watchers * ASSUMED.notifierGbSeconds,
+    lambdaInvocations: watchers,
+    tableReadUnits: Object.keys(groups).length,
+    logBytes: 2 * watchers * ASSUMED.invocationLogBytes,
+  };
+}
+
+function stateBytes(nodes: number): number {
+  return 800 + 250 * nodes;
+}
+
+export function shardsOf({ groups }: Deployed): Shard[] {
+  return planShards(Object.fromEntries(Object.entries(groups).map(([name, { spec }]) => [name, spec])));
+}
+
+function total(parts: Partial<Usage>[]): Usage {
+  return byItem((item) => sum(parts.map((part) => part[item] ?? 0)));
+}
+
+function byItem<Value>(valueOf: (item: Item) => Value): Record<Item, Value> {
+  const items = Object.keys(PRICES) as Item[];
+  return Object.fromEntries(items.map((item) => [item, valueOf(item)])) as Record<Item, Value>;
+}
+
+function sum(numbers: number[]): number {
+  return numbers.reduce((all, one) => all + one, 0);
+}

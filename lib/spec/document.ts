@@ -1,0 +1,148 @@
+import { NAME_PATTERN } from '../base/fields.ts';
+import { SECOND } from '../base/time.ts';
+import { FOLLOW_MS, type FollowerParameter, type FollowersSpec } from '../guard/followers.ts';
+import {
+  ABSENT,
+  GUARD_ACTIONS,
+  GUARD_ALLOWANCE_SECONDS,
+  type GuardParameter,
+  SEAT_PATTERN,
+} from '../guard/protocol.ts';
+import { mountsScript, type ServiceScripts } from '../guard/service-scripts.ts';
+import { programsOf, quote, source } from '../guard/shell.ts';
+import { isCold } from '../health/settings.ts';
+import { scriptsFor } from '../kinds/services/scripts.ts';
+import { fenceScript } from './fence-command.ts';
+import type { GroupSpec } from './group.ts';
+
+/** Systems Manager's limit is 64 KiB. The rest is left for the way CloudFormation lays the JSON out. */
+const MAX_DOCUMENT_BYTES = 62_000;
+
+export interface CommandDocument<Parameter extends string = GuardParameter> {
+  schemaVersion: '2.2';
+  description: string;
+  parameters: Record<Parameter, { type: 'String'; description: string; allowedPattern: string }>;
+  mainSteps: [
+    { action: 'aws:runShellScript'; name: string; inputs: { timeoutSeconds: string; runCommand: string[] } },
+  ];
+}
+
+const GUARD_FILES = ['guard/scripts/addresses.sh', 'guard/scripts/inspect.sh', 'guard/scripts/guard.sh'];
+
+const NUMBER = '^(0|[1-9][0-9]{0,15})$';
+
+/**
+ * No pattern admits a quote, so a value cannot leave the quotes that the script puts around it.
+ * The names cannot change: in a deploy, one release's watchers send another's document, and SSM refuses a name that it does not know.
+ */
+const PARAMETERS: CommandDocument['parameters'] = {
+  group: parameter('The group.', NAME_PATTERN.source),
+  node: parameter('The name of this node in the group.', NAME_PATTERN.source),
+  action: parameter('What to do.', `^(${GUARD_ACTIONS.join('|')})$`),
+  epoch: parameter('The epoch of the takeover.', NUMBER),
+  deadline: parameter('The last second in which to begin.', NUMBER),
+  timeout: parameter('Seconds that it may run.', '^[1-9][0-9]{0,4}$'),
+  boot: parameter('The boot that it is meant for.', '^[A-Za-z0-9-]{1,64}$'),
+  activeIp: parameter("The active's address.", `^(${ABSENT}|[0-9A-Fa-f.:]{2,45})$`),
+  seat: parameter("The seat to free, or else the group's ports and addresses.", SEAT_PATTERN.source),
+  victim: parameter(
+    'The node to fence.',
+    `^(${ABSENT}|[A-Za-z0-9][A-Za-z0-9_-]{0,31},[0-9A-Fa-f.:]{2,45},i-[0-9a-f]{8,17},[A-Za-z0-9_-]{1,64})$`,
+  ),
+  members: parameter('The members of a service set.', '^[A-Za-z0-9][A-Za-z0-9_,-]{0,299}$'),
+  // The agent silently turns a value under 5 or over 172800 into an hour.
+  executionTimeout: parameter('Seconds until the agent kills the guard.', '^([5-9]|[1-9][0-9]{1,4})$'),
+};
+
+/** The content of a group's Command document. Whoever may send it can run these commands and no others. */
+export function guardDocument(spec: GroupSpec): CommandDocument {
+  const runCommand = ['#!/bin/sh', ...settings(spec), ...GUARD_FILES.map(source)];
+  const document: CommandDocument = {
+    schemaVersion: '2.2',
+    description: 'Promotes and demotes one service for Understudy, refusing late and repeated commands.',
+    parameters: PARAMETERS,
+    mainSteps: [
+      {
+        action: 'aws:runShellScript',
+        name: 'guard',
+        inputs: { timeoutSeconds: '{{ executionTimeout }}', runCommand },
+      },
+    ],
+  };
+  const excess = Buffer.byteLength(JSON.stringify(document)) - MAX_DOCUMENT_BYTES;
+  if (excess > 0) {
+    throw new RangeError(
+      `the service's commands are ${excess} bytes too long for a Systems Manager document; ` +
+        'move the longest into a script on the nodes',
+    );
+  }
+  return document;
+}
+
+/** The document of a group's followers. It can set one name in their hosts files, and run one command. */
+export function followerDocument({
+  hostname,
+  command = '',
+}: FollowersSpec): CommandDocument<FollowerParameter> {
+  const seconds = FOLLOW_MS / SECOND;
+  const runCommand = [
+    '#!/bin/sh',
+    "group='{{ group }}' node='{{ node }}' epoch='{{ epoch }}' deadline='{{ deadline }}' active_ip='{{ activeIp }}'",
+    `action=follow timeout=${seconds} meant_boot='' seat='' victim='' members=${ABSENT} library='' scoped=yes`,
+    `hostname=${quote(hostname)} on_follow=${quote(command)}`,
+    source('guard/scripts/follow.sh'),
+    source('guard/scripts/guard.sh'),
+  ];
+  const timeoutSeconds = String(2 * seconds + GUARD_ALLOWANCE_SECONDS);
+  return {
+    schemaVersion: '2.2',
+    description:
+      'Tells a worker which node of an Understudy group is active, refusing late and repeated commands.',
+    parameters: {
+      group: PARAMETERS.group,
+      node: parameter('The name of the active node.', NAME_PATTERN.source),
+      epoch: PARAMETERS.epoch,
+      deadline: PARAMETERS.deadline,
+      activeIp: parameter('The address of the active node.', '^[0-9A-Fa-f.:]{2,45}$'),
+    },
+    mainSteps: [{ action: 'aws:runShellScript', name: 'follow', inputs: { timeoutSeconds, runCommand } }],
+  };
+}
+
+function parameter(description: string, allowedPattern: string) {
+  return { type: 'String', description, allowedPattern } as const;
+}
+
+export function scriptsOf({ service, nodes, traits }: GroupSpec): ServiceScripts {
+  if (!service) throw new TypeError('a group without a service has no commands, and so no document');
+  return scriptsFor(service, { nodes: Object.keys(nodes), traits });
+}
+
+/** The variables that guard.sh expects. */
+function settings(spec: GroupSpec): string[] {
+  const scripts = scriptsOf(spec);
+  const baked = {
+    cold: isCold(spec) ? 'yes' : 'no',
+    leased: spec.fencing.methods.includes('lease') ? 'yes' : 'no',
+    on_promote: scripts.promote,
+    on_demote: scripts.demote,
+    on_kill: scripts.kill,
+    on_fence_peer: fenceScript(spec, scripts.fenceNames),
+    on_rejoin: scripts.rejoin,
+    on_restart: scripts.restart,
+    on_repoint: scripts.follow,
+    on_revive: scripts.revive,
+    on_unseat: scripts.unseat,
+    is_running: scripts.running,
+    on_check: `${mountsScript(isCold(spec))}\n${scripts.check ?? ''}`,
+    programs: [...(scripts.programs ?? []), ...programsOf([spec.fencing.command])].join(' '),
+    library: `${source('guard/scripts/helpers.sh')}\n${scripts.library ?? ''}`,
+    scoped: scripts.startsDaemons === false && spec.fencing.command === undefined ? 'no' : 'yes',
+  };
+  return [
+    "group='{{ group }}' node='{{ node }}' action='{{ action }}' epoch='{{ epoch }}' seat='{{ seat }}'",
+    "deadline='{{ deadline }}' timeout='{{ timeout }}' meant_boot='{{ boot }}' active_ip='{{ activeIp }}'",
+    "victim='{{ victim }}' members='{{ members }}'",
+    ...Object.entries(baked).map(([variable, text]) => `${variable}=${quote(text ?? '')}`),
+  ];
+}

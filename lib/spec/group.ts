@@ -1,0 +1,167 @@
+import { z } from 'zod';
+import { awsId, command, distinct, duration, name } from '../base/fields.ts';
+import { MINUTE, SECOND } from '../base/time.ts';
+import { type FenceMethod, hasRoles, type Requirement } from '../failover/state/settings.ts';
+import { followers } from '../guard/followers.ts';
+import { portsOf, positionProbeSchema, probeSchema, type ProbeSpec } from '../kinds/probes/index.ts';
+import { addressSchema } from '../kinds/resources/index.ts';
+import { describeService, serviceSchema } from '../kinds/services/index.ts';
+import { isAlwaysTrue } from './always-true.ts';
+
+export const MAX_NODES = 9;
+
+const node = z.strictObject({
+  instanceId: awsId('i', 'an instance id'),
+  priority: z.int().min(0).max(1000).default(1),
+});
+
+const nodes = z.record(name, node).superRefine((members, context) => {
+  const report = (message: string, ...path: string[]) => context.addIssue({ code: 'custom', path, message });
+  const entries = Object.entries(members);
+  if (entries.length < 2 || entries.length > MAX_NODES) {
+    report(`has ${entries.length}; give a group 2 to ${MAX_NODES} nodes`);
+  } else if (entries.filter(([, { priority }]) => priority !== 0).length < 2) {
+    report('priority 0 is never promoted, so nothing could take over; give two nodes a priority above 0');
+  }
+  const owners = new Map<string, string>();
+  for (const [key, { instanceId }] of entries) {
+    const owner = owners.get(instanceId);
+    if (owner === undefined) owners.set(instanceId, key);
+    else report(`${instanceId} is already node ${owner}; give each node its own instance`, key, 'instanceId');
+  }
+});
+
+const requirement = z.enum(['inactive', 'isolated', 'address']);
+const fenceMethod = z.enum(['demote', 'lease', 'command', 'isolate', 'stop']);
+
+const fenceMethods = z
+  .array(fenceMethod)
+  .superRefine(distinct((method) => method))
+  .refine(
+    (methods) =>
+      [...new Set(methods)].join() === fenceMethod.options.filter((one) => methods.includes(one)).join(),
+    `out of order; list them as they are tried: ${fenceMethod.options.join(', ')}`,
+  );
+
+export const groupFields = z.strictObject({
+  nodes,
+  health: probeSchema.optional(),
+  role: probeSchema.optional(),
+  ready: probeSchema.optional(),
+  position: positionProbeSchema.optional(),
+  firstActive: name.optional(),
+  service: serviceSchema.optional(),
+  addresses: z.array(addressSchema).max(8).default([]),
+  followers: followers.optional(),
+  fencing: z
+    .strictObject({
+      require: requirement.optional(),
+      methods: fenceMethods.optional(),
+      command: command.optional(),
+      allowDestructiveStop: z.boolean().default(false),
+      isolationDelay: duration('0s', '1m').default(2 * SECOND),
+    })
+    .prefault({}),
+  probeEvery: duration('50ms', '10s').default(200),
+  failAfter: z
+    .strictObject({
+      unhealthy: duration('100ms', '10m').default(SECOND),
+      silent: duration('100ms', '10m').optional(),
+      hung: duration('100ms', '2m').optional(),
+    })
+    .prefault({}),
+  waitBefore: z
+    .strictObject({
+      coldMove: duration('0s', '10m').default(10 * SECOND),
+      stop: duration('0s', '10m').default(10 * SECOND),
+    })
+    .prefault({}),
+  timeouts: z
+    .strictObject({
+      promote: duration('1s', '1h').optional(),
+      demote: duration('1s', '1h').optional(),
+      switchover: duration('1s', '6h').optional(),
+      // Delivered at its deadline and run to this limit, it still ends before a late call is forgotten.
+      fence: duration('1s', '2m').default(30 * SECOND),
+      rejoin: duration('1s', '12h').default(10 * MINUTE),
+      start: duration('1s', '1h').default(MINUTE),
+      shutdown: duration('1s', '1h').default(5 * MINUTE),
+    })
+    .prefault({}),
+  flapping: z
+    .strictObject({
+      after: z.int().min(1).max(100).default(3),
+      within: duration('1s', '24h').default(10 * MINUTE),
+    })
+    .prefault({}),
+  mode: z.enum(['automatic', 'manual', 'observe']).default('automatic'),
+  rejoin: z.enum(['auto', 'always', 'manual']).default('auto'),
+  failback: z.strictObject({ after: duration('1s', '24h') }).optional(),
+  restart: z
+    .strictObject({ first: z.boolean().optional(), attempts: z.int().min(0).max(10).default(3) })
+    .prefault({}),
+  local: z.strictObject({ boot: command }).optional(),
+});
+
+const DEFAULT_METHODS: Record<Requirement, FenceMethod[]> = {
+  inactive: ['demote', 'isolate', 'stop'],
+  isolated: ['demote', 'isolate'],
+  address: ['demote'],
+};
+
+/** Fills in the defaults that depend on the kind of service, and adds what the kernel needs to know of it. */
+export function resolveGroup(group: z.output<typeof groupFields>) {
+  const { traits, ownProbes, defaults } = describeService(group);
+  const require = group.fencing.require ?? defaults.require;
+  const usual =
+    (require === defaults.require && defaults.methods) ||
+    DEFAULT_METHODS[require].filter((method) => hasRoles({ traits }) || method !== 'demote');
+  const methods =
+    group.fencing.methods ??
+    fenceMethod.options.filter((one) => (one === 'command' ? group.fencing.command : usual.includes(one)));
+  const probes: { health: ProbeSpec; role?: ProbeSpec; ready?: ProbeSpec } = {
+    health: group.health ?? ownProbes?.health ?? {},
+    role: ownProbes?.role ?? group.role,
+    ready: ownProbes?.ready ?? group.ready,
+  };
+  const demote = group.timeouts.demote ?? defaults.demote;
+  const { health: _health, role: _role, ready: _ready, ...rest } = group;
+  return {
+    ...rest,
+    ...probes,
+    healthPorts: portsOf(probes.health),
+    traits,
+    fencing: {
+      ...group.fencing,
+      require,
+      methods,
+      commandAlwaysSucceeds: group.fencing.command !== undefined && isAlwaysTrue(group.fencing.command),
+    },
+    failAfter: {
+      unhealthy: group.failAfter.unhealthy,
+      silent: group.failAfter.silent ?? defaults.silent,
+      hung: group.failAfter.hung ?? defaults.hung,
+    },
+    timeouts: {
+      ...group.timeouts,
+      promote: group.timeouts.promote ?? defaults.promote,
+      demote,
+      switchover: group.timeouts.switchover ?? 6 * demote,
+    },
+    restart: { ...group.restart, first: group.restart.first ?? defaults.restartFirst },
+  };
+}
+
+/** A spec as users see it, without what was added for the kernel. */
+export function settingsIn({ healthPorts: _ports, traits: _traits, ...spec }: GroupSpec) {
+  const { commandAlwaysSucceeds: _succeeds, ...fencing } = spec.fencing;
+  return { ...spec, fencing };
+}
+
+/** A group as the user wrote it. The table stores this form. */
+export type GroupConfig = z.input<typeof groupFields>;
+/** A group with every default filled in, and durations in milliseconds. */
+export type GroupSpec = ReturnType<typeof resolveGroup>;
+
+/** A group that a deploy has admitted. The rules of a later release must not make it unreadable. */
+export const storedGroupSchema = groupFields.transform(resolveGroup);

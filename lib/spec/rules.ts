@@ -1,0 +1,181 @@
+/** The rules between the settings of one group. */
+import { isDeepStrictEqual } from 'node:util';
+import type { z } from 'zod';
+import type { Violation } from '../base/problems.ts';
+import { electsItself } from '../failover/state/settings.ts';
+import { isCold } from '../health/settings.ts';
+import { portsOf, whatIsJudged } from '../kinds/probes/index.ts';
+import { OR_WARM, type ServiceFacts } from '../kinds/services/common/kind.ts';
+import { checkService, describeService } from '../kinds/services/index.ts';
+import { addressesAreApart, viaFitsNodes } from './address-rules.ts';
+import { type GroupConfig, groupFields, type GroupSpec, resolveGroup } from './group.ts';
+
+interface Rule {
+  /** A rule is skipped while one of these is itself wrong. */
+  reads: (keyof GroupConfig)[];
+  check(group: GroupSpec): Iterable<Violation>;
+}
+
+const GROUP_RULES: Rule[] = [
+  { reads: ['service', 'fencing'], check: fencingGivesProof },
+  { reads: ['service', 'fencing'], check: fenceCommandFits },
+  { reads: ['service', 'health', 'role'], check: roleIsMeaningful },
+  { reads: ['service', 'role', 'ready'], check: standbyRuns },
+  { reads: ['service', 'role', 'position'], check: positionFits },
+  { reads: ['service', 'rejoin'], check: rejoinFits },
+  { reads: ['service', 'nodes', 'firstActive'], check: firstActiveCanBePromoted },
+  { reads: ['service', 'addresses'], check: somethingMoves },
+  { reads: ['service', 'role', 'nodes'], check: serviceFits },
+  { reads: ['nodes', 'addresses'], check: addressesAreApart },
+  { reads: ['nodes', 'addresses'], check: viaFitsNodes },
+  { reads: ['service', 'probeEvery', 'failAfter'], check: thresholdsAllowTwoProbes },
+];
+
+function at(key: string, message: string): Violation {
+  return { path: key.split('.'), message };
+}
+
+/** The service's objection to a setting that is in use, if it has one. */
+function* objection(group: GroupSpec, key: string, to: keyof ServiceFacts['objections']) {
+  const message = describeService(group).objections[to];
+  if (message) yield at(key, message);
+}
+
+function* fencingGivesProof(group: GroupSpec) {
+  const { service } = group;
+  const { require, methods } = group.fencing;
+  if (!service && methods.includes('demote')) {
+    yield at('fencing.methods', 'demote needs a service to demote; add one, or remove demote');
+  }
+  if (methods.includes('lease')) yield* objection(group, 'fencing.methods', 'lease');
+  if (require === 'inactive' && methods.every((method) => method === 'isolate')) {
+    const cause = methods.length === 0 ? 'no method is given' : 'isolate leaves open connections alive';
+    const remedy = service ? 'add demote or stop' : 'add stop';
+    yield at('fencing.methods', `too weak to prove a node inactive, as ${cause}; ${remedy}`);
+  }
+  if (require === 'isolated' && methods.length === 0) {
+    yield at('fencing.methods', 'no method is given to prove a node isolated; add isolate');
+  }
+}
+
+function* fenceCommandFits({ service, fencing }: GroupSpec) {
+  const { require, methods, command, commandAlwaysSucceeds } = fencing;
+  if (command === undefined) {
+    if (methods.includes('command'))
+      yield at('fencing.methods', 'command has nothing to run; add fencing.command');
+  } else if (!methods.includes('command')) {
+    yield at('fencing.command', 'it would never run; add command to fencing.methods, or remove it');
+  } else if (!service) {
+    yield at(
+      'fencing.command',
+      'only a group with a service runs commands on its nodes; add one, or remove command',
+    );
+  } else if (require !== 'address' && commandAlwaysSucceeds) {
+    const remedy = 'end it with the step that can fail, or remove it';
+    yield at('fencing.command', `it seems to exit 0 whatever happens, which would prove nothing; ${remedy}`);
+  }
+}
+
+function* roleIsMeaningful(group: GroupSpec) {
+  const { health, role } = group;
+  if (!role) return;
+  const objections = [...objection(group, 'role', 'role')];
+  const onlyConnects = whatIsJudged(role) !== 'answer' && isDeepStrictEqual(portsOf(role), portsOf(health));
+  if (objections.length > 0) {
+    yield* objections;
+  } else if (isDeepStrictEqual(role, health) || onlyConnects) {
+    const cause = 'passes whenever health does, so every healthy node would look active';
+    yield at('role', `${cause}; probe something that only the active passes`);
+  }
+}
+
+function* standbyRuns(group: GroupSpec) {
+  if (!group.ready) return;
+  if (isCold(group)) {
+    const orWarm = describeService(group).objections.role ? '' : OR_WARM;
+    yield at('ready', `a cold standby runs nothing that could answer; remove ready${orWarm}`);
+  } else if (isDeepStrictEqual(group.ready, group.role)) {
+    yield at('ready', 'the same as role, so no standby could be ready; probe whether it has caught up');
+  }
+}
+
+function* positionFits(group: GroupSpec) {
+  if (group.position) yield* objection(group, 'position', 'position');
+}
+
+function* rejoinFits(group: GroupSpec) {
+  if (group.rejoin === 'always') yield* objection(group, 'rejoin', 'rejoinAlways');
+}
+
+function serviceFits({ service, nodes, traits }: GroupSpec) {
+  return service ? checkService(service, { nodes: Object.keys(nodes), traits }) : [];
+}
+
+function* firstActiveCanBePromoted(group: GroupSpec) {
+  const { nodes, firstActive } = group;
+  if (firstActive === undefined) return;
+  const promotable = Object.keys(nodes).filter((node) => nodes[node]?.priority !== 0);
+  if (electsItself(group)) {
+    yield at('firstActive', 'this service elects its own active; remove firstActive');
+  } else if (!promotable.includes(firstActive)) {
+    const cause = nodes[firstActive]
+      ? `${firstActive} has priority 0, so it is never promoted`
+      : `the group has no node ${firstActive}`;
+    yield at('firstActive', `${cause}; use one of ${promotable.join(', ')}`);
+  }
+}
+
+function* somethingMoves({ service, addresses }: GroupSpec) {
+  if (!service && addresses.length === 0) {
+    yield at('addresses', 'with no service and no address, a failover would change nothing; add either');
+  }
+}
+
+function* thresholdsAllowTwoProbes({ probeEvery, failAfter }: GroupSpec) {
+  for (const [evidence, threshold] of Object.entries(failAfter)) {
+    if (threshold >= 2 * probeEvery) continue;
+    const cause = `${threshold}ms does not allow two probes ${probeEvery}ms apart`;
+    yield at(`failAfter.${evidence}`, `${cause}; use ${2 * probeEvery}ms or more, or lower probeEvery`);
+  }
+}
+
+/** A service that brings no probes of its own needs `health`. */
+function checkProbes(
+  group: z.output<typeof groupFields>,
+  context: z.RefinementCtx,
+  wrong: Set<unknown>,
+): void {
+  const report = (key: string, message: string) => {
+    context.addIssue({ code: 'custom', path: [key], message, params: { lacksKey: true } });
+    wrong.add(key);
+  };
+  const { ownProbes } = describeService(group);
+  if (ownProbes) {
+    for (const key of ownProbes.replaces.filter((one) => group[one] !== undefined))
+      report(key, `${ownProbes.why}; remove ${key}`);
+  } else if (group.health === undefined) {
+    report('health', 'missing; add "health:" and its value');
+  }
+}
+
+/** Applies each rule whose fields are valid, so that one mistake does not hide another. */
+function applyRules(group: z.output<typeof groupFields>, context: z.RefinementCtx): void {
+  const wrong = new Set(context.issues.map(({ path }) => path?.[0]));
+  const { fencing, failAfter, timeouts, restart } = groupFields.shape;
+  const standIns = Object.entries({ fencing, failAfter, timeouts, restart })
+    .filter(([key]) => wrong.has(key))
+    .map(([key, field]) => [key, field.parse({})] as const);
+  const service = wrong.has('service') ? undefined : group.service;
+  if (!wrong.has('service')) checkProbes(group, context, wrong);
+  const spec = resolveGroup({ ...group, service, ...Object.fromEntries(standIns) });
+  for (const rule of GROUP_RULES.filter(({ reads }) => !reads.some((key) => wrong.has(key)))) {
+    for (const violation of rule.check(spec)) context.addIssue({ code: 'custom', ...violation });
+  }
+}
+
+/** The one definition of a group, for the YAML file, the constructs and the deploy. */
+export const groupSchema = groupFields
+  .superRefine(applyRules, {
+    when: ({ issues }) => !issues.some(({ code, path }) => code === 'invalid_type' && !path?.length),
+  })
+  .transform(resolveGroup);

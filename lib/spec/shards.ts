@@ -1,0 +1,133 @@
+/** Which watchers watch which groups, and how much memory they need for it. */
+import { digest } from '../base/digest.ts';
+import { SECOND } from '../base/time.ts';
+import { portsOf, type ProbeSpec } from '../kinds/probes/index.ts';
+import type { GroupSpec } from './group.ts';
+
+/** Of one controller. */
+export const MAX_GROUPS = 1000;
+/** A shard is opened for each this many places, so that its sessions and alarms add only cents to a group's cost. */
+export const GROUPS_PER_SHARD = 50;
+/** The slack lets most groups have the shard that their name chooses. */
+const MOST_PLACES = 60;
+
+/** Lambda gives CPU in proportion to memory. One thread has no use for more than a whole core. */
+const MEMORY_MB = { least: 256, oneCore: 1769 };
+/** 25 pairs with default settings and health, role and ready probes, on the least memory. */
+const PROBES_PER_MB = 225 / MEMORY_MB.least;
+const PROBES_ON_ONE_CORE = PROBES_PER_MB * MEMORY_MB.oneCore;
+/** A shard's role has room to name about 135 instances. */
+const NODES_PER_PLACE = 2.25;
+
+export interface Shard {
+  /** Shard 0 always exists. The others' numbers may have gaps. */
+  index: number;
+  groups: string[];
+  /** Of each of its watchers. */
+  memoryMb: number;
+}
+
+/** Groups that share instances, which one watcher must see together. */
+interface Cluster {
+  groups: string[];
+  places: number;
+  probes: number;
+}
+
+/**
+ * Rendezvous hashing with bounded loads. The order of the groups does not matter, one more or less moves few
+ * others, and a new shard takes about its share from each of the rest. `fits` may veto a shard's company, but
+ * groups that share instances stay together whatever it says.
+ */
+export function planShards(
+  specs: Record<string, GroupSpec>,
+  fits: (groups: string[]) => boolean = () => true,
+): Shard[] {
+  const names = Object.keys(specs);
+  const load = sum(Object.values(specs).map(probesPerSecond));
+  if (names.length <= GROUPS_PER_SHARD && load <= PROBES_ON_ONE_CORE && fits(names))
+    return [{ index: 0, groups: names.sort(), memoryMb: watcherMemory(load) }];
+
+  const clusters = clustersOf(specs);
+  const places = sum(clusters.map((cluster) => Math.min(cluster.places, GROUPS_PER_SHARD)));
+  const open = (): Cluster => ({ groups: [], places: 0, probes: 0 });
+  const shards = Array.from({ length: Math.ceil(places / GROUPS_PER_SHARD) }, open);
+  for (const cluster of clusters) {
+    const hasRoom = ({ places, groups }: Cluster) =>
+      places === 0 || (places + cluster.places <= MOST_PLACES && fits([...groups, ...cluster.groups]));
+    const shard = byPreference(shards, cluster).find(hasRoom) ?? open();
+    if (!shards.includes(shard)) shards.push(shard);
+    shard.groups.push(...cluster.groups);
+    shard.places += cluster.places;
+    shard.probes += cluster.probes;
+  }
+  return shards
+    .map(({ groups, probes }, index) => ({ index, groups: groups.sort(), memoryMb: watcherMemory(probes) }))
+    .filter(({ index, groups }) => index === 0 || groups.length > 0);
+}
+
+function byPreference(shards: Cluster[], { groups: [first] }: Cluster): Cluster[] {
+  return shards
+    .map((shard, index) => ({ shard, rank: digest(`${first} ${index}`) }))
+    .sort((one, other) => (one.rank > other.rank ? -1 : 1))
+    .map(({ shard }) => shard);
+}
+
+/** The name of a shard's watcher, from that of shard 0's in the same subnet. */
+export function watcherOfShard(name: string, shard: number): string {
+  return shard === 0 ? name : `${name}-${shard}`;
+}
+
+/** What each of its watchers sends to a group at rest. */
+export function probesPerSecond({ nodes, health, role, ready, position, probeEvery }: GroupSpec): number {
+  const count = (probe: ProbeSpec | undefined) => (probe ? portsOf(probe).length : 0);
+  const standbys = Object.keys(nodes).length - 1;
+  const leisurely = count(role) + standbys * (count(health) + count(role) + count(ready));
+  const positions = (standbys + 1) * count(position);
+  return (
+    (count(health) * SECOND) / probeEvery + (leisurely * SECOND) / Math.max(SECOND, probeEvery) + positions
+  );
+}
+
+function watcherMemory(probes: number): number {
+  const { least, oneCore } = MEMORY_MB;
+  return Math.min(oneCore, Math.max(least, Math.ceil(probes / PROBES_PER_MB)));
+}
+
+/** A group takes one place, or more if a shard of its like would need more than a core or a role. */
+function placesFor(spec: GroupSpec): number {
+  const forProbes = (MOST_PLACES * probesPerSecond(spec)) / PROBES_ON_ONE_CORE;
+  return Math.max(1, forProbes, Object.keys(spec.nodes).length / NODES_PER_PLACE);
+}
+
+/** The largest first, since they are the hardest to fit. */
+function clustersOf(specs: Record<string, GroupSpec>): Cluster[] {
+  const instancesOf = (spec: GroupSpec) => Object.values(spec.nodes).map(({ instanceId }) => instanceId);
+  const entries = Object.entries(specs).sort(([one], [other]) => (one < other ? -1 : 1));
+  const tenants = new Map<string, typeof entries>();
+  for (const entry of entries) {
+    for (const id of instancesOf(entry[1])) tenants.set(id, [...(tenants.get(id) ?? []), entry]);
+  }
+  const clusters: Cluster[] = [];
+  const unplaced = new Set(entries);
+  for (const first of unplaced) {
+    const members = new Set([first]);
+    for (const member of members) {
+      unplaced.delete(member);
+      for (const id of instancesOf(member[1])) {
+        for (const neighbour of tenants.get(id) ?? []) members.add(neighbour);
+        tenants.delete(id);
+      }
+    }
+    clusters.push({
+      groups: [...members].map(([name]) => name),
+      places: sum([...members].map(([, spec]) => placesFor(spec))),
+      probes: sum([...members].map(([, spec]) => probesPerSecond(spec))),
+    });
+  }
+  return clusters.sort((one, other) => other.places - one.places);
+}
+
+function sum(numbers: number[]): number {
+  return numbers.reduce((total, one) => total + one, 0);
+}

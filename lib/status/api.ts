@@ -1,0 +1,157 @@
+import { z } from 'zod';
+import { name } from '../base/fields.ts';
+import type { Finding } from '../base/findings.ts';
+import { operationSchema, type OperatorState, type Progress } from '../failover/state/operator.ts';
+import type { Alarm, GroupEvent, Need } from '../failover/state/state.ts';
+import type { Cause, Step } from '../failover/state/takeover.ts';
+import type { ProbeName } from '../health/probe-errors.ts';
+import type { GroupSpec } from '../spec/group.ts';
+import type { HadoopStatus } from './hadoop.ts';
+
+export const requestId = z.string().regex(/^[\w-]{1,64}$/, 'use 1 to 64 letters, digits, "-" or "_"');
+
+/** The admin Lambda's payload. Only `request` and `recheck` need the right to operate. */
+export const adminCallSchema = z.discriminatedUnion('call', [
+  z.strictObject({ call: z.literal('status'), group: name.optional() }),
+  z.strictObject({ call: z.literal('history'), group: name, limit: z.int().min(1).max(1000).default(50) }),
+  /** The caller chooses the id. Sent again with the same id, a request acts once. */
+  z.strictObject({
+    call: z.literal('request'),
+    group: name,
+    id: requestId,
+    by: z.string().min(1).max(128),
+    /** The operation. A command of one release calls the functions of another, so the key stays. */
+    wish: operationSchema,
+  }),
+  z.strictObject({ call: z.literal('progress'), group: name, id: requestId }),
+  /** With the ticket from a `recheck`, only checks that began after it count. */
+  z.strictObject({ call: z.literal('doctor'), group: name.optional(), ticket: z.int().optional() }),
+  z.strictObject({ call: z.literal('recheck'), group: name.optional() }),
+]);
+
+export type AdminCall = z.input<typeof adminCallSchema>;
+
+export function accessFor({ call }: Pick<AdminCall, 'call'>): 'view' | 'operate' {
+  return call === 'request' || call === 'recheck' ? 'operate' : 'view';
+}
+
+export interface AdminResults {
+  status: Status;
+  /** Oldest first. */
+  history: { events: GroupEvent[] };
+  request: Progress;
+  progress: Progress;
+  doctor: Diagnosis;
+  recheck: { ticket: number };
+}
+
+/** `usage` is the caller's mistake, such as an unknown group or node. */
+export type AdminReply<Result> =
+  { result: Result } | { error: { kind: 'usage' | 'failed'; message: string } };
+
+export interface Status {
+  /** Milliseconds since 1970, as are all times here. */
+  at: number;
+  /** No watcher has written lately, so the groups' health is old news. */
+  stale: boolean;
+  watchers: Record<string, { live: boolean; seenAt: number }>;
+  groups: Record<string, GroupStatus>;
+}
+
+export interface GroupStatus {
+  /** Null until a promoted node has been seen working and its addresses are on it. */
+  active: string | null;
+  since: number | null;
+  epoch: number;
+  reason: string;
+  mode: GroupSpec['mode'];
+  alarms: Alarm[];
+  /** What Understudy is waiting for an operator to do. */
+  needs: Need[];
+  /** The watcher that holds the lock. */
+  holder: string | null;
+  takeover: { to: string; cause: Cause; step: Step } | null;
+  paused: NonNullable<OperatorState['paused']> | null;
+  /** One sentence on what ending the pause would set off, if anything. */
+  onResume?: string;
+  scheduled: { at: number; to: string | null; by: string } | null;
+  nodes: Record<string, NodeStatus>;
+  hadoop?: HadoopStatus;
+  /** Only for a group of `elect --once`, which has an active only during a run. */
+  once?: { last: RunStatus | null };
+}
+
+export interface RunStatus {
+  key: string;
+  node: string;
+  /** `stopped`: by a signal to `elect`. `lost`: its lease ran out and it left no result. */
+  result: 'running' | 'succeeded' | 'failed' | 'stopped' | 'lost';
+  exitCode: number | null;
+  startedAt: number;
+  endedAt: number | null;
+}
+
+export interface NodeStatus {
+  instanceId: string;
+  /** `fencing`: it is to be fenced, and nothing proves yet that it is. */
+  role: 'active' | 'promoting' | 'standby' | 'fencing' | 'fenced' | 'rejoining';
+  health: 'healthy' | 'unhealthy' | 'not-responding' | 'initializing' | 'unknown';
+  /** Whether it could take over now. False on the active. */
+  ready: boolean;
+  drained: boolean;
+  /** Why it could not take over, as a clause: "it is drained". */
+  obstacle: string | null;
+  /** Only with a `position` probe: how far it is behind the active, or null if that is not known. */
+  lag?: number | null;
+  /** Only if some of its probes cannot run. */
+  probeErrors?: ProbeErrorStatus[];
+}
+
+export interface ProbeErrorStatus {
+  /** Those that meet this error. */
+  probes: ProbeName[];
+  /** Of a service set: those whose health probes it is about. */
+  members?: string[];
+  /** One short line, which may quote the node. */
+  error: string;
+  /** One sentence: what to do about it. */
+  remedy: string;
+  /** False if another watcher can run them. */
+  everyWatcher: boolean;
+}
+
+export interface Diagnosis {
+  at: number;
+  groups: Record<string, GroupDiagnosis>;
+}
+
+export interface GroupDiagnosis {
+  /** `unknown`: nothing is known to be wrong, but there is no current check, or nothing shows that data is kept. */
+  verdict: 'ready' | 'not-ready' | 'unknown';
+  /** The time of the oldest check that the findings draw on. */
+  checkedAt: number | null;
+  /** The live watchers whose check is missing or out of date. */
+  waitingFor: string[];
+  zoneLoss: ZoneLoss;
+  /** One sentence on what Understudy cannot know about the group's data, if anything. */
+  unknownOfData?: string;
+  /** Blockers first. */
+  findings: Finding[];
+}
+
+/** How a group stands, for the metrics and the notifier. */
+export interface GroupSummary {
+  name: string;
+  active?: string;
+  since?: number;
+  reason: string;
+  alarms: Alarm[];
+  /** Its mode, or a release, rules out an automatic failover. */
+  isRestrained?: boolean;
+}
+
+export interface ZoneLoss {
+  automatic: boolean;
+  /** One sentence. */
+  reason: string;
+}

@@ -1,0 +1,31 @@
+import { verdictOf } from '../failover/state/view.ts';
+import type { GroupSituation } from '../spec/deployment.ts';
+
+/** A group in Hadoop's own terms, for `understudy haadmin`. */
+export interface HadoopStatus {
+  kind: 'hdfs' | 'yarn';
+  nameservice?: string;
+  /** By Understudy's name for each. */
+  nodes: Record<string, HadoopNodeStatus>;
+}
+
+export interface HadoopNodeStatus {
+  id: string;
+  address: string;
+  /** What the daemon itself says, whatever the record. Null while the watchers have no answer that they agree on. */
+  state: 'active' | 'standby' | 'observer' | 'initializing' | null;
+}
+
+export function hadoopStatus(situation: GroupSituation): HadoopStatus | undefined {
+  const { spec, hosts } = situation.group;
+  const { hdfs, yarn } = spec.service ?? {};
+  const service = hdfs ?? yarn;
+  if (!service) return undefined;
+  const nodes = Object.entries(hosts).map(([node, { privateIp }]): [string, HadoopNodeStatus] => {
+    const { role, aside } = verdictOf(situation, node);
+    const address = `${service.hosts?.[node] ?? privateIp}:${service.port}`;
+    const state = role === 'standby' ? (aside ?? role) : (role ?? null);
+    return [node, { id: service.ids?.[node] ?? node, address, state }];
+  });
+  return { kind: hdfs ? 'hdfs' : 'yarn', nameservice: hdfs?.nameservice, nodes: Object.fromEntries(nodes) };
+}

@@ -1,0 +1,21 @@
+import type { Lock } from '../failover/state/state.ts';
+import type { Roster } from './roster.ts';
+import type { Session } from './session.ts';
+
+/** A lock counts only while its session lives. Taking it deposes nobody: the breadcrumb says who is active. */
+export function mayHold<Payload>(
+  lock: Lock | undefined,
+  session: Session<Payload>,
+  roster: Roster<Payload>,
+): boolean {
+  if (!session.isBeating || !roster.isFresh) return false;
+  return !lock || lock.session === session.name || roster.standing(lock.session) === 'expired';
+}
+
+/** The next live session in turn, for a holder that cannot make progress. */
+export function nextHolder<Payload>(session: Session<Payload>, roster: Roster<Payload>): string | undefined {
+  const others = [...roster.sessions.keys()]
+    .filter((name) => name !== session.name && roster.standing(name) === 'live')
+    .sort();
+  return others.find((name) => name > session.name) ?? others[0];
+}

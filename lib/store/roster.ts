@@ -1,0 +1,121 @@
+import { type Clock, SECOND } from '../base/time.ts';
+import type { Stamp } from '../failover/state/state.ts';
+import { type Hints, NO_HINTS } from './hints.ts';
+import type { Reports, SessionRecord } from './session.ts';
+import { decode, HINTS, sessionsOf, type Stored, type Table } from './table.ts';
+
+export const LEASE_MS = 3 * SECOND;
+/** After a longer gap between reads, a session that stood still may have shared the observer's trouble. */
+const LONGEST_GAP_MS = 2 * SECOND;
+
+/** `unproven`: not yet seen either to move or to stand still for a lease. */
+export type Standing = 'live' | 'unproven' | 'expired';
+
+export interface Sighting<Payload> {
+  stored: Stored<SessionRecord<Payload>>;
+  standing: Standing;
+  stillSince: number;
+}
+
+/** One observer's knowledge of the sessions. Expiry goes by its own monotonic clock and its successful reads. */
+export class Roster<Payload> {
+  readonly sessions = new Map<string, Sighting<Payload>>();
+  readonly partition: string;
+  hints: Hints = NO_HINTS;
+  private readonly table: Table;
+  private readonly clock: Clock;
+  private hintsWriteId: string | undefined;
+  private readAt = -Infinity;
+  private clockOffset: number;
+
+  constructor(table: Table, partition: string) {
+    this.partition = partition;
+    this.table = table;
+    this.clock = table.clock;
+    this.clockOffset = 1 - this.clock.now();
+  }
+
+  /**
+   * The shared clock: the furthest that any session has counted, plus the time since. It outlives invocations,
+   * and stands still while no watcher runs. It jumps ahead if one that counted on while cut off from the table returns.
+   */
+  now(): Stamp {
+    return Math.floor(this.clock.now() + this.clockOffset);
+  }
+
+  /** Whether the last read is recent enough to decide by. */
+  get isFresh(): boolean {
+    return this.clock.now() < this.readAt + LONGEST_GAP_MS;
+  }
+
+  /** Whether some live session has missed a beat, so that its expiry is worth watching for closely. */
+  get hasStraggler(): boolean {
+    for (const { standing, stillSince } of this.sessions.values()) {
+      if (standing !== 'expired' && this.readAt - stillSince > SECOND / 2) return true;
+    }
+    return false;
+  }
+
+  standing(name: string): Standing {
+    return this.sessions.get(name)?.standing ?? 'expired';
+  }
+
+  /** `canWrite`: whether the observer's own writes are landing. If not, nobody else is blamed for theirs. */
+  async read(canWrite: boolean): Promise<void> {
+    const startedAt = this.clock.now();
+    const items = await this.table.store.list(this.partition);
+    const endedAt = this.clock.now();
+    const isUnbroken = canWrite && endedAt - this.readAt <= LONGEST_GAP_MS + SECOND / 2;
+    this.readAt = startedAt;
+
+    for (const name of this.sessions.keys())
+      if (!items.some(({ sort }) => sort === name)) this.sessions.delete(name);
+    for (const item of items) {
+      if (item.sort === HINTS) {
+        if (item.writeId !== this.hintsWriteId) this.hints = decode<Hints>(item).value;
+        this.hintsWriteId = item.writeId;
+        continue;
+      }
+      const known = this.sessions.get(item.sort);
+      if (known?.stored.writeId !== item.writeId) {
+        const stored = decode<SessionRecord<Payload>>(item);
+        this.sessions.set(item.sort, { stored, standing: known ? 'live' : 'unproven', stillSince: endedAt });
+        this.clockOffset = Math.max(this.clockOffset, stored.value.clock - endedAt);
+      } else if (!isUnbroken) {
+        known.stillSince = endedAt;
+      } else if (startedAt - known.stillSince >= LEASE_MS) {
+        known.standing = 'expired';
+      }
+    }
+  }
+
+  /** The last write of each expired session, for a successor to inherit. */
+  expired(): Record<string, string> {
+    const expired: Record<string, string> = {};
+    for (const [name, { standing, stored }] of this.sessions) {
+      if (standing === 'expired' && stored.writeId !== undefined) expired[name] = stored.writeId;
+    }
+    return expired;
+  }
+
+  inherit(expired: Record<string, string>): void {
+    for (const [name, sighting] of this.sessions) {
+      if (expired[name] === sighting.stored.writeId) sighting.standing = 'expired';
+    }
+  }
+}
+
+const STALE_AFTER_MS = 5 * SECOND;
+
+/** A single read cannot see a counter move, so liveness here goes by stored times. It is for display only. */
+export async function readSessions(table: Table, shard: number) {
+  const roster = new Roster<Reports>(table, sessionsOf(shard));
+  await roster.read(false);
+  const now = roster.now();
+  const wallTime = table.clock.wallTime();
+  const sessions = [...roster.sessions].map(([name, { stored }]) => {
+    const live = wallTime - stored.value.wallTime < STALE_AFTER_MS && now - stored.value.clock < LEASE_MS;
+    return { name, live, ...stored.value };
+  });
+  return { now, wallTime, sessions };
+}

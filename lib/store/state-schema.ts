@@ -1,0 +1,210 @@
+/** The parts of a group's state that are stored just as the kernel has them. */
+import { z } from 'zod';
+import type { InstanceFacts } from '../base/cloud.ts';
+import type { Copy, Data } from '../failover/state/copies.ts';
+import type { Attempts, CommandAttempt } from '../failover/state/fence.ts';
+import type { Inspection, NoticeCheck } from '../failover/state/inspection.ts';
+import type { Revocation } from '../failover/state/lease.ts';
+import type { OperatorState, Request } from '../failover/state/operator.ts';
+import {
+  type Active,
+  ALARMS,
+  type Breadcrumb,
+  EVENT_KINDS,
+  type Following,
+  type GroupEvent,
+  type GroupState,
+  type Lock,
+  NEED_CODES,
+} from '../failover/state/state.ts';
+import type { TakeoverRecord } from '../failover/state/takeover.ts';
+import { FAILURES } from '../health/detector.ts';
+
+/** A field of the type that has no schema here would be lost at the next write, so leaving one out fails to compile. */
+function fieldsOf<Type>() {
+  return <Shape extends { [Key in keyof Type]-?: z.ZodType<Type[Key]> }>(shape: Shape) => z.object(shape);
+}
+
+const text = z.string();
+const number = z.number();
+const flag = z.boolean().optional();
+const marker = z.literal(true).optional();
+const byName = <Value extends z.ZodType>(value: Value) => z.record(text, value);
+const groups = byName(z.array(text));
+const nodeRef = { node: text, instanceId: text };
+export const requester = z.object({ id: text, by: text });
+const ailment = z.enum([...FAILURES, 'demoted']);
+export const step = z.enum(['fencing', 'restarting', 'comparing', 'promoting', 'verifying', 'placing']);
+const took = z.partialRecord(step, number);
+const alarm = z.enum(ALARMS);
+
+export const instanceFacts = fieldsOf<InstanceFacts>()({
+  state: z.enum(['pending', 'running', 'stopping', 'stopped', 'shutting-down', 'terminated']),
+  groups,
+  quarantines: z.array(text).optional(),
+  stopHazard: text.optional(),
+  spotRequestId: text.optional(),
+});
+
+export const attempts = fieldsOf<Attempts>()({
+  demotion: z.enum(['sent', 'unsent', 'unanswered', 'skipped', 'failed', 'done']).optional(),
+  revocation: fieldsOf<Revocation>()({
+    id: text,
+    epoch: number,
+    lease: z.object({ epoch: number, leftMs: number }).optional(),
+  }).optional(),
+  command: fieldsOf<CommandAttempt>()({
+    since: number,
+    isAnnounced: flag,
+    exitedAt: number.optional(),
+    trouble: text.optional(),
+    retryAt: number.optional(),
+  }).optional(),
+});
+
+export const takeoverRecord = fieldsOf<TakeoverRecord>()({
+  candidate: z.object(nodeRef),
+  from: text.optional(),
+  cause: z.enum(['election', 'failure', 'repair', 'restart', 'switchover', 'failover', 'rollback']),
+  startedAt: number,
+  stepAt: number,
+  took,
+  failed: text.optional(),
+  request: requester
+    .extend({ to: text.optional(), drain: text.optional(), failure: text.optional() })
+    .optional(),
+  restartedAt: number.optional(),
+  members: z.array(text).optional(),
+  needsReply: marker,
+  forced: flag,
+});
+
+const copy = z.discriminatedUnion('is', [
+  z.object({
+    is: z.enum(['newest', 'following', 'caught-up', 'was-caught-up', 'behind', 'new']),
+    instanceId: text,
+  }),
+  z.object({ is: z.enum(['unpointed', 'superseded']), instanceId: text, trouble: text.optional() }),
+  z.object({ is: z.literal('unchecked'), instanceId: text, fork: text }),
+  fieldsOf<Extract<Copy, { is: 'diverged' }>>()({
+    is: z.literal('diverged'),
+    instanceId: text,
+    fork: text.optional(),
+    reached: text.optional(),
+    awaitedSince: number.optional(),
+    seemingLead: text.optional(),
+  }),
+]);
+
+const data = fieldsOf<Data>()({
+  copies: byName(copy),
+  reached: text.optional(),
+  wasUnseen: marker,
+  owed: text.optional(),
+  wentDown: marker,
+  restarted: byName(z.enum(['unasked', 'asked', 'vouched', 'fell-back', 'returned'])).optional(),
+  tried: z.array(text).optional(),
+  seenActive: groups.optional(),
+  succession: z.object({ node: text, copies: byName(copy) }).optional(),
+});
+
+const outageOf = z.object({ node: text, ailments: z.array(ailment).optional() });
+
+export const breadcrumbFields = fieldsOf<Omit<Breadcrumb, 'takeover' | 'fences' | 'lateCalls'>>()({
+  table: text.optional(),
+  epoch: number,
+  round: number,
+  active: fieldsOf<Active>()({ ...nodeRef, since: number, epoch: number, boot: text.optional() }).optional(),
+  served: text.optional(),
+  data: data.optional(),
+  outage: z
+    .discriminatedUnion('phase', [
+      outageOf.extend({ phase: z.enum(['counting', 'recounting']), since: number }),
+      outageOf.extend({ phase: z.enum(['no-standby', 'ended']) }),
+    ])
+    .optional(),
+  slowStarts: number.optional(),
+  settledAt: number.optional(),
+  plannedMove: z.object({ since: number, askedAt: number.optional() }).optional(),
+  proven: z.object({ active: text.optional(), standby: text.optional() }),
+  failovers: z.array(number),
+  restarts: z.array(number),
+  failedPromotions: byName(z.object({ count: number, at: number, wasSent: flag })),
+});
+
+export const requestFields = fieldsOf<Omit<Request, 'operation'>>()({
+  ...requester.shape,
+  why: text.optional(),
+  expiresAt: number,
+  acceptedAt: number.optional(),
+});
+
+const noticeCheck = fieldsOf<NoticeCheck>()({
+  triedAt: number,
+  notice: z.object({ words: text, from: number.optional(), seenAt: number }).optional(),
+});
+
+export const inspection = fieldsOf<Inspection>()({
+  instanceId: text,
+  at: number,
+  answeredAt: number.optional(),
+  boot: text.optional(),
+  running: flag,
+  notes: z.array(text).optional(),
+  toldOf: number.optional(),
+  stopped: flag,
+  quarantined: flag,
+  freedAt: number.optional(),
+  seat: text.optional(),
+  revival: z.object({ count: number, at: number }).optional(),
+  killedAt: number.optional(),
+  spotRequestId: text.optional(),
+  interruption: noticeCheck.optional(),
+  maintenance: noticeCheck.optional(),
+  groups: groups.optional(),
+});
+
+const event = fieldsOf<GroupEvent>()({
+  at: number,
+  kind: z.enum(EVENT_KINDS),
+  reason: text,
+  by: text,
+  epoch: number,
+  node: text.optional(),
+  alarm: alarm.optional(),
+  took: took.optional(),
+  behind: number.optional(),
+});
+
+export const operatorFields = fieldsOf<Omit<OperatorState, 'request' | 'scheduled'>>()({
+  paused: z.object({ by: text, until: number.optional() }).optional(),
+  resumedAt: number.optional(),
+  released: flag,
+  halted: text.optional(),
+  drained: byName(text),
+  answers: z.array(z.object({ id: text, outcome: z.enum(['done', 'refused', 'failed']), reason: text })),
+});
+
+export const stateFields = fieldsOf<Omit<GroupState, 'breadcrumb' | 'operator' | 'inspections'>>()({
+  lock: fieldsOf<Lock>()({ session: text, invocation: text.optional() }).optional(),
+  custody: z.object({ shard: number, clockOffset: number }).optional(),
+  sharers: z.array(text).optional(),
+  leased: marker,
+  following: fieldsOf<Following>()({
+    epoch: number,
+    node: text,
+    lead: number,
+    dueAt: number,
+    commandId: text.optional(),
+    unsentSince: number.optional(),
+    reported: z
+      .object({ finding: z.enum(['informed', 'failed', 'unreached', 'none', 'unsent']), at: number })
+      .optional(),
+  }).optional(),
+  reason: text,
+  holds: z.array(text).optional(),
+  onResume: text.optional(),
+  needs: z.array(z.object({ code: z.enum(NEED_CODES), node: text.optional() })).optional(),
+  alarms: z.array(alarm),
+  outbox: z.array(event),
+});

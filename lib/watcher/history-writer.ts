@@ -1,0 +1,62 @@
+import { Poller, WHEN_ASKED } from '../base/poller.ts';
+import type { Ports } from '../effects/ports.ts';
+import type { GroupEvent } from '../failover/state/state.ts';
+import type { Table } from '../store/table.ts';
+
+const RETRY_MS = 1000;
+/** The state item must stay small even if history cannot be written. */
+const OUTBOX_LIMIT = 64;
+
+/** Copies a group's events from its state item, where they are written with the step, into its history. */
+export class HistoryWriter {
+  private readonly table: Table;
+  private readonly ports: Ports;
+  private readonly group: string;
+  private readonly copier: Poller;
+  private waiting: GroupEvent[] = [];
+  private copiedUpTo = 0;
+  private triedUpTo = 0;
+
+  constructor({ table, ports }: { table: Table; ports: Ports }, group: string) {
+    this.table = table;
+    this.ports = ports;
+    this.group = group;
+    this.copier = new Poller(ports.clock, () => this.copyWaiting());
+  }
+
+  /** Takes only events that are already in the table. */
+  copy(outbox: GroupEvent[]): void {
+    if ((outbox.at(-1)?.at ?? 0) <= Math.max(this.copiedUpTo, this.waiting.at(-1)?.at ?? 0)) return;
+    this.waiting = outbox;
+    this.copier.hurry();
+  }
+
+  /** The events that must stay in the outbox. The newest does, so that the next gets a later time. */
+  uncopied(outbox: GroupEvent[]): GroupEvent[] {
+    return outbox
+      .filter((event) => event.at > this.copiedUpTo || event === outbox.at(-1))
+      .slice(-OUTBOX_LIMIT);
+  }
+
+  close(): Promise<void> {
+    return this.copier.stop();
+  }
+
+  private async copyWaiting(): Promise<number> {
+    try {
+      for (const event of this.waiting) {
+        if (event.at <= this.copiedUpTo) continue;
+        // An event that is there on a second try was put there by the first, whose reply was lost.
+        const isRetry = event.at === this.triedUpTo;
+        this.triedUpTo = event.at;
+        const isNew = await this.table.appendEvent(this.group, event);
+        if (isNew || isRetry) this.ports.telemetry.event(this.group, event);
+        this.copiedUpTo = event.at;
+      }
+      return WHEN_ASKED;
+    } catch (error) {
+      this.ports.telemetry.trouble(`Cannot write the history of ${this.group}`, error);
+      return RETRY_MS;
+    }
+  }
+}

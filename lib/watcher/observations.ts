@@ -1,0 +1,153 @@
+import type { Host } from '../base/cloud.ts';
+import type { Network } from '../doctor/network.ts';
+import {
+  dependsOnStop,
+  type Mishap,
+  type NodeObservations,
+  type Observations,
+} from '../doctor/readiness-check.ts';
+import { inspect } from '../effects/commands.ts';
+import { type Job, problemIn } from '../effects/job.ts';
+import { hasHardMethod } from '../failover/state/fence.ts';
+import { readLeases } from '../store/claims.ts';
+import { Table } from '../store/table.ts';
+
+export interface Errand extends Job {
+  watcher: string;
+  /** `routine` unless a person or a deploy is waiting for the check. */
+  urgency: 'routine' | undefined;
+  /** Resolves when no takeover needs the watcher. */
+  lull: () => Promise<void>;
+  network: () => Promise<Network>;
+}
+
+/** Looks at a group with this watcher's own role and network. Changes nothing, judges nothing, and never rejects. */
+export function gather(errand: Errand): Promise<Observations> {
+  return new Gatherer(errand).gather();
+}
+
+/** Calls on EC2 go one at a time, so that they take little of its request buckets or of the watcher's CPU. */
+class Gatherer {
+  private readonly errand: Errand;
+  private readonly seen: Observations;
+
+  constructor(errand: Errand) {
+    this.errand = errand;
+    this.seen = { watcher: errand.watcher, nodes: {}, addresses: [], mishaps: [] };
+  }
+
+  async gather(): Promise<Observations> {
+    const { ports, group } = this.errand;
+    const { spec, hosts } = group;
+    const { seen } = this;
+    for (const [node, host] of Object.entries(hosts)) seen.nodes[node] = await this.describe(node, host);
+    await this.rehearseFences();
+    for (const address of spec.addresses) {
+      const preflight = () => ports.addresses.preflight(address, hosts);
+      seen.addresses.push(...((await this.attempt('check an address', true, preflight)) ?? []));
+    }
+    seen.network = await this.attempt("read the VPC's routes and endpoints", false, this.errand.network);
+    // Side by side, since each silent agent costs the whole wait.
+    if (spec.service) await Promise.all(Object.entries(hosts).map((each) => this.askGuard(...each)));
+    const table = new Table(ports.store, ports.clock, ports.random);
+    seen.leases = await this.attempt("read the agents' leases", false, () => readLeases(table, group));
+    return seen;
+  }
+
+  private async describe(node: string, { instanceId }: Host): Promise<NodeObservations> {
+    const { ports, group } = this.errand;
+    const { instances, preflight } = ports;
+    const instance = await this.attempt(`describe ${node}`, true, () => instances.describe(instanceId));
+    if (!instance || instance.state === 'terminated') return { instance };
+    await this.attempt(`look for maintenance of ${node} (ec2:DescribeInstanceStatus)`, false, () =>
+      instances.maintenance(instanceId),
+    );
+    if (!group.spec.fencing.methods.includes('stop')) return { instance };
+    const stopProtection = await this.attempt(`read the stop protection of ${node}`, false, () =>
+      preflight.isStopProtected(instanceId),
+    );
+    return { instance, stopProtection };
+  }
+
+  private async rehearseFences(): Promise<void> {
+    const { ports, group } = this.errand;
+    const { spec, hosts, quarantineGroupId } = group;
+    if (!hasHardMethod(spec)) return;
+    const instanceIds: string[] = [];
+    for (const [node, { instanceId }] of Object.entries(hosts)) {
+      const { instance, stopProtection } = this.seen.nodes[node] ?? {};
+      if (!instance || instance.state === 'terminated') continue;
+      // Those are findings of their own, and EC2 might refuse the dry run for them.
+      if (!stopProtection && !instance.stopHazard) instanceIds.push(instanceId);
+      for (const interfaceId of Object.keys(instance.groups)) {
+        const what = `isolate ${node} (ec2:ModifyNetworkInterfaceAttribute on ${interfaceId})`;
+        await this.attempt(what, true, () => ports.preflight.tryIsolate(interfaceId, quarantineGroupId));
+      }
+    }
+    if (!spec.fencing.methods.includes('stop') || instanceIds.length === 0) return;
+    await this.attempt('stop the nodes (ec2:StopInstances)', dependsOnStop(spec), () =>
+      ports.preflight.tryStop(instanceIds),
+    );
+    await this.attempt('start a fenced node again (ec2:StartInstances)', false, () =>
+      ports.preflight.tryStart(instanceIds),
+    );
+  }
+
+  private async askGuard(node: string, { instanceId }: Host): Promise<void> {
+    const { ports, lull, abandoned } = this.errand;
+    const seen = (this.seen.nodes[node] ??= {});
+    await lull();
+    // That a node is down shows in its health, and a command would only wait in a queue for it.
+    if (abandoned() || (seen.instance && seen.instance.state !== 'running')) return;
+    const sentAt = ports.clock.wallTime();
+    try {
+      const reply = await this.twice(() =>
+        inspect(this.errand, { node, instanceId, urgency: this.errand.urgency }),
+      );
+      seen.guard = { reply, sentAt, answeredAt: ports.clock.wallTime() };
+    } catch (error) {
+      const kind = ports.preflight.blame(error);
+      const { message } = problemIn(error);
+      if (kind === undefined) seen.guard = { failure: message };
+      else
+        this.note(
+          kind,
+          `send commands to ${node} (ssm:SendCommand, ssm:GetCommandInvocation)`,
+          true,
+          message,
+        );
+    }
+  }
+
+  private async attempt<Result>(
+    what: string,
+    vital: boolean,
+    call: () => Promise<Result>,
+  ): Promise<Result | undefined> {
+    const { ports, lull, abandoned } = this.errand;
+    await lull();
+    // Every further call would wait out its deadline, and the check would never fit into an invocation.
+    if (abandoned() || this.seen.mishaps.some(({ kind }) => kind === 'unreachable')) return undefined;
+    try {
+      return await this.twice(call);
+    } catch (error) {
+      this.note(ports.preflight.blame(error) ?? 'unclear', what, vital, problemIn(error).message);
+      return undefined;
+    }
+  }
+
+  /** One dead connection, as after Lambda has frozen the process, says nothing of the path. */
+  private async twice<Result>(call: () => Promise<Result>): Promise<Result> {
+    const { ports, abandoned } = this.errand;
+    try {
+      return await call();
+    } catch (error) {
+      if (ports.preflight.blame(error) !== 'unreachable' || abandoned()) throw error;
+      return call();
+    }
+  }
+
+  private note(kind: Mishap['kind'], attempt: string, vital: boolean, message: string): void {
+    this.seen.mishaps.push({ kind, attempt, vital, message });
+  }
+}

@@ -1,0 +1,59 @@
+import { SECOND } from '../base/time.ts';
+import { judgeProbeErrors } from '../doctor/probes.ts';
+import { embeddedPulse } from '../elector/status.ts';
+import { servingNode } from '../failover/state/roles.ts';
+import type { GroupSummary } from '../status/api.ts';
+import type { Driver, Watch } from './driver.ts';
+import type { Groups } from './groups.ts';
+
+const PULSE_MS = 10 * SECOND;
+
+/** Tells the telemetry how things stand, and returns when to again. A watcher without a session stays silent. */
+export async function sendPulse(watch: Watch, groups: Groups, notReady: string[]): Promise<number> {
+  const { session, ports } = watch;
+  if (!session.isBeating) return SECOND;
+  const drivers = [...groups.drivers.values()];
+  const abstaining = drivers.filter((driver) => !groups.hasSharersOf(driver.state) || cannotProbe(driver));
+  const blocked = abstaining.filter(isBlockedByProbes).map(nameOf);
+  const held = drivers.filter(({ holdsLock }) => holdsLock).map(summary);
+  ports.telemetry.pulse({
+    abstaining: [...abstaining.map(nameOf), ...groups.unreadable],
+    notReady: [...new Set([...notReady, ...blocked])],
+    groups: [...held, ...(await embedded(watch))],
+  });
+  return PULSE_MS;
+}
+
+function nameOf({ group }: Driver): string {
+  return group.name;
+}
+
+function cannotProbe({ monitor, state }: Driver): boolean {
+  return Object.values(monitor.report().nodes).some(
+    ({ health, errors }) => health === 'unknown' || (errors !== undefined && !state.operator.released),
+  );
+}
+
+function isBlockedByProbes(driver: Driver): boolean {
+  if (driver.state.operator.released) return false;
+  return judgeProbeErrors(driver.situation()).some(({ severity }) => severity === 'blocker');
+}
+
+function summary({ group: { name, spec }, state }: Driver): GroupSummary {
+  const active = servingNode(state);
+  const since = active === undefined ? undefined : state.breadcrumb.active?.since;
+  const isRestrained = spec.mode !== 'automatic' || state.operator.released === true;
+  return { name, active, since, reason: state.reason, alarms: state.alarms, isRestrained };
+}
+
+/** Embedded groups have no holder, so the first live watcher of shard 0 speaks for them. */
+async function embedded({ shard, roster, session, table, ports }: Watch): Promise<GroupSummary[]> {
+  const isFirst = [...roster.sessions].every(
+    ([name, { standing }]) => name >= session.name || standing === 'expired',
+  );
+  if (shard !== 0 || !isFirst) return [];
+  return embeddedPulse(table).catch((error: unknown) => {
+    ports.telemetry.trouble('Cannot read the embedded groups', error);
+    return [];
+  });
+}

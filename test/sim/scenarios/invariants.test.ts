@@ -1,0 +1,67 @@
+import { expect, test, vi } from 'vitest';
+import { MINUTE, SECOND } from '../../../lib/base/time.ts';
+import { Plan } from '../../../lib/failover/state/plan.ts';
+import * as faults from '../faults.ts';
+import { A_WHILE, answer, settlesOn, start } from './support.ts';
+
+/** Stands in for a bug: every decision also does this. Returns what takes the bug out again. */
+function plantBug(world, bug) {
+  world.checker.expectsErrors = true;
+  const say = Plan.prototype.say;
+  const spy = vi.spyOn(Plan.prototype, 'say').mockImplementation(function (reason) {
+    say.call(this, reason);
+    if (!this.state.operator.released) bug(this);
+  });
+  return () => spy.mockRestore();
+}
+
+const on = (plan, node) => ({ ...plan.nodeRef(node), epoch: plan.breadcrumb.epoch, timeoutMs: SECOND });
+
+test.each([
+  ['the epoch never goes back', (plan) => plan.breadcrumb.epoch--],
+  ['only the node that is on record', (plan) => plan.start({ kind: 'promote', ...on(plan, 'a') })],
+  ['without a fence on record', (plan) => plan.start({ kind: 'demote', ...on(plan, 'b') })],
+  [
+    'the call and the way back',
+    (plan) => plan.start({ kind: 'start', callId: 'unrecorded', ...on(plan, 'a') }),
+  ],
+  ['overwritten only beside a verified active', (plan) => plan.start({ kind: 'rejoin', ...on(plan, 'b') })],
+])(
+  'a decision that breaks "%s" touches no node, and halts the group until it is resumed',
+  async (rule, bug) => {
+    const { world, deeds } = await start();
+    await world.ask({ verb: 'switchover' });
+    await world.run(A_WHILE);
+    deeds.length = 0;
+
+    const mend = plantBug(world, bug);
+    await world.run(A_WHILE);
+    mend();
+    expect(await world.status()).toMatchObject({ alarms: ['stuck'], reason: expect.stringContaining(rule) });
+    expect((await world.history()).filter(({ reason }) => reason.includes(rule))).toHaveLength(1);
+    await world.run(2 * MINUTE);
+    expect([deeds, world.active, (await world.status()).alarms]).toEqual([[], 'b', ['stuck']]);
+
+    expect(await world.ask({ verb: 'resume' })).toMatchObject(answer('done'));
+    await world.run(MINUTE);
+    expect([world.active, (await world.status()).alarms]).toEqual(['b', []]);
+    world.inject(faults.crash('b'));
+    await settlesOn(world, 'a');
+  },
+);
+
+test('a takeover that would promote before its fence has proof halts instead', async () => {
+  const { world, deeds } = await start();
+  const mend = plantBug(world, ({ breadcrumb: { takeover } }) => takeover && (takeover.step = 'promoting'));
+  world.inject(faults.partition('a'));
+  await world.run(MINUTE);
+  mend();
+  expect([deeds, (await world.status()).reason]).toEqual([[], expect.stringContaining('has its proof')]);
+});
+
+test('a request that is waiting when the group halts is answered', async () => {
+  const { world } = await start();
+  const mend = plantBug(world, (plan) => plan.breadcrumb.takeover && (plan.breadcrumb.epoch = -1));
+  expect(await world.ask({ verb: 'switchover' })).toMatchObject(answer('failed', 'has stopped acting'));
+  mend();
+});

@@ -1,0 +1,53 @@
+import fc from 'fast-check';
+import { expect, test } from 'vitest';
+import { SECOND } from '../../../lib/base/time.ts';
+import { ProbeSchedule } from '../../../lib/monitor/probe-schedule.ts';
+import * as faults from '../faults.ts';
+import { settlesOn, start } from './support.ts';
+
+/** The takeover's step in each write of the state, and each call to SSM, from now on. */
+function traced({ table, cloud }) {
+  const trace: string[] = [];
+  const [callTable, callCloud] = [table.call.bind(table), cloud.call.bind(cloud)];
+  table.call = (action, input) => {
+    if (input.Item?.sk.S === 'state') trace.push(JSON.parse(input.Item.body.S).breadcrumb.takeover?.step);
+    return callTable(action, input);
+  };
+  cloud.call = (service, action, input) => {
+    if (service === 'ssm') trace.push(input.Parameters?.action[0] ?? 'poll');
+    return callCloud(service, action, input);
+  };
+  return trace;
+}
+
+test('a crash takes one write before each command, and finds a connection to SSM open', async () => {
+  const { world } = await start();
+  await world.run(20 * SECOND);
+  const trace = traced(world);
+  world.inject(faults.crash('a'));
+  await settlesOn(world, 'b');
+  const untilVerified = trace.slice(0, trace.indexOf('verifying'));
+  expect(untilVerified.filter((call) => call !== 'poll')).toEqual([
+    'fencing',
+    'fence',
+    'promoting',
+    'promote',
+  ]);
+  expect(trace[0]).toBe('poll');
+});
+
+test('watchers probe a node at the same moments, and never later than asked', () => {
+  const time = fc.integer({ min: 0, max: 1e9 });
+  const property = fc.property(time, time, fc.integer({ min: 50, max: 10_000 }), (one, other, everyMs) => {
+    const [first, second] = [one, other].map((wallTime) => {
+      const clock = { now: () => 7, wallTime: () => wallTime, after: () => () => {} };
+      const intervalMs = new ProbeSchedule(clock, 'ledger/a').next('health', 7, everyMs);
+      // A probe that is a moment early counts as the one that was due.
+      expect(intervalMs).toBeGreaterThan(5);
+      expect(intervalMs).toBeLessThanOrEqual(everyMs + 5);
+      return wallTime + intervalMs;
+    });
+    expect(first % everyMs).toBe(second % everyMs);
+  });
+  fc.assert(property, { seed: 1 });
+});

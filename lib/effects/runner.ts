@@ -99,8 +99,9 @@ export class EffectRunner {
       this.results.push({ effect, startedAt: this.now(), problem, lingersMs: 0 });
   }
 
-  get isCheckingUp(): boolean {
-    return [...this.running.keys()].some((key) => /^(inspection|maintenance) /.test(key));
+  get isInspecting(): boolean {
+    const kinds: Effect['kind'][] = ['inspect', 'maintenance'];
+    return [...this.running.keys()].some((key) => kinds.some((kind) => key.startsWith(`${kind} `)));
   }
 
   /** Whether AWS has been out of this watcher's reach for so long that another had better try. */

@@ -223,7 +223,7 @@ export class Driver {
     const { state, effects } = this.nextWrite(isHolder);
     const isActing = effects.some(changesTheWorld);
     // An inspection without news waits for the others under way, since every write is billed.
-    const canWait = !isActing && absorbed > 0 && runner.isCheckingUp && isOnlyFresher(this.state, state);
+    const canWait = !isActing && absorbed > 0 && runner.isInspecting && isOnlyFresher(this.state, state);
     const mustRecord = isActing || (!canWait && !isSameJson(JSON.stringify(state), this.stored.body));
     if (mustRecord && !(await this.record(state, effects, isHolder))) return;
     if (!canWait) runner.results.splice(0, absorbed);

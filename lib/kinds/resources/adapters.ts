@@ -83,6 +83,7 @@ export class AwsAddresses implements Addresses {
     act: (mover: Mover<unknown>, spec: unknown) => Promise<Result>,
   ): Promise<Result> {
     const { key, kind, config } = chosen(ADAPTERS, address);
-    return act(await (this.#movers[key] ??= kind.mover(this.#clients)), config);
+    const mover = (this.#movers[key] ??= kind.mover(this.#clients));
+    return act(mover instanceof Promise ? await mover : mover, config);
   }
 }

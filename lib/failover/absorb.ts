@@ -22,7 +22,7 @@ import { absorbRevival } from './upkeep/revive.ts';
  */
 export function absorb(draft: Draft, result: Result): void {
   const { effect } = result;
-  // Where the resources are is not stored, since each holder of the lock looks for itself.
+  // The places of the resources are not stored, since each holder of the lock looks for itself.
   if (effect.kind === 'locate' || effect.kind === 'move') return;
   if (effect.kind === 'follow') return absorbFollowers(draft, { ...result, effect });
   if (result.reply) absorbReply(draft, 'on' in effect ? effect.on : effect, result.reply, result.startedAt);

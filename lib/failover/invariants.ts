@@ -81,7 +81,9 @@ export function brokenInvariant(write: Write): string | undefined {
   return Object.entries(INVARIANTS).find(([, holds]) => !holds(write))?.[0];
 }
 
-/** Lets go of the group as it is stored, as a release does, but with an alarm. `resume` then has the nodes asked afresh. */
+/**
+ * Lets go of the group as it is stored, as a release does, but with an alarm. `resume` then has the nodes asked afresh.
+ */
 export function halt(draft: Draft, rule: string): void {
   const { state, breadcrumb, group } = draft;
   const reason =

@@ -41,7 +41,10 @@ export function callOffIfPointless(plan: Plan): void {
   if (takeover?.request) plan.answer(takeover.request, 'failed', reason);
 }
 
-/** A deploy has changed the probes, and they may be mistyped. A service that was seen down and a host that stays lost are beyond that doubt. */
+/**
+ * Whether the node may have recovered behind probes that a deploy has just changed, and that may be mistyped. That is
+ * ruled out if its service was seen down, or its host stays silent.
+ */
 function mayHaveRecoveredUnseen(plan: Plan, node: string): boolean {
   const before: string[] = plan.breadcrumb.outage?.ailments ?? [];
   if (areProbesProven(plan, 'active') || before.includes('refused') || before.includes('demoted'))

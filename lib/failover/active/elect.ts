@@ -30,7 +30,10 @@ function choose(plan: Plan): string | undefined {
   return undefined;
 }
 
-/** The last active may be fit again, but only its position can show that, and each takeover has that read afresh. */
+/**
+ * Whether to pause before the candidate is tried again. The last active may be fit by now, but only its position can
+ * show that, and each takeover clears the positions.
+ */
 function isSecondTryTooSoon(
   { spec, breadcrumb: { served, fences, failedPromotions }, now }: Plan,
   candidate: string,
@@ -40,7 +43,10 @@ function isSecondTryTooSoon(
   return Object.values(failedPromotions).some(({ at }) => now < at + LOOK_MS);
 }
 
-/** Where the nodes elect themselves, the winner is the active. Returns false if the one on record needs tending. */
+/**
+ * Where the nodes elect themselves, the winner is the active. Returns false if the active on record is to be supervised
+ * as usual.
+ */
 export function followElection(plan: Plan, serving: string | undefined): boolean {
   const winner = winnerOf(plan);
   if (winner !== undefined && winner !== serving) {

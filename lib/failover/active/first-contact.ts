@@ -56,7 +56,7 @@ export function survey(plan: Plan): void {
       .map((node) => verdictOf(view, node))
       .every(({ health, role }) => health === 'healthy' && !role);
     if (justAsked) return plan.say(`${reason}; check the role probe.`);
-    // A node that was named could not be seen to work either.
+    // Naming the active would not help while the health probe cannot run.
     return unsure.every((node) => brokenProbes(verdictOf(view, node), ['health']).length > 0)
       ? plan.askOperator(`${reason}, since the health probe cannot run; mend that.`, { code: 'check-probes' })
       : plan.askOperator(`${reason}; ${remedy}.`, NAME_ACTIVE);
@@ -88,7 +88,7 @@ export function survey(plan: Plan): void {
 
 const NAME_ACTIVE = { code: 'name-active' } as const;
 
-/** Whether they have told an active from a standby. */
+/** Whether the probes have been seen to tell an active from a standby. */
 function areProbesProven({ spec, breadcrumb: { proven } }: Plan): boolean {
   return proven.active === probeSettings(spec) && proven.standby === proven.active;
 }
@@ -192,12 +192,12 @@ export function chooseFirst(plan: Plan): string | undefined {
   return undefined;
 }
 
-/** Units and Hadoop's protocol show a role by themselves, and without roles the address is the role. */
+/** Why the first promotion is left to an operator. That is so only where nothing but the user's probes shows a role. */
 function doubtOfFirstElection(plan: Plan): string | undefined {
   const { view, spec, breadcrumb } = plan;
   const { firstActive } = spec;
   if (spec.traits.roleEvidence !== 'probes') return undefined;
-  // The user's word was about the first time. Since then, any node may have taken writes.
+  // `firstActive` is about the very first promotion. Since then, any node may have taken writes.
   const hasServed =
     breadcrumb.served !== undefined || (breadcrumb.table === undefined && breadcrumb.epoch > 0);
   if (hasServed && keepsCopies(spec))

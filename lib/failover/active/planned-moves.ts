@@ -55,7 +55,10 @@ function evictionNotice(plan: Plan, active: string): string | undefined {
   return notice && notice.seenAt >= since ? `${active} ${notice.words}` : undefined;
 }
 
-/** A move that nobody asked for must not cost an outage again and again, so the wait doubles with each failure, up to an hour. */
+/**
+ * A move that nobody asked for must not cost an outage again and again, so the wait doubles with each failure, up to an
+ * hour.
+ */
 function isDependable(plan: Plan, node: string, firstWaitMs: number): boolean {
   const failed = plan.breadcrumb.failedPromotions[node];
   return (

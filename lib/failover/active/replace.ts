@@ -79,7 +79,7 @@ function keepsTheRole(plan: Plan, active: string, standby: string | undefined): 
   const { view, spec, breadcrumb } = plan;
   if (channelObstacle(view, active) ?? dataObstacle(view, active)) return false;
   if (standby === undefined) return true;
-  // The fence may cut it off before the positions are compared.
+  // It holds more than the standby, and a fence might cut it off before the positions could show that.
   if (!spec.ready && isIntact(view, active) && nodesAhead(view, standby).includes(active)) return true;
   // One that keeps losing the role by itself has something wrong with it.
   const isHabit =
@@ -89,7 +89,8 @@ function keepsTheRole(plan: Plan, active: string, standby: string | undefined): 
 
 function goWithoutStandby(plan: Plan, active: string, ailment: Ailment, why: string): void {
   const { view, spec, breadcrumb } = plan;
-  // A standby that is always slow to answer would otherwise begin the count again for ever.
+  // A standby that is only slow to answer does not count as missing, or the wait for the active would begin again for
+  // ever.
   const [slow] = hasOutlastedStandby(plan) ? candidates(view, { overlookBlips: true }) : [];
   if (slow !== undefined) return plan.say(`${why}, and ${slow} is slow to answer.`);
   noteNoStandby(plan, active);

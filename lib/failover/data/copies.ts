@@ -9,7 +9,9 @@ import { electsItself, type Settings } from '../state/settings.ts';
 import type { Breadcrumb } from '../state/state.ts';
 import { isCurrent, nodeNames, type Situation, verdictOf } from '../state/view.ts';
 
-/** For how long an active may go on writing after a standby's last yes, and that still show the standby to be caught up. */
+/**
+ * For how long an active may go on writing after a standby's last yes, and that still show the standby to be caught up.
+ */
 const FEW_WRITES_MS = 3 * SECOND;
 
 export const NOT_READY = 'it is not known to be caught up';
@@ -127,7 +129,8 @@ export function highestSeen(situation: Situation, served: string): bigint | unde
 export function readinessOf(situation: Situation, node: string): 'caught-up' | 'was-caught-up' | undefined {
   const { ready, unconfirmedMs = 0 } = verdictOf(situation, node);
   if (!ready) return undefined;
-  // One that may have acted as active since no longer copies the last active, so its yes is not about that.
+  // A node that may have acted as active no longer copies the last active, so its being ready says nothing about that
+  // one.
   return unconfirmedMs <= FEW_WRITES_MS && !wasTried(situation, node) ? 'caught-up' : 'was-caught-up';
 }
 
@@ -183,7 +186,7 @@ export function dataObstacle(situation: Situation, node: string): string | undef
   }
 }
 
-/** An active that was well has lost its role to a planned move, so it is for its owner to give up what only it holds. */
+/** After a switchover that failed, only an operator may give up the writes that the old active alone holds. */
 function plannedLossObstacle(situation: Situation, node: string): string | undefined {
   const { owed } = dataOf(situation);
   const { takeover } = situation.state.breadcrumb;
@@ -196,16 +199,20 @@ function plannedLossObstacle(situation: Situation, node: string): string | undef
     : undefined;
 }
 
-/** The others would copy the new active, so a node that may have come back empty is in doubt beside any that runs on. */
+/**
+ * A node that has restarted may have come back empty, and the others would copy it. So it is not promoted beside a node
+ * that has kept running.
+ */
 function restartObstacle(situation: Situation, node: string): string | undefined {
   const { restarted = {}, reached } = dataOf(situation);
-  // One that has yet to follow may have its lead from an earlier active, and its copy will be kept.
+  // A node that has yet to follow may have its lead from an earlier active. Its copy will be kept, so it does not
+  // count.
   const countsAgainst = (other: string) =>
     copyOf(situation, other).is !== 'unpointed' || !isIntact(situation, node);
   const ahead =
     positionOf(situation, node) === undefined ? undefined : nodesAhead(situation, node).find(countsAgainst);
   if (ahead !== undefined) return `its service has restarted, and holds less than ${ahead}`;
-  // Whatever history another copy is in, it has more than none.
+  // An empty node holds less than any node that holds something, whichever history that is from.
   const filled = nodeNames(situation).find((other) => (positionOf(situation, other) ?? 0n) > 0n);
   if (positionOf(situation, node) === 0n && filled !== undefined)
     return `its service has restarted, and holds nothing while ${filled} holds something`;
@@ -254,7 +261,7 @@ function survivorsBeside(situation: Situation, node: string): string[] {
   return nodeNames(situation).filter((other) => {
     const { health } = verdictOf(situation, other);
     const isDown = health === 'refused' || health === 'silent';
-    // Beside an active that has restarted, one that came back before it did is as good as a survivor.
+    // When the active has restarted, a standby that came back before it counts as having kept running.
     const hasRunOn =
       !restarted[other] || (restarted[other] === 'returned' && node === situation.state.breadcrumb.served);
     return other !== node && !isDown && hasRunOn && copyOf(situation, other).is !== 'new';

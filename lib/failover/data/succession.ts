@@ -43,7 +43,8 @@ export function planSuccession(plan: Plan, takeover: Takeover): void {
     node,
     copies: copiesUnder(plan, { node, fork, sharedUpTo, isShown: isShownCaughtUp(plan, takeover) }),
   };
-  // The last active is about to take writes again, perhaps unseen, so a standby's earlier `ready` no longer shows that it has every write.
+  // The last active is about to take writes again, perhaps unseen, so a standby's earlier `ready` no longer shows that
+  // it has every write.
   for (const copy of node === plan.breadcrumb.served ? Object.values(data.copies) : [])
     if (copy.is === 'caught-up') Object.assign(copy, { is: 'was-caught-up' });
 }
@@ -79,7 +80,10 @@ export function credit(plan: Plan, node: string): void {
   breadcrumb.served = node;
 }
 
-/** Likewise, on the word of probes that may be wrong. Nobody is pointed at it, since that node may be the real active. */
+/**
+ * The same, for a node that is adopted on probes which may be wrong. No standby is pointed at it, since that standby
+ * may be the real active.
+ */
 export function creditAsFound(plan: Plan, node: string): void {
   // One that these probes have shown in both roles either has left the active's history, or is the real active.
   const strayed = earlierActives(plan.view);
@@ -99,7 +103,7 @@ function isShownCaughtUp(plan: Plan, { candidate: { node }, cause }: Takeover): 
     return (dataOf(view).restarted?.[node] ?? 'vouched') === 'vouched' || isIntact(view, node);
   const lag = lagOf(view, node);
   if (!isFollower(copy) || lag || mayHaveCopiedRogue(plan)) return false;
-  // One that has restarted may have said yes with nobody to copy from.
+  // A standby that has restarted may have said that it was ready when it had nobody to copy from.
   const isYesSound = !dataOf(view).restarted?.[node];
   // A switchover has checked again since the old active stepped down.
   if (spec.ready && isYesSound && (cause === 'switchover' || is === 'caught-up')) return true;
@@ -109,7 +113,8 @@ function isShownCaughtUp(plan: Plan, { candidate: { node }, cause }: Takeover): 
   const isSilenced = !fence || fence.proof !== undefined;
   if (is === 'following' && isYesSound && isSilenced && readinessOf(view, node) === 'caught-up') return true;
 
-  // The last position that was seen of the old active is final only if it has since died in plain sight, or has answered once fenced.
+  // The last position that was seen of the old active is final only if it has since died in plain sight, or has
+  // answered once fenced.
   const ending = fence?.cause;
   const hasAnswered =
     isSilenced && positionOf(view, served) !== undefined && !dataOf(view).restarted?.[served];
@@ -150,7 +155,8 @@ function standingUnder(plan: Plan, heir: Heir, node: string): Standing {
   const usual = standingWithoutLead(plan, heir, node, fork);
   const position = positionOf(view, node);
   const isAhead = isOnSamePath && heir.fork !== undefined && position !== undefined && position > heir.fork;
-  // With no fork to go by, a lead is still a reason to keep a copy, though nothing can clear it.
+  // If the position at the promotion is not known, a copy that is ahead is still kept, and only an operator can clear
+  // it.
   const mayBeAhead =
     heir.fork === undefined &&
     positionOf(view, heir.node) !== undefined &&
@@ -187,7 +193,10 @@ function standingWithoutLead(plan: Plan, heir: Heir, node: string, fork: string 
     : toPoint(spec);
 }
 
-/** A standby that has fallen back lacks what the others kept, and may hold what an active wrote after it came back empty. */
+/**
+ * A standby that has fallen back lacks what the others kept, and may hold what an active wrote after it came back
+ * empty.
+ */
 function mayHaveParted({ view, breadcrumb: { served = '' } }: Plan, heir: string, node: string): boolean {
   const { restarted = {} } = dataOf(view);
   if (node === served) return false;
@@ -204,7 +213,9 @@ export function afterFork(spec: Settings): Standing {
   return !spec.traits.canRejoin ? toPoint(spec) : { is: 'superseded' };
 }
 
-/** For a node that may hold writes which the active lacks. With a `fork`, a position has suggested so, or could deny it. */
+/**
+ * For a node that may hold writes which the active lacks. With a `fork`, a position has suggested so, or could deny it.
+ */
 export function withUnknownWrites(spec: Settings, fork?: string, reached?: string): Standing {
   const { canRejoin, canFollow } = spec.traits;
   if (spec.rejoin === 'always') return afterFork(spec);

@@ -62,7 +62,7 @@ export function setCopy(plan: Plan, node: string, standing: Standing): void {
 export function noteTried({ breadcrumb: { data, served } }: Plan, node: string): void {
   if (!data || node === served || data.tried?.includes(node)) return;
   (data.tried ??= []).push(node);
-  // Its own writes would hide the lead of a standby that was passed over.
+  // The node's own writes could hide that a standby which was passed over is ahead, so that is recorded now.
   for (const [other, copy] of Object.entries(data.succession?.copies ?? {}))
     if (other !== served && copy.is === 'diverged') data.copies[other] = copy;
 }
@@ -151,14 +151,14 @@ function afterSeemingLead(
 ): Standing | undefined {
   if (seemingLead === undefined || active === undefined) return undefined;
   const lead = BigInt(seemingLead);
-  // An active with other writes may be just passing that position, and a standby that copies it may lag.
+  // An active with other writes may only be passing through that position, and a standby that does copy it may lag.
   const isUndecided = own === lead && active >= lead;
   if (now < awaitedSince + (isUndecided ? 10 : 3) * leisurelyMs(spec)) return undefined;
   const isIdle = own === lead && active === lead;
   return isIdle || (active >= lead && own > lead) ? { is: 'following' } : { is: 'diverged', fork };
 }
 
-/** Watchers forget it when they are replaced, or once the node is a standby. */
+/** Stores how far the active had got, which watchers forget when they are replaced or once the node is a standby. */
 export function noteReached({ view, breadcrumb: { data, served, takeover } }: Plan): void {
   if (!data || !served) return;
   data.reached = highestSeen(view, served)?.toString();
@@ -176,12 +176,12 @@ function noteRestarts(plan: Plan, served: string): void {
   if (mayBeOwnRestart && isServing && (role === 'standby' || hasRestarted(plan, served, served)))
     noteRestart(breadcrumb, spec, served, 'asked');
   const how = state.operator.paused ? 'asked' : 'unasked';
-  // Behind a mistyped port every standby looks restarted, and would no longer cast doubt on the active.
+  // Behind a mistyped port every standby would look restarted, and none could then show that the active has lost data.
   const judged = areProbesProven(plan, 'standby') ? nodeNames(view) : [served];
   for (const node of judged) if (hasRestarted(plan, node, served)) noteRestart(breadcrumb, spec, node, how);
   // Nothing tells a service that has stepped down from one that restarted between two probes.
   if (!isServing || role !== 'standby') return;
-  // It takes a moment to be seen, so one that came at the very end of a pause is seen after it.
+  // A restart takes a moment to be seen, so one at the very end of a pause is seen after the pause.
   const wasPaused =
     view.wallTime < (state.operator.resumedAt ?? -Infinity) + promptFenceMs(spec) + leisurelyMs(spec);
   noteRestart(breadcrumb, spec, served, wasPaused || mayLand(plan, 'called-off', 'demote') ? 'asked' : how);
@@ -192,7 +192,8 @@ function noteReturns(plan: Plan, served: string): void {
   const restarted = breadcrumb.data?.restarted ?? {};
   const { health, ssm } = verdictOf(view, served);
   for (const [node, how] of Object.entries(restarted)) {
-    // One that went away before the active did has not shared its fate. Only `ready` would show that it had not.
+    // A standby that went away before the active did may have come back and copied it unseen. Without a `ready` probe,
+    // any standby may have.
     const wasAway =
       breadcrumb.fences[node] !== undefined || copyOf(view, node).is === 'behind' || !spec.ready;
     const mayHaveCopied = health === 'silent' && !restarted[served] && (ssm === 'answers' || wasAway);
@@ -225,7 +226,10 @@ function hasRestarted({ view, breadcrumb }: Plan, node: string, served: string):
   return isDown && !(isSteppingDown && takeover);
 }
 
-/** Once the active can take no more writes, what was known of a standby holds for good, so it is put where any watcher finds it. */
+/**
+ * Once the active can take no more writes, what was known of a standby stays true. It is stored, so that any watcher
+ * can go by it.
+ */
 function noteWhoIsCaughtUp(plan: Plan, served: string): void {
   const { view } = plan;
   const { seenActive } = verdictOf(view, served);
@@ -244,7 +248,9 @@ function noteWhoIsCaughtUp(plan: Plan, served: string): void {
   }
 }
 
-/** Whether positions show a standby that was away to hold as much as the active last did, or as one that is caught up. */
+/**
+ * Whether positions show a standby that was away to hold as much as the active last did, or as one that is caught up.
+ */
 function hasMadeUpForIt({ view }: Plan, node: string): boolean {
   const own = positionOf(view, node);
   if (own === undefined) return false;

@@ -19,7 +19,7 @@ import type { Settings } from '../state/settings.ts';
 import type { NodeRef } from '../state/state.ts';
 import { isCurrent, verdictOf } from '../state/view.ts';
 
-/** How old a watcher's word on a role can be, beyond a probe that gets no answer. */
+/** How old a watcher's report of a role can be, on top of the time that an unanswered probe takes. */
 const STALE_ROLE_MS = 4 * SECOND;
 
 /** Whether the user's fencing command has yet to have its chance. */
@@ -72,7 +72,10 @@ function executor(plan: Plan, victim: string): NodeRef | undefined {
   return on && on.node !== victim && isCurrent(plan.view, on.node, on) ? plan.nodeRef(on.node) : undefined;
 }
 
-/** The holder of the lock has probed the node itself, but may be the one watcher that cannot see it. */
+/**
+ * An exit status of 0 is proof only once no watcher sees the node act as active, since the lock's holder may be the one
+ * that cannot reach it.
+ */
 function weighExit(plan: Plan, fence: Fence, command: CommandAttempt): void {
   const { fencing, failAfter } = plan.spec;
   const { node } = fence;
@@ -92,7 +95,10 @@ function weighExit(plan: Plan, fence: Fence, command: CommandAttempt): void {
   }
 }
 
-/** A node that outlives the command twice may be rebooting into its old role. Another reboot would only cut its step-down short. */
+/**
+ * A node that outlives the command twice may be rebooting into its old role. Another reboot would only cut its
+ * step-down short.
+ */
 function noteOutlived({ spec, now }: Draft, fence: Fence, command: CommandAttempt): void {
   if (command.trouble !== undefined && triesDemotion(spec, fence))
     command.retryAt = now + spec.timeouts.switchover;

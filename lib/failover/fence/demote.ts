@@ -77,7 +77,7 @@ export function demote(plan: Plan, fence: Fence): void {
   const failure = plan.lastFailure(effect)?.kind;
   const isUndeliverable = failure === 'unavailable' || failure === 'rejected';
   const deadline = fence.at + (isUndeliverable ? 0 : effect.timeoutMs + DEMOTION_EXTRA_MS);
-  // Nothing follows a precaution, and while SSM is out of reach nobody could be promoted either.
+  // No other method follows a precaution, so it waits for SSM to be back. Until then nobody could be promoted anyway.
   const isPutOff = fence.cause === 'precaution' && failure === 'unavailable';
   if (isGone) attempts.demotion = 'skipped';
   else if (!isPutOff && plan.isOverdue(effect, deadline)) attempts.demotion = 'unanswered';
@@ -114,7 +114,9 @@ function stepDownMs(plan: Plan, fence: Fence): number {
   return isLong ? timeouts.switchover : timeouts.demote;
 }
 
-/** A service that remembers its role comes back as active after every kill or stop, until it has finished stepping down. */
+/**
+ * A service that remembers its role comes back as active after every kill or stop, until it has finished stepping down.
+ */
 export function outlivesKills(plan: Plan, fence: Fence): boolean {
   const { node, cause, attempts } = fence;
   // Its supervisor may be so quick that the kill is not even seen to work.

@@ -30,7 +30,8 @@ export function isInstanceFenceDue(plan: Plan, fence: Fence): boolean {
   const isAsked = breadcrumb.takeover?.cause === 'failover' || cause === 'operator' || cause === 'planned';
   if (isAsked || fence.rejoin === 'held' || cause === 'rogue') return true;
   const { health, role } = verdictOf(plan.view, node);
-  // A dead process waits for nothing. One that has not started yet, on a host that has just come back, does.
+  // A process that has died will not recover, so there is no wait. A service that has yet to start on a host that has
+  // just come back is waited for.
   const isDown = health === 'refused' || (isCold(spec) && role === 'standby');
   if (isDown && (cause === 'refused' || cause === 'doubt')) return true;
   // A revoked lease cannot be given back, but a node that works again is not powered off while it can be demoted.

@@ -10,7 +10,7 @@ import { verdictOf } from '../state/view.ts';
 /** A longer wait is recorded as it goes, since it may outlast the invocation that began it. */
 const RECORDED = { fromMs: 10 * SECOND, stepMs: 2 * SECOND };
 
-/** `obstruction` says, as a clause, why no proof will come of it. Undefined in a group without leases. */
+/** `obstruction` says, as a clause, why the lease will give no proof. Undefined in a group without leases. */
 type Prospect = 'proven' | 'pending' | { obstruction: string } | undefined;
 
 /** Revokes a node's lease, and takes it as proof once the node must have stood down. */
@@ -34,7 +34,7 @@ export function revokeLease(plan: Plan, fence: Fence): Prospect {
   if (!hasObeyed && !counts) return { obstruction: `its lease proves nothing, since ${whyNot(sighting)}` };
   if (!hasObeyed && (!lease || lease.leftMs > 0)) return 'pending';
 
-  // The agent takes the commands' word, which stands only where no probe can tell.
+  // The agent goes by its commands' exit status, so a probe that shows the node to be active overrules it.
   const verdict = verdictOf(plan.view, node);
   if (!mayBeDown(verdict)) {
     return verdict.role === 'active'

@@ -97,7 +97,10 @@ export function dropFence(
   if (request) plan.answer(request, outcome, reason);
 }
 
-/** Ends the fence of a node that becomes or stays the active. That fulfils a request to rejoin, and thwarts one to fence. */
+/**
+ * Ends the fence of a node that becomes or stays the active. That fulfils a request to rejoin, and thwarts one to
+ * fence.
+ */
 export function dropFenceOfActive(
   plan: Plan,
   node: string,

@@ -41,7 +41,8 @@ export function tighten(plan: Plan, fence: Fence): void {
   if (isBackAfterSilence(plan, fence)) {
     const ailment = ailmentOf(verdictOf(plan.view, node));
     if (!ailment) return;
-    // A closed port on a host that has just booted is no sign of a dead process, which would wait for nothing.
+    // On a host that has just booted, a closed port may mean that the service has yet to start. It must not count as a
+    // dead process, which is fenced without a wait.
     fence.cause = ailment === 'refused' ? 'demoted' : ailment;
     fence.at = plan.now;
     delete fence.attempts.demotion;
@@ -52,7 +53,7 @@ export function tighten(plan: Plan, fence: Fence): void {
   // A long step-down must not keep a second active within reach of clients.
   if (!isForced && hasComeBack(plan, fence) && plan.now > fence.at + spec.timeouts.demote)
     fenceInstance(plan, fence);
-  // Its owner's stop is no reason to press on, since the owner may start it again.
+  // A stop by the instance's owner does not commit the fence, since the owner may start it again.
   const isBegun = isCommitted(plan, fence) && !(isStoppedByOthers(fence) && !fence.undo?.isolation);
   const needsCandidate = isForced && !isProven(spec, fence) && !isBegun;
   const unheard = needsCandidate ? unheardCandidate(plan) : undefined;
@@ -62,7 +63,10 @@ export function tighten(plan: Plan, fence: Fence): void {
   else if (!isProven(spec, fence)) plan.say(`Fencing ${node}.`);
 }
 
-/** A node that was replaced while it was silent may answer again. If it then fails in another way, its waits begin afresh. */
+/**
+ * A node that was replaced while it was silent may answer again. If it then fails in another way, its waits begin
+ * afresh.
+ */
 function isBackAfterSilence(plan: Plan, fence: Fence): boolean {
   const { health, seenActive } = verdictOf(plan.view, fence.node);
   const isReplaced =

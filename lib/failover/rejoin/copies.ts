@@ -9,7 +9,7 @@ import type { Draft, Plan } from '../state/plan.ts';
 import { servingNode } from '../state/roles.ts';
 import { nodeNames, verdictOf, works } from '../state/view.ts';
 
-/** For a service that has just been let back to start, and give its position. */
+/** How long a service that has just left its fence is given to start and report its position. */
 const POSITION_WAIT_MS = 30 * SECOND;
 
 /** The address of the node that standbys may copy from: one that is verified and works. */
@@ -62,7 +62,7 @@ function askAboutRejoin(plan: Plan, node: string, copy: Extract<Standing, { is: 
   const reason =
     `${breadcrumb.served} is active, but ${node} may hold writes that ${breadcrumb.served} never had, so its data is ` +
     `kept as it is; save what you need, then ${outcome} with \`understudy rejoin ${group.name} ${node}\`.`;
-  // Its position may be about to settle the question.
+  // The operator is not asked while the node's position may yet show that it holds nothing of its own.
   const position = positionOf(view, node);
   const mayBeCleared =
     position === undefined || copy.seemingLead !== undefined

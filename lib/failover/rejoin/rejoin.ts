@@ -60,7 +60,10 @@ function liftOrAsk(plan: Plan, fence: Fence): void {
     plan.need({ code: actsUninvited(plan, node) && fence.proof === 'inactive' ? 'fence' : 'rejoin', node });
 }
 
-/** Such a node must be fenced again before it rejoins. One that has won its service's own election need not be. */
+/**
+ * Whether the node acts as active unasked, and so must be fenced again before it rejoins. The winner of a service's own
+ * election does not count.
+ */
 export function actsUninvited({ spec, view, breadcrumb }: Plan, node: string): boolean {
   return verdictOf(view, node).seenActive && node !== breadcrumb.active?.node && !electsItself(spec);
 }
@@ -72,7 +75,9 @@ function mayHoldUpComparison({ view, breadcrumb: { takeover } }: Plan, fence: Fe
   return fence.phase === 'rejoining' || (isAhead && fence.proof === 'inactive' && hasTouchedInstance(fence));
 }
 
-/** With nobody serving and nobody about to, no fence is tightened: that would only delay a node's return. */
+/**
+ * Whether the fence must go further. With nobody serving and nobody about to, that would only delay the node's return.
+ */
 function isStillWanted(plan: Plan, fence: Fence): boolean {
   const { spec } = plan;
   // A second active must be gone before the takeover's candidate serves.

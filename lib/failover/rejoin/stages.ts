@@ -114,11 +114,11 @@ function hasStoodDown(plan: Plan, fence: Fence): boolean {
   const needsFreshDemotion = owesRejoin(plan, fence) && sourceOf(plan) !== undefined;
   if (fence.standby.reached && (!needsFreshDemotion || rejoinEpoch(plan, fence) !== undefined)) return true;
   if (!takesNoDemotion(plan, fence) || !canBeDemoted(plan, fence)) return false;
-  // If it has kept the role, it is not the active again while a demotion could still take that away.
+  // A node that has kept the role must not be the active again while a late demotion could still take the role away.
   return breadcrumb.active?.node !== node || !mayLand(plan, 'demotion', node);
 }
 
-/** A node that elects itself is as good a standby as any, unless it hangs. */
+/** Where the nodes elect themselves, any running node is a standby already, so only one that hangs is demoted. */
 function takesNoDemotion({ spec, view }: Plan, { node }: Fence): boolean {
   return electsItself(spec) && verdictOf(view, node).health !== 'hung';
 }
@@ -150,7 +150,10 @@ export function demotionOf(plan: Plan, fence: Fence) {
   } as const;
 }
 
-/** After a boot, a service may start late and in its old role. A `rejoin` or `restart` command would make it a standby first. */
+/**
+ * After a boot, a service may start late and in its old role. A `rejoin` or `restart` command would make it a standby
+ * first.
+ */
 function mayStartAsActive(plan: Plan, fence: RejoiningFence): boolean {
   const { spec, view, state, now } = plan;
   const { node, undo } = fence;
@@ -201,7 +204,10 @@ function owesRejoin({ spec, view }: Plan, { node, standby }: Fence): boolean {
   return spec.traits.canRejoin && standby.reached !== 'rejoined' && copyOf(view, node).is !== 'diverged';
 }
 
-/** A guard runs `rejoin` in the epoch of its last demotion. Another demotion would end the command, so only a new active calls for one. */
+/**
+ * A guard runs `rejoin` in the epoch of its last demotion. Another demotion would end the command, so only a new active
+ * calls for one.
+ */
 function rejoinEpoch(
   { breadcrumb: { active, epoch } }: Plan,
   { standby: { demotedIn } }: Fence,
@@ -219,10 +225,11 @@ function catchUp(plan: Plan, fence: RejoiningFence): void {
   fence.standby.isRewriting = true;
 }
 
-/** Someone may have promoted it since it was demoted, and then it holds writes of its own. */
+/** Whether someone may have promoted the node since its demotion. It would then hold writes of its own. */
 function mayActAgain({ view, now }: Plan, { node, since }: RejoiningFence): boolean {
   const { health, role, attested, seenActive } = verdictOf(view, node);
-  // A dead service shows no role, and its supervisor might bring it back as active if `rejoin` waited.
+  // The role is awaited only of a service that answers. A dead one shows none, and its supervisor might bring it back
+  // as active during the wait.
   const isUnread = isAnswering(health) && !(role === 'standby' && attested);
   return seenActive || (isUnread && now < since + ROLE_WAIT_MS);
 }

@@ -99,7 +99,8 @@ export function failover(plan: Plan, request: Request, operation: OperationOf<'f
     return refuse(`A takeover by ${takeover.candidate.node} is already under way.`);
   }
   const active = servingNode(plan.state);
-  // An active that has turned into a standby may be named, so that it is promoted again. A new watcher takes a moment to see that.
+  // An active that has turned into a standby may be named, so that it is promoted again. A new watcher takes a moment
+  // to see that.
   const namedRole = active !== undefined && operation.to === active ? verdictOf(view, active).role : 'active';
   if (namedRole === undefined && plan.spec.role && plan.now < (request.acceptedAt ?? 0) + PATIENCE_MS) return;
   const isReinstated = namedRole === 'standby';
@@ -112,7 +113,7 @@ export function failover(plan: Plan, request: Request, operation: OperationOf<'f
 
   const isActing =
     operation.to !== undefined && verdictOf(view, operation.to).role === 'active' && active === undefined;
-  // With nothing on record, the name is the operator's word on the data, unless a probe denies it.
+  // With nothing on record, an operator who names a node vouches for its data, unless the `ready` probe denies it.
   const isTakenOnTrust =
     breadcrumb.table === undefined && (!plan.spec.ready || verdictOf(view, operation.to ?? '').ready);
   const allowNotReady = operation.allowNotReady === true || isActing || isTakenOnTrust === true;
@@ -125,7 +126,8 @@ export function failover(plan: Plan, request: Request, operation: OperationOf<'f
 
   if (breadcrumb.table === undefined) {
     breadcrumb.table = view.table;
-    // A closed port may be a mistyped one, so it takes the units' own word. Commands are demoted as a precaution.
+    // A closed port may be a mistyped one, so the guard must say that no unit runs. A service with commands is demoted
+    // as a precaution instead.
     const unasked = plan.spec.traits.roleEvidence === 'probes' ? [] : unwitnessedStandbys(plan);
     for (const node of nodeNames(view)) {
       const fence = breadcrumb.fences[node];

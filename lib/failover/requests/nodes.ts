@@ -67,7 +67,9 @@ export function rejoinNode(plan: Plan, request: Request, node: string): void {
   plan.record('rejoin', `${request.by} asked for ${node} to rejoin.`, { node, by: request.by });
 }
 
-/** For a standby that has no fence on record. After a restore of the table, it may be isolated or stopped all the same. */
+/**
+ * For a standby that has no fence on record. After a restore of the table, it may be isolated or stopped all the same.
+ */
 function recoverFence(plan: Plan, node: string, isKept: boolean): Fence | undefined {
   const inspection = inspectionOf(plan.view, node);
   if ((!isKept && !inspection?.quarantined) || node === plan.breadcrumb.active?.node) return undefined;
@@ -92,7 +94,7 @@ export function forget(plan: Plan, request: Request, node: string): void {
       return refuse(`An EC2 call about ${node} could still land; try again in five minutes.`);
   }
 
-  // It is left as it is, and no inspection may have seen it in quarantine yet.
+  // The instance is left as it is, and must count as quarantined although no inspection may have seen that yet.
   const inspection = inspectionOf(view, node);
   if (inspection && fence?.undo?.isolation && fence.undo?.isolation !== 'undone')
     inspection.quarantined = true;
@@ -130,7 +132,7 @@ export function release(plan: Plan, request: Request): void {
   }
 }
 
-/** The fence answers the request when it gets there, which frees the group for other requests meanwhile. */
+/** Moves the request into the fence, which answers it when it is done. The group can take other requests meanwhile. */
 function handOver(plan: Plan, request: Request, fence: Fence, rejoin: Fence['rejoin']): void {
   if (fence.request) plan.answer(fence.request, 'failed', 'A later request took its place.');
   fence.request = { id: request.id, by: request.by };

@@ -3,17 +3,23 @@ export interface Data {
   copies: Record<string, Copy>;
   /** The highest position that the newest copy had shown when its node failed or was told to step down. */
   reached?: string;
-  /** It or its position has been out of sight since, so it may have got further. */
+  /** That node, or its position, has been out of the watchers' sight since then, so it may have got further. */
   wasUnseen?: true;
-  /** The same as `reached`, if it was well and stepped down for a switchover, which is to lose nothing. */
+  /** The same as `reached`, if that node was well and stepped down for a switchover. A switchover must lose nothing. */
   owed?: string;
-  /** Its service has stopped since, which its `demote` command may have done. Only a position can show that it kept its data. */
+  /**
+   * Its service has stopped since, which its `demote` command may have done. Only a position can show that it kept its
+   * data.
+   */
   wentDown?: true;
   /** The nodes whose service has restarted since the active last worked, and may have come back empty. */
   restarted?: Record<string, Restart>;
   /** The nodes whose promotion was given up after they may have taken writes. */
   tried?: string[];
-  /** The nodes that were shown as active while no active was on record, by the digest of the role probe that showed them. */
+  /**
+   * The nodes that were shown as active while no active was on record, by the digest of the role probe that showed
+   * them.
+   */
   seenActive?: Record<string, string[]>;
   /** What the copies become once the promotion that is under way has been verified. */
   succession?: { node: string; copies: Record<string, Copy> };
@@ -26,7 +32,7 @@ export interface Data {
  */
 export type Restart = 'unasked' | 'asked' | 'vouched' | 'fell-back' | 'returned';
 
-/** It belongs to an instance, so one that takes over a node's name inherits nothing. */
+/** A copy belongs to an instance, so a new instance under the same node's name inherits nothing. */
 export type Copy = Standing & { instanceId: string };
 
 export type Standing =

@@ -128,7 +128,7 @@ const LOOKS = new Set<Effect['kind']>([
   'locate',
 ]);
 
-/** Such an effect starts only after a conditional write has shown that its decision still stands. */
+/** An effect that changes the world starts only after a conditional write has shown that its decision still stands. */
 export function changesTheWorld(effect: Effect): boolean {
   return !LOOKS.has(effect.kind);
 }

@@ -26,7 +26,9 @@ export interface Inspection {
   seat?: string;
   /** How often its dead service has been started since it was last healthy, and when last. */
   revival?: { count: number; at: Stamp };
-  /** When its service last had to be killed for acting as a second active or on an operator's word, or outlived a kill. */
+  /**
+   * When its service last had to be killed for acting as a second active or on an operator's word, or outlived a kill.
+   */
   killedAt?: Stamp;
   spotRequestId?: string;
   interruption?: NoticeCheck;

@@ -24,11 +24,19 @@ export type LateCall = { subject: string; until: Stamp } &
     | { kind: 'instance-change' }
     /** The move of a resource. Its subject is the digest of the token that it named. */
     | { kind: 'move' }
-    /** A promotion that the service would obey however late. It may be sent `until` then, and counts until the process is dead. */
+    /**
+     * A promotion that the service would obey however late. It may be sent `until` then, and counts until the process
+     * is dead.
+     */
     | { kind: 'promotion'; instanceId: string }
-    /** A demotion that no later promotion would outrank. If the process dies, only a kill can still land, until `untilIfDead`. */
+    /**
+     * A demotion that no later promotion would outrank. If the process dies, only a kill can still land, until
+     * `untilIfDead`.
+     */
     | { kind: 'demotion'; instanceId: string; untilIfDead?: Stamp }
-    /** A promotion through the guard. The user's fencing command does not go through the guard, so it waits for this. */
+    /**
+     * A promotion through the guard. The user's fencing command does not go through the guard, so it waits for this.
+     */
     | { kind: 'guarded-promotion' }
     /** A command to the active that was called off. Its subject is the command. */
     | { kind: 'called-off'; subject: 'demote' | 'restart' }

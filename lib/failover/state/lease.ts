@@ -17,7 +17,7 @@ export const claimSchema = z.object({
   isWatchdogOpen: z.boolean(),
   /** The epoch whose promotion it will undo unless it is confirmed. */
   holding: z.number().optional(),
-  /** While false, it does not need the table, and writes again before it comes to. */
+  /** While this is false, the agent does not depend on the table. It writes a new claim before it begins to. */
   isEngaged: z.boolean(),
   /** The latest revocation for which the guard has stood the node down. */
   obeyed: z.string().optional(),
@@ -33,7 +33,10 @@ export interface Revocation {
   id: string;
   /** No promotion was sent to the node in a later epoch. */
   epoch: number;
-  /** The lease that was found held, and the most that was left of the wait when this was written. It is a duration, so watchers need not agree on the time. */
+  /**
+   * The lease that was found held, and how much of the wait for it was left at most. A duration is stored, so that
+   * watchers need not agree on the time.
+   */
   lease?: { epoch: number; leftMs: number };
 }
 

@@ -33,7 +33,7 @@ export function isAilment(cause: FenceCause): cause is Ailment {
   return cause === 'demoted' || (FAILURES as readonly string[]).includes(cause);
 }
 
-/** For how long the watchers have seen it before they report it. */
+/** For how long the watchers see an ailment before they report it. */
 export function thresholdOf({ failAfter }: Settings, ailment: Ailment): number {
   return ailment === 'refused' || ailment === 'demoted' ? 0 : failAfter[ailment];
 }
@@ -49,7 +49,7 @@ export function trackOutage(plan: Plan): void {
     delete breadcrumb.outage;
     return;
   }
-  // One that has yet to be promoted is expected to be a standby.
+  // A node that has yet to be promoted is expected to be a standby, so that is no ailment.
   const ailment = node === servingNode(plan.state) || fence ? ailmentOf(verdictOf(view, node)) : undefined;
   if (ailment) {
     if (!breadcrumb.outage || hasRecovered(plan, node)) {
@@ -66,7 +66,7 @@ export function trackOutage(plan: Plan): void {
   }
 }
 
-/** EC2 gives one for an owner's stop too, and will repeat one that still holds. */
+/** EC2 gives a Spot notice for an owner's stop too. If the notice still holds, the next look finds it again. */
 function forgetSpotNotice({ state }: Plan, node: string): void {
   delete state.inspections[node]?.interruption?.notice;
 }
@@ -76,12 +76,18 @@ export function hasRecovered({ breadcrumb: { outage } }: Plan, node: string): bo
   return outage?.node === node && outage.phase === 'ended';
 }
 
-/** Whatever keeps the standbys from taking over may be what ails the active, and may end for all of them at once. */
+/**
+ * The standbys may have the same trouble as the active, and all may recover together. So the outage is not counted
+ * meanwhile.
+ */
 export function noteNoStandby({ breadcrumb }: Plan, node: string): void {
   breadcrumb.outage = { node, phase: 'no-standby' };
 }
 
-/** Whether a standby has recovered during the outage and the active has not, so that their troubles are not one. */
+/**
+ * Whether a standby has recovered during the outage and the active has not, which shows that the active has a trouble
+ * of its own.
+ */
 export function hasOutlastedStandby({ breadcrumb }: Plan): boolean {
   return breadcrumb.outage?.phase === 'recounting';
 }
@@ -107,7 +113,7 @@ export function mustSpareColdService(plan: Plan, node: string, ailment: Ailment)
   const { spec } = plan;
   const isAlive =
     ailment === 'silent' ? verdictOf(plan.view, node).ssm === 'answers' : thresholdOf(spec, ailment) > 0;
-  // A port that may be mistyped is closed on a service that lives.
+  // If the probe's port is mistyped, it is closed although the service lives.
   const mayLive = isAlive || !areProbesProven(plan, 'active');
   return isCold(spec) && mayLive && failingMs(plan, node) < spec.waitBefore.coldMove;
 }

@@ -42,7 +42,7 @@ function expectations(state: GroupState): string {
     fence.proof === 'inactive' ? node : [],
   );
   const isComparing = takeover?.step === 'comparing';
-  // The old active may be taken back once a takeover is given up, but not on an old sight of its role.
+  // Once a takeover is given up, the old active may get its role back, but only on probes made since then.
   const givenUp = Object.values(failedPromotions).map(({ count }) => count);
   return [table, epoch, servingNode(state), stoodDown, takeover?.restartedAt, isComparing, givenUp].join(' ');
 }

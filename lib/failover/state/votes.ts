@@ -8,7 +8,7 @@ export function reportTag(group: GroupSettings, state: GroupState): string {
   return `${state.breadcrumb.round}/${group.version}`;
 }
 
-/** The report that goes without saying, so that sessions stay small. There is none unless a group is at rest. */
+/** The report of a group at rest. A watcher that would say just this says nothing, so that sessions stay small. */
 export function quietReport(group: GroupSettings, state: GroupState): Report | undefined {
   const { spec } = group;
   const { takeover, proven } = state.breadcrumb;

@@ -56,7 +56,8 @@ function candidateLoss(plan: Plan, { candidate, step, cause }: Takeover): string
   const { fencing } = plan.view.neighbours(candidate.instanceId);
   if (fencing && isUntold(step)) return `Group ${fencing} is fencing the instance of ${candidate.node}`;
   const { health, ssm } = verdictOf(plan.view, candidate.node);
-  // A service that was promoted is replaced as any active is, unless its instance is known to be down.
+  // Once the candidate is promoted, its failure is that of any active, and the takeover is not given up unless its
+  // instance is known to be stopped.
   const isPromoted =
     step === 'placing' && hasRoles(plan.spec) && !inspectionOf(plan.view, candidate.node)?.stopped;
   if (!isFailure(health) || isPromoted) return undefined;

@@ -98,12 +98,12 @@ function fenceTheDoubtful(plan: Plan, candidate: string): void {
       (fence !== undefined && fence.proof !== 'inactive' && fence.cause !== 'precaution');
     const { seenActive } = verdictOf(view, node);
     if (isAccountedFor || (!seenActive && !hasUnansweredPromotion(breadcrumb, node))) continue;
-    // Where no standby has ever looked like one, the role probe may say "active" of anything.
+    // Until a standby has been seen as one, the role probe may be wrong and call every node active.
     openFence(plan, plan.nodeRef(node), seenActive && areProbesProven(plan, 'standby') ? 'rogue' : 'doubt');
   }
 }
 
-/** A candidate that was told to be active might be, so whoever comes next must fence it. */
+/** Gives a takeover up. A candidate that was sent its promotion might be active, so it is fenced. */
 export function abandon(plan: Plan, takeover: Takeover, failure: string): void {
   const { breadcrumb, view, now } = plan;
   const { candidate, cause, from, request, step } = takeover;
@@ -128,7 +128,8 @@ export function abandon(plan: Plan, takeover: Takeover, failure: string): void {
   else if (isTold) openFence(plan, candidate, 'doubt');
 
   const fence = from === undefined ? undefined : breadcrumb.fences[from];
-  // It may be stepping down still, which a promotion must not interrupt. If it finishes, it is replaced then.
+  // The old active may still be stepping down, and a promotion must not interrupt that. If it does finish, it is
+  // replaced then.
   const isSlow =
     cause === 'switchover' &&
     fence?.attempts.demotion === 'failed' &&

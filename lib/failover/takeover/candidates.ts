@@ -51,7 +51,9 @@ export function obstacle(situation: Situation, node: string, leniency: Leniency 
   );
 }
 
-/** An operator who names no node expects a standby that is somewhat behind, not one that is blank or in another history. */
+/**
+ * An operator who names no node expects a standby that is somewhat behind, not one that is blank or in another history.
+ */
 function acceptsLoss(situation: Situation, node: string, { allowNotReady, named }: Leniency): boolean {
   return allowNotReady === true && (named === true || !isOutOfLine(situation, node));
 }
@@ -105,12 +107,15 @@ function standbys(situation: Situation): string[] {
   return nodeNames(situation).filter((node) => node !== serving);
 }
 
-/** With nobody serving, a node that was only ever sent commands may return at once: a new epoch outranks them. */
+/**
+ * Whether a fenced node may be promoted at once. With nobody serving, one that was only sent commands may be, since a
+ * new epoch outranks them.
+ */
 function isHarmless(situation: Situation, node: string, fence: Fence, leniency: Leniency): boolean {
   const { group, state } = situation;
   if (servingNode(state) !== undefined && !leniency.allowNotReady) return false;
   if (hasTouchedInstance(fence) || fence.isTerminated) return false;
-  // Its data may be half overwritten, so it takes an operator's word for this very node, and an active that has failed.
+  // Its data may be half overwritten, so an operator must name this very node, and the active must have failed.
   if (fence.standby.isRewriting && !(leniency.allowNotReady && leniency.named && !isActiveWell(situation)))
     return false;
   if (!isCurrent(situation, node, fence) || fence.rejoin === 'held') return false;

@@ -16,7 +16,7 @@ import { acquireResources } from './resources.ts';
 export function choose(plan: Plan, takeover: Takeover): boolean {
   const isActing = takeover.cause === 'repair' && takeover.candidate.node !== takeover.from;
   if (!plan.spec.position || isActing) return clearForPromotion(plan, takeover);
-  // That begins a round, whose positions come with the next decision.
+  // Entering this step makes the watchers read every position afresh, in time for the next decision.
   enterStep(takeover, 'comparing', plan.now);
   plan.say("Comparing the nodes' positions.");
   return false;
@@ -51,7 +51,10 @@ function clearForPromotion(plan: Plan, takeover: Takeover): boolean {
   return true;
 }
 
-/** An operator may have accepted the doubt, a switchover has asked afresh, and a node that already acts is past it. */
+/**
+ * Why the candidate's data is in doubt. There is no doubt if an operator has accepted the loss, a switchover has
+ * checked afresh, or the node is active already.
+ */
 export function doubtOfData(
   { view, spec }: Plan,
   { candidate: { node }, cause, forced, from }: Takeover,
@@ -60,7 +63,10 @@ export function doubtOfData(
   return isSettled || !keepsCopies(spec) ? undefined : dataObstacle(view, node);
 }
 
-/** A new round begins with no watcher's word on any node, and one watcher may know what another does not. A candidate that has restarted is weighed against the rest. */
+/**
+ * Whether some watcher has yet to report on the candidate in this round, and may know what the others do not. If the
+ * candidate has restarted, every node counts.
+ */
 export function isAnyUnheard({ view, breadcrumb }: Plan, { candidate: { node } }: Takeover): boolean {
   const nodes = breadcrumb.data?.restarted?.[node] ? nodeNames(view) : [node];
   return nodes.some((one) => verdictOf(view, one).awaited);
@@ -81,7 +87,7 @@ export function tell(plan: Plan, takeover: Takeover): void {
   dropFenceOfActive(plan, candidate.node);
 }
 
-/** What makes a promotion safe, and no more than was proved. */
+/** Says why the promotion is safe, claiming no more than was proved. */
 function clearance({ breadcrumb }: Plan, { from }: Takeover): string {
   const fences = Object.entries(breadcrumb.fences);
   const doubtful = fences.find(([, { proof }]) => proof !== 'inactive');

@@ -15,11 +15,11 @@ import { nodeNames, verdictOf } from '../state/view.ts';
 import { candidates, isBarred, obstacle } from './candidates.ts';
 import { recent } from './flapping.ts';
 
-/** For a node that is up to give its position, beyond the time that a probe which is known to work may take. */
+/** How long a running node is given to report its position, on top of the time that a probe may take. */
 const ANSWER_MS = 2 * SECOND;
-/** For an old active that has stepped down to send on what it still has. */
+/** How long an old active that has stepped down is given to send its last writes to the standby. */
 const CATCH_UP_MS = SECOND;
-/** For a node that holds more to get over whatever keeps it from being promoted. */
+/** How long a node that holds more data is given to get over whatever keeps it from being promoted. */
 const PATIENCE_MS = 10 * SECOND;
 
 export type Comparison = 'waiting' | 'cleared' | { instead: string; why: string };
@@ -84,7 +84,8 @@ function lead({ view }: Plan, ahead: string, behind: string): string {
 function awaitCatchUp(plan: Plan, takeover: Takeover, ahead: string | undefined): Comparison {
   const { view, spec, breadcrumb } = plan;
   const { node } = takeover.candidate;
-  // An old active that stops as it steps down gives no position, and then its last one must do, with `ready`.
+  // An old active that stops as it steps down reports no position. Its last known position is used then, together with
+  // the `ready` probe.
   const isCompared = positionOf(view, breadcrumb.served ?? '') !== undefined;
   const lag = lagOf(view, node);
   const isReady = !spec.ready || isKnownCaughtUp(view, node);
@@ -95,7 +96,10 @@ function awaitCatchUp(plan: Plan, takeover: Takeover, ahead: string | undefined)
   return 'waiting';
 }
 
-/** A node that its priority, a drain or its own probes rule out is passed over, and its copy is kept. */
+/**
+ * Waits for a node that holds more but cannot be promoted just now. One that its priority, a drain or its probes rule
+ * out is passed over, and its copy is kept.
+ */
 function awaitHindered(plan: Plan, { candidate, stepAt }: Takeover, ahead: string[]): Comparison {
   const { view, group } = plan;
   const hindered = ahead.find(

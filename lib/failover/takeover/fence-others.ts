@@ -58,7 +58,7 @@ export function fenceOthers(plan: Plan, takeover: Takeover & { step: 'fencing' }
   return true;
 }
 
-/** Many a `demote` command fails on a standby, so a failure is told and stops nothing. */
+/** Many `demote` commands fail on a standby, so a failure goes into the history and stops nothing. */
 function endPrecaution(plan: Plan, node: string, { proof, trouble = 'it does not answer' }: Fence): void {
   if (proof !== 'inactive') {
     const reason = `Demoting ${node} as a precaution failed (${trouble}), so only its probes show that it is a standby.`;
@@ -89,7 +89,8 @@ function plannedFenceFailure(plan: Plan, takeover: Takeover, node: string, fence
   if (takeover.cause !== 'switchover' || node !== takeover.from || fence.undo) return undefined;
   const hasMore = hasHardMethod(plan.spec) || awaitsCommand(plan.spec, fence);
   const isDeadEnd = fence.attempts.demotion === 'failed' && (fence.cause === 'gentle' || !hasMore);
-  // A demotion is given up on a host that seems lost. If the host is back, only this ends the wait.
+  // No demotion is awaited from a host that seems lost. If the host then comes back, only this deadline ends the
+  // switchover.
   const isOverdue =
     fence.attempts.demotion === 'skipped' &&
     fence.cause === 'gentle' &&

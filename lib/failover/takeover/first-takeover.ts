@@ -7,7 +7,10 @@ import { areProbesProven } from '../state/roles.ts';
 import { hasRoles } from '../state/settings.ts';
 import { nodeNames, verdictOf } from '../state/view.ts';
 
-/** No fencing token may be given twice, and the guards that know of later ones may be gone for good. */
+/**
+ * An epoch must never be used twice, and the guards that know of later ones may be gone. So the epoch jumps to the time
+ * in seconds.
+ */
 export function outrankLostEpochs({ breadcrumb, view }: Plan): void {
   breadcrumb.epoch = Math.max(breadcrumb.epoch, Math.floor(view.wallTime / SECOND));
 }

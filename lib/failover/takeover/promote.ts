@@ -68,7 +68,10 @@ function command(plan: Plan, takeover: Takeover, kind: 'restart' | 'promote'): b
   return false;
 }
 
-/** Giving up would get a healthy node fenced, and its agent may only be waiting to notice a broken connection. */
+/**
+ * Whether to keep waiting for the node's SSM agent, which may be about to notice a broken connection. Giving up would
+ * get a healthy node fenced.
+ */
 function mayReconnect(plan: Plan, { stepAt }: Takeover, effect: ReturnType<typeof commandInEpoch>): boolean {
   const runsForMs = plan.isRunning(effect) ? effect.timeoutMs : 0;
   return effect.kind === 'promote' && plan.now < stepAt + RECONNECT_MS + DELIVERY_MS + runsForMs;

@@ -14,7 +14,10 @@ type Seen = NonNullable<View['placements'][number]>;
 /** Every call is an event in CloudTrail. A watcher looks as each invocation begins, which is sooner than this. */
 const LOCATE_EVERY_MS = 1.5 * MINUTE;
 const LOCATE_IN_DOUBT_EVERY_MS = 2 * SECOND;
-/** Well within an invocation, since failures do not outlive one. */
+/**
+ * How long a repair may fail before an operator is asked. It is well within an invocation, since the next one starts
+ * counting again.
+ */
 const REPAIR_PATIENCE_MS = 10 * SECOND;
 
 /** The node that has the first of the group's addresses that any has, as seen no earlier than `since`. */
@@ -80,7 +83,10 @@ function place(plan: Plan, index: number, node: string, since: Stamp): boolean {
   return false;
 }
 
-/** A move that names a token is recorded, so that the token is replaced if the role comes back before the move has landed. */
+/**
+ * A move that names a token is recorded, so that the token is replaced if the role comes back before the move has
+ * landed.
+ */
 function move(plan: Plan, index: number, seen: Seen, node: string): boolean {
   if (!plan.start({ kind: 'move', resource: index, seen, node })) return false;
   const namesToken = plan.group.resources[index]?.lateMove === 'refused';

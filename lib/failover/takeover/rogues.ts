@@ -28,12 +28,17 @@ export function fenceRogues(plan: Plan, active: string): void {
   }
 }
 
-/** Beside an active that may have failed, one that stands in for it is spared. Two cannot both be. */
+/**
+ * While the active may have failed, one node that acts as active in its place is spared. If there are two, both are
+ * fenced.
+ */
 export function fenceRivalStandIns(plan: Plan, active: string): void {
   if (!plan.breadcrumb.takeover && roguesBeside(plan, active).length > 1) fenceRogues(plan, active);
 }
 
-/** While a takeover waits, someone may promote a node, or one that remembers its role may come back. It is fenced first. */
+/**
+ * While a takeover waits, someone may promote a node, or one that remembers its role may come back. It is fenced first.
+ */
 export function fenceLatecomers(plan: Plan, takeover: Takeover): void {
   if (!areProbesProven(plan, 'standby')) return;
   for (const node of roguesBeside(plan, takeover.candidate.node)) {
@@ -49,7 +54,10 @@ export function fenceLatecomers(plan: Plan, takeover: Takeover): void {
   }
 }
 
-/** A command or a start may take minutes. A lone stand-in is spared meanwhile, in case that fails, but no second active is. */
+/**
+ * A promotion or a restart may take minutes. If only one node acts as active meanwhile, it is spared in case the
+ * takeover fails. If two do, the rogues are fenced.
+ */
 export function fenceAllButStandIn(plan: Plan, takeover: Takeover): void {
   const { view, breadcrumb } = plan;
   const acting = nodeNames(view).filter((node) => verdictOf(view, node).seenActive);
@@ -60,7 +68,10 @@ export function fenceAllButStandIn(plan: Plan, takeover: Takeover): void {
     if (fence.cause === 'rogue' && !isProven(plan.spec, fence)) tighten(plan, fence);
 }
 
-/** A restart or a failed promotion may take minutes, and ends by making the watchers read every role afresh. */
+/**
+ * Whether some node's role has yet to be read after a restart or a failed promotion. Those may take minutes, in which
+ * it may have become active.
+ */
 export function mayHideLatecomer(plan: Plan, { candidate, restartedAt }: Takeover): boolean {
   const { breadcrumb, view, now } = plan;
   const failedAt = Object.values(breadcrumb.failedPromotions).map(({ at }) => at);

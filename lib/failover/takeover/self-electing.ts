@@ -36,7 +36,10 @@ export function stopRivals(plan: Plan, { candidate, cause }: Takeover): void {
   }
 }
 
-/** Whether the old active must go on for now, since a rival would win in its place. Its own time starts after. */
+/**
+ * Whether the old active must keep running until its rivals are stopped, since one would win in its place. Its own
+ * fence is timed from then.
+ */
 export function mustOutlastRivals(plan: Plan, { candidate, from, cause }: Takeover, own: Fence): boolean {
   const { spec, breadcrumb } = plan;
   if (!electsItself(spec) || !isChosen(cause) || own.attempts.demotion !== undefined) return false;
@@ -104,7 +107,7 @@ export function clearTheWay(plan: Plan): void {
   if (winnerOf(plan) === undefined) unseatTheDead(plan);
 }
 
-/** The seat names one life of the process, so even a late command cannot unseat a successor. */
+/** A seat belongs to one run of the process, so even a late command cannot free the seat of its successor. */
 function unseatTheDead(plan: Plan): void {
   const { breadcrumb, view } = plan;
   const isUp = (node: string) => verdictOf(view, node).health === 'healthy';

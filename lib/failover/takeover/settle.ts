@@ -73,7 +73,10 @@ export function place(plan: Plan, takeover: Takeover): boolean {
   return true;
 }
 
-/** The promotion is sent again only while the node works. Whether one that has lost the role may have it back is decided afresh. */
+/**
+ * Waits for the guard to confirm the promotion, which is sent again only while the node works. If the node has lost the
+ * role, a new takeover decides whether it gets it back.
+ */
 function awaitReply(plan: Plan, takeover: Takeover): false {
   const { node } = takeover.candidate;
   if (verdictOf(plan.view, node).role === 'standby') {

@@ -72,7 +72,10 @@ function noteRound(
   return news(following, outcomeOf(tally, effect.node), now);
 }
 
-/** A table that has lost writes must not lock the workers' guards out. */
+/**
+ * After the table has lost writes, the workers' guards may know of higher epochs, and would refuse ours. So the
+ * followers' epoch moves past theirs.
+ */
 function overtake(following: Following, { failures }: Tally): boolean {
   const held = failures.map(({ reply }) => reply?.epoch ?? 0).filter((epoch) => epoch < HIGHEST_EPOCH);
   const highest = Math.max(0, ...held);

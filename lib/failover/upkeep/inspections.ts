@@ -19,7 +19,9 @@ const UNSETTLED_MS = MINUTE;
 /** Many shards check less often, to leave most of SSM's rate to takeovers. */
 const CROWDED_MS = { perShard: 10 * SECOND, most: 4 * MINUTE };
 const AFTER_TROUBLE_MS = 5 * SECOND;
-/** For so long, a takeover has SSM and the watcher's CPU to itself. */
+/**
+ * For this long after a takeover begins, routine inspections wait, so that it has SSM and the watcher's CPU to itself.
+ */
 const URGENT_MS = 30 * SECOND;
 const INSPECTION_TIMES = new Set(['at', 'answeredAt', 'triedAt']);
 

@@ -27,7 +27,7 @@ export function reviveTheDead(plan: Plan): void {
     const { health } = verdictOf(view, node);
     if (health === 'healthy') delete inspection?.revival;
     if (health !== 'refused' || !inspection || !mayRevive(plan, node)) continue;
-    // A service may load for minutes before it listens, and one that cannot start is not tried for ever at once.
+    // A service may load for minutes before it listens, and one that cannot start is tried less and less often.
     const { count, at } = (inspection.revival ??= { count: 0, at: now });
     const timeoutMs = allowanceMs(plan, 'start');
     const firstMs = canRevive ? 0 : SUPERVISOR_MS;
@@ -54,7 +54,7 @@ function mayRevive(plan: Plan, node: string): boolean {
   // A port that no active has ever answered on may be mistyped.
   if (served === undefined || !areProbesProven(plan, 'active')) return false;
   if (!spec.traits.canRevive && !mayRestartStandby(plan, node)) return false;
-  // Nothing could keep it from winning just before a late kill.
+  // It could win the election just before a late kill arrived.
   if (electsItself(spec) && mayLand(plan, 'demotion', node)) return false;
   return channelObstacle(view, node) === undefined;
 }
@@ -67,7 +67,10 @@ function mayRestartStandby(plan: Plan, node: string): boolean {
   return node !== servingNode(state) && copyOf(view, node).is !== 'diverged';
 }
 
-/** A fence that waits only for an active to rejoin under must not keep its node from becoming that active. */
+/**
+ * Whether the fence only waits for there to be an active. Such a fence must not keep its node from being started, and
+ * becoming that active.
+ */
 function isOnlyWaiting({ state }: Plan, { proof, phase, undo, standby, rejoin }: Fence): boolean {
   // A dead service cannot step down, so a fence that was given up may never get its proof.
   const isFenced = proof === 'inactive' || phase === 'rejoining';

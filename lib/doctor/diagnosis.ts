@@ -145,7 +145,7 @@ function unchecked(group: Group, { name, check }: Witness): Finding {
 
 function judgeRestraints({ group, state, now, wallTime }: GroupSituation): Finding[] {
   const { name, spec } = group;
-  const { paused, released } = state.operator;
+  const { paused, released, halted } = state.operator;
   const resume = `Run \`understudy resume ${name}\`.`;
   const findings: Finding[] = [];
   if (spec.mode !== 'automatic') {
@@ -153,7 +153,13 @@ function judgeRestraints({ group, state, now, wallTime }: GroupSituation): Findi
     findings.push(blocker('mode', problem, 'Deploy it with `mode: automatic`.'));
   }
   if (released) {
-    findings.push(blocker('pause', 'The group is released, so Understudy leaves it alone.', resume));
+    findings.push(
+      blocker(
+        'pause',
+        `The group ${halted ? 'has halted' : 'is released'}, so Understudy leaves it alone.`,
+        resume,
+      ),
+    );
   } else if (paused && wallTime < (paused.until ?? Infinity)) {
     const until = paused.until === undefined ? '' : ` until ${timeInWords(paused.until)}`;
     findings.push(blocker('pause', `${paused.by} has paused the group${until}.`, resume));

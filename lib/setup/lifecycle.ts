@@ -1,5 +1,6 @@
 import type { Host } from '../base/cloud.ts';
 import { isProven } from '../failover/state/fence.ts';
+import { isReleasedOnRequest } from '../failover/state/operator.ts';
 import { servingNode } from '../failover/state/roles.ts';
 import type { GroupState } from '../failover/state/state.ts';
 import type { Group } from '../spec/deployment.ts';
@@ -21,7 +22,7 @@ export function objectionToDeploy(
         'deploy once without it, and then add it under its new name.'
       );
     }
-    if (state.operator.released) continue;
+    if (isReleasedOnRequest(state.operator)) continue;
     const fence = fences[node];
     if (fence && !isProven(spec, fence)) {
       return (

@@ -1,4 +1,5 @@
 /** Changes that are sound in the template, but not against what is deployed. Each reason ends in its remedy. */
+import { isReleasedOnRequest } from '../failover/state/operator.ts';
 import type { GroupState } from '../failover/state/state.ts';
 import { conflictsBetween } from '../spec/conflicts.ts';
 import type { GroupConfig, GroupSpec } from '../spec/group.ts';
@@ -6,7 +7,7 @@ import type { Claim } from './claims.ts';
 
 /** The watchers may undo only what the group's present methods can do. */
 export function strandedNodes({ nodes, fencing: { methods } }: GroupSpec, state: GroupState): string[] {
-  if (methods.includes('stop') || state.operator.released) return [];
+  if (methods.includes('stop') || isReleasedOnRequest(state.operator)) return [];
   const standing = (step: string | undefined) => step !== undefined && step !== 'undone';
   return Object.entries(state.breadcrumb.fences).flatMap(([node, fence]) => {
     if (fence.isTerminated || nodes[node]?.instanceId !== fence.instanceId) return [];

@@ -1,5 +1,5 @@
 import { MINUTE } from '../../base/time.ts';
-import type { Request } from '../state/operator.ts';
+import { type Request, resumeFirst } from '../state/operator.ts';
 import type { Plan } from '../state/plan.ts';
 import { drain, failover, switchover } from './moves.ts';
 import { confirmFenced, fenceNode, forget, rejoinNode, release } from './nodes.ts';
@@ -38,10 +38,10 @@ function objectionTo(plan: Plan, { operation, why, expiresAt, acceptedAt }: Requ
   if (plan.spec.mode === 'observe' && operation.verb !== 'release' && !isDryRun) {
     return 'The group is in observe mode, in which Understudy touches nothing.';
   }
-  if (plan.state.operator.released && operation.verb !== 'release')
-    return 'The group is released; resume it first.';
+  const { operator } = plan.state;
+  if (operator.halted ?? (operator.released && operation.verb !== 'release')) return resumeFirst(operator);
   const isUnattended = why !== undefined || (operation.verb === 'switchover' && operation.at !== undefined);
-  return isUnattended && plan.state.operator.paused
+  return isUnattended && operator.paused
     ? 'The switchover is dropped, since the group is paused.'
     : undefined;
 }

@@ -1,6 +1,13 @@
 import { MINUTE } from '../../base/time.ts';
 import { timeInWords } from '../../base/words.ts';
-import { addAnswer, type Answer, answerInWords, type Progress, type Request } from '../state/operator.ts';
+import {
+  addAnswer,
+  type Answer,
+  answerInWords,
+  type Progress,
+  type Request,
+  resumeFirst,
+} from '../state/operator.ts';
 import { servingNode } from '../state/roles.ts';
 import { addEvent, distrust, type GroupState } from '../state/state.ts';
 
@@ -57,7 +64,7 @@ function consider(
   const { operation, by } = submission;
   switch (operation.verb) {
     case 'pause': {
-      if (operator.released) return ['refused', 'The group is released; resume it first.'];
+      if (operator.released) return ['refused', resumeFirst(operator)];
       // A script's short pause must not end one that somebody else is relying on.
       const { paused } = operator;
       if (paused && paused.by !== by && (paused.until ?? Infinity) > (operation.until ?? Infinity)) {

@@ -68,6 +68,16 @@ export interface OperatorState {
   answers: Answer[];
 }
 
+/** Whether an operator has had Understudy let go. A group that has halted may still have fences to undo. */
+export function isReleasedOnRequest({ released, halted }: OperatorState): boolean {
+  return released === true && halted === undefined;
+}
+
+/** The answer to a request that a released or halted group cannot take. */
+export function resumeFirst({ halted }: OperatorState): string {
+  return `The group ${halted ? 'has halted' : 'is released'}; resume it first.`;
+}
+
 const ANSWERS_KEPT = 8;
 
 export function addAnswer(operator: OperatorState, answer: Answer): void {

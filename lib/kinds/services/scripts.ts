@@ -1,5 +1,6 @@
 /** What the guard runs for each kind of service. Only the constructs and the local cloud load these. */
 import type { ServiceScripts } from '../../guard/service-scripts.ts';
+import { isCold } from '../../health/settings.ts';
 import { chosen } from '../common/choice.ts';
 import { commandScripts } from './commands/scripts.ts';
 import type { ServiceSetting } from './common/kind.ts';
@@ -19,7 +20,25 @@ const SCRIPTS: {
   hbase: hbaseScripts,
 };
 
+const TRAITS_OF_SCRIPTS = [
+  ['canKill', 'kill'],
+  ['canRejoin', 'rejoin'],
+  ['canFollow', 'follow'],
+  ['canRevive', 'revive'],
+  ['canRestart', 'restart'],
+] as const;
+
 export function scriptsFor(service: ServiceSpec, group: ServiceSetting): ServiceScripts {
-  const { kind, config } = chosen(SCRIPTS, service);
-  return kind(config, group);
+  const { key, kind, config } = chosen(SCRIPTS, service);
+  const scripts = kind(config, group);
+  // Otherwise the kernel would never ask for a script that is there, or would take a missing one for done.
+  for (const [trait, script] of TRAITS_OF_SCRIPTS) {
+    // A cold service can always be restarted, with or without a script of its own for that.
+    if (trait === 'canRestart' && isCold(group)) continue;
+    if (group.traits[trait] !== (scripts[script] !== undefined))
+      throw new TypeError(
+        `The ${key} service says ${trait}: ${group.traits[trait]}, which does not fit its ${script} script`,
+      );
+  }
+  return scripts;
 }

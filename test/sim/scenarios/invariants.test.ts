@@ -59,6 +59,17 @@ test('a takeover that would promote before its fence has proof halts instead', a
   expect([deeds, (await world.status()).reason]).toEqual([[], expect.stringContaining('has its proof')]);
 });
 
+test('a group that has halted keeps its active through a deploy, and takes no request but resume', async () => {
+  const { world } = await start();
+  const mend = plantBug(world, (plan) => plan.breadcrumb.epoch--);
+  await world.run(A_WHILE);
+  mend();
+  const nodes = { a: { instanceId: 'i-0000009a' }, b: { instanceId: world.node('b').host.instanceId } };
+  await expect(world.deploy({ nodes })).rejects.toThrow('is the active and cannot be replaced');
+  for (const verb of ['switchover', 'release', 'pause'])
+    expect(await world.ask({ verb })).toMatchObject(answer('refused', 'has halted'));
+});
+
 test('a request that is waiting when the group halts is answered', async () => {
   const { world } = await start();
   const mend = plantBug(world, (plan) => plan.breadcrumb.takeover && (plan.breadcrumb.epoch = -1));

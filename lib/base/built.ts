@@ -2,7 +2,7 @@ import { fileURLToPath } from 'node:url';
 
 const DIST = new URL(import.meta.url.endsWith('.ts') ? '../../dist/' : '../../', import.meta.url);
 
-/** A file of the built package. Child processes run these even when their parent runs from source. */
+/** The path of a file in the built package. Child processes run built files even if their parent runs from source. */
 export function built(path: string): string {
   return fileURLToPath(new URL(path, DIST));
 }

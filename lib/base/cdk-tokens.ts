@@ -17,7 +17,7 @@ export function resolvedIn(scope: IConstruct, value: unknown): unknown {
   return Stack.of(scope).resolve(value);
 }
 
-/** A resource's Ref and its attributes all stand for it. */
+/** Tokens for an Elastic IP, route table or hosted zone are equal if they refer to the same resource in any way. */
 export function isSameId(id: string, other: string | undefined): boolean {
   const owner = resourceBehind(id);
   const isThingItself =

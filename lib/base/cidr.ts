@@ -16,14 +16,14 @@ export function hasHostBits(range: string): boolean {
   return start % size !== 0;
 }
 
-/** EC2 keeps the first four addresses of a subnet, and its last. */
+/** EC2 reserves the first four addresses of a subnet, and its last. */
 export function isReserved(ip: string, subnetRange: string): boolean {
   const { start, size } = bounds(subnetRange);
   const position = bounds(ip).start - start;
   return position < 4 || position === size - 1;
 }
 
-/** A route into a VPC's own range must match a whole subnet, and none is smaller than a /28. */
+/** A route into a VPC's own range must match a whole subnet, and no subnet is smaller than a /28. */
 export function isUnroutable(destination: string, vpcRange: string): boolean {
   return contains(vpcRange, destination) && bounds(destination).size < 16;
 }

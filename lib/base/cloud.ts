@@ -1,4 +1,4 @@
-/** What the controller knows of the cloud, in its own words. */
+/** The facts about the cloud that the controller uses, free of the SDK's types. */
 import { MINUTE, SECOND } from './time.ts';
 
 export type InstanceState = 'pending' | 'running' | 'stopping' | 'stopped' | 'shutting-down' | 'terminated';
@@ -7,7 +7,7 @@ export interface InstanceFacts {
   state: InstanceState;
   /** Security group ids by interface id, for every interface. */
   groups: Record<string, string[]>;
-  /** Those of its groups that are a quarantine, this controller's or another's. */
+  /** Which of its security groups are quarantine groups, whether of this controller or another. */
   quarantines?: string[];
   /** What a stop would destroy, as a clause: "it has instance storage". */
   stopHazard?: string;
@@ -22,7 +22,7 @@ export const STOP_HAZARDS = {
   storage: 'it has instance storage',
 };
 
-/** That EC2 is going to take an instance away. */
+/** A warning that EC2 is going to take an instance away. */
 export interface Notice {
   /** Completes "node a …". */
   words: string;
@@ -30,21 +30,21 @@ export interface Notice {
   from?: number;
 }
 
-/** Where an address was seen. One that has parts, such as a route in many tables, may be in several places. */
+/** Where an address was seen. An address with parts, such as a route in many tables, may be in several places. */
 export interface Placement {
-  /** The node that has every part which may be moved. */
+  /** The node that holds all of the address's movable parts. */
   node?: string;
-  /** Failing that, the first node that has some part. */
+  /** If no node holds them all, the first node that holds some part. */
   partlyOn?: string;
-  /** What holds it or a part of it, when that is none of the group's nodes. It is never taken from there. */
+  /** A holder of the address, or of a part, that is not one of the group's nodes. Nothing is ever taken from it. */
   stranger?: string;
   /** A part that does not exist, such as a route table that was deleted. */
   missing?: string;
-  /** No part of it may be moved. */
+  /** No part of the address may be moved. */
   isOutOfReach?: boolean;
   /** What a guarded move must name, such as the association id. */
   token?: string;
-  /** An earlier move named this token and may yet land, so the address needs a new one even where it is. */
+  /** An earlier move named this token and may yet land, so the address must get a new token even if it stays put. */
   isDoomed?: boolean;
 }
 
@@ -58,14 +58,14 @@ export interface Host {
   /** Moving an Elastic IP here could cut the node's path to SSM. */
   hasPublicIp: boolean;
   vpcId?: string;
-  /** Those of its private addresses that the group's addresses name in `via`. */
+  /** The instance's private addresses that the group's addresses name in `via`. */
   landings?: { interfaceId: string; privateIp: string }[];
 }
 
 /** AWS accepts a signed request for this long, which is the only bound on a late call. */
 export const LATE_CALL_MS = 5 * MINUTE;
-/** A call is signed this soon after it is recorded, or not at all. It may first have to wait for its turn. */
+/** A call is signed within this time of being recorded, or never sent. This allows for waiting on a rate limit. */
 export const SIGNED_WITHIN_MS = 30 * SECOND;
 
-/** Begins the name of every controller's quarantine group, so that each can tell the others' from a node's own. */
+/** Every quarantine group's name starts with this, so a controller can tell any of them from a node's own groups. */
 export const QUARANTINE_PREFIX = 'understudy-quarantine-';

@@ -10,7 +10,7 @@ export function scatter(text: string, limit: number): number {
   return createHash('sha256').update(text).digest().readUInt32BE() % limit;
 }
 
-/** Hex digits for a resource's name or place. A change here would replace resources in every stack. */
+/** Hex digits that choose a resource's name or stack. Changing this would replace resources in every stack. */
 export function hashOf(text: string, digits: number): string {
   return createHash('sha256').update(text).digest('hex').slice(0, digits);
 }

@@ -19,14 +19,14 @@ export type FailureKind =
   | 'rejected'
   /** Nothing happened, and that says nothing about the node: throttled, or the request never left. */
   | 'unavailable'
-  /** No verdict came back. The call may have landed, or may yet. */
+  /** No answer came back. The call may have landed, or may yet. */
   | 'unknown'
   /** SSM works, but the node's agent is away or has not replied in time. The command may yet run. */
   | 'unanswered';
 
 export class CloudError extends Error {
   readonly kind: FailureKind;
-  /** A request bucket was empty. It is the whole account's, and refills within moments. */
+  /** The account's request bucket was empty. It refills within moments. */
   readonly isThrottled: boolean;
 
   constructor(kind: FailureKind, message: string, options?: ErrorOptions & { isThrottled?: boolean }) {

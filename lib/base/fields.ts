@@ -4,13 +4,13 @@ import { z } from 'zod';
 
 export const NAME_PATTERN = /^[A-Za-z0-9][A-Za-z0-9_-]{0,31}$/;
 
-/** Names are keys of plain objects, so one that every object already has would be misread. */
+/** Names become keys of plain objects, so a name that every object has, such as `constructor`, is refused. */
 export const name = z
   .string()
   .regex(NAME_PATTERN, 'not a name; use 1 to 32 letters, digits, "-" or "_", starting with a letter or digit')
   .refine((text) => !(text in Object.prototype), 'this name is reserved; choose another');
 
-/** It becomes part of a stack's name, which allows no "_", and of functions' names. */
+/** A controller's name becomes part of its functions' names and of its stack's name, which allows no "_". */
 export const controllerName = z
   .string()
   .regex(

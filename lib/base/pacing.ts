@@ -11,7 +11,7 @@ export interface Rate {
   perSecond: number;
 }
 
-/** A token bucket, which holds one watcher's share of a request bucket of the account's. */
+/** A token bucket that keeps one watcher within its share of one of the account's request buckets. */
 export class RateLimiter {
   readonly #clock: Clock;
   readonly #burst: number;

@@ -3,7 +3,7 @@ import type { Clock } from './time.ts';
 /** A task says how long after its own start the next run is due. It must not reject. */
 type Task = (isCurrent: () => boolean) => Promise<number>;
 
-/** As an interval: no next run until one is asked for. */
+/** Returned as the interval, this means that the task does not run again until it is asked to. */
 export const WHEN_ASKED = Infinity;
 
 /** Repeats a task, one run at a time. */

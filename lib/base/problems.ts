@@ -17,7 +17,7 @@ export class ConfigError extends UsageError {
   readonly problems: Problem[];
 
   constructor(file: string, found: Problem[]) {
-    // A mistake under an anchor is found once for each alias, and is mended once.
+    // A mistake under a YAML anchor is found once for each alias, but needs fixing only once.
     const distinct = new Map(found.toReversed().map((one) => [`${one.line} ${one.message}`, one]));
     const problems = [...distinct.values()].reverse().sort((a, b) => (a.line ?? 0) - (b.line ?? 0));
     const lines = problems.slice(0, MAX_SHOWN).map((problem) => format(file, problem));

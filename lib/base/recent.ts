@@ -1,4 +1,4 @@
-/** The latest entries of a record that would otherwise grow for as long as the cloud runs. */
+/** Keeps only the latest entries of a log that would otherwise grow for as long as the local cloud runs. */
 export class Recent<Entry> {
   readonly #limit: number;
   #entries: Entry[] = [];

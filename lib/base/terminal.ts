@@ -27,12 +27,12 @@ export function inert(text: string): string {
   return text.replaceAll(UNSAFE, escape);
 }
 
-/** For text from elsewhere, which could otherwise pass its second line off as ours. */
+/** For untrusted text, whose second line could otherwise look like Understudy's own output. */
 export function oneLine(text: string): string {
   return inert(text.replaceAll(/\s+/g, ' ').trim());
 }
 
-/** Breaks only at spaces, so that a path can be copied. It counts characters: measuring them costs a millisecond a line. */
+/** Breaks only at spaces, so that a path can be copied. It counts characters, since measuring their width is slow. */
 export function wrapped(text: string, width: number): string[] {
   return oneLine(text).match(new RegExp(`\\S.{0,${width - 1}}(?!\\S)|\\S+`, 'gu')) ?? [''];
 }
@@ -51,7 +51,7 @@ export class Terminal {
       if (error.code !== 'EPIPE') throw error;
       this.closed = true;
     });
-    // A log on a full disk must not end an agent, whose watchdog would then reset the host.
+    // A full log disk must not crash the lease agent, whose watchdog would then reset the host.
     streams.stderr.on('error', () => {});
   }
 
@@ -59,7 +59,7 @@ export class Terminal {
     return !this.json && this.#streams.stdout.isTTY === true;
   }
 
-  /** For a file of Understudy's own, which is to be saved as it is. */
+  /** Prints one of Understudy's own files unescaped, so that it can be saved as it is. */
   verbatim(content: string | Buffer): void {
     this.#streams.stdout.write(content);
   }
@@ -88,11 +88,11 @@ export class Terminal {
     return wrapped(text, width).map((line) => ' '.repeat(indent) + this.paint(style, line));
   }
 
-  /** Returns only if the operator agrees. */
   get isInteractive(): boolean {
     return this.#streams.stdin.isTTY === true;
   }
 
+  /** Returns only if the operator agrees. */
   async confirm(consequence: string): Promise<void> {
     const { stdin, stderr } = this.#streams;
     if (!this.isInteractive) {

@@ -11,7 +11,7 @@ export function quoted(message: string): string {
   return message.replaceAll(/\s+/g, ' ').trim().slice(0, 200).replace(/\.$/, '');
 }
 
-/** In UTC, as CloudWatch's logs are, so that two people reading it mean the same moment. */
+/** In UTC, like CloudWatch's logs, so that readers in different time zones see the same time. */
 export function timeInWords(at: number): string {
   return `${new Date(at).toISOString().slice(0, 19).replace('T', ' ')} UTC`;
 }

@@ -1,9 +1,9 @@
 import type { Reading } from './reading.ts';
 
-/** Times one probe's answers, so that a node which is always slow is not taken for one that has stopped answering. */
+/** Times a probe's answers, so that a node which is always slow is not thought to have stopped answering. */
 export class AnswerTimer {
   private askedAt = Infinity;
-  /** It takes two slow answers to show a habit, since one may be the end of a pause. */
+  /** The usual time is the shorter of the last two, since a single slow answer may just be the end of a pause. */
   private tookMs: [earlier: number, last: number] = [0, 0];
 
   ask(at: number): void {
@@ -15,7 +15,7 @@ export class AnswerTimer {
     this.askedAt = Infinity;
   }
 
-  /** By how much the answer that is awaited is later than usual. */
+  /** How much later than usual the awaited answer is. */
   lateMs(now: number): number {
     return now - this.askedAt - Math.min(...this.tookMs);
   }

@@ -2,7 +2,7 @@ import type { Reading } from './reading.ts';
 import { Relapses } from './relapses.ts';
 import { type HealthSettings, leisurelyMs } from './settings.ts';
 
-/** Most telling first. */
+/** The strongest evidence comes first. */
 export const FAILURES = ['refused', 'unhealthy', 'hung', 'silent'] as const;
 export type Failure = (typeof FAILURES)[number];
 
@@ -45,12 +45,12 @@ export interface TimedReading {
   endedAt: number;
 }
 
-/** Grades one watcher's probes of one node: a dead process is certain at once, a pause is not. */
+/** Judges a node's health from one watcher's probes. A dead process fails almost at once, and a paused one later. */
 export class Detector {
   readonly relapses: Relapses;
-  /** How long the watcher has really watched the node go without a good answer. */
+  /** How long the node has gone without a good answer, counting only the time in which this watcher was probing. */
   badMs = 0;
-  /** Going by the present spell of probes alone. */
+  /** The health according to the latest run of probes, ignoring relapses. */
   private latest: Health = 'pending';
   private refusals = 0;
   /** The part of `badMs` since the host last answered at all. */
@@ -69,7 +69,7 @@ export class Detector {
     return latest === 'unknown' || isFailure(latest) ? latest : (this.relapses.failure ?? latest);
   }
 
-  /** Limits under which the next probe ends just as the node would fail. */
+  /** Timeouts for the next probe, chosen so that it ends just when the node would be declared failed. */
   limits(): ProbeLimits {
     const { silent, hung } = this.spec.failAfter;
     const spent = isFailure(this.latest) ? 0 : this.badMs;
@@ -107,7 +107,7 @@ export class Detector {
     this.lastEndedAt = probe.endedAt;
   }
 
-  /** The wait for an answer that ends a hang was part of that hang. */
+  /** If the previous probe hung, the wait for this good answer counts as part of the hang. */
   private weighAnswer({ startedAt, endedAt }: TimedReading): void {
     if (this.lastReading === 'hung') this.relapses.fail('hung', endedAt - startedAt, this.badMs);
     else if (this.lastReading === 'yes')
@@ -135,7 +135,8 @@ export class Detector {
       failure === 'refused'
         ? this.refusals >= REFUSALS_TO_FAIL
         : this.badMs + 2 >= this.spec.failAfter[failure];
-    // A frozen process falls silent once its accept queue is full, and a failed one may lose a probe. Its host is still there.
+    // Silence need not mean that the host is lost. A frozen process falls silent once its accept queue is full, and a
+    // probe of a node that has already failed may simply be dropped.
     const isBrief = isFailure(this.latest) && this.silentMs + 2 < this.spec.failAfter.silent;
     const isHostThere = failure === 'silent' && (this.latest === 'hung' || isBrief);
     if (certain && !isHostThere) this.latest = failure;
@@ -145,7 +146,7 @@ export class Detector {
 }
 
 function hasStalled({ reading, limits, startedAt, endedAt }: TimedReading): boolean {
-  // A busy watcher gives a connected node its time twice over.
+  // A busy watcher may give a connected node up to twice its time to answer.
   const limit = reading.kind === 'silent' ? limits.connectMs : 2 * limits.answerMs;
   return endedAt - startedAt > limit + STALL_MS;
 }

@@ -1,4 +1,4 @@
-/** Probes that cannot do their job. This is for people to read: no decision goes by it. */
+/** Errors that keep probes from working. They are only shown to people: no decision depends on them. */
 import type { ErrorReading, Reading } from './reading.ts';
 import type { NodeReport, Verdict } from './report.ts';
 import type { NodeReading } from './set-reading.ts';
@@ -9,7 +9,7 @@ export type ProbeName = (typeof PROBE_NAMES)[number];
 /** Probes that meet the same error share one entry, since sessions are billed by size. */
 export interface ProbeError {
   probes: ProbeName[];
-  /** Of a service set: those whose health probes it is about. */
+  /** For a service set, the members whose health probes have this error. */
   members?: string[];
   cause?: string;
   text: string;
@@ -26,7 +26,7 @@ const MAX_ERRORS = 4;
 /** One miss may be the first sign of a crash that the health probe has yet to see. */
 const MISSES_TO_REPORT = 2;
 
-/** On a node that passes its health probe, each of these keeps another probe from doing its job. */
+/** If the node passes its health probe, each of these readings means that the other probe is not working. */
 const MISSES: Partial<Record<Reading['kind'], Pick<ProbeError, 'cause' | 'text'>>> = {
   refused: { cause: 'closed', text: 'the connection is refused, or closed before an answer' },
   silent: { cause: 'blocked', text: 'the connection attempt goes unanswered' },
@@ -37,16 +37,16 @@ const NO_POSITION = {
   text: 'the answer holds no position (a status other than 2xx, NULL or no row)',
 } as const;
 
-/** What one watcher's probes of one node are running into. */
+/** The errors that one watcher's probes of one node are meeting. */
 export class ProbeErrors {
   private readonly failing = new Map<ProbeName, { errors: ProbeError[]; misses: number }>();
 
   observeHealth(reading: NodeReading): void {
     if (reading.kind === 'yes') return this.forget('health');
-    // The node itself is in trouble, and what the other probes meet follows from that.
+    // The node itself is in trouble, which explains any errors of the other probes.
     if (reading.kind !== 'error') return this.failing.clear();
     const errors = reading.errors?.map(([member, own]) => ({ ...errorOf('health', own), members: [member] }));
-    // The watcher abstains from the first error on, so it says why at once.
+    // The watcher abstains after a single error, so that error is reported at once.
     this.failing.set('health', { errors: errors ?? [errorOf('health', reading)], misses: MISSES_TO_REPORT });
   }
 
@@ -83,7 +83,7 @@ function errorOf(probe: ProbeName, { cause, detail }: ErrorReading): ProbeError 
   return { probes: [probe], cause, text: brief(detail) };
 }
 
-/** The text may be the node's own: any length, and any characters. */
+/** The text may come from the node, so it may have any length and any characters. */
 function brief(text: string): string {
   const line = text.replaceAll(/[\p{C}\s]+/gu, ' ').trim();
   const { read } = new TextEncoder().encodeInto(line, new Uint8Array(MAX_TEXT_BYTES));
@@ -107,7 +107,7 @@ export function errorsOf<Entry extends ProbeError>(said: { errors?: Entry[] }, p
   return said.errors?.filter(({ probes }) => probes.includes(probe)) ?? [];
 }
 
-/** For each probe, what the first watcher that cannot run it says. */
+/** For each probe, the error of the first watcher that cannot run it. */
 export function agreeOnErrors(reports: NodeReport[]): AgreedError[] | undefined {
   if (!reports.some(({ errors }) => errors)) return undefined;
   const errors = PROBE_NAMES.flatMap((probe) => {
@@ -122,7 +122,7 @@ export function agreeOnErrors(reports: NodeReport[]): AgreedError[] | undefined 
   return merge(errors, ({ text, everyWatcher }) => `${everyWatcher} ${text}`);
 }
 
-/** The errors of those of the probes that no watcher can run. By default, of those that a takeover cannot do without. */
+/** The errors of the given probes that no watcher can run. The default is the probes that a takeover needs. */
 export function brokenProbes(
   { errors = [] }: Verdict,
   among: ProbeName[] = ['health', 'role', 'ready'],

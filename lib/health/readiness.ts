@@ -3,26 +3,26 @@ import type { Reading } from './reading.ts';
 import type { NodeReport } from './report.ts';
 import { type HealthSettings, leisurelyMs } from './settings.ts';
 
-/** The time in which any active is found to have failed and is cut off, unless something holds that up. */
+/** The longest that it normally takes to detect a failed active and fence it. */
 function slowFenceMs({ failAfter, waitBefore, timeouts }: HealthSettings): number {
   return Math.max(...Object.values(failAfter), waitBefore.stop, timeouts.demote) + 10 * SECOND;
 }
 
-/** How a standby stands to the active. One with nobody to copy from may say that it lacks nothing. */
+/** A standby's link to the active. It matters because a standby with nothing to copy from may say it is caught up. */
 type Link =
   | { is: 'following' }
   /** It has yet to be pointed at the active. */
   | { is: 'astray' }
   /** Its service has stopped or cannot be reached, and the active has not been seen working since. */
   | { is: 'stopped'; at: number }
-  /** It has missed writes, so its first yes counts only once the active has been seen working. */
+  /** It has missed writes, so its `ready` probe counts only once the active is seen working after the first pass. */
   | { is: 'returning'; firstYesAt?: number };
 
 type Say = Pick<NodeReport, 'ready' | 'unconfirmedMs' | 'returning'>;
 
 /**
- * Whether a standby is caught up, as one watcher knows it. A replica stops saying so when its primary dies, so its
- * last yes outlives a no, but only for as long as the active can have taken few writes since.
+ * Whether a standby is caught up, as one watcher knows it. A replica starts to fail its `ready` probe when its primary
+ * dies, so its last pass still counts after that, but only while the active can have taken few writes since.
  */
 export class Readiness {
   private link: Link = { is: 'following' };
@@ -31,7 +31,7 @@ export class Readiness {
   private doubtedAt: number | undefined;
   private misses = 0;
   private readonly spec: HealthSettings;
-  /** Such a node is ready or not whatever the active does. */
+  /** True if the node's readiness does not depend on the active. */
   private readonly isOwn: boolean;
 
   constructor(spec: HealthSettings) {
@@ -99,7 +99,7 @@ export class Readiness {
     }
     if (this.doubtedAt === undefined || time < this.doubtedAt) return false;
     const before = this.answer;
-    // A watcher that gets no answer does not contradict one that does.
+    // No answer means unknown rather than not ready, so that this watcher cannot overrule one that gets answers.
     this.answer = this.misses > 0 ? undefined : false;
     this.doubtedAt = undefined;
     return this.answer !== before;
@@ -110,7 +110,7 @@ export class Readiness {
     if (returning && !this.isAstray) this.returned();
     if (this.answer !== undefined) return;
     this.answer = ready;
-    // The figure was rounded down, and leaves out the usual time between probes.
+    // `unconfirmedMs` was rounded down, and leaves out the usual time between probes.
     this.confirmedAt = writableUntil - leisurelyMs(this.spec) - (unconfirmedMs ? unconfirmedMs + SECOND : 0);
   }
 

@@ -20,7 +20,7 @@ export interface ErrorReading {
   cause?: string;
 }
 
-/** Why a probe cannot run. Each has a remedy of its own, and a kind of probe may add more. */
+/** Why a probe cannot run. Each cause has its own remedy, and a kind of probe may add more causes. */
 export type CommonCause =
   'overload' | 'service' | 'certificate' | 'protocol' | 'position' | 'closed' | 'blocked' | 'slow';
 

@@ -4,15 +4,15 @@ import { type HealthSettings, isCold } from './settings.ts';
 type Lapse = keyof HealthSettings['failAfter'];
 
 const LONGEST_LAPSE_MS = 10 * SECOND;
-/** No one lapse counts for more than a share of the limit, so it takes at least three. */
+/** A single failure counts for at most `shareMs`, so it takes at least three to reach the limit. */
 const LAPSES_TO_FAIL = 2.5;
 const RECOVERY_MS = 5 * SECOND;
-/** Less than this is not worth telling the next invocation. */
+/** A smaller total is not worth passing on to the next invocation. */
 const NOTABLE_MS = 2 * SECOND;
 
-/** Adds up failures that each end too soon to count, so that a node which is mostly down does not pass as healthy. */
+/** Adds up failures that are each too short to count, so that a node which is mostly down does not pass as healthy. */
 export class Relapses {
-  /** Set from when the node has failed in this way until it has worked for a while. */
+  /** Set when the short failures reach the limit, and cleared once the node has worked for a while. */
   failure: Lapse | undefined;
   /** Time spent failing, less time spent working. */
   private balanceMs = 0;

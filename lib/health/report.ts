@@ -17,19 +17,19 @@ export interface NodeReport {
   returning?: true;
   /** What its position probe has said in this round, in decimal. */
   position?: string;
-  /** Of the active: the highest position that it has shown, if that is not its present one. */
+  /** For the active: the highest position that it has shown, if that differs from its present position. */
   reached?: string;
   /** Of the active: it may have taken writes for longer than usual since its position was last read. */
   unread?: true;
   /** Its position has gone backward in the last few seconds, and has not recovered. */
   fellBack?: true;
-  /** It was told to be active, and has been watched ever since without once acting so. */
+  /** It was told to be active, and has been watched ever since without once acting as active. */
   stoodBy?: true;
-  /** How far its short failures have added up. Only the watcher's next invocation reads this. */
+  /** The total of its recent short failures. Only the watcher's next invocation reads this. */
   relapsesMs?: number;
-  /** How a silent node took a question through SSM. Only a node that has fallen silent is asked. */
+  /** Whether the node answers a command through SSM. Only a node that has fallen silent is asked. */
   ssm?: 'asked' | 'answers' | 'mute';
-  /** Of a service set: those to blame for its failure, or those that run on a standby. */
+  /** For a service set: the members that caused its failure, or the members that are running on a standby. */
   members?: string[];
   aside?: Aside;
   /** The probes that cannot run, and why. */
@@ -42,17 +42,17 @@ export interface Report {
   nodes: Record<string, NodeReport>;
 }
 
-/** All is as expected, and these are the nodes' positions, in the order of their names. Sessions are billed by size. */
+/** A short report: all is as expected and these are the nodes' positions in name order, to keep sessions small. */
 export type Positions = string[];
 
-/** A live watcher's say on a group. `quiet` means all as expected; `absent` that it has yet to speak. */
+/** What a live watcher says of a group. `quiet` means that all is as expected, and `absent` that it has not said. */
 export type Voice = Report | Positions | 'quiet' | 'absent';
 
 export function isReport(voice: Voice | undefined): voice is Report {
   return typeof voice === 'object' && !Array.isArray(voice);
 }
 
-/** The shortest way to say a report, given the one that goes without saying. */
+/** The shortest form of a report. `quiet` is the report that is assumed when a watcher says nothing. */
 export function shorten(report: Report, quiet: Report | undefined): Report | Positions | undefined {
   const positions = Object.keys(report.nodes)
     .sort()
@@ -87,19 +87,19 @@ export interface Verdict extends NodeReport {
   accusers: number;
   /** Whether any watcher sees it act as active, even if another does not yet. */
   seenActive: boolean;
-  /** Whether some watcher has said, in so many words, that it is healthy in this role. */
+  /** Whether some watcher has explicitly reported it healthy in this role, rather than implied that by silence. */
   attested: boolean;
-  /** Whether some watcher has yet to speak of it in this round. */
+  /** Whether some watcher has yet to report on it in this round. */
   awaited?: boolean;
   errors?: AgreedError[];
 }
 
-/** A host that is lost with a probe unanswered stays `hung`. SSM is asked only once it has fallen silent. */
+/** A host that dies during a probe stays `hung`. SSM is asked only about silent nodes, so `mute` shows the loss. */
 export function isLostMidProbe({ health, ssm }: Verdict): boolean {
   return health === 'hung' && ssm === 'mute';
 }
 
-/** Whether a command's word that the node is inactive may stand: the probes agree, or none can tell. */
+/** Whether to believe a command that says the node is inactive: the probes must agree, or be unable to tell. */
 export function mayBeDown(verdict: Verdict): boolean {
   const { health, role, members } = verdict;
   const isLost = health === 'silent' || isLostMidProbe(verdict);
@@ -119,7 +119,7 @@ export function agree(reports: NodeReport[]): Verdict {
   const ages = reports.flatMap(({ ready, unconfirmedMs = 0 }) => (ready ? unconfirmedMs : []));
   const first = <Field extends keyof NodeReport>(field: Field) =>
     reports.find((report) => report[field] !== undefined)?.[field];
-  // One watcher's silence says nothing of a host to which another still connects.
+  // A node that is silent to one watcher is not lost while another watcher can still connect to it.
   const isReached = reports.some((report) => report.health === 'hung' && report.ssm === undefined);
   const readers = reports.filter(({ position, reached }) => (position ?? reached) !== undefined);
   return {
@@ -163,7 +163,7 @@ export function healthInWords({ health, members }: { health: Health; members?: s
   return HEALTH_WORDS[health] + naming(members);
 }
 
-/** Of those that are known. */
+/** The highest of the positions that are known. */
 export function highest(positions: (string | undefined)[]): bigint | undefined {
   const known = positions.flatMap((position) => position ?? []).map(BigInt);
   return known.sort((left, right) => Number(right - left))[0];

@@ -4,7 +4,7 @@ import type { NodeReading } from './set-reading.ts';
 import type { HealthSettings } from './settings.ts';
 
 const ROGUE_AFTER_MS = 500;
-/** For the watchers to read a role afresh, even one that is unexpected. */
+/** How long the watchers need to read a node's role afresh, even if the role is unexpected. */
 export const ROLE_WAIT_MS = 2000;
 
 /** What a node's role is seen to be during one round. An unexpected role must last before it is reported. */
@@ -16,7 +16,7 @@ export class RoleTracker {
 
   constructor(spec: HealthSettings, expected: Role | undefined, lastRound?: RoleTracker) {
     this.expected = expected;
-    // Rounds may follow each other so quickly that a second active would never be reported.
+    // The timer carries over, since rounds may come so quickly that a second active would never be reported.
     if (expected === 'standby' && lastRound?.expected === expected)
       this.unexpectedSince = lastRound.unexpectedSince;
     this.patienceMs = expected === 'active' ? spec.failAfter.unhealthy : ROGUE_AFTER_MS;
@@ -31,7 +31,7 @@ export class RoleTracker {
     return this.observe(kind === 'yes' ? 'active' : kind === 'no' ? 'standby' : undefined, at);
   }
 
-  /** A reading of a cold service's health probe. On its active, a closed port is a crash and not a role. */
+  /** A reading of a cold service's health probe. On the active, a closed port means a crash, not the standby role. */
   observePort(reading: NodeReading, at: number): boolean {
     const { kind, open } = reading;
     if (open?.length) return this.observe('active', at);

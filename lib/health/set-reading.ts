@@ -2,17 +2,17 @@ import type { ErrorReading, Reading } from './reading.ts';
 
 /** A reading of a node. For a service set, it says which members it is about. */
 export type NodeReading = Reading & {
-  /** Those to blame for anything but a yes. */
+  /** The members that caused a reading other than `yes`. */
   ailing?: string[];
-  /** Those whose ports are open. */
+  /** The members whose ports are open. */
   open?: string[];
-  /** Each member's own error, if the reading is one. */
+  /** Each member's own error, if the reading is an error. */
   errors?: [member: string, reading: ErrorReading][];
 };
 
 /** A member that is certainly dead outranks one that may be pausing, and any evidence outranks none. */
 const WHILE_SOME_RUN: Reading['kind'][] = ['refused', 'no', 'hung', 'silent', 'error', 'yes'];
-/** Only closed ports all round show that nothing runs. */
+/** The set counts as stopped only if every member's port is closed. */
 const WHILE_NONE_RUN: Reading['kind'][] = ['error', 'silent', 'refused'];
 
 /** One reading for a set, from one for each member. */
@@ -26,7 +26,7 @@ export function combine(readings: (readonly [member: string, reading: Reading])[
     const errors = readings.filter((one): one is [string, ErrorReading] => one[1].kind === 'error');
     return { kind: 'error', detail: `${member}: ${reading.detail}`, open, errors };
   }
-  // Its host answers, so a silent member is one that has stopped accepting.
+  // Another member answers, so the host is up and the silent member has only stopped accepting connections.
   const kind = reading.kind === 'silent' && open.length > 0 ? 'hung' : reading.kind;
   const isWholeHost = kind === 'silent' && worst.length === readings.length;
   return { kind, open, ailing: kind === 'yes' || isWholeHost ? undefined : worst.map(([name]) => name) };

@@ -1,6 +1,6 @@
 import { SECOND } from '../base/time.ts';
 
-/** What judging a node's health needs of its group's settings. Durations are in milliseconds. */
+/** The settings of a group that are needed to judge a node's health. Durations are in milliseconds. */
 export interface HealthSettings {
   probeEvery: number;
   failAfter: Record<'unhealthy' | 'silent' | 'hung', number>;
@@ -18,12 +18,12 @@ export function isCold({ traits }: Pick<HealthSettings, 'traits'>): boolean {
   return traits.standby === 'cold';
 }
 
-/** How often a standby is probed, and anything but its health is asked of the active. */
+/** The interval of all routine probes except the active's health probe. */
 export function leisurelyMs({ probeEvery }: HealthSettings): number {
   return Math.max(SECOND, probeEvery);
 }
 
-/** The time in which an active that answers is found to have failed, and is demoted. */
+/** How long it takes to detect and demote a failed active that still answers. */
 export function promptFenceMs({ failAfter }: HealthSettings): number {
   return failAfter.unhealthy + 2 * SECOND;
 }

@@ -1,7 +1,7 @@
 import { SECOND } from '../base/time.ts';
 import { type HealthSettings, leisurelyMs } from './settings.ts';
 
-/** Whether a node that was told to be active has been watched ever since, and never acted so. If so, it took no writes. */
+/** Whether a node that was told to be active has been seen inactive ever since. If so, it has taken no writes. */
 export class StandingBy {
   private readonly longestGapMs: number;
   /** The unbroken run of probes that have found it inactive. */
@@ -12,7 +12,7 @@ export class StandingBy {
     this.longestGapMs = leisurelyMs(spec) + 2 * SECOND;
   }
 
-  /** `undefined` once it is no longer the last node told, or if this watcher came too late to know when it was. */
+  /** When the node was told. `undefined` if it is no longer the last node told, or this watcher does not know when. */
   told(at: number | undefined): void {
     this.toldAt = at;
   }

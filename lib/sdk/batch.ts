@@ -3,14 +3,14 @@ import { CloudError } from '../base/errors.ts';
 import { type Rate, RateLimiter } from '../base/pacing.ts';
 import { type Clock, SECOND, sleep } from '../base/time.ts';
 
-/** The most ids that every action takes. */
+/** Every batched action accepts at least this many ids in one call. */
 const MOST_IDS = 100;
-/** Longer than a call may take. To be this late shows a stall, after which a stop may no longer be wanted. */
+/** Longer than a call's deadline. A batch this late shows a stall, after which a stop may no longer be wanted. */
 const STALL_MS = 8 * SECOND;
-/** The rest is for recording a call beforehand, and for the SDK to sign it. */
+/** Leaves 10 s of SIGNED_WITHIN_MS for recording the call beforehand, and for the SDK to sign it. */
 const LONGEST_WAIT_MS = SIGNED_WITHIN_MS - 10 * SECOND;
 
-/** A fifth of what EC2 refills, for each action that describes. */
+/** A fifth of the rate at which EC2 refills the request bucket of each Describe action. */
 export const READS: Rate = { burst: 20, perSecond: 4 };
 
 interface Batch<Reply> {
@@ -20,15 +20,15 @@ interface Batch<Reply> {
 }
 
 /**
- * Makes one call for the ids that are asked for together, or while the allowance is spent. Nobody joins a
- * call that has left, so no reply is older than its question.
+ * Makes one call for all the ids that are asked for at the same time, or while the rate limit holds the call back. No
+ * id joins a call that has been sent, so no reply is older than its question.
  */
 export class Batcher<Reply> {
   readonly #clock: Clock;
   readonly #allowance: RateLimiter;
   readonly #send: (ids: string[], company: string) => Promise<Reply>;
   readonly #boarding = new Map<string, Batch<Reply>>();
-  /** One bad id fails a call for all, so those of a failed call go alone until they succeed. */
+  /** One bad id fails the whole call, so each id of a failed call is sent alone until it succeeds. */
   readonly #suspects = new Set<string>();
 
   constructor(clock: Clock, rate: Rate, send: (ids: string[], company: string) => Promise<Reply>) {
@@ -37,7 +37,7 @@ export class Batcher<Reply> {
     this.#send = send;
   }
 
-  /** Only ids of the same `company` share a call. The reply may be about others too. */
+  /** Only ids with the same `batchKey` share a call. The reply may cover other ids too. */
   async ask(id: string, company = ''): Promise<Reply> {
     if (this.#suspects.has(id)) return this.#askAlone(id, company);
     const { ids, sendBy, reply } = this.#board(company);
@@ -47,7 +47,7 @@ export class Batcher<Reply> {
     } catch (error) {
       if (!(error instanceof CloudError) || error.isThrottled) throw error;
       this.#suspects.add(id);
-      // A change that may have landed is never repeated unseen.
+      // A change that may have landed is not retried here, since the caller would not know of the second call.
       if (ids.size === 1 || error.kind === 'unknown') throw error;
       this.#refuseAfter(sendBy);
       return this.#askAlone(id, company);

@@ -58,8 +58,8 @@ export async function readPages<Page extends { NextToken?: string }>(
 }
 
 /**
- * Settings for every SDK client. A hidden retry could land after its caller has moved on. Connecting gives up
- * before the call does, since a request that never left is known to have changed nothing.
+ * Settings for every SDK client. The SDK must not retry, since a retry could land after the caller has moved on. The
+ * connection times out before the call does, since a request that was never sent is known to have changed nothing.
  */
 export function clientSettings(deadlineMs: number) {
   return { maxAttempts: 1, requestHandler: { connectionTimeout: deadlineMs * 0.8 } };

@@ -63,7 +63,7 @@ export class Ec2Calls {
     return readPages((token) => this.read(action, commandFor(token)));
   }
 
-  /** Resolves if the change is permitted. EC2 grants a dry run by failing it with a code of its own. */
+  /** Resolves if the change is permitted. EC2 reports a successful dry run as the error `DryRunOperation`. */
   async dryRun<Input extends ServiceInputTypes, Output extends ServiceOutputTypes>(
     action: string,
     command: Ec2Command<Input, Output> & { input: { DryRun?: boolean } },

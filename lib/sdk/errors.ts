@@ -15,7 +15,7 @@ interface Thrown extends Error {
 
 /** The codes whose HTTP status misleads. */
 const KINDS: Record<string, FailureKind> = {
-  // SSM's word for an agent that is away. EC2 spells its own code differently.
+  // SSM gives this when the node's agent is offline. EC2's similar code is spelt `InvalidInstanceID`.
   InvalidInstanceId: 'unanswered',
   // EC2 answers these with a 500, having started nothing.
   InsufficientHostCapacity: 'rejected',
@@ -24,7 +24,7 @@ const KINDS: Record<string, FailureKind> = {
   ReplicatedWriteConflictException: 'unavailable',
   TransactionConflictException: 'unavailable',
 };
-/** A server that gave up says nothing of how far it got, even with a 400. */
+/** After a timeout in the server, the change may have been made, even though the status is 400. */
 const TIMEOUTS = ['RequestTimeout', 'RequestTimeoutException'];
 const DENIALS = ['UnauthorizedOperation', 'AccessDenied', 'AccessDeniedException'];
 

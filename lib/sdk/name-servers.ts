@@ -13,10 +13,10 @@ export const DNS = 53;
 /** An answer that is too long for UDP is asked for again over TCP. */
 export const DNS_PROTOCOLS = ['udp', 'tcp'];
 
-/** What EC2 gives as the options of a VPC that has none. */
+/** The DHCP options id that EC2 reports for a VPC that has no options. */
 const NO_OPTIONS = 'default';
 
-/** Each as a range of one address. */
+/** Returns each name server as a range of one address. */
 export async function readNameServers(calls: Pick<Ec2Calls, 'read'>, vpcId: string): Promise<string[]> {
   const { Vpcs } = await calls.read('DescribeVpcs', new DescribeVpcsCommand({ VpcIds: [vpcId] }));
   const id = Vpcs?.[0]?.DhcpOptionsId ?? NO_OPTIONS;
@@ -25,7 +25,7 @@ export async function readNameServers(calls: Pick<Ec2Calls, 'read'>, vpcId: stri
   return [...new Set(valuesOf(await calls.read('DescribeDhcpOptions', command)).flatMap(asRange))];
 }
 
-/** Whether some outbound rules let a range be asked. A prefix list or a group is not looked into. */
+/** Whether the outbound rules allow DNS queries to a range. Rules that name a prefix list or a group are ignored. */
 export function reaches(egress: IpPermission[], protocol: string, range: string): boolean {
   return egress
     .filter(
@@ -51,7 +51,7 @@ function valuesOf({ DhcpOptions = [] }: DescribeDhcpOptionsResult): string[] {
     .flatMap(({ Value = '' }) => Value.split(/[\s,]+/));
 }
 
-/** `AmazonProvidedDNS` has none. EC2 lists a rule's IPv6 range in its shortest form. */
+/** Gives no range for `AmazonProvidedDNS`. IPv6 addresses are shortened, to match how EC2 lists them in rules. */
 function asRange(address: string): string[] {
   if (isIPv6(address)) return [`${new SocketAddress({ address, family: 'ipv6' }).address}/128`];
   return isIPv4(address) ? [`${address}/32`] : [];

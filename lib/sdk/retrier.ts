@@ -5,7 +5,7 @@ import { Caller, readPages } from './call.ts';
 import { EC2_DEADLINE } from './ec2.ts';
 import { hasCode } from './errors.ts';
 
-/** How long a new permission or resource may take to show. After that, a refusal is believed. */
+/** How long a new permission or resource may take to become visible. After that, a refusal is final. */
 const SETTLING = 30 * SECOND;
 
 export const OUT_OF_TIME = 'Setup ran out of time; deploy again.';
@@ -28,7 +28,7 @@ export class Retrier {
     return this.#deadline - this.#clock.now();
   }
 
-  /** Repeats a step for as long as the CloudError that it throws may pass. */
+  /** Repeats a step for as long as the CloudError that it throws may be temporary. */
   async retry<Result>(step: () => Promise<Result>): Promise<Result> {
     let believeAt = Infinity;
     for (let tries = 0; ; tries++) {

@@ -4,7 +4,7 @@ import { type Ec2Calls, filters } from './ec2.ts';
 /** An association stays listed for a while after it has ended. */
 const ENDED = new Set(['disassociating', 'disassociated', 'failed']);
 
-/** Of a VPC's tables, the one that serves a subnet. EC2 lists no association for those that the main one serves. */
+/** The route table that serves a subnet. EC2 lists no association for a subnet that uses the VPC's main table. */
 export function tableOf(subnetId: string, tables: RouteTable[]): RouteTable | undefined {
   const associations = tables.flatMap((table) =>
     (table.Associations ?? [])
@@ -23,7 +23,7 @@ export async function listTables(calls: Ec2Calls, matching: Record<string, strin
   return pages.flatMap(({ RouteTables = [] }) => RouteTables);
 }
 
-/** Spares reading every table of the VPC. */
+/** Like `tableOf`, but asks EC2 with filters, to avoid reading every table of the VPC. */
 export async function findTableOf(calls: Ec2Calls, subnetId: string, vpcId: string) {
   return (
     tableOf(subnetId, await listTables(calls, { 'association.subnet-id': [subnetId] })) ??

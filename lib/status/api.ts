@@ -20,7 +20,7 @@ export const adminCallSchema = z.discriminatedUnion('call', [
     group: name,
     id: requestId,
     by: z.string().min(1).max(128),
-    /** The operation. A command of one release calls the functions of another, so the key stays. */
+    /** The operation. The key keeps its old name, since one release's CLI may call another release's functions. */
     wish: operationSchema,
   }),
   z.strictObject({ call: z.literal('progress'), group: name, id: requestId }),
@@ -52,7 +52,7 @@ export type AdminReply<Result> =
 export interface Status {
   /** Milliseconds since 1970, as are all times here. */
   at: number;
-  /** No watcher has written lately, so the groups' health is old news. */
+  /** No watcher has written lately, so the groups' health is out of date. */
   stale: boolean;
   watchers: Record<string, { live: boolean; seenAt: number }>;
   groups: Record<string, GroupStatus>;
@@ -72,7 +72,7 @@ export interface GroupStatus {
   holder: string | null;
   takeover: { to: string; cause: Cause; step: Step } | null;
   paused: NonNullable<OperatorState['paused']> | null;
-  /** One sentence on what ending the pause would set off, if anything. */
+  /** One sentence on what would happen if the pause ended, if anything would. */
   onResume?: string;
   scheduled: { at: number; to: string | null; by: string } | null;
   nodes: Record<string, NodeStatus>;
@@ -108,9 +108,9 @@ export interface NodeStatus {
 }
 
 export interface ProbeErrorStatus {
-  /** Those that meet this error. */
+  /** The probes that have this error. */
   probes: ProbeName[];
-  /** Of a service set: those whose health probes it is about. */
+  /** For a service set, the members whose health probes have this error. */
   members?: string[];
   /** One short line, which may quote the node. */
   error: string;
@@ -146,7 +146,7 @@ export interface GroupSummary {
   since?: number;
   reason: string;
   alarms: Alarm[];
-  /** Its mode, or a release, rules out an automatic failover. */
+  /** The group's mode, or its being released, rules out an automatic failover. */
   isRestrained?: boolean;
 }
 

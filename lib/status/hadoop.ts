@@ -5,14 +5,14 @@ import type { GroupSituation } from '../spec/deployment.ts';
 export interface HadoopStatus {
   kind: 'hdfs' | 'yarn';
   nameservice?: string;
-  /** By Understudy's name for each. */
+  /** Keyed by Understudy's name for each node. */
   nodes: Record<string, HadoopNodeStatus>;
 }
 
 export interface HadoopNodeStatus {
   id: string;
   address: string;
-  /** What the daemon itself says, whatever the record. Null while the watchers have no answer that they agree on. */
+  /** What the daemon itself says, whatever is on record. Null while the watchers agree on no answer. */
   state: 'active' | 'standby' | 'observer' | 'initializing' | null;
 }
 

@@ -1,4 +1,4 @@
-/** How a probe that cannot run is told to an operator. */
+/** The words that tell an operator about a probe that cannot run. */
 import { listed, naming } from '../base/words.ts';
 import type { ProbeError } from '../health/probe-errors.ts';
 import type { CommonCause } from '../health/reading.ts';

@@ -1,4 +1,4 @@
-/** The items in which the nodes' lease agents say what they hold. */
+/** Reads the claims: the items in which the nodes' lease agents record the leases that they hold. */
 import type { Host } from '../base/cloud.ts';
 import { MINUTE, SECOND, sleep } from '../base/time.ts';
 import { type Claim, claimSchema, usesLease } from '../failover/state/lease.ts';
@@ -12,10 +12,10 @@ export interface Leases {
 }
 
 const POLL_MS = 200;
-/** Beyond its lease, the time in which an agent that lives would have written. */
+/** A live agent would have written again within this time after its lease ended. */
 const SILENCE_MS = 2 * SECOND;
 
-/** An item that is not a claim is as good as none. */
+/** An item that is not a valid claim is treated as missing. */
 export async function readClaim(table: Table, group: string, instanceId: string) {
   const stored = await table.read(keys.claim(group, instanceId));
   return { claim: claimSchema.safeParse(stored?.value).data, writeId: stored?.writeId };
@@ -28,7 +28,7 @@ export async function readLeases(table: Table, { name, spec, hosts }: Group): Pr
   return { claims, wallTime: table.clock.wallTime() };
 }
 
-/** Once a group's state has told its agents to let go, waits until none needs the table or its permissions. */
+/** After a group's state has told its agents to give up their leases, waits until no agent needs the table. */
 export async function awaitAgents(table: Table, group: string, hosts: Record<string, Host>): Promise<void> {
   const { clock } = table;
   const deadline = clock.now() + MINUTE;

@@ -4,11 +4,11 @@ import { Roster } from './roster.ts';
 import { keys, sessionsOf, type Stored, type Table } from './table.ts';
 
 /**
- * One watcher's standing with one group. Shards see neither each other's sessions nor each other's clocks, so
- * the state names the one shard that may write it. To the group, a change of shard is the death of its watchers.
+ * Tracks whether this watcher's shard has custody of a group. Shards cannot see each other's sessions or clocks, so the
+ * state names the one shard that may write it. To the group, a change of shard is as if its watchers had died.
  */
 export class CustodyTracker {
-  /** `lost` is final: what this watcher remembers of the group is stamped by a clock that has been set since. */
+  /** `lost` is final, since the times that this watcher remembers are on a clock that has since been adjusted. */
   standing: 'awaited' | 'held' | 'lost' = 'awaited';
   private readonly table: Table;
   private readonly roster: Pick<Roster<unknown>, 'now'>;
@@ -39,8 +39,8 @@ export class CustodyTracker {
   }
 
   /**
-   * Tries to take the group from another shard, and returns its state, or nothing if its spec has moved on.
-   * Its clock goes on from where that shard's sessions had counted to, so no wait is cut short.
+   * Tries to take the group from another shard. Returns its state, or nothing if its spec no longer names this shard.
+   * The group's clock continues from the old shard's, so no wait is cut short.
    */
   async claim(group: string, stored: Stored<GroupState>): Promise<Stored<GroupState> | undefined> {
     const { table, own } = this;

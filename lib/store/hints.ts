@@ -4,7 +4,7 @@ const HINTS_KEPT = 16;
 /** No group can have this name. */
 const EVERY_GROUP = '*';
 
-/** A shard's change counter, and the groups that the latest changes were in. A slow sweep covers for a lost hint. */
+/** A shard's change counter, and the groups that changed last. A periodic sweep makes up for a lost hint. */
 export interface Hints {
   count: number;
   groups: string[];
@@ -28,7 +28,7 @@ export function hintedSince(seen: Hints, latest: Hints): string[] | undefined {
   return [...new Set(latest.groups.slice(latest.groups.length - missed))];
 }
 
-/** Asks the shards' watchers for a fresh readiness check. Tickets go by the time, so that they rise in a restored table too. */
+/** Asks the shards' watchers for a fresh readiness check. Tickets are times, so they rise even after a restore. */
 export async function takeTicket(table: Table, shards: number[], group = EVERY_GROUP): Promise<number> {
   const items = await Promise.all(shards.map((shard) => table.read<Hints>(keys.hints(shard))));
   const issued = items.flatMap((item) => Object.values(item?.value.tickets ?? {}));
@@ -36,7 +36,7 @@ export async function takeTicket(table: Table, shards: number[], group = EVERY_G
   const issue = (hints: Hints) => {
     const held = Object.values(hints.tickets ?? {});
     const latest = Math.max(ticket, ...held);
-    // Every watcher reads this item each second, so a long list gives way to one ticket for all.
+    // Every watcher reads this item each second, so a long list is replaced by one ticket for all groups.
     const isForAll = group === EVERY_GROUP || held.length >= HINTS_KEPT;
     hints.tickets = isForAll ? { [EVERY_GROUP]: latest } : { ...hints.tickets, [group]: latest };
   };

@@ -12,7 +12,7 @@ export function mayHold<Payload>(
   return !lock || lock.session === session.name || roster.standing(lock.session) === 'expired';
 }
 
-/** The next live session in turn, for a holder that cannot make progress. */
+/** The live session to which a holder that cannot make progress should pass the lock. */
 export function nextHolder<Payload>(session: Session<Payload>, roster: Roster<Payload>): string | undefined {
   const others = [...roster.sessions.keys()]
     .filter((name) => name !== session.name && roster.standing(name) === 'live')

@@ -5,10 +5,10 @@ import type { Reports, SessionRecord } from './session.ts';
 import { decode, HINTS, sessionsOf, type Stored, type Table } from './table.ts';
 
 export const LEASE_MS = 3 * SECOND;
-/** After a longer gap between reads, a session that stood still may have shared the observer's trouble. */
+/** After a longer gap between reads, an unrenewed session may have been hit by the same outage as the observer. */
 const LONGEST_GAP_MS = 2 * SECOND;
 
-/** `unproven`: not yet seen either to move or to stand still for a lease. */
+/** `unproven`: the session has not yet been seen to be renewed, nor to go unrenewed for a whole lease. */
 export type Standing = 'live' | 'unproven' | 'expired';
 
 export interface Sighting<Payload> {
@@ -36,14 +36,14 @@ export class Roster<Payload> {
   }
 
   /**
-   * The shared clock: the furthest that any session has counted, plus the time since. It outlives invocations,
-   * and stands still while no watcher runs. It jumps ahead if one that counted on while cut off from the table returns.
+   * The shared clock: the highest time in any session, plus the time since. It outlives invocations, and stands still
+   * while no watcher runs. It jumps ahead when a watcher returns that kept counting while cut off from the table.
    */
   now(): Stamp {
     return Math.floor(this.clock.now() + this.clockOffset);
   }
 
-  /** Whether the last read is recent enough to decide by. */
+  /** Whether the last read is recent enough to base a decision on. */
   get isFresh(): boolean {
     return this.clock.now() < this.readAt + LONGEST_GAP_MS;
   }
@@ -60,7 +60,7 @@ export class Roster<Payload> {
     return this.sessions.get(name)?.standing ?? 'expired';
   }
 
-  /** `canWrite`: whether the observer's own writes are landing. If not, nobody else is blamed for theirs. */
+  /** `canWrite`: whether the observer's own writes are landing. If they are not, it expires no other session. */
   async read(canWrite: boolean): Promise<void> {
     const startedAt = this.clock.now();
     const items = await this.table.store.list(this.partition);
@@ -107,7 +107,7 @@ export class Roster<Payload> {
 
 const STALE_AFTER_MS = 5 * SECOND;
 
-/** A single read cannot see a counter move, so liveness here goes by stored times. It is for display only. */
+/** A single read cannot see a session being renewed, so liveness here is judged by stored times. For display only. */
 export async function readSessions(table: Table, shard: number) {
   const roster = new Roster<Reports>(table, sessionsOf(shard));
   await roster.read(false);

@@ -16,7 +16,7 @@ export interface SessionRecord<Payload> {
   payload: Payload;
 }
 
-/** One invocation's tenure of a session. The session outlives it: a successor takes over by a conditional write. */
+/** One invocation's use of a session. The session outlives the invocation, whose successor takes it over. */
 export class Session<Payload> {
   readonly name: string;
   readonly invocation: string;
@@ -45,12 +45,12 @@ export class Session<Payload> {
     if (await this.write(payload)) this.phase = 'current';
   }
 
-  /** A successor may be at work, so nothing is to be done until a renewal has shown otherwise. */
+  /** A successor may have taken the session, so it counts as not beating until the next renewal succeeds. */
   doubt(): void {
     this.renewedAt = -Infinity;
   }
 
-  /** One call at a time. */
+  /** Calls must not overlap. */
   async renew(payload: Payload): Promise<void> {
     if (this.phase === 'current' && !(await this.write(payload))) this.phase = 'relieved';
   }

@@ -1,6 +1,6 @@
 /**
- * The spec items. Those of shard 0 are in no directory, and each other shard has its own, so that a watcher
- * never reads another shard's.
+ * The spec items. Each shard but shard 0 lists its specs in a directory of its own, and shard 0's are in none. So a
+ * watcher never reads another shard's specs.
  */
 import type { Deployment } from '../spec/deployment.ts';
 import { decode, keys, SPECS, type Stored, type Table } from './table.ts';

@@ -1,7 +1,7 @@
 /**
- * A group's state item, in format 1. Lease agents on the nodes, and the watchers of the last release during a deploy
- * or after a rollback, read the same item. So it keeps its own keys, its flat fences, and each kind of late call in
- * its own place.
+ * A group's state item, in format 1. Lease agents read the same item, as do the previous release's watchers during a
+ * deploy or after a rollback. So the stored form keeps its older key names, its flat fence records, and a separate
+ * field for each kind of late call.
  */
 import { z } from 'zod';
 import type { Fence, FencePhase } from '../failover/state/fence.ts';
@@ -52,9 +52,9 @@ const storedFence = attempts.extend({
   seat: optionalText,
   evicting: optionalFlag,
   terminated: optionalFlag,
-  /** When each change to the instance that has no verdict was recorded, by call id. */
+  /** When each change to the instance that is still unanswered was recorded, by call id. */
   calls: timesByName,
-  /** Until when a change may land whose outcome AWS could not tell. */
+  /** Until when a change with an unknown outcome may still land. */
   doubtUntil: optionalTime,
 });
 

@@ -20,7 +20,7 @@ import {
 import type { TakeoverRecord } from '../failover/state/takeover.ts';
 import { FAILURES } from '../health/detector.ts';
 
-/** A field of the type that has no schema here would be lost at the next write, so leaving one out fails to compile. */
+/** Fails to compile if a field of the type has no schema, since that field would be lost at the next write. */
 function fieldsOf<Type>() {
   return <Shape extends { [Key in keyof Type]-?: z.ZodType<Type[Key]> }>(shape: Shape) => z.object(shape);
 }

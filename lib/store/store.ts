@@ -31,5 +31,5 @@ export interface Store {
   delete(key: Key, expected: string): Promise<'written' | 'conflict'>;
 }
 
-/** The name of the sparse index behind `Store.directory`, and of the attribute that it is on. */
+/** The name of both the sparse index behind `Store.directory` and the attribute that it indexes. */
 export const DIRECTORY_INDEX = 'directory';

@@ -29,7 +29,7 @@ interface Replacement<Value> {
 
 export const SESSIONS = 'sessions';
 export const SPECS = 'specs';
-/** Beside the sessions, so that one read brings both. No watcher can have this name. */
+/** The hints are in the sessions' partition, so that one read gets both. No watcher can have this name. */
 export const HINTS = '#hints';
 
 /** The partition of a shard's sessions and hints. */

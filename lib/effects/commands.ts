@@ -62,7 +62,7 @@ export function inspect(job: Job, target: Target): Promise<GuardReply> {
   return send(job, target, 'inspect', describeService(job.group.spec).inspectMs);
 }
 
-/** Given only a second, a guard answers at once, and tries nothing. */
+/** Asks only whether the node is there: a timeout of one second tells the guard to skip its checks. */
 export function callRoll(job: Job, target: NodeRef): Promise<GuardReply> {
   return send(job, { ...target, urgency: 'awaited' }, 'inspect', SECOND);
 }
@@ -87,7 +87,7 @@ export async function runCommand(
   };
 }
 
-/** The `demote` fence: the step-down, else the kill, each checked from outside. No problem means proof. */
+/** The `demote` fence: steps the service down, or else kills it, and probes to confirm. No `problem` means proof. */
 export async function demote(job: Job, effect: EffectOf<'demote'>): Promise<Findings> {
   const findings = await stepDownOrKill(job, effect);
   const { problem, reply } = findings;
@@ -105,7 +105,7 @@ async function stepDownOrKill(job: Job, effect: EffectOf<'demote'>): Promise<Fin
   );
   const onlySeemedTo = first.problem && first.reply?.outcome === 'done';
   if (!onlySeemedTo || !effect.mayKill) return first;
-  // The step-down was delivered, so whatever befalls the kill, the demotion has been tried and has failed.
+  // The step-down was delivered, so even if the kill cannot be sent, the demotion counts as tried and failed.
   const target = { ...effect, boot: first.reply?.boot };
   const killed = await runCommand(job, target, 'kill', KILL_MS).catch(() => first);
   return checked(job, effect, killed);
@@ -120,7 +120,7 @@ export async function checked(
   if (findings.problem) return findings;
   const { spec } = job.group;
   const showsInactive = (reading: Reading) => isClosed(reading) || (reading.kind === 'no' && !isCold(spec));
-  // Where the probe cannot reach, the command's word is taken, unless it has done nothing this time.
+  // If the probe cannot reach the node, believe the command, unless the command did nothing this time.
   const isUnreachable = ({ kind, open }: NodeReading) =>
     (kind === 'silent' || kind === 'error') && !open?.length;
   const hasActed = findings.reply?.outcome !== 'nothing-to-kill' && findings.reply?.outcome !== 'done-before';

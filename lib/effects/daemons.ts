@@ -21,7 +21,7 @@ import { type Job, problemIn } from './job.ts';
 const CONNECT_MS = SECOND;
 export const TOO_LATE: Problem = { kind: 'pending', message: 'the call was not sent in time' };
 
-/** The daemon would let itself be promoted in safe mode, so it is asked first. */
+/** Probes the daemon first, since it would accept a promotion even in safe mode. */
 export async function promoteDirectly(job: Job, effect: EffectOf<'promote'>): Promise<Findings> {
   const { ready, health } = job.group.spec;
   const seen = await probe(job, effect.node, ready ?? health, 2 * SECOND);
@@ -35,7 +35,7 @@ export async function promoteDirectly(job: Job, effect: EffectOf<'promote'>): Pr
   return { lingersMs: 0, problem: problem?.kind === 'rejected' ? { ...problem, kind: 'failed' } : problem };
 }
 
-/** The step-down if the daemon answers, else the kill. No problem means proof. */
+/** Steps the daemon down if it answers, or else kills it. A result without a `problem` is proof. */
 export async function demoteDaemon(job: Job, effect: EffectOf<'demote'>): Promise<Findings> {
   const demotion = new Demotion(job, effect);
   const findings = await demotion.run().catch((error: unknown) => ({ problem: demotion.explain(error) }));
@@ -62,7 +62,7 @@ class Demotion {
       const needsProof = spec.fencing.require !== 'address' || mustKill || electsItself(spec);
       return needsProof ? this.kill() : { how: 'has no service running', isDead: true };
     }
-    // Others can reach it, so the fault may be this watcher's own.
+    // Other watchers can reach the node, so the fault may be this watcher's own.
     if (works && spec.traits.control === 'direct' && (seen.kind === 'silent' || seen.kind === 'error'))
       return { problem: unreached(seen) };
 
@@ -72,7 +72,7 @@ class Demotion {
     return mayKill && isNodesFault ? this.kill() : stepDown;
   }
 
-  /** An error that says that nothing was sent speaks only of the last call. */
+  /** If an earlier call was sent, the outcome is unknown even when the last call's error says that nothing happened. */
   explain(error: unknown): Problem {
     const problem = problemIn(error);
     return this.hasSent && problem.kind !== 'unanswered' ? { ...problem, kind: 'unknown' } : problem;
@@ -86,11 +86,11 @@ class Demotion {
       return { problem: { kind: 'failed', message: wordsFor(seen) } };
     if (!isDirect) return this.throughGuard('demote', effect.timeoutMs);
 
-    // An observer would obey, so it is told nothing.
+    // An observer would obey and become a standby, so it is sent nothing.
     if (seen.kind === 'no' && seen.aside) return { how: 'is not active' };
     const sent = await tell(job, effect, 'standby', effect.timeoutMs);
     this.hasSent = sent.outcome !== 'not-sent';
-    // Unlike a command, it has no deadline.
+    // Unlike a guard command, a direct call has no deadline, so it may land much later.
     if (sent.outcome === 'unknown') this.quietAt = job.ports.clock.now() + LATE_CALL_MS;
     return { problem: problemOf(sent), how: 'has stepped down' };
   }
@@ -135,7 +135,7 @@ function tell(
   role: Role,
   answerMs: number,
 ): Promise<TransitionOutcome> {
-  // Its probe has just answered, so it is in the spec.
+  // The node has just answered a probe, so it is in the spec.
   const ip = job.group.hosts[node]?.privateIp ?? '';
   const limits = { connectMs: CONNECT_MS, answerMs };
   return job.ports.daemons.transition(ip, job.group.spec.role ?? job.group.spec.health, role, limits, () =>
@@ -158,14 +158,14 @@ function problemOf(sent: TransitionOutcome): Problem | undefined {
     case 'unknown':
       return { kind: 'unknown', message: wordsFor(sent.miss) };
     case 'forbidden':
-      // No kill would mend a wrong set-up, so the node is not blamed.
+      // The set-up is wrong and a kill would not fix it, so this does not count as the node's fault.
       return { kind: 'rejected', message: sent.reason };
     case 'rejected':
       return { kind: 'failed', message: sent.reason };
   }
 }
 
-/** `unavailable` hands the group to another watcher if it lasts. */
+/** If `unavailable` persists, the lock passes to another watcher. */
 function unreached(miss: Miss): Problem {
   const kind = miss.kind === 'refused' ? 'failed' : miss.kind === 'hung' ? 'pending' : 'unavailable';
   return { kind, message: wordsFor(miss) };

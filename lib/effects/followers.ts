@@ -2,7 +2,7 @@ import { CloudError } from '../base/errors.ts';
 import type { EffectOf, Findings } from '../failover/state/effects.ts';
 import { type Job, problemIn } from './job.ts';
 
-/** Trouble here is no failure: followers are no reason to hand the group to another watcher. */
+/** Never returns a `problem`, since trouble with followers is no reason to pass the lock to another watcher. */
 export async function tellFollowers(job: Job, effect: EffectOf<'follow'>): Promise<Findings> {
   const { followers, telemetry } = job.ports;
   const [sent, tallied] = await Promise.allSettled([

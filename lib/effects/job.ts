@@ -13,7 +13,7 @@ export interface Job {
   abandoned: () => boolean;
 }
 
-/** Looks ever less often until satisfied or out of time, and returns the last thing seen. */
+/** Polls at growing intervals until satisfied or out of time, and returns the last thing seen. */
 export async function pollUntil<Seen>(
   { ports: { clock }, abandoned }: Job,
   limitMs: number,

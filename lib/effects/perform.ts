@@ -102,7 +102,7 @@ async function inspectNode(job: Job, effect: EffectOf<'inspect'>): Promise<Findi
   };
 }
 
-/** A failed look is no failure: it waits for its next turn, and is no reason to give up the lock. */
+/** Never returns a `problem`: a failed lookup is simply repeated later, and is no reason to give up the lock. */
 async function lookForNotice(
   { ports }: Job,
   { instanceId }: { instanceId: string },
@@ -134,7 +134,7 @@ function isBack({ group }: Job, facts: InstanceFacts): boolean {
   return facts.state === 'running' && !isQuarantined(group, facts);
 }
 
-/** Another controller's fence is for that controller to lift. */
+/** Refuses if another controller has the instance in quarantine, since only that controller may release it. */
 async function restore(job: Job, effect: EffectOf<'isolate' | 'restore'>): Promise<Findings> {
   const objection = await job.ports.instances.describe(effect.instanceId).then(
     (facts) => isInAnothersQuarantine(job.group, facts) && 'another controller has it in quarantine',

@@ -10,7 +10,7 @@ import type { Addresses } from '../kinds/resources/adapters.ts';
 import type { GroupSummary } from '../status/api.ts';
 import type { Store } from '../store/store.ts';
 
-/** Every call on a cloud port has a deadline and throws CloudError. No change is ever retried unseen. */
+/** Every call on a cloud port has a deadline and throws CloudError. No port silently retries a change. */
 export interface Ports {
   clock: Clock;
   random: Random;
@@ -31,12 +31,12 @@ export interface Commands {
    * Stops waiting, with an `unknown` outcome, when `abandoned` returns true.
    */
   run(command: NodeCommand, waitMs: number, abandoned: () => boolean): Promise<GuardReply>;
-  /** A command for this instance may be about to follow, so a connection is worth opening. Sends it nothing. */
+  /** Opens a connection to SSM, since a command for this instance may follow. Sends the instance nothing. */
   prepare(instanceId: string): void;
 }
 
 export interface Followers {
-  /** Waits for no worker. Returns the id by which to ask for the tally. */
+  /** Does not wait for the workers. Returns the id to pass to `tally`, which counts their results. */
   tell(bulletin: Bulletin): Promise<string>;
   tally(id: string): Promise<Tally>;
 }
@@ -52,14 +52,14 @@ export interface Instances {
   maintenance(instanceId: string): Promise<Notice | undefined>;
 }
 
-/** What only readiness checks ask. A `try` is a dry run: it resolves if the change is permitted, and never makes it. */
+/** Calls that only readiness checks make. A `try` method is a dry run, which resolves if the change is permitted. */
 export interface Preflight {
   tryStop(instanceIds: string[]): Promise<void>;
   tryStart(instanceIds: string[]): Promise<void>;
   tryIsolate(interfaceId: string, quarantineGroupId: string): Promise<void>;
   isStopProtected(instanceId: string): Promise<boolean>;
   network(quarantineGroupId: string): Promise<Network>;
-  /** What an error of any port says of the watcher. Undefined if it is about the call's subject instead. */
+  /** What an error from any port shows about the watcher's own access. Undefined if it is about the call's target. */
   blame(error: unknown): Mishap['kind'] | undefined;
 }
 

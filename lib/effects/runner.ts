@@ -33,8 +33,8 @@ const UNCROWDED_SHARDS = 4;
 export type Throttles = (kind: Effect['kind']) => RateLimiter;
 
 /**
- * Paces an invocation's throttled effects of each kind, across its groups. They then try about as often as the
- * account's bucket refills, however many they are.
+ * Paces the retries of throttled effects, by kind, across all of an invocation's groups. However many effects there
+ * are, they then retry about as often as the account's request bucket refills.
  */
 export function throttlesFor(clock: Clock, shards: number): Throttles {
   const { usual, start } = RETRIES_PER_SECOND;
@@ -51,7 +51,7 @@ export class EffectRunner {
   readonly running = new Map<string, Stamp>();
   readonly failures = new Map<string, FailedAttempts>();
   placements: View['placements'][number][] = [];
-  /** Oldest first, until they are safely in the table. */
+  /** Oldest first. Each is kept until it has been recorded in the table. */
   readonly results: Result[] = [];
   private readonly ports: Ports;
   private readonly throttles: Throttles;
@@ -92,7 +92,7 @@ export class EffectRunner {
     this.tasks.add(task);
   }
 
-  /** For an effect that may have been recorded and will not be started. */
+  /** Reports an effect as not sent. It is for an effect that may have been recorded but will not be started. */
   withdraw(effect: Effect): void {
     const problem = { kind: 'pending', message: 'the call was not sent' } as const;
     if ('callId' in effect || ('ticket' in effect && effect.ticket))
@@ -104,7 +104,7 @@ export class EffectRunner {
     return [...this.running.keys()].some((key) => kinds.some((kind) => key.startsWith(`${kind} `)));
   }
 
-  /** Whether AWS has been out of this watcher's reach for so long that another had better try. */
+  /** Whether this watcher has been unable to reach AWS for so long that another watcher should take the lock. */
   get isHelpless(): boolean {
     for (const { kind, isThrottled, count, since } of this.failures.values()) {
       const isOwnTrouble = (kind === 'unavailable' && !isThrottled) || kind === 'unknown';
@@ -151,7 +151,7 @@ export class EffectRunner {
       retryAt: this.now() + delayMs,
     });
     if (problem.kind !== 'pending') telemetry.trouble(key.trim(), problem.message);
-    // Longer waits are ended by the watcher's own tick, unless a turn would be missed.
+    // The watcher's regular tick ends longer waits, but it could make a throttled effect miss its turn.
     if ((delayMs < SECOND || (problem.isThrottled && takesTurns(effect))) && !this.isClosing)
       clock.after(delayMs + 2, this.wake);
   }
@@ -165,7 +165,7 @@ export class EffectRunner {
   }
 }
 
-/** The other looks share calls, so they do better to try again together. */
+/** The other reads are batched into shared calls, so it is better for them to retry together. */
 function takesTurns(effect: Effect): boolean {
   return changesTheWorld(effect) || effect.kind === 'inspect' || effect.kind === 'roll-call';
 }

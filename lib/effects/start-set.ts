@@ -6,8 +6,8 @@ import { probe, runCommand } from './commands.ts';
 import { type Job, pollUntil } from './job.ts';
 
 /**
- * Promotes a service set: each member is started once the one before it passes its probe. The guard starts each
- * once in an epoch, so this can be repeated. The takeover itself waits for the last.
+ * Promotes a service set, starting each member once the previous one passes its probe. The guard starts a member only
+ * once per epoch, so this is safe to repeat. It does not wait for the last member, since the takeover does that.
  */
 export async function startSet(
   job: Job,
@@ -28,7 +28,7 @@ export async function startSet(
   return findings;
 }
 
-/** A watcher that cannot see the member takes its command's word. */
+/** Waits for a member to pass its probe. If the probe cannot reach it, the start command's success is believed. */
 async function awaitMember(
   job: Job,
   { node }: EffectOf<'promote'>,

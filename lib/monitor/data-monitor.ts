@@ -12,22 +12,22 @@ import { type ProbeSpec, whatIsJudged } from '../kinds/probes/index.ts';
 import type { Group } from '../spec/deployment.ts';
 import { ProbeSchedule } from './probe-schedule.ts';
 
-/** While a takeover waits for positions. */
+/** The probe interval while a takeover waits for positions. */
 const COMPARING_EVERY_MS = 100;
 
-/** A node that answers for this long below an earlier position has not just restarted: that position was wrong or is history. */
+/** If a node stays below an earlier position for this long, that position is taken to be wrong or obsolete. */
 const SETBACK_MS = 10 * SECOND;
 
-/** What this needs of the node's own monitor. */
+/** What a DataMonitor needs from its node's NodeMonitor. */
 export interface DataSubject {
   ip: string;
   schedule: ProbeSchedule;
   errors: ProbeErrors;
-  /** The role that it should have, and the one that it is seen to have. */
+  /** The role that the node should have, and the role that it is seen to have. */
   roles(): { expected: Role | undefined; seen: Role | undefined };
   isBeingCompared(): boolean;
   changed(): void;
-  /** Its answer to `ready` counts only if the active still works. */
+  /** Probes the active now, since this node's answer to `ready` counts only if the active still works. */
   askActive(): void;
   noteTrouble(reading: Reading): void;
 }
@@ -47,10 +47,10 @@ export class DataMonitor {
   private position: bigint | undefined;
   private previous: bigint | undefined;
   private readAt = -Infinity;
-  /** The position from which it has gone backward, until it is there again. */
+  /** Set when the node's position goes backward, and cleared when it catches up or CATCH_UP_MS has passed. */
   private fall: { from: bigint; at: number } | undefined;
   private reached: bigint | undefined;
-  /** Since when it has acted as active below `reached`. */
+  /** Since when the node has acted as active with a position below `reached`. */
   private setBackAt: number | undefined;
 
   constructor(ports: Ports, group: Group, subject: DataSubject) {
@@ -94,7 +94,7 @@ export class DataMonitor {
     for (const poller of this.pollers) poller.restart();
   }
 
-  /** Until a command has put a standby in line with the active, its yes may be about an earlier one. */
+  /** Until a command has pointed a standby at the active, its `ready` probe may be about an earlier active. */
   noteCopy(copy: Standing | undefined): void {
     const isAstray = copy?.is === 'unpointed' || copy?.is === 'superseded';
     if (isAstray === this.readiness.isAstray) return;
@@ -135,7 +135,7 @@ export class DataMonitor {
     const reading = await prober.probe(this.subject.ip, probe, this.limits);
     if (!isCurrent()) return 0;
     this.subject.noteTrouble(reading);
-    // Where a closed port is a probe's only way to say no, it is no error.
+    // For a probe that only tests a port, a closed port means "not ready" and is not an error.
     if (reading.kind === 'refused' && whatIsJudged(probe) === 'port') errors.forget('ready');
     else errors.observe('ready', reading);
     const { awaitsActive } = this.readiness;
@@ -158,7 +158,7 @@ export class DataMonitor {
     this.position = reading.kind === 'yes' ? reading.position : undefined;
 
     if (this.position !== undefined) {
-      // It has lost data, as in a restart that no probe saw.
+      // The node has lost data, perhaps in a restart that no probe saw.
       if (this.previous !== undefined && this.position < this.previous) {
         this.readiness.forget();
         this.fall = { from: this.previous, at: startedAt };
@@ -170,7 +170,7 @@ export class DataMonitor {
       this.readAt = startedAt;
       if (expected === 'active') this.reach(this.position);
     } else if (seen === 'active' && (reading.kind === 'no' || reading.kind === 'error')) {
-      // It goes on taking writes, and nobody can say how many.
+      // The active goes on taking writes that nobody can count, so its highest position is no longer known.
       this.reached = undefined;
     }
     if (expected === 'standby') this.reached = undefined;

@@ -63,7 +63,7 @@ export class Monitor {
     return { tag: this.tag, nodes };
   }
 
-  /** The report, unless it goes without saying. */
+  /** The report in its shortest form, or nothing if all is as expected. */
   news(): Report | Positions | undefined {
     return shorten(this.report(), this.quiet);
   }
@@ -106,7 +106,10 @@ export class Monitor {
     return this.writesEndedAt ?? this.clock.now();
   }
 
-  /** Whatever hides the active may hide the standbys too, and that must show before the active is failed. */
+  /**
+   * Probes the standbys at once when the active is in doubt. A fault that hides the active may hide them too, and that
+   * must show before the active is declared failed.
+   */
   private changed(): void {
     const { health, role } = this.serving ?? {};
     const takesNoWrites = role === 'standby' || (health === 'refused' && role !== 'active');

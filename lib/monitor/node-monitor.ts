@@ -18,10 +18,10 @@ import { DataMonitor } from './data-monitor.ts';
 import { ProbeSchedule } from './probe-schedule.ts';
 import { SsmQuestion } from './ssm-question.ts';
 
-/** While a takeover waits on the answer. */
+/** The probe interval while a takeover waits for the answer. */
 const EAGER_EVERY_MS = 25;
 const EAGER_FOR_MS = 2 * SECOND;
-/** Long enough that a lost packet or two sends no command. */
+/** How long a node must be silent before it is asked through SSM. A lost packet or two is not enough. */
 const ASK_AFTER_MS = 500;
 
 export interface Duty {
@@ -67,7 +67,7 @@ export class NodeMonitor {
   private duty: Duty | undefined;
   private dutySince = 0;
   private readonly timers = { health: new AnswerTimer(), role: new AnswerTimer() };
-  /** When each probe last began that found it working as the active. */
+  /** The start of each probe's last run that found the node working as the active. */
   private readonly passedAt = { health: -Infinity, role: -Infinity };
   /** When its health probe last failed. */
   private missedAt = -Infinity;
@@ -105,7 +105,7 @@ export class NodeMonitor {
     });
   }
 
-  /** The kernel answers a `tcp` probe for a frozen process, so any other probe that hangs counts too. */
+  /** The OS accepts a `tcp` probe for a frozen process, so a hanging role or position probe also means `hung`. */
   get health(): Health {
     const { health } = this.detector;
     if (health !== 'healthy' && health !== 'suspect') return health;
@@ -136,7 +136,7 @@ export class NodeMonitor {
     };
   }
 
-  /** Begins a round: what was seen of its role no longer counts, nor, if it was just promoted, of its health. */
+  /** Begins a round. Forgets what was seen of the node's role and, if it was just promoted, of its health. */
   assign(duty: Duty): void {
     const { spec } = this.group;
     const before = this.duty;
@@ -169,7 +169,7 @@ export class NodeMonitor {
     for (const probe of probes) (probe === 'role' ? this.rolePoller : this.healthPoller)?.hurry();
   }
 
-  /** Probes change nothing, and the watcher hangs up on them, so only a command is waited for. */
+  /** Waits only for the SSM command. Probes change nothing, and the watcher closes their connections. */
   async stop(): Promise<void> {
     for (const poller of [this.healthPoller, this.rolePoller, ...this.data.pollers]) void poller?.stop();
     await this.question.stop();
@@ -254,16 +254,16 @@ export class NodeMonitor {
     return this.isEager() ? EAGER_EVERY_MS : spec.probeEvery;
   }
 
-  /** A standby may notice the active's failure first, so both probes must have passed since to show that it has not failed. */
+  /** Notes that the active works, but only once both probes have passed, since a standby may see it fail first. */
   private notePass(probe: 'health' | 'role', startedAt: number): void {
-    // After a failure, a standby that said no because of it needs the time to be asked again.
+    // A standby may have said "not ready" because of the active's last miss, so allow time to ask it again.
     if (startedAt < this.missedAt + 1.5 * leisurelyMs(this.group.spec)) return;
     this.passedAt[probe] = startedAt;
     const { health, role } = this.passedAt;
     this.observer.activeWorkedAt(this.rolePoller ? Math.min(health, role) : health);
   }
 
-  /** Returns whether they have changed. */
+  /** Returns whether the reported members have changed. */
   private noteMembers({ ailing, open }: NodeReading): boolean {
     const before = this.members?.join();
     const isRogue = this.duty?.role === 'standby' && this.roles.role === 'active';

@@ -3,14 +3,14 @@ import type { Clock } from '../base/time.ts';
 
 const SLOT_MS = 50;
 const SLOTS = 20;
-/** A node is asked one thing at a time. */
+/** Each probe has its own slot, so that a node gets one probe at a time. */
 const SLOT_OF = { health: 0, role: 1, ready: 2, position: 3 };
 /** Timers may fire a little early. */
 const EARLY_MS = 5;
 
 /**
- * Puts a node's routine probes on fixed moments of the wall clock. Watchers then notice a failure together, so
- * none waits for another's turn, and a watcher wakes once for many probes. A wrong clock only shifts the moments.
+ * Schedules a node's routine probes at fixed times on the wall clock. All watchers then notice a failure together, and
+ * a watcher wakes once for many probes. A wrong clock only shifts the times.
  */
 export class ProbeSchedule {
   private readonly clock: Clock;
@@ -21,7 +21,7 @@ export class ProbeSchedule {
     this.slot = scatter(name, SLOTS);
   }
 
-  /** The time from the start of a probe to its next moment. */
+  /** The time from the start of a probe until it is next due. */
   next(probe: keyof typeof SLOT_OF, startedAt: number, everyMs: number): number {
     const wallTime = this.clock.wallTime() - (this.clock.now() - startedAt);
     const phaseMs = (this.slot + SLOT_OF[probe]) * SLOT_MS;

@@ -8,7 +8,7 @@ import type { Group } from '../spec/deployment.ts';
 
 const WAIT_MS = 4 * SECOND;
 
-/** Asks a silent node through SSM, again and again, to tell one that is cut off from one that is gone. */
+/** Keeps sending a silent node a command through SSM, to tell a node that is cut off from one that is gone. */
 export class SsmQuestion {
   answer: NodeReport['ssm'];
   private readonly poller: Poller | undefined;
@@ -42,7 +42,7 @@ export class SsmQuestion {
     });
   }
 
-  /** Begins or ends the asking. Returns true if it has ended, and so dropped any answer. */
+  /** Starts or stops asking. Returns true if it has just stopped, which discards any answer. */
   keepOpen(isWanted: boolean): boolean {
     if (isWanted === this.isOpen) return false;
     this.isOpen = isWanted;

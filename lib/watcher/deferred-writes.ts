@@ -1,11 +1,11 @@
 import type { Clock } from '../base/time.ts';
 
-/** Longer than most takeovers take, and short beside the second between two reads of the sessions. */
+/** Longer than most takeovers, but short compared with the second between two reads of the sessions. */
 const LONGEST_DELAY_MS = 300;
 
 type Task = 'report' | 'hint' | 'history';
 
-/** The calls that no step of a takeover waits for. They are put off around one, since CPU time is failover time. */
+/** Writes that no takeover step waits for. They are delayed during a takeover, which needs the watcher's CPU. */
 export class DeferredWrites {
   private readonly clock: Clock;
   private readonly isBusy: () => boolean;
@@ -17,7 +17,7 @@ export class DeferredWrites {
     this.isBusy = isBusy;
   }
 
-  /** It replaces the same task, if that is still waiting. */
+  /** Replaces any waiting work for the same task. */
   add(task: Task, work: () => void): void {
     this.waiting.set(task, work);
     if (this.isBusy()) this.cancelWait ??= this.clock.after(LONGEST_DELAY_MS, () => this.flush());

@@ -25,10 +25,10 @@ import { DeferredWrites } from './deferred-writes.ts';
 import { HistoryWriter } from './history-writer.ts';
 import { LeaseWatch } from './lease.ts';
 
-/** A write that took longer shows a stall, after which its decision may no longer stand. */
+/** A slower write shows that the watcher stalled, so the decision that it recorded may be out of date. */
 const FRESH_WRITE_MS = 3 * SECOND;
 const RETRY_MS = 250;
-/** How long another shard is left to finish with a group that is not at rest. */
+/** How long the previous shard may keep a group that has a takeover under way or no healthy active. */
 const HANDOVER_MS = 15 * SECOND;
 
 /** What the groups of one invocation share. */
@@ -102,7 +102,7 @@ export class Driver {
     return this.holdsLock && this.monitor.accusesActive;
   }
 
-  /** A suspicion changes nobody's vote, and while the holder is at work nobody waits to hear from it. */
+  /** Whether to delay writes: a suspicion changes no vote, and nobody waits for the holder's report in a takeover. */
   private get isPressed(): boolean {
     const isTakingOver = this.holdsLock && this.state.breadcrumb.takeover !== undefined;
     return isTakingOver || this.awaitsAgreement || this.monitor.suspectsActive;
@@ -222,7 +222,7 @@ export class Driver {
     const absorbed = runner.results.length;
     const { state, effects } = this.nextWrite(isHolder);
     const isActing = effects.some(changesTheWorld);
-    // An inspection without news waits for the others under way, since every write is billed.
+    // An inspection that found nothing new waits to share a write with the others, since every write is billed.
     const canWait = !isActing && absorbed > 0 && runner.isInspecting && isOnlyFresher(this.state, state);
     const mustRecord = isActing || (!canWait && !isSameJson(JSON.stringify(state), this.stored.body));
     if (mustRecord && !(await this.record(state, effects, isHolder))) return;
@@ -322,7 +322,7 @@ export class Driver {
     this.stored = stored;
     this.custody.follow(this.state);
     const { lock, breadcrumb } = this.state;
-    // Another invocation has written under this session's lock: find out at once which of the two is current.
+    // Another invocation has written under this session's lock, so check at once which invocation has the session.
     if (
       previous.lock?.invocation === session.invocation &&
       this.holdsLock &&
@@ -345,7 +345,7 @@ export class Driver {
   }
 }
 
-/** The part of the state that other watchers go by. */
+/** The part of the state that other watchers depend on. */
 function matters({ lock, breadcrumb }: GroupState): string {
   return JSON.stringify([lock?.session, breadcrumb]);
 }

@@ -41,7 +41,7 @@ export class Groups {
     );
   }
 
-  /** A group must not fence or release an instance in ignorance of another that is on it. */
+  /** Whether this shard has all groups that share an instance with this one. If not, it must not fence or release. */
   hasSharersOf({ sharers = [] }: GroupState): boolean {
     return sharers.every((name) => this.drivers.get(name)?.custody.standing === 'held');
   }

@@ -24,14 +24,14 @@ export class HistoryWriter {
     this.copier = new Poller(ports.clock, () => this.copyWaiting());
   }
 
-  /** Takes only events that are already in the table. */
+  /** The outbox must already be stored in the state item. */
   copy(outbox: GroupEvent[]): void {
     if ((outbox.at(-1)?.at ?? 0) <= Math.max(this.copiedUpTo, this.waiting.at(-1)?.at ?? 0)) return;
     this.waiting = outbox;
     this.copier.hurry();
   }
 
-  /** The events that must stay in the outbox. The newest does, so that the next gets a later time. */
+  /** The events that must stay in the outbox. The newest always stays, so that the next event gets a later time. */
   uncopied(outbox: GroupEvent[]): GroupEvent[] {
     return outbox
       .filter((event) => event.at > this.copiedUpTo || event === outbox.at(-1))
@@ -46,7 +46,7 @@ export class HistoryWriter {
     try {
       for (const event of this.waiting) {
         if (event.at <= this.copiedUpTo) continue;
-        // An event that is there on a second try was put there by the first, whose reply was lost.
+        // If a retry finds the event already stored, the first try stored it and its reply was lost.
         const isRetry = event.at === this.triedUpTo;
         this.triedUpTo = event.at;
         const isNew = await this.table.appendEvent(this.group, event);

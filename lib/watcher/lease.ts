@@ -26,14 +26,14 @@ interface Suspect {
 interface Observation extends Suspect {
   claim?: Claim;
   writeId?: string;
-  /** When a read that showed this write first ended. */
+  /** When this watcher first saw this write, taken at the end of the read. */
   seenAt: number;
   lease?: { epoch: number; endsAt: number };
 }
 
 /**
- * One invocation's reading of a group's claims. It begins when the active is first in doubt, whoever holds the
- * lock, so that the wait for a lease overlaps detection.
+ * Reads a group's lease claims during one invocation. Every watcher starts as soon as it suspects the active, even
+ * without the lock, so that the wait for the lease overlaps the detection of the failure.
  */
 export class LeaseWatch {
   private readonly ports: Ports;
@@ -94,11 +94,11 @@ export class LeaseWatch {
     const { claim, writeId } = await readClaim(this.table, this.group, suspect.instanceId);
     const last = this.observations.get(node);
     const seenAt = last && last.writeId === writeId ? last.seenAt : this.ports.clock.now();
-    // The first claim that is found held after a revocation sets the end: later ones were never confirmed.
+    // The first held claim seen after a revocation fixes the lease's end, since later claims cannot extend it.
     let lease = last?.revocation === suspect.revocation ? last?.lease : undefined;
     if (suspect.revocation !== undefined && claim?.holding !== undefined && claim.isWatchdogOpen)
       lease ??= { epoch: claim.holding, endsAt: seenAt + boundOf(claim) };
-    // What an earlier watcher had waited need not be waited again.
+    // Time that an earlier watcher has already waited counts too.
     const { epoch, leftMs = Infinity } = suspect.recorded ?? {};
     const endsAt = this.ports.clock.now() + leftMs;
     if (epoch !== undefined && endsAt < (lease?.endsAt ?? Infinity)) lease = { epoch, endsAt };

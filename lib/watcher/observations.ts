@@ -16,12 +16,12 @@ export interface Errand extends Job {
   watcher: string;
   /** `routine` unless a person or a deploy is waiting for the check. */
   urgency: 'routine' | undefined;
-  /** Resolves when no takeover needs the watcher. */
+  /** Resolves when no takeover needs the watcher's time. */
   lull: () => Promise<void>;
   network: () => Promise<Network>;
 }
 
-/** Looks at a group with this watcher's own role and network. Changes nothing, judges nothing, and never rejects. */
+/** Gathers the facts for a readiness check, with this watcher's role and network. Changes nothing; never rejects. */
 export function gather(errand: Errand): Promise<Observations> {
   return new Gatherer(errand).gather();
 }
@@ -47,7 +47,7 @@ class Gatherer {
       seen.addresses.push(...((await this.attempt('check an address', true, preflight)) ?? []));
     }
     seen.network = await this.attempt("read the VPC's routes and endpoints", false, this.errand.network);
-    // Side by side, since each silent agent costs the whole wait.
+    // In parallel, since each unresponsive SSM agent takes the whole timeout.
     if (spec.service) await Promise.all(Object.entries(hosts).map((each) => this.askGuard(...each)));
     const table = new Table(ports.store, ports.clock, ports.random);
     seen.leases = await this.attempt("read the agents' leases", false, () => readLeases(table, group));
@@ -77,7 +77,7 @@ class Gatherer {
     for (const [node, { instanceId }] of Object.entries(hosts)) {
       const { instance, stopProtection } = this.seen.nodes[node] ?? {};
       if (!instance || instance.state === 'terminated') continue;
-      // Those are findings of their own, and EC2 might refuse the dry run for them.
+      // Stop protection and hazards are reported separately, and might make EC2 refuse the dry run.
       if (!stopProtection && !instance.stopHazard) instanceIds.push(instanceId);
       for (const interfaceId of Object.keys(instance.groups)) {
         const what = `isolate ${node} (ec2:ModifyNetworkInterfaceAttribute on ${interfaceId})`;
@@ -97,7 +97,7 @@ class Gatherer {
     const { ports, lull, abandoned } = this.errand;
     const seen = (this.seen.nodes[node] ??= {});
     await lull();
-    // That a node is down shows in its health, and a command would only wait in a queue for it.
+    // A node that is down already shows as unhealthy, and a command for it would only wait in SSM's queue.
     if (abandoned() || (seen.instance && seen.instance.state !== 'running')) return;
     const sentAt = ports.clock.wallTime();
     try {
@@ -126,7 +126,7 @@ class Gatherer {
   ): Promise<Result | undefined> {
     const { ports, lull, abandoned } = this.errand;
     await lull();
-    // Every further call would wait out its deadline, and the check would never fit into an invocation.
+    // Once AWS is unreachable, every further call would time out and the check would outlast the invocation.
     if (abandoned() || this.seen.mishaps.some(({ kind }) => kind === 'unreachable')) return undefined;
     try {
       return await this.twice(call);
@@ -136,7 +136,7 @@ class Gatherer {
     }
   }
 
-  /** One dead connection, as after Lambda has frozen the process, says nothing of the path. */
+  /** Retries once, since a connection may be dead only because Lambda froze the process. */
   private async twice<Result>(call: () => Promise<Result>): Promise<Result> {
     const { ports, abandoned } = this.errand;
     try {

@@ -21,7 +21,7 @@ export class Peers {
         const [report, earlier] = [reports[name], before?.reports[name]].map((said) =>
           isReport(said) ? said : undefined,
         );
-        // A report from another round is as good as a hint, and comes sooner.
+        // A report from another round shows that the state has changed, and arrives sooner than the hint.
         if (report && report.tag !== earlier?.tag && report.tag !== driver?.monitor.tag) driver?.refresh();
         else if (JSON.stringify(report) !== JSON.stringify(earlier)) driver?.wake();
       }

@@ -8,7 +8,7 @@ import type { Groups } from './groups.ts';
 
 const PULSE_MS = 10 * SECOND;
 
-/** Tells the telemetry how things stand, and returns when to again. A watcher without a session stays silent. */
+/** Reports the groups' status to telemetry, unless the session has lapsed. Returns the delay until the next report. */
 export async function sendPulse(watch: Watch, groups: Groups, notReady: string[]): Promise<number> {
   const { session, ports } = watch;
   if (!session.isBeating) return SECOND;
@@ -46,7 +46,7 @@ function summary({ group: { name, spec }, state }: Driver): GroupSummary {
   return { name, active, since, reason: state.reason, alarms: state.alarms, isRestrained };
 }
 
-/** Embedded groups have no holder, so the first live watcher of shard 0 speaks for them. */
+/** No watcher holds an embedded group's lock, so the first live watcher of shard 0 reports on those groups. */
 async function embedded({ shard, roster, session, table, ports }: Watch): Promise<GroupSummary[]> {
   const isFirst = [...roster.sessions].every(
     ([name, { standing }]) => name >= session.name || standing === 'expired',

@@ -10,7 +10,7 @@ import type { Driver, Watch } from './driver.ts';
 import { gather } from './observations.ts';
 
 const IDLE_MS = SECOND;
-/** The rest between two groups' checks, for each shard. EC2 refills its smallest request bucket twice a second. */
+/** The pause between two checks, multiplied by the number of shards. EC2's smallest bucket refills twice a second. */
 const REST_MS = { routine: 3 * SECOND, asked: SECOND };
 const RETRY_MS = 5 * SECOND;
 /** A takeover that has lasted longer is waiting on AWS or a person, and not on the watcher. */
@@ -22,7 +22,7 @@ export class ReadinessChecker {
   private readonly drivers: ReadonlyMap<string, Driver>;
   private readonly poller: Poller;
   private stored: Map<string, Stored<ReadinessCheck>> | undefined;
-  /** The same for every group, so it is read once in an invocation, and again on request. */
+  /** The network is the same for every group, so it is read once per invocation, and again for each new ticket. */
   private network: { ticket: number; value: Network } | undefined;
   private checkedAt = -Infinity;
 
@@ -78,7 +78,7 @@ export class ReadinessChecker {
     return new Map(items.map((item) => [item.sort, decode<ReadinessCheck>(item)]));
   }
 
-  /** A group that someone is waiting for, or else the one most overdue. */
+  /** A group for which someone has requested a check, or else the most overdue group. */
   private next(): Group | undefined {
     const { clock } = this.watch.ports;
     const restedMs = (clock.now() - this.checkedAt) / this.watch.shards;

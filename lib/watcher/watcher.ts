@@ -16,7 +16,7 @@ import { ReadinessChecker } from './readiness-checks.ts';
 
 /** Time kept back at the end of an invocation for its calls to return and be recorded. */
 const CLOSING_MS = 15 * SECOND;
-/** By then the next invocation is due, and can try instead. */
+/** How long to keep trying to open the session. After that the next invocation is due, and can try instead. */
 const OPENING_MS = MINUTE;
 const RETRY_MS = 250;
 const SWEEP_MS = 30 * SECOND;
@@ -31,7 +31,7 @@ export interface Invocation {
   /** The watcher's name, which is also its session's. */
   name: string;
   shard?: number;
-  /** How many the controller has. */
+  /** How many shards the controller has. */
   shards?: number;
   remainingMs: number;
 }
@@ -93,7 +93,7 @@ class Watcher implements Watch {
     this.announcer = poller('Cannot write a hint', () => this.writeHints());
   }
 
-  /** Probes alongside the predecessor until it has opinions of its own, so that watching has no gap. */
+  /** Probes alongside the predecessor until it can judge every node itself, so that watching has no gap. */
   async open(): Promise<boolean> {
     const { clock } = this.ports;
     const openedAt = clock.now();
@@ -136,7 +136,7 @@ class Watcher implements Watch {
     const check = this.readinessChecks.stop();
     await Promise.all([this.heartbeat.stop(), this.reader.stop(), this.pulser.stop(), this.loader.stop()]);
     await Promise.all([this.groups.close(), check]);
-    // To a service that takes one connection at a time, a probe that was frozen half way looks like a hang.
+    // A probe that Lambda froze half way would block a service that takes one connection at a time.
     await this.ports.prober.hangUp();
     await this.announcer.stop();
     await this.writeHints().catch((error: unknown) => this.retryAfter('Cannot write a hint', error));
@@ -213,7 +213,7 @@ class Watcher implements Watch {
     this.peers.follow(this.roster, this.session.name, this.groups.drivers);
     if (clock.now() >= this.tickedAt + TICK_MS) this.wakeAll();
 
-    // Agreement costs milliseconds when it is needed, and nothing at rest.
+    // Read the sessions rapidly only while waiting for other watchers' votes, which costs nothing at rest.
     const usualMs = this.roster.hasStraggler ? HEARTBEAT_MS / 4 : HEARTBEAT_MS;
     const eagerMs = Math.max((clock.now() - this.accusedAt) / 8, QUICKEST_READ_MS);
     const isEager =
@@ -221,7 +221,7 @@ class Watcher implements Watch {
     return isEager ? eagerMs : usualMs;
   }
 
-  /** A table that was out of sight for a while may have been restored, and nothing is decided until that is known. */
+  /** Checks the table's id after a gap in reads, since the table may have been restored from a backup meanwhile. */
   private async readSessions(canWrite: boolean): Promise<void> {
     const startedAt = this.ports.clock.now();
     if (startedAt > this.tableSeenAt + QUICKEST_RESTORE_MS)

@@ -22,7 +22,7 @@ import { readStatus, shardsOf } from './status.ts';
 type Call = z.output<typeof adminCallSchema>;
 export type Access = 'view' | 'operate';
 
-/** Reads state and records requests. It acts on no node: watchers do, by the same code as for automatic moves. */
+/** Reads state and records requests. It never acts on a node: the watchers do that, as for automatic moves. */
 export async function handleAdminCall(
   { store, clock, random }: Pick<Ports, 'store' | 'clock' | 'random'>,
   payload: unknown,
@@ -88,7 +88,7 @@ async function deploymentOf(table: Table, group: string): Promise<Deployment> {
   );
 }
 
-/** The newest events may not have left the state item yet. */
+/** Includes the outbox, since the newest events may not have been copied into the history yet. */
 async function history(table: Table, group: string, limit: number): Promise<GroupEvent[]> {
   const { outbox } = (await table.readState(group)).value;
   const events = new Map(

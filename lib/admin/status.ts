@@ -28,7 +28,7 @@ export function byName<Value>(entries: (readonly [string, Value])[]): Record<str
 
 type ShardReading = Awaited<ReturnType<typeof readShard>>;
 
-/** Sums up each shard that has a group asked for. One follows another, so that no call waits for a thousand. */
+/** Sums up each shard that has a requested group. Shards are read in turn, so no call queues behind a thousand. */
 export async function readShards<Summary>(
   table: Table,
   only: string | undefined,

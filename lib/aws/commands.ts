@@ -15,20 +15,20 @@ import { isDenial } from '../sdk/errors.ts';
 export type SsmClient = Pick<SSMClient, 'send'>;
 
 const DEADLINE = 3 * SECOND;
-/** The least that SSM takes. */
+/** The shortest delivery timeout that SSM accepts. */
 const MIN_DELIVERY_SECONDS = 30;
-/** Times the number of urgent commands under way, since they share SSM's rate limit. */
+/** Multiplied by the number of awaited commands under way, since they share SSM's rate limit. */
 const QUICKEST_POLL = 8;
 /** SSM does not know of a command that has only just been sent. */
 const FIRST_POLL = 16;
 const INSPECTION_POLL = { first: 40, usual: 500 };
-/** Each poll is an event in CloudTrail, and by then most commands have ended. */
+/** Slow, since each poll is an event in CloudTrail. Most commands have ended by the first poll. */
 const ROUTINE_POLL = 4 * SECOND;
 const SLOWEST_POLL = 2 * SECOND;
 /** How long a connection that has been used is taken to stay open. */
 const CONNECTION_LIFE = 10 * SECOND;
 const NO_COMMAND = '00000000-0000-0000-0000-000000000000';
-/** For the commands that no client is waiting on. Beyond it, they are looked at only when their time is up. */
+/** The poll rate for commands that no client is waiting on. Above it, they are polled only at their deadline. */
 const IDLE_POLLS = { burst: 20, perSecond: 4 };
 /** By then, a command that has not been delivered is probably for a node that is down. */
 const DELIVERED_WITHIN = SECOND;
@@ -102,7 +102,7 @@ export class SsmCommands implements Commands {
       if (invocation) seenUnfinishedAt = this.#clock.now();
     } while (isSkipped || left() > 0);
 
-    // Silence is the node's only if SSM itself was still answering near the end of the wait.
+    // Blame the node for the silence only if SSM itself was still answering near the end of the wait.
     if (this.#clock.now() - seenUnfinishedAt <= Math.min(waitMs / 2, 3 * SLOWEST_POLL)) {
       throw new CloudError('unanswered', `No reply to ${command.action} came in ${Math.round(waitMs)} ms`);
     }
@@ -127,8 +127,8 @@ export class SsmCommands implements Commands {
   }
 
   /**
-   * A share of the time waited so far: a quick command is seen quickly, and a slow one costs few calls.
-   * The share is least while a command runs, and most for an inspection, on which no client waits.
+   * The pause before the next poll is a fraction of the time waited so far, so a quick command is seen quickly and a
+   * slow one costs few calls. Polls are closest while a command is running, unless it is an inspection.
    */
   #pause(command: NodeCommand, waitedMs: number, isRunning: boolean): number {
     if (command.urgency === 'routine') return ROUTINE_POLL;

@@ -16,7 +16,7 @@ const DEADLINE = 3 * SECOND;
 const EXAMPLES = 10;
 /** The most that SSM lists in a call. */
 const PAGE = 50;
-/** A tally holds up the next bulletin, so one of very many workers is cut short. */
+/** Counting the results delays the next message, so the listing is cut short if there are very many workers. */
 const MOST_PAGES = 20;
 
 /** One call tells every worker, however many there are. */
@@ -37,7 +37,7 @@ export class SsmFollowers implements Followers {
       Targets: [{ Key: `tag:${bulletin.tag.key}`, Values: [bulletin.tag.value] }],
       Parameters: followerParameters(bulletin, this.#clock.wallTime() + FOLLOW_MS),
       TimeoutSeconds: FOLLOW_MS / SECOND,
-      // By default, one worker that fails or fifty that are away would keep the news from the rest.
+      // With SSM's defaults, one failing worker or fifty offline ones would keep the command from the rest.
       MaxConcurrency: '100%',
       MaxErrors: '100%',
     });
@@ -55,7 +55,7 @@ export class SsmFollowers implements Followers {
     );
     if (!command) throw new CloudError('unavailable', `SSM does not list command ${CommandId}`);
     const { TargetCount = 0, CompletedCount = 0, ErrorCount = 0, DeliveryTimedOutCount = 0 } = command;
-    // SSM counts these as completed, and neither as errors nor as timeouts.
+    // SSM counts undeliverable and cancelled invocations as completed, and not as errors or timeouts.
     const undeliverable = await this.#list(CommandId, 'Undeliverable');
     const cancelled = command.Status?.startsWith('Cancel') ? await this.#list(CommandId, 'Cancelled') : [];
     return {
@@ -79,7 +79,7 @@ export class SsmFollowers implements Followers {
   async #list(CommandId: string, status: string, examples?: number): Promise<CommandInvocation[]> {
     const Filters = [{ key: 'Status' as const, value: status }];
     const input = { CommandId, Filters, Details: examples !== undefined, MaxResults: PAGE };
-    // An undeliverable one has the status Failed too.
+    // An undeliverable invocation also has the status Failed, so StatusDetails is checked too.
     const wanted = (pages: { CommandInvocations?: CommandInvocation[] }[]) =>
       pages
         .flatMap(({ CommandInvocations = [] }) => CommandInvocations)

@@ -30,9 +30,9 @@ import { Ec2Calls, type Ec2Client } from '../sdk/ec2.ts';
 /** EC2 goes on listing an event for a week after it is over. */
 const OVER = /^\[(Completed|Canceled)\]/i;
 const FLEET_TAGS = ['aws:ec2spot:fleet-request-id', 'aws:ec2:fleet-id'];
-/** A Spot request may be cancelled at any time, but a fence should seldom have to ask. */
+/** How long a Spot request is cached. It may be cancelled at any time, but a fence should seldom have to look. */
 const SPOT_REQUEST_KEPT = 5 * MINUTE;
-/** A fifth of what EC2 refills. */
+/** A fifth of the rate at which EC2 refills the request bucket for stops. */
 const STOPS = { burst: 5, perSecond: 1 };
 
 export class Ec2Instances implements Instances {
@@ -42,10 +42,10 @@ export class Ec2Instances implements Instances {
   readonly #statuses: Batcher<InstanceStatus[]>;
   readonly #types: Batcher<InstanceTypeInfo[]>;
   readonly #stops: Batcher<InstanceStateChange[]>;
-  /** Zones share no call, since naming any instance in a failed one fails the whole call. */
+  /** Each instance's zone. Calls are batched by zone, since one instance in a failed zone fails the whole call. */
   readonly #zones = new Map<string, string | undefined>();
   readonly #hasStorageByType = new Map<string, boolean>();
-  /** As last read, which the lookout for notices does often. */
+  /** A cache, which the frequent checks for interruption notices keep fresh. */
   readonly #spotRequests = new Map<string, { at: number; request: SpotInstanceRequest | undefined }>();
 
   constructor(client: Ec2Client, clock: Clock) {
@@ -108,7 +108,7 @@ export class Ec2Instances implements Instances {
     await this.#calls.change('StartInstances', command);
   }
 
-  /** The notice itself goes to the instance and to EventBridge; the request's status is its trace in the API. */
+  /** Reads the Spot request's status, since the notice itself goes only to the instance and to EventBridge. */
   async interruption(spotRequestId: string): Promise<Notice | undefined> {
     const code = (await this.#spotRequest(spotRequestId))?.Status?.Code;
     return code?.startsWith('marked-for-')
@@ -160,7 +160,7 @@ export class Ec2Instances implements Instances {
     return request;
   }
 
-  /** DescribeInstances does not show instance store volumes, so the type has to tell. In doubt, it has some. */
+  /** DescribeInstances does not show instance store volumes, so this asks about the type. In doubt, it says yes. */
   async #hasStorage(type: _InstanceType | undefined): Promise<boolean> {
     if (type === undefined) return true;
     const known = this.#hasStorageByType.get(type);

@@ -17,13 +17,13 @@ import {
 } from '../notifier/signals.ts';
 
 const REPEAT_WARNINGS_AFTER = MINUTE;
-/** Several to each minute of an alarm's period, and few enough to cost next to nothing in logs. */
+/** Often enough for several heartbeats in each minute of an alarm's period, and seldom enough to keep logs cheap. */
 const HEARTBEAT_EVERY = 15 * SECOND;
 const NAMES_IN_A_WARNING = 20;
 
 /**
- * Structured logs, and metrics in the embedded format. Both go to standard output. CloudWatch bills a metric
- * for the hours in which it has data, so a count of zero is left unsaid.
+ * Writes structured logs and embedded-format metrics to standard output. CloudWatch bills a metric for the hours in
+ * which it has data, so counts of zero are not published.
  */
 export class CloudWatchTelemetry implements Telemetry {
   readonly #clock: Clock;
@@ -77,7 +77,7 @@ export class CloudWatchTelemetry implements Telemetry {
     this.#count(lasting);
   }
 
-  /** An alarm takes the controller's maximum, which costs one metric; a total adds up each watcher's. */
+  /** Publishes each count for the controller, whose maximum the alarms use, and by watcher, so that totals add up. */
   #count(groups: Map<Condition, string[]>): void {
     for (const [condition, { length }] of groups) {
       const { metric } = CONDITIONS[condition];

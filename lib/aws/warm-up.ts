@@ -25,8 +25,8 @@ interface Command {
 const LAST_STEP = { step: 'deserialize', priority: 'low' } as const;
 
 /**
- * Takes the SDK through the calls of a takeover, up to the wire and back with no request sent, since a call costs
- * several times as much when its code has yet to be compiled. V8 drops idle code, so each invocation does this.
+ * Runs a takeover's calls through the SDK without sending them, since a call costs several times as much CPU before its
+ * code has been compiled. V8 discards idle code, so every invocation does this.
  */
 export async function warmUp({
   table,

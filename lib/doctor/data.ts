@@ -10,7 +10,7 @@ import type { GroupSituation } from '../spec/deployment.ts';
 import type { GroupSpec } from '../spec/group.ts';
 import { probeRemedy } from '../status/probe-words.ts';
 
-/** Each of these leaves the verdict unknown: the group has said that its nodes copy data, and nothing shows that they do. */
+/** Warns if nothing shows that the nodes copy data as the group says. Such a warning makes the verdict `unknown`. */
 export function judgeData(situation: GroupSituation): Finding[] {
   const { spec } = situation.group;
   const { canRejoin, canFollow } = spec.traits;
@@ -42,7 +42,7 @@ function judgePositions(situation: GroupSituation): Finding[] {
   });
 }
 
-/** What follows from the group's settings, whatever its nodes are doing. */
+/** What the group's settings leave unknown about its data, whatever its nodes are doing. */
 export function unknownOfData(spec: GroupSpec): string | undefined {
   const doubts = describeService(spec).guardsItsData ? [] : doubtsOf(spec);
   return doubts.length > 0 ? `Understudy cannot know ${doubts.join('; nor ')}.` : undefined;

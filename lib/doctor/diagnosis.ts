@@ -1,4 +1,4 @@
-/** Whether failover would work right now: the watchers' stored checks, weighed with the group's present state. */
+/** Whether failover would work right now, judged from the watchers' stored checks and the group's present state. */
 import { blocker, type Finding, warning } from '../base/findings.ts';
 import { HOUR } from '../base/time.ts';
 import { listed, timeInWords } from '../base/words.ts';
@@ -23,7 +23,7 @@ import { judgeOwnErrors, judgeProbeErrors, mendProbesFirst } from './probes.ts';
 import { dependsOnStop, type ReadinessCheck } from './readiness-check.ts';
 
 const STALE_AFTER_MS = HOUR;
-/** These say that one node cannot be promoted, which matters only if the group cannot do without it. */
+/** Checks that disqualify only a single node, which matters only if the group cannot do without that node. */
 const OF_ONE_NODE = new Set(['ssm', 'guard', 'clock', 'mounts']);
 
 export interface Witness {
@@ -46,13 +46,13 @@ export function diagnose(
     last?.version === group.version && last.ticket >= ticket && wallTime < last.at + STALE_AFTER_MS;
   const checks = live.map(({ check }) => check).filter(isCurrent);
   const waitingFor = live.filter(({ check }) => !isCurrent(check));
-  // The agents' claims are read afresh.
+  // Stored lease findings are dropped, since the agents' claims have just been read again.
   const stored = checks.flatMap(({ findings }) => findings).filter(({ check }) => check !== 'lease');
 
   const findings = [
     ...judgeWatchers(witnesses),
     ...judgeRestraints(situation),
-    // With no watcher, the state is old news.
+    // With no live watcher, the state is out of date.
     ...(live.length > 0 && !state.operator.released ? judgeNodes(situation, live) : []),
     ...weigh(group, state, [...distinct(stored), ...judgeLeases(group, leases)]),
     ...judgeData(situation),
@@ -73,7 +73,7 @@ export function diagnose(
   };
 }
 
-/** For the alarm. A pause and a missing active or standby have alarms of their own, and a mode is a choice. */
+/** For the `not-ready` alarm. It ignores what has its own alarm (a pause, no active or standby), and the mode. */
 export function isBlocked(group: Group, state: GroupState, check: ReadinessCheck | undefined): boolean {
   if (state.operator.released) return false;
   const found = check?.version === group.version ? check.findings : [];
@@ -88,7 +88,7 @@ function isBlocker({ severity }: Finding): boolean {
   return severity === 'blocker';
 }
 
-/** Watchers mostly find the same things, though their figures and errors differ. The graver finding is kept. */
+/** Merges the watchers' findings, which mostly differ only in figures and error text. The more severe is kept. */
 function distinct(findings: Finding[]): Finding[] {
   const kept = new Map<string, Finding>();
   for (const finding of findings) {
@@ -193,7 +193,7 @@ function judgeNodes(situation: GroupSituation, live: Witness[]): Finding[] {
   ];
 }
 
-/** Such trouble is weighed with the standbys, since another may well be able to take over. */
+/** Such trouble is left to `judgeStandbys`, since another standby may be able to take over. */
 function awaitsOnlyStandbys({ group, state: { needs = [], breadcrumb } }: GroupSituation): boolean {
   const isOfStandby = ({ code }: Need) => ['rejoin', 'repair-follow', 'repair-rejoin'].includes(code);
   const isFenced = Object.values(breadcrumb.fences).every((fence) => isProven(group.spec, fence));
@@ -266,7 +266,7 @@ function remedyFor(situation: GroupSituation, node: string): string {
   return `Check the service${group.spec.service ? ' and the SSM agent' : ''} on ${node}.`;
 }
 
-/** A node that this watcher alone cannot reach or probe. */
+/** Finds nodes that this watcher alone cannot reach or probe. */
 function judgeSight(situation: GroupSituation, { name, voice }: Witness): Finding[] {
   if (!isReport(voice) || voice.tag !== reportTag(situation.group, situation.state)) return [];
   return Object.entries(voice.nodes).flatMap(([node, said]) => {
@@ -303,7 +303,7 @@ function judgeStarts({ state }: GroupSituation): Finding[] {
   ];
 }
 
-/** Nothing but another promotion shows that the cause has gone. */
+/** A failed promotion stays a warning, since only a successful one can show that its cause has gone. */
 function judgePromotions({ group, state }: GroupSituation): Finding[] {
   return Object.entries(state.breadcrumb.failedPromotions)
     .filter(

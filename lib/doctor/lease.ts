@@ -13,7 +13,7 @@ import type { Leases } from '../store/claims.ts';
 const STALE_AFTER_MS = 3 * MINUTE;
 const SLOW_WATCHDOG_MS = 10 * SECOND;
 
-/** With `findings`, of the group as it runs; without, of its spec alone. */
+/** Judges the running group if `findings` are given, and otherwise only its spec. */
 export function zoneLoss(spec: GroupSpec, findings?: Finding[]): ZoneLoss {
   const not = (why: string) => ({
     automatic: false,
@@ -41,7 +41,7 @@ export function zoneLoss(spec: GroupSpec, findings?: Finding[]): ZoneLoss {
 }
 
 export function judgeLeases({ name, spec }: Group, { claims, wallTime }: Leases): Finding[] {
-  // Where no proof is required, no takeover waits for one.
+  // If the group requires no proof of fencing, no takeover waits for a lease.
   const severity = spec.fencing.require === 'address' ? 'warning' : 'blocker';
   return Object.entries(claims).flatMap(([node, claim]): Finding[] => {
     const useless = (why: string, remedy: string): Finding[] => [

@@ -8,13 +8,13 @@ import type { Group } from '../spec/deployment.ts';
 export type AwsService = 'DynamoDB' | 'EC2' | 'SSM';
 
 export interface Network {
-  /** The watcher's own. */
+  /** The watcher's own zone. */
   zone: string;
-  /** Absent for a service whose path no single zone or instance is known to carry. */
+  /** A service is absent unless its path is known to depend on a single zone or instance. */
   paths: Partial<Record<AwsService, Hop>>;
   /** Where the quarantine group may connect on port 443. Absent if that group is gone. */
   quarantine?: Peers;
-  /** The VPC's own name servers that the quarantine group may not ask. */
+  /** The VPC's own name servers that the quarantine group blocks. */
   closedNameServers: string[];
   /** The VPC endpoints that SSM's names resolve to. */
   ssmEndpoints: { id: string; groups: string[]; admits: Peers }[];
@@ -29,7 +29,7 @@ export interface Hop {
 export interface Peers {
   cidrs: string[];
   groups: string[];
-  /** Its addresses are not looked up, so a prefix list gets the benefit of the doubt. */
+  /** A prefix list's addresses are not looked up, so it is assumed to allow the connection. */
   hasPrefixList: boolean;
 }
 
@@ -86,7 +86,7 @@ function judgeQuarantine(group: Group, network: Network): Finding[] {
       `${quarantineGroupId} may not connect to ${to}`,
       `Allow port 443 out of ${quarantineGroupId} to ${to}.`,
     );
-  // An agent calls two services, and each needs an endpoint of its own.
+  // The SSM agent calls both ssm and ssmmessages, and each needs its own endpoint.
   const mayGoAnywhere = quarantine.cidrs.includes('0.0.0.0/0') || quarantine.hasPrefixList;
   if (ssmEndpoints.length < 2 && !mayGoAnywhere) return closed('0.0.0.0/0');
 

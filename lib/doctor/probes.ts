@@ -1,4 +1,4 @@
-/** What follows from probes that cannot run. */
+/** Findings about probes that cannot run. */
 import { blocker, type Finding, warning } from '../base/findings.ts';
 import { servingNode } from '../failover/state/roles.ts';
 import { nodeNames, verdictOf } from '../failover/state/view.ts';
@@ -8,13 +8,13 @@ import type { NodeReport } from '../health/report.ts';
 import type { GroupSituation } from '../spec/deployment.ts';
 import { probeRemedy, probesInWords } from '../status/probe-words.ts';
 
-/** For a finding that merely follows from such an error, whose own finding has the remedy. */
+/** The remedy for a finding that is only the result of a broken probe. It points to that probe's own finding. */
 export function mendProbesFirst(situation: GroupSituation, node: string): string | undefined {
   const [error] = brokenProbes(verdictOf(situation, node));
   return error && `Mend the ${probesInWords(error)} on ${node}, as its own finding says.`;
 }
 
-/** A position that cannot be read holds up no takeover, and is judged with the data. */
+/** Leaves out the position probe, which holds up no takeover and is judged in data.ts. */
 export function judgeProbeErrors(situation: GroupSituation): Finding[] {
   return nodeNames(situation).flatMap((node) =>
     brokenProbes(verdictOf(situation, node)).map((error) => {
@@ -29,7 +29,7 @@ export function judgeProbeErrors(situation: GroupSituation): Finding[] {
   );
 }
 
-/** A standby whose role cannot be read may be promoted, but its takeover would never finish. So it is no spare. */
+/** A standby with a broken probe is no spare: it may be promoted, but its takeover might never finish. */
 function isNeeded(situation: GroupSituation, node: string): boolean {
   const active = servingNode(situation.state);
   if (active === undefined || node === active) return true;
@@ -37,7 +37,7 @@ function isNeeded(situation: GroupSituation, node: string): boolean {
   return !isBarred(situation, node) && !candidates(situation, { overlookBlips: true }).some(isSpare);
 }
 
-/** The errors that one watcher has, and some other has not. */
+/** The probe errors that this watcher has and some other watcher does not. */
 export function judgeOwnErrors(
   situation: GroupSituation,
   watcher: string,

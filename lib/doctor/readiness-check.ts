@@ -14,7 +14,7 @@ import { judgeNetwork, type Network } from './network.ts';
 
 /** Every call is an event in CloudTrail, and a check makes about twenty. */
 const ROUTINE_MS = 45 * MINUTE;
-/** Well inside the alarm's ten minutes, so that passing trouble never sounds it. */
+/** Much less than the alarm's ten minutes, so that brief trouble never sets the alarm off. */
 const AFTER_TROUBLE_MS = 2 * MINUTE;
 const TOLERABLE_SKEW_MS = 3 * SECOND;
 
@@ -24,7 +24,7 @@ export interface ReadinessCheck {
   version: string;
   /** Milliseconds since 1970. */
   at: number;
-  /** The latest request for a fresh check that had been made when it began. */
+  /** The latest ticket (request for a fresh check) that had been issued when this check began. */
   ticket: number;
   findings: Finding[];
 }
@@ -44,7 +44,7 @@ export interface NodeObservations {
   guard?: { reply: GuardReply; sentAt: number; answeredAt: number } | { failure: string };
 }
 
-/** A call that told nothing of its subject. `denied` and `unreachable` would befall a takeover's calls too. */
+/** A call of the check that failed. `denied` and `unreachable` would happen to a takeover's calls too. */
 export interface Mishap {
   kind: 'denied' | 'unreachable' | 'unclear';
   /** Completes "the watchers may not …". */
@@ -120,7 +120,7 @@ function judgeGuard(spec: GroupSpec, node: string, { guard }: NodeObservations):
   return [...findings, ...findingsOf(notedService(spec), node, notes)];
 }
 
-/** Without a service there is no guard to configure them, or to look. */
+/** Without a service there is no guard, so nothing configures these addresses on the nodes or checks them. */
 function judgeGuestAddresses({ service, addresses }: GroupSpec): Finding[] {
   return (service ? [] : guestAddresses(addresses)).map((address) =>
     warning(
@@ -131,7 +131,7 @@ function judgeGuestAddresses({ service, addresses }: GroupSpec): Finding[] {
   );
 }
 
-/** Each figure is the least that the clock can be out, given how long the command took. */
+/** `aheadMs` and `behindMs` are lower bounds on the clock's error, allowing for how long the command took. */
 function judgeClock(node: string, aheadMs: number, behindMs: number): Finding[] {
   const skewMs = Math.max(aheadMs, behindMs);
   if (skewMs <= TOLERABLE_SKEW_MS) return [];

@@ -3,19 +3,19 @@ import type { Pulse } from '../effects/ports.ts';
 import type { GroupSummary } from '../status/api.ts';
 import { type Condition, CONDITION_NAMES, type StatusFields } from './signals.ts';
 
-/** A dashboard finds every group in any span longer than this. */
+/** Each status is logged again this often, so that a dashboard finds every group in any longer time span. */
 const RESTATE_AFTER = 15 * MINUTE;
 
 type HeldGroup = GroupSummary;
 
 export interface Findings {
-  /** The groups that were in each condition at the pulse before, too. */
+  /** For each condition, the groups that were in it at both this pulse and the last. */
   lasting: Map<Condition, string[]>;
   /** The groups whose status is due in the log. */
   statuses: { reason: string; fields: StatusFields }[];
 }
 
-/** Compares each pulse with the last, so that what passes in seconds is neither counted nor told. */
+/** Compares each pulse with the last, so that a condition which clears in seconds is not counted or reported. */
 export class Census {
   #previous = new Map<Condition, Set<string>>();
   #stated = new Map<string, { text: string; at: number } | undefined>();
@@ -54,7 +54,7 @@ function groupsIn(condition: Condition, { abstaining, notReady, groups }: Pulse)
   return new Set(groups.filter(({ alarms }) => alarms.includes(condition)).map(({ name }) => name));
 }
 
-/** Abstaining says how a watcher is, and not how the group is. */
+/** Leaves out `abstaining`, which describes a watcher and not the group. */
 function conditionsOf(group: string, census: Map<Condition, Set<string>>): string {
   return CONDITION_NAMES.filter((one) => one !== 'abstaining' && census.get(one)?.has(group)).join(' ');
 }

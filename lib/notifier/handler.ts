@@ -16,13 +16,13 @@ export interface NotifierPorts {
   topicArn: string | undefined;
 }
 
-/** A group's conditions as they were last told. Watchers repeat them, since no invocation remembers another's. */
+/** The conditions last notified for a group. They are stored because each watcher invocation logs them again. */
 interface Told {
   at: number;
   conditions: string;
 }
 
-/** Serves a log subscription. It rejects if anything went untold, so that Lambda tries the batch again. */
+/** Serves a log subscription. It rejects if any notification failed, so that Lambda retries the batch. */
 export async function handleLogs(ports: NotifierPorts, { awslogs }: CloudWatchLogsEvent): Promise<void> {
   const batch = JSON.parse(
     gunzipSync(Buffer.from(awslogs.data, 'base64')).toString(),
@@ -38,7 +38,7 @@ export async function handleLogs(ports: NotifierPorts, { awslogs }: CloudWatchLo
 
 async function tell(ports: NotifierPorts, group: string, lines: LogLine[]): Promise<void> {
   const events = lines.flatMap((line) => (line.type === 'event' ? [eventNotice(line)] : []));
-  // Apart, so that a failover is told even when the table is down.
+  // Events are published independently of conditions, so that a failover is reported even when the table is down.
   await allOf([publish(ports, group, events), tellConditions(ports, group, lines)]);
 }
 
@@ -83,7 +83,7 @@ async function putEvents({ events }: NotifierPorts, notices: Notice[]): Promise<
   }
 }
 
-/** Lambda freezes whatever is still under way when a handler rejects. */
+/** Waits for all the work before rejecting, since Lambda freezes whatever is under way when a handler rejects. */
 async function allOf(work: Promise<unknown>[]): Promise<void> {
   await Promise.allSettled(work);
   await Promise.all(work);

@@ -1,4 +1,4 @@
-/** Log lines in plain words for people, and as events for rules. */
+/** Turns log lines into messages for people, and into events for EventBridge rules. */
 import { listed } from '../base/words.ts';
 import type { GroupEvent } from '../failover/state/state.ts';
 import {
@@ -20,7 +20,7 @@ export interface Notice {
   words?: { headline: string; text: string };
 }
 
-/** The steps in between are for rules and the history alone. */
+/** Other kinds of event go only to EventBridge and the history. */
 const HEADLINES: Partial<Record<GroupEvent['kind'], (node: string) => string>> = {
   adopted: (node) => `is watched, with ${node} active`,
   takeover: (node) => `is making ${node} active`,
@@ -41,7 +41,7 @@ export function eventNotice({ controller, group, event, seconds, message }: LogL
   };
 }
 
-/** Undefined if the group's conditions are those that were last told. */
+/** Undefined if the group's conditions have not changed since the last notification. */
 export function conditionNotice(line: LogLine & StatusFields, told: string): Notice | undefined {
   const { controller, group, at, message: reason } = line;
   const [conditions, before] = [parse(line.conditions), parse(told)];
@@ -67,7 +67,7 @@ function parse(conditions: string): Condition[] {
   return CONDITION_NAMES.filter((condition) => conditions.split(' ').includes(condition));
 }
 
-/** SNS takes a subject of fewer than 100 characters. It is made of names alone, which are ASCII. */
+/** SNS takes a subject of under 100 ASCII characters. The only variable parts are names, which are ASCII. */
 export function letter(controller: string, group: string, notices: Notice[]) {
   const told = notices.flatMap(({ at, words }) => (words ? [{ at, ...words }] : []));
   const last = told.at(-1);

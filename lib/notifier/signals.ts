@@ -11,7 +11,7 @@ export const TAKEOVER_TIME = 'TakeoverTime';
 export const GROUP_EVENT = 'Understudy Group Event';
 export const CONDITION_CHANGE = 'Understudy Condition Change';
 
-/** The table's partition in which the notifier keeps what it has told. */
+/** The table's partition in which the notifier records what it has sent. */
 export const TOLD = 'notified';
 
 export type Condition = Alarm | 'not-ready' | 'abstaining';
@@ -22,7 +22,7 @@ interface Meaning {
   words: string;
   /** The next step. GROUP stands for the group's name. */
   remedy: string;
-  /** For how many minutes it must last to sound its alarm. An ordinary failover passes through some. */
+  /** How many minutes the condition must last to set off its alarm. A normal failover passes through some briefly. */
   minutes: number;
 }
 
@@ -81,7 +81,7 @@ export const CONDITIONS: Record<Condition, Meaning> = {
 
 export const CONDITION_NAMES = Object.keys(CONDITIONS) as Condition[];
 
-/** Only a lock's holder reports the others, so these alone can be counted twice by adding watchers up. */
+/** Summing over watchers would count these conditions twice. Only the lock's holder reports the others. */
 export const SEEN_BY_EVERY_WATCHER: Condition[] = ['not-ready', 'abstaining'];
 
 /** An entry of a group's history. Its reason is the line's message. */

@@ -9,27 +9,27 @@ import type { ProbeRule } from './probe-rules.ts';
 
 const CLAIMS = 'setup-claims';
 const TURN: Key = { partition: 'setup-turn', sort: 'turn' };
-/** Covers the calls that are under way when an invocation's time runs out, and differing clocks. */
+/** Allows for calls that are still under way when an invocation's time runs out, and for clocks that differ. */
 const TURN_MARGIN = 30 * SECOND;
 
 /**
- * What one CloudFormation resource asks for, recorded before it is done. While a resource is being replaced,
- * two claim the same group.
+ * What one CloudFormation resource asks for, recorded before it is carried out. While a resource is being replaced, the
+ * old and the new resource both claim the same group.
  */
 export interface Claim {
   /** The resource's physical id. */
   id: string;
   group: string;
-  /** Higher than that of every claim on the group that there was when this one was last deployed. Absent means 0. */
+  /** Orders the claims on a group: the most recently deployed has the highest. Absent means 0. */
   serial?: number;
   /** Absent once the resource is being deleted, and only its rules are left. */
   deployment?: Deployment;
-  /** The hosts of the deployment before, to which a rollback would return. */
+  /** The hosts of the previous deployment, to which a rollback would return. */
   formerHosts: Host[];
   /** Rules in use, and rules that a watcher may need until it has read the latest spec. */
   rules: ProbeRule[];
   outgoingRules: ProbeRule[];
-  /** What a retired group left for a person to do, until CloudFormation has been told. */
+  /** The manual steps that a retired group has left, kept until CloudFormation has been told of them. */
   unfinished?: string;
 }
 
@@ -80,7 +80,7 @@ export class Claims {
     });
   }
 
-  /** Returns the turn's write id. A turn that is never given back ends with the invocation that took it. */
+  /** Returns the turn's write id. A turn that is never given back expires when its invocation's time runs out. */
   #takeTurn(): Promise<string> {
     const { retrier, clock, random } = this.#setup;
     const turn = { holder: random.id(), until: clock.wallTime() + retrier.remainingMs + TURN_MARGIN };
@@ -95,7 +95,7 @@ export class Claims {
   }
 }
 
-/** CloudFormation gives up on a resource that it cannot clean away, so earlier claims may still be there. */
+/** A group may have several claims, since CloudFormation abandons a resource that it fails to delete. */
 export function latestClaimOn(group: string, claims: Claim[]): Claim | undefined {
   return claims
     .filter((claim) => claim.group === group && claim.deployment)

@@ -23,7 +23,7 @@ export async function deployGroup(table: Table, name: string, deployment: Deploy
     const objection = objectionToDeploy(groupOf(name, deployment, ''), previous.value.hosts, state);
     if (objection) throw new Error(objection);
   } else {
-    // Whatever is on record is from an earlier life of the group.
+    // The group has no spec, so any stored state is left over from an earlier group of the same name.
     await table.updateState(name, (state) => {
       distrust(state);
       if (state.operator.released) state.operator = { drained: {}, answers: [] };
@@ -36,7 +36,7 @@ export async function deployGroup(table: Table, name: string, deployment: Deploy
   await announce(table, name, deployment);
 }
 
-/** Tells the watchers, and the agents, whose permissions may go as soon as a deploy has dropped `lease`. */
+/** Tells the watchers and the agents. Without `lease`, waits for the agents, whose permissions may be removed next. */
 async function announce(table: Table, name: string, deployment: Deployment): Promise<void> {
   const leased = usesLease(groupOf(name, deployment, '').spec) || undefined;
   await table.updateState(name, (state) => void (state.leased = leased));
@@ -44,7 +44,7 @@ async function announce(table: Table, name: string, deployment: Deployment): Pro
   if (!leased) await awaitAgents(table, name, deployment.hosts);
 }
 
-/** The shard that has the group may not yet be the one that its spec names. */
+/** Hints both the shard that the spec names and the shard that has custody, since they may differ. */
 async function tellWatchers(table: Table, name: string, deployment?: Deployment): Promise<void> {
   await freeSharers(table, name, deployment);
   const { value: state } = await table.readState(name);
@@ -53,7 +53,7 @@ async function tellWatchers(table: Table, name: string, deployment?: Deployment)
   for (const shard of new Set([named, holding])) if (shard !== undefined) await hint(table, shard, [name]);
 }
 
-/** Stops watching a group and leaves its nodes as they are. Returns sentences on what that leaves. */
+/** Stops watching a group and leaves its nodes as they are. Returns sentences on what is left behind. */
 export async function retireGroup(table: Table, name: string): Promise<string[]> {
   const stored = await table.read<Deployment>(keys.spec(name));
   if (stored?.writeId === undefined) {

@@ -1,4 +1,4 @@
-/** `Custom::UnderstudyDocumentUse`. It is deleted just before a shared document is. */
+/** `Custom::UnderstudyDocumentUse`, a resource that is deleted just before its shared SSM document. */
 import { sleep } from '../base/time.ts';
 import type { Deployment } from '../spec/deployment.ts';
 import { Table } from '../store/table.ts';
@@ -9,8 +9,8 @@ import { GRACE } from './group.ts';
 import { isRemoved } from './group-list.ts';
 
 /**
- * A rollback returns a moved group to its earlier spec only when it deletes the group's new resource, and nested
- * stacks clean up in no promised order. So a group that still needs the document is returned here.
+ * Returns any group that still uses the document to its earlier spec. A rollback does that only when it deletes the
+ * group's new resource, and nested stacks clean up in no fixed order, so the document might go first.
  */
 export async function releaseDocument(setup: Setup, id: string, name: string): Promise<void> {
   const { store, clock, random, retrier, log } = setup;

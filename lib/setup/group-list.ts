@@ -1,6 +1,6 @@
 /**
- * `Custom::UnderstudyGroupList`: the groups that the stack has. A group's own resource is deleted when the group
- * moves, when a move is rolled back and when the group is removed, and only this tells the last from the others.
+ * `Custom::UnderstudyGroupList`: the groups that the stack has. A group's own resource is deleted when the group moves,
+ * when a move is rolled back and when the group is removed. Only this list tells a removal from the other two.
  */
 import { CloudError } from '../base/errors.ts';
 import type { Key } from '../store/store.ts';
@@ -23,7 +23,7 @@ export async function listGroups({ store, clock, random, retrier }: Setup, list:
   });
 }
 
-/** The stack is being deleted, unless another resource has taken this one's place. */
+/** Empties the list, since the stack is being deleted. Does nothing if another resource has replaced this one. */
 export async function unlistGroups(setup: Setup, id: string): Promise<void> {
   if ((await read(setup))?.id === id) await listGroups(setup, { id, groups: [] });
 }

@@ -18,8 +18,8 @@ import { survey, type Survey } from './survey.ts';
 import { sayFarewell } from './topic.ts';
 
 /**
- * Time for the watchers to read a spec, before a port that the last one probed falls silent. One that misses
- * the hint reads it at its next sweep, 30 seconds later at most.
+ * Time for the watchers to read a new spec before the ports that only the old spec probed are closed. A watcher that
+ * misses the hint reads the spec at its next sweep, at most 30 seconds later.
  */
 export const GRACE = 45 * SECOND;
 
@@ -55,7 +55,7 @@ export class GroupResource {
         ...strandedNodes(spec, await this.#state(group)),
       ];
       if (refusals.length > 0) throw new Error(refusals.join(' '));
-      // A group that changes stack gets a new resource, which must not stumble over what the old one lived with.
+      // A group that changes stack gets a new resource, which must accept whatever the old resource had accepted.
       const latest = latestClaimOn(group, others);
       const inForce = own?.deployment ?? latest?.deployment;
       const formerHosts = Object.values(inForce?.hosts ?? {});
@@ -87,15 +87,15 @@ export class GroupResource {
   }
 
   /**
-   * Retires the group, unless the stack still has it under another resource.
-   * If a person has work left, it fails once: CloudFormation shows the reasons of failures alone.
+   * Retires the group, unless the stack still has it under another resource. If manual steps remain, this fails once in
+   * order to show them, since CloudFormation displays a reason only for a failure.
    */
   async delete(): Promise<void> {
     const { claim, isInherited } = await this.#claims.inTurn(this.#id, async (own, others) => {
       const isGone = own !== undefined && (await isRemoved(this.#setup, own.group));
       const heir = own && !isGone ? latestClaimOn(own.group, others) : undefined;
       if (!own?.deployment) return { claim: own, isInherited: heir !== undefined };
-      // The heir is the resource that replaced this one, or in a rollback, the one that this was to replace.
+      // The successor is the resource that replaced this one or, in a rollback, the one that this was to replace.
       if (heir?.deployment) await this.#write(heir.group, heir.deployment);
       const unfinished = heir ? undefined : await this.#retire(own.group);
       // Nothing else will ever clear away the claims of resources that CloudFormation gave up on.
@@ -106,14 +106,14 @@ export class GroupResource {
       for (const { id } of abandoned) await this.#claims.remove(id);
       return { claim, isInherited: heir !== undefined };
     });
-    // A retired group is released in its state, so even a watcher that has not noticed cannot act on it. For an
-    // inherited one, the wait also holds back the deletion of its former watchers, policy and document.
+    // A retired group is marked as released, so no watcher can act on it and no wait is needed. For a group that
+    // another resource has inherited, the wait also delays the deletion of its former watchers, policy and document.
     if (claim) await this.#closePorts(isInherited ? GRACE : 0);
     if (claim?.unfinished)
       throw new Error(`${claim.unfinished} Then repeat this command, which will go through.`);
   }
 
-  /** A node whose instance has gone since it was deployed keeps its place, or no rollback could pass. */
+  /** A node whose instance has gone since it was deployed keeps its recorded host, or no rollback could succeed. */
   #hosts(spec: GroupSpec, { hosts }: Survey, known: Host[]): Record<string, Host> {
     const entries = Object.entries(spec.nodes).map(([node, { instanceId }]) => {
       const missing = `Node ${node}: ${instanceId} is terminated, or does not exist in this account and region`;
@@ -130,7 +130,7 @@ export class GroupResource {
     this.#setup.log.info(`Deployed group ${group}.`);
   }
 
-  /** Says what is left. Returns that too, if a node cannot come back by itself or a takeover was cut short. */
+  /** Logs and publishes what is left behind. Returns that text too, if a person has to finish the work. */
   async #retire(group: string): Promise<string | undefined> {
     const left = await this.#setup.retrier.retry(() => retireGroup(this.#table, group));
     if (left.length === 0) return undefined;

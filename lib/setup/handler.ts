@@ -33,9 +33,9 @@ import { checkTopic } from './topic.ts';
 
 /** Kept back from the invocation's time, so that CloudFormation always gets an answer. */
 const TIME_TO_ANSWER = 20 * SECOND;
-/** A scheduled check that fails is soon made again. */
+/** Short, since a scheduled check that fails is soon made again. */
 const TIME_TO_CHECK = 60 * SECOND;
-/** CloudFormation takes 4,096 bytes in all. */
+/** CloudFormation accepts a response of 4,096 bytes in all. */
 const MAX_ANSWER_BYTES = 3400;
 
 type Outcome = { Status: 'SUCCESS'; Data?: Record<string, string> } | { Status: 'FAILED'; Reason: string };
@@ -52,7 +52,7 @@ export async function handleSetup(ports: SetupPorts, event: SetupEvent, remainin
 async function serveResource(ports: SetupPorts, event: Event, remainingMs: number): Promise<void> {
   const { clock, random, log } = ports;
   const budget = Math.max(remainingMs - TIME_TO_ANSWER, remainingMs / 2);
-  // An update never replaces a resource, and no two resources have one id.
+  // The id is unique and never changes, so that an update never replaces the resource.
   const id = event.RequestType === 'Create' ? event.RequestId : event.PhysicalResourceId;
   const outcome = await new Promise<Outcome>((resolve) => {
     const cancel = clock.after(budget, () => resolve(failure(OUT_OF_TIME)));
@@ -80,7 +80,7 @@ async function perform(setup: Setup, event: Event, id: string): Promise<Record<s
     case NETWORK_RESOURCE:
       return deployNetwork(setup, networkProperties.parse(properties));
     case IDS_RESOURCE:
-      // An update may be a rollback, which must pass even if what it goes back to has gone.
+      // An update may be a rollback, which must succeed even if the ids that it returns to no longer exist.
       return event.RequestType === 'Create' ? checkIds(setup, idsProperties.parse(properties)) : undefined;
     case TOPIC_RESOURCE:
       return checkTopic(setup, topicProperties.parse(properties).TopicArn);
@@ -91,7 +91,7 @@ async function perform(setup: Setup, event: Event, id: string): Promise<Record<s
   }
 }
 
-/** Properties that cannot be read were never acted on. */
+/** Invalid properties were never acted on, so they leave nothing to undo. */
 async function remove(setup: Setup, { ResourceType, ResourceProperties }: Event, id: string): Promise<void> {
   switch (ResourceType) {
     case GROUP_RESOURCE:

@@ -25,7 +25,7 @@ export interface HttpsRule {
 
 export const isRange = (peer: string) => peer.includes('/');
 
-/** The rule that an endpoint with these groups needs for a source, unless the user's own rules admit it. */
+/** The inbound rule that lets `source` reach an endpoint with these groups, unless the user's rules already do. */
 export function entrance(groups: SecurityGroup[], source: string, ranges: string[]): HttpsRule[] {
   const open = groups
     .flatMap(({ IpPermissions = [] }) => IpPermissions)
@@ -46,7 +46,7 @@ function peers({ IpRanges = [], UserIdGroupPairs = [] }: IpPermission, ours: boo
   ];
 }
 
-/** The rules that setup has made for this controller's two groups. EC2 is their only record. */
+/** The rules that setup has made for the watchers' and quarantine security groups. Only EC2 has a record of them. */
 export async function madeRules(
   setup: Setup,
   { WatcherGroupId, QuarantineGroupId }: NetworkProperties,

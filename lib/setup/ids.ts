@@ -18,7 +18,7 @@ const CHECKS = [
   { form: /@/, check: checkLandings },
 ];
 
-/** Fails with every id that is wrong. One that is deployed already passes, or its loss would block all deploys. */
+/** Fails, listing every wrong id. Deployed ids are skipped, or a lost resource would block every deploy. */
 export async function checkIds(setup: Setup, { VpcId, Groups }: IdsProperties): Promise<void> {
   const { store, clock, random, retrier } = setup;
   const deployments = await retrier.retry(() => new Table(store, clock, random).listDeployments());
@@ -27,7 +27,7 @@ export async function checkIds(setup: Setup, { VpcId, Groups }: IdsProperties): 
     Object.entries(Groups).flatMap(([group, ids]) => ids.split(',').map((id) => [id, group] as const)),
   );
   let unproven = [...owners.keys()].filter((id) => !deployed.has(id));
-  // Patiently, since EC2 takes a while to show what was made a moment ago.
+  // Retried, since EC2 takes a while to show a resource that has just been made.
   await retrier.retry(async () => {
     const wrong = [];
     for (const { form, check } of CHECKS) {
@@ -51,7 +51,7 @@ async function checkInstances(setup: Setup, ids: string[], vpcId: string): Retur
       (options) => setup.ec2.send(command, options),
       NO_INSTANCE,
     ));
-  // One wrong id fails the call for all, so it is looked for in each half.
+  // One wrong id fails the whole call, so each half of the list is checked separately.
   if (!reply && ids.length > 1) {
     const half = Math.ceil(ids.length / 2);
     return [
@@ -70,7 +70,7 @@ async function checkInstances(setup: Setup, ids: string[], vpcId: string): Retur
   });
 }
 
-/** A missing instance has been reported already. */
+/** Checks that each `via` address belongs to its instance. `checkInstances` reports missing instances. */
 async function checkLandings(setup: Setup, ids: string[]): ReturnType<IdCheck> {
   const wrong: [string, string][] = [];
   for (const id of ids) {
@@ -85,7 +85,7 @@ async function checkLandings(setup: Setup, ids: string[]): ReturnType<IdCheck> {
   return wrong;
 }
 
-/** An address that is deployed already passes, or no rollback could. */
+/** Skips addresses that are already deployed, since checking them could block a rollback. */
 export async function checkAddedAddresses(
   setup: Setup,
   next: Deployment,

@@ -9,7 +9,7 @@ import type { InterfacesProperties } from './resources.ts';
 export interface Found {
   host: Host;
   vpcId: string | undefined;
-  /** Those of its primary interface. */
+  /** The security groups of its primary interface. */
   securityGroups: string[];
   interfaceIds: string[];
   /** Every private address that it has. */
@@ -22,7 +22,7 @@ export const NO_INSTANCE = ['InvalidInstanceID.NotFound', 'InvalidInstanceID.Mal
 /** Gives undefined for an instance that is terminated or does not exist. */
 export async function findInstance({ ec2, retrier }: Setup, id: string): Promise<Found | undefined> {
   try {
-    // One to a call, because one instance in a failed zone fails a call for all.
+    // One instance per call, because an instance in a failed zone fails the whole call.
     const command = new DescribeInstancesCommand({ InstanceIds: [id] });
     const reply = await retrier.call(`DescribeInstances of ${id}`, (options) => ec2.send(command, options));
     return read(id, reply?.Reservations?.[0]?.Instances?.[0] ?? {});
@@ -69,7 +69,7 @@ export function hostFor(node: string, { host, landings }: Found, { addresses }: 
   return wanted.length > 0 ? { ...host, landings: wanted } : host;
 }
 
-/** A missing instance is left for the group's resource to judge, so that a rollback can pass. */
+/** Ignores a missing instance, so that a rollback can succeed. The group's own resource deals with it. */
 export async function interfaceArns(setup: Setup, properties: InterfacesProperties): Promise<string[]> {
   const instances = await Promise.all(properties.InstanceIds.map((id) => findInstance(setup, id)));
   const ids = instances.flatMap((found) => found?.interfaceIds ?? []);

@@ -14,7 +14,7 @@ const AGENT_NEEDS = ['ssm', 'ssmmessages'];
 /** Only agents before 3.3.40 call this. */
 const OLD_AGENT_NEEDS = 'ec2messages';
 
-/** Fails unless every watcher will reach AWS, and opens the way for watchers and quarantined nodes. */
+/** Fails unless every watcher will reach AWS, and adds the rules that watchers and quarantined nodes need for that. */
 export async function deployNetwork(setup: Setup, properties: NetworkProperties): Promise<NetworkAttributes> {
   const { Create: create, Needs: needs, EndpointGroupId: ownGroup, VpcId } = properties;
   const vpc = await findVpc(setup, properties);
@@ -67,7 +67,7 @@ export async function deployNetwork(setup: Setup, properties: NetworkProperties)
   };
 }
 
-/** A rule that names a group keeps it from being deleted. One for a range may yet serve a node left in quarantine. */
+/** Removes rules that name a security group, which block its deletion. Range rules stay, for nodes in quarantine. */
 export async function deleteNetwork(setup: Setup, properties: NetworkProperties): Promise<void> {
   for (const rule of await madeRules(setup, properties)) if (!isRange(rule.peer)) await close(setup, rule);
 }
@@ -85,7 +85,7 @@ function refusal(present: string[], missing: string[], wanted: EndpointService[]
   ].join(' ');
 }
 
-/** What a node in quarantine must be able to reach. SSM publishes no ranges, so only endpoints narrow it. */
+/** What a node in quarantine must reach. SSM publishes no IP ranges, so without endpoints that is anywhere. */
 function quarantineWay(
   endpoints: FoundEndpoint[],
   { Quarantine }: NetworkProperties,
@@ -114,7 +114,7 @@ async function rulesFor(
   const exits = way === 'anywhere' ? [ANYWHERE] : way.flatMap(({ groupIds }) => groupIds.slice(0, 1));
   const rules: HttpsRule[] = [
     ...exits.map((peer) => ({ groupId: quarantine, way: 'out' as const, peer })),
-    // Private DNS sends the whole VPC to a new endpoint, so it must turn nobody away.
+    // Private DNS sends the whole VPC to a new endpoint, so the endpoint must admit the whole VPC.
     ...(own ? vpc.ranges.map((peer) => ({ groupId: own, way: 'in' as const, peer })) : []),
   ];
   for (const endpoint of vpc.endpoints) {

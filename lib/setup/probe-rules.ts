@@ -6,7 +6,7 @@ import {
 } from '@aws-sdk/client-ec2';
 import type { Setup } from './context.ts';
 
-/** Tells our rules from the user's, even when the reply that made one was lost. */
+/** Tells our rules from the user's, even if the reply to the call that made a rule was lost. */
 const MARK = 'Understudy probes';
 export const GONE = ['InvalidGroup.NotFound', 'InvalidPermission.NotFound'];
 export const DUPLICATE = ['InvalidPermission.Duplicate'];
@@ -36,7 +36,7 @@ export async function describeGroups(
   return reply?.SecurityGroups ?? [];
 }
 
-/** The rules for an interface that has these security groups. One group will do, best one that is open already. */
+/** The rules for an interface with these security groups. Each port needs one group, preferably one already open. */
 export function rulesFor(groups: SecurityGroup[], source: string, ports: number[]): ProbeRule[] {
   const sorted = groups.toSorted((a, b) => (a.GroupId ?? '').localeCompare(b.GroupId ?? ''));
   return ports.flatMap((port) => {
@@ -51,10 +51,10 @@ export async function authorize({ ec2, retrier }: Setup, rule: ProbeRule): Promi
   await retrier.call(what, (options) => ec2.send(command, options), DUPLICATE);
 }
 
-/** Leaves a rule that the user made. */
+/** Never removes a rule that the user made. */
 export async function revoke(setup: Setup, rule: ProbeRule): Promise<void> {
   const [group] = await describeGroups(setup, [rule.groupId], GONE);
-  // A deleted group is in no VPC, so the policy would not cover the call.
+  // A deleted group is in no VPC, so setup's IAM policy would deny the call.
   if (!group) return;
   const found = existing(group, rule);
   if (found && found.Description !== MARK) return;

@@ -1,11 +1,11 @@
-/** Changes that are sound in the template, but not against what is deployed. Each reason ends in its remedy. */
+/** Changes that are valid in the template but conflict with what is deployed. Each message ends with its remedy. */
 import { isReleasedOnRequest } from '../failover/state/operator.ts';
 import type { GroupState } from '../failover/state/state.ts';
 import { conflictsBetween } from '../spec/conflicts.ts';
 import type { GroupConfig, GroupSpec } from '../spec/group.ts';
 import type { Claim } from './claims.ts';
 
-/** The watchers may undo only what the group's present methods can do. */
+/** Refuses to drop a fencing method while a node is fenced by it, since the watchers could then not undo the fence. */
 export function strandedNodes({ nodes, fencing: { methods } }: GroupSpec, state: GroupState): string[] {
   if (methods.includes('stop') || isReleasedOnRequest(state.operator)) return [];
   const standing = (step: string | undefined) => step !== undefined && step !== 'undone';
@@ -23,7 +23,7 @@ export function renaming(group: string, own: Claim | undefined): string[] {
   return [`Group ${own.group} cannot be renamed in place; deploy its removal, and then add ${group}.`];
 }
 
-/** CloudFormation removes a renamed group only after it has made the new one, and both would act meanwhile. */
+/** CloudFormation creates a renamed group before it removes the old one, so both would act in the meantime. */
 export function rivals(group: string, config: GroupConfig, others: Claim[]): string[] {
   return others.flatMap(({ group: other, deployment }) => {
     if (other === group || !deployment) return [];

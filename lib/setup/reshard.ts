@@ -1,4 +1,4 @@
-/** What a deploy does so that a group's move to another shard leaves it neither unwatched nor blind to its neighbours. */
+/** Keeps a group watched, and in step with groups that share its instances, while it moves to another shard. */
 import { MINUTE, SECOND, sleep } from '../base/time.ts';
 import { type Deployment, shareAnInstance } from '../spec/deployment.ts';
 import { hint } from '../store/hints.ts';
@@ -24,7 +24,7 @@ export async function awaitWatchers(table: Table, group: string, from: number, t
   }
 }
 
-/** Before a spec is written: binds its group to each one that shares an instance with it from another shard. */
+/** Before a spec is written: links its group with each group in another shard that shares an instance with it. */
 export async function bindSharers(table: Table, group: string, deployment: Deployment): Promise<void> {
   for (const { key, value: other } of await table.listDeployments()) {
     const isApart = (other.shard ?? 0) !== (deployment.shard ?? 0);
@@ -34,7 +34,7 @@ export async function bindSharers(table: Table, group: string, deployment: Deplo
   }
 }
 
-/** After a spec is written or deleted: frees the groups that no longer share an instance with it. */
+/** After a spec is written or deleted: unlinks its group from groups that no longer share an instance with it. */
 export async function freeSharers(table: Table, group: string, deployment?: Deployment): Promise<void> {
   for (const sharer of (await table.readState(group)).value.sharers ?? []) {
     const other = (await table.read<Deployment>(keys.spec(sharer)))?.value;

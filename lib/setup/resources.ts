@@ -26,7 +26,7 @@ export type GroupProperties = z.infer<typeof groupProperties>;
 /** Says which groups the stack has. */
 export const GROUP_LIST_RESOURCE = 'Custom::UnderstudyGroupList';
 
-/** Their names, joined by commas. */
+/** The groups' names, joined by commas. */
 export const groupListProperties = z.object({ Groups: z.string() });
 
 export type GroupListProperties = z.infer<typeof groupListProperties>;
@@ -46,7 +46,7 @@ export const interfacesProperties = z.object({
 
 export type InterfacesProperties = z.infer<typeof interfacesProperties>;
 
-/** Checks that what some groups name exists. */
+/** Checks that the ids which some groups name exist. */
 export const IDS_RESOURCE = 'Custom::UnderstudyIds';
 
 /** `Groups` has each group's ids, joined by commas. */
@@ -54,7 +54,7 @@ export const idsProperties = z.object({ VpcId: z.string(), Groups: z.record(z.st
 
 export type IdsProperties = z.infer<typeof idsProperties>;
 
-/** A group's instances, what its addresses name, and each `via` address as `ADDRESS@INSTANCE`. */
+/** A group's instance ids, the ids that its addresses name, and each `via` address as `ADDRESS@INSTANCE`. */
 export function idsIn({ nodes, addresses = [] }: GroupConfig): string[] {
   const landings = addresses.flatMap(({ via = {} }) => Object.entries(via));
   return [
@@ -64,7 +64,7 @@ export function idsIn({ nodes, addresses = [] }: GroupConfig): string[] {
   ];
 }
 
-/** Checks the watchers' path to AWS, and opens the way for them and for quarantine. */
+/** Checks the watchers' path to AWS, and adds the rules that watchers and quarantined nodes need. */
 export const NETWORK_RESOURCE = 'Custom::UnderstudyNetwork';
 
 export const networkProperties = z.object({
@@ -73,12 +73,12 @@ export const networkProperties = z.object({
   SubnetIds: z.array(z.string()),
   WatcherGroupId: z.string(),
   QuarantineGroupId: z.string(),
-  /** `closed` if no node needs SSM, or the template says how it gets there. */
+  /** `closed` if no node needs SSM, or if the template itself opens quarantine to SSM. */
   Quarantine: z.enum(['ssm', 'closed']),
-  /** `closed` if no node needs SSM, and so none needs to look up its name. */
+  /** `closed` if no node needs SSM, and so no node needs DNS to find it. */
   NameServers: z.enum(['open', 'closed']).default('open'),
   Needs: z.array(z.enum(ENDPOINT_SERVICES)),
-  /** The endpoints that the template makes next, and the security group of those that have one. */
+  /** The endpoints that the template makes next. `EndpointGroupId` is the interface endpoints' security group. */
   Create: z.array(z.enum(ENDPOINT_SERVICES)).default([]),
   EndpointGroupId: z.string().optional(),
 });
@@ -93,7 +93,7 @@ export type NetworkAttributes = Record<'Subnets' | 'RouteTables' | 'Through' | '
 
 export const NAME_SERVER_CHECK_MINUTES = 15;
 
-/** What a schedule sends, to have quarantine follow the VPC's name servers. */
+/** What a schedule sends to keep quarantine's rules in step with the VPC's name servers. */
 export const nameServerCheck = networkProperties.pick({
   VpcId: true,
   QuarantineGroupId: true,

@@ -14,7 +14,7 @@ export interface Survey {
   rules: ProbeRule[];
 }
 
-/** `states` gives those of the groups that have an instance, any of which may have put it in quarantine. */
+/** `states` gives the states of all groups that use an instance, since any of them may have quarantined it. */
 export async function survey(
   setup: Setup,
   { QuarantineGroupId: quarantineId, WatcherGroupId: source }: GroupProperties,
@@ -50,7 +50,7 @@ function checkVpc(node: string, { host, vpcId }: Found, watchersVpc: string | un
   );
 }
 
-/** Leaves out every controller's quarantine. */
+/** A node's own security groups, leaving out any controller's quarantine group. */
 async function ownGroups(setup: Setup, ids: string[], quarantineId: string) {
   const others = ids.filter((id) => id !== quarantineId);
   const groups = others.length > 0 ? await describeGroups(setup, others) : [];

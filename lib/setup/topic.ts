@@ -3,7 +3,7 @@ import { SECOND } from '../base/time.ts';
 import { SNS_KEY, SNS_KEY_REFUSAL } from '../notifier/signals.ts';
 import type { Setup } from './context.ts';
 
-/** `Custom::UnderstudyTopic`: an imported topic that would swallow alarms fails the deploy. */
+/** `Custom::UnderstudyTopic`: fails the deploy if alarms could not publish to an imported topic. */
 export async function checkTopic({ sns, retrier, log }: Setup, TopicArn: string): Promise<void> {
   const command = new GetTopicAttributesCommand({ TopicArn });
   const what = `Reading the topic ${TopicArn}, which must be in this region,`;
@@ -15,7 +15,7 @@ export async function checkTopic({ sns, retrier, log }: Setup, TopicArn: string)
   if (reply?.Attributes?.KmsMasterKeyId?.endsWith(SNS_KEY)) throw new Error(`${SNS_KEY_REFUSAL}.`);
 }
 
-/** Straight to the topic, since the notifier may be deleted before a log line could reach it. */
+/** Publishes directly, since the notifier may be deleted before a log line could reach it. */
 export async function sayFarewell({ sns, audience, log }: Setup, group: string, text: string): Promise<void> {
   const { controller, topicArn: TopicArn } = audience;
   if (!TopicArn) return;

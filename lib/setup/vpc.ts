@@ -25,7 +25,7 @@ export interface FoundEndpoint extends Endpoint {
 export interface FoundVpc {
   ranges: string[];
   subnets: FoundSubnet[];
-  /** Those that work, less the controller's own: its template says which of those there will be. */
+  /** The working endpoints, except the controller's own, since its template says which of those will exist. */
   endpoints: FoundEndpoint[];
 }
 

@@ -13,9 +13,9 @@ const IDLE_EVERY_MS = SECOND;
 const RETRY_MS = 100;
 
 export interface Watchdog {
-  /** Its timeout, or why it cannot be relied on. */
+  /** The watchdog's timeout, or why it cannot be relied on. */
   examine(): Pick<Claim, 'watchdogMs' | 'isWatchdogOpen' | 'trouble'>;
-  /** Starts it if need be. Neither this nor `stop` throws. */
+  /** Starts the watchdog if need be. Neither this nor `stop` throws. */
   feed(): void;
   /** Stops it, even if an earlier process left it running. */
   stop(): void;
@@ -40,7 +40,7 @@ export interface AgentSettings {
   leaseMs: number;
 }
 
-/** A call that has gone astray is given up while there is still time for another. */
+/** A call that hangs is abandoned while the lease still has time for another. */
 export function callDeadline(leaseMs: number): number {
   return leaseMs / 3;
 }
@@ -74,7 +74,7 @@ export class Agent {
     this.ticker.hurry();
   }
 
-  /** Lets go of the lease and leaves the service alone. If the table cannot be told, it stands down first. */
+  /** Gives up the lease and leaves the service alone. If it cannot tell the table, it stands the node down first. */
   async stop(): Promise<void> {
     this.isStopping = true;
     this.renewer.hurry();
@@ -149,7 +149,7 @@ export class Agent {
     if (duty && !this.isStandingDown) void this.standDown(duty);
   }
 
-  /** Goes on until it has worked or is no longer called for. Meanwhile the watchdog runs down. */
+  /** Keeps trying until the node has stood down or no longer needs to. Meanwhile the watchdog runs down. */
   private async standDown(first: Duty): Promise<void> {
     const { holder, ports, clock } = this;
     this.isStandingDown = true;

@@ -5,7 +5,7 @@ import { MINUTE, SECOND } from '../base/time.ts';
 import { parseGuardReply } from '../guard/protocol.ts';
 import type { Guard } from './agent.ts';
 
-/** The copy of itself that the group's SSM document leaves on the node, with the commands as last deployed. */
+/** Runs the copy of the guard that the group's SSM document leaves on the node, with the latest deployed commands. */
 export function installedGuard(group: string): Guard {
   const script = join(process.env.UNDERSTUDY_STATE_DIR || '/var/lib/understudy', `${group}.guard`);
   return {

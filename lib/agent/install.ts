@@ -33,7 +33,7 @@ WantedBy=multi-user.target
 `;
 }
 
-/** Returns the files that it wrote. Each appears whole, so an agent that restarts meanwhile still runs. */
+/** Returns the files that it wrote. Each is replaced atomically, so an agent that restarts meanwhile still runs. */
 export function install(root: string, program: string, words: string[]): string[] {
   return Object.entries({ [PROGRAM]: readFileSync(program), [UNIT]: unitFile(words) }).map(
     ([path, content]) => {
@@ -46,7 +46,7 @@ export function install(root: string, program: string, words: string[]): string[
   );
 }
 
-/** As systemd reads a word, in which it would expand `%` and `$`. */
+/** Quotes a word for systemd, which would otherwise expand `%` and `$`. */
 function quote(word: string): string {
   return /^[\w./:=@+-]+$/.test(word) ? word : JSON.stringify(word).replaceAll(/[%$]/g, '$&$&');
 }

@@ -3,8 +3,8 @@ import { z } from 'zod';
 import type { Revocation } from '../failover/state/lease.ts';
 
 /**
- * Only what the agent goes by is read, and leniently. An agent stays on its node through later releases, and one that
- * could not read the state would lose its lease and stand a healthy active down.
+ * Reads only the fields that the agent needs, and leniently. An agent stays on its node through later releases, and if
+ * it could not read the state it would lose its lease and stand a healthy active down.
  */
 const storedState = z.object({
   leased: z.boolean().optional(),

@@ -11,17 +11,17 @@ interface Lease {
   until: number;
 }
 
-/** A call to stand the node down. */
+/** An order to stand the node down. */
 export interface Duty {
   epoch: number;
-  /** The lease that has ended, if there was one. Then no later epoch that the guard has seen excuses the node. */
+  /** The lease that has ended, if any. If set, the node must stand down even if the guard has seen a later epoch. */
   ended?: Lease;
   revocation?: string;
 }
 
 /** An agent's decisions. Times are on its monotonic clock. */
 export class LeaseHolder {
-  /** Whether no controller can be counting on the watchdog, even on one that an earlier agent left running. */
+  /** True when no controller can be relying on the watchdog, even if an earlier agent left it running. */
   isClear = false;
   private readonly leaseMs: number;
   private lease: Lease | undefined;
@@ -44,7 +44,7 @@ export class LeaseHolder {
     return this.isHolding || this.wanted !== undefined;
   }
 
-  /** What to write next. A lease that is no longer wanted is disowned first, and let go after the next read. */
+  /** What to write next. An unwanted lease is first left out of the claim, and only given up after the next read. */
   get stance(): Stance {
     const isClaimed = this.wanted !== undefined || this.order !== undefined;
     return {
@@ -58,7 +58,7 @@ export class LeaseHolder {
     return this.lease !== undefined && now < this.lease.until;
   }
 
-  /** Takes in a read of the state, and the write that had landed before it began, if there was one. */
+  /** Takes in a read of the state. `written` is the claim that was stored just before that read, if there was one. */
   learn(
     instructions: Instructions,
     written: { stance: Stance; startedAt: number } | undefined,

@@ -50,7 +50,7 @@ export class LinuxWatchdog implements Watchdog {
   private send(character: string): void {
     this.failure = undefined;
     try {
-      // Opening it starts it, so it is examined first.
+      // Opening the device starts the watchdog, so its settings are checked first.
       this.open ??= { watchdogMs: this.timeoutMs(), descriptor: openSync(this.device, constants.O_WRONLY) };
       writeSync(this.open.descriptor, character);
     } catch (error) {

@@ -11,26 +11,26 @@ import { Register } from './election/register.ts';
 import { Term } from './election/term.ts';
 import { attempt, isPassing, pause } from './election/waiting.ts';
 
-/** Shorter trouble is not worth telling a standby about. */
+/** A standby is not told of trouble with the table that is shorter than this. */
 const NEUTRAL_AFTER_MS = SECOND;
 const LONGEST_BACKOFF_MS = 30 * SECOND;
 
 /** What an elector remembers from one candidacy to the next. */
 export interface Memory {
-  /** The newest seat seen. A table that shows an older one has been restored. */
+  /** The newest lock state seen. A table that shows an older one has been restored. */
   lockState: LockState;
   /** The last call of onActive. */
   work: Promise<void>;
 }
 
-/** A term, and the switch that ends its leadership. The lock is kept a little longer, while the node steps down. */
+/** A term, and the signal that ends its leadership. The lock is kept a little longer, while the node steps down. */
 interface Office {
   term: Term;
   over: AbortController;
   left: Promise<void>;
 }
 
-/** From one join until the quit. One loop does everything, so callbacks come in order. */
+/** An elector's run from one `join` to the next `quit`. One loop does everything, so callbacks come in order. */
 export class Candidacy {
   role: Role = 'neutral';
   readonly #connection: GroupConnection;
@@ -56,7 +56,7 @@ export class Candidacy {
     this.#register = new Register(connection, this.#election, presence, (error) => this.#fail(error));
   }
 
-  /** Resolves once it has withdrawn, to the error that made it. */
+  /** Resolves once the candidate has withdrawn, with the error that forced it to, if any. */
   async run(): Promise<Error | undefined> {
     await this.#campaign().catch((error: unknown) => this.#fail(asError(error)));
     this.role = 'withdrawn';
@@ -132,7 +132,7 @@ export class Candidacy {
     this.#register.refresh('entry');
   }
 
-  /** Serves a whole term, if it wins one. */
+  /** Tries to take the lock, and if that works serves the whole term. Returns whether it took the lock. */
   async #claim(): Promise<boolean> {
     const { clock } = this.#connection;
     const { self, id, onFence } = this.#settings;
@@ -237,7 +237,7 @@ export class Candidacy {
         await this.#settings.onActive?.(leadership);
       } catch (thrown) {
         const error = asError(thrown);
-        // Work that is cut short by the signal has done as it was asked.
+        // If onActive threw only because the signal aborted it, that is not a failure.
         if (signal.aborted && [error, error.cause].includes(signal.reason)) return;
         outcome.failure = error;
         over.abort(error);

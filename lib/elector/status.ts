@@ -11,7 +11,7 @@ import type { Ledger } from './once/ledger.ts';
 import { ledgerIn, listedLedger } from './once/ledger-item.ts';
 import { summaryOf } from './once/status.ts';
 
-/** A single read cannot see a counter move, so liveness here goes by stored times. It is for display only. */
+/** A single read cannot see a session being renewed, so liveness here is judged by stored times. For display only. */
 const STALE_AFTER_MS = 5 * SECOND;
 
 const lockSchema = z.object({ wallTime: z.number(), payload: lockStateSchema });
@@ -52,7 +52,7 @@ export async function embeddedPulse(table: Table): Promise<GroupSummary[]> {
   }));
 }
 
-/** An elector cannot hide a watched group by taking its name, nor is it hidden itself. */
+/** If an embedded group has a watched group's name, both are shown, and the embedded one gets a suffix. */
 export function withEmbedded(
   watched: Record<string, GroupStatus>,
   embedded: Record<string, GroupStatus>,
@@ -68,7 +68,7 @@ export async function embeddedHistory(table: Table, group: string, limit: number
   return (await table.listEvents(placesOf(group).history, limit)).reverse();
 }
 
-/** A group with both has had a candidate without --once since its last run. */
+/** The entry wins: a group with both has had a candidate without --once since its last run. */
 async function listingOf(table: Table, group: string): Promise<Listing | undefined> {
   if (await table.store.get(placesOf(group).entry)) return 'entry';
   return (await listedLedger(table, group)) && 'ledger';
@@ -86,7 +86,7 @@ async function embeddedGroups(table: Table, only?: string): Promise<[string, Lis
   return groups.map((group) => [group, entered.has(group) ? 'entry' : 'ledger']);
 }
 
-/** Users' processes write these items, so one group's nonsense must not spoil the status of the rest. */
+/** Users' processes write these items, so one group's invalid data must not spoil the status of the rest. */
 async function statusOf(table: Table, group: string, listing: Listing): Promise<GroupStatus> {
   const places = placesOf(group);
   const items = await table.store.list(places.election);
@@ -109,7 +109,7 @@ async function statusOf(table: Table, group: string, listing: Listing): Promise<
   }
 }
 
-/** Such a group needs neither a leader nor a standby, so it has no alarm. */
+/** A group that runs once per key needs neither a leader nor a standby, so it has no alarms. */
 function describeRuns(ledger: Ledger, lockState: LockState | undefined, isHeld: boolean): GroupStatus {
   const summary = summaryOf(
     ledger,

@@ -7,7 +7,7 @@ import { pause } from './waiting.ts';
 
 /** How often a standby reads the lock, and so the most that a clean handover waits. */
 export const POLL_MS = 200;
-/** A live candidate that is swept by mistake only writes its session again. */
+/** This can be short, since a live candidate whose session is deleted by mistake just writes it again. */
 const ABANDONED_AFTER_MS = 10 * SECOND;
 const SWEPT_AT_ONCE = 10;
 
@@ -21,7 +21,7 @@ export class Election {
     this.#roster = new Roster(connection.table, connection.places.election);
   }
 
-  /** A holder that cannot write has stood down by the time it expires, whoever else can. */
+  /** Always passes `canWrite`, since a holder that cannot renew stands down in time even if nobody else can write. */
   read(): Promise<void> {
     return this.#roster.read(true);
   }
@@ -34,14 +34,14 @@ export class Election {
     return this.#roster.standing(LOCK);
   }
 
-  /** Null for nobody, and undefined until the lock has been seen either to move or to expire. */
+  /** Null for nobody, and undefined until the lock has been seen either to be renewed or to expire. */
   get leader(): Leader | null | undefined {
     const { lockState, standing } = this;
     if (lockState?.phase !== 'active' || standing === 'expired') return null;
     return standing === 'live' ? lockState.breadcrumb : undefined;
   }
 
-  /** Reads until the lock has been seen to move or to expire. */
+  /** Reads until the lock has been seen to be renewed or to expire. */
   async awaitLeader(): Promise<Leader | null> {
     for (; ; await pause(this.#connection.clock, POLL_MS)) {
       await this.read();
@@ -53,7 +53,7 @@ export class Election {
     return new Session(this.#connection.table, this.#roster, name, this.#connection.random.id());
   }
 
-  /** Deletes the sessions of dead candidates. Every newcomer does, so they cannot pile up. */
+  /** Deletes the sessions of dead candidates. Every new candidate does this, so they cannot pile up. */
   async sweep(): Promise<void> {
     const { table, clock } = this.#connection;
     const dead = [...this.#roster.sessions.values()]

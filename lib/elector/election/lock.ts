@@ -29,7 +29,7 @@ export const lockStateSchema = z.object({
 
 export type LockState = z.output<typeof lockStateSchema>;
 
-/** A new group cannot be told from one whose lock was lost under a leader, so everyone waits out a lease. */
+/** A missing lock may have been deleted while a leader still had its lease, so everyone waits for one lease. */
 export function unknownLockState(
   { epoch, breadcrumb }: Pick<LockState, 'epoch' | 'breadcrumb'>,
   since: number,
@@ -48,7 +48,7 @@ export function nextEpoch(last: number, wallTime: number): number {
   return Math.max(last + 1, Math.floor(wallTime / SECOND));
 }
 
-/** Nobody is asked to fence what it could not tell from itself. */
+/** The last leader, which must be fenced, unless it has the same name and info as this node. */
 export function victimOf({ breadcrumb }: LockState, self: Omit<Leader, 'epoch'>): Leader | undefined {
   return breadcrumb?.node === self.node && breadcrumb.info === self.info ? undefined : breadcrumb;
 }

@@ -2,10 +2,10 @@ import { name } from '../../base/fields.ts';
 import type { Key } from '../../store/store.ts';
 import { keys } from '../../store/table.ts';
 
-/** Where each group lists itself, by a mark on an item of its own. */
+/** The directory that lists embedded groups. Each group adds itself by naming it on one of its own items. */
 export const DIRECTORY = 'electors';
 
-/** No group's name holds a "#", so these are nobody else's, and no watched group's. */
+/** A group's keys in the table. No group's name holds a "#", so they cannot clash with any other group's. */
 export function placesOf(group: string) {
   const prefix = `elector#${group}`;
   return {
@@ -16,7 +16,7 @@ export function placesOf(group: string) {
     history: prefix,
     head: { partition: `${prefix}#state`, sort: 'head' },
     knock: { partition: `${prefix}#state`, sort: 'knock' },
-    /** The keys and runs of `elect --once`. It lists the group in place of an entry, which would call for a leader. */
+    /** The keys and runs of `elect --once`. It lists the group instead of `entry`, which implies a standing leader. */
     ledger: { partition: `${prefix}#state`, sort: 'runs' },
     segments: `${prefix}#segments`,
   };
@@ -38,7 +38,7 @@ export const ELECTOR_ACTIONS = [
   'dynamodb:DeleteItem',
 ];
 
-/** How a group is listed: by its entry if it should always have a leader, and by its ledger if it runs once for each key. */
+/** A group is listed by its entry if it should always have a leader, or by its ledger if it runs once per key. */
 export type Listing = 'entry' | 'ledger';
 
 /** The group that owns a listed item. It is read from the partition key, which an elector cannot forge. */

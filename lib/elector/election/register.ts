@@ -23,7 +23,7 @@ export class Register {
   readonly #events: GroupEvent[] = [];
   #lastEventAt = 0;
 
-  /** `presence` gives nothing while the candidate leads, as the lock then speaks for it. */
+  /** `presence` returns nothing while the candidate leads, since the lock then shows that it is alive. */
   constructor(
     connection: GroupConnection,
     election: Election,
@@ -95,7 +95,7 @@ export class Register {
   }
 }
 
-/** Its millisecond may be taken, by another node's event or by an earlier try of its own. */
+/** If the event's millisecond is taken by another event, tries the next. An earlier try of its own counts as done. */
 export async function storeEvent({ table, places }: GroupConnection, event: GroupEvent): Promise<void> {
   for (; !(await table.appendEvent(places.history, event)); event.at++) {
     if ((await table.read(keys.event(places.history, event.at)))?.body === JSON.stringify(event)) return;

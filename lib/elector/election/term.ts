@@ -7,13 +7,13 @@ import type { Presence, LockState } from './lock.ts';
 import { isPassing, pause } from './waiting.ts';
 
 /**
- * How long a renewal counts, from before it was sent. Rivals wait the whole lease from after it landed. The
- * difference allows for clocks whose rates differ by 10%, and then for a timer that is 200 ms late.
+ * How long a renewal is trusted, timed from before it was sent. Other candidates wait the whole lease, timed from after
+ * it landed. The 500 ms allow for clock rates that differ by 10%, plus a timer that is 200 ms late.
  */
 const HOLD_MS = LEASE_MS - 500;
 const RETRY_MS = 100;
 
-/** One tenure of the lock, under one epoch. Once lost, it stays lost. */
+/** One elector's hold on the lock, under one epoch. Once lost, it stays lost. */
 export class Term {
   /** An error that trying again would not cure. */
   fatal: Error | undefined;
@@ -50,7 +50,7 @@ export class Term {
     return this.#lost.signal;
   }
 
-  /** Reads the clocks, so it is right even when timers are late. The monotonic one stops while a machine sleeps. */
+  /** Reads the clocks, since timers may be late. It needs both, as the monotonic one stops while a machine sleeps. */
   remainingMs(): number {
     const { now, wallTime } = this.#until;
     const remainingMs = Math.min(now - this.#clock.now(), wallTime - this.#clock.wallTime());
@@ -58,7 +58,7 @@ export class Term {
     return this.lost.aborted ? 0 : remainingMs;
   }
 
-  /** Says whether the lock now holds `seat`, and is still this term's. */
+  /** Writes `lockState` into the lock. Returns whether it was stored and this term still holds the lock. */
   async record(lockState: LockState): Promise<boolean> {
     this.#lockState = lockState;
     const recorded = new Promise<void>((resolve) => (this.#onRecorded = resolve));

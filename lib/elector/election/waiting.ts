@@ -2,7 +2,7 @@ import { asError, CloudError } from '../../base/errors.ts';
 import type { Clock } from '../../base/time.ts';
 import { hasCode } from '../../sdk/errors.ts';
 
-/** A request that was signed before a freeze, or just before its credentials were replaced. */
+/** The errors of a request that was signed before a freeze, or just before its credentials were replaced. */
 const STALE_REQUEST = ['ExpiredTokenException', 'InvalidSignatureException', 'RequestExpired'];
 
 /** Whether trying again can help. */

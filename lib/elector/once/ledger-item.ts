@@ -8,7 +8,7 @@ export function ledgerIn(item: Item | undefined): Ledger {
   return item ? ledgerSchema.parse(decode(item).value) : EMPTY_LEDGER;
 }
 
-/** The ledger's item, if the group is in the directory by it. */
+/** The ledger's item, if it is listed in the directory. */
 export async function listedLedger(table: Table, group: string): Promise<Item | undefined> {
   const item = await table.store.get(placesOf(group).ledger);
   return item?.directory === undefined ? undefined : item;
@@ -29,7 +29,7 @@ export async function changeLedger(
   return { before, after };
 }
 
-/** Takes the group out of the directory. Its keys stay, so a host that is late still skips. */
+/** Takes the group out of the directory. Its keys stay, so a late host still skips a key that has run. */
 export async function unlistLedger(table: Table, group: string): Promise<void> {
   const item = await listedLedger(table, group);
   if (item && !(await table.replace(decode(item), ledgerIn(item))).written)

@@ -1,12 +1,12 @@
-/** What a group that runs once for each key remembers, and the changes to that. Each is safe to repeat. */
+/** The ledger of a group that runs once per key, and the changes to it. Each change is safe to repeat. */
 import { z } from 'zod';
 import { name } from '../../base/fields.ts';
 
 const KEYS_KEPT = 500;
-/** Hosts that die while they wait leave their claims behind. */
+/** A limit is needed because hosts that die while they wait leave their claims behind. */
 const MOST_WAITING = 10;
 
-/** An empty `$(date)` that is not quoted would make the `--` after it the key of every run. */
+/** No key starts with "-": if an unquoted `$(date)` were empty, the `--` after it would be the key of every run. */
 export const runKey = z
   .string()
   .min(1, 'empty; give a key such as the date, and in a crontab write each % as \\%')
@@ -16,7 +16,7 @@ export const runKey = z
   .regex(/\S/, 'blank; give a key such as the date');
 
 const claimSchema = z.object({
-  /** The id of the process that made it, which is also the lock's owner while it runs. */
+  /** The id of the process that made the claim. It is also the lock's owner during the run. */
   id: z.string(),
   key: z.string(),
   node: name,
@@ -53,7 +53,7 @@ export function holds({ waiting, last }: Ledger, { id }: Claim): boolean {
   return last?.id === id || waiting.some((claim) => claim.id === id);
 }
 
-/** Behind an unfinished run only the newest key waits, so that a program which hangs piles nothing up. */
+/** While a run is unfinished only the newest key waits, so that claims do not pile up behind a hung program. */
 export function withClaim(ledger: Ledger, claim: Claim): Ledger {
   const { keys, waiting, last } = ledger;
   if (keys.includes(claim.key) || last?.key === claim.key) return ledger;
@@ -64,7 +64,7 @@ export function withClaim(ledger: Ledger, claim: Claim): Ledger {
   };
 }
 
-/** A claim that never ran leaves its key to another host. */
+/** Removes a claim that never ran, so that another host can claim its key. */
 export function withoutClaim(ledger: Ledger, claim: Claim): Ledger {
   if (!holds(ledger, claim)) return ledger;
   return {

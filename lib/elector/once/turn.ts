@@ -26,7 +26,7 @@ import { endInWords, lossInWords, runOf } from './words.ts';
 const PATIENCE_MS = 30 * SECOND;
 const PATIENCE_WHEN_STOPPED_MS = 3 * SECOND;
 const READ_LEDGER_EVERY_MS = 2 * SECOND;
-/** What the lock says of its holder, which tells a run from an ordinary leader. */
+/** Stored as the leader's `info`, to tell a run from an ordinary leader. */
 const INFO = 'understudy elect --once';
 
 export interface Started {
@@ -35,8 +35,8 @@ export interface Started {
 }
 
 /**
- * One host's attempt at one key. The claim settles who runs it, so the others can leave at once. The group's lock
- * then keeps it from overlapping another key's run.
+ * One host's attempt to run one key. The claim decides which host runs the key, so the other hosts can exit at once.
+ * The group's lock then keeps the run from overlapping another key's run.
  */
 export class Turn {
   readonly #connection: GroupConnection;
@@ -93,7 +93,7 @@ export class Turn {
     term.end(new Error('The run is over'));
   }
 
-  /** For a program that never began. */
+  /** Gives up the claim, when the program never began. */
   async giveBack(): Promise<void> {
     await this.#change((ledger) => withoutClaim(ledger, this.#claim));
   }
@@ -103,7 +103,7 @@ export class Turn {
     await this.#history;
   }
 
-  /** An entry left by `elect` without --once would raise alarms. If its leader lives, the lock would never be free. */
+  /** Removes any entry left by `elect` without --once, which would raise alarms. Fails if such a leader is alive. */
   async #leaveOrdinaryUse(): Promise<void> {
     const { table, places, group } = this.#connection;
     if (!(await table.store.get(places.entry))) return;

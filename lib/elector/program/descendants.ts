@@ -5,29 +5,29 @@ import type { Job } from './job.ts';
 import { signalGroup } from './process-group.ts';
 import { listPids, type Process, readMark, readProcess } from './process-table.ts';
 
-/** After a longer gap between scans, their pids may well have been used again. */
+/** How long pids outside the job are remembered. After a longer gap between scans they may have been reused. */
 const STRANGERS_KEPT_MS = SECOND;
 const LONGEST_PAUSE_MS = 200;
 const DELAY_WORTH_TELLING_MS = 2 * SECOND;
 
 interface Scan {
   living: Process[];
-  /** No process of the job was new, and none at all ended before it could be read. So none is unaccounted for. */
+  /** True if no process can have been missed: none of the job's was new, and none at all ended before it was read. */
   isComplete: boolean;
 }
 
 /**
- * A job on Linux. A process is the job's if it bears the mark, or its parent is the keeper or the reaper, or it
- * has a parent or a session that is the job's. Each of those comes only by descent.
+ * A job on Linux. A process belongs to the job if it bears the mark, if its parent is the keeper or the reaper, or if
+ * its parent or its session belongs to the job. Only a descendant of the program can meet any of these tests.
  */
 export class Descendants implements Job {
   readonly #keeper: string | undefined;
   readonly #mark: string;
-  /** The first process, for as long as its session has anyone in it. */
+  /** The job's first process, kept until its session is empty. */
   #first: Process | undefined;
   /** The identities of the job's processes at the last scan. */
   #members = new Set<string>();
-  /** They are not read again, so later scans are quick enough to catch a process that keeps forking. */
+  /** Pids outside the job. Later scans skip them, and so are quick enough to catch a process that keeps forking. */
   #strangers = new Set<number>();
   #scannedAt = -Infinity;
 
@@ -43,7 +43,7 @@ export class Descendants implements Job {
   terminate(): void {
     const { living } = this.#scan();
     signal(living, 'SIGTERM');
-    // A stopped process could not act on it.
+    // A stopped process cannot act on SIGTERM until it is continued.
     signal(living, 'SIGCONT');
   }
 
@@ -54,12 +54,12 @@ export class Descendants implements Job {
 
   async kill(onDelay?: (pids: number[]) => void): Promise<void> {
     await this.#killAllSeen(onDelay);
-    // A stranger's pid may have passed to the job between two scans.
+    // The job may have reused a skipped pid between two scans, so look at every process once more.
     this.#strangers.clear();
     await this.#killAllSeen(onDelay);
   }
 
-  /** Stops them until all are found: a stopped process cannot fork, and leaves neither orphans nor room for more. */
+  /** Stops the processes until a scan has found them all, since a stopped process cannot fork, and then kills them. */
   async #killAllSeen(onDelay?: (pids: number[]) => void): Promise<void> {
     for (let kills = 0, waitedMs = 0; ;) {
       const { living, isComplete } = this.#scan();
@@ -92,7 +92,7 @@ export class Descendants implements Job {
       ({ pid, identity, parent, session }) =>
         marked.has(pid) || keepers.has(parent) || session === firstSession || this.#members.has(identity),
     );
-    // Whose they are shows in the next scan, when they have a new parent.
+    // These have just lost their parent. The next scan shows their new parent, and so whether they are the job's.
     const orphans = withKin(others, ({ parent }) => gone.has(parent));
     const judged = pidsOf([...members, ...orphans]);
     this.#strangers = new Set([...strangers, ...[...pidsOf(others)].filter((pid) => !judged.has(pid))]);
@@ -107,7 +107,7 @@ export class Descendants implements Job {
     this.#scannedAt = performance.now();
     const processes: Process[] = [];
     const [marked, gone, strangers] = [new Set<number>(), new Set<number>(), new Set<number>()];
-    // The newest come first, as the likeliest to end.
+    // The newest processes are read first, since they are the likeliest to end during the scan.
     for (const pid of listPids().reverse()) {
       const limit = this.#strangers.has(pid) ? 'known' : readMark(pid);
       const process = limit === 'known' ? limit : readProcess(pid);
@@ -119,7 +119,7 @@ export class Descendants implements Job {
     return { processes, marked, gone, strangers };
   }
 
-  /** Once the session is empty, its number may go to a stranger. */
+  /** The first process's session. It is forgotten once empty, since an unrelated process may reuse its number. */
   #firstSession(processes: Process[], gone: Set<number>): number | undefined {
     const first = this.#first;
     const isEmpty = gone.size === 0 && !processes.some(({ session }) => session === first?.pid);
@@ -148,7 +148,10 @@ function withKin(processes: Process[], isChosen: (process: Process) => boolean):
   }
 }
 
-/** A group lies within a session, so all of it is the job's; and a signal to a group also reaches a fork under way. */
+/**
+ * Signals whole process groups, which also reaches a fork under way. That is safe because a group lies within one
+ * session, so all of it belongs to the job.
+ */
 function signal(processes: Process[], name: NodeJS.Signals): void {
   const signalled = new Set<number>();
   for (const { pid, identity, group } of processes) {

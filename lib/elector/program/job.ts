@@ -4,7 +4,7 @@ import { hasProcessTable } from './process-table.ts';
 
 /** The program's first process, and all that it has started. */
 export interface Job {
-  /** Tells it of the first process, which leads a session of its own. Only that process's parent may. */
+  /** Records the first process, which leads its own session. Only that process's parent may call this. */
   begin(pid: number): void;
   /** Asks every process to end. */
   terminate(): void;
@@ -13,7 +13,7 @@ export interface Job {
   kill(onDelay?: (pids: number[]) => void): Promise<void>;
 }
 
-/** `keeper` is the keeper or its reaper, and `mark` is what the reaper was given. */
+/** `keeper` is the pid of the keeper or its reaper, and `mark` is the mark that the reaper was given. */
 export function jobOf(keeper: number, mark: string | undefined): Job {
   if (!mark) throw new Error('Only `understudy elect` runs this program');
   return hasProcessTable() ? new Descendants(keeper, mark) : new ProcessGroup();

@@ -1,6 +1,6 @@
 /**
- * A program: runs one command, and kills all of its processes at a deadline that `understudy elect` keeps putting
- * off. It is in another session, so it still acts when `elect` is frozen or killed.
+ * The keeper process. It runs one command, and kills all of the command's processes at a deadline that `understudy
+ * elect` keeps extending. It has its own session, so it still acts when `elect` is frozen or killed.
  */
 import { spawn } from 'node:child_process';
 import { constants } from 'node:os';
@@ -8,7 +8,7 @@ import { jobOf } from './job.ts';
 import { type Ending, machineTime, type Order, type Report } from './messages.ts';
 
 const OVER_CHECK_MS = 25;
-/** The first look at a machine's processes is the slow one, so it is taken this long before the deadline. */
+/** The first scan of a machine's processes is slow, so it is made this long before the deadline. */
 const LOOK_AHEAD_MS = 750;
 
 const job = jobOf(process.pid, process.env.MARK);
@@ -53,7 +53,7 @@ function start([file = '', ...args]: string[], env: NodeJS.ProcessEnv): void {
   report({ report: 'started', pid: child.pid });
 }
 
-/** Every process has the grace, since a wrapper script ends at once and leaves its child to finish. */
+/** Every process gets the grace period, since a wrapper script may end at once and leave its child to finish. */
 function stop(graceMs: number): void {
   if (phase === 'ready') end();
   if (phase !== 'running') return;
@@ -71,7 +71,7 @@ process.on('message', (message: Order) => {
   if (message.order === 'kill') end();
 });
 process.on('disconnect', end);
-// A supervisor may signal the whole process tree. `elect` then says what to do.
+// A supervisor may signal the whole process tree. The keeper ignores that, and waits for orders from `elect`.
 for (const signal of ['SIGINT', 'SIGTERM', 'SIGHUP']) process.on(signal, () => {});
 if (process.connected) report({ report: 'ready' });
 else end();

@@ -23,7 +23,7 @@ export interface Program {
 
 /** A process that stands ready to run the program for one term. */
 export class Keeper {
-  /** Resolves when it could start the program without delay, or else to how it has ended. */
+  /** Resolves when the keeper is ready to start the program, or with its ending if it ends first. */
   readonly ready: Promise<Ending | undefined>;
   readonly ending: Promise<Ending>;
   readonly #program: Program;
@@ -48,7 +48,7 @@ export class Keeper {
         if (message.report === 'delayed') this.#tellOfDelay(message.pids);
         if (message.report !== 'ended') return;
         this.#group = undefined;
-        // A keeper without its reaper was told to kill for that reason alone.
+        // If the reaper has died, that is why the job was killed, and `onClose` reports it as a failure.
         if (this.#hasLostReaper) return;
         this.#reaper.off('close', onClose);
         resolve(message.ending);
@@ -64,7 +64,7 @@ export class Keeper {
   }
 
   async run(env: Record<string, string>, lease: Pick<Leadership, 'remainingMs' | 'signal'>): Promise<Ending> {
-    // The time is read first, so a freeze between the two readings can only shorten it.
+    // The clock is read first, so a freeze between the two readings can only make the deadline earlier.
     const until = () => machineTime() + lease.remainingMs();
     const { command } = this.#program;
     this.#send({ order: 'start', until: until(), command, env: { ...process.env, ...env } });
@@ -74,7 +74,7 @@ export class Keeper {
     const ending = await this.ending;
     clearInterval(extender);
     lease.signal.removeEventListener('abort', kill);
-    // When this process's SIGKILL comes before its order, the keeper cannot tell who sent it.
+    // This process's SIGKILL may arrive before its kill order, and the keeper then thinks the program ended itself.
     const wasKilled = ending.ended === 'itself' && ending.code === KILLED && lease.signal.aborted;
     return wasKilled ? { ended: 'killed', code: KILLED } : ending;
   }
@@ -103,7 +103,7 @@ export class Keeper {
     this.#program.say(`Waiting for the program's ${which}, which SIGKILL has not ended or may not reach.`);
   }
 
-  /** A keeper that has gone has said why, or `close` will. */
+  /** Ignores errors: a keeper that has gone has already reported why, or the `close` event will. */
   #send(order: Order): void {
     this.#reaper.send(order, () => {});
   }

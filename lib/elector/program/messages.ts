@@ -16,7 +16,7 @@ export type Report =
   | { report: 'delayed'; pids: number[] }
   | { report: 'ended'; ending: Ending };
 
-/** Once this is known, every process of the job has ended. `code` is that of the first, as a shell gives it. */
+/** Reported once every process of the job has ended. `code` is the first process's exit code, as a shell gives it. */
 export type Ending =
   | { ended: 'itself'; code: number }
   | { ended: 'killed'; code: number }

@@ -8,7 +8,7 @@ export class ProcessGroup implements Job {
 
   begin(pid: number): void {
     this.#group = pid;
-    // It kills the group if this process is killed, since its input then closes.
+    // This shell kills the group if our process is killed, since its input then closes.
     const script = `trap "" HUP INT TERM; read _; kill -s KILL -- -${pid}`;
     this.#sentinel = spawn('/bin/sh', ['-c', script], {
       detached: true,

@@ -15,7 +15,7 @@ export interface Process {
 /** `hidden`: /proc is mounted so as to keep this process from us. */
 export type Unreadable = 'gone' | 'hidden';
 
-/** A /proc of another pid namespace would name the wrong processes. */
+/** Also checks that /proc is this pid namespace's, since any other would name the wrong processes. */
 export function hasProcessTable(): boolean {
   try {
     return process.platform === 'linux' && readlinkSync('/proc/self') === `${process.pid}`;
@@ -41,7 +41,7 @@ export function readProcess(pid: number): Process | Unreadable {
   return { pid, identity: `${pid}@${startedAt}`, parent, group, session, isDead };
 }
 
-/** The soft limit on file locks. Linux has not enforced it since 2.4, and every child inherits it. */
+/** The mark is the soft limit on file locks. Linux has not enforced it since 2.4, and every child inherits it. */
 export function readMark(pid: number): { mark: string | undefined } | Unreadable {
   const file = read(pid, 'limits');
   return typeof file === 'string' ? file : { mark: /^Max file locks +(\d+)/m.exec(file.text)?.[1] };

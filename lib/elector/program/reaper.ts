@@ -14,7 +14,7 @@ const SCRIPT = `trap "" HUP INT TERM
 const PR_SET_CHILD_SUBREAPER = 36;
 const PRCTL: Partial<Record<NodeJS.Architecture, number>> = { x64: 157, arm64: 167 };
 
-/** Commands that have Linux give them their orphaned descendants, and then run their arguments. Node cannot ask. */
+/** Commands that make their process a subreaper (it adopts orphans), then run their arguments. Node has no prctl. */
 function adopters(): [string, ...string[]][] {
   const call = `${PR_SET_CHILD_SUBREAPER}, 1, 0, 0, 0`;
   const number = PRCTL[process.arch];

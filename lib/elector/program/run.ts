@@ -13,7 +13,7 @@ export async function runWhileLeading(
   let isFinishing = false;
   let keeper = newKeeper();
 
-  /** A standby that has lost its keeper could not take over, and must not seem ready until then. */
+  /** A standby whose keeper has died could not take over, so it exits at once rather than go on looking ready. */
   function newKeeper(): Keeper {
     const made = new Keeper(program);
     void made.ending.then((ending) => ending.ended === 'failed' && finish(new Error(`${ending.why}.`)));
@@ -51,7 +51,7 @@ export async function runWhileLeading(
   elector.join();
   const outcome = await finished;
   isFinishing = true;
-  // The lease is renewed all through the grace, so the successor's program starts after this one has ended.
+  // The lease is renewed throughout the grace period, so the successor's program starts after this one has ended.
   keeper.stop();
   await keeper.ending;
   await elector.quit();

@@ -1,4 +1,4 @@
-/** A program: the reaper runs it to kill the job of a keeper that has died. */
+/** The reaper runs this process to kill the job of a keeper that has died. */
 import { jobOf } from './job.ts';
 
 await jobOf(process.pid, process.env.MARK).kill();

@@ -16,7 +16,7 @@ export function needsCompaction(head: Head, liveWeight: number): boolean {
   return head.weight > 2 * liveWeight + SLACK || head.earlier.length > MOST_PARTS;
 }
 
-/** Writes go on meanwhile. */
+/** The writer may go on committing changes while this runs. */
 export async function writeSnapshot(ownership: Ownership, of: Head, entries: Change[]): Promise<Snapshot> {
   let run = { name: `${ownership.name}@${of.version}`, from: 0, to: 0 };
   for (const segment of inSegments(entries)) run = await ownership.append(run, segment);
@@ -36,7 +36,7 @@ export function totalWeight(changes: Change[]): number {
 export async function sweep(ownership: Ownership): Promise<void> {
   const { table, places } = ownership.connection;
   const items = await ownership.persist(() => table.store.list(places.segments));
-  // Read after the listing: if the head is still this writer's, nothing listed is a successor's.
+  // The head is read after the listing: if this writer still owns it, no listed segment can be a successor's.
   const head = (await ownership.persist(() => table.read<Head>(places.head)))?.value;
   if (head?.own.name !== ownership.name) throw ownership.fenced();
   const named = new Set(allSegments(head));

@@ -10,7 +10,7 @@ export interface Head {
   snapshot: Run;
   /** Earlier writers' parts of the log. Its segments are numbered on from one part to the next. */
   earlier: Part[];
-  /** The present writer's part, which has its name. */
+  /** The present writer's part of the log, named after that writer. */
   own: Run;
   /** The latest changes, while they are few. */
   tail: Change[];
@@ -30,7 +30,7 @@ export interface Part extends Run {
   version: number;
 }
 
-/** A key and its value as JSON, or a key alone for a deletion. Replaying changes from further back is harmless. */
+/** A key and its value as JSON, or a key alone for a deletion. Replaying the log from an earlier point is harmless. */
 export type Change = [key: string, json?: string];
 
 /** The head is written whole each time, and DynamoDB charges by the kilobyte. */
@@ -76,7 +76,7 @@ export function allSegments(head: Head): string[] {
   return segmentsOf([head.snapshot, ...logOf(head)]);
 }
 
-/** What a reader that is at `seen` must apply to reach `head`. Nothing if compaction or a restore has cut it off. */
+/** The segments that take a reader from `seen` to `head`. Undefined if a compaction or a restore came in between. */
 export function segmentsSince(seen: Head, head: Head): string[] | undefined {
   const log = logOf(head);
   const part = log.find(({ name }) => name === seen.own.name);
@@ -84,7 +84,7 @@ export function segmentsSince(seen: Head, head: Head): string[] | undefined {
   return segmentsOf(log, seen.own.to);
 }
 
-/** About its size in a segment. */
+/** Roughly the change's size in a segment. */
 export function weightOf([key, json = '']: Change): number {
   return key.length + json.length + 8;
 }

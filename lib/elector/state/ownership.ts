@@ -10,12 +10,12 @@ const PATIENCE_MS = 30 * SECOND;
 /** A Leadership, or just an epoch from elsewhere, such as $UNDERSTUDY_EPOCH. */
 export type Authority = Pick<Leadership, 'epoch'> & Partial<Pick<Leadership, 'signal' | 'isHeld'>>;
 
-/** This writer is no longer the leader. A write that was under way is either in its successor's state or never will be. */
+/** This writer is no longer the leader. A write under way is either in the successor's state or never will be. */
 export class FencedError extends Error {
   override readonly name = 'FencedError';
 }
 
-/** One writer's time with the state. After a failure it is over, since a write in doubt may yet land. */
+/** One writer's ownership of the state. Any failure ends it, since a write with an unknown outcome may yet land. */
 export class Ownership {
   readonly connection: GroupConnection;
   readonly name: string;
@@ -66,12 +66,12 @@ export class Ownership {
     }
   }
 
-  /** Runs a task in the background. Its failure ends the tenure. */
+  /** Runs a task in the background. Its failure ends the ownership. */
   launch(task: () => Promise<void>): void {
     task().catch((error: unknown) => this.end(asError(error)));
   }
 
-  /** The name is this writer's alone, so a segment that is there already is an earlier try. */
+  /** No other writer uses this run's name, so a segment that already exists came from an earlier try. */
   async append(run: Run, changes: Change[]): Promise<Run> {
     const key = { partition: this.connection.places.segments, sort: segmentName(run, run.to) };
     await this.persist(() => this.connection.table.replace({ key, writeId: undefined }, changes));

@@ -36,7 +36,7 @@ export class Replica<Value> implements StateView<Value> {
       .map(([key, json]) => [key, JSON.parse(json) as Value]);
   }
 
-  /** One call at a time. */
+  /** Calls must not overlap. */
   async catchUp(head: Head): Promise<void> {
     if (head.own.name === this.head.own.name && head.version === this.head.version) return;
     const missed = segmentsSince(this.head, head);
@@ -73,7 +73,7 @@ export class Replica<Value> implements StateView<Value> {
     const byName = new Map(items.map((item) => [item?.sort, item]));
     return names.map((name) => {
       const item = byName.get(name);
-      // Compaction has moved on, so the next head will name others.
+      // A compaction has deleted the segment, so a retry will read a newer head that names other segments.
       if (!item)
         throw new CloudError('unavailable', `The state's segment ${name} is missing from ${partition}`);
       return decode<Change[]>(item).value;

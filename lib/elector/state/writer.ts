@@ -86,7 +86,7 @@ export class Writer {
       head.weight += totalWeight(head.tail);
       head.tail = [];
     }
-    // Any of the tries may be the one that lands, and they all say the same.
+    // Any of the retries may be the write that lands, and they all write the same head.
     const { current } = await ownership.persist(() => ownership.connection.table.replace(previous, head));
     if (current?.value.own.name !== ownership.name || current.value.version !== head.version)
       throw ownership.fenced();
@@ -107,7 +107,7 @@ export class Writer {
     });
   }
 
-  /** A writer that never rests would always get in between its successor's read of the head and its write. */
+  /** Stops if a successor has asked, since a busy writer could otherwise win every race to write the head. */
   #listenForKnock(): void {
     const ownership = this.#ownership;
     const { clock, table, places } = ownership.connection;

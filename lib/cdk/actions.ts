@@ -24,7 +24,7 @@ export function allow(Action: string[], Resource: string[]) {
   return { Effect: 'Allow', Action, Resource };
 }
 
-/** The document has no such tag, so the condition needs a statement of its own. */
+/** The tag condition needs a statement of its own, since the document does not have the tag. */
 export function toFollowers({ key, value }: FollowersSpec['tag'], documentArn: string, instancesArn: string) {
   const Condition = { StringEquals: { [`ssm:resourceTag/${key}`]: value } };
   return [

@@ -9,7 +9,7 @@ import { Address } from './address.ts';
 import type { CheckedGroup } from './checked-group.ts';
 import { resourcesIn } from './synthesis.ts';
 
-/** Returns what is to be called for each group. Mistakes fail the synthesis, and the app is searched once for all. */
+/** Returns a function to call for each group. Mistakes fail the synthesis. The app is searched only once. */
 export function addressFitter(
   app: IConstruct,
   vpc: IVpc,

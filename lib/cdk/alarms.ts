@@ -14,14 +14,14 @@ import type { Notifications } from './notifications.ts';
 import type { Watchers } from './watchers.ts';
 
 const SILENT_MINUTES = 3;
-/** For a new schedule to fire, and its first heartbeats to become metrics. CloudWatch ends it once they have. */
+/** Time for a new schedule to fire and its heartbeats to become metrics. CloudWatch ends the wait once they have. */
 const WARM_UP_MINUTES = 10;
 
 /** A controller's alarms. They go straight to the topic, so that they sound even when Lambda is down. */
 export class Alarms extends Construct {
   readonly all: Alarm[];
   readonly #metrics: ControllerMetrics;
-  /** Those of shard 0, in the order of the subnets. */
+  /** The alarms for shard 0's silent watchers, in the order of the subnets. */
   readonly #silent: Alarm[];
 
   constructor(
@@ -52,7 +52,7 @@ export class Alarms extends Construct {
     }
   }
 
-  /** Each does what shard 0's alarm for its subnet does, since users add their actions before shards exist. */
+  /** A shard's alarms copy their actions from shard 0's, since users add actions before the other shards exist. */
   forShard(scope: Construct, watchers: Watchers): Alarm[] {
     const models = this.#silent.map(({ node }) => node.defaultChild as CfnAlarm);
     return this.#onSilence(scope, watchers).map((alarm, subnet) => {
@@ -80,7 +80,7 @@ export class Alarms extends Construct {
     });
   }
 
-  /** CloudWatch counts the minutes before an alarm was made as silence too, so each waits for its watcher. */
+  /** Each alarm waits for its watcher, since CloudWatch counts the minutes before the alarm existed as silence. */
   #onSilence(scope: Construct, watchers: Watchers): Alarm[] {
     const { controller } = this.#metrics;
     return [...watchers.byName].map(([watcher, lambda]) => {

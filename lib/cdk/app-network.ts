@@ -1,4 +1,4 @@
-/** What an app shows of a VPC that it defines. */
+/** What can be learned about a VPC from the CDK app that defines it. */
 import { type CfnResource, Stack } from 'aws-cdk-lib';
 import { CfnRoute, CfnVPCEndpoint, type ISubnet, type IVpc } from 'aws-cdk-lib/aws-ec2';
 import type { IConstruct } from 'constructs';
@@ -9,7 +9,7 @@ import type { Endpoint, WatcherSubnet } from '../spec/network-paths.ts';
 export interface AppNetwork {
   subnets: WatcherSubnet[];
   endpoints: Endpoint[];
-  /** The routes and endpoints behind those. */
+  /** The route and endpoint resources from which the fields above were read. */
   resources: CfnResource[];
 }
 

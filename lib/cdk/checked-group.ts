@@ -23,7 +23,7 @@ export class CheckedGroup {
   readonly spec: GroupSpec;
   /** JSON in ASCII, in which CloudFormation finds no `{{resolve:...}}` to expand. */
   readonly text: string;
-  /** How many different ones the text has. */
+  /** How many different tokens the text has. */
   readonly tokens: number;
   readonly instanceIds: string[];
   readonly document: DocumentContent | undefined;

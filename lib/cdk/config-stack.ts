@@ -7,7 +7,7 @@ import { FailoverController, type FailoverControllerProps } from './controller.t
 import { RawFailoverGroup } from './raw-group.ts';
 import { groupScope } from './synthesis.ts';
 
-/** What understudy.yaml describes. It looks nothing up, so it synthesizes without credentials. */
+/** The stack that understudy.yaml describes. It looks nothing up, so it synthesizes without credentials. */
 export class ConfigStack extends Stack {
   constructor(scope: Construct, { name, vpcId, subnetIds, alarmTopicArn, groups, ...settings }: Config) {
     super(scope, `understudy-${name}`, { description: `Understudy controller ${name}` });

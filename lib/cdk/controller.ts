@@ -314,7 +314,7 @@ export class FailoverController extends Construct implements ec2.IConnectable {
     return [];
   }
 
-  /** The setup Lambda lets the probes in, and SSM and DNS out, since it alone sees what the account has. */
+  /** The setup Lambda adds the rules for probes, SSM and DNS, since only it can see what the account has. */
   #quarantine(vpc: ec2.IVpc, ssmEndpoints: ec2.IConnectable[]): ec2.SecurityGroup {
     const group = new ec2.SecurityGroup(this, 'Quarantine', {
       vpc,

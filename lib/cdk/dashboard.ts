@@ -9,8 +9,8 @@ const WIDTH = 24;
 const ALARMS_PER_WIDGET = 100;
 
 /**
- * Groups come from the logs as data, so no query or markdown holds a user's text, and it hardly grows.
- * `finish` takes the alarms of the shards beyond the first, once those are known.
+ * The groups are read from the logs, so the dashboard holds no user's text and hardly grows with their number. `finish`
+ * takes the alarms of the shards beyond the first, once those are known.
  */
 export function addDashboard(
   scope: Construct,
@@ -30,7 +30,7 @@ export function addDashboard(
   const [troubled, heartbeats] = [graph('Groups in trouble'), graph("Watchers' heartbeats")];
 
   const dashboard = new cloudwatch.Dashboard(scope, 'Dashboard', {
-    // Dashboards of all regions share their names.
+    // The name includes the region, since dashboard names are global.
     dashboardName: `understudy-${metrics.controller}_${Aws.REGION}`,
     defaultInterval: Duration.days(1),
     widgets: [

@@ -25,14 +25,14 @@ export interface Foundation {
   surroundings: Surroundings;
   vpc: IVpc;
   subnets: ISubnet[];
-  /** Those of shard 0, and the scope of their role's policies. */
+  /** Shard 0's watchers. `permissions` is the scope of their role's policies. */
   watchers: Watchers;
   permissions: Construct;
   setup: IFunction;
   network: Network;
   quarantine: ISecurityGroup;
   alarms: Alarms;
-  /** What finishes and reports a takeover, and so must be deleted after the groups. */
+  /** The resources that finish and report a takeover, and so must be deleted after the groups. */
   outlivesGroups: IDependable;
 }
 
@@ -63,7 +63,7 @@ export function lookUpInterfaces(
   ArnPrefix: string,
 ): string[] {
   const properties: InterfacesProperties = { InstanceIds: instancesOf(batch), ArnPrefix };
-  // CloudFormation asks again only when a property changes, so let any change to a group be one.
+  // CloudFormation repeats the lookup only when a property changes, so the groups' configs are made a property.
   const Config = batch.map(({ group }) => group.text).join();
   const lookup = setupResource(scope, 'Interfaces', foundation.setup, INTERFACES_RESOURCE, {
     ...properties,

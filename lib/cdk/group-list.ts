@@ -18,8 +18,8 @@ export function listGroups(
       .sort()
       .join(),
   };
-  // Outside the controller, since a group may depend on that.
-  // Like any logical id, it does not depend on the stack's own.
+  // The list is outside the controller, since a group may depend on the controller. Its id leaves out the stack's path,
+  // as any logical id does.
   const path = controller.node.path.slice(Stack.of(controller).node.path.length);
   const id = `UnderstudyGroups${hashOf(path, 8)}`;
   setupResource(Stack.of(controller), id, setup, GROUP_LIST_RESOURCE, properties).node.addDependency(

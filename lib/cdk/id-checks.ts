@@ -11,14 +11,14 @@ import { setupResource } from './functions.ts';
 import { groupsOf, type ShardLayout } from './layout.ts';
 import { resourcesIn } from './synthesis.ts';
 
-/** Has setup look for what the groups name, before any endpoint or watcher is made. */
+/** Has the setup Lambda check the ids that the groups name, before any endpoint or watcher is made. */
 export function checkIdsFirst({ controller, vpc, setup, network }: Foundation, shards: ShardLayout[]): void {
   const resources = resourcesIn(Stack.of(controller));
   const gateways = resources
     .filter((one) => one instanceof CfnVPCGatewayAttachment)
     .filter((one) => one.internetGatewayId && nameOf(one.vpcId) === nameOf(vpc.vpcId));
   const addsInterfaces = resources.some((one) => one instanceof CfnNetworkInterfaceAttachment);
-  // A `via` address may come with an interface that the app attaches, or with whatever the group waits for.
+  // A `via` address may not exist yet, if the app attaches an interface or the group has dependencies.
   const isCheckable = ({ scope }: CheckedGroup, id: string) =>
     id.split('@').every((part) => mayBeMistyped(controller, part)) &&
     !(id.includes('@') && (addsInterfaces || scope.node.dependencies.length > 0));
@@ -31,7 +31,7 @@ export function checkIdsFirst({ controller, vpc, setup, network }: Foundation, s
       .filter(([, ids]) => ids !== '');
     if (groups.length === 0) continue;
     const properties: IdsProperties = { VpcId: vpc.vpcId, Groups: Object.fromEntries(groups) };
-    // Named after its ids, so that a change makes a new one. A rollback then has nothing to check, and cannot fail.
+    // Named after its ids, so that a change makes a new resource. A rollback then checks nothing, and cannot fail.
     const digits = hashOf(JSON.stringify(Stack.of(controller).resolve(properties)), 8);
     const id = `IdsOfShard${shard.index}-${digits}`;
     const check = setupResource(controller, id, setup, IDS_RESOURCE, properties);
@@ -41,7 +41,7 @@ export function checkIdsFirst({ controller, vpc, setup, network }: Foundation, s
   }
 }
 
-/** The id of a resource in the app is right, and that resource may itself be waiting for the controller. */
+/** An id of a resource in the app is not checked: it is right, and the resource may be waiting for the controller. */
 function mayBeMistyped(scope: Construct, id: string): boolean {
   if (!Token.isUnresolved(id)) return true;
   const source = resourceBehind(id);

@@ -6,14 +6,14 @@ import { type CheckedGroup, specsOf } from './checked-group.ts';
 import { packApart, type Packing, packTogether, type Share, shareOf } from './policy-room.ts';
 import { PropsError } from './validation.ts';
 
-/** Of a template's million, less what a shard has beside its groups. */
+/** CloudFormation's limit of a million bytes per template, less what a shard needs besides its groups. */
 export const TEMPLATE_BYTES = 940_000;
 /** A group's resource and its ARNs in a policy, apart from its config. */
 const BYTES_PER_GROUP = 1200;
 const BYTES_PER_NODE = 250;
-/** The controller's own template is indented and spells out each ARN, so less fits there, and each part takes more. */
+/** The controller's own template is indented and spells out each ARN, so the same groups take more room there. */
 const IN_PLACE_BYTES = { room: 915_000, perGroup: 3600, perId: 600, forFollowers: 2500 };
-/** Of a stack's 200 parameters, less those that every shard has. */
+/** A stack's limit of 200 parameters, less those that every shard has. */
 const TOKENS_PER_SHARD = 170;
 
 export interface ShardLayout {
@@ -29,9 +29,9 @@ export interface Layout {
 }
 
 interface Footprint extends Share {
-  /** In a template, without its documents. */
+  /** The group's size in a template, without its documents. */
   bytes: number;
-  /** Each becomes a parameter of a nested stack. */
+  /** Each token becomes a parameter of a nested stack. */
   tokens: number;
 }
 
@@ -83,7 +83,7 @@ export function total<Key extends string>(items: Record<Key, number>[], key: Key
   return items.reduce((sum, item) => sum + item[key], 0);
 }
 
-/** Only groups that cannot be parted overfill a shard. */
+/** A shard overflows only with a single group, or with groups that share instances and so cannot be separated. */
 function tooLarge([first, ...others]: string[]): string {
   return others.length === 0
     ? `group ${first} does not fit in an IAM policy; give it fewer nodes or addresses`

@@ -1,4 +1,4 @@
-/** What groups in nested stacks may need together. Like the layout, it loads no CDK, so that `validate` is quick. */
+/** Limits on groups in nested stacks. Like the layout, this loads no CDK, so that `validate` is quick. */
 import { probePorts } from '../spec/deployment.ts';
 import { actionsOf } from './actions.ts';
 import type { CheckedGroup, DocumentContent } from './checked-group.ts';
@@ -6,7 +6,7 @@ import { groupsOf, type ShardLayout, TEMPLATE_BYTES, total } from './layout.ts';
 
 const RESOURCES_PER_OPERATION = 2500;
 const RULES_PER_SECURITY_GROUP = 60;
-/** Half of an account's 500 in a region, since a deploy that changes documents has them twice. */
+/** Half of an account's limit of 500 per region, since a deploy that changes documents briefly has old and new. */
 const MAX_DOCUMENTS = 250;
 
 /** The most that a controller has besides its shards, groups and documents. */
@@ -15,10 +15,10 @@ const OWN_RESOURCES = 50;
 const RESOURCES_PER_SHARD = 5;
 /** Its function, the function's retry settings, its schedule and its alarm. */
 const RESOURCES_PER_WATCHER = 4;
-/** Itself, and what keeps it while it is in use. */
+/** The document, and the resource that keeps it from being deleted while in use. */
 const RESOURCES_PER_DOCUMENT = 2;
 
-/** Each limit that is passed, with the remedy. */
+/** A message, with its remedy, for each limit that is exceeded. */
 export function passedLimits(shards: ShardLayout[], subnets: number): string[] {
   const groups = shards.flatMap(groupsOf);
   return [...ports(groups), ...documents(groups), ...tooManyResources(mostResources(shards, subnets))];
@@ -33,7 +33,7 @@ export function documentStacks(groups: CheckedGroup[]): Map<string, DocumentCont
   return stacks;
 }
 
-/** A name can exist only once, so a document must never change stacks. */
+/** Chosen by the hash alone, since a document's name can exist only once and so must never change stacks. */
 export function stackKeyOf({ hash }: DocumentContent): string {
   return hash.charAt(0);
 }

@@ -34,7 +34,7 @@ const PERIOD = Duration.minutes(1);
 /** The metrics that a controller's watchers emit. */
 export class ControllerMetrics {
   readonly controller: string;
-  /** Those of shard 0. */
+  /** The names of shard 0's watchers. */
   readonly watchers: string[];
 
   constructor(controller: string, watchers: string[]) {
@@ -73,8 +73,8 @@ export class ControllerMetrics {
   }
 
   /**
-   * The same for several shards. An alarm can name ten metrics and cannot search, so this is a query, which an
-   * alarm may group only if it also orders.
+   * Like `groups`, for several shards. An alarm can name only ten metrics and cannot search, so this uses a query. An
+   * alarm accepts GROUP BY only together with ORDER BY.
    */
   groupsByQuery(condition: Condition, period = PERIOD): MathExpression {
     if (SEEN_BY_EVERY_WATCHER.includes(condition)) return this.groups(condition, period);
@@ -90,7 +90,7 @@ export class ControllerMetrics {
     });
   }
 
-  /** The same for a graph, which can have many searches but one query. */
+  /** Like `groupsByQuery`, for a graph, which can have many searches but only one query. */
   groupsBySearch(condition: Condition): MathExpression {
     if (SEEN_BY_EVERY_WATCHER.includes(condition)) return this.groups(condition);
     const { metric } = CONDITIONS[condition];

@@ -4,7 +4,7 @@ import { CfnPermission, type IFunction } from 'aws-cdk-lib/aws-lambda';
 import { Construct } from 'constructs';
 import { NAME_SERVER_CHECK_MINUTES, type NameServerCheck } from '../setup/resources.ts';
 
-/** A VPC's DHCP options change without a deploy, so setup reads them again. Watchers may not edit quarantine. */
+/** DHCP options can change without a deploy. Setup rechecks them, since watchers may not edit quarantine's rules. */
 export class NameServerSchedule extends Construct {
   constructor(scope: Construct, id: string, setup: IFunction, check: Record<keyof NameServerCheck, string>) {
     super(scope, id);

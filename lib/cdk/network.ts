@@ -47,13 +47,13 @@ export interface NetworkProps {
   setup: IFunction;
   watcherGroup: ec2.ISecurityGroup;
   quarantine: ec2.ISecurityGroup;
-  /** Whether the template gives quarantine its way out, so that setup need not. */
+  /** Whether the template opens quarantine to SSM, so that setup need not. */
   hasSsmEndpoints: boolean;
   createEndpoints: EndpointService[] | undefined;
   assumeReachable: EndpointService[];
 }
 
-/** The watchers' path to AWS: judged at synthesis as far as the app shows it, and by setup against the account. */
+/** The watchers' path to AWS. Synthesis checks what the app shows of it, and setup checks it in the account. */
 export class Network extends Construct {
   readonly #props: NetworkProps;
   readonly #check: CustomResource;
@@ -112,7 +112,7 @@ export class Network extends Construct {
       createEndpoints ?? (known ? findPaths(known.subnets, known.endpoints, this.#needs()).missing : []);
     if (known) this.#judge(known);
 
-    // Setup must see the template's endpoints and rules, or it would miss the one and duplicate the other.
+    // Setup must run after the template's endpoints and rules, or it would miss endpoints and duplicate rules.
     const own = [watcherGroup, quarantine].map(({ securityGroupId }) => nameOf(securityGroupId));
     const before = app.filter(
       (one) =>
@@ -159,7 +159,7 @@ export class Network extends Construct {
 
   #interfaceTo(service: EndpointService) {
     const { vpc } = this.#props;
-    // Setup opens it, since it alone knows all of the VPC's ranges.
+    // Setup adds this group's rules, since only setup knows all of the VPC's ranges.
     this.#endpointGroup ??= new ec2.SecurityGroup(this, 'Endpoints', {
       vpc,
       description: 'Understudy endpoints',

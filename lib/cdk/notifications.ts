@@ -27,7 +27,7 @@ export class Notifications extends Construct {
   ) {
     super(scope, id);
     const { alarmTopic: topic, alarmEmail: email } = props;
-    // SNS's own key shuts CloudWatch out, and a key of ours would add $1 a month to guard a few names.
+    // Not encrypted: CloudWatch cannot use SNS's own key, and a key of ours would cost $1 a month to hide a few names.
     this.topic = topic ?? (email ? new Topic(this, 'Topic', { enforceSSL: true }) : undefined);
     if (this.topic) this.#admitAlarms(this.topic);
     if (this.topic && email) {
@@ -63,7 +63,7 @@ export class Notifications extends Construct {
     });
   }
 
-  /** An imported topic or key keeps its own policy, and these calls change nothing. */
+  /** Lets CloudWatch publish to the topic. For an imported topic or key, these calls change nothing. */
   #admitAlarms(topic: ITopic): void {
     const principals = [new ServicePrincipal('cloudwatch.amazonaws.com')];
     const statement = (actions: string[], resource: string) =>
@@ -73,7 +73,8 @@ export class Notifications extends Construct {
     if (topic.fifo)
       throw new PropsError(this, 'alarmTopic: alarms cannot publish to a FIFO topic; give a standard one');
     topic.masterKey?.addToResourcePolicy(statement(['kms:Decrypt', 'kms:GenerateDataKey*'], '*'), true);
-    // A first statement would replace the default policy, which admits alarms and whatever else the user relies on.
+    // Only add to an existing policy. A new one would replace the default policy, which already admits alarms and
+    // whatever else the user relies on.
     atSynthesis(this, () => {
       if (topic.node.tryFindChild('Policy'))
         topic.addToResourcePolicy(statement(['sns:Publish'], topic.topicArn));

@@ -48,7 +48,7 @@ export function actionsOfAll(groups: CheckedGroup[]): Set<string> {
   );
 }
 
-/** What an action needs besides. */
+/** The other permissions that an action needs. */
 export function companions(scope: Construct, vpc: IVpc, action: string): PolicyStatement[] {
   const anywhere = (...actions: string[]) => [new PolicyStatement({ actions, resources: ['*'] })];
   switch (action) {

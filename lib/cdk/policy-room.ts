@@ -5,12 +5,12 @@ import { addressGrants } from '../kinds/resources/index.ts';
 import { actionsOf, allow, toFollowers } from './actions.ts';
 import type { CheckedGroup } from './checked-group.ts';
 
-/** A role takes twenty by default. While a deploy replaces these, it has them twice. */
+/** A role takes twenty policies by default, and a deploy that replaces these briefly has both old and new. */
 const POLICIES = 9;
 const POLICY_CHARACTERS = 6144 - '{"Version":"2012-10-17","Statement":[]}'.length;
 /** Interfaces are counted only at deployment, so this much room is kept for them. */
 const INTERFACES_PER_NODE = 4;
-/** Their interfaces must fit in one answer of a custom resource. */
+/** A batch's interfaces must fit in one response of a custom resource. */
 const INSTANCES_PER_BATCH = 18;
 
 /** With the longest partition and region that are in common use. */
@@ -42,7 +42,7 @@ export interface Share {
   group: CheckedGroup;
   /** The statements with their actions, before any resource is named. */
   frame: string;
-  /** For what no other group can have named already. */
+  /** The size of the resources and statements that this group cannot share with another. */
   characters: number;
 }
 
@@ -99,7 +99,7 @@ class Merger implements Batch {
 
   constructor(frame: string, interfaceArn: string) {
     this.frame = frame;
-    // Neither list has a comma after its last.
+    // The last item in each of the frame's two lists has no comma.
     this.characters = frame.length - 2;
     this.#perInstance = inList(INSTANCE) + INTERFACES_PER_NODE * inList(interfaceArn);
   }
@@ -131,7 +131,7 @@ class Merger implements Batch {
   }
 }
 
-/** With its comma. */
+/** A value's length in a JSON list, including its comma. */
 function inList(value: unknown): number {
   return JSON.stringify(value).length + 1;
 }

@@ -43,7 +43,7 @@ export class RawFailoverGroup extends Construct {
       if (instanceId === undefined) throw new PropsError(this, `grantAgent: there is no node ${node}`);
       return instanceId;
     });
-    // A policy of its own is removed only after the deployment has waited for the agents to let go.
+    // The policy is separate so that it is removed only after the deploy has waited for the agents to let go.
     const id = `Agent${role.node.addr.slice(-8)}`;
     const earlier = this.node.tryFindChild(id);
     const policy = earlier instanceof Policy ? earlier : new Policy(this, id, { roles: [role] });

@@ -30,7 +30,7 @@ const groupName = z.object({ groupName: name });
 /** A controller's groups, each checked by itself and against the others. */
 export class GroupRegistry {
   readonly #groups = new Map<string, CheckedGroup>();
-  /** Ids by token, so that the schema can judge what is known only at deployment. */
+  /** A stand-in id for each token, so that the schema can check a config whose ids are known only at deployment. */
   readonly #standIns = new Map<string, string>();
 
   get groups(): CheckedGroup[] {

@@ -6,7 +6,7 @@ import { layOut } from './layout.ts';
 import { passedLimits } from './limits.ts';
 import { PropsError } from './validation.ts';
 
-/** What synthesis would refuse in a file that has loaded. It takes the same steps, up to those that need the CDK. */
+/** What synthesis would refuse in a valid config file. It repeats the steps of synthesis that do not need the CDK. */
 export function refusalsOfSynthesis({ groups, subnetIds }: Config): Problem[] {
   const scope = new RootConstruct();
   let key = 'groups';

@@ -50,7 +50,7 @@ export function setupFunction(
     description: `Understudy ${surroundings.controllerName}: deploys groups for CloudFormation`,
     role,
     timeout: SETUP_TIMEOUT,
-    // Groups take turns, and each turn reads what every other has claimed.
+    // Groups are deployed one at a time, and each reads every other group's claim.
     memorySize: 1024,
     environment: notifications.environment,
   });

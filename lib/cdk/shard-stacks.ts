@@ -25,19 +25,19 @@ import { groupScope, resourcesIn } from './synthesis.ts';
 import { PropsError } from './validation.ts';
 import { Watchers } from './watchers.ts';
 
-/** Stacks deployed at a time. Each group holds a Lambda while it waits for its turn, and watchers need some too. */
+/** How many stacks deploy at once. Each waiting group uses up Lambda concurrency, which the watchers need too. */
 const LANES = 2;
 
 /** Returns the alarms of the shards beyond the first. */
 export function deployInShards(foundation: Foundation, shards: ShardLayout[]): Alarm[] {
   const { controller, permissions, watchers } = foundation;
   refuse(controller, passedLimits(shards, foundation.subnets.length));
-  // An instance may depend on the controller, so that must not take in the shards, nor what shows their alarms.
+  // An instance may depend on the controller, so that dependency must leave out the shards and the dashboard.
   const dependencyRoots = controller.node.children.filter((child) => !(child instanceof Dashboard));
   Dependable.implement(controller, { dependencyRoots });
   const groups = shards.flatMap(groupsOf);
   const documents = new SharedDocuments(foundation, groups);
-  // Every role gets those of all groups, so that a move changes none.
+  // Every role gets the actions of all groups, so that moving a group changes no role's common policy.
   const actions = new Set([...actionsOfAll(groups)].sort());
   const common = commonPolicy(foundation, permissions, watchers.role, actions);
   const stacks = shards.map((shard) => new ShardStack(foundation, shard, documents, actions));
@@ -51,7 +51,7 @@ export function deployInShards(foundation: Foundation, shards: ShardLayout[]): A
       ...(earlier ? [resourceOf(earlier)] : []),
     );
   }
-  // Only now, so that one group's dependency on another orders no stacks, which could make a cycle.
+  // Done last, so that one group's dependency on another does not order the stacks, which could make a cycle.
   for (const [group, deployment] of stacks.flatMap(({ deployments }) => [...deployments]))
     Dependable.implement(group, { dependencyRoots: [group, deployment] });
   listGroups(foundation, groups, stacks.map(resourceOf));
@@ -63,7 +63,7 @@ export function deployInShards(foundation: Foundation, shards: ShardLayout[]): A
 class ShardStack extends NestedStack {
   readonly watchers: Watchers;
   readonly alarms: Alarm[] = [];
-  /** By the group's own construct. */
+  /** Each group's deployment resource, keyed by the group's own construct. */
   readonly deployments = new Map<Construct, Construct>();
   readonly #foundation: Foundation;
   readonly #documents: SharedDocuments;
@@ -105,7 +105,7 @@ class ShardStack extends NestedStack {
     this.follow(...[...documents.stacksOf(groups)].map(resourceOf), ...groups.flatMap(needsOf));
   }
 
-  /** Between whole stacks, which is cheaper to work out than between all their resources. */
+  /** Makes the whole stack depend on these, which is cheaper to work out than dependencies for each resource. */
   follow(...earlier: IDependable[]): void {
     resourceOf(this).node.addDependency(...earlier);
   }
@@ -125,7 +125,7 @@ class ShardStack extends NestedStack {
   }
 }
 
-/** With what the user made the group, or a construct around it, depend on. */
+/** What the group needs, plus the dependencies that the user gave it or a construct around it. */
 function needsOf({ scope, needs }: CheckedGroup): IConstruct[] {
   const { scopes } = scope.node;
   const withinStack = scopes.slice(scopes.indexOf(Stack.of(scope)) + 1);
@@ -136,7 +136,7 @@ function resourceOf(stack: NestedStack): Construct {
   return stack.nestedStackResource ?? stack;
 }
 
-/** The rest of the app counts too. */
+/** The limit on resources covers the whole root stack, not just the controller. */
 function checkResources(controller: Construct): void {
   const [root = controller] = controller.node.scopes.filter((scope) => Stack.isStack(scope));
   refuse(controller, [...tooManyResources(resourcesIn(root).length)]);

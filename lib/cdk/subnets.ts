@@ -28,7 +28,7 @@ export function watcherSubnets(
   return subnets;
 }
 
-/** A subnet imported by its id alone throws when asked for its zone, and is taken to have one to itself. */
+/** A subnet imported by id alone throws when asked for its zone, so it is assumed to be in a zone of its own. */
 function zoneOf(subnet: ISubnet): string {
   try {
     return subnet.availabilityZone;

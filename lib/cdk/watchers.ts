@@ -9,10 +9,10 @@ import { hashOf } from '../base/digest.ts';
 import { watcherOfShard } from '../spec/shards.ts';
 import { bundledFunction, functionRole, optionsFor, type Surroundings } from './functions.ts';
 
-/** A tick that is later than this has been overtaken by the next. */
+/** The schedule's period. An invocation that is later than this is dropped, since the next is already due. */
 const TICK = Duration.minutes(1);
 
-/** It follows the subnet and not its place in a list, so that no deploy hands a live watcher's name to another. */
+/** Derived from the subnet and not its index, so that no deploy gives a live watcher's name to another watcher. */
 export function watcherName({ subnetId, node }: ISubnet): string {
   const identity = Token.isUnresolved(subnetId) ? node.path : subnetId;
   return `w-${hashOf(identity, 6)}`;
@@ -24,7 +24,7 @@ export interface WatchersProps {
   subnets: ISubnet[];
   shard: number;
   memoryMb: number;
-  /** That of shard 0, which makes it. Sharing it keeps the nodes' rules and Lambda's interfaces few. */
+  /** Shard 0's security group, for the other shards. Sharing it keeps the nodes' rules and Lambda's interfaces few. */
   securityGroup?: SecurityGroup;
 }
 
@@ -47,7 +47,7 @@ export class Watchers extends Construct {
     for (const watcher of this.functions) schedule(watcher, scheduler);
   }
 
-  /** Each with its schedule, in the order of the subnets. */
+  /** The functions, each with its schedule, in the order of the subnets. */
   get byName(): Map<string, IFunction> {
     return new Map([...this.#bySubnet].map(([subnet, watcher]) => [this.#nameIn(subnet), watcher]));
   }
@@ -65,7 +65,7 @@ export class Watchers extends Construct {
   }
 
   #securityGroup(vpc: IVpc): SecurityGroup {
-    // Outbound rules that followed the probes' ports would change before the spec does, and blind the watchers.
+    // All outbound traffic is allowed: rules for the probes' ports would change before the spec and block probes.
     const group = new SecurityGroup(this, 'SecurityGroup', {
       vpc,
       description: 'Understudy watchers',
@@ -84,7 +84,7 @@ export class Watchers extends Construct {
       memorySize: memoryMb,
       vpc,
       vpcSubnets: { subnets: [subnet] },
-      // It gets no public address there, so the network's check asks for endpoints.
+      // A Lambda gets no public address in a public subnet, so the network check asks for endpoints there.
       allowPublicSubnet: true,
       securityGroups: [this.securityGroup],
       retryAttempts: 0,
@@ -117,7 +117,7 @@ function schedule(watcher: IFunction, role: Role): void {
   });
 }
 
-/** What Lambda needs to join a VPC. Only calls from a function's code carry the key, so those are left out. */
+/** What Lambda needs to join a VPC. The condition keeps the function's own code from using these permissions. */
 function lambdaInterfaces(): PolicyStatement {
   return new PolicyStatement({
     actions: [

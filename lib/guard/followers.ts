@@ -7,7 +7,7 @@ import type { GuardParameter, GuardReply } from './protocol.ts';
 /** How long a worker has to begin, and then its command to run. */
 export const FOLLOW_MS = MINUTE;
 
-/** IAM and Systems Manager both read these as they are written. */
+/** Allows only characters that IAM and Systems Manager both take literally. */
 const tagText = (most: number) =>
   z
     .string()
@@ -37,12 +37,12 @@ export interface Bulletin {
   epoch: number;
 }
 
-/** What came of a bulletin. */
+/** How many workers were sent a message, and how many of them failed or were not reached. */
 export interface Tally {
   targets: number;
   failed: number;
   unreached: number;
-  /** Some of those that failed. */
+  /** Examples of the workers that failed. */
   failures: { instanceId: string; reply?: GuardReply }[];
 }
 

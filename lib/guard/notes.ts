@@ -128,7 +128,7 @@ const READERS: Record<string, Reader> = {
   }),
 };
 
-/** Once it is disabled, a promotion may not start it, and an alias of it is gone. */
+/** Advises listing the unit in the group: once disabled, a promotion might not start it, and its aliases are gone. */
 function askToList(unit: string, { units: listed }: NotedService): string {
   const bare = unit.replaceAll("'", '');
   if (listed.some((name) => name === bare || `${name}.service` === bare)) return '';
@@ -136,7 +136,7 @@ function askToList(unit: string, { units: listed }: NotedService): string {
   return ` Then list ${unit} in the group, ${where}, and deploy again.`;
 }
 
-/** A code from a later release means nothing here. */
+/** Returns undefined for an unknown code, which may come from a later release. */
 function meaningOf(note: string, service: NotedService): Meaning | undefined {
   // Remedies are pasted into a shell, and the name of a unit may hold a backslash.
   const [code = '', subject = '', other = ''] = note
@@ -157,7 +157,7 @@ export function findingsOf(service: NotedService, node: string, notes: string[] 
     }));
 }
 
-/** Why a promotion could not work on the node, and what mends that. */
+/** Why a promotion could not work on the node, and how to fix that. */
 export function unfitness(notes: string[] = []): Meaning | undefined {
   return notes.map((note) => meaningOf(note, ANY_SERVICE)).find((meaning) => meaning?.weight === 'unfit');
 }
@@ -172,7 +172,7 @@ export function isUnitSpared(notes: string[] = []): boolean {
   return notes.some((note) => note.startsWith('spared '));
 }
 
-/** Those that a decision depends on, and that are worth storing. */
+/** The notes that a decision depends on, which are the only ones worth storing. */
 export function decisive(notes: string[] = []): string[] | undefined {
   const kept = notes.filter((note) => unfitness([note]) ?? heldUnit([note]));
   return kept.length > 0 ? kept : undefined;

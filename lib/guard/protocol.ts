@@ -1,4 +1,4 @@
-/** What the watchers and the guard on a node say to each other: SendCommand's parameters in, standard output back. */
+/** The protocol between watchers and a node's guard: SendCommand's parameters in, standard output back. */
 import { SECOND } from '../base/time.ts';
 
 export type GuardAction =
@@ -19,7 +19,7 @@ export type GuardAction =
   /** Frees the seat that a dead process of another node holds in the service's own election. */
   | 'unseat'
   | 'rejoin'
-  /** The service's `restart` and `follow` commands, on a standby. A promotion in this epoch or a later one voids them. */
+  /** The service's `restart` and `follow` commands, on a standby. Void after a promotion in this epoch or later. */
   | 'restart-standby'
   | 'repoint';
 
@@ -39,13 +39,13 @@ export interface NodeCommand {
   /** The ports that are probed, and the addresses that the active must have configured. */
   ports?: number[];
   addresses?: string[];
-  /** The boot that it is meant for, from an earlier reply. `fence` and `kill` heed it; others may need it. */
+  /** The boot that the command is for, from an earlier reply. Optional for `fence` and `kill`; some others need it. */
   boot?: string;
-  /** The active node's private address, which `rejoin` and `repoint` see as UNDERSTUDY_ACTIVE_IP. `inspect` needs it too. */
+  /** The active's private address. `rejoin` and `repoint` see it as UNDERSTUDY_ACTIVE_IP; `inspect` needs it too. */
   activeIp?: string;
   /** For `unseat`, which sees it as UNDERSTUDY_SEAT. */
   seat?: string;
-  /** Of a service set: the one to promote, or those to restart. */
+  /** For a service set: the member to promote, or the members to restart. */
   members?: string[];
   /** For `fence-peer`, which runs once for each `call`. */
   victim?: { node: string; instanceId: string; ip: string; call: string };
@@ -78,7 +78,7 @@ export interface GuardReply {
   time: number;
   /** From `inspect`, for units and sets: whether any of the service is running. */
   running?: boolean;
-  /** What else the node has found, each as a code and its subjects; see node-notes.ts. */
+  /** What else the node has found, each as a code and its subjects; see notes.ts. */
   notes?: string[];
   /** One line on why it failed. It holds none of the command's output. */
   detail?: string;
@@ -114,7 +114,7 @@ const OUTCOMES: readonly GuardOutcome[] = [
 /** Stands for an optional parameter that is not given. */
 export const ABSENT = 'none';
 
-/** Time beyond the service's own for the lock, the disk, ending an older command, and the kill. */
+/** Time allowed on top of the service's command, for the lock, the disk, ending an older command, and the kill. */
 export const GUARD_ALLOWANCE_SECONDS = 30;
 
 export type GuardParameter =
@@ -158,7 +158,7 @@ const REPLY =
 const NOTE = /^understudy-note\/1 (?<words>[!-~ ]{1,600})$/;
 const MOST_NOTES = 12;
 
-/** The guard prints one reply and keeps commands' output apart, so two replies are as good as none. */
+/** The guard prints exactly one reply and keeps commands' output separate, so two replies count as none. */
 export function parseGuardReply(stdout: string): GuardReply | undefined {
   const lines = stdout.split(/\r?\n/);
   const replies = lines.filter((line) => REPLY.test(line));

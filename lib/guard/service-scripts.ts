@@ -23,14 +23,14 @@ export interface ServiceScripts {
   programs?: string[];
   /** Functions for the scripts, beyond those of helpers.sh. */
   library?: string;
-  /** What the user's fencing command is told of its target, where the service has names of its own for the nodes. */
+  /** What the user's fencing command is told of its target, if the service has its own names for the nodes. */
   fenceNames?: FenceNames;
   /** False if no script can leave a process running. */
   startsDaemons?: false;
 }
 
 export interface FenceNames {
-  /** These two are by node. */
+  /** `hosts` and `ids` are keyed by node. */
   hosts?: Record<string, string>;
   ids?: Record<string, string>;
   nameservice?: string;
@@ -38,9 +38,9 @@ export interface FenceNames {
 }
 
 /**
- * Notes each mount that the boot wants, and that has failed or is still being tried, as in quarantine. It is tried again
- * only under a cold service: a warm one may be running on the empty directory, and mounting over that would hide it.
- * Snaps are mounted too, and one that is broken or being refreshed is seldom the service's.
+ * Notes each mount that is wanted at boot but has failed or is still pending, as happens in quarantine. The mount is
+ * retried only for a cold service, since a warm one may be using the empty directory, which mounting would hide. Snap
+ * mounts are ignored, since a broken or refreshing snap is seldom the service's.
  */
 export function mountsScript(isCold: boolean): string {
   return `[ ! -d /run/systemd/system ] || for unit in $(systemctl list-units --type=mount --state=failed,activating --no-legend --plain | awk '!/^(snap|var-lib-snapd)-/ { print $1 }'); do

@@ -22,7 +22,7 @@ export function quote(text: string): string {
 
 const sources: Record<string, string> = {};
 
-/** A script, by its path in `lib`, without comments and indentation, which would take room from the commands and the template. */
+/** Reads a script by its path in `lib`, dropping comments and indentation to save room in the document. */
 export function source(file: string): string {
   return (sources[file] ??= readFileSync(new URL(`../${file}`, import.meta.url), 'utf8')
     .split('\n')

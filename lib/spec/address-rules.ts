@@ -1,7 +1,7 @@
 import type { Violation } from '../base/problems.ts';
 import { type AddressSpec, anyNeeds, describeAddress } from '../kinds/resources/index.ts';
 
-/** What the rules read of a group. An entry is undefined where it is itself wrong. */
+/** The parts of a group that these rules read. An entry is undefined if it is itself invalid. */
 export interface Addressed {
   nodes: Record<string, { instanceId: string } | undefined>;
   addresses: (AddressSpec | undefined)[];
@@ -26,7 +26,7 @@ interface Owner {
   address: AddressSpec;
 }
 
-/** Each address that needs something which an earlier one has. */
+/** Yields each address that needs something which an earlier address has already taken. */
 function* clashes(groups: (Addressed & { group: string })[]) {
   const owners = new Map<string, Owner>();
   for (const { group, nodes, addresses } of groups) {

@@ -17,7 +17,7 @@ const IDLE = new Set([
 ]);
 /** Words that stand around the program that decides the status. */
 const FILLER = /^(?:[(){}]|then|else|fi|do|done|sudo|env|exec|command|builtin|nohup|time|-\w+|\w+=.*)$/;
-/** Programs that run the rest of their words, or the last, as a command. */
+/** Programs that run their remaining arguments, or their last argument, as a command. */
 const RUNNERS = new Set(['sh', 'bash', 'dash', 'su', 'ssh', 'eval', 'timeout']);
 /** An escape, a quotation, a comment, an operator that a line may end in, or a line break. */
 const LEXEME = /\\[^]|'[^']*'|"(?:\\[^]|[^"\\])*"|(?<=^|\s)#.*|(&&|\|\|?)\s+|\n/g;
@@ -46,7 +46,7 @@ function cannotFail(pipeline: string[]): boolean {
   return IDLE.has(program) || (RUNNERS.has(program) && last !== undefined && isAlwaysTrue(last));
 }
 
-/** The parser would take a line break for a space, and all that follows a comment for more of it. */
+/** Joins the lines and drops comments. The parser reads a line break as a space, and a comment to the very end. */
 function onOneLine(script: string): string {
   return script.replace(LEXEME, (lexeme, operator?: string) => {
     if (operator !== undefined) return `${operator} `;

@@ -23,7 +23,7 @@ const claimsSchema = z
 
 type Claims = z.output<typeof claimsSchema> & { group: string };
 
-/** Takes the groups as they were written, right or wrong. Paths start with the group. */
+/** Takes the groups as they were written, even if invalid. Each violation's path starts with the group's name. */
 export function conflictsBetween(groups: Record<string, unknown>): Violation[] {
   return conflicts(
     Object.entries(groups).map(([group, config]) => ({ group, ...claimsSchema.parse(config) })),

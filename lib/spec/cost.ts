@@ -21,7 +21,7 @@ const PRICES = {
   ec2Calls: 0,
   /** One for each call on EC2 or SSM. The first trail is free; a second, and GuardDuty, charge for each. */
   cloudTrailEvents: 0,
-  /** Taken in, then kept for three months. */
+  /** Ingestion, and then three months of storage. */
   logBytes: (0.5 + 3 * 0.03) / GB,
   metrics: 0.3,
   alarms: 0.1,
@@ -53,7 +53,7 @@ export interface Estimate {
 const BILLED_SECONDS_A_MINUTE = 62;
 /** Each invocation reads every group as it opens, and again after half a minute. */
 const SWEEPS_A_MINUTE = 2.5;
-/** For its nodes' inspections and their maintenance, and at handovers. */
+/** A group's state is written for its nodes' inspections and maintenance checks, and when invocations hand over. */
 const STATE_WRITES_A_MINUTE = 0.9;
 const INSPECTIONS_A_MINUTE = 1 / 5;
 const MAINTENANCE_LOOKS_A_MINUTE = 1 / 5;
@@ -64,14 +64,14 @@ const EMPTY_SESSION_BYTES = 200;
 /** One for each condition of a group, and one for the notifier. */
 const CONTROLLER_ALARMS = 9;
 
-/** These cannot be counted off AWS. */
+/** These are assumed, since they cannot be measured outside AWS. */
 const ASSUMED = {
   /** Lambda's own START, END and REPORT lines. */
   invocationLogBytes: 450,
   notifierGbSeconds: 0.25 * 0.1,
   /** A connection, a short question and its answer, in plain text. */
   probeBytes: 1000,
-  /** A routine command is asked about every 4 s, and SSM is reported to take from 1 to 8. */
+  /** A routine command is polled every 4 s, and SSM is reported to take from 1 to 8 s. */
   pollsPerCommand: 1.5,
 };
 
@@ -148,7 +148,7 @@ function reportsAMinute({ groups, subnetIds: { length: zones } }: Deployed, shar
   };
 }
 
-/** At rest a report goes without saying, apart from the group's name and its nodes' positions. */
+/** At rest a report holds only the group's name and its nodes' positions, and without positions there is none. */
 function reportBytes({ position, nodes }: GroupSpec): number {
   return position ? 20 + 18 * Object.keys(nodes).length : 0;
 }
@@ -175,7 +175,7 @@ function groupAMinute(
     ssmCommands,
     ec2Calls,
     cloudTrailEvents: ec2Calls + ssmCommands * (1 + ASSUMED.pollsPerCommand),
-    // Its status, which a watcher that started cold states again.
+    // The group's status line, which a watcher logs again after a cold start.
     logBytes: 400,
   };
 }
@@ -187,7 +187,7 @@ function agentsAMinute({ nodes }: GroupSpec): Partial<Usage> {
   return { tableWriteUnits: renewals + standbys, tableReadUnits: renewals + 60 * standbys };
 }
 
-/** At most, the notifier is invoked for each invocation of a watcher, and looks up each group that it is told of. */
+/** An upper bound: the notifier runs once for each watcher invocation, and looks up each group that it is told of. */
 function lambdasOwn(watchers: number, { groups }: Deployed): Partial<Usage> {
   return {
     lambdaGbSeconds: watchers * ASSUMED.notifierGbSeconds,

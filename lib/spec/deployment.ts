@@ -15,7 +15,7 @@ export interface Deployment {
   document?: string;
   followerDocument?: string;
   quarantineGroupId: string;
-  /** Whose watchers watch it. Absent means 0. */
+  /** The shard whose watchers watch the group. Absent means 0. */
   shard?: number;
 }
 

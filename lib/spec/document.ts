@@ -32,8 +32,8 @@ const GUARD_FILES = ['guard/scripts/addresses.sh', 'guard/scripts/inspect.sh', '
 const NUMBER = '^(0|[1-9][0-9]{0,15})$';
 
 /**
- * No pattern admits a quote, so a value cannot leave the quotes that the script puts around it.
- * The names cannot change: in a deploy, one release's watchers send another's document, and SSM refuses a name that it does not know.
+ * No pattern admits a quote, so a value cannot leave the quotes that the script puts around it. The names cannot
+ * change: during a deploy one release's watchers use another's document, and SSM refuses unknown names.
  */
 const PARAMETERS: CommandDocument['parameters'] = {
   group: parameter('The group.', NAME_PATTERN.source),

@@ -81,7 +81,7 @@ export const groupFields = z.strictObject({
       promote: duration('1s', '1h').optional(),
       demote: duration('1s', '1h').optional(),
       switchover: duration('1s', '6h').optional(),
-      // Delivered at its deadline and run to this limit, it still ends before a late call is forgotten.
+      // Limited so that even a command delivered at its deadline ends before its record as a late call expires.
       fence: duration('1s', '2m').default(30 * SECOND),
       rejoin: duration('1s', '12h').default(10 * MINUTE),
       start: duration('1s', '1h').default(MINUTE),
@@ -163,5 +163,5 @@ export type GroupConfig = z.input<typeof groupFields>;
 /** A group with every default filled in, and durations in milliseconds. */
 export type GroupSpec = ReturnType<typeof resolveGroup>;
 
-/** A group that a deploy has admitted. The rules of a later release must not make it unreadable. */
+/** Parses a deployed group without applying the rules, so that a later release's rules cannot make it unreadable. */
 export const storedGroupSchema = groupFields.transform(resolveGroup);

@@ -1,4 +1,4 @@
-/** How watchers reach AWS. The constructs judge by this what an app shows, and setup what the account does. */
+/** How watchers reach AWS. The constructs apply this to the CDK app, and setup applies it to the real account. */
 import { anyNeeds, describeAddress } from '../kinds/resources/index.ts';
 import { endpointsCost } from './cost.ts';
 import type { GroupConfig } from './group.ts';
@@ -9,7 +9,7 @@ export type EndpointService = (typeof ENDPOINT_SERVICES)[number];
 export interface WatcherSubnet {
   id: string;
   routeTableId: string;
-  /** The target of its default route. An internet gateway is none, since Lambda has no public address. */
+  /** The target of its default route. An internet gateway does not count, since Lambda has no public address. */
   exit?: { id: string; kind: 'instance' | 'nat-gateway' | 'other' };
 }
 
@@ -43,7 +43,7 @@ export function serves(endpoints: Endpoint[], service: string, { routeTableId }:
 
 export function findPaths(subnets: WatcherSubnet[], endpoints: Endpoint[], needs: EndpointService[]): Paths {
   const lacks = (subnet: WatcherSubnet, service: string) => !serves(endpoints, service, subnet);
-  // Nodes alone call ssmmessages. It is wanted here because they seldom have a way out where watchers have none.
+  // Only nodes call ssmmessages. It is in `needs` because nodes seldom have a way out where watchers have none.
   const calls = needs.filter((service) => service !== 'ssmmessages');
   const leaving = subnets.filter((subnet) => subnet.exit && calls.some((service) => lacks(subnet, service)));
   const through = leaving.flatMap(({ routeTableId, exit }) => [

@@ -11,7 +11,7 @@ import { addressesAreApart, viaFitsNodes } from './address-rules.ts';
 import { type GroupConfig, groupFields, type GroupSpec, resolveGroup } from './group.ts';
 
 interface Rule {
-  /** A rule is skipped while one of these is itself wrong. */
+  /** The rule is skipped while any of these settings is itself invalid. */
   reads: (keyof GroupConfig)[];
   check(group: GroupSpec): Iterable<Violation>;
 }

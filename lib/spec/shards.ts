@@ -4,16 +4,16 @@ import { SECOND } from '../base/time.ts';
 import { portsOf, type ProbeSpec } from '../kinds/probes/index.ts';
 import type { GroupSpec } from './group.ts';
 
-/** Of one controller. */
+/** The most groups that one controller can have. */
 export const MAX_GROUPS = 1000;
-/** A shard is opened for each this many places, so that its sessions and alarms add only cents to a group's cost. */
+/** A shard is opened for every this many groups, so that its sessions and alarms add only cents to a group's cost. */
 export const GROUPS_PER_SHARD = 50;
-/** The slack lets most groups have the shard that their name chooses. */
+/** More than GROUPS_PER_SHARD, so that most groups fit in the shard that their name hashes to. */
 const MOST_PLACES = 60;
 
 /** Lambda gives CPU in proportion to memory. One thread has no use for more than a whole core. */
 const MEMORY_MB = { least: 256, oneCore: 1769 };
-/** 25 pairs with default settings and health, role and ready probes, on the least memory. */
+/** The least memory can serve 25 pairs of nodes with default settings and health, role and ready probes. */
 const PROBES_PER_MB = 225 / MEMORY_MB.least;
 const PROBES_ON_ONE_CORE = PROBES_PER_MB * MEMORY_MB.oneCore;
 /** A shard's role has room to name about 135 instances. */
@@ -23,7 +23,7 @@ export interface Shard {
   /** Shard 0 always exists. The others' numbers may have gaps. */
   index: number;
   groups: string[];
-  /** Of each of its watchers. */
+  /** The memory of each of the shard's watchers. */
   memoryMb: number;
 }
 
@@ -35,9 +35,9 @@ interface Cluster {
 }
 
 /**
- * Rendezvous hashing with bounded loads. The order of the groups does not matter, one more or less moves few
- * others, and a new shard takes about its share from each of the rest. `fits` may veto a shard's company, but
- * groups that share instances stay together whatever it says.
+ * Rendezvous hashing with bounded loads. The order of the groups does not matter, adding or removing one moves few
+ * others, and a new shard takes about its share from each of the rest. `fits` may veto a set of groups for a shard, but
+ * groups that share instances always stay together.
  */
 export function planShards(
   specs: Record<string, GroupSpec>,
@@ -78,7 +78,7 @@ export function watcherOfShard(name: string, shard: number): string {
   return shard === 0 ? name : `${name}-${shard}`;
 }
 
-/** What each of its watchers sends to a group at rest. */
+/** The probes per second that each watcher sends to a group at rest. */
 export function probesPerSecond({ nodes, health, role, ready, position, probeEvery }: GroupSpec): number {
   const count = (probe: ProbeSpec | undefined) => (probe ? portsOf(probe).length : 0);
   const standbys = Object.keys(nodes).length - 1;
@@ -94,7 +94,7 @@ function watcherMemory(probes: number): number {
   return Math.min(oneCore, Math.max(least, Math.ceil(probes / PROBES_PER_MB)));
 }
 
-/** A group takes one place, or more if a shard of its like would need more than a core or a role. */
+/** A group takes one place in a shard, or more if a shard full of such groups would outgrow a core or a role. */
 function placesFor(spec: GroupSpec): number {
   const forProbes = (MOST_PLACES * probesPerSecond(spec)) / PROBES_ON_ONE_CORE;
   return Math.max(1, forProbes, Object.keys(spec.nodes).length / NODES_PER_PLACE);

@@ -12,7 +12,7 @@ export async function readDiagnosis(table: Table, only?: string, ticket?: number
     );
     const groups = situations.map(async (situation) => {
       const group = situation.group.name;
-      const witnesses = watchers.map(({ name, live, payload, checks }) => ({
+      const watcherInfos = watchers.map(({ name, live, payload, checks }) => ({
         name,
         live,
         voice: payload[group] ?? ('quiet' as const),
@@ -20,7 +20,7 @@ export async function readDiagnosis(table: Table, only?: string, ticket?: number
       }));
       return [
         group,
-        diagnose(situation, witnesses, await readLeases(table, situation.group), ticket),
+        diagnose(situation, watcherInfos, await readLeases(table, situation.group), ticket),
       ] as const;
     });
     return Promise.all(groups);

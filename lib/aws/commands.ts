@@ -145,9 +145,9 @@ export class SsmCommands implements Commands {
   #mayPoll(command: NodeCommand, waitedMs: number, last: GetCommandInvocationResult | undefined): boolean {
     const isUndelivered = last?.Status !== 'InProgress' && waitedMs > DELIVERED_WITHIN;
     if (command.action === 'promote' || (!isUnawaited(command) && !isUndelivered)) return true;
-    const allowance = this.#idlePolls[isUnawaited(command) ? 'inspection' : 'undelivered'];
-    if (allowance.waitMs > 0) return false;
-    allowance.spend();
+    const limiter = this.#idlePolls[isUnawaited(command) ? 'inspection' : 'undelivered'];
+    if (limiter.waitMs > 0) return false;
+    limiter.spend();
     return true;
   }
 
@@ -175,9 +175,9 @@ function replyIn(invocation: GetCommandInvocationResult, { action }: NodeCommand
   if (reply) return reply;
   // A guard that cannot run, as on a full disk, is the node's trouble and not SSM's.
   const unanswered = Status === 'TimedOut' || Status === 'Failed' || StatusDetails === 'Undeliverable';
-  const lastWords = StandardErrorContent.trim().split('\n').at(-1)?.slice(0, 200);
+  const lastLine = StandardErrorContent.trim().split('\n').at(-1)?.slice(0, 200);
   throw new CloudError(
     unanswered ? 'unanswered' : 'unknown',
-    `${action} ended as ${StatusDetails ?? Status} with no reply from the guard${lastWords ? `: ${lastWords}` : ''}`,
+    `${action} ended as ${StatusDetails ?? Status} with no reply from the guard${lastLine ? `: ${lastLine}` : ''}`,
   );
 }

@@ -7,7 +7,7 @@ import {
 import { CloudError } from '../base/errors.ts';
 import { type Clock, SECOND } from '../base/time.ts';
 import type { Followers } from '../effects/ports.ts';
-import { type Bulletin, FOLLOW_MS, followerParameters, type Tally } from '../guard/followers.ts';
+import { type FollowerMessage, FOLLOW_MS, followerParameters, type Tally } from '../guard/followers.ts';
 import { parseGuardReply } from '../guard/protocol.ts';
 import { Caller, readPages } from '../sdk/call.ts';
 import type { SsmClient } from './commands.ts';
@@ -31,11 +31,11 @@ export class SsmFollowers implements Followers {
     this.#caller = new Caller(clock, DEADLINE);
   }
 
-  async tell(bulletin: Bulletin): Promise<string> {
+  async tell(message: FollowerMessage): Promise<string> {
     const request = new SendCommandCommand({
-      DocumentName: bulletin.document,
-      Targets: [{ Key: `tag:${bulletin.tag.key}`, Values: [bulletin.tag.value] }],
-      Parameters: followerParameters(bulletin, this.#clock.wallTime() + FOLLOW_MS),
+      DocumentName: message.document,
+      Targets: [{ Key: `tag:${message.tag.key}`, Values: [message.tag.value] }],
+      Parameters: followerParameters(message, this.#clock.wallTime() + FOLLOW_MS),
       TimeoutSeconds: FOLLOW_MS / SECOND,
       // With SSM's defaults, one failing worker or fifty offline ones would keep the command from the rest.
       MaxConcurrency: '100%',

@@ -7,7 +7,7 @@ import {
 import { CloudError } from '../base/errors.ts';
 import type { Clock } from '../base/time.ts';
 import type { Network } from '../doctor/network.ts';
-import type { Mishap } from '../doctor/readiness-check.ts';
+import type { FailedCall } from '../doctor/readiness-check.ts';
 import type { Preflight } from '../effects/ports.ts';
 import { Ec2Calls, type Ec2Client } from '../sdk/ec2.ts';
 import { isDenial } from '../sdk/errors.ts';
@@ -45,7 +45,7 @@ export class Ec2Preflight implements Preflight {
     return new NetworkReader(this.#calls).read(this.#subnetId, quarantineGroupId);
   }
 
-  blame(error: unknown): Mishap['kind'] | undefined {
+  blame(error: unknown): FailedCall['kind'] | undefined {
     if (isDenial(error)) return 'denied';
     const isCallsOwn =
       error instanceof CloudError && (error.kind === 'unavailable' || error.kind === 'unknown');

@@ -4,7 +4,7 @@ import { CloudError } from '../base/errors.ts';
 import { type Clock, MINUTE, SECOND } from '../base/time.ts';
 import type { Pulse, Telemetry } from '../effects/ports.ts';
 import type { GroupEvent } from '../failover/state/state.ts';
-import { Census } from '../notifier/census.ts';
+import { ConditionTracker } from '../notifier/condition-tracker.ts';
 import {
   type Condition,
   CONDITIONS,
@@ -30,7 +30,7 @@ export class CloudWatchTelemetry implements Telemetry {
   readonly #logger: Logger;
   readonly #ofController: Metrics;
   readonly #ofWatcher: Metrics;
-  readonly #census = new Census();
+  readonly #conditions = new ConditionTracker();
   readonly #warnings = new Map<string, { loggedAt: number; repeats: number }>();
   #heartbeatAt = -Infinity;
 
@@ -62,16 +62,16 @@ export class CloudWatchTelemetry implements Telemetry {
   }
 
   pulse(pulse: Pulse): void {
-    const { lasting, statuses } = this.#census.take(pulse, this.#clock.wallTime());
+    const { lasting, statuses } = this.#conditions.take(pulse, this.#clock.wallTime());
     for (const { reason, fields } of statuses) this.#logger.info(reason, { ...fields });
     for (const condition of SEEN_BY_EVERY_WATCHER) this.#name(condition, lasting.get(condition) ?? []);
 
-    const backoffMs = pulse.groups
+    const withTwoActives = pulse.groups
       .filter(({ alarms }) => alarms.includes('two-actives'))
       .map(({ name }) => name);
-    if (backoffMs.length > 0) lasting.set('two-actives', backoffMs);
+    if (withTwoActives.length > 0) lasting.set('two-actives', withTwoActives);
     const now = this.#clock.now();
-    if (now - this.#heartbeatAt < HEARTBEAT_EVERY && backoffMs.length === 0) return;
+    if (now - this.#heartbeatAt < HEARTBEAT_EVERY && withTwoActives.length === 0) return;
     this.#heartbeatAt = now;
     this.#ofWatcher.addMetric(HEARTBEAT, MetricUnit.Count, 1);
     this.#count(lasting);

@@ -55,7 +55,7 @@ export function exactlyOne<Shape extends z.ZodRawShape, Settings extends z.ZodRa
   shape: Shape,
   settings = {} as Settings,
 ) {
-  const isChoice = ([key, member]: [string, unknown]) => key in shape && member !== undefined;
+  const isChoice = ([key, given]: [string, unknown]) => key in shape && given !== undefined;
   return z
     .strictObject(shape)
     .partial()

@@ -26,7 +26,7 @@ const STALE_AFTER_MS = HOUR;
 /** Checks that disqualify only a single node, which matters only if the group cannot do without that node. */
 const OF_ONE_NODE = new Set(['ssm', 'guard', 'clock', 'mounts']);
 
-export interface Witness {
+export interface WatcherInfo {
   name: string;
   live: boolean;
   voice: Voice;
@@ -36,12 +36,12 @@ export interface Witness {
 /** With a `ticket`, checks that began before it was given out do not count. */
 export function diagnose(
   situation: GroupSituation,
-  witnesses: Witness[],
+  watchers: WatcherInfo[],
   leases: Leases,
   ticket = 0,
 ): GroupDiagnosis {
   const { group, state, wallTime } = situation;
-  const live = witnesses.filter((witness) => witness.live);
+  const live = watchers.filter((watcher) => watcher.live);
   const isCurrent = (last: ReadinessCheck | undefined): last is ReadinessCheck =>
     last?.version === group.version && last.ticket >= ticket && wallTime < last.at + STALE_AFTER_MS;
   const checks = live.map(({ check }) => check).filter(isCurrent);
@@ -50,16 +50,16 @@ export function diagnose(
   const stored = checks.flatMap(({ findings }) => findings).filter(({ check }) => check !== 'lease');
 
   const findings = [
-    ...judgeWatchers(witnesses),
+    ...judgeWatchers(watchers),
     ...judgeRestraints(situation),
     // With no live watcher, the state is out of date.
     ...(live.length > 0 && !state.operator.released ? judgeNodes(situation, live) : []),
-    ...weigh(group, state, [...distinct(stored), ...judgeLeases(group, leases)]),
+    ...adjustSeverity(group, state, [...distinct(stored), ...judgeLeases(group, leases)]),
     ...judgeData(situation),
     ...judgeStarts(situation),
     ...judgePromotions(situation),
     ...judgeLayout(group),
-    ...waitingFor.map((witness) => unchecked(group, witness)),
+    ...waitingFor.map((watcher) => unchecked(group, watcher)),
   ].sort((left, right) => left.severity.localeCompare(right.severity));
 
   const isKnown = checks.some(isConclusive) && !findings.some(({ check }) => check === 'data');
@@ -77,7 +77,7 @@ export function diagnose(
 export function isBlocked(group: Group, state: GroupState, check: ReadinessCheck | undefined): boolean {
   if (state.operator.released) return false;
   const found = check?.version === group.version ? check.findings : [];
-  return [...judgeProofs(group, state), ...weigh(group, state, found)].some(isBlocker);
+  return [...judgeProofs(group, state), ...adjustSeverity(group, state, found)].some(isBlocker);
 }
 
 function isConclusive({ findings }: ReadinessCheck): boolean {
@@ -98,7 +98,7 @@ function distinct(findings: Finding[]): Finding[] {
   return [...kept.values()];
 }
 
-function weigh({ spec }: Group, state: GroupState, findings: Finding[]): Finding[] {
+function adjustSeverity({ spec }: Group, state: GroupState, findings: Finding[]): Finding[] {
   const disabling = findings.filter((finding) => OF_ONE_NODE.has(finding.check) && isBlocker(finding));
   const active = servingNode(state);
   const isEligible = (node = '') =>
@@ -116,22 +116,22 @@ function weigh({ spec }: Group, state: GroupState, findings: Finding[]): Finding
   );
 }
 
-function judgeWatchers(witnesses: Witness[]): Finding[] {
-  const silent = witnesses.filter(({ live }) => !live).map(({ name }) => name);
+function judgeWatchers(watchers: WatcherInfo[]): Finding[] {
+  const silent = watchers.filter(({ live }) => !live).map(({ name }) => name);
   const remedy =
     "Read the watchers' log, and check their schedules, Lambda's concurrency and their path to DynamoDB.";
-  if (silent.length === witnesses.length)
+  if (silent.length === watchers.length)
     return [
       blocker('watchers', 'No watcher is running, so nothing fails over and nothing is checked.', remedy),
     ];
-  if (witnesses.length === 1) {
+  if (watchers.length === 1) {
     const problem = 'There is only one watcher, so nothing fails over if its zone is lost.';
     return [warning('watchers', problem, 'Give the controller a subnet in a second zone.')];
   }
   return silent.map((name) => warning('watchers', `Watcher ${name} is not running.`, remedy));
 }
 
-function unchecked(group: Group, { name, check }: Witness): Finding {
+function unchecked(group: Group, { name, check }: WatcherInfo): Finding {
   const since =
     check === undefined
       ? 'yet'
@@ -172,7 +172,7 @@ function judgeRestraints({ group, state, now, wallTime }: GroupSituation): Findi
   return findings;
 }
 
-function judgeNodes(situation: GroupSituation, live: Witness[]): Finding[] {
+function judgeNodes(situation: GroupSituation, live: WatcherInfo[]): Finding[] {
   const { group, state } = situation;
   const isTroubled = state.alarms.some((alarm) =>
     alarm === 'stuck' ? !awaitsOnlyStandbys(situation) : alarm === 'no-active' || alarm === 'two-actives',
@@ -188,7 +188,7 @@ function judgeNodes(situation: GroupSituation, live: Witness[]): Finding[] {
     ...(isTroubled || servingNode(state) === undefined ? [blocker('active', state.reason, follow)] : []),
     ...judgeProofs(group, state).filter((finding) => !isExplained(finding)),
     ...judgeStandbys(situation),
-    ...live.flatMap((witness) => judgeSight(situation, witness)),
+    ...live.flatMap((watcher) => judgeWatcherReach(situation, watcher)),
     ...nodeNames(situation).flatMap((node) => judgeNotice(situation, node)),
   ];
 }
@@ -267,7 +267,7 @@ function remedyFor(situation: GroupSituation, node: string): string {
 }
 
 /** Finds nodes that this watcher alone cannot reach or probe. */
-function judgeSight(situation: GroupSituation, { name, voice }: Witness): Finding[] {
+function judgeWatcherReach(situation: GroupSituation, { name, voice }: WatcherInfo): Finding[] {
   if (!isReport(voice) || voice.tag !== reportTag(situation.group, situation.state)) return [];
   return Object.entries(voice.nodes).flatMap(([node, said]) => {
     const { health } = said;

@@ -35,7 +35,7 @@ export interface Observations {
   addresses: Finding[];
   network?: Network;
   leases?: Leases;
-  mishaps: Mishap[];
+  failedCalls: FailedCall[];
 }
 
 export interface NodeObservations {
@@ -45,7 +45,7 @@ export interface NodeObservations {
 }
 
 /** A call of the check that failed. `denied` and `unreachable` would happen to a takeover's calls too. */
-export interface Mishap {
+export interface FailedCall {
   kind: 'denied' | 'unreachable' | 'unclear';
   /** Completes "the watchers may not …". */
   attempt: string;
@@ -65,10 +65,10 @@ export function dueAt(group: Group, last: ReadinessCheck | undefined): number {
 
 export function judge(
   group: Group,
-  { watcher, nodes, addresses, network, leases, mishaps }: Observations,
+  { watcher, nodes, addresses, network, leases, failedCalls }: Observations,
 ): Finding[] {
   return [
-    ...mishaps.map((mishap) => judgeMishap(watcher, mishap)),
+    ...failedCalls.map((call) => judgeFailedCall(watcher, call)),
     ...Object.entries(nodes).flatMap(([node, seen]) => [
       ...judgeGuard(group.spec, node, seen),
       ...judgeStop(group.spec, node, seen),
@@ -80,7 +80,7 @@ export function judge(
   ];
 }
 
-function judgeMishap(watcher: string, { kind, attempt, vital, message }: Mishap): Finding {
+function judgeFailedCall(watcher: string, { kind, attempt, vital, message }: FailedCall): Finding {
   if (kind === 'denied') {
     return (vital ? blocker : warning)(
       'permissions',

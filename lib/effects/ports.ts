@@ -1,9 +1,9 @@
 import type { InstanceFacts, InstanceState, Notice } from '../base/cloud.ts';
 import type { Clock, Random } from '../base/time.ts';
 import type { Network } from '../doctor/network.ts';
-import type { Mishap } from '../doctor/readiness-check.ts';
+import type { FailedCall } from '../doctor/readiness-check.ts';
 import type { GroupEvent } from '../failover/state/state.ts';
-import type { Bulletin, Tally } from '../guard/followers.ts';
+import type { FollowerMessage, Tally } from '../guard/followers.ts';
 import type { GuardReply, NodeCommand } from '../guard/protocol.ts';
 import type { Daemons, Prober } from '../kinds/probes/runners.ts';
 import type { Addresses } from '../kinds/resources/adapters.ts';
@@ -37,7 +37,7 @@ export interface Commands {
 
 export interface Followers {
   /** Does not wait for the workers. Returns the id to pass to `tally`, which counts their results. */
-  tell(bulletin: Bulletin): Promise<string>;
+  tell(message: FollowerMessage): Promise<string>;
   tally(id: string): Promise<Tally>;
 }
 
@@ -60,7 +60,7 @@ export interface Preflight {
   isStopProtected(instanceId: string): Promise<boolean>;
   network(quarantineGroupId: string): Promise<Network>;
   /** What an error from any port shows about the watcher's own access. Undefined if it is about the call's target. */
-  blame(error: unknown): Mishap['kind'] | undefined;
+  blame(error: unknown): FailedCall['kind'] | undefined;
 }
 
 export interface Telemetry {

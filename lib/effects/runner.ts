@@ -23,7 +23,7 @@ const BACKOFF_MS: Record<Problem['kind'], [first: number, longest: number]> = {
   failed: [500, MINUTE],
 };
 
-const HELPLESS_AFTER_MS = 4 * SECOND;
+const CUT_OFF_AFTER_MS = 4 * SECOND;
 
 /** EC2 refills its buckets for changes five times a second, and its bucket for starts twice. */
 const RETRIES_PER_SECOND = { usual: 5, start: 2 };
@@ -105,10 +105,10 @@ export class EffectRunner {
   }
 
   /** Whether this watcher has been unable to reach AWS for so long that another watcher should take the lock. */
-  get isHelpless(): boolean {
+  get isCutOff(): boolean {
     for (const { kind, isThrottled, count, since } of this.failures.values()) {
       const isOwnTrouble = (kind === 'unavailable' && !isThrottled) || kind === 'unknown';
-      if (isOwnTrouble && count > 1 && this.now() > since + HELPLESS_AFTER_MS) return true;
+      if (isOwnTrouble && count > 1 && this.now() > since + CUT_OFF_AFTER_MS) return true;
     }
     return false;
   }

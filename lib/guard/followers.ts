@@ -28,7 +28,7 @@ export const followers = z.strictObject({
 export type FollowersSpec = z.output<typeof followers>;
 
 /** What every worker with the tag is told. */
-export interface Bulletin {
+export interface FollowerMessage {
   document: string;
   tag: FollowersSpec['tag'];
   group: string;
@@ -49,7 +49,7 @@ export interface Tally {
 export type FollowerParameter = Extract<GuardParameter, 'group' | 'node' | 'epoch' | 'deadline' | 'activeIp'>;
 
 export function followerParameters(
-  { group, node, epoch, ip }: Bulletin,
+  { group, node, epoch, ip }: FollowerMessage,
   deadlineWallMs: number,
 ): Record<string, string[]> {
   return {

@@ -16,7 +16,7 @@ import { ProbeSchedule } from './probe-schedule.ts';
 const COMPARING_EVERY_MS = 100;
 
 /** If a node stays below an earlier position for this long, that position is taken to be wrong or obsolete. */
-const SETBACK_MS = 10 * SECOND;
+const CATCH_UP_MS = 10 * SECOND;
 
 /** What a DataMonitor needs from its node's NodeMonitor. */
 export interface DataSubject {
@@ -51,7 +51,7 @@ export class DataMonitor {
   private fall: { from: bigint; at: number } | undefined;
   private reached: bigint | undefined;
   /** Since when the node has acted as active with a position below `reached`. */
-  private setBackAt: number | undefined;
+  private belowReachedSince: number | undefined;
 
   constructor(ports: Ports, group: Group, subject: DataSubject) {
     const { clock } = ports;
@@ -163,7 +163,7 @@ export class DataMonitor {
         this.readiness.forget();
         this.fall = { from: this.previous, at: startedAt };
         this.subject.changed();
-      } else if (this.fall && (this.position >= this.fall.from || startedAt > this.fall.at + SETBACK_MS)) {
+      } else if (this.fall && (this.position >= this.fall.from || startedAt > this.fall.at + CATCH_UP_MS)) {
         this.fall = undefined;
       }
       this.previous = this.position;
@@ -174,9 +174,9 @@ export class DataMonitor {
       this.reached = undefined;
     }
     if (expected === 'standby') this.reached = undefined;
-    const isSetBack = seen === 'active' && this.position !== undefined && this.position !== this.reached;
-    this.setBackAt = isSetBack ? (this.setBackAt ?? startedAt) : undefined;
-    if (expected === 'active' && startedAt > (this.setBackAt ?? Infinity) + SETBACK_MS)
+    const isBelowReached = seen === 'active' && this.position !== undefined && this.position !== this.reached;
+    this.belowReachedSince = isBelowReached ? (this.belowReachedSince ?? startedAt) : undefined;
+    if (expected === 'active' && startedAt > (this.belowReachedSince ?? Infinity) + CATCH_UP_MS)
       this.reached = this.position;
 
     // Positions change all the time, so they go out with the heartbeat unless a takeover is waiting.

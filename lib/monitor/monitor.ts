@@ -19,7 +19,7 @@ export class Monitor {
   private readonly onChange: () => void;
   private serving: NodeMonitor | undefined;
   private quiet: Report | undefined;
-  private wasAnxious = false;
+  private wasActiveInDoubt = false;
   /** Since when the serving node has been seen unable to take writes. */
   private writesEndedAt: number | undefined;
 
@@ -31,7 +31,7 @@ export class Monitor {
       changed: () => this.changed(),
       activeWorkedAt: (time: number) => this.activeWorkedAt(time),
       askActive: () => this.serving?.hurry('health', 'role'),
-      isAnxious: () => this.wasAnxious,
+      isActiveInDoubt: () => this.wasActiveInDoubt,
     };
     for (const [node, host] of Object.entries(group.hosts)) {
       this.nodes.set(node, new NodeMonitor(ports, group, node, host, observer));
@@ -114,11 +114,11 @@ export class Monitor {
     const { health, role } = this.serving ?? {};
     const takesNoWrites = role === 'standby' || (health === 'refused' && role !== 'active');
     this.writesEndedAt = takesNoWrites ? this.writableUntil : undefined;
-    const isAnxious = health === 'suspect' || health === 'pending';
-    if (isAnxious && !this.wasAnxious) {
+    const isActiveInDoubt = health === 'suspect' || health === 'pending';
+    if (isActiveInDoubt && !this.wasActiveInDoubt) {
       for (const monitor of this.nodes.values()) if (monitor !== this.serving) monitor.hurry('health');
     }
-    this.wasAnxious = isAnxious;
+    this.wasActiveInDoubt = isActiveInDoubt;
     this.onChange();
   }
 }

@@ -45,7 +45,7 @@ interface Observer {
   /** A standby has given an answer to `ready` that counts only if the active still works. */
   askActive(): void;
   /** Whether the active is in doubt, so that a standby's health is about to matter. */
-  isAnxious(): boolean;
+  isActiveInDoubt(): boolean;
 }
 
 /** One watcher's probing of one node's health and role. */
@@ -213,7 +213,8 @@ export class NodeMonitor {
 
     if (isServing && this.detector.health === 'pending' && this.isEager()) return EAGER_EVERY_MS;
     // A hung process is likely to be restarted, and that must not fall between two probes.
-    const isUrgent = isPrincipal || this.isRoleHung || this.observer.isAnxious() || this.roles.isUnsettled;
+    const isUrgent =
+      isPrincipal || this.isRoleHung || this.observer.isActiveInDoubt() || this.roles.isUnsettled;
     const usualMs = isUrgent ? spec.probeEvery : leisurelyMs(spec);
     const isWell = this.detector.health === 'healthy';
     return isWell ? this.schedule.next('health', startedAt, usualMs) : this.detector.interval(usualMs);

@@ -3,7 +3,7 @@ import { type EventBridgeClient, PutEventsCommand } from '@aws-sdk/client-eventb
 import { PublishCommand, type SNSClient } from '@aws-sdk/client-sns';
 import type { CloudWatchLogsDecodedData, CloudWatchLogsEvent } from 'aws-lambda';
 import type { Table } from '../store/table.ts';
-import { conditionNotice, eventNotice, letter, type Notice } from './notices.ts';
+import { conditionNotice, eventNotice, snsMessage, type Notice } from './notices.ts';
 import { type LogLine, SERVICE, TOLD } from './signals.ts';
 
 const EVENTS_IN_A_CALL = 10;
@@ -60,7 +60,7 @@ async function tellConditions(ports: NotifierPorts, group: string, lines: LogLin
 
 async function publish(ports: NotifierPorts, group: string, notices: Notice[]): Promise<void> {
   const { sns, topicArn: TopicArn, controller } = ports;
-  const words = letter(controller, group, notices);
+  const words = snsMessage(controller, group, notices);
   const MessageAttributes = { group: { DataType: 'String', StringValue: group } };
   await allOf([
     putEvents(ports, notices),

@@ -68,7 +68,7 @@ function parse(conditions: string): Condition[] {
 }
 
 /** SNS takes a subject of under 100 ASCII characters. The only variable parts are names, which are ASCII. */
-export function letter(controller: string, group: string, notices: Notice[]) {
+export function snsMessage(controller: string, group: string, notices: Notice[]) {
   const told = notices.flatMap(({ at, words }) => (words ? [{ at, ...words }] : []));
   const last = told.at(-1);
   if (!last) return undefined;

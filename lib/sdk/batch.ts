@@ -25,54 +25,54 @@ interface Batch<Reply> {
  */
 export class Batcher<Reply> {
   readonly #clock: Clock;
-  readonly #allowance: RateLimiter;
-  readonly #send: (ids: string[], company: string) => Promise<Reply>;
-  readonly #boarding = new Map<string, Batch<Reply>>();
+  readonly #limiter: RateLimiter;
+  readonly #send: (ids: string[], batchKey: string) => Promise<Reply>;
+  readonly #unsent = new Map<string, Batch<Reply>>();
   /** One bad id fails the whole call, so each id of a failed call is sent alone until it succeeds. */
-  readonly #suspects = new Set<string>();
+  readonly #failedIds = new Set<string>();
 
-  constructor(clock: Clock, rate: Rate, send: (ids: string[], company: string) => Promise<Reply>) {
+  constructor(clock: Clock, rate: Rate, send: (ids: string[], batchKey: string) => Promise<Reply>) {
     this.#clock = clock;
-    this.#allowance = new RateLimiter(clock, rate);
+    this.#limiter = new RateLimiter(clock, rate);
     this.#send = send;
   }
 
   /** Only ids with the same `batchKey` share a call. The reply may cover other ids too. */
-  async ask(id: string, company = ''): Promise<Reply> {
-    if (this.#suspects.has(id)) return this.#askAlone(id, company);
-    const { ids, sendBy, reply } = this.#board(company);
+  async ask(id: string, batchKey = ''): Promise<Reply> {
+    if (this.#failedIds.has(id)) return this.#askAlone(id, batchKey);
+    const { ids, sendBy, reply } = this.#batchFor(batchKey);
     ids.add(id);
     try {
       return await reply;
     } catch (error) {
       if (!(error instanceof CloudError) || error.isThrottled) throw error;
-      this.#suspects.add(id);
+      this.#failedIds.add(id);
       // A change that may have landed is not retried here, since the caller would not know of the second call.
       if (ids.size === 1 || error.kind === 'unknown') throw error;
       this.#refuseAfter(sendBy);
-      return this.#askAlone(id, company);
+      return this.#askAlone(id, batchKey);
     }
   }
 
-  async #askAlone(id: string, company: string): Promise<Reply> {
-    const reply = await this.#send([id], company);
-    this.#suspects.delete(id);
+  async #askAlone(id: string, batchKey: string): Promise<Reply> {
+    const reply = await this.#send([id], batchKey);
+    this.#failedIds.delete(id);
     return reply;
   }
 
-  #board(company: string): Batch<Reply> {
-    const waiting = this.#boarding.get(company);
+  #batchFor(batchKey: string): Batch<Reply> {
+    const waiting = this.#unsent.get(batchKey);
     if (waiting && waiting.ids.size < MOST_IDS) return waiting;
-    const { waitMs } = this.#allowance;
-    this.#allowance.spend();
+    const { waitMs } = this.#limiter;
+    this.#limiter.spend();
     const ids = new Set<string>();
     const sendBy = this.#clock.now() + Math.min(waitMs + STALL_MS, LONGEST_WAIT_MS);
     const reply = (waitMs > 0 ? sleep(this.#clock, waitMs) : Promise.resolve()).then(() => {
-      if (this.#boarding.get(company)?.ids === ids) this.#boarding.delete(company);
+      if (this.#unsent.get(batchKey)?.ids === ids) this.#unsent.delete(batchKey);
       this.#refuseAfter(sendBy);
-      return this.#send([...ids], company);
+      return this.#send([...ids], batchKey);
     });
-    this.#boarding.set(company, { ids, sendBy, reply });
+    this.#unsent.set(batchKey, { ids, sendBy, reply });
     return { ids, sendBy, reply };
   }
 

@@ -30,7 +30,7 @@ export class Retrier {
 
   /** Repeats a step for as long as the CloudError that it throws may be temporary. */
   async retry<Result>(step: () => Promise<Result>): Promise<Result> {
-    let believeAt = Infinity;
+    let giveUpAt = Infinity;
     for (let tries = 0; ; tries++) {
       const ceiling = backoffMs(200, tries, 4 * SECOND);
       if (this.remainingMs <= 0) throw new Error(OUT_OF_TIME);
@@ -39,8 +39,8 @@ export class Retrier {
       } catch (error) {
         if (!(error instanceof CloudError) || this.remainingMs < 2 * ceiling) throw error;
         if (error.kind === 'rejected') {
-          believeAt = Math.min(believeAt, this.#clock.now() + SETTLING);
-          if (this.#clock.now() >= believeAt) throw error;
+          giveUpAt = Math.min(giveUpAt, this.#clock.now() + SETTLING);
+          if (this.#clock.now() >= giveUpAt) throw error;
         }
       }
       await sleep(this.#clock, ceiling * this.#random.fraction());

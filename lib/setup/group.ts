@@ -12,10 +12,10 @@ import { deployGroup, retireGroup } from './deploy.ts';
 import { isRemoved } from './group-list.ts';
 import { checkAddedAddresses } from './ids.ts';
 import { authorize, revoke, without } from './probe-rules.ts';
-import { renaming, rivals, strandedNodes } from './refusals.ts';
+import { renaming, conflictsWithOthers, strandedNodes } from './refusals.ts';
 import type { GroupProperties } from './resources.ts';
 import { survey, type Survey } from './survey.ts';
-import { sayFarewell } from './topic.ts';
+import { publishRetirement } from './topic.ts';
 
 /**
  * Time for the watchers to read a new spec before the ports that only the old spec probed are closed. A watcher that
@@ -51,7 +51,7 @@ export class GroupResource {
     const outgoing = await this.#claims.inTurn(this.#id, async (own, others) => {
       const refusals = [
         ...renaming(group, own),
-        ...rivals(group, config, others),
+        ...conflictsWithOthers(group, config, others),
         ...strandedNodes(spec, await this.#state(group)),
       ];
       if (refusals.length > 0) throw new Error(refusals.join(' '));
@@ -93,18 +93,18 @@ export class GroupResource {
   async delete(): Promise<void> {
     const { claim, isInherited } = await this.#claims.inTurn(this.#id, async (own, others) => {
       const isGone = own !== undefined && (await isRemoved(this.#setup, own.group));
-      const heir = own && !isGone ? latestClaimOn(own.group, others) : undefined;
-      if (!own?.deployment) return { claim: own, isInherited: heir !== undefined };
+      const successor = own && !isGone ? latestClaimOn(own.group, others) : undefined;
+      if (!own?.deployment) return { claim: own, isInherited: successor !== undefined };
       // The successor is the resource that replaced this one or, in a rollback, the one that this was to replace.
-      if (heir?.deployment) await this.#write(heir.group, heir.deployment);
-      const unfinished = heir ? undefined : await this.#retire(own.group);
+      if (successor?.deployment) await this.#write(successor.group, successor.deployment);
+      const unfinished = successor ? undefined : await this.#retire(own.group);
       // Nothing else will ever clear away the claims of resources that CloudFormation gave up on.
       const abandoned = isGone ? others.filter(({ group }) => group === own.group) : [];
       const outgoingRules = allRules([own, ...abandoned]);
       const claim = { ...own, deployment: undefined, rules: [], outgoingRules, unfinished };
       await this.#claims.save(claim);
       for (const { id } of abandoned) await this.#claims.remove(id);
-      return { claim, isInherited: heir !== undefined };
+      return { claim, isInherited: successor !== undefined };
     });
     // A retired group is marked as released, so no watcher can act on it and no wait is needed. For a group that
     // another resource has inherited, the wait also delays the deletion of its former watchers, policy and document.
@@ -136,7 +136,7 @@ export class GroupResource {
     if (left.length === 0) return undefined;
     const text = [`Group ${group} is no longer watched, and no node was touched.`, ...left].join(' ');
     this.#setup.log.warn(text);
-    await sayFarewell(this.#setup, group, text);
+    await publishRetirement(this.#setup, group, text);
     const { takeover, fences } = (await this.#state(group)).breadcrumb;
     return takeover || Object.values(fences).some(({ undo, isTerminated }) => undo && !isTerminated)
       ? text

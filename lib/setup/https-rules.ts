@@ -26,7 +26,7 @@ export interface HttpsRule {
 export const isRange = (peer: string) => peer.includes('/');
 
 /** The inbound rule that lets `source` reach an endpoint with these groups, unless the user's rules already do. */
-export function entrance(groups: SecurityGroup[], source: string, ranges: string[]): HttpsRule[] {
+export function inboundRuleFor(groups: SecurityGroup[], source: string, ranges: string[]): HttpsRule[] {
   const open = groups
     .flatMap(({ IpPermissions = [] }) => IpPermissions)
     .filter(coversHttps)

@@ -5,7 +5,7 @@ import { listed } from '../base/words.ts';
 import { type EndpointService, findPaths, monthlyCost, serves } from '../spec/network-paths.ts';
 import type { Setup } from './context.ts';
 import { followNameServers } from './dns-rules.ts';
-import { close, entrance, type HttpsRule, isRange, madeRules, open } from './https-rules.ts';
+import { close, inboundRuleFor, type HttpsRule, isRange, madeRules, open } from './https-rules.ts';
 import { describeGroups } from './probe-rules.ts';
 import type { NetworkAttributes, NetworkProperties } from './resources.ts';
 import { findVpc, type FoundEndpoint, type FoundVpc, hasPrivateDns } from './vpc.ts';
@@ -40,7 +40,7 @@ export async function deployNetwork(setup: Setup, properties: NetworkProperties)
     );
   }
 
-  const way = quarantineWay(endpoints, properties);
+  const way = quarantineTargets(endpoints, properties);
   const rules = await rulesFor(setup, vpc, way, properties);
   for (const rule of rules) await open(setup, rule);
   for (const made of await madeRules(setup, properties)) {
@@ -86,7 +86,7 @@ function refusal(present: string[], missing: string[], wanted: EndpointService[]
 }
 
 /** What a node in quarantine must reach. SSM publishes no IP ranges, so without endpoints that is anywhere. */
-function quarantineWay(
+function quarantineTargets(
   endpoints: FoundEndpoint[],
   { Quarantine }: NetworkProperties,
 ): FoundEndpoint[] | 'anywhere' {
@@ -124,13 +124,13 @@ async function rulesFor(
     const groups = await describeGroups(setup, endpoint.groupIds);
     if (forWatchers)
       rules.push(
-        ...entrance(
+        ...inboundRuleFor(
           groups,
           watchers,
           vpc.subnets.flatMap(({ ranges }) => ranges),
         ),
       );
-    if (forQuarantine) rules.push(...entrance(groups, quarantine, vpc.ranges));
+    if (forQuarantine) rules.push(...inboundRuleFor(groups, quarantine, vpc.ranges));
   }
   return rules;
 }

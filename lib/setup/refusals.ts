@@ -24,7 +24,7 @@ export function renaming(group: string, own: Claim | undefined): string[] {
 }
 
 /** CloudFormation creates a renamed group before it removes the old one, so both would act in the meantime. */
-export function rivals(group: string, config: GroupConfig, others: Claim[]): string[] {
+export function conflictsWithOthers(group: string, config: GroupConfig, others: Claim[]): string[] {
   return others.flatMap(({ group: other, deployment }) => {
     if (other === group || !deployment) return [];
     const [conflict] = conflictsBetween({ [other]: deployment.config, [group]: config });

@@ -29,8 +29,8 @@ export async function bindSharers(table: Table, group: string, deployment: Deplo
   for (const { key, value: other } of await table.listDeployments()) {
     const isApart = (other.shard ?? 0) !== (deployment.shard ?? 0);
     if (key.sort === group || !isApart || !shareAnInstance(deployment, other)) continue;
-    await setBond(table, key.sort, group, true);
-    await setBond(table, group, key.sort, true);
+    await setSharer(table, key.sort, group, true);
+    await setSharer(table, group, key.sort, true);
   }
 }
 
@@ -39,13 +39,13 @@ export async function freeSharers(table: Table, group: string, deployment?: Depl
   for (const sharer of (await table.readState(group)).value.sharers ?? []) {
     const other = (await table.read<Deployment>(keys.spec(sharer)))?.value;
     if (deployment && other && shareAnInstance(deployment, other)) continue;
-    await setBond(table, sharer, group, false);
-    await setBond(table, group, sharer, false);
+    await setSharer(table, sharer, group, false);
+    await setSharer(table, group, sharer, false);
     if (other) await hint(table, other.shard ?? 0, [sharer]);
   }
 }
 
-function setBond(table: Table, group: string, sharer: string, isBound: boolean): Promise<void> {
+function setSharer(table: Table, group: string, sharer: string, isBound: boolean): Promise<void> {
   return table.updateState(group, (state) => {
     const others = state.sharers?.filter((name) => name !== sharer) ?? [];
     const sharers = isBound ? [...others, sharer].sort() : others;

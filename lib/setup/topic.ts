@@ -16,7 +16,11 @@ export async function checkTopic({ sns, retrier, log }: Setup, TopicArn: string)
 }
 
 /** Publishes directly, since the notifier may be deleted before a log line could reach it. */
-export async function sayFarewell({ sns, audience, log }: Setup, group: string, text: string): Promise<void> {
+export async function publishRetirement(
+  { sns, audience, log }: Setup,
+  group: string,
+  text: string,
+): Promise<void> {
   const { controller, topicArn: TopicArn } = audience;
   if (!TopicArn) return;
   const command = new PublishCommand({

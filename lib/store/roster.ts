@@ -49,7 +49,7 @@ export class Roster<Payload> {
   }
 
   /** Whether some live session has missed a beat, so that its expiry is worth watching for closely. */
-  get hasStraggler(): boolean {
+  get hasLateSession(): boolean {
     for (const { standing, stillSince } of this.sessions.values()) {
       if (standing !== 'expired' && this.readAt - stillSince > SECOND / 2) return true;
     }

@@ -84,7 +84,7 @@ export class Driver {
       () => this.wake(),
     );
     this.historyWriter = new HistoryWriter(watch, group.name);
-    this.deferredWrites = new DeferredWrites(watch.ports.clock, () => this.isPressed);
+    this.deferredWrites = new DeferredWrites(watch.ports.clock, () => this.shouldDeferWrites);
     this.leases = new LeaseWatch(watch, group.name, () => this.wake());
     this.monitor = this.newMonitor();
   }
@@ -103,7 +103,7 @@ export class Driver {
   }
 
   /** Whether to delay writes: a suspicion changes no vote, and nobody waits for the holder's report in a takeover. */
-  private get isPressed(): boolean {
+  private get shouldDeferWrites(): boolean {
     const isTakingOver = this.holdsLock && this.state.breadcrumb.takeover !== undefined;
     return isTakingOver || this.awaitsAgreement || this.monitor.suspectsActive;
   }
@@ -264,7 +264,7 @@ export class Driver {
 
   private decide(state: GroupState): Effect[] {
     const { watch, runner } = this;
-    const successor = runner.isHelpless ? nextHolder(watch.session, watch.roster) : undefined;
+    const successor = runner.isCutOff ? nextHolder(watch.session, watch.roster) : undefined;
     if (successor !== undefined || !this.holdsLock) {
       runner.failures.clear();
       state.lock = { session: successor ?? watch.session.name };
@@ -306,7 +306,7 @@ export class Driver {
     try {
       const { written, current } = await table.replaceState(this.stored, state);
       this.accept(current ?? (await table.readState(this.group.name)));
-      if (written && !isSameJson(matters(before), matters(state)))
+      if (written && !isSameJson(sharedPart(before), sharedPart(state)))
         this.deferredWrites.add('hint', () => this.watch.announce(this.group.name));
       mayAct = written && ports.clock.now() - startedAt < FRESH_WRITE_MS;
       return mayAct;
@@ -346,6 +346,6 @@ export class Driver {
 }
 
 /** The part of the state that other watchers depend on. */
-function matters({ lock, breadcrumb }: GroupState): string {
+function sharedPart({ lock, breadcrumb }: GroupState): string {
   return JSON.stringify([lock?.session, breadcrumb]);
 }

@@ -2,7 +2,7 @@ import type { Host } from '../base/cloud.ts';
 import type { Network } from '../doctor/network.ts';
 import {
   dependsOnStop,
-  type Mishap,
+  type FailedCall,
   type NodeObservations,
   type Observations,
 } from '../doctor/readiness-check.ts';
@@ -12,32 +12,32 @@ import { hasHardMethod } from '../failover/state/fence.ts';
 import { readLeases } from '../store/claims.ts';
 import { Table } from '../store/table.ts';
 
-export interface Errand extends Job {
+export interface ReadinessJob extends Job {
   watcher: string;
   /** `routine` unless a person or a deploy is waiting for the check. */
   urgency: 'routine' | undefined;
   /** Resolves when no takeover needs the watcher's time. */
-  lull: () => Promise<void>;
+  waitUntilIdle: () => Promise<void>;
   network: () => Promise<Network>;
 }
 
 /** Gathers the facts for a readiness check, with this watcher's role and network. Changes nothing; never rejects. */
-export function gather(errand: Errand): Promise<Observations> {
-  return new Gatherer(errand).gather();
+export function gather(job: ReadinessJob): Promise<Observations> {
+  return new Gatherer(job).gather();
 }
 
 /** Calls on EC2 go one at a time, so that they take little of its request buckets or of the watcher's CPU. */
 class Gatherer {
-  private readonly errand: Errand;
+  private readonly job: ReadinessJob;
   private readonly seen: Observations;
 
-  constructor(errand: Errand) {
-    this.errand = errand;
-    this.seen = { watcher: errand.watcher, nodes: {}, addresses: [], mishaps: [] };
+  constructor(job: ReadinessJob) {
+    this.job = job;
+    this.seen = { watcher: job.watcher, nodes: {}, addresses: [], failedCalls: [] };
   }
 
   async gather(): Promise<Observations> {
-    const { ports, group } = this.errand;
+    const { ports, group } = this.job;
     const { spec, hosts } = group;
     const { seen } = this;
     for (const [node, host] of Object.entries(hosts)) seen.nodes[node] = await this.describe(node, host);
@@ -46,7 +46,7 @@ class Gatherer {
       const preflight = () => ports.addresses.preflight(address, hosts);
       seen.addresses.push(...((await this.attempt('check an address', true, preflight)) ?? []));
     }
-    seen.network = await this.attempt("read the VPC's routes and endpoints", false, this.errand.network);
+    seen.network = await this.attempt("read the VPC's routes and endpoints", false, this.job.network);
     // In parallel, since each unresponsive SSM agent takes the whole timeout.
     if (spec.service) await Promise.all(Object.entries(hosts).map((each) => this.askGuard(...each)));
     const table = new Table(ports.store, ports.clock, ports.random);
@@ -55,7 +55,7 @@ class Gatherer {
   }
 
   private async describe(node: string, { instanceId }: Host): Promise<NodeObservations> {
-    const { ports, group } = this.errand;
+    const { ports, group } = this.job;
     const { instances, preflight } = ports;
     const instance = await this.attempt(`describe ${node}`, true, () => instances.describe(instanceId));
     if (!instance || instance.state === 'terminated') return { instance };
@@ -70,7 +70,7 @@ class Gatherer {
   }
 
   private async rehearseFences(): Promise<void> {
-    const { ports, group } = this.errand;
+    const { ports, group } = this.job;
     const { spec, hosts, quarantineGroupId } = group;
     if (!hasHardMethod(spec)) return;
     const instanceIds: string[] = [];
@@ -94,15 +94,15 @@ class Gatherer {
   }
 
   private async askGuard(node: string, { instanceId }: Host): Promise<void> {
-    const { ports, lull, abandoned } = this.errand;
+    const { ports, waitUntilIdle, abandoned } = this.job;
     const seen = (this.seen.nodes[node] ??= {});
-    await lull();
+    await waitUntilIdle();
     // A node that is down already shows as unhealthy, and a command for it would only wait in SSM's queue.
     if (abandoned() || (seen.instance && seen.instance.state !== 'running')) return;
     const sentAt = ports.clock.wallTime();
     try {
       const reply = await this.twice(() =>
-        inspect(this.errand, { node, instanceId, urgency: this.errand.urgency }),
+        inspect(this.job, { node, instanceId, urgency: this.job.urgency }),
       );
       seen.guard = { reply, sentAt, answeredAt: ports.clock.wallTime() };
     } catch (error) {
@@ -124,10 +124,10 @@ class Gatherer {
     vital: boolean,
     call: () => Promise<Result>,
   ): Promise<Result | undefined> {
-    const { ports, lull, abandoned } = this.errand;
-    await lull();
+    const { ports, waitUntilIdle, abandoned } = this.job;
+    await waitUntilIdle();
     // Once AWS is unreachable, every further call would time out and the check would outlast the invocation.
-    if (abandoned() || this.seen.mishaps.some(({ kind }) => kind === 'unreachable')) return undefined;
+    if (abandoned() || this.seen.failedCalls.some(({ kind }) => kind === 'unreachable')) return undefined;
     try {
       return await this.twice(call);
     } catch (error) {
@@ -138,7 +138,7 @@ class Gatherer {
 
   /** Retries once, since a connection may be dead only because Lambda froze the process. */
   private async twice<Result>(call: () => Promise<Result>): Promise<Result> {
-    const { ports, abandoned } = this.errand;
+    const { ports, abandoned } = this.job;
     try {
       return await call();
     } catch (error) {
@@ -147,7 +147,7 @@ class Gatherer {
     }
   }
 
-  private note(kind: Mishap['kind'], attempt: string, vital: boolean, message: string): void {
-    this.seen.mishaps.push({ kind, attempt, vital, message });
+  private note(kind: FailedCall['kind'], attempt: string, vital: boolean, message: string): void {
+    this.seen.failedCalls.push({ kind, attempt, vital, message });
   }
 }

@@ -58,7 +58,7 @@ export class ReadinessChecker {
     const group = this.next();
     if (!group) return IDLE_MS;
 
-    const check = await this.inspect(group, abandoned);
+    const check = await this.runCheck(group, abandoned);
     this.checkedAt = this.watch.ports.clock.now();
     if (abandoned()) return IDLE_MS;
     const key = keys.readinessCheck(this.watch.session.name, group.name);
@@ -90,10 +90,10 @@ export class ReadinessChecker {
     return groups.filter((group) => due(group) <= clock.wallTime()).sort((a, b) => due(a) - due(b))[0];
   }
 
-  private async inspect(group: Group, abandoned: () => boolean): Promise<ReadinessCheck> {
+  private async runCheck(group: Group, abandoned: () => boolean): Promise<ReadinessCheck> {
     const { ports, session } = this.watch;
     const ticket = this.ticket(group);
-    const lull = async () => {
+    const waitUntilIdle = async () => {
       while (!abandoned() && this.isNeeded()) await sleep(ports.clock, IDLE_MS / 4);
     };
     const network = async () => {
@@ -103,7 +103,15 @@ export class ReadinessChecker {
     };
     const last = this.last(group);
     const urgency = last?.version === group.version && last.ticket >= ticket ? 'routine' : undefined;
-    const seen = await gather({ ports, group, abandoned, watcher: session.name, urgency, lull, network });
+    const seen = await gather({
+      ports,
+      group,
+      abandoned,
+      watcher: session.name,
+      urgency,
+      waitUntilIdle,
+      network,
+    });
     return { version: group.version, at: ports.clock.wallTime(), ticket, findings: judge(group, seen) };
   }
 

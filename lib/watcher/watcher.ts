@@ -21,7 +21,7 @@ const OPENING_MS = MINUTE;
 const RETRY_MS = 250;
 const SWEEP_MS = 30 * SECOND;
 /** How long a successor leaves a busy predecessor to finish what it is doing. */
-const COURTESY_MS = 10 * SECOND;
+const BUSY_PREDECESSOR_MS = 10 * SECOND;
 const QUICKEST_RESTORE_MS = 10 * SECOND;
 const QUICKEST_READ_MS = 10;
 /** Every group is decided about once a second even with no news, since time alone may call for a step. */
@@ -176,7 +176,7 @@ class Watcher implements Watch {
     return [...this.groups.drivers.values()].every(({ monitor, state, holdsLock }) => {
       const healths = Object.values(monitor.report().nodes).map(({ health }) => health);
       const isBusy = healths.includes('suspect') || (holdsLock && state.breadcrumb.takeover !== undefined);
-      return !healths.includes('pending') && (!isBusy || waitedMs > COURTESY_MS);
+      return !healths.includes('pending') && (!isBusy || waitedMs > BUSY_PREDECESSOR_MS);
     });
   }
 
@@ -214,7 +214,7 @@ class Watcher implements Watch {
     if (clock.now() >= this.tickedAt + TICK_MS) this.wakeAll();
 
     // Read the sessions rapidly only while waiting for other watchers' votes, which costs nothing at rest.
-    const usualMs = this.roster.hasStraggler ? HEARTBEAT_MS / 4 : HEARTBEAT_MS;
+    const usualMs = this.roster.hasLateSession ? HEARTBEAT_MS / 4 : HEARTBEAT_MS;
     const eagerMs = Math.max((clock.now() - this.accusedAt) / 8, QUICKEST_READ_MS);
     const isEager =
       eagerMs < usualMs && [...this.groups.drivers.values()].some((driver) => driver.awaitsAgreement);

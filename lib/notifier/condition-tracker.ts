@@ -16,7 +16,7 @@ export interface Findings {
 }
 
 /** Compares each pulse with the last, so that a condition which clears in seconds is not counted or reported. */
-export class Census {
+export class ConditionTracker {
   #previous = new Map<Condition, Set<string>>();
   #stated = new Map<string, { text: string; at: number } | undefined>();
 
@@ -55,8 +55,10 @@ function groupsIn(condition: Condition, { abstaining, notReady, groups }: Pulse)
 }
 
 /** Leaves out `abstaining`, which describes a watcher and not the group. */
-function conditionsOf(group: string, census: Map<Condition, Set<string>>): string {
-  return CONDITION_NAMES.filter((one) => one !== 'abstaining' && census.get(one)?.has(group)).join(' ');
+function conditionsOf(group: string, groupsByCondition: Map<Condition, Set<string>>): string {
+  return CONDITION_NAMES.filter((one) => one !== 'abstaining' && groupsByCondition.get(one)?.has(group)).join(
+    ' ',
+  );
 }
 
 function statusOf(

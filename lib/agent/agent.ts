@@ -6,7 +6,7 @@ import type { Claim } from '../failover/state/lease.ts';
 import type { GuardReply } from '../guard/protocol.ts';
 import { keys, type Table } from '../store/table.ts';
 import { instructionsFor } from './instructions.ts';
-import { type Duty, LeaseHolder } from './lease-holder.ts';
+import { type StandDownOrder, LeaseHolder } from './lease-holder.ts';
 
 const TICK_MS = 100;
 const IDLE_EVERY_MS = SECOND;
@@ -145,12 +145,12 @@ export class Agent {
       this.mayBeRunning = false;
       ports.watchdog.stop();
     }
-    const duty = holder.duty(now);
-    if (duty && !this.isStandingDown) void this.standDown(duty);
+    const order = holder.standDownOrder(now);
+    if (order && !this.isStandingDown) void this.standDown(order);
   }
 
   /** Keeps trying until the node has stood down or no longer needs to. Meanwhile the watchdog runs down. */
-  private async standDown(first: Duty): Promise<void> {
+  private async standDown(first: StandDownOrder): Promise<void> {
     const { holder, ports, clock } = this;
     this.isStandingDown = true;
     this.say(`Standing down, since the lease ${first.revocation ? 'is revoked' : 'has run out'}.`);
@@ -158,19 +158,19 @@ export class Agent {
     const timeoutMs = Math.max(SECOND, (ports.watchdog.examine().watchdogMs ?? 0) / 2);
     let action: 'fence' | 'kill' = 'fence';
     let guardsEpoch = 0;
-    for (let duty: Duty | undefined = first; duty; duty = holder.duty(clock.now())) {
-      const epoch = duty.ended ? Math.max(duty.epoch, guardsEpoch) : duty.epoch;
+    for (let order: StandDownOrder | undefined = first; order; order = holder.standDownOrder(clock.now())) {
+      const epoch = order.ended ? Math.max(order.epoch, guardsEpoch) : order.epoch;
       const reply = await ports.guard.run(action, epoch, timeoutMs);
       const outcome = reply?.outcome;
       guardsEpoch = reply?.epoch ?? guardsEpoch;
       // Another step-down is under way, and may take longer than the watchdog allows.
-      action = outcome === 'busy' && action === 'fence' && duty.ended ? 'kill' : 'fence';
+      action = outcome === 'busy' && action === 'fence' && order.ended ? 'kill' : 'fence';
       if (outcome === 'done' || outcome === 'killed') {
-        holder.stoodDown(duty);
+        holder.stoodDown(order);
         this.say(outcome === 'done' ? 'The service has stepped down.' : 'The service has been killed.');
-      } else if (action === 'fence' && !(duty.ended && guardsEpoch > epoch)) {
+      } else if (action === 'fence' && !(order.ended && guardsEpoch > epoch)) {
         this.say(`The service is not known to have stood down (${reply?.detail ?? outcome ?? 'no reply'}).`);
-        await sleep(clock, duty.ended && (outcome === 'busy' || outcome === 'stale') ? RETRY_MS : SECOND);
+        await sleep(clock, order.ended && (outcome === 'busy' || outcome === 'stale') ? RETRY_MS : SECOND);
       }
     }
     this.isStandingDown = false;

@@ -12,7 +12,7 @@ interface Lease {
 }
 
 /** An order to stand the node down. */
-export interface Duty {
+export interface StandDownOrder {
   epoch: number;
   /** The lease that has ended, if any. If set, the node must stand down even if the guard has seen a later epoch. */
   ended?: Lease;
@@ -83,14 +83,14 @@ export class LeaseHolder {
     this.stalledAt = now;
   }
 
-  duty(now: number): Duty | undefined {
+  standDownOrder(now: number): StandDownOrder | undefined {
     const { lease, order } = this;
     if (order) return { epoch: order.epoch, ended: lease, revocation: order.id };
     const hasLapsed = lease && now >= Math.max(lease.until, this.stalledAt + AFTER_STALL_MS);
     return hasLapsed ? { epoch: lease.epoch, ended: lease } : undefined;
   }
 
-  stoodDown({ ended, revocation }: Duty): void {
+  stoodDown({ ended, revocation }: StandDownOrder): void {
     // A lease that was confirmed meanwhile may be for a later promotion.
     if (this.lease === ended) this.hold(undefined);
     this.obeyed = revocation ?? this.obeyed;

@@ -7,9 +7,9 @@ import type { GroupConnection } from './election/connect.ts';
 import { Election, POLL_MS } from './election/election.ts';
 import { type Leader, LOCK, type LockState, nextEpoch, unknownLockState, victimOf } from './election/lock.ts';
 import type { Leadership, Role, Settings } from './election/options.ts';
-import { Register } from './election/register.ts';
+import { StatusWriter } from './election/status-writer.ts';
 import { Term } from './election/term.ts';
-import { attempt, isPassing, pause } from './election/waiting.ts';
+import { attempt, isTransient, pause } from './election/waiting.ts';
 
 /** A standby is not told of trouble with the table that is shorter than this. */
 const NEUTRAL_AFTER_MS = SECOND;
@@ -24,7 +24,7 @@ export interface Memory {
 }
 
 /** A term, and the signal that ends its leadership. The lock is kept a little longer, while the node steps down. */
-interface Office {
+interface ActiveTerm {
   term: Term;
   over: AbortController;
   left: Promise<void>;
@@ -37,10 +37,10 @@ export class Candidacy {
   readonly #settings: Settings;
   readonly #memory: Memory;
   readonly #election: Election;
-  readonly #register: Register;
+  readonly #statusWriter: StatusWriter;
   readonly #withdrawal = new AbortController();
   #told: Role | undefined;
-  #office: Office | undefined;
+  #activeTerm: ActiveTerm | undefined;
   #fatal: Error | undefined;
   #wantsFencing = false;
   #notBefore = -Infinity;
@@ -53,27 +53,27 @@ export class Candidacy {
     this.#election = new Election(connection);
     const presence = () =>
       this.role === 'active' ? undefined : { node: settings.self.node, isCeding: this.#isCeding };
-    this.#register = new Register(connection, this.#election, presence, (error) => this.#fail(error));
+    this.#statusWriter = new StatusWriter(connection, this.#election, presence, (error) => this.#fail(error));
   }
 
   /** Resolves once the candidate has withdrawn, with the error that forced it to, if any. */
   async run(): Promise<Error | undefined> {
     await this.#campaign().catch((error: unknown) => this.#fail(asError(error)));
     this.role = 'withdrawn';
-    await this.#register.close();
+    await this.#statusWriter.close();
     return this.#fatal;
   }
 
   withdraw(wantsFencing: boolean): void {
     this.#wantsFencing ||= wantsFencing;
     this.#withdrawal.abort();
-    this.#office?.over.abort(this.#fatal ?? new Error('This node quit'));
+    this.#activeTerm?.over.abort(this.#fatal ?? new Error('This node quit'));
   }
 
   async cede(forMs: number): Promise<void> {
     this.#notBefore = this.#connection.clock.now() + forMs;
-    this.#office?.over.abort(new Error('This node ceded'));
-    await this.#office?.left;
+    this.#activeTerm?.over.abort(new Error('This node ceded'));
+    await this.#activeTerm?.left;
   }
 
   get isWithdrawn(): boolean {
@@ -92,8 +92,8 @@ export class Candidacy {
   async #campaign(): Promise<void> {
     const { clock, random } = this.#connection;
     if (this.isWithdrawn) return;
-    this.#register.refresh('entry');
-    this.#register.refresh('presence');
+    this.#statusWriter.refresh('entry');
+    this.#statusWriter.refresh('presence');
     await this.#awaitWork();
     let troubleSince: number | undefined;
     while (!this.isWithdrawn) {
@@ -104,7 +104,7 @@ export class Candidacy {
       } catch (error) {
         troubleSince ??= clock.now();
         const troubleMs = clock.now() - troubleSince;
-        if (!isPassing(error) || troubleMs >= this.#settings.giveUpAfterMs) throw error;
+        if (!isTransient(error) || troubleMs >= this.#settings.giveUpAfterMs) throw error;
         if (!this.#told || troubleMs >= NEUTRAL_AFTER_MS) await this.#becomeNeutral(error);
         nextAt += random.fraction() * Math.min(troubleMs, SECOND);
       }
@@ -120,16 +120,16 @@ export class Candidacy {
     const isFree =
       lockState === this.#memory.lockState &&
       (lockState.phase === 'released' || lockState.owner === this.#settings.id);
-    if (!lockState) await this.#found();
+    if (!lockState) await this.#createLock();
     else if (!this.#isCeding && (isFree || standing === 'expired') && (await this.#claim())) return;
     if (!this.isWithdrawn) await this.#becomeStandby();
   }
 
-  async #found(): Promise<void> {
+  async #createLock(): Promise<void> {
     await this.#election
       .session(LOCK)
       .takeOver(unknownLockState(this.#memory.lockState, this.#connection.clock.wallTime()));
-    this.#register.refresh('entry');
+    this.#statusWriter.refresh('entry');
   }
 
   /** Tries to take the lock, and if that works serves the whole term. Returns whether it took the lock. */
@@ -139,7 +139,7 @@ export class Candidacy {
     const last = this.#memory.lockState;
     const epoch = nextEpoch(last.epoch, clock.wallTime());
     const victim = onFence && victimOf(last, self);
-    const reason = `${self.node} leads, as ${vacancy(last)}.`;
+    const reason = `${self.node} leads, as ${whyLockIsFree(last)}.`;
     const since = clock.wallTime();
     const active: LockState = {
       phase: 'active',
@@ -157,29 +157,29 @@ export class Candidacy {
     this.#memory.lockState = first;
 
     let leave = () => {};
-    const office = {
+    const activeTerm = {
       term,
       over: new AbortController(),
       left: new Promise<void>((resolve) => (leave = resolve)),
     };
-    this.#office = office;
-    term.lost.addEventListener('abort', () => office.over.abort(term.lost.reason));
-    if (this.isWithdrawn || this.#isCeding || term.remainingMs() === 0) office.over.abort();
+    this.#activeTerm = activeTerm;
+    term.lost.addEventListener('abort', () => activeTerm.over.abort(term.lost.reason));
+    if (this.isWithdrawn || this.#isCeding || term.remainingMs() === 0) activeTerm.over.abort();
     try {
-      if (!victim || (await this.#fence(office, victim, active))) await this.#serve(office, active);
+      if (!victim || (await this.#fence(activeTerm, victim, active))) await this.#serve(activeTerm, active);
     } finally {
       term.end(new Error('The term is over'));
-      this.#office = undefined;
+      this.#activeTerm = undefined;
       leave();
     }
     if (term.fatal) throw term.fatal;
-    this.#register.refresh('presence');
+    this.#statusWriter.refresh('presence');
     await this.#awaitWork();
     return true;
   }
 
   /** Fence, then record the new leader, then promote: so a crash at any point leaves the right breadcrumb. */
-  async #fence({ term, over }: Office, victim: Leader, active: LockState): Promise<boolean> {
+  async #fence({ term, over }: ActiveTerm, victim: Leader, active: LockState): Promise<boolean> {
     const { self, onFence, callbackTimeoutMs } = this.#settings;
     const fence = () => {
       over.signal.throwIfAborted();
@@ -197,14 +197,14 @@ export class Candidacy {
     return false;
   }
 
-  async #serve(office: Office, { epoch, since, reason, breadcrumb }: LockState): Promise<void> {
+  async #serve(activeTerm: ActiveTerm, { epoch, since, reason, breadcrumb }: LockState): Promise<void> {
     const { clock } = this.#connection;
     const { self, callbackTimeoutMs } = this.#settings;
-    const { term, over } = office;
+    const { term, over } = activeTerm;
     const outcome: { failure?: Error } = {};
     if (!over.signal.aborted) {
       this.#note('settled', reason);
-      this.#promote(office, epoch, outcome);
+      this.#promote(activeTerm, epoch, outcome);
     }
     await pause(clock, Infinity, over.signal);
     this.role = 'neutral';
@@ -227,7 +227,7 @@ export class Candidacy {
     await this.#release(term, 'abandoned', `${self.node} failed (${quoted(failure.message)}).`, breadcrumb);
   }
 
-  #promote({ term, over }: Office, epoch: number, outcome: { failure?: Error }): void {
+  #promote({ term, over }: ActiveTerm, epoch: number, outcome: { failure?: Error }): void {
     const { signal } = over;
     const remainingMs = () => (signal.aborted ? 0 : term.remainingMs());
     const leadership: Leadership = { epoch, signal, remainingMs, isHeld: () => remainingMs() > 0 };
@@ -295,7 +295,7 @@ export class Candidacy {
   }
 
   #note(kind: GroupEvent['kind'], reason: string, node = this.#settings.self.node): void {
-    this.#register.note({
+    this.#statusWriter.note({
       kind,
       reason,
       node,
@@ -306,7 +306,7 @@ export class Candidacy {
 }
 
 /** Completes "a leads, as …". */
-function vacancy({ phase, breadcrumb }: LockState): string {
+function whyLockIsFree({ phase, breadcrumb }: LockState): string {
   if (phase === 'unknown') return 'nobody held the lock';
   if (phase === 'released') return breadcrumb ? 'the lock was given up' : 'the last leader resigned';
   return phase === 'active' && breadcrumb ? `the lease of ${breadcrumb.node} ran out` : 'a takeover stalled';

@@ -10,8 +10,8 @@ import {
   type Settings,
   settingsOf,
 } from './election/options.ts';
-import { remove } from './election/register.ts';
-import { isPassing, pause } from './election/waiting.ts';
+import { remove } from './election/status-writer.ts';
+import { isTransient, pause } from './election/waiting.ts';
 import { unlistLedger } from './once/ledger-item.ts';
 import { isEmbedded } from './status.ts';
 
@@ -84,7 +84,7 @@ export class Elector {
       try {
         await election.read();
       } catch (error) {
-        if (isPassing(error)) continue;
+        if (isTransient(error)) continue;
         throw error;
       }
       const { leader } = election;

@@ -17,7 +17,7 @@ const STALE_AFTER_MS = 5 * SECOND;
 const lockSchema = z.object({ wallTime: z.number(), payload: lockStateSchema });
 const candidateSchema = z.object({ wallTime: z.number(), payload: presenceSchema });
 
-const UNLED = {
+const NO_LEADER = {
   active: null,
   since: null,
   epoch: 0,
@@ -105,7 +105,7 @@ async function statusOf(table: Table, group: string, listing: Listing): Promise<
     return describe(lock?.payload, isHeld, candidates);
   } catch (error) {
     const reason = `Its items cannot be read (${quoted(asError(error).message)}).`;
-    return { ...UNLED, reason, alarms: ['no-active'], nodes: {} };
+    return { ...NO_LEADER, reason, alarms: ['no-active'], nodes: {} };
   }
 }
 
@@ -116,7 +116,7 @@ function describeRuns(ledger: Ledger, lockState: LockState | undefined, isHeld: 
     lockState && { epoch: lockState.epoch, holder: isHeld ? lockState.owner : undefined },
   );
   const nodes = summary.active === null ? {} : { [summary.active]: nodeStatus({ role: 'active' }) };
-  return { ...UNLED, ...summary, alarms: [], nodes };
+  return { ...NO_LEADER, ...summary, alarms: [], nodes };
 }
 
 function describe(lockState: LockState | undefined, isHeld: boolean, candidates: Presence[]): GroupStatus {
@@ -138,7 +138,7 @@ function describe(lockState: LockState | undefined, isHeld: boolean, candidates:
   const reason =
     leader && !isHeld ? `The lease of ${leader} ran out, and nobody has taken over.` : lockState?.reason;
   return {
-    ...UNLED,
+    ...NO_LEADER,
     ...(active && lockState ? { active, since: lockState.since } : {}),
     epoch: lockState?.epoch ?? 0,
     reason: reason ?? 'Nobody has claimed the lock yet.',

@@ -15,7 +15,7 @@ export function placesOf(group: string) {
     /** The name under which the table keeps the group's events. */
     history: prefix,
     head: { partition: `${prefix}#state`, sort: 'head' },
-    knock: { partition: `${prefix}#state`, sort: 'knock' },
+    stopRequest: { partition: `${prefix}#state`, sort: 'knock' },
     /** The keys and runs of `elect --once`. It lists the group instead of `entry`, which implies a standing leader. */
     ledger: { partition: `${prefix}#state`, sort: 'runs' },
     segments: `${prefix}#segments`,

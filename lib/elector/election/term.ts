@@ -4,7 +4,7 @@ import type { Clock } from '../../base/time.ts';
 import { LEASE_MS } from '../../store/roster.ts';
 import { HEARTBEAT_MS, type Session } from '../../store/session.ts';
 import type { Presence, LockState } from './lock.ts';
-import { isPassing, pause } from './waiting.ts';
+import { isTransient, pause } from './waiting.ts';
 
 /**
  * How long a renewal is trusted, timed from before it was sent. Other candidates wait the whole lease, timed from after
@@ -92,7 +92,7 @@ export class Term {
       if (this.#session.phase === 'relieved') this.end(new Error('The lock was taken or deleted'));
     } catch (error) {
       this.#trouble = asError(error);
-      if (!isPassing(error)) this.end((this.fatal = this.#trouble));
+      if (!isTransient(error)) this.end((this.fatal = this.#trouble));
     }
     return RETRY_MS;
   }

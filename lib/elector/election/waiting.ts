@@ -6,7 +6,7 @@ import { hasCode } from '../../sdk/errors.ts';
 const STALE_REQUEST = ['ExpiredTokenException', 'InvalidSignatureException', 'RequestExpired'];
 
 /** Whether trying again can help. */
-export function isPassing(error: unknown): error is CloudError {
+export function isTransient(error: unknown): error is CloudError {
   if (!(error instanceof CloudError)) return false;
   return error.kind !== 'rejected' || STALE_REQUEST.some((code) => hasCode(error, code));
 }

@@ -5,9 +5,9 @@ import type { GroupEvent } from '../../failover/state/state.ts';
 import type { GroupConnection } from '../election/connect.ts';
 import { Election, POLL_MS } from '../election/election.ts';
 import { LOCK, type LockState, nextEpoch, unknownLockState } from '../election/lock.ts';
-import { remove, storeEvent } from '../election/register.ts';
+import { remove, storeEvent } from '../election/status-writer.ts';
 import { Term } from '../election/term.ts';
-import { isPassing, pause } from '../election/waiting.ts';
+import { isTransient, pause } from '../election/waiting.ts';
 import {
   type Claim,
   holds,
@@ -180,7 +180,7 @@ export class Turn {
         return await call();
       } catch (error) {
         const spentMs = clock.now() - startedAt;
-        if (!isPassing(error)) throw error;
+        if (!isTransient(error)) throw error;
         if (spentMs > (this.#stop.aborted ? PATIENCE_WHEN_STOPPED_MS : PATIENCE_MS))
           throw new Error(`The table is out of reach (${quoted(messageOf(error))}).`, { cause: error });
         await pause(clock, 20 + random.fraction() * Math.min(spentMs, SECOND));

@@ -6,7 +6,7 @@ import { signalGroup } from './process-group.ts';
 import { listPids, type Process, readMark, readProcess } from './process-table.ts';
 
 /** How long pids outside the job are remembered. After a longer gap between scans they may have been reused. */
-const STRANGERS_KEPT_MS = SECOND;
+const OUTSIDERS_KEPT_MS = SECOND;
 const LONGEST_PAUSE_MS = 200;
 const DELAY_WORTH_TELLING_MS = 2 * SECOND;
 
@@ -26,9 +26,9 @@ export class Descendants implements Job {
   /** The job's first process, kept until its session is empty. */
   #first: Process | undefined;
   /** The identities of the job's processes at the last scan. */
-  #members = new Set<string>();
+  #inJob = new Set<string>();
   /** Pids outside the job. Later scans skip them, and so are quick enough to catch a process that keeps forking. */
-  #strangers = new Set<number>();
+  #outsiders = new Set<number>();
   #scannedAt = -Infinity;
 
   constructor(keeper: number, mark: string) {
@@ -55,7 +55,7 @@ export class Descendants implements Job {
   async kill(onDelay?: (pids: number[]) => void): Promise<void> {
     await this.#killAllSeen(onDelay);
     // The job may have reused a skipped pid between two scans, so look at every process once more.
-    this.#strangers.clear();
+    this.#outsiders.clear();
     await this.#killAllSeen(onDelay);
   }
 
@@ -81,42 +81,42 @@ export class Descendants implements Job {
   }
 
   #scan(): Scan {
-    const { processes, marked, gone, strangers } = this.#read();
+    const { processes, marked, gone, outsiders } = this.#read();
     // The keeper and the reaper have a session to themselves.
     const keepersSession = processes.find(({ identity }) => identity === this.#keeper)?.session;
     const keepers = pidsOf(processes.filter(({ session }) => session === keepersSession));
     const others = processes.filter(({ pid }) => !keepers.has(pid));
     const firstSession = this.#firstSession(others, gone);
-    const members = withKin(
+    const inJob = withRelatives(
       others,
       ({ pid, identity, parent, session }) =>
-        marked.has(pid) || keepers.has(parent) || session === firstSession || this.#members.has(identity),
+        marked.has(pid) || keepers.has(parent) || session === firstSession || this.#inJob.has(identity),
     );
     // These have just lost their parent. The next scan shows their new parent, and so whether they are the job's.
-    const orphans = withKin(others, ({ parent }) => gone.has(parent));
-    const judged = pidsOf([...members, ...orphans]);
-    this.#strangers = new Set([...strangers, ...[...pidsOf(others)].filter((pid) => !judged.has(pid))]);
+    const orphans = withRelatives(others, ({ parent }) => gone.has(parent));
+    const judged = pidsOf([...inJob, ...orphans]);
+    this.#outsiders = new Set([...outsiders, ...[...pidsOf(others)].filter((pid) => !judged.has(pid))]);
 
-    const isComplete = gone.size === 0 && members.every(({ identity }) => this.#members.has(identity));
-    this.#members = new Set(members.map(({ identity }) => identity));
-    return { living: members.filter(({ isDead }) => !isDead), isComplete };
+    const isComplete = gone.size === 0 && inJob.every(({ identity }) => this.#inJob.has(identity));
+    this.#inJob = new Set(inJob.map(({ identity }) => identity));
+    return { living: inJob.filter(({ isDead }) => !isDead), isComplete };
   }
 
   #read() {
-    if (performance.now() - this.#scannedAt > STRANGERS_KEPT_MS) this.#strangers.clear();
+    if (performance.now() - this.#scannedAt > OUTSIDERS_KEPT_MS) this.#outsiders.clear();
     this.#scannedAt = performance.now();
     const processes: Process[] = [];
-    const [marked, gone, strangers] = [new Set<number>(), new Set<number>(), new Set<number>()];
+    const [marked, gone, outsiders] = [new Set<number>(), new Set<number>(), new Set<number>()];
     // The newest processes are read first, since they are the likeliest to end during the scan.
     for (const pid of listPids().reverse()) {
-      const limit = this.#strangers.has(pid) ? 'known' : readMark(pid);
+      const limit = this.#outsiders.has(pid) ? 'known' : readMark(pid);
       const process = limit === 'known' ? limit : readProcess(pid);
       if (process === 'gone') gone.add(pid);
-      else if (typeof process === 'string') strangers.add(pid);
+      else if (typeof process === 'string') outsiders.add(pid);
       else processes.push(process);
       if (typeof limit === 'object' && limit.mark === this.#mark) marked.add(pid);
     }
-    return { processes, marked, gone, strangers };
+    return { processes, marked, gone, outsiders };
   }
 
   /** The first process's session. It is forgotten once empty, since an unrelated process may reuse its number. */
@@ -139,12 +139,12 @@ function pidsOf(processes: Process[]): Set<number> {
 }
 
 /** The chosen processes, their children and those in their sessions, and so on. */
-function withKin(processes: Process[], isChosen: (process: Process) => boolean): Process[] {
-  for (let kin = processes.filter(isChosen); ;) {
-    const [pids, sessions] = [pidsOf(kin), new Set(kin.map(({ session }) => session))];
+function withRelatives(processes: Process[], isChosen: (process: Process) => boolean): Process[] {
+  for (let relatives = processes.filter(isChosen); ;) {
+    const [pids, sessions] = [pidsOf(relatives), new Set(relatives.map(({ session }) => session))];
     const more = processes.filter(({ parent, session }) => pids.has(parent) || sessions.has(session));
-    if (more.length === kin.length) return kin;
-    kin = more;
+    if (more.length === relatives.length) return relatives;
+    relatives = more;
   }
 }
 

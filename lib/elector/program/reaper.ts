@@ -15,7 +15,7 @@ const PR_SET_CHILD_SUBREAPER = 36;
 const PRCTL: Partial<Record<NodeJS.Architecture, number>> = { x64: 157, arm64: 167 };
 
 /** Commands that make their process a subreaper (it adopts orphans), then run their arguments. Node has no prctl. */
-function adopters(): [string, ...string[]][] {
+function subreaperCommands(): [string, ...string[]][] {
   const call = `${PR_SET_CHILD_SUBREAPER}, 1, 0, 0, 0`;
   const number = PRCTL[process.arch];
   const perl = `syscall(${number}, ${call}) == 0 and exec @ARGV; exit 1`;
@@ -38,6 +38,6 @@ export function startReaper(mark: string): ChildProcess {
   const works = ([file, ...args]: [string, ...string[]]) =>
     spawnSync(file, [...args, '/bin/sh', '-c', ':'], { env, stdio: 'ignore', timeout: 5 * SECOND }).status ===
     0;
-  const [file, ...args] = [...(adopters().find(works) ?? []), '/bin/sh', '-c', SCRIPT];
+  const [file, ...args] = [...(subreaperCommands().find(works) ?? []), '/bin/sh', '-c', SCRIPT];
   return spawn(file, args, { env, detached: true, stdio: ['inherit', 'inherit', 'inherit', 'ipc'] });
 }

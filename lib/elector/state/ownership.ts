@@ -2,7 +2,7 @@ import { asError } from '../../base/errors.ts';
 import { SECOND } from '../../base/time.ts';
 import type { GroupConnection } from '../election/connect.ts';
 import type { Leadership } from '../election/options.ts';
-import { isPassing, pause } from '../election/waiting.ts';
+import { isTransient, pause } from '../election/waiting.ts';
 import { type Change, type Run, segmentName } from './head.ts';
 
 const PATIENCE_MS = 30 * SECOND;
@@ -60,7 +60,7 @@ export class Ownership {
         return await call();
       } catch (error) {
         const spentMs = clock.now() - startedAt;
-        if (!isPassing(error) || spentMs > PATIENCE_MS) throw error;
+        if (!isTransient(error) || spentMs > PATIENCE_MS) throw error;
         await pause(clock, 20 + random.fraction() * Math.min(spentMs, SECOND), this.signal);
       }
     }

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { asError } from '../../base/errors.ts';
 import { SECOND } from '../../base/time.ts';
 import { checked, connect, type GroupConnection, type GroupOptions } from '../election/connect.ts';
-import { isPassing, pause } from '../election/waiting.ts';
+import { isTransient, pause } from '../election/waiting.ts';
 import { EMPTY, type Head, MAX_KEY_BYTES, MAX_VALUE_BYTES } from './head.ts';
 import { type Authority, FencedError, Ownership } from './ownership.ts';
 import { Replica, type StateView } from './replica.ts';
@@ -54,7 +54,7 @@ export class StateStore<Value = unknown> implements StateView<Value> {
   async follow({ signal }: { signal?: AbortSignal } = {}): Promise<void> {
     for (; !signal?.aborted; await pause(this.#connection.clock, FOLLOW_MS, signal)) {
       await this.refresh().catch((error: unknown) => {
-        if (!isPassing(error)) throw error;
+        if (!isTransient(error)) throw error;
       });
     }
   }
@@ -102,11 +102,11 @@ function checkedKey(key: string): string {
 
 function encoded(key: string, value: unknown): string {
   const subject = `The value of ${JSON.stringify(key)}`;
-  const json = JSON.stringify(value, (_, member: unknown) => {
+  const json = JSON.stringify(value, (_, inner: unknown) => {
     const isLost =
-      member instanceof Map || member instanceof Set || (typeof member === 'number' && !isFinite(member));
+      inner instanceof Map || inner instanceof Set || (typeof inner === 'number' && !isFinite(inner));
     if (isLost) throw new TypeError(`${subject} holds a Map, a Set, NaN or Infinity, which JSON would lose`);
-    return member;
+    return inner;
   }) as string | undefined;
   if (json === undefined) throw new TypeError(`${subject} has no form in JSON; to remove a key, use delete`);
   const bytes = Buffer.byteLength(json);

@@ -11,7 +11,7 @@ import { bytesOf, type Change, EMPTY, type Head, inSegments, openedBy, TAIL_BYTE
 import type { Ownership } from './ownership.ts';
 import type { Replica } from './replica.ts';
 
-const LISTEN_EVERY_MS = 250;
+const CHECK_EVERY_MS = 250;
 
 /** The writes that share a round trip. */
 class Batch {
@@ -30,13 +30,13 @@ export class Writer {
   #next: Batch | undefined;
   #current: Batch | undefined;
   #isCompacting = false;
-  #listenedAt: number;
+  #checkedAt: number;
 
   private constructor(ownership: Ownership, replica: Replica<unknown>, stored: Stored<Head>) {
     this.#ownership = ownership;
     this.#replica = replica;
     this.#stored = stored;
-    this.#listenedAt = ownership.connection.clock.now();
+    this.#checkedAt = ownership.connection.clock.now();
     ownership.signal.addEventListener('abort', () => {
       for (const batch of [this.#current, this.#next]) batch?.reject(ownership.signal.reason);
     });
@@ -44,7 +44,7 @@ export class Writer {
 
   /** Fences every earlier writer, and then recovers all that they wrote. */
   static async open(ownership: Ownership, replica: Replica<unknown>): Promise<Writer> {
-    const stored = await seize(ownership);
+    const stored = await takeOver(ownership);
     await ownership.persist(() => replica.catchUp(stored.value));
     ownership.check();
     const writer = new Writer(ownership, replica, stored);
@@ -70,7 +70,7 @@ export class Writer {
       await this.#commit(this.#current);
       this.#current.resolve();
       this.#compactIfDue();
-      this.#listenForKnock();
+      this.#checkForStopRequest();
     }
   }
 
@@ -108,24 +108,24 @@ export class Writer {
   }
 
   /** Stops if a successor has asked, since a busy writer could otherwise win every race to write the head. */
-  #listenForKnock(): void {
+  #checkForStopRequest(): void {
     const ownership = this.#ownership;
     const { clock, table, places } = ownership.connection;
-    if (clock.now() < this.#listenedAt + LISTEN_EVERY_MS) return;
-    this.#listenedAt = clock.now();
+    if (clock.now() < this.#checkedAt + CHECK_EVERY_MS) return;
+    this.#checkedAt = clock.now();
     ownership.launch(async () => {
-      const knock = await ownership.persist(() => table.read<Knock>(places.knock));
-      if (knock?.value.on === ownership.name) throw ownership.fenced();
+      const stopRequest = await ownership.persist(() => table.read<StopRequest>(places.stopRequest));
+      if (stopRequest?.value.on === ownership.name) throw ownership.fenced();
     });
   }
 }
 
-interface Knock {
+interface StopRequest {
   /** The writer that is asked to stop. */
   on: string;
 }
 
-async function seize(ownership: Ownership): Promise<Stored<Head>> {
+async function takeOver(ownership: Ownership): Promise<Stored<Head>> {
   const { table, places } = ownership.connection;
   let stored = await ownership.persist(() => table.read<Head>(places.head));
   while (stored?.value.own.name !== ownership.name) {
@@ -136,7 +136,11 @@ async function seize(ownership: Ownership): Promise<Stored<Head>> {
     stored = (await ownership.persist(() => table.replace(previous, head))).current;
     if (stored?.value.own.name !== own.name) continue;
     await ownership.persist(() =>
-      table.update<Knock, string>(places.knock, { on: '' }, (knock) => (knock.on = own.name)),
+      table.update<StopRequest, string>(
+        places.stopRequest,
+        { on: '' },
+        (stopRequest) => (stopRequest.on = own.name),
+      ),
     );
   }
   return stored;

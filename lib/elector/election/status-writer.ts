@@ -8,7 +8,7 @@ import type { GroupConnection } from './connect.ts';
 import type { Election } from './election.ts';
 import type { Presence } from './lock.ts';
 import { DIRECTORY } from './partitions.ts';
-import { isPassing } from './waiting.ts';
+import { isTransient } from './waiting.ts';
 
 const PRESENCE_MS = 2 * SECOND;
 /** A group that nobody has joined for this long leaves status and the alarms. */
@@ -16,7 +16,7 @@ const ENTRY_LIFE_MS = 7 * 24 * HOUR;
 const EVENTS_KEPT = 64;
 
 /** What a candidate writes for status, history and the alarms. No election waits for any of it. */
-export class Register {
+export class StatusWriter {
   readonly #connection: GroupConnection;
   readonly #session: ReturnType<Election['session']>;
   readonly #pollers: Record<'presence' | 'entry' | 'history', Poller>;
@@ -37,14 +37,14 @@ export class Register {
         task().then(
           () => intervalMs,
           (error: unknown) => {
-            if (!isPassing(error)) fail(asError(error));
+            if (!isTransient(error)) fail(asError(error));
             return SECOND;
           },
         ),
       );
     this.#pollers = {
-      presence: poller(() => this.#attend(election, presence()), PRESENCE_MS),
-      entry: poller(() => this.#enrol(), HOUR),
+      presence: poller(() => this.#writePresence(election, presence()), PRESENCE_MS),
+      entry: poller(() => this.#writeEntry(), HOUR),
       history: poller(() => this.#writeEvents(), WHEN_ASKED),
     };
   }
@@ -66,14 +66,14 @@ export class Register {
     await Promise.allSettled([this.#writeEvents(), remove(this.#connection, session)]);
   }
 
-  async #attend(election: Election, presence: Presence | undefined): Promise<void> {
+  async #writePresence(election: Election, presence: Presence | undefined): Promise<void> {
     if (!presence) return;
     if (this.#session.phase === 'current') await this.#session.renew(presence);
     if (this.#session.phase !== 'current') await this.#session.takeOver(presence);
     await election.sweep();
   }
 
-  async #enrol(): Promise<void> {
+  async #writeEntry(): Promise<void> {
     const { table, places, clock, random } = this.#connection;
     const expiresAt = Math.round((clock.wallTime() + ENTRY_LIFE_MS) / SECOND);
     const entry = {

@@ -30,7 +30,13 @@ import { Alarms } from './alarms.ts';
 import type { CheckedGroup } from './checked-group.ts';
 import { addDashboard } from './dashboard.ts';
 import type { Foundation } from './foundation.ts';
-import { bundledFunction, functionRole, optionsFor, setupResource, type Surroundings } from './functions.ts';
+import {
+  bundledFunction,
+  functionRole,
+  optionsFor,
+  setupResource,
+  type FunctionContext,
+} from './functions.ts';
 import { checkIdsFirst } from './id-checks.ts';
 import { deployInPlace } from './in-place.ts';
 import { layOut, type Layout } from './layout.ts';
@@ -157,7 +163,7 @@ export class FailoverController extends Construct implements ec2.IConnectable {
       value: table.tableName,
       description: 'UNDERSTUDY_TABLE, for electors and agents',
     });
-    const loggingTo = (logs: string): Surroundings => ({
+    const loggingTo = (logs: string): FunctionContext => ({
       controllerName: this.controllerName,
       table: this.table,
       logGroup: new LogGroup(this, logs, { retention, removalPolicy }),
@@ -166,7 +172,7 @@ export class FailoverController extends Construct implements ec2.IConnectable {
     const watching = loggingTo('WatcherLogs');
     const subnets = watcherSubnets(this, vpc, vpcSubnets);
     const watchers = new Watchers(this, 'Watchers', {
-      surroundings: watching,
+      functionContext: watching,
       vpc,
       subnets,
       shard: 0,
@@ -214,7 +220,7 @@ export class FailoverController extends Construct implements ec2.IConnectable {
 
     const foundation: Foundation = {
       controller: this,
-      surroundings: watching,
+      functionContext: watching,
       vpc,
       subnets,
       watchers,
@@ -326,11 +332,11 @@ export class FailoverController extends Construct implements ec2.IConnectable {
     return group;
   }
 
-  #admin(id: string, access: 'view' | 'operate', surroundings: Surroundings): IFunction {
-    return bundledFunction(this, id, 'admin', surroundings, {
+  #admin(id: string, access: 'view' | 'operate', functionContext: FunctionContext): IFunction {
+    return bundledFunction(this, id, 'admin', functionContext, {
       functionName: adminFunctionName(this.controllerName, access),
       description: `Understudy ${this.controllerName}: lets the CLI ${access}`,
-      role: functionRole(this, `${id}Role`, surroundings, access === 'view' ? 'read' : 'put'),
+      role: functionRole(this, `${id}Role`, functionContext, access === 'view' ? 'read' : 'put'),
       // A whole core, for the status of a thousand groups. It is billed only while it answers.
       memorySize: 1769,
       ...optionsFor(adminSettings(access)),

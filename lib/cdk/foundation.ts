@@ -13,16 +13,16 @@ import {
 } from '../setup/resources.ts';
 import type { Alarms } from './alarms.ts';
 import type { DocumentContent } from './checked-group.ts';
-import { setupResource, type Surroundings } from './functions.ts';
+import { setupResource, type FunctionContext } from './functions.ts';
 import type { Network } from './network.ts';
-import { companions } from './permissions.ts';
+import { supportingStatements } from './permissions.ts';
 import { instancesOf, type Placed } from './statements.ts';
 import type { Watchers } from './watchers.ts';
 
 /** What a controller has before it knows its groups. */
 export interface Foundation {
   controller: Construct;
-  surroundings: Surroundings;
+  functionContext: FunctionContext;
   vpc: IVpc;
   subnets: ISubnet[];
   /** Shard 0's watchers. `permissions` is the scope of their role's policies. */
@@ -97,7 +97,7 @@ export function commonPolicy(
   role: IRole,
   actions: Set<string>,
 ): Construct {
-  const statements = [...actions].flatMap((action) => companions(scope, vpc, action));
+  const statements = [...actions].flatMap((action) => supportingStatements(scope, vpc, action));
   return new Policy(scope, 'Common', { roles: [role], statements });
 }
 

@@ -26,7 +26,7 @@ const TABLE_ACTIONS = {
 };
 
 /** What every function of a controller is given. */
-export interface Surroundings {
+export interface FunctionContext {
   controllerName: string;
   table: ITable;
   logGroup: ILogGroup;
@@ -36,7 +36,7 @@ export interface Surroundings {
 export function functionRole(
   scope: Construct,
   id: string,
-  { table, logGroup }: Surroundings,
+  { table, logGroup }: FunctionContext,
   access: keyof typeof TABLE_ACTIONS,
   more: PolicyStatement[] = [],
 ): Role {
@@ -85,7 +85,7 @@ export function bundledFunction(
   scope: Construct,
   id: string,
   bundle: 'watcher' | 'admin' | 'setup' | 'notifier',
-  { controllerName, table, logGroup }: Surroundings,
+  { controllerName, table, logGroup }: FunctionContext,
   options: lambda.FunctionOptions,
 ): lambda.Function {
   const directory = fileURLToPath(new URL(bundle, BUNDLES));

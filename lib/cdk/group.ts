@@ -8,11 +8,11 @@ export class FailoverGroup extends RawFailoverGroup {
   constructor(scope: Construct, id: string, props: FailoverGroupProps) {
     const { controller, groupName, nodes, ...rest } = props;
     // An ec2.Instance is a FailoverNode too, so only these two keys are taken.
-    const members = Object.entries(nodes).map(([name, { instanceId, priority }]) => [
+    const plainNodes = Object.entries(nodes).map(([name, { instanceId, priority }]) => [
       name,
       { instanceId, priority },
     ]);
-    const config = JSON.parse(JSON.stringify({ nodes: Object.fromEntries(members), ...rest }, asWritten));
+    const config = JSON.parse(JSON.stringify({ nodes: Object.fromEntries(plainNodes), ...rest }, asWritten));
     super(scope, id, { controller, groupName, config });
   }
 }

@@ -37,9 +37,9 @@ export function deployInPlace(foundation: Foundation, packing: Packing): void {
   listGroups(foundation, policies.flat(), deployments);
 }
 
-function withOwnDocuments({ surroundings }: Foundation, group: CheckedGroup): Placed {
+function withOwnDocuments({ functionContext }: Foundation, group: CheckedGroup): Placed {
   const { scope, name } = group;
-  const stem = `understudy-${surroundings.controllerName}-${name}-${scope.node.addr.slice(-8)}`;
+  const stem = `understudy-${functionContext.controllerName}-${name}-${scope.node.addr.slice(-8)}`;
   const make = (id: string, suffix: string, content: DocumentContent | undefined) =>
     content && commandDocument(scope, id, stem + suffix, content).ref;
   return {

@@ -39,11 +39,14 @@ export function layOut(controller: Construct, groups: CheckedGroup[]): Layout {
   const footprints = new Map(groups.map((group) => [group.name, footprintOf(group)]));
   const named = (names: string[]) => names.flatMap((name) => footprints.get(name) ?? []);
   const inPlace = packInPlace([...footprints.values()]);
-  const plan = planShards(specsOf(groups), (names) => Boolean(inPlace ?? packShard(named(names))));
-  if (inPlace && plan.length === 1) {
-    return { inPlace, shards: plan.map(({ index, memoryMb }) => ({ index, memoryMb, packing: inPlace })) };
+  const assigned = planShards(specsOf(groups), (names) => Boolean(inPlace ?? packShard(named(names))));
+  if (inPlace && assigned.length === 1) {
+    return {
+      inPlace,
+      shards: assigned.map(({ index, memoryMb }) => ({ index, memoryMb, packing: inPlace })),
+    };
   }
-  const shards = plan.map(({ index, memoryMb, groups: names }) => {
+  const shards = assigned.map(({ index, memoryMb, groups: names }) => {
     const packing = packShard(named(names));
     if (packing) return { index, memoryMb, packing };
     throw new PropsError(controller, tooLarge(names));

@@ -19,7 +19,7 @@ const RESOURCES_PER_WATCHER = 4;
 const RESOURCES_PER_DOCUMENT = 2;
 
 /** A message, with its remedy, for each limit that is exceeded. */
-export function passedLimits(shards: ShardLayout[], subnets: number): string[] {
+export function exceededLimits(shards: ShardLayout[], subnets: number): string[] {
   const groups = shards.flatMap(groupsOf);
   return [...ports(groups), ...documents(groups), ...tooManyResources(mostResources(shards, subnets))];
 }

@@ -61,12 +61,12 @@ export class ControllerMetrics {
   groups(condition: Condition, period = PERIOD): MathExpression {
     const { metric } = CONDITIONS[condition];
     const sources = SEEN_BY_EVERY_WATCHER.includes(condition) ? [undefined] : this.watchers;
-    const terms = sources.map(
+    const parts = sources.map(
       (watcher, index) => [`m${metric}${index}`, this.metric(metric, { period }, watcher)] as const,
     );
     return new MathExpression({
-      expression: terms.map(([id]) => `FILL(${id}, 0)`).join(' + '),
-      usingMetrics: Object.fromEntries(terms),
+      expression: parts.map(([id]) => `FILL(${id}, 0)`).join(' + '),
+      usingMetrics: Object.fromEntries(parts),
       label: metric,
       period,
     });
@@ -104,7 +104,7 @@ export class ControllerMetrics {
   }
 
   #search(metric: string, statistic: string): string {
-    const terms = `{${NAMESPACE},controller,service,watcher} controller="${this.controller}" MetricName="${metric}"`;
-    return `SEARCH('${terms}', '${statistic}', ${PERIOD.toSeconds()})`;
+    const filter = `{${NAMESPACE},controller,service,watcher} controller="${this.controller}" MetricName="${metric}"`;
+    return `SEARCH('${filter}', '${statistic}', ${PERIOD.toSeconds()})`;
   }
 }

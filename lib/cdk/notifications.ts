@@ -7,7 +7,7 @@ import { LambdaDestination } from 'aws-cdk-lib/aws-logs-destinations';
 import { type ITopic, Subscription, SubscriptionProtocol, Topic } from 'aws-cdk-lib/aws-sns';
 import { Construct } from 'constructs';
 import { LINE_TYPES, SERVICE, SNS_KEY, SNS_KEY_REFUSAL, TOLD } from '../notifier/signals.ts';
-import { bundledFunction, functionRole, type Surroundings } from './functions.ts';
+import { bundledFunction, functionRole, type FunctionContext } from './functions.ts';
 import { atSynthesis } from './synthesis.ts';
 import { PropsError } from './validation.ts';
 
@@ -22,7 +22,7 @@ export class Notifications extends Construct {
   constructor(
     scope: Construct,
     id: string,
-    surroundings: Surroundings,
+    functionContext: FunctionContext,
     props: { alarmTopic?: ITopic; alarmEmail?: string },
   ) {
     super(scope, id);
@@ -37,9 +37,9 @@ export class Notifications extends Construct {
         endpoint: email,
       });
     }
-    this.notifier = bundledFunction(this, 'Notifier', 'notifier', surroundings, {
-      description: `Understudy ${surroundings.controllerName}: sends notifications and events`,
-      role: functionRole(this, 'Role', surroundings, 'none', this.#statements(surroundings)),
+    this.notifier = bundledFunction(this, 'Notifier', 'notifier', functionContext, {
+      description: `Understudy ${functionContext.controllerName}: sends notifications and events`,
+      role: functionRole(this, 'Role', functionContext, 'none', this.#statements(functionContext)),
       timeout: Duration.minutes(1),
       environment: this.environment,
     });
@@ -81,7 +81,7 @@ export class Notifications extends Construct {
     });
   }
 
-  #statements({ table }: Surroundings): PolicyStatement[] {
+  #statements({ table }: FunctionContext): PolicyStatement[] {
     const stack = Stack.of(this);
     const statements = [
       new PolicyStatement({

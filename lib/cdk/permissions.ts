@@ -10,7 +10,7 @@ import type { CheckedGroup } from './checked-group.ts';
 import { ec2Arn } from './statements.ts';
 
 /** For fences, notices and readiness checks. */
-const LOOKS = [
+const DESCRIBE_ACTIONS = [
   'ec2:DescribeDhcpOptions',
   'ec2:DescribeInstanceStatus',
   'ec2:DescribeInstanceTypes',
@@ -49,11 +49,11 @@ export function actionsOfAll(groups: CheckedGroup[]): Set<string> {
 }
 
 /** The other permissions that an action needs. */
-export function companions(scope: Construct, vpc: IVpc, action: string): PolicyStatement[] {
+export function supportingStatements(scope: Construct, vpc: IVpc, action: string): PolicyStatement[] {
   const anywhere = (...actions: string[]) => [new PolicyStatement({ actions, resources: ['*'] })];
   switch (action) {
     case 'ec2:DescribeInstances':
-      return anywhere(action, ...LOOKS);
+      return anywhere(action, ...DESCRIBE_ACTIONS);
     case 'ssm:SendCommand':
       return anywhere('ssm:GetCommandInvocation');
     case 'ssm:ListCommands':

@@ -61,17 +61,17 @@ export function shareOf(group: CheckedGroup): Share {
 
 /** A batch for each group. Its name chooses its policy, so that adding or removing one seldom moves another. */
 export function packApart(shares: Share[]): Packing | undefined {
-  const batches = shares.map((share) => new Merger(share.frame, INTERFACE.inFull).add(share));
+  const batches = shares.map((share) => new BatchBuilder(share.frame, INTERFACE.inFull).add(share));
   return pack(batches, ({ groups: [group] }) => scatter(group?.name ?? '', POLICIES));
 }
 
 /** As few batches and policies as there can be, with interfaces named by their ids alone. */
 export function packTogether(shares: Share[]): Packing | undefined {
-  const batches: Merger[] = [];
+  const batches: BatchBuilder[] = [];
   for (const share of shares.toSorted((one, other) => (one.group.name < other.group.name ? -1 : 1))) {
     const open = batches.findLast(({ frame }) => frame === share.frame);
     if (open?.hasRoomFor(share)) open.add(share);
-    else batches.push(new Merger(share.frame, INTERFACE.byId).add(share));
+    else batches.push(new BatchBuilder(share.frame, INTERFACE.byId).add(share));
   }
   return pack(batches, () => 0);
 }
@@ -89,7 +89,7 @@ function pack(batches: Batch[], firstChoice: (batch: Batch) => number): Packing 
 }
 
 /** A batch as it grows. An instance or a document that two groups share is named once. */
-class Merger implements Batch {
+class BatchBuilder implements Batch {
   readonly groups: CheckedGroup[] = [];
   readonly frame: string;
   characters: number;

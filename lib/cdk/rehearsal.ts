@@ -3,7 +3,7 @@ import type { Problem } from '../base/problems.ts';
 import type { Config } from '../config/load.ts';
 import { CheckedGroup } from './checked-group.ts';
 import { layOut } from './layout.ts';
-import { passedLimits } from './limits.ts';
+import { exceededLimits } from './limits.ts';
 import { PropsError } from './validation.ts';
 
 /** What synthesis would refuse in a valid config file. It repeats the steps of synthesis that do not need the CDK. */
@@ -17,7 +17,7 @@ export function refusalsOfSynthesis({ groups, subnetIds }: Config): Problem[] {
     });
     key = 'groups';
     const { inPlace, shards } = layOut(scope, checked);
-    return inPlace ? [] : passedLimits(shards, subnetIds.length).map((message) => ({ key, message }));
+    return inPlace ? [] : exceededLimits(shards, subnetIds.length).map((message) => ({ key, message }));
   } catch (error) {
     if (!(error instanceof PropsError)) throw error;
     return error.problems.map((message) => ({ key, message }));

@@ -2,7 +2,7 @@ import type { ISecurityGroup, IVpc } from 'aws-cdk-lib/aws-ec2';
 import { PolicyStatement } from 'aws-cdk-lib/aws-iam';
 import type { IFunction } from 'aws-cdk-lib/aws-lambda';
 import type { Construct } from 'constructs';
-import { bundledFunction, functionRole, SETUP_TIMEOUT, type Surroundings } from './functions.ts';
+import { bundledFunction, functionRole, SETUP_TIMEOUT, type FunctionContext } from './functions.ts';
 import type { Notifications } from './notifications.ts';
 import { onSecurityGroups } from './permissions.ts';
 import { ec2Arn } from './statements.ts';
@@ -27,7 +27,7 @@ const [OPEN_IN, OPEN_OUT] = [
 /** The function behind a controller's custom resources. */
 export function setupFunction(
   scope: Construct,
-  surroundings: Surroundings,
+  functionContext: FunctionContext,
   vpc: IVpc,
   quarantine: ISecurityGroup,
   notifications: Notifications,
@@ -35,7 +35,7 @@ export function setupFunction(
   const allow = (actions: string[], resource: string) =>
     new PolicyStatement({ actions, resources: [resource] });
   const imported = notifications.importedTopic;
-  const role = functionRole(scope, 'SetupRole', surroundings, 'write', [
+  const role = functionRole(scope, 'SetupRole', functionContext, 'write', [
     allow([...DESCRIBED.map((what) => `ec2:Describe${what}`), 'route53:GetHostedZone'], '*'),
     onSecurityGroups(vpc, scope, OPEN_IN, 'ec2:RevokeSecurityGroupIngress'),
     allow(
@@ -46,8 +46,8 @@ export function setupFunction(
     ...notifications.publishing(),
     ...(imported ? [allow(['sns:GetTopicAttributes'], imported.topicArn)] : []),
   ]);
-  return bundledFunction(scope, 'Setup', 'setup', surroundings, {
-    description: `Understudy ${surroundings.controllerName}: deploys groups for CloudFormation`,
+  return bundledFunction(scope, 'Setup', 'setup', functionContext, {
+    description: `Understudy ${functionContext.controllerName}: deploys groups for CloudFormation`,
     role,
     timeout: SETUP_TIMEOUT,
     // Groups are deployed one at a time, and each reads every other group's claim.

@@ -16,7 +16,7 @@ import {
 } from './foundation.ts';
 import { listGroups } from './group-list.ts';
 import { groupsOf, type ShardLayout } from './layout.ts';
-import { passedLimits, tooManyResources } from './limits.ts';
+import { exceededLimits, tooManyResources } from './limits.ts';
 import { actionsOfAll } from './permissions.ts';
 import type { Batch } from './policy-room.ts';
 import { SharedDocuments } from './shared-documents.ts';
@@ -26,12 +26,12 @@ import { PropsError } from './validation.ts';
 import { Watchers } from './watchers.ts';
 
 /** How many stacks deploy at once. Each waiting group uses up Lambda concurrency, which the watchers need too. */
-const LANES = 2;
+const PARALLEL_STACKS = 2;
 
 /** Returns the alarms of the shards beyond the first. */
 export function deployInShards(foundation: Foundation, shards: ShardLayout[]): Alarm[] {
   const { controller, permissions, watchers } = foundation;
-  refuse(controller, passedLimits(shards, foundation.subnets.length));
+  refuse(controller, exceededLimits(shards, foundation.subnets.length));
   // An instance may depend on the controller, so that dependency must leave out the shards and the dashboard.
   const dependencyRoots = controller.node.children.filter((child) => !(child instanceof Dashboard));
   Dependable.implement(controller, { dependencyRoots });
@@ -43,7 +43,7 @@ export function deployInShards(foundation: Foundation, shards: ShardLayout[]): A
   const stacks = shards.map((shard) => new ShardStack(foundation, shard, documents, actions));
   for (const [position, stack] of stacks.entries()) {
     stack.watchers.countShards(shards.length);
-    const earlier = stacks[position - LANES];
+    const earlier = stacks[position - PARALLEL_STACKS];
     stack.follow(
       foundation.network,
       foundation.outlivesGroups,

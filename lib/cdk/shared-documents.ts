@@ -14,8 +14,8 @@ export class SharedDocuments {
   readonly #controllerName: string;
   readonly #stacks = new Map<string, NestedStack>();
 
-  constructor({ controller, surroundings, setup }: Foundation, groups: CheckedGroup[]) {
-    this.#controllerName = surroundings.controllerName;
+  constructor({ controller, functionContext, setup }: Foundation, groups: CheckedGroup[]) {
+    this.#controllerName = functionContext.controllerName;
     for (const [key, own] of documentStacks(groups)) {
       const stack = new NestedStack(controller, `Documents${key}`, { suppressTemplateIndentation: true });
       for (const one of own) {

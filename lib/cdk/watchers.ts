@@ -7,7 +7,7 @@ import { Construct } from 'constructs';
 import { watcherSettings } from '../aws/functions.ts';
 import { hashOf } from '../base/digest.ts';
 import { watcherOfShard } from '../spec/shards.ts';
-import { bundledFunction, functionRole, optionsFor, type Surroundings } from './functions.ts';
+import { bundledFunction, functionRole, optionsFor, type FunctionContext } from './functions.ts';
 
 /** The schedule's period. An invocation that is later than this is dropped, since the next is already due. */
 const TICK = Duration.minutes(1);
@@ -19,7 +19,7 @@ export function watcherName({ subnetId, node }: ISubnet): string {
 }
 
 export interface WatchersProps {
-  surroundings: Surroundings;
+  functionContext: FunctionContext;
   vpc: IVpc;
   subnets: ISubnet[];
   shard: number;
@@ -38,7 +38,7 @@ export class Watchers extends Construct {
 
   constructor(scope: Construct, id: string, props: WatchersProps) {
     super(scope, id);
-    this.role = functionRole(this, 'Role', props.surroundings, 'watch', [lambdaInterfaces()]);
+    this.role = functionRole(this, 'Role', props.functionContext, 'watch', [lambdaInterfaces()]);
     this.securityGroup = props.securityGroup ?? this.#securityGroup(props.vpc);
     this.#shard = props.shard;
     this.#bySubnet = new Map(props.subnets.map((subnet) => [subnet, this.#watcher(props, subnet)]));
@@ -76,10 +76,10 @@ export class Watchers extends Construct {
     return group;
   }
 
-  #watcher({ surroundings, vpc, shard, memoryMb }: WatchersProps, subnet: ISubnet): LambdaFunction {
+  #watcher({ functionContext, vpc, shard, memoryMb }: WatchersProps, subnet: ISubnet): LambdaFunction {
     const name = this.#nameIn(subnet);
-    return bundledFunction(this, name, 'watcher', surroundings, {
-      description: `Understudy ${surroundings.controllerName}: watcher ${name}, in ${subnet.subnetId}`,
+    return bundledFunction(this, name, 'watcher', functionContext, {
+      description: `Understudy ${functionContext.controllerName}: watcher ${name}, in ${subnet.subnetId}`,
       role: this.role,
       memorySize: memoryMb,
       vpc,

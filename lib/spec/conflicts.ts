@@ -39,12 +39,12 @@ function conflicts(groups: Claims[]): Violation[] {
 }
 
 function* sharedInstances(groups: Claims[]): Iterable<Violation> {
-  const tenants = new Map<string, Claims[]>();
+  const byInstance = new Map<string, Claims[]>();
   for (const claim of groups) {
     for (const [name, node] of Object.entries(claim.nodes)) {
       if (!node) continue;
-      const others = (tenants.get(node.instanceId) ?? []).filter((other) => other !== claim);
-      tenants.set(node.instanceId, [...others, claim]);
+      const others = (byInstance.get(node.instanceId) ?? []).filter((other) => other !== claim);
+      byInstance.set(node.instanceId, [...others, claim]);
       const rival = others.find((other) => objectionToSharing(other, claim));
       if (!rival) continue;
       const message = `${node.instanceId} is also in group ${rival.group}, and ${objectionToSharing(rival, claim)}`;

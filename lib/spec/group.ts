@@ -15,9 +15,9 @@ const node = z.strictObject({
   priority: z.int().min(0).max(1000).default(1),
 });
 
-const nodes = z.record(name, node).superRefine((members, context) => {
+const nodes = z.record(name, node).superRefine((byName, context) => {
   const report = (message: string, ...path: string[]) => context.addIssue({ code: 'custom', path, message });
-  const entries = Object.entries(members);
+  const entries = Object.entries(byName);
   if (entries.length < 2 || entries.length > MAX_NODES) {
     report(`has ${entries.length}; give a group 2 to ${MAX_NODES} nodes`);
   } else if (entries.filter(([, { priority }]) => priority !== 0).length < 2) {

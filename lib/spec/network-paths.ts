@@ -53,7 +53,7 @@ export function findPaths(subnets: WatcherSubnet[], endpoints: Endpoint[], needs
 
   const exits = new Set(leaving.map(({ exit }) => (exit?.kind === 'other' ? undefined : exit?.id)));
   const [onlyExit] = exits.size === 1 && leaving.length === subnets.length ? exits : [];
-  const lonely = endpoints.filter(
+  const singleZone = endpoints.filter(
     ({ service, zones }) => zones === 1 && calls.some((one) => one === service),
   );
   const warnings = [
@@ -62,7 +62,7 @@ export function findPaths(subnets: WatcherSubnet[], endpoints: Endpoint[], needs
           `Every watcher reaches AWS through ${onlyExit}; unless that spans zones, give each zone its own NAT.`,
         ]
       : []),
-    ...lonely.map(({ service }) => `The ${service} endpoint is in one zone; add a subnet in another.`),
+    ...singleZone.map(({ service }) => `The ${service} endpoint is in one zone; add a subnet in another.`),
   ];
   return {
     missing: needs.filter((service) => subnets.some((subnet) => !subnet.exit && lacks(subnet, service))),

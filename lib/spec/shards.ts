@@ -104,25 +104,25 @@ function placesFor(spec: GroupSpec): number {
 function clustersOf(specs: Record<string, GroupSpec>): Cluster[] {
   const instancesOf = (spec: GroupSpec) => Object.values(spec.nodes).map(({ instanceId }) => instanceId);
   const entries = Object.entries(specs).sort(([one], [other]) => (one < other ? -1 : 1));
-  const tenants = new Map<string, typeof entries>();
+  const byInstance = new Map<string, typeof entries>();
   for (const entry of entries) {
-    for (const id of instancesOf(entry[1])) tenants.set(id, [...(tenants.get(id) ?? []), entry]);
+    for (const id of instancesOf(entry[1])) byInstance.set(id, [...(byInstance.get(id) ?? []), entry]);
   }
   const clusters: Cluster[] = [];
   const unplaced = new Set(entries);
   for (const first of unplaced) {
-    const members = new Set([first]);
-    for (const member of members) {
-      unplaced.delete(member);
-      for (const id of instancesOf(member[1])) {
-        for (const neighbour of tenants.get(id) ?? []) members.add(neighbour);
-        tenants.delete(id);
+    const linked = new Set([first]);
+    for (const entry of linked) {
+      unplaced.delete(entry);
+      for (const id of instancesOf(entry[1])) {
+        for (const neighbour of byInstance.get(id) ?? []) linked.add(neighbour);
+        byInstance.delete(id);
       }
     }
     clusters.push({
-      groups: [...members].map(([name]) => name),
-      places: sum([...members].map(([, spec]) => placesFor(spec))),
-      probes: sum([...members].map(([, spec]) => probesPerSecond(spec))),
+      groups: [...linked].map(([name]) => name),
+      places: sum([...linked].map(([, spec]) => placesFor(spec))),
+      probes: sum([...linked].map(([, spec]) => probesPerSecond(spec))),
     });
   }
   return clusters.sort((one, other) => other.places - one.places);

@@ -76,7 +76,7 @@ export type Effect =
       fenceId: string;
     } & NodeRef)
   | (InstanceChange & { callId: string } & NodeRef)
-  /** `previous` is the bulletin to tally. */
+  /** `previous` is the id of the last message, whose replies are to be counted. */
   | { kind: 'follow'; node: string; ip: string; epoch: number; lead: number; previous?: string }
   | { kind: 'locate'; resource: number }
   | { kind: 'move'; resource: number; seen: Placement; node: string };
@@ -143,7 +143,7 @@ export function effectKey(effect: {
   return `${effect.kind} ${effect.resource ?? effect.node} ${effect.epoch ?? ''}`;
 }
 
-/** What came of one round: the tally of the bulletin before, and the sending of the next. */
+/** What came of one round: the replies to the last message, and the sending of the next. */
 export interface Round {
   tally?: Tally;
   commandId?: string;

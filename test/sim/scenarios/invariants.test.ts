@@ -7,9 +7,8 @@ import { A_WHILE, answer, settlesOn, start } from './support.ts';
 /** Stands in for a bug: every decision also does this. Returns what takes the bug out again. */
 function plantBug(world, bug) {
   world.checker.expectsErrors = true;
-  const say = Plan.prototype.say;
   const spy = vi.spyOn(Plan.prototype, 'say').mockImplementation(function (reason) {
-    say.call(this, reason);
+    this.state.reason = reason;
     if (!this.state.operator.released) bug(this);
   });
   return () => spy.mockRestore();

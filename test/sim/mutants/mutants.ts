@@ -16,10 +16,11 @@ export interface Mutant {
 
 /** The simulator runs a model of guard.sh, and guard.test.ts holds the two together. */
 const GUARD = 'test/sim/world/guard.ts';
-const ABSORB = 'lib/failover/absorb/fences.ts';
-const TEND = 'lib/failover/active/supervise.ts';
+const OPEN = 'lib/failover/fence/open.ts';
+const ISOLATE = 'lib/failover/fence/isolate.ts';
+const STOP = 'lib/failover/fence/stop.ts';
+const STAGES = 'lib/failover/rejoin/stages.ts';
 const REPLACE = 'lib/failover/active/replace.ts';
-const OUTAGE = 'lib/failover/state/outage.ts';
 const FIRST_CONTACT = 'lib/failover/active/first-contact.ts';
 const COPIES = 'lib/failover/data/copies.ts';
 const COMPARE = 'lib/failover/takeover/compare.ts';
@@ -42,24 +43,25 @@ export const MUTANTS: Record<string, Mutant> = {
     "Item: encode(item), ...(item.sort !== 'state' && condition(expected))",
   ]),
   'demote-before-restore': mutant('A node is demoted before it gets its network back', [
-    'lib/failover/rejoin.ts',
-    'standDown, awaitStandby, restoreNetwork,',
-    'restoreNetwork, standDown, awaitStandby,',
+    STAGES,
+    'if (!hasStoodDown(plan, fence))',
+    `if (undo?.isolation && undo.isolation !== 'undone') return { name: 'restoring-network', undo };
+     if (!hasStoodDown(plan, fence))`,
   ]),
   'late-calls': mutant('A node is no candidate while an EC2 call about it could land', [
-    'lib/failover/state/fence.ts',
+    'lib/base/cloud.ts',
     'LATE_CALL_MS = 5 * MINUTE',
     'LATE_CALL_MS = 0',
   ]),
   'stop-proof': mutant('A stop proves nothing until the instance is stopped', [
-    ABSORB,
-    "if (result.state === 'stopped') proveDown(",
-    'proveDown(',
+    STOP,
+    "if (state === 'stopped') proveDown(draft, fence, state)",
+    "proveDown(draft, fence, 'stopped')",
   ]),
   'isolation-proof': mutant('Isolation does not prove a node inactive', [
-    ABSORB,
-    "fence.proof ??= 'isolated'",
-    "fence.proof = 'inactive'",
+    ISOLATE,
+    "prove(fence, 'isolated')",
+    "prove(fence, 'inactive')",
   ]),
   'failed-promotion': mutant('A node whose promotion failed is fenced', [
     'lib/failover/takeover/begin.ts',
@@ -164,7 +166,7 @@ export const MUTANTS: Record<string, Mutant> = {
   ]),
   follow: mutant('Each standby is pointed at the new active', [
     SUCCESSION,
-    "commandsOf(spec).follow === undefined ? 'following' : 'unpointed'",
+    "!spec.traits.canFollow ? 'following' : 'unpointed'",
     "'following'",
   ]),
   'first-address': mutant('First contact takes no address from its holder', [
@@ -174,18 +176,18 @@ export const MUTANTS: Record<string, Mutant> = {
   ]),
   'first-election': mutant('First contact elects nobody on the word of probes alone', [
     FIRST_CONTACT,
-    'if (!spec.service?.commands) return undefined;',
+    "if (spec.traits.roleEvidence !== 'probes') return undefined;",
     'return undefined;',
   ]),
 
   // Do no harm.
   'stop-wait': mutant('An instance is not touched before 10 s of failure', [
-    OUTAGE,
+    'lib/failover/fence/instance.ts',
     "if (isAsked || fence.rejoin === 'held' || cause === 'rogue') return true;",
     'return true;',
   ]),
   'cold-wait': mutant('A cold service that lives is not moved before 10 s of failure', [
-    OUTAGE,
+    'lib/failover/state/outage.ts',
     'isCold(spec) && mayLive',
     'false',
   ]),
@@ -195,12 +197,12 @@ export const MUTANTS: Record<string, Mutant> = {
     '',
   ]),
   'call-off': mutant('An active that works again ends the takeover', [
-    'lib/failover/active/call-off.ts',
+    OPEN,
     'const isAutomatic = !takeover ||',
     'const isAutomatic = false &&',
   ]),
   'roll-call': mutant('Nothing irreversible is done until the candidate has answered', [
-    'lib/failover/fencing.ts',
+    'lib/failover/fence/tighten.ts',
     'needsCandidate ? unheardCandidate(plan) : undefined',
     'undefined',
   ]),
@@ -210,12 +212,12 @@ export const MUTANTS: Record<string, Mutant> = {
     '',
   ]),
   shutdown: mutant("Someone else's shutdown is given its time", [
-    'lib/failover/hard-fence.ts',
+    STOP,
     'now >= fence.at + spec.timeouts.shutdown',
     'true',
   ]),
   'own-stops': mutant('Understudy starts only what it has stopped', [
-    'lib/failover/rejoin.ts',
+    STAGES,
     "isStoppedByOthers(fence) && fence.rejoin !== 'asked'",
     'false',
   ]),
@@ -261,8 +263,8 @@ export const MUTANTS: Record<string, Mutant> = {
     'AllowReassociation: true',
   ]),
   'destructive-stop': mutant('No stop is sent where it would destroy something', [
-    'lib/failover/state/fence.ts',
-    'fence.before?.stopHazard',
+    STOP,
+    'fence.undo?.before.stopHazard',
     'undefined',
   ]),
 
@@ -274,7 +276,7 @@ export const MUTANTS: Record<string, Mutant> = {
   ]),
   'verified-credit': mutant('A promotion earns credit only once it is seen to have worked', [
     'lib/failover/takeover/settle.ts',
-    'if (seenActive || !spec.service) credit',
+    'if (seenActive || !hasRoles(spec)) credit',
     'credit',
   ]),
   'lasting-yes': mutant('A yes that outlasted the active is recorded for any watcher', [
@@ -284,8 +286,8 @@ export const MUTANTS: Record<string, Mutant> = {
   ]),
   'dead-standby': mutant('A dead standby is restarted', [
     'lib/failover/upkeep/revive.ts',
-    '!revives && commandsOf(spec).restart === undefined',
-    '!revives',
+    '!canRevive && !spec.traits.canRestart',
+    '!canRevive',
   ]),
   'slow-standby': mutant('A standby that is slow to answer holds up no failover', [
     REPLACE,
@@ -304,17 +306,17 @@ export const MUTANTS: Record<string, Mutant> = {
     'false',
   ]),
   'true-answer': mutant('Every request gets its answer', [
-    'lib/failover/fences.ts',
+    OPEN,
     'if (request) plan.answer(request, outcome, reason);',
     '',
   ]),
   'original-groups': mutant("A node's own security groups are recorded once", [
-    ABSORB,
-    'fence.before.groups = {',
-    'fence.before.groups = facts.groups ?? {',
+    ISOLATE,
+    'undo.before.groups = {',
+    'undo.before.groups = facts.groups ?? {',
   ]),
   'address-repair': mutant('An address that goes astray is moved back', [
-    TEND,
+    'lib/failover/active/supervise.ts',
     'repairResources(plan, active);',
     '',
   ]),

@@ -1,7 +1,7 @@
 import type { Mutant } from './mutants.ts';
 
 const COPIES = 'lib/failover/data/copies.ts';
-const OUTAGE = 'lib/failover/state/outage.ts';
+const STAGES = 'lib/failover/rejoin/stages.ts';
 const SUCCESSION = 'lib/failover/data/succession.ts';
 const TRACK = 'lib/failover/data/track.ts';
 const DATA = 'test/sim/scenarios/data.test.ts';
@@ -36,7 +36,7 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
   },
   'early-release': {
     rule: 'A node that was stopped stays in quarantine until its service has started',
-    patches: [['lib/failover/rejoin.ts', 'standDown, awaitStandby, ', 'standDown, ']],
+    patches: [[STAGES, 'if (mayStartAsActive(plan, fence))', 'if (false)']],
     scenario: [NODES, 'stays in quarantine until'],
   },
   'went-down': {
@@ -139,15 +139,13 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
   },
   'acts-again': {
     rule: 'A node is not overwritten before its role has been read afresh',
-    patches: [
-      ['lib/failover/rejoin.ts', '!fence.rewriting && mayActAgain(plan, member.node, fence)', 'false'],
-    ],
+    patches: [[STAGES, '!fence.standby.isRewriting && mayActAgain(plan, fence)', 'false']],
     scenario: [DATA, 'promoted again just before its successor'],
   },
   'come-back': {
     rule: 'A second active that comes back after each kill is given the time to step down',
     patches: [
-      ['lib/failover/fencing.ts', 'hasComeBack(plan, node, fence) || (hasOutlived', 'false && (hasOutlived'],
+      ['lib/failover/fence/demote.ts', 'hasComeBack(plan, fence) || (hasOutlived', 'false && (hasOutlived'],
     ],
     scenario: [FINISHING, 'it is cut off meanwhile'],
   },
@@ -158,7 +156,9 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
   },
   'revoked-stop': {
     rule: 'An active that works again is not powered off for a revoked lease',
-    patches: [[OUTAGE, 'triesDemotion(spec, fence) && hasHardMethod(spec)', 'false']],
+    patches: [
+      ['lib/failover/fence/instance.ts', 'triesDemotion(spec, fence) && hasHardMethod(spec)', 'false'],
+    ],
     scenario: [PROPORTION, 'because its lease was revoked'],
   },
   'mistyped-takeover': {
@@ -168,7 +168,7 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
   },
   'mistyped-wait': {
     rule: 'Time under probes that may be mistyped shortens no wait',
-    patches: [[OUTAGE, "!fence && !areProbesProven(plan, 'active')", 'false']],
+    patches: [['lib/failover/state/outage.ts', "!fence && !areProbesProven(plan, 'active')", 'false']],
     scenario: [PROPORTION, 'time under a mistyped probe'],
   },
   'seeming-lead': {
@@ -210,12 +210,12 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
   },
   'unproven-revival': {
     rule: 'With nobody serving, a dead node whose fence was given up is restarted',
-    patches: [['lib/failover/upkeep/revive.ts', ' || liftedAt !== undefined;', ';']],
+    patches: [['lib/failover/upkeep/revive.ts', " || phase === 'rejoining';", ';']],
     scenario: [FINISHING, 'given up while the fencing command ran'],
   },
   'command-pause': {
     rule: 'A second active that outlives the fencing command is given the time to step down',
-    patches: [['lib/failover/fence-command.ts', 'command.trouble !== undefined &&', 'false &&']],
+    patches: [['lib/failover/fence/command.ts', 'command.trouble !== undefined &&', 'false &&']],
     scenario: [FINISHING, 'that the fencing command reboots'],
   },
   'no-fork': {

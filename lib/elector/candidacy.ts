@@ -115,13 +115,13 @@ export class Candidacy {
   async #contest(): Promise<void> {
     await this.#election.read();
     if (this.isWithdrawn) return;
-    const { lockState, standing } = this.#election;
+    const { lockState, liveness } = this.#election;
     if (lockState && lockState.epoch >= this.#memory.lockState.epoch) this.#memory.lockState = lockState;
     const isFree =
       lockState === this.#memory.lockState &&
       (lockState.phase === 'released' || lockState.owner === this.#settings.id);
     if (!lockState) await this.#createLock();
-    else if (!this.#isCeding && (isFree || standing === 'expired') && (await this.#claim())) return;
+    else if (!this.#isCeding && (isFree || liveness === 'expired') && (await this.#claim())) return;
     if (!this.isWithdrawn) await this.#becomeStandby();
   }
 

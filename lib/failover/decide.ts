@@ -15,11 +15,11 @@ import { electsItself } from './state/settings.ts';
 import type { View } from './state/view.ts';
 import { advanceTakeover } from './takeover/advance.ts';
 import { locateResources } from './takeover/resources.ts';
-import { clearTheWay } from './takeover/self-electing.ts';
+import { unblockElection } from './takeover/self-electing.ts';
 import { raiseAlarms } from './upkeep/alarms.ts';
 import { informFollowers } from './upkeep/followers.ts';
 import { scheduleInspections } from './upkeep/inspections.ts';
-import { reviveTheDead } from './upkeep/revive.ts';
+import { startDeadServices } from './upkeep/revive.ts';
 
 /**
  * What the holder of a group's lock should do now. Does no I/O and reads no clock; `view.state` becomes the
@@ -41,12 +41,12 @@ export function decide(view: View): Plan {
   callOffIfPointless(plan);
   callOffNeedlessRestart(plan);
   callOffNeedlessElection(plan);
-  steer(plan);
+  beginTakeoverIfNeeded(plan);
   if (plan.breadcrumb.takeover) advanceTakeover(plan);
-  if (electsItself(plan.spec)) clearTheWay(plan);
+  if (electsItself(plan.spec)) unblockElection(plan);
   advanceFences(plan);
   alignCopies(plan);
-  reviveTheDead(plan);
+  startDeadServices(plan);
   scheduleInspections(plan);
   locateResources(plan);
   informFollowers(plan);
@@ -55,7 +55,7 @@ export function decide(view: View): Plan {
 }
 
 /** Begins a takeover if one is called for. */
-function steer(plan: Plan): void {
+function beginTakeoverIfNeeded(plan: Plan): void {
   const { table, takeover } = plan.breadcrumb;
   // An active whose addresses are slow to move must still be replaced if it fails.
   if (takeover && takeover.step !== 'placing') return;

@@ -8,10 +8,10 @@ import type { Claim } from './claims.ts';
 /** Refuses to drop a fencing method while a node is fenced by it, since the watchers could then not undo the fence. */
 export function strandedNodes({ nodes, fencing: { methods } }: GroupSpec, state: GroupState): string[] {
   if (methods.includes('stop') || isReleasedOnRequest(state.operator)) return [];
-  const standing = (step: string | undefined) => step !== undefined && step !== 'undone';
+  const isInForce = (step: string | undefined) => step !== undefined && step !== 'undone';
   return Object.entries(state.breadcrumb.fences).flatMap(([node, fence]) => {
     if (fence.isTerminated || nodes[node]?.instanceId !== fence.instanceId) return [];
-    const needed = standing(fence.undo?.stop) ? 'stop' : standing(fence.undo?.isolation) && 'isolate';
+    const needed = isInForce(fence.undo?.stop) ? 'stop' : isInForce(fence.undo?.isolation) && 'isolate';
     if (!needed || methods.includes(needed)) return [];
     const cause = `Node ${node} is fenced by ${needed}, and without that method the watchers may not release it`;
     return `${cause}; keep ${needed} in fencing.methods until ${node} has rejoined.`;

@@ -9,7 +9,7 @@ import { keys, sessionsOf, type Stored, type Table } from './table.ts';
  */
 export class CustodyTracker {
   /** `lost` is final, since the times that this watcher remembers are on a clock that has since been adjusted. */
-  standing: 'awaited' | 'held' | 'lost' = 'awaited';
+  phase: 'awaited' | 'held' | 'lost' = 'awaited';
   private readonly table: Table;
   private readonly roster: Pick<Roster<unknown>, 'now'>;
   private readonly own: Custody;
@@ -27,14 +27,11 @@ export class CustodyTracker {
 
   follow(state: GroupState): void {
     const { shard, clockOffset } = custodyOf(state);
-    if (this.standing === 'awaited' && shard === this.own.shard) {
-      this.standing = 'held';
+    if (this.phase === 'awaited' && shard === this.own.shard) {
+      this.phase = 'held';
       this.own.clockOffset = clockOffset;
-    } else if (
-      this.standing === 'held' &&
-      (shard !== this.own.shard || clockOffset !== this.own.clockOffset)
-    ) {
-      this.standing = 'lost';
+    } else if (this.phase === 'held' && (shard !== this.own.shard || clockOffset !== this.own.clockOffset)) {
+      this.phase = 'lost';
     }
   }
 

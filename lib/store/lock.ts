@@ -9,13 +9,13 @@ export function mayHold<Payload>(
   roster: Roster<Payload>,
 ): boolean {
   if (!session.isBeating || !roster.isFresh) return false;
-  return !lock || lock.session === session.name || roster.standing(lock.session) === 'expired';
+  return !lock || lock.session === session.name || roster.liveness(lock.session) === 'expired';
 }
 
 /** The live session to which a holder that cannot make progress should pass the lock. */
 export function nextHolder<Payload>(session: Session<Payload>, roster: Roster<Payload>): string | undefined {
   const others = [...roster.sessions.keys()]
-    .filter((name) => name !== session.name && roster.standing(name) === 'live')
+    .filter((name) => name !== session.name && roster.liveness(name) === 'live')
     .sort();
   return others.find((name) => name > session.name) ?? others[0];
 }

@@ -9,11 +9,11 @@ export const LEASE_MS = 3 * SECOND;
 const LONGEST_GAP_MS = 2 * SECOND;
 
 /** `unproven`: the session has not yet been seen to be renewed, nor to go unrenewed for a whole lease. */
-export type Standing = 'live' | 'unproven' | 'expired';
+export type Liveness = 'live' | 'unproven' | 'expired';
 
 export interface Sighting<Payload> {
   stored: Stored<SessionRecord<Payload>>;
-  standing: Standing;
+  liveness: Liveness;
   stillSince: number;
 }
 
@@ -50,14 +50,14 @@ export class Roster<Payload> {
 
   /** Whether some live session has missed a beat, so that its expiry is worth watching for closely. */
   get hasLateSession(): boolean {
-    for (const { standing, stillSince } of this.sessions.values()) {
-      if (standing !== 'expired' && this.readAt - stillSince > SECOND / 2) return true;
+    for (const { liveness, stillSince } of this.sessions.values()) {
+      if (liveness !== 'expired' && this.readAt - stillSince > SECOND / 2) return true;
     }
     return false;
   }
 
-  standing(name: string): Standing {
-    return this.sessions.get(name)?.standing ?? 'expired';
+  liveness(name: string): Liveness {
+    return this.sessions.get(name)?.liveness ?? 'expired';
   }
 
   /** `canWrite`: whether the observer's own writes are landing. If they are not, it expires no other session. */
@@ -79,12 +79,12 @@ export class Roster<Payload> {
       const known = this.sessions.get(item.sort);
       if (known?.stored.writeId !== item.writeId) {
         const stored = decode<SessionRecord<Payload>>(item);
-        this.sessions.set(item.sort, { stored, standing: known ? 'live' : 'unproven', stillSince: endedAt });
+        this.sessions.set(item.sort, { stored, liveness: known ? 'live' : 'unproven', stillSince: endedAt });
         this.clockOffset = Math.max(this.clockOffset, stored.value.clock - endedAt);
       } else if (!isUnbroken) {
         known.stillSince = endedAt;
       } else if (startedAt - known.stillSince >= LEASE_MS) {
-        known.standing = 'expired';
+        known.liveness = 'expired';
       }
     }
   }
@@ -92,15 +92,15 @@ export class Roster<Payload> {
   /** The last write of each expired session, for a successor to inherit. */
   expired(): Record<string, string> {
     const expired: Record<string, string> = {};
-    for (const [name, { standing, stored }] of this.sessions) {
-      if (standing === 'expired' && stored.writeId !== undefined) expired[name] = stored.writeId;
+    for (const [name, { liveness, stored }] of this.sessions) {
+      if (liveness === 'expired' && stored.writeId !== undefined) expired[name] = stored.writeId;
     }
     return expired;
   }
 
   inherit(expired: Record<string, string>): void {
     for (const [name, sighting] of this.sessions) {
-      if (expired[name] === sighting.stored.writeId) sighting.standing = 'expired';
+      if (expired[name] === sighting.stored.writeId) sighting.liveness = 'expired';
     }
   }
 }

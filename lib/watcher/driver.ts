@@ -174,9 +174,9 @@ export class Driver {
   private voices(): Voice[] {
     const { roster, session } = this.watch;
     const voices: Voice[] = [this.monitor.report()];
-    for (const [name, { standing, stored }] of roster.sessions) {
-      if (name === session.name || standing === 'expired') continue;
-      voices.push(standing === 'live' ? (stored.value.payload[this.group.name] ?? 'quiet') : 'absent');
+    for (const [name, { liveness, stored }] of roster.sessions) {
+      if (name === session.name || liveness === 'expired') continue;
+      voices.push(liveness === 'live' ? (stored.value.payload[this.group.name] ?? 'quiet') : 'absent');
     }
     return voices;
   }
@@ -189,7 +189,7 @@ export class Driver {
         this.isOutdated = false;
         this.accept(await this.watch.table.readState(this.group.name));
       }
-      if (this.custody.standing === 'held') await this.step(mayDecide);
+      if (this.custody.phase === 'held') await this.step(mayDecide);
       else if (mayDecide) await this.seekCustody();
       return WHEN_ASKED;
     } catch (error) {
@@ -201,7 +201,7 @@ export class Driver {
 
   private async seekCustody(): Promise<void> {
     const { watch, state } = this;
-    if (this.custody.standing === 'lost') return watch.sweep();
+    if (this.custody.phase === 'lost') return watch.sweep();
     const isAtRest = this.monitor.seesActiveWork && !state.breadcrumb.takeover;
     const isDue = !state.lock || isAtRest || watch.ports.clock.now() > this.begunAt + HANDOVER_MS;
     if (!isDue || !watch.session.isBeating || !watch.roster.isFresh) return;

@@ -43,7 +43,7 @@ export class Groups {
 
   /** Whether this shard has all groups that share an instance with this one. If not, it must not fence or release. */
   hasSharersOf({ sharers = [] }: GroupState): boolean {
-    return sharers.every((name) => this.drivers.get(name)?.custody.standing === 'held');
+    return sharers.every((name) => this.drivers.get(name)?.custody.phase === 'held');
   }
 
   async close(): Promise<void> {
@@ -58,13 +58,12 @@ export class Groups {
   ): Promise<void> {
     const driver = this.drivers.get(name);
     if (refresh) driver?.refresh();
-    const standing = driver?.custody.standing;
+    const phase = driver?.custody.phase;
     // A group that is leaving is watched until its new shard has claimed it.
-    const isWanted =
-      deployment && ((deployment.value.shard ?? 0) === this.watch.shard || standing === 'held');
-    if (isWanted && standing !== 'lost' && deployment.writeId === driver?.group.version) return;
+    const isWanted = deployment && ((deployment.value.shard ?? 0) === this.watch.shard || phase === 'held');
+    if (isWanted && phase !== 'lost' && deployment.writeId === driver?.group.version) return;
     try {
-      if (!isWanted || standing === 'lost') this.retire(name);
+      if (!isWanted || phase === 'lost') this.retire(name);
       if (isWanted) await this.deploy(name, deployment);
       this.unreadable.delete(name);
     } catch (error) {

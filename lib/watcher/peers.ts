@@ -1,20 +1,20 @@
 import { isReport } from '../health/report.ts';
-import type { Roster, Standing } from '../store/roster.ts';
+import type { Liveness, Roster } from '../store/roster.ts';
 import type { Reports } from '../store/session.ts';
 import type { Driver } from './driver.ts';
 
 /** Wakes only the groups about which another watcher has something new to say. */
 export class Peers {
-  private readonly heard = new Map<string, { standing: Standing; reports: Reports }>();
+  private readonly heard = new Map<string, { liveness: Liveness; reports: Reports }>();
 
   follow(roster: Roster<Reports>, self: string, drivers: ReadonlyMap<string, Driver>): void {
-    for (const [peer, { standing, stored }] of roster.sessions) {
+    for (const [peer, { liveness, stored }] of roster.sessions) {
       if (peer === self) continue;
       const reports = stored.value.payload;
       const before = this.heard.get(peer);
-      this.heard.set(peer, { standing, reports });
-      if (standing !== before?.standing) for (const driver of drivers.values()) driver.wake();
-      if (standing !== 'live' || reports === before?.reports) continue;
+      this.heard.set(peer, { liveness, reports });
+      if (liveness !== before?.liveness) for (const driver of drivers.values()) driver.wake();
+      if (liveness !== 'live' || reports === before?.reports) continue;
 
       for (const name of Object.keys({ ...before?.reports, ...reports })) {
         const driver = drivers.get(name);

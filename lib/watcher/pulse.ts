@@ -49,7 +49,7 @@ function summary({ group: { name, spec }, state }: Driver): GroupSummary {
 /** No watcher holds an embedded group's lock, so the first live watcher of shard 0 reports on those groups. */
 async function embedded({ shard, roster, session, table, ports }: Watch): Promise<GroupSummary[]> {
   const isFirst = [...roster.sessions].every(
-    ([name, { standing }]) => name >= session.name || standing === 'expired',
+    ([name, { liveness }]) => name >= session.name || liveness === 'expired',
   );
   if (shard !== 0 || !isFirst) return [];
   return embeddedPulse(table).catch((error: unknown) => {

@@ -172,7 +172,7 @@ class Watcher implements Watch {
   private isReadyToRelieve(waitedMs: number): boolean {
     const own = this.roster.sessions.get(this.session.name);
     if (!own || this.ports.clock.now() > own.stillSince + 1.5 * HEARTBEAT_MS) return true;
-    if (own.standing !== 'live') return false;
+    if (own.liveness !== 'live') return false;
     return [...this.groups.drivers.values()].every(({ monitor, state, holdsLock }) => {
       const healths = Object.values(monitor.report().nodes).map(({ health }) => health);
       const isBusy = healths.includes('suspect') || (holdsLock && state.breadcrumb.takeover !== undefined);
@@ -182,7 +182,7 @@ class Watcher implements Watch {
 
   private async relieve(): Promise<void> {
     const own = this.roster.sessions.get(this.session.name);
-    if (own?.standing === 'live') {
+    if (own?.liveness === 'live') {
       for (const [name, { monitor }] of this.groups.drivers) monitor.inherit(own.stored.value.payload[name]);
     }
     await this.session.takeOver(this.reports());

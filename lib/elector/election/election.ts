@@ -1,5 +1,5 @@
 import { SECOND } from '../../base/time.ts';
-import { Roster, type Sighting, type Standing } from '../../store/roster.ts';
+import { Roster, type Sighting, type Liveness } from '../../store/roster.ts';
 import { Session } from '../../store/session.ts';
 import type { GroupConnection } from './connect.ts';
 import { type Leader, LOCK, type Presence, type LockState } from './lock.ts';
@@ -30,15 +30,15 @@ export class Election {
     return (this.#roster.sessions.get(LOCK) as Sighting<LockState> | undefined)?.stored.value.payload;
   }
 
-  get standing(): Standing {
-    return this.#roster.standing(LOCK);
+  get liveness(): Liveness {
+    return this.#roster.liveness(LOCK);
   }
 
   /** Null for nobody, and undefined until the lock has been seen either to be renewed or to expire. */
   get leader(): Leader | null | undefined {
-    const { lockState, standing } = this;
-    if (lockState?.phase !== 'active' || standing === 'expired') return null;
-    return standing === 'live' ? lockState.breadcrumb : undefined;
+    const { lockState, liveness } = this;
+    if (lockState?.phase !== 'active' || liveness === 'expired') return null;
+    return liveness === 'live' ? lockState.breadcrumb : undefined;
   }
 
   /** Reads until the lock has been seen to be renewed or to expire. */

@@ -117,14 +117,14 @@ export class Turn {
     const { clock, table, places } = this.#connection;
     const { id, node } = this.#claim;
     await this.#election.read();
-    const { lockState, standing } = this.#election;
+    const { lockState, liveness } = this.#election;
     const session = this.#election.session(LOCK);
     if (!lockState) {
       const epoch = ledgerIn(await table.store.get(places.ledger)).last?.epoch ?? 0;
       await session.takeOver(unknownLockState({ epoch }, clock.wallTime()));
       return undefined;
     }
-    if (lockState.phase !== 'released' && lockState.owner !== id && standing !== 'expired') return undefined;
+    if (lockState.phase !== 'released' && lockState.owner !== id && liveness !== 'expired') return undefined;
     const since = clock.wallTime();
     const epoch = nextEpoch(lockState.epoch, since);
     const breadcrumb = { node, epoch, info: INFO };

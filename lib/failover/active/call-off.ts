@@ -2,7 +2,7 @@
 import { SECOND } from '../../base/time.ts';
 import { isAnswering } from '../../health/detector.ts';
 import { isCold } from '../../health/settings.ts';
-import { dropFenceOfActive, isReprievable } from '../fence/open.ts';
+import { dropFenceOfActive, mayBeCalledOff } from '../fence/open.ts';
 import { recordCalledOff } from '../state/late-calls.ts';
 import { hasRecovered } from '../state/outage.ts';
 import type { Plan } from '../state/plan.ts';
@@ -17,7 +17,7 @@ export function callOffIfPointless(plan: Plan): void {
   const { breadcrumb, view } = plan;
   const { active, takeover } = breadcrumb;
   const fence = active && breadcrumb.fences[active.node];
-  if (!active || !fence || !isReprievable(plan, fence)) return;
+  if (!active || !fence || !mayBeCalledOff(plan, fence)) return;
   const { node } = active;
   const isWell = hasRecovered(plan, node);
   const isUnjudged = takeover?.cause === 'failure' && mayHaveRecoveredUnseen(plan, node);

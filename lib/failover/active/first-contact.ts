@@ -3,7 +3,7 @@ import { listed } from '../../base/words.ts';
 import { isFailure } from '../../health/detector.ts';
 import { brokenProbes } from '../../health/probe-errors.ts';
 import { keepsCopies, nodesAhead, positionOf } from '../data/copies.ts';
-import { credit, creditAsFound } from '../data/succession.ts';
+import { recordAsServed, recordAsAdopted } from '../data/succession.ts';
 import { noteSeenActive } from '../data/track.ts';
 import { dropFenceOfActive, recallHardFence } from '../fence/open.ts';
 import { prove } from '../state/fence.ts';
@@ -15,7 +15,7 @@ import { distrust } from '../state/state.ts';
 import { nodeNames, verdictOf } from '../state/view.ts';
 import { beginTakeover } from '../takeover/begin.ts';
 import { candidates, obstacle, obstacles } from '../takeover/candidates.ts';
-import { mayHideItsRole, outrankLostEpochs, unwitnessedStandbys } from '../takeover/first-takeover.ts';
+import { mayHideItsRole, outrankLostEpochs, unconfirmedStandbys } from '../takeover/first-takeover.ts';
 import { resourceHolder, resourceTrouble } from '../takeover/resources.ts';
 import { offerToAcceptLoss } from './replace.ts';
 
@@ -82,21 +82,21 @@ export function survey(plan: Plan): void {
     );
   }
   trustSurvey(plan);
-  if (!areProbesProven(plan)) creditAsFound(plan, active);
+  if (!haveProbesShownBothRoles(plan)) recordAsAdopted(plan, active);
   adopt(plan, active);
 }
 
 const NAME_ACTIVE = { code: 'name-active' } as const;
 
 /** Whether the probes have been seen to tell an active from a standby. */
-function areProbesProven({ spec, breadcrumb: { proven } }: Plan): boolean {
+function haveProbesShownBothRoles({ spec, breadcrumb: { proven } }: Plan): boolean {
   return proven.active === probeSettings(spec) && proven.standby === proven.active;
 }
 
 /** An address on another node that is running, as a clause. Probes that have proved themselves outweigh it. */
 function resourceElsewhere(plan: Plan, active: string): string | undefined {
   const { spec, view } = plan;
-  if (!hasRoles(spec) || areProbesProven(plan)) return undefined;
+  if (!hasRoles(spec) || haveProbesShownBothRoles(plan)) return undefined;
   for (const [index, { name }] of plan.group.resources.entries()) {
     const holder = view.placements[index]?.node ?? view.placements[index]?.partlyOn;
     if (holder === undefined || holder === active || inspectionOf(view, holder)?.stopped) continue;
@@ -125,7 +125,7 @@ export function adopt(plan: Plan, node: string): void {
   const { breadcrumb } = plan;
   breadcrumb.epoch += 1;
   breadcrumb.active = { ...plan.nodeRef(node), since: plan.view.wallTime, epoch: breadcrumb.epoch };
-  credit(plan, node);
+  recordAsServed(plan, node);
   breadcrumb.proven = {};
   delete breadcrumb.failedPromotions[node];
   // A Spot notice may be from a stop that its owner has since undone, so it is read again.
@@ -152,7 +152,7 @@ export function callOffNeedlessElection(plan: Plan): void {
 }
 
 function electFirst(plan: Plan): void {
-  const unasked = unwitnessedStandbys(plan);
+  const unasked = unconfirmedStandbys(plan);
   if (unasked.length > 0)
     return plan.hold(`No node looks active, but ${listed(unasked)} must first answer through SSM.`);
   const candidate = chooseFirst(plan);

@@ -82,9 +82,9 @@ function keepsTheRole(plan: Plan, active: string, standby: string | undefined): 
   // It holds more than the standby, and a fence might cut it off before the positions could show that.
   if (!spec.ready && isIntact(view, active) && nodesAhead(view, standby).includes(active)) return true;
   // One that keeps losing the role by itself has something wrong with it.
-  const isHabit =
+  const keepsLosingRole =
     recent(plan, breadcrumb.failovers).length > 0 && breadcrumb.data?.restarted?.[active] !== 'asked';
-  return keepsCopies(spec) && !isHabit && dataRank(view, active) > dataRank(view, standby);
+  return keepsCopies(spec) && !keepsLosingRole && dataRank(view, active) > dataRank(view, standby);
 }
 
 function goWithoutStandby(plan: Plan, active: string, ailment: Ailment, why: string): void {

@@ -76,20 +76,20 @@ function followMoveByHand(plan: Plan, active: string): boolean {
   if (breadcrumb.takeover || observedRole(plan, active) !== 'standby') return false;
   // A role probe that a deploy has inverted looks just the same.
   if (hasRoles(spec) && !areProbesProven(plan, 'active')) return false;
-  const [usurper, ...more] = nodeNames(view).filter((node) => observedRole(plan, node) === 'active');
-  if (usurper === undefined || more.length > 0 || breadcrumb.fences[usurper]) return false;
-  if (verdictOf(view, usurper).health !== 'healthy') return false;
-  if (!hasRoles(spec) && resourceHolder(plan, breadcrumb.settledAt) !== usurper) return false;
+  const [newActive, ...more] = nodeNames(view).filter((node) => observedRole(plan, node) === 'active');
+  if (newActive === undefined || more.length > 0 || breadcrumb.fences[newActive]) return false;
+  if (verdictOf(view, newActive).health !== 'healthy') return false;
+  if (!hasRoles(spec) && resourceHolder(plan, breadcrumb.settledAt) !== newActive) return false;
 
-  if (plan.restraint) adopt(plan, usurper);
+  if (plan.restraint) adopt(plan, newActive);
   else if (!hasRoles(spec)) return false;
-  else if (channelObstacle(view, usurper))
-    plan.hold(`${usurper} acts as active instead of ${active}, but ${channelObstacle(view, usurper)}.`);
+  else if (channelObstacle(view, newActive))
+    plan.hold(`${newActive} acts as active instead of ${active}, but ${channelObstacle(view, newActive)}.`);
   else
     beginTakeover(plan, {
-      candidate: usurper,
+      candidate: newActive,
       cause: 'repair',
-      why: `${usurper} acts as active instead of ${active}`,
+      why: `${newActive} acts as active instead of ${active}`,
     });
   return true;
 }

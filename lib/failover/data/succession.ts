@@ -21,7 +21,7 @@ import {
   wasTried,
 } from './copies.ts';
 
-interface Heir {
+interface Successor {
   node: string;
   /** Its position as it is promoted. */
   fork: bigint | undefined;
@@ -31,7 +31,7 @@ interface Heir {
   isShown: boolean;
 }
 
-/** Weighs the evidence while it is there, just before the promotion. It takes effect only with `credit`. */
+/** Weighs the evidence while it is there, just before the promotion. It takes effect only with `recordAsServed`. */
 export function planSuccession(plan: Plan, takeover: Takeover): void {
   const { data } = plan.breadcrumb;
   const { node } = takeover.candidate;
@@ -69,7 +69,7 @@ export function mayHaveCopiedRogue({ spec, view, breadcrumb: { fences, served } 
 }
 
 /** The node has been seen acting as active, so from now on it holds the newest data. */
-export function credit(plan: Plan, node: string): void {
+export function recordAsServed(plan: Plan, node: string): void {
   const { breadcrumb } = plan;
   const { succession } = dataOf(plan.view);
   if (succession?.node === node) breadcrumb.data = { copies: succession.copies };
@@ -84,10 +84,10 @@ export function credit(plan: Plan, node: string): void {
  * The same, for a node that is adopted on probes which may be wrong. No standby is pointed at it, since that standby
  * may be the real active.
  */
-export function creditAsFound(plan: Plan, node: string): void {
+export function recordAsAdopted(plan: Plan, node: string): void {
   // One that these probes have shown in both roles either has left the active's history, or is the real active.
   const strayed = earlierActives(plan.view);
-  credit(plan, node);
+  recordAsServed(plan, node);
   for (const [other, copy] of Object.entries(plan.breadcrumb.data?.copies ?? {})) {
     const isDueCommand = copy.is === 'unpointed' || copy.is === 'superseded';
     if (isDueCommand && strayed.includes(other)) Object.assign(copy, { is: 'diverged' });
@@ -123,21 +123,22 @@ function isShownCaughtUp(plan: Plan, { candidate: { node }, cause }: Takeover): 
   return (hasAnswered || hasDied) && !dataOf(view).tried && lag === 0;
 }
 
-function copiesUnder(plan: Plan, heir: Heir): Data['copies'] {
+function copiesUnder(plan: Plan, successor: Successor): Data['copies'] {
   const copies: Data['copies'] = {};
   for (const node of nodeNames(plan.view)) {
-    const standing = node === heir.node ? ({ is: 'newest' } as const) : standingUnder(plan, heir, node);
+    const standing =
+      node === successor.node ? ({ is: 'newest' } as const) : standingUnder(plan, successor, node);
     copies[node] = { ...standing, instanceId: plan.nodeRef(node).instanceId };
   }
   return copies;
 }
 
-function standingUnder(plan: Plan, heir: Heir, node: string): Standing {
+function standingUnder(plan: Plan, successor: Successor, node: string): Standing {
   const { view, spec, breadcrumb } = plan;
   const copy = copyOf(view, node);
   const fence = breadcrumb.fences[node];
   // While no copy is on record, every instance is new, and that says nothing against it.
-  const areCopiesKnown = Boolean(breadcrumb.served) || isFollower(copyOf(view, heir.node));
+  const areCopiesKnown = Boolean(breadcrumb.served) || isFollower(copyOf(view, successor.node));
   if (copy.is === 'new' && areCopiesKnown) return copy;
   // A lead over the last active cannot be read again beside the next.
   if (copy.is === 'diverged') return { ...copy, seemingLead: undefined };
@@ -145,34 +146,40 @@ function standingUnder(plan: Plan, heir: Heir, node: string): Standing {
   if (wasTried(view, node) || earlierActives(view).includes(node))
     return withUnknownWrites(spec, spec.position && '0');
 
-  // A switchover has shown the heir to be level with an active that was well.
-  if (mayHaveParted(plan, heir.node, node) && breadcrumb.takeover?.cause !== 'switchover')
+  // A switchover has shown the successor to be level with an active that was well.
+  if (mayHaveParted(plan, successor.node, node) && breadcrumb.takeover?.cause !== 'switchover')
     return withUnknownWrites(spec, '0');
 
-  // Only in the heir's own history does a position say that the node holds nothing more.
+  // Only in the successor's own history does a position say that the node holds nothing more.
   const isOnSamePath = copy.is !== 'superseded' && copy.is !== 'unchecked';
-  const fork = isOnSamePath ? heir.sharedUpTo : undefined;
-  const usual = standingWithoutLead(plan, heir, node, fork);
+  const fork = isOnSamePath ? successor.sharedUpTo : undefined;
+  const usual = standingWithoutLead(plan, successor, node, fork);
   const position = positionOf(view, node);
-  const isAhead = isOnSamePath && heir.fork !== undefined && position !== undefined && position > heir.fork;
+  const isAhead =
+    isOnSamePath && successor.fork !== undefined && position !== undefined && position > successor.fork;
   // If the position at the promotion is not known, a copy that is ahead is still kept, and only an operator can clear
   // it.
   const mayBeAhead =
-    heir.fork === undefined &&
-    positionOf(view, heir.node) !== undefined &&
-    nodesAhead(view, heir.node).includes(node);
+    successor.fork === undefined &&
+    positionOf(view, successor.node) !== undefined &&
+    nodesAhead(view, successor.node).includes(node);
   if (!isAhead && !mayBeAhead) return usual;
 
   const kept = isAhead ? withUnknownWrites(spec, fork, position.toString()) : withUnknownWrites(spec, '0');
   // Positions are not read in one instant, so a standby can seem ahead of the very node that it copies.
-  const mayCopyHeir = usual.is === 'following' || (usual.is === 'unpointed' && !breadcrumb.served);
+  const mayCopySuccessor = usual.is === 'following' || (usual.is === 'unpointed' && !breadcrumb.served);
   const isCostly = kept.is === 'diverged' || kept.is === 'superseded';
-  return mayCopyHeir && verdictOf(view, heir.node).seenActive && isCostly
+  return mayCopySuccessor && verdictOf(view, successor.node).seenActive && isCostly
     ? { is: 'diverged', fork: '0', seemingLead: position?.toString(), awaitedSince: plan.now }
     : kept;
 }
 
-function standingWithoutLead(plan: Plan, heir: Heir, node: string, fork: string | undefined): Standing {
+function standingWithoutLead(
+  plan: Plan,
+  successor: Successor,
+  node: string,
+  fork: string | undefined,
+): Standing {
   const { view, spec, breadcrumb } = plan;
   const copy = copyOf(view, node);
   const fence = breadcrumb.fences[node];
@@ -180,12 +187,12 @@ function standingWithoutLead(plan: Plan, heir: Heir, node: string, fork: string 
   const needsRejoin = canRejoin && (copy.is === 'newest' || copy.is === 'superseded' || fence);
   const reached = copy.is === 'newest' ? dataOf(view).reached : undefined;
   if (needsRejoin && fence?.cause !== 'precaution')
-    return heir.isShown ? afterFork(spec) : withUnknownWrites(spec, fork, reached);
+    return successor.isShown ? afterFork(spec) : withUnknownWrites(spec, fork, reached);
   if (copy.is === 'unchecked') return copy;
   // A promotion that failed may well have cut the node loose from the active.
   const isUndisturbed = copy.is !== 'unpointed' && !fence && !breadcrumb.failedPromotions[node]?.wasSent;
-  if (heir.node === breadcrumb.served && isUndisturbed) return { is: 'following' };
-  const isVouchedFor = copy.is === 'newest' && heir.isShown && canFollow;
+  if (successor.node === breadcrumb.served && isUndisturbed) return { is: 'following' };
+  const isVouchedFor = copy.is === 'newest' && successor.isShown && canFollow;
   // After a promotion that came to nothing there is no fork, and only an empty copy is known to hold no more.
   const clearedAt = fork ?? (spec.position && dataOf(view).tried && '0');
   return clearedAt !== undefined && positionOf(view, node) === undefined && !isVouchedFor
@@ -197,11 +204,15 @@ function standingWithoutLead(plan: Plan, heir: Heir, node: string, fork: string 
  * A standby that has fallen back lacks what the others kept, and may hold what an active wrote after it came back
  * empty.
  */
-function mayHaveParted({ view, breadcrumb: { served = '' } }: Plan, heir: string, node: string): boolean {
+function mayHaveParted(
+  { view, breadcrumb: { served = '' } }: Plan,
+  successor: string,
+  node: string,
+): boolean {
   const { restarted = {} } = dataOf(view);
   if (node === served) return false;
-  if (restarted[heir] === 'fell-back') return restarted[node] !== 'fell-back';
-  return restarted[node] === 'fell-back' && heir !== served && restarted[served] !== undefined;
+  if (restarted[successor] === 'fell-back') return restarted[node] !== 'fell-back';
+  return restarted[node] === 'fell-back' && successor !== served && restarted[served] !== undefined;
 }
 
 export function toPoint(spec: Settings): Standing {

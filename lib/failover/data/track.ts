@@ -240,7 +240,7 @@ function noteWhoIsCaughtUp(plan: Plan, served: string): void {
     const { health, fellBack, returning } = verdictOf(view, node);
     const readiness = hasEnded && copy.is === 'following' ? readinessOf(view, node) : undefined;
     if (!seenActive && copy.is === 'behind') {
-      if (hasEnded && !fellBack && hasMadeUpForIt(plan, node)) setCopy(plan, node, { is: 'was-caught-up' });
+      if (hasEnded && !fellBack && hasCaughtUpSince(plan, node)) setCopy(plan, node, { is: 'was-caught-up' });
     } else if (!seenActive && returning && copy.is === 'following') setCopy(plan, node, { is: 'behind' });
     else if (seenActive || fellBack || health === 'refused' || health === 'silent')
       setCopy(plan, node, { is: 'following' });
@@ -251,7 +251,7 @@ function noteWhoIsCaughtUp(plan: Plan, served: string): void {
 /**
  * Whether positions show a standby that was away to hold as much as the active last did, or as one that is caught up.
  */
-function hasMadeUpForIt({ view }: Plan, node: string): boolean {
+function hasCaughtUpSince({ view }: Plan, node: string): boolean {
   const own = positionOf(view, node);
   if (own === undefined) return false;
   const isMatched = (other: string) =>

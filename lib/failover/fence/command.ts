@@ -33,7 +33,7 @@ export function runFenceCommand(plan: Plan, fence: Fence): boolean {
   const { node, instanceId } = fence;
   if (spec.fencing.command === undefined) return false;
   const command = (fence.attempts.command ??= { since: now });
-  if (command.exitedAt !== undefined) weighExit(plan, fence, command);
+  if (command.exitedAt !== undefined) judgeExit(plan, fence, command);
   if (fence.proof === 'inactive') return true;
   if (command.exitedAt !== undefined) return command.trouble === undefined;
   if (servingNode(plan.state) !== undefined && now < (command.retryAt ?? now)) return false;
@@ -76,7 +76,7 @@ function executor(plan: Plan, victim: string): NodeRef | undefined {
  * An exit status of 0 is proof only once no watcher sees the node act as active, since the lock's holder may be the one
  * that cannot reach it.
  */
-function weighExit(plan: Plan, fence: Fence, command: CommandAttempt): void {
+function judgeExit(plan: Plan, fence: Fence, command: CommandAttempt): void {
   const { fencing, failAfter } = plan.spec;
   const { node } = fence;
   const verdict = verdictOf(plan.view, node);

@@ -27,7 +27,7 @@ import {
 import { ailmentOf, mustSpareColdService } from '../state/outage.ts';
 import type { Draft, Plan } from '../state/plan.ts';
 import { verdictOf } from '../state/view.ts';
-import { isReprievable } from './open.ts';
+import { mayBeCalledOff } from './open.ts';
 
 /** A service that does not answer probes will hardly answer its step-down command. */
 const HUNG_STEP_DOWN_MS = SECOND;
@@ -59,7 +59,7 @@ export function demote(plan: Plan, fence: Fence): void {
   const isAwaited = node === breadcrumb.active?.node && spec.fencing.require !== 'address';
   if (isUnsent && isAwaited && fence.cause === 'silent') {
     const ailment = ailmentOf(verdict);
-    const isSpared = isReprievable(plan, fence) && (!ailment || mustSpareColdService(plan, node, ailment));
+    const isSpared = mayBeCalledOff(plan, fence) && (!ailment || mustSpareColdService(plan, node, ailment));
     if (ailment && !isCommitted(plan, fence)) attempts.demotion = undefined;
     if (isGone) attempts.demotion = 'skipped';
     if (isGone || isSpared) return;

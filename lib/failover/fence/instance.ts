@@ -4,7 +4,7 @@ import { SECOND } from '../../base/time.ts';
 import { isCold } from '../../health/settings.ts';
 import {
   type Fence,
-  hasHadItsChance,
+  isDemotionOver,
   hasHardMethod,
   hasTouchedInstance,
   isCommitted,
@@ -89,7 +89,7 @@ function isolateAndStop(plan: Plan, fence: Fence, undo: Undo): string | undefine
   const isSpared = wasActive && require === 'inactive' && !isStopUnderWay && !undo.isolation;
   if (!isSpared && (undo.isolation !== 'done' || (isUnsure && !isWaiting))) isolate(plan, fence, undo);
   // A stop would cut short a step-down that is still being waited for.
-  if (!hasHadItsChance(spec, fence)) return undefined;
+  if (!isDemotionOver(spec, fence)) return undefined;
 
   const objection = stopObjection(spec, fence);
   if (objection === undefined && !isLeftToStop) stop(plan, fence, undo);

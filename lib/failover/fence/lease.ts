@@ -11,10 +11,10 @@ import { verdictOf } from '../state/view.ts';
 const RECORDED = { fromMs: 10 * SECOND, stepMs: 2 * SECOND };
 
 /** `obstruction` says, as a clause, why the lease will give no proof. Undefined in a group without leases. */
-type Prospect = 'proven' | 'pending' | { obstruction: string } | undefined;
+type LeaseOutcome = 'proven' | 'pending' | { obstruction: string } | undefined;
 
 /** Revokes a node's lease, and takes it as proof once the node must have stood down. */
-export function revokeLease(plan: Plan, fence: Fence): Prospect {
+export function revokeLease(plan: Plan, fence: Fence): LeaseOutcome {
   const { node, attempts } = fence;
   if (!usesLease(plan.spec)) return undefined;
   const { epoch, active } = plan.breadcrumb;

@@ -61,7 +61,7 @@ export function recallHardFence(fence: Fence, { quarantined, stopped, groups = {
 }
 
 /** Whether the node is a failed active whose fence could still be dropped as if it had never been opened. */
-export function isReprievable(plan: Plan, fence: Fence): boolean {
+export function mayBeCalledOff(plan: Plan, fence: Fence): boolean {
   const { active, takeover } = plan.breadcrumb;
   const isAutomatic = !takeover || (takeover.step === 'fencing' && takeover.cause !== 'failover');
   return (

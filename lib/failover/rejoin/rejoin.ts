@@ -5,9 +5,9 @@ import { toPoint } from '../data/succession.ts';
 import { setCopy } from '../data/track.ts';
 import { awaitsCommand } from '../fence/command.ts';
 import { startDemotion } from '../fence/demote.ts';
-import { dropFence, isReprievable } from '../fence/open.ts';
+import { escalate } from '../fence/escalate.ts';
+import { dropFence, mayBeCalledOff } from '../fence/open.ts';
 import { stopObjection } from '../fence/stop.ts';
-import { tighten } from '../fence/tighten.ts';
 import { DELIVERY_MS } from '../state/effects.ts';
 import {
   beginRejoin,
@@ -21,7 +21,7 @@ import {
 import type { Plan } from '../state/plan.ts';
 import { servingNode } from '../state/roles.ts';
 import { electsItself, hasRoles } from '../state/settings.ts';
-import { isUntold, type Takeover } from '../state/takeover.ts';
+import { isBeforeCommand, type Takeover } from '../state/takeover.ts';
 import { isCurrent, verdictOf } from '../state/view.ts';
 import { advanceStage, demotionOf, stageOf } from './stages.ts';
 
@@ -29,15 +29,15 @@ import { advanceStage, demotionOf, stageOf } from './stages.ts';
 export function advanceFences(plan: Plan): void {
   const { table, takeover, fences } = plan.breadcrumb;
   // A restart in place may take many minutes, and a standby that returns meanwhile can take over if it fails.
-  const isRestarting = takeover?.cause === 'restart' && !isUntold(takeover.step);
+  const isRestarting = takeover?.cause === 'restart' && !isBeforeCommand(takeover.step);
   const isChangingHands = takeover && !isRestarting && !(takeover.step === 'placing' && hasRoles(plan.spec));
   if (table === undefined || plan.spec.mode === 'observe') return;
 
   for (const fence of Object.values(fences)) {
     if (isChangingHands && !mayHoldUpComparison(plan, fence)) continue;
     if (fence.cause === 'precaution') dropFence(plan, fence.node, `${fence.node} was only demoted.`);
-    else if (isReprievable(plan, fence)) continue;
-    else if (isStillWanted(plan, fence)) tighten(plan, fence);
+    else if (mayBeCalledOff(plan, fence)) continue;
+    else if (isStillWanted(plan, fence)) escalate(plan, fence);
     else liftOrAsk(plan, fence);
   }
 }
@@ -54,7 +54,7 @@ function liftOrAsk(plan: Plan, fence: Fence): void {
     delete fence.request;
   }
   if (!isCurrent(plan.view, node, fence)) return;
-  if (fence.isTerminated) giveUpOn(plan, fence);
+  if (fence.isTerminated) askForNewInstance(plan, fence);
   else if (mayRejoin(plan, fence)) lift(plan, fence);
   else if (!plan.state.operator.paused)
     plan.need({ code: actsUninvited(plan, node) && fence.proof === 'inactive' ? 'fence' : 'rejoin', node });
@@ -91,7 +91,7 @@ function isStillWanted(plan: Plan, fence: Fence): boolean {
   return !isComplete && fence.phase !== 'rejoining' && plan.now < fence.at + MINUTE;
 }
 
-function giveUpOn(plan: Plan, fence: Fence): void {
+function askForNewInstance(plan: Plan, fence: Fence): void {
   const { node, request } = fence;
   plan.need({ code: 'replace-instance', node });
   if (request) plan.answer(request, 'failed', `The instance of ${node} is terminated; deploy a new one.`);

@@ -13,13 +13,13 @@ import { hasRoles, type Settings } from '../state/settings.ts';
 import { nodeNames, verdictOf } from '../state/view.ts';
 import { beginTakeover } from '../takeover/begin.ts';
 import { candidates, channelObstacle, type Leniency, obstacle, obstacles } from '../takeover/candidates.ts';
-import { unwitnessedStandbys } from '../takeover/first-takeover.ts';
+import { unconfirmedStandbys } from '../takeover/first-takeover.ts';
 import { areLocatedSince, resourceOutOfReach, resourceTrouble } from '../takeover/resources.ts';
 
 type OperationOf<Verb> = Omit<Extract<Operation, { verb: Verb }>, 'verb'>;
 
 /** How long a request waits for a node that has only just changed role, or missed a probe, to be judged afresh. */
-const PATIENCE_MS = 3 * SECOND;
+const FRESH_VERDICT_MS = 3 * SECOND;
 
 /** A planned move: everything is checked before anything is touched. */
 export function switchover(
@@ -42,7 +42,8 @@ export function switchover(
   const candidate = choose(plan, request, operation.to, { asked: true });
   if (candidate === undefined) return;
   const isLocated = areLocatedSince(plan, request.acceptedAt ?? 0);
-  const trouble = !isLocated && plan.now > (request.acceptedAt ?? 0) + PATIENCE_MS && resourceTrouble(plan);
+  const trouble =
+    !isLocated && plan.now > (request.acceptedAt ?? 0) + FRESH_VERDICT_MS && resourceTrouble(plan);
   if (trouble) return refuse(`The addresses could not be moved, since looking them up fails (${trouble}).`);
   if (!areCheckedAfresh(plan, request, [active, candidate]) || !isLocated) return;
   const stranded = resourceOutOfReach(plan);
@@ -50,7 +51,7 @@ export function switchover(
   const unreachable = channelObstacle(plan.view, active);
   if (unreachable) return refuse(`${active} cannot be asked to step down: ${unreachable}.`);
   const doubt = doubtOfMove(plan, active, candidate);
-  if (doubt && plan.now < (request.acceptedAt ?? 0) + PATIENCE_MS) return;
+  if (doubt && plan.now < (request.acceptedAt ?? 0) + FRESH_VERDICT_MS) return;
   if (doubt) return refuse(`${doubt}; use failover.`);
   if (operation.dryRun)
     return plan.answer(request, 'done', `A switchover from ${active} to ${candidate} would go ahead.`);
@@ -102,7 +103,8 @@ export function failover(plan: Plan, request: Request, operation: OperationOf<'f
   // An active that has turned into a standby may be named, so that it is promoted again. A new watcher takes a moment
   // to see that.
   const namedRole = active !== undefined && operation.to === active ? verdictOf(view, active).role : 'active';
-  if (namedRole === undefined && plan.spec.role && plan.now < (request.acceptedAt ?? 0) + PATIENCE_MS) return;
+  if (namedRole === undefined && plan.spec.role && plan.now < (request.acceptedAt ?? 0) + FRESH_VERDICT_MS)
+    return;
   const isReinstated = namedRole === 'standby';
   const mismatch = mismatchWith(active, isReinstated ? { from: operation.from } : operation);
   if (mismatch) return refuse(mismatch);
@@ -128,7 +130,7 @@ export function failover(plan: Plan, request: Request, operation: OperationOf<'f
     breadcrumb.table = view.table;
     // A closed port may be a mistyped one, so the guard must say that no unit runs. A service with commands is demoted
     // as a precaution instead.
-    const unasked = plan.spec.traits.roleEvidence === 'probes' ? [] : unwitnessedStandbys(plan);
+    const unasked = plan.spec.traits.roleEvidence === 'probes' ? [] : unconfirmedStandbys(plan);
     for (const node of nodeNames(view)) {
       const fence = breadcrumb.fences[node];
       if (node === candidate) continue;
@@ -181,7 +183,7 @@ function choose(
   const { view } = plan;
   const candidate =
     to === undefined ? candidates(view, leniency)[0] : obstacle(view, to, leniency) ? undefined : to;
-  if (candidate !== undefined || plan.now < (request.acceptedAt ?? 0) + PATIENCE_MS) return candidate;
+  if (candidate !== undefined || plan.now < (request.acceptedAt ?? 0) + FRESH_VERDICT_MS) return candidate;
 
   const reason =
     to === undefined

@@ -152,7 +152,7 @@ export function hasProof({ fencing }: Settings, { proof }: Fence): boolean {
 /** Whether the node is fenced as strongly as its group requires. */
 export function isProven(spec: Settings, fence: Fence): boolean {
   // Where nothing needs proof, a node that can step down still gets the chance to.
-  return hasProof(spec, fence) || (spec.fencing.require === 'address' && hasHadItsChance(spec, fence));
+  return hasProof(spec, fence) || (spec.fencing.require === 'address' && isDemotionOver(spec, fence));
 }
 
 /** Whether a fence may act on the instance through EC2. */
@@ -205,7 +205,7 @@ export function triesDemotion(spec: Settings, fence: Fence): boolean {
 }
 
 /** Whether the node has had its chance to step down. */
-export function hasHadItsChance(spec: Settings, fence: Fence): boolean {
+export function isDemotionOver(spec: Settings, fence: Fence): boolean {
   const { demotion } = fence.attempts;
   return !triesDemotion(spec, fence) || demotion === 'skipped' || demotion === 'failed';
 }

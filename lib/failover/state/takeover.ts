@@ -58,6 +58,6 @@ export function enterStep(takeover: Takeover, step: Step, now: Stamp): void {
 }
 
 /** Whether the candidate has yet to be sent any command. */
-export function isUntold(step: Step): boolean {
+export function isBeforeCommand(step: Step): boolean {
   return step === 'fencing' || step === 'comparing';
 }

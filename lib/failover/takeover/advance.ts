@@ -6,11 +6,11 @@ import { inspectionOf } from '../state/inspection.ts';
 import { hasUnansweredPromotion, lateCallId } from '../state/late-calls.ts';
 import type { Draft, Plan } from '../state/plan.ts';
 import { hasRoles } from '../state/settings.ts';
-import { enterStep, isUntold, type Takeover } from '../state/takeover.ts';
+import { enterStep, isBeforeCommand, type Takeover } from '../state/takeover.ts';
 import { isCurrent, verdictOf } from '../state/view.ts';
 import { abandon } from './begin.ts';
-import { comparePositions } from './clear.ts';
 import { fenceOthers } from './fence-others.ts';
+import { comparePositions } from './go-ahead.ts';
 import { promote, restart } from './promote.ts';
 import { fenceAllButStandIn, fenceLatecomers } from './rogues.ts';
 import { place, verify } from './settle.ts';
@@ -36,7 +36,7 @@ function advanceStep(plan: Plan, takeover: Takeover): boolean {
 export function advanceTakeover(plan: Plan): void {
   for (let takeover; (takeover = plan.breadcrumb.takeover);) {
     noteIfAlreadyActive(plan, takeover);
-    if (isUntold(takeover.step)) fenceLatecomers(plan, takeover);
+    if (isBeforeCommand(takeover.step)) fenceLatecomers(plan, takeover);
     else if (takeover.step !== 'placing') fenceAllButStandIn(plan, takeover);
     takeover.failed ??= candidateLoss(plan, takeover);
     if (takeover.failed !== undefined) abandon(plan, takeover, takeover.failed);
@@ -48,13 +48,14 @@ export function advanceTakeover(plan: Plan): void {
 function noteIfAlreadyActive({ spec, view }: Plan, takeover: Takeover): void {
   const { step, from, candidate } = takeover;
   const isNewActive = from !== candidate.node && verdictOf(view, candidate.node).seenActive;
-  if (isUntold(step) && isNewActive && spec.traits.control !== 'direct') takeover.needsReply = true;
+  if (isBeforeCommand(step) && isNewActive && spec.traits.control !== 'direct') takeover.needsReply = true;
 }
 
 function candidateLoss(plan: Plan, { candidate, step, cause }: Takeover): string | undefined {
   if (!isCurrent(plan.view, candidate.node, candidate)) return `${candidate.node} was replaced by a deploy`;
   const { fencing } = plan.view.neighbours(candidate.instanceId);
-  if (fencing && isUntold(step)) return `Group ${fencing} is fencing the instance of ${candidate.node}`;
+  if (fencing && isBeforeCommand(step))
+    return `Group ${fencing} is fencing the instance of ${candidate.node}`;
   const { health, ssm } = verdictOf(plan.view, candidate.node);
   // Once the candidate is promoted, its failure is that of any active, and the takeover is not given up unless its
   // instance is known to be stopped.
@@ -64,9 +65,11 @@ function candidateLoss(plan: Plan, { candidate, step, cause }: Takeover): string
   if (step === 'promoting' && isBeyondPromotion(plan, candidate.node))
     return `${candidate.node} ${HEALTH_WORDS[health]}`;
   // A service may well be down or busy while it changes role, but its host may not be gone.
-  const mustBeWell = isUntold(step) && cause !== 'restart' && (cause !== 'rollback' || health === 'hung');
+  const mustBeWell =
+    isBeforeCommand(step) && cause !== 'restart' && (cause !== 'rollback' || health === 'hung');
   const isGone =
-    health === 'silent' && (ssm === 'mute' || isUntold(step) || step === 'placing' || !hasRoles(plan.spec));
+    health === 'silent' &&
+    (ssm === 'mute' || isBeforeCommand(step) || step === 'placing' || !hasRoles(plan.spec));
   return mustBeWell || isGone ? `${candidate.node} ${HEALTH_WORDS[health]}` : undefined;
 }
 

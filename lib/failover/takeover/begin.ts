@@ -9,13 +9,13 @@ import { hasUnansweredPromotion, recordCalledOff } from '../state/late-calls.ts'
 import type { Plan } from '../state/plan.ts';
 import { areProbesProven } from '../state/roles.ts';
 import { electsItself, type Settings } from '../state/settings.ts';
-import { type Cause, enterStep, isUntold, type Takeover } from '../state/takeover.ts';
+import { type Cause, enterStep, isBeforeCommand, type Takeover } from '../state/takeover.ts';
 import { nodeNames, verdictOf } from '../state/view.ts';
 import { demoteAsPrecaution, hasUnaskedGuard, outrankLostEpochs } from './first-takeover.ts';
 import { stopRivals } from './self-electing.ts';
 import { noteSlowStart } from './start-time.ts';
 
-interface Opening {
+interface TakeoverStart {
   candidate: string;
   cause: Cause;
   /** The start of a sentence. */
@@ -29,7 +29,7 @@ interface Opening {
 /** Promises a new epoch, and records the intent to fence every other node that might be active. */
 export function beginTakeover(
   plan: Plan,
-  { candidate, cause, why, fenceCause = 'doubt', request, members, forced }: Opening,
+  { candidate, cause, why, fenceCause = 'doubt', request, members, forced }: TakeoverStart,
 ): void {
   const { breadcrumb, spec, now } = plan;
   const { active, takeover: superseded } = breadcrumb;
@@ -108,7 +108,7 @@ export function abandon(plan: Plan, takeover: Takeover, failure: string): void {
   const { breadcrumb, view, now } = plan;
   const { candidate, cause, from, request, step } = takeover;
   const { node } = candidate;
-  const isTold = !isUntold(step);
+  const isTold = !isBeforeCommand(step);
   if (isTold && cause !== 'restart' && !verdictOf(view, node).stoodBy) noteTried(plan, node);
   delete breadcrumb.takeover;
   delete breadcrumb.data?.succession;

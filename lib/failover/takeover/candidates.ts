@@ -33,7 +33,7 @@ export function obstacle(situation: Situation, node: string, leniency: Leniency 
   if (state.operator.drained[node] !== undefined) return 'it is drained';
 
   const fence = state.breadcrumb.fences[node];
-  if (fence && !isHarmless(situation, node, fence, leniency)) return fenceObstacle(situation, fence);
+  if (fence && !mayReturnAtOnce(situation, node, fence, leniency)) return fenceObstacle(situation, fence);
   if (mayLand(situation, 'demotion', node)) return LATE_DEMOTION;
   const { fencing, evicting } = situation.neighbours(target.instanceId);
   if (fencing ?? evicting) return `group ${fencing ?? evicting} is fencing its instance`;
@@ -111,7 +111,7 @@ function standbys(situation: Situation): string[] {
  * Whether a fenced node may be promoted at once. With nobody serving, one that was only sent commands may be, since a
  * new epoch outranks them.
  */
-function isHarmless(situation: Situation, node: string, fence: Fence, leniency: Leniency): boolean {
+function mayReturnAtOnce(situation: Situation, node: string, fence: Fence, leniency: Leniency): boolean {
   const { group, state } = situation;
   if (servingNode(state) !== undefined && !leniency.allowNotReady) return false;
   if (hasTouchedInstance(fence) || fence.isTerminated) return false;

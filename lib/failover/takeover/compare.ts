@@ -20,7 +20,7 @@ const ANSWER_MS = 2 * SECOND;
 /** How long an old active that has stepped down is given to send its last writes to the standby. */
 const CATCH_UP_MS = SECOND;
 /** How long a node that holds more data is given to get over whatever keeps it from being promoted. */
-const PATIENCE_MS = 10 * SECOND;
+const HINDRANCE_WAIT_MS = 10 * SECOND;
 
 export type Comparison = 'waiting' | 'cleared' | { instead: string; why: string };
 
@@ -107,7 +107,7 @@ function awaitHindered(plan: Plan, { candidate, stepAt }: Takeover, ahead: strin
   );
   if (hindered === undefined) return 'cleared';
   const finding = `${hindered} holds more than ${candidate.node}, but ${obstacle(view, hindered)}`;
-  if (plan.now < stepAt + PATIENCE_MS) plan.say(`${finding}.`);
+  if (plan.now < stepAt + HINDRANCE_WAIT_MS) plan.say(`${finding}.`);
   else {
     plan.askOperator(
       `${finding}; repair that, or accept the loss with ` +

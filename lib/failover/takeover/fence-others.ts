@@ -1,16 +1,16 @@
 /** The first step of a takeover: every other node that might be active is fenced. */
 import { isFailure } from '../../health/detector.ts';
 import { awaitsCommand } from '../fence/command.ts';
+import { escalate } from '../fence/escalate.ts';
 import { dropFence } from '../fence/open.ts';
-import { tighten } from '../fence/tighten.ts';
 import { endRejoin } from '../rejoin/rejoin.ts';
-import { type Fence, hasHadItsChance, hasHardMethod, hasProof, isProven } from '../state/fence.ts';
+import { type Fence, hasHardMethod, hasProof, isDemotionOver, isProven } from '../state/fence.ts';
 import { mayLand } from '../state/late-calls.ts';
 import type { Plan } from '../state/plan.ts';
 import { enterStep, type Takeover } from '../state/takeover.ts';
 import { verdictOf } from '../state/view.ts';
 import { channelObstacle } from './candidates.ts';
-import { choose, doubtOfData, isAnyUnheard, tell } from './clear.ts';
+import { afterFencing, doubtOfData, isAnyUnheard, recordAsActive } from './go-ahead.ts';
 import { mayHideLatecomer } from './rogues.ts';
 import { mustOutlastRivals } from './self-electing.ts';
 
@@ -25,9 +25,9 @@ export function fenceOthers(plan: Plan, takeover: Takeover & { step: 'fencing' }
       fenced = false;
       continue;
     }
-    dropGentleness(plan, takeover, node, fence);
-    if (fence.phase !== 'rejoining' || !isProven(spec, fence)) tighten(plan, fence);
-    const isSpent = fence.cause === 'precaution' && (isProven(spec, fence) || hasHadItsChance(spec, fence));
+    hardenIfFailed(plan, takeover, node, fence);
+    if (fence.phase !== 'rejoining' || !isProven(spec, fence)) escalate(plan, fence);
+    const isSpent = fence.cause === 'precaution' && (isProven(spec, fence) || isDemotionOver(spec, fence));
     if (isSpent) endPrecaution(plan, node, fence);
     else if (!hasProof(spec, fence)) takeover.failed ??= plannedFenceFailure(plan, takeover, node, fence);
     fenced &&= isSpent || isProven(spec, fence);
@@ -52,8 +52,8 @@ export function fenceOthers(plan: Plan, takeover: Takeover & { step: 'fencing' }
     return false;
   }
 
-  if (takeover.cause !== 'restart') return choose(plan, takeover);
-  tell(plan, takeover);
+  if (takeover.cause !== 'restart') return afterFencing(plan, takeover);
+  recordAsActive(plan, takeover);
   enterStep(takeover, 'restarting', plan.now);
   return true;
 }
@@ -77,7 +77,7 @@ function lostFitness(plan: Plan, takeover: Takeover): string | undefined {
 }
 
 /** A planned move spares an active that works, but not one that has failed since. */
-function dropGentleness({ view }: Plan, { cause }: Takeover, node: string, fence: Fence): void {
+function hardenIfFailed({ view }: Plan, { cause }: Takeover, node: string, fence: Fence): void {
   const { health, accusers, ssm } = verdictOf(view, node);
   if (fence.cause !== 'gentle' || !isFailure(health)) return;
   // While it steps down, a service may well fail its probes, but its host may not fall silent.

@@ -20,7 +20,7 @@ export function hasUnaskedGuard({ spec, view }: Plan): boolean {
 }
 
 /** The nodes that must answer through SSM before one is elected, since a probe alone says that they are inactive. */
-export function unwitnessedStandbys(plan: Plan): string[] {
+export function unconfirmedStandbys(plan: Plan): string[] {
   const { view, spec } = plan;
   const listsUnits = spec.traits.roleEvidence === 'processes';
   return nodeNames(view).filter((node) => {

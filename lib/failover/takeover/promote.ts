@@ -8,7 +8,7 @@ import type { Plan } from '../state/plan.ts';
 import { electsItself, hasRoles } from '../state/settings.ts';
 import { enterStep, type Takeover } from '../state/takeover.ts';
 import { verdictOf } from '../state/view.ts';
-import { choose } from './clear.ts';
+import { afterFencing } from './go-ahead.ts';
 import { acquireResources } from './resources.ts';
 import { fenceLatecomers, mayHideLatecomer } from './rogues.ts';
 import { awaitWinner } from './self-electing.ts';
@@ -29,7 +29,7 @@ function endRestart(plan: Plan, takeover: Takeover): boolean {
   fenceLatecomers(plan, takeover);
   if (mayHideLatecomer(plan, takeover)) return false;
   if (Object.values(plan.breadcrumb.fences).every((fence) => isProven(plan.spec, fence)))
-    return choose(plan, takeover);
+    return afterFencing(plan, takeover);
   enterStep(takeover, 'fencing', plan.now);
   return true;
 }

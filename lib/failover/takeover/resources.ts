@@ -18,7 +18,7 @@ const LOCATE_IN_DOUBT_EVERY_MS = 2 * SECOND;
  * How long a repair may fail before an operator is asked. It is well within an invocation, since the next one starts
  * counting again.
  */
-const REPAIR_PATIENCE_MS = 10 * SECOND;
+const REPAIR_WAIT_MS = 10 * SECOND;
 
 /** The node that has the first of the group's addresses that any has, as seen no earlier than `since`. */
 export function resourceHolder(plan: Plan, since: Stamp = 0): string | undefined {
@@ -165,7 +165,7 @@ function reportFailure(plan: Plan, kind: 'move' | 'locate', index: number, lead:
   const failure = plan.lastFailure({ kind, resource: index });
   if (!failure) return false;
   const reason = `${lead} (${failure.message}).`;
-  if (failure.kind === 'rejected' && plan.now > failure.since + REPAIR_PATIENCE_MS)
+  if (failure.kind === 'rejected' && plan.now > failure.since + REPAIR_WAIT_MS)
     plan.askOperator(reason, { code: 'check-address' });
   else if (kind === 'move') plan.hold(reason);
   return true;

@@ -2,8 +2,8 @@
 import { naming } from '../../base/words.ts';
 import { isAnswering } from '../../health/detector.ts';
 import { ROLE_WAIT_MS } from '../../health/role-tracker.ts';
+import { escalate } from '../fence/escalate.ts';
 import { openFence, openFenceBesideActive } from '../fence/open.ts';
-import { tighten } from '../fence/tighten.ts';
 import { isProven } from '../state/fence.ts';
 import type { Plan } from '../state/plan.ts';
 import { areProbesProven } from '../state/roles.ts';
@@ -65,7 +65,7 @@ export function fenceAllButStandIn(plan: Plan, takeover: Takeover): void {
   // During a restart in place, `advanceFences` goes on with the fences.
   if (takeover.cause === 'restart') return;
   for (const fence of Object.values(breadcrumb.fences))
-    if (fence.cause === 'rogue' && !isProven(plan.spec, fence)) tighten(plan, fence);
+    if (fence.cause === 'rogue' && !isProven(plan.spec, fence)) escalate(plan, fence);
 }
 
 /**

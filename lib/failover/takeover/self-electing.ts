@@ -1,8 +1,8 @@
 /** For a service that elects itself: Understudy clears the way, and follows whoever wins. */
 import { isFailure } from '../../health/detector.ts';
 import { HEALTH_WORDS } from '../../health/report.ts';
+import { escalate } from '../fence/escalate.ts';
 import { dropFenceOfActive, openFence } from '../fence/open.ts';
-import { tighten } from '../fence/tighten.ts';
 import type { Result } from '../state/effects.ts';
 import { type Fence, hasTouchedInstance, isCommitted, isProven } from '../state/fence.ts';
 import { mayLand } from '../state/late-calls.ts';
@@ -61,7 +61,7 @@ export function awaitWinner(plan: Plan, takeover: Takeover): boolean {
   const expected = takeover.candidate.node;
   if (winner === undefined) {
     for (const [node, fence] of Object.entries(breadcrumb.fences))
-      if (fence.phase !== 'rejoining') pressOn(plan, node, fence);
+      if (fence.phase !== 'rejoining') continueFence(plan, node, fence);
     const { health } = verdictOf(view, expected);
     if (isFailure(health)) takeover.failed = `${expected} ${HEALTH_WORDS[health]}`;
     else if (plan.now > takeover.stepAt + plan.spec.timeouts.promote)
@@ -82,14 +82,14 @@ export function awaitWinner(plan: Plan, takeover: Takeover): boolean {
 }
 
 /** A failed node that works again may yet be the winner. If it fails once more, that is a new failure. */
-function pressOn(plan: Plan, node: string, fence: Fence): void {
-  if (!verdictOf(plan.view, node).seenActive) tighten(plan, fence);
+function continueFence(plan: Plan, node: string, fence: Fence): void {
+  if (!verdictOf(plan.view, node).seenActive) escalate(plan, fence);
   else if (works(plan.view, node) && isAilment(fence.cause) && !isCommitted(plan, fence))
     dropFenceOfActive(plan, node, `${node} works again and has not been fenced.`);
 }
 
 /** A hung node could win unseen, and a dead one keeps its seat until its session runs out. */
-export function clearTheWay(plan: Plan): void {
+export function unblockElection(plan: Plan): void {
   const { breadcrumb, view } = plan;
   const isSpokenFor = (node: string) =>
     node === servingNode(plan.state) ||
@@ -104,11 +104,11 @@ export function clearTheWay(plan: Plan): void {
     openFence(plan, plan.nodeRef(node), 'hung');
     plan.record('repair', `${finding}, so it is being killed.`, { node });
   }
-  if (winnerOf(plan) === undefined) unseatTheDead(plan);
+  if (winnerOf(plan) === undefined) freeSeatsOfDeadNodes(plan);
 }
 
 /** A seat belongs to one run of the process, so even a late command cannot free the seat of its successor. */
-function unseatTheDead(plan: Plan): void {
+function freeSeatsOfDeadNodes(plan: Plan): void {
   const { breadcrumb, view } = plan;
   const isUp = (node: string) => verdictOf(view, node).health === 'healthy';
   const helper = nodeNames(view).find(

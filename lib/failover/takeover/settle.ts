@@ -1,7 +1,7 @@
 /** The last steps of a takeover: the new active is seen to work, and the addresses to have reached it. */
 import { isFailure } from '../../health/detector.ts';
 import { healthInWords } from '../../health/report.ts';
-import { credit } from '../data/succession.ts';
+import { recordAsServed } from '../data/succession.ts';
 import type { Plan } from '../state/plan.ts';
 import { areProbesProven, probeSettings } from '../state/roles.ts';
 import { hasRoles } from '../state/settings.ts';
@@ -17,7 +17,7 @@ export function verify(plan: Plan, takeover: Takeover): boolean {
   const verdict = verdictOf(plan.view, node);
   const { health, role, attested, seenActive } = verdict;
   // An exit status is no proof that a promotion did anything.
-  if (seenActive || !hasRoles(spec)) credit(plan, node);
+  if (seenActive || !hasRoles(spec)) recordAsServed(plan, node);
   placeResources(plan, node, takeover.startedAt);
   if (attested && (role === 'active' || !hasRoles(spec))) {
     breadcrumb.proven.active = probeSettings(spec);
@@ -38,7 +38,7 @@ export function verify(plan: Plan, takeover: Takeover): boolean {
   if (takeover.request) plan.answer(takeover.request, 'failed', reason);
   else plan.hold(reason);
   delete takeover.request;
-  credit(plan, node);
+  recordAsServed(plan, node);
   enterStep(takeover, 'placing', plan.now);
   return true;
 }

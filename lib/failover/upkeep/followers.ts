@@ -11,7 +11,7 @@ export const ROUND_MS = 90 * SECOND;
 
 const RETRY_MS = 10 * SECOND;
 /** An address that will not move is no reason to keep the workers from the new active. */
-const PLACING_PATIENCE_MS = 10 * SECOND;
+const PLACING_WAIT_MS = 10 * SECOND;
 
 /** Workers come and go, so the history hears of a change no more often than this. */
 const QUIET_MS = 10 * MINUTE;
@@ -24,7 +24,7 @@ export function informFollowers(plan: Plan): void {
   const { epoch, takeover, active } = breadcrumb;
   const node = servingNode(state);
   if (!spec.followers || spec.mode === 'observe' || node === undefined) return;
-  if (takeover && (takeover.step !== 'placing' || now < takeover.stepAt + PLACING_PATIENCE_MS)) return;
+  if (takeover && (takeover.step !== 'placing' || now < takeover.stepAt + PLACING_WAIT_MS)) return;
   const host = plan.group.hosts[node];
   const last = state.following;
   if (!host || host.instanceId !== active?.instanceId || (last?.epoch === epoch && now < last.dueAt)) return;

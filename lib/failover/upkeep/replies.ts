@@ -7,7 +7,7 @@ import type { Result, ResultOf } from '../state/effects.ts';
 import { type Inspection, inspectionAbout, noteInstance } from '../state/inspection.ts';
 import type { Draft } from '../state/plan.ts';
 import { distrust, type NodeRef, type Stamp } from '../state/state.ts';
-import { isUntold } from '../state/takeover.ts';
+import { isBeforeCommand } from '../state/takeover.ts';
 
 export function absorbReply(draft: Draft, target: NodeRef, reply: GuardReply, askedAt: Stamp): void {
   const { state } = draft;
@@ -31,7 +31,7 @@ export function absorbReply(draft: Draft, target: NodeRef, reply: GuardReply, as
   }
   // A promotion may outlast every watcher that waits for it, so any reply that names its epoch will do.
   const { takeover, epoch } = state.breadcrumb;
-  const isTold = takeover && !isUntold(takeover.step) && takeover.step !== 'restarting';
+  const isTold = takeover && !isBeforeCommand(takeover.step) && takeover.step !== 'restarting';
   if (isTold && takeover.candidate.instanceId === target.instanceId && reply.epoch === epoch)
     delete takeover.needsReply;
   if (reply.epoch <= epoch) return;

@@ -18,7 +18,7 @@ const SUPERVISOR_MS = 5 * SECOND;
 const LONGEST_WAIT_MS = 10 * MINUTE;
 
 /** Starts dead services again. Each comes up as a standby, so no active is needed. */
-export function reviveTheDead(plan: Plan): void {
+export function startDeadServices(plan: Plan): void {
   const { view, spec, breadcrumb, now } = plan;
   const { canRevive } = spec.traits;
   if (!canRevive && !spec.traits.canRestart) return;

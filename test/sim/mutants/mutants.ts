@@ -202,7 +202,7 @@ export const MUTANTS: Record<string, Mutant> = {
     'const isAutomatic = false &&',
   ]),
   'roll-call': mutant('Nothing irreversible is done until the candidate has answered', [
-    'lib/failover/fence/tighten.ts',
+    'lib/failover/fence/escalate.ts',
     'needsCandidate ? unheardCandidate(plan) : undefined',
     'undefined',
   ]),
@@ -276,7 +276,7 @@ export const MUTANTS: Record<string, Mutant> = {
   ]),
   'verified-credit': mutant('A promotion earns credit only once it is seen to have worked', [
     'lib/failover/takeover/settle.ts',
-    'if (seenActive || !hasRoles(spec)) credit',
+    'if (seenActive || !hasRoles(spec)) recordAsServed',
     'credit',
   ]),
   'lasting-yes': mutant('A yes that outlasted the active is recorded for any watcher', [

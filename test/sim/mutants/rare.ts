@@ -86,7 +86,7 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
   },
   parted: {
     rule: 'A standby that has fallen back has parted from the others',
-    patches: [[SUCCESSION, 'mayHaveParted(plan, heir.node, node) &&', 'false &&']],
+    patches: [[SUCCESSION, 'mayHaveParted(plan, successor.node, node) &&', 'false &&']],
     scenario: [DATA, 'has copied an active which came back empty'],
   },
   'restarted-yes': {
@@ -173,7 +173,7 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
   },
   'seeming-lead': {
     rule: 'A standby that seems ahead of a busy active is read again',
-    patches: [[SUCCESSION, 'return mayCopyHeir &&', 'return false &&']],
+    patches: [[SUCCESSION, 'return mayCopySuccessor &&', 'return false &&']],
     scenario: [DATA, 'read after that of a busy active'],
   },
   'spot-at-adoption': {

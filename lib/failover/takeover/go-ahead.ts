@@ -13,7 +13,7 @@ import { compare } from './compare.ts';
 import { acquireResources } from './resources.ts';
 
 /** Nothing more can reach any node now, so this is when the data decides. */
-export function choose(plan: Plan, takeover: Takeover): boolean {
+export function afterFencing(plan: Plan, takeover: Takeover): boolean {
   const isActing = takeover.cause === 'repair' && takeover.candidate.node !== takeover.from;
   if (!plan.spec.position || isActing) return clearForPromotion(plan, takeover);
   // Entering this step makes the watchers read every position afresh, in time for the next decision.
@@ -38,12 +38,12 @@ function clearForPromotion(plan: Plan, takeover: Takeover): boolean {
 
   const behind = node === breadcrumb.served ? undefined : lagOf(view, node);
   planSuccession(plan, takeover);
-  tell(plan, takeover);
+  recordAsActive(plan, takeover);
   enterStep(takeover, 'promoting', plan.now);
   if (hasRoles(spec) && takeover.cause !== 'restart' && !electsItself(spec)) {
     const lag =
       behind === undefined ? '' : `, ${behind} behind the last position seen of ${breadcrumb.served}`;
-    plan.record('promotion', `${clearance(plan, takeover)}, so ${node} is being promoted${lag}.`, {
+    plan.record('promotion', `${whySafe(plan, takeover)}, so ${node} is being promoted${lag}.`, {
       node,
       behind,
     });
@@ -73,7 +73,7 @@ export function isAnyUnheard({ view, breadcrumb }: Plan, { candidate: { node } }
 }
 
 /** Records the candidate as the last node told to be active, before it is. */
-export function tell(plan: Plan, takeover: Takeover): void {
+export function recordAsActive(plan: Plan, takeover: Takeover): void {
   const { breadcrumb, spec, view } = plan;
   const { candidate } = takeover;
   const boot = inspectionOf(view, candidate.node)?.boot;
@@ -88,7 +88,7 @@ export function tell(plan: Plan, takeover: Takeover): void {
 }
 
 /** Says why the promotion is safe, claiming no more than was proved. */
-function clearance({ breadcrumb }: Plan, { from }: Takeover): string {
+function whySafe({ breadcrumb }: Plan, { from }: Takeover): string {
   const fences = Object.entries(breadcrumb.fences);
   const doubtful = fences.find(([, { proof }]) => proof !== 'inactive');
   if (doubtful?.[1].proof === 'isolated') return `${doubtful[0]} is isolated`;

@@ -2,7 +2,7 @@
 import { SECOND } from '../../base/time.ts';
 import {
   type Fence,
-  hasHadItsChance,
+  isDemotionOver,
   hasTouchedInstance,
   isCommitted,
   isGentle,
@@ -20,20 +20,20 @@ import { runFenceCommand } from './command.ts';
 import { demote, hasComeBack } from './demote.ts';
 import { fenceInstance, isInstanceFenceDue } from './instance.ts';
 import { revokeLease } from './lease.ts';
-import { isReprievable } from './open.ts';
+import { mayBeCalledOff } from './open.ts';
 
 /** A candidate is asked again after the first of these, and its answer counts until the second. */
 const ANSWER_MS = { fresh: 8 * SECOND, good: 15 * SECOND };
 
 /** Takes the next steps toward proof: the demotion, and then the group's other methods. */
-export function tighten(plan: Plan, fence: Fence): void {
+export function escalate(plan: Plan, fence: Fence): void {
   const { spec } = plan;
   const { node } = fence;
   if (fence.proof === 'inactive') return;
   resumeFencing(fence);
   // A kill ends only a promotion that is already on its way to the process, so the fence waits until it is.
   if (mayLand(plan, 'promotion', node)) return plan.say(`Fencing ${node}.`);
-  if (isReprievable(plan, fence) && hasRecovered(plan, node))
+  if (mayBeCalledOff(plan, fence) && hasRecovered(plan, node))
     return plan.say(
       `${node} works again, and stays active unless the demotion that was sent has reached it.`,
     );
@@ -49,7 +49,7 @@ export function tighten(plan: Plan, fence: Fence): void {
   }
 
   if (triesDemotion(spec, fence)) demote(plan, fence);
-  const isForced = hasHadItsChance(spec, fence) && !isGentle(fence);
+  const isForced = isDemotionOver(spec, fence) && !isGentle(fence);
   // A long step-down must not keep a second active within reach of clients.
   if (!isForced && hasComeBack(plan, fence) && plan.now > fence.at + spec.timeouts.demote)
     fenceInstance(plan, fence);

@@ -66,9 +66,15 @@ function beginTakeoverIfNeeded(plan: Plan): void {
   else superviseActive(plan, serving);
 }
 
+/** Nobody has asked for a halt, so such a group still raises every alarm. */
 function leaveAlone(plan: Plan): void {
   const { halted } = plan.state.operator;
   plan.say(halted ?? 'The group is released: Understudy leaves it alone until it is resumed.');
-  plan.state.alarms = halted ? ['stuck'] : [];
-  if (halted) plan.need({ code: 'resume' });
+  if (halted === undefined) {
+    plan.state.alarms = [];
+    return;
+  }
+  plan.needsOperator = true;
+  plan.need({ code: 'resume' });
+  raiseAlarms(plan);
 }

@@ -3,12 +3,13 @@
  * Breaking one is a bug, or a sign that the state was edited by hand, so the decision is thrown away and the group halts.
  */
 import { changesTheWorld, type Effect, type EffectOf } from './state/effects.ts';
-import { isProven } from './state/fence.ts';
+import { type Fence, hasProof } from './state/fence.ts';
 import { addAnswer } from './state/operator.ts';
 import type { Draft } from './state/plan.ts';
 import { servingNode } from './state/roles.ts';
 import type { Settings } from './state/settings.ts';
-import type { GroupState } from './state/state.ts';
+import { ALARMS, type GroupState } from './state/state.ts';
+import type { Step } from './state/takeover.ts';
 
 /** One write: the state as it is stored, what is to replace it, and the effects that would then start. */
 export interface Write {
@@ -18,6 +19,16 @@ export interface Write {
   effects: Effect[];
 }
 
+/** One decision may pass through several steps, so these say how far a step lies beyond a restart and a promotion. */
+const COMMANDS_SENT: Record<Step, number> = {
+  fencing: 0,
+  comparing: 0,
+  restarting: 1,
+  promoting: 2,
+  verifying: 2,
+  placing: 2,
+};
+
 /** Each says whether it holds. */
 const INVARIANTS: Record<string, (write: Write) => boolean> = {
   'the epoch never goes back': ({ before, after }) => after.breadcrumb.epoch >= before.breadcrumb.epoch,
@@ -25,11 +36,14 @@ const INVARIANTS: Record<string, (write: Write) => boolean> = {
   'a promotion begins only once every other fence has its proof': ({ spec, before, after }) => {
     const { takeover, fences } = after.breadcrumb;
     const earlier = before.breadcrumb.takeover;
-    const wasTold = earlier?.startedAt === takeover?.startedAt && earlier?.step === 'promoting';
-    if (takeover?.step !== 'promoting' || wasTold) return true;
-    return Object.values(fences).every(
-      (fence) => fence.node === takeover.candidate.node || isProven(spec, fence),
-    );
+    if (!takeover || spec.fencing.require === 'address') return true;
+    const commandsBefore = earlier?.startedAt === takeover.startedAt ? COMMANDS_SENT[earlier.step] : 0;
+    if (COMMANDS_SENT[takeover.step] <= commandsBefore) return true;
+    // The same decision may go on to fence some other node, for a trouble of that node's own.
+    const isAwaited = ({ node, id }: Fence) =>
+      node === takeover.from || before.breadcrumb.fences[node]?.id === id;
+    const others = Object.values(fences).filter((fence) => fence.node !== takeover.candidate.node);
+    return others.filter(isAwaited).every((fence) => hasProof(spec, fence));
   },
 
   'only the node that is on record as the active is promoted, and in the latest epoch': ({
@@ -46,9 +60,13 @@ const INVARIANTS: Record<string, (write: Write) => boolean> = {
   },
 
   'nothing is done to end the role of a node without a fence on record': ({ before, after, effects }) =>
-    effectsOf(effects, 'demote', 'fence-peer', 'isolate', 'stop').every(
-      ({ node }) => after.breadcrumb.fences[node] ?? before.breadcrumb.fences[node],
-    ),
+    effectsOf(effects, 'demote', 'fence-peer', 'isolate', 'stop').every((effect) => {
+      const { node } = effect;
+      // The record of a precaution may begin and end in one decision, if the node does not answer.
+      const isPrecaution =
+        effect.kind === 'demote' && !effect.mayKill && node !== before.breadcrumb.active?.node;
+      return isPrecaution || (after.breadcrumb.fences[node] ?? before.breadcrumb.fences[node]);
+    }),
 
   'an instance is changed only once the call and the way back are on record': ({ after, effects }) => {
     const { fences, lateCalls } = after.breadcrumb;
@@ -88,13 +106,13 @@ export function halt(draft: Draft, rule: string): void {
   const { state, breadcrumb, group } = draft;
   const reason =
     `Understudy has stopped acting on this group, since its next step would have broken the rule that ${rule}. ` +
-    `No node was touched. Please report this, and run \`understudy resume ${group.name}\` to go on.`;
+    `That step was not taken. Please report this, and run \`understudy resume ${group.name}\` to go on.`;
   for (const request of [state.operator.request, breadcrumb.takeover?.request])
     if (request) addAnswer(state.operator, { id: request.id, outcome: 'failed', reason });
   delete breadcrumb.takeover?.request;
   state.operator.released = true;
   state.operator.halted = reason;
   state.reason = reason;
-  state.alarms = ['stuck'];
+  state.alarms = ALARMS.filter((alarm) => alarm === 'stuck' || state.alarms.includes(alarm));
   draft.record('refusal', reason);
 }

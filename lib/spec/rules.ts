@@ -13,7 +13,7 @@ import { type GroupConfig, groupFields, type GroupSpec, resolveGroup } from './g
 interface Rule {
   /** The rule is skipped while any of these settings is itself invalid. */
   reads: (keyof GroupConfig)[];
-  check(group: GroupSpec): Iterable<Violation>;
+  check(group: GroupSpec, wrong: Set<unknown>): Iterable<Violation>;
 }
 
 const GROUP_RULES: Rule[] = [
@@ -25,7 +25,7 @@ const GROUP_RULES: Rule[] = [
   { reads: ['service', 'rejoin'], check: rejoinFits },
   { reads: ['service', 'nodes', 'firstActive'], check: firstActiveCanBePromoted },
   { reads: ['service', 'addresses'], check: somethingMoves },
-  { reads: ['service', 'role', 'nodes'], check: serviceFits },
+  { reads: ['service'], check: serviceFits },
   { reads: ['nodes', 'addresses'], check: addressesAreApart },
   { reads: ['nodes', 'addresses'], check: viaFitsNodes },
   { reads: ['service', 'probeEvery', 'failAfter'], check: thresholdsAllowTwoProbes },
@@ -107,8 +107,10 @@ function* rejoinFits(group: GroupSpec) {
   if (group.rejoin === 'always') yield* objection(group, 'rejoin', 'rejoinAlways');
 }
 
-function serviceFits({ service, nodes, traits }: GroupSpec) {
-  return service ? checkService(service, { nodes: Object.keys(nodes), traits }) : [];
+function serviceFits({ service, nodes, traits }: GroupSpec, wrong: Set<unknown>) {
+  return service
+    ? checkService(service, { nodes: wrong.has('nodes') ? undefined : Object.keys(nodes), traits })
+    : [];
 }
 
 function* firstActiveCanBePromoted(group: GroupSpec) {
@@ -169,7 +171,7 @@ function applyRules(group: z.output<typeof groupFields>, context: z.RefinementCt
   if (!wrong.has('service')) checkProbes(group, context, wrong);
   const spec = resolveGroup({ ...group, service, ...Object.fromEntries(standIns) });
   for (const rule of GROUP_RULES.filter(({ reads }) => !reads.some((key) => wrong.has(key)))) {
-    for (const violation of rule.check(spec)) context.addIssue({ code: 'custom', ...violation });
+    for (const violation of rule.check(spec, wrong)) context.addIssue({ code: 'custom', ...violation });
   }
 }
 

@@ -2,6 +2,7 @@
 import { dataObstacle, keepsCopies, lagOf } from '../data/copies.ts';
 import { planSuccession } from '../data/succession.ts';
 import { dropFenceOfActive } from '../fence/open.ts';
+import { hasProof } from '../state/fence.ts';
 import { inspectionOf } from '../state/inspection.ts';
 import { strikeLateCalls } from '../state/late-calls.ts';
 import type { Plan } from '../state/plan.ts';
@@ -23,6 +24,13 @@ export function afterFencing(plan: Plan, takeover: Takeover): boolean {
 }
 
 export function comparePositions(plan: Plan, takeover: Takeover): boolean {
+  const { spec, breadcrumb } = plan;
+  const others = Object.values(breadcrumb.fences).filter(({ node }) => node !== takeover.candidate.node);
+  // A comparison may wait for an operator, and a deploy may raise `fencing.require` meanwhile.
+  if (spec.fencing.require !== 'address' && !others.every((fence) => hasProof(spec, fence))) {
+    enterStep(takeover, 'fencing', plan.now);
+    return true;
+  }
   const outcome = compare(plan, takeover);
   if (typeof outcome === 'string') return outcome === 'cleared' && clearForPromotion(plan, takeover);
   redirect(plan, takeover, outcome.instead, outcome.why);

@@ -7,7 +7,7 @@ import { commands } from './commands/definition.ts';
 import {
   type ServiceFacts,
   type ServiceKind,
-  type ServiceSetting,
+  type UncheckedSetting,
   USUAL_DEFAULTS,
   WITHOUT_COMMANDS,
 } from './common/kind.ts';
@@ -46,7 +46,7 @@ export function describeService({ service, role }: { service?: ServiceSpec; role
   return kind.describe(config, { hasRoleProbe: role !== undefined });
 }
 
-export function checkService(service: ServiceSpec, group: ServiceSetting): Violation[] {
+export function checkService(service: ServiceSpec, group: UncheckedSetting): Violation[] {
   const { key, kind, config } = chosen(SERVICE_KINDS, service);
   return [...kind.check(config, group)].map(({ path, message }) => ({
     path: ['service', key, ...path],

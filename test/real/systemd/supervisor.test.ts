@@ -165,6 +165,22 @@ test('a unit whose listener ends as it steps down is left running, however often
   expect(await container.sh('systemctl is-active server')).toBe('active');
 });
 
+test('once it has been promoted again, the end of its listener is a crash, though no inspection has seen that one', async () => {
+  const container = await bootedContainer();
+  await container.install({
+    'server.service':
+      '[Service]\nExecStart=sh -c "socat TCP-LISTEN:80,fork /dev/null; sleep 60; :"\nRestart=always',
+  });
+  await container.sh(`systemctl start server; ${LISTENING}`);
+  const end = 'pkill -x socat; while pgrep -x socat; do sleep 0.02; done';
+  const promote = 'systemd-run socat TCP-LISTEN:80,fork,reuseaddr /dev/null';
+  const guard = guardOn(container, { commands: { ...COMMANDS, promote, demote: end } });
+  await guard.findings();
+  expect([await guard.outcome('demote'), await guard.outcome('promote')]).toEqual(['done', 'done']);
+  await container.sh(`${LISTENING}; ${end}`);
+  expect(await guard.order('fence')).toMatchObject({ outcome: 'done', notes: ['held server.service'] });
+});
+
 test('a fence cancels a restart that is waiting for another unit to stop', async () => {
   const node = await activeUnderSystemd({ demote: 'pkill -x socat; :' });
   await node.container.install({

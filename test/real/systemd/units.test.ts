@@ -449,7 +449,8 @@ test('a socket may be listed after its service, and a handler that only logs res
   await container.install({
     'app.socket': '[Socket]\nListenStream=80',
     'app.service': '[Unit]\nOnFailure=tell.service\n[Service]\nExecStart=sleep infinity',
-    'tell.service': '[Service]\nType=oneshot\nExecStart=sh -c "date >>/var/log/app-restarts.log"',
+    'tell.service':
+      '[Service]\nType=oneshot\nExecStart=sh -c "date >>/var/log/app-restarts.log; echo https://example.com/needs-restart /etc/restart.txt"',
   });
   const node = guardOn(container, { systemd: ['app', 'app.socket'] });
   expect(await node.findings()).toEqual([]);

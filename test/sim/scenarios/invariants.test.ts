@@ -2,7 +2,8 @@ import { expect, test, vi } from 'vitest';
 import { MINUTE, SECOND } from '../../../lib/base/time.ts';
 import { Plan } from '../../../lib/failover/state/plan.ts';
 import * as faults from '../faults.ts';
-import { A_WHILE, answer, settlesOn, start } from './support.ts';
+import { probeOf } from '../world/setup.ts';
+import { A_WHILE, answer, prepare, settlesOn, start, THREE_NODES } from './support.ts';
 
 /** Stands in for a bug: every decision also does this. Returns what takes the bug out again. */
 function plantBug(world, bug) {
@@ -74,4 +75,63 @@ test('a request that is waiting when the group halts is answered', async () => {
   const mend = plantBug(world, (plan) => plan.breadcrumb.takeover && (plan.breadcrumb.epoch = -1));
   expect(await world.ask({ verb: 'switchover' })).toMatchObject(answer('failed', 'has stopped acting'));
   mend();
+});
+
+test('a group without a service is held to the proof too', async () => {
+  const { world } = await start({
+    service: { kind: 'no-roles' },
+    config: { fencing: { require: 'inactive' } },
+  });
+  const mend = plantBug(world, ({ breadcrumb: { takeover } }) => takeover && (takeover.step = 'verifying'));
+  world.inject(faults.partition('a'));
+  await world.run(MINUTE);
+  mend();
+  expect((await world.status()).reason).toContain('has its proof');
+});
+
+test('a group that has halted still raises the alarm when its active dies', async () => {
+  const { world } = await start();
+  const mend = plantBug(world, (plan) => plan.breadcrumb.epoch--);
+  await world.run(A_WHILE);
+  mend();
+  world.inject(faults.crash('a'));
+  await world.run(5 * SECOND);
+  expect((await world.status()).alarms).toEqual(['no-active', 'stuck']);
+});
+
+// The checker fails any of these if the group halts.
+
+test('a hung master may be fenced by the very decision that replaces a lost one', async () => {
+  const { world } = await start({ ...THREE_NODES, service: { kind: 'self-electing' } });
+  await world.ask({ verb: 'pause' });
+  world.inject(faults.hang('c'));
+  await world.run(20 * SECOND);
+  world.inject(faults.loseHost('a'));
+  await world.run(8 * SECOND);
+  await world.ask({ verb: 'resume' });
+  await settlesOn(world, 'b');
+});
+
+test('a silent standby may be demoted as a precaution, and the first active is promoted', async () => {
+  const { world, deeds } = prepare(THREE_NODES);
+  for (const watcher of world.watchers) watcher.readings.set('c/health', { kind: 'silent' });
+  await world.begin();
+  await settlesOn(world, 'a');
+  expect(deeds.toSorted()).toEqual(['demote b', 'demote c', 'promote a']);
+});
+
+test('a deploy that asks for more proof while positions are compared has the old active stopped first', async () => {
+  const config = { position: probeOf('/position'), fencing: { require: 'isolated' } };
+  const { world, deeds } = await start({ nodes: { a: {}, b: { priority: 5 }, c: {} }, config });
+  world.inject(faults.lag('b'));
+  world.inject(faults.loseAgent('c'));
+  await world.run(6 * MINUTE);
+  world.inject(faults.partition('a'));
+  await world.run(30 * SECOND);
+  expect((await world.status()).reason).toContain('holds more than');
+  await world.deploy({ fencing: { require: 'inactive' } });
+  await world.run(5 * SECOND);
+  world.inject(faults.crash('c'));
+  await settlesOn(world, 'b');
+  expect(deeds.filter((deed) => /^(stop a|promote)/.test(deed))).toEqual(['stop a', 'promote b']);
 });

@@ -15,11 +15,12 @@ function coldCommandScripts(commands: Commands): ServiceScripts {
 
 /** The same, and where systemd supervises the service, it is kept from starting a dead one in its old role. */
 function warmCommandScripts(commands: Commands): ServiceScripts {
-  const { demote, kill, rejoin, restart } = commands;
+  const { promote, demote, kill, rejoin, restart } = commands;
   return {
     ...coldCommandScripts(commands),
     library: source('kinds/services/commands/supervisor.sh'),
-    demote: `(supervisor_settle) || exit\n${andThen(demote, 'supervisor_forget')}`,
+    promote: `(supervisor_lost 0)\n${promote}`,
+    demote: `(supervisor_settle) || exit\n${andThen(demote, 'supervisor_lost ""')}`,
     kill: kill && thenHold(kill),
     rejoin: rejoin && andThen(rejoin, 'supervisor_release'),
     restart: restart && andThen(restart, 'supervisor_release'),
@@ -32,10 +33,10 @@ function thenHold(kill: string): string {
   return `_mains=$(supervisor_mains); _asked=$?
 (${kill}
 )
-_status=$?; [ $_asked = 0 ] && (supervisor_after_kill $_status $_mains) || exit 2; exit $_status`;
+_rc=$?; [ $_asked = 0 ] && (supervisor_after_kill $_rc $_mains) || exit 2; exit $_rc`;
 }
 
 /** After `||`, the shell would ignore a `set -e` in the command. */
 function andThen(text: string, step: string): string {
-  return `(${text}\n)\n_status=$?; [ $_status = 0 ] || exit $_status; ${step}`;
+  return `(${text}\n)\n_rc=$?; [ $_rc = 0 ] || exit $_rc; ${step}`;
 }

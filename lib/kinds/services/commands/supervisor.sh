@@ -38,8 +38,7 @@ supervisor_of() {
 
 # look_at UNIT: sets $state, $main, $process, $restart and $triggers, and fails if the unit is at rest.
 look_at() {
-  facts=$(timeout 2 systemctl show -p MainPID,Restart,ActiveState,Job,TriggeredBy -- "$1") ||
-    give_up 'systemd does not answer'
+  facts=$(timeout 2 systemctl show -p MainPID,Restart,ActiveState,Job,TriggeredBy -- "$1") || give_up 'systemd does not answer'
   state='' main=0 restart=no triggers='' job=''
   IFS='
 '
@@ -105,10 +104,11 @@ supervisor_settle() {
   [ ! -s "$_notes.why" ] || explain ''
 }
 
-# Comes after a `demote` that has worked. That may have ended the listener, which is then no crash.
-supervisor_forget() {
+# supervisor_lost PID: stores PID in place of a listener that has ended. After a `demote` that has worked it is empty, since
+# that is no crash. Before a `promote` it is 0, which no process has, so that a closed port is a crash again.
+supervisor_lost() {
   for port in $_ports; do
-    ! supervisor_of "$port" || [ -e "/proc/$listener" ] || echo "$unit $known" >"$_stored.unit.$port"
+    ! supervisor_of "$port" || [ -e "/proc/${listener:-0}" ] || echo "$unit $known $1" >"$_stored.unit.$port" || :
   done
 }
 

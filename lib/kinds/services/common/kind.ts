@@ -9,7 +9,7 @@ export interface ServiceKind<Config> {
   schema: z.ZodType<Config>;
   describe(config: Config, group: { hasRoleProbe: boolean }): ServiceFacts;
   /** What is wrong with its settings, given the rest of the group. Paths begin inside its own key. */
-  check(config: Config, group: ServiceSetting): Iterable<Violation>;
+  check(config: Config, group: UncheckedSetting): Iterable<Violation>;
 }
 
 /** What a kind may know of the group that it is in. */
@@ -17,6 +17,9 @@ export interface ServiceSetting {
   nodes: string[];
   traits: ServiceTraits;
 }
+
+/** The same while the group is being checked. It has no `nodes` if they are themselves wrong. */
+export type UncheckedSetting = Partial<ServiceSetting> & Pick<ServiceSetting, 'traits'>;
 
 /** All that the rest of Understudy knows of a service. Durations are in milliseconds. */
 export interface ServiceFacts {

@@ -8,7 +8,7 @@ import {
   type OwnProbes,
   type ServiceFacts,
   type ServiceKind,
-  type ServiceSetting,
+  type UncheckedSetting,
   USUAL_DEFAULTS,
   USUAL_INSPECT_MS,
   WITHOUT_COMMANDS,
@@ -172,8 +172,9 @@ function jmxProbes(
 /** Whatever names nodes must name the group's own, and Kerberos needs every name. */
 function* namesFitNodes(
   { hosts = {}, ids = {}, kerberos }: Pick<Yarn, 'hosts' | 'ids' | 'kerberos'>,
-  { nodes }: ServiceSetting,
+  { nodes }: UncheckedSetting,
 ): Iterable<Violation> {
+  if (!nodes) return;
   for (const [key, names] of Object.entries({ hosts, ids })) {
     for (const node of Object.keys(names).filter((one) => !nodes.includes(one)))
       yield { path: [key, node], message: `the group has no such node; use one of ${nodes.join(', ')}` };

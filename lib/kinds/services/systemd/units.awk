@@ -118,7 +118,7 @@ function report(unit,    found, size, i) {
 # Most handlers only send a message. Nothing but its command line shows what one does.
 function restarts(handler, unit,    line) {
   line = fact[handler, "ExecStart"]
-  gsub(/> *[^ ;]+|[^ ;]+\.log/, "", line)
+  gsub(/> *[^ ;]+|https?:[^ ;]+|[^ ;]+\.(log|txt|json|conf)[ ;]/, " ", line)
   return line ~ /\/[^ ;]*restart|(systemctl|service)( [^ ;]+)* ([a-z-]*re)?start[ ;]/ ||
     index(" " fact[handler, "Wants"] " " fact[handler, "Requires"] " ", " " unit " ")
 }

@@ -38,6 +38,12 @@ export function disorder(world: World): string | undefined {
   return world.link.lateRequests > 0 ? 'a request has yet to land' : undefined;
 }
 
+/** Whether the controller has no takeover or fence left to finish, and no command to a daemon left to wait out. */
+export function isIdle({ record }: World): boolean {
+  const { takeover, fences, transitions } = record.breadcrumb;
+  return !takeover && !transitions && Object.keys(fences).length === 0;
+}
+
 function misreport(world: World, status: GroupStatus): string | undefined {
   if (status.active !== world.active) return `status names ${status.active} as the active`;
   for (const [name, { role, ready, obstacle }] of Object.entries(status.nodes)) {

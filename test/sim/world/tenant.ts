@@ -10,6 +10,7 @@ import { QUARANTINE, type SimNode } from './node.ts';
 import { DOCUMENT } from './operator.ts';
 import { ServiceModel } from './service.ts';
 import { probeOf } from './setup.ts';
+import { showing, type Shown } from './shown.ts';
 import type { World } from './world.ts';
 
 /** A further group on a world's own machines: a cold service with no kill, active on a to begin with. */
@@ -20,6 +21,7 @@ export class Tenant {
   readonly fencedAt = new Map<string, number>();
   readonly #world: World;
   readonly #ports;
+  readonly #show;
   #deployment;
   #seen = { body: '', state: storedForm(emptyState()) };
 
@@ -51,12 +53,17 @@ export class Tenant {
     const { link, time, dice } = world;
     this.#world = world;
     this.name = name;
+    this.#show = showing(world.table, name);
     this.#ports = {
       store: new DynamoStore(link.client('table', 'operator', time), 'table', time),
       clock: time,
       random: dice,
     };
     for (const node of world.nodes) this.#moveInto(node);
+  }
+
+  get shown(): Shown {
+    return this.#show();
   }
 
   get record(): StoredState {

@@ -5,15 +5,15 @@ export type Topic = 'fault' | 'operator' | 'node' | 'history' | 'status' | 'call
 
 /** What happened, for a person to read. */
 export class Timeline {
+  readonly entries: { at: number; topic: Topic; text: string }[] = [];
   readonly #clock: Clock;
-  readonly #entries: { at: number; topic: Topic; text: string }[] = [];
 
   constructor(clock: Clock) {
     this.#clock = clock;
   }
 
   add(topic: Topic, text: string): void {
-    this.#entries.push({ at: this.#clock.now(), topic, text });
+    this.entries.push({ at: this.#clock.now(), topic, text });
   }
 
   addCall(caller: string, action: string, input: object): void {
@@ -43,7 +43,7 @@ export class Timeline {
   }
 
   text(withDetail = false): string {
-    return this.#entries
+    return this.entries
       .filter(({ topic }) => withDetail || topic !== 'detail')
       .map(({ at, topic, text }) => `${(at / 1000).toFixed(3).padStart(9)}  ${topic.padEnd(8)}  ${text}`)
       .join('\n');

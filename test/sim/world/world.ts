@@ -23,6 +23,7 @@ import { Follower, FOLLOWER_CONTENT, FOLLOWER_DOCUMENT } from './followers.ts';
 import { QUARANTINE, SimNode } from './node.ts';
 import { DOCUMENT, Operator } from './operator.ts';
 import { GROUP, type Options, serviceConfig, type Setup, setupWith } from './setup.ts';
+import { showing, type Shown } from './shown.ts';
 import type { Tenant } from './tenant.ts';
 import { Timeline, type Topic } from './timeline.ts';
 import { SimWatcher } from './watchers.ts';
@@ -63,6 +64,7 @@ export class World {
   readonly machines: SimNode[] = [];
   /** Each fault in force, with what heals it. */
   readonly faults = new Map<Fault, () => void>();
+  readonly #show = showing(this.table, GROUP);
   #record = { body: '', state: storedForm(emptyState()) };
   #noticed = this.#record.state;
 
@@ -177,7 +179,18 @@ export class World {
     return this.finish(this.operator.deploy(changes));
   }
 
-  /** The group's state as it is stored. It is for the checker: a test goes by what a user could see. */
+  /** What `status` would say at this instant, for conditions that cannot wait for a call. */
+  get shown(): Shown {
+    return this.#show();
+  }
+
+  /** How many entries of the history have had these words so far. */
+  timesTold(words: string): number {
+    return this.timeline.entries.filter(({ topic, text }) => topic === 'history' && text.includes(words))
+      .length;
+  }
+
+  /** The group's state as it is stored. It is for the checker and its like, and the linter keeps tests from it. */
   get record(): StoredState {
     const body = this.table.peek(keys.state(GROUP)) ?? '';
     if (body !== this.#record.body)

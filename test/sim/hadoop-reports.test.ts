@@ -1,6 +1,7 @@
 import { describe, expect, test } from 'vitest';
 import { MINUTE, SECOND } from '../../lib/base/time.ts';
 import * as faults from './faults.ts';
+import { isIdle } from './recovery.ts';
 import { PORT } from './world/setup.ts';
 import { World } from './world/world.ts';
 
@@ -23,11 +24,7 @@ const masters = (options = {}) =>
 const reasons = async (world) => (await world.history()).map(({ reason }) => reason).join('\n');
 const daemon = (world, name) => world.node(name).service;
 const untilSettled = (world, active) =>
-  world.until(() => {
-    const { takeover, fences, transitions } = world.record.breadcrumb;
-    const isAtRest = !takeover && !transitions && Object.keys(fences).length === 0;
-    return world.active === active && isAtRest && world.nodes.every((node) => node.well);
-  });
+  world.until(() => world.active === active && isIdle(world) && world.nodes.every((node) => node.well));
 
 describe('NameNodes and ResourceManagers', () => {
   test('an active whose host loses power is fenced through EC2, which needs no host', async () => {
@@ -111,7 +108,7 @@ describe('NameNodes and ResourceManagers', () => {
     const world = await nameNodes({ config: { timeouts: { promote: '5s' } } });
     const heal = world.inject(faults.delayTransitions('b', 2 * MINUTE));
     const answer = world.operator.ask({ verb: 'switchover' });
-    await world.until(() => world.record.breadcrumb.takeover?.step === 'promoting');
+    await world.until(() => world.shown.takeover?.step === 'promoting');
     await world.run(SECOND);
     heal();
     expect(await world.finish(answer)).toMatchObject({ outcome: 'failed', active: 'a' });
@@ -232,7 +229,7 @@ describe('HBase masters', () => {
     world.inject(faults.weather({ service: 'ssm', dropped: 1 }));
     world.inject(faults.freezeHost('a', 8 * SECOND));
     await world.run(20 * SECOND);
-    expect([a.acts, world.record.breadcrumb.takeover?.step]).toEqual([true, 'promoting']);
+    expect([a.acts, world.shown.takeover?.step]).toEqual([true, 'promoting']);
     world.inject(faults.loseHost('a'));
     await world.run(8 * SECOND);
     expect([a.isolated, a.instance.state]).toEqual([false, 'running']);
@@ -242,15 +239,15 @@ describe('HBase masters', () => {
     const world = await masters({ nodes: { a: {}, b: {} } });
     world.inject(faults.hazards({ lateChance: 1, lateness: [8 * SECOND, 10 * SECOND] }));
     const reveal = world.inject(faults.hide('a'));
-    await world.until(() => world.record.breadcrumb.takeover !== undefined);
+    await world.until(() => world.shown.takeover !== null);
     world.inject(faults.crash('b'));
     reveal();
-    await world.until(() => world.record.breadcrumb.takeover === undefined);
+    await world.until(() => world.shown.takeover === null);
     await world.run(2 * SECOND);
-    expect(Object.values(world.record.breadcrumb.transitions)).toContainEqual(
-      expect.objectContaining({ node: 'a' }),
-    );
-    expect((await world.status()).active).toBeNull();
+    expect(await world.status()).toMatchObject({
+      active: null,
+      nodes: { a: { obstacle: 'a command to end its role could still reach it' } },
+    });
   });
 
   test('a master that was silent, came back and then hangs is given waitBefore.stop afresh', async () => {
@@ -260,7 +257,7 @@ describe('HBase masters', () => {
     });
     world.inject(faults.loseAgent('a'));
     const heal = world.inject(faults.partition('a'));
-    await world.until(() => world.record.breadcrumb.takeover !== undefined);
+    await world.until(() => world.shown.takeover !== null);
     await world.run(4 * SECOND);
     heal();
     await world.run(8 * SECOND);

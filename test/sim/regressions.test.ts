@@ -17,6 +17,7 @@ import {
   weather,
 } from './faults.ts';
 import { Recovery } from './recovery.ts';
+import { QUARANTINE } from './world/node.ts';
 import { probeOf } from './world/setup.ts';
 import { World } from './world/world.ts';
 
@@ -49,9 +50,9 @@ test('a watcher that outlives a restore does not trust the backup', async () => 
 test('a restored backup in which every node is fenced still ends with an active', async () => {
   const world = await World.start({ service: { scripts: ['kill', 'rejoin'] } });
   world.inject(partition('a'));
-  await world.until(() => world.record.breadcrumb.takeover?.step === 'promoting');
+  await world.until(() => world.shown.takeover?.step === 'promoting');
   world.inject(loseHost('b'));
-  await world.until(() => world.record.breadcrumb.fences.b !== undefined);
+  await world.until(() => world.timesTold('making b active is given up') > 0);
   world.inject(restoreTable(world.table.backup()));
   await world.run(2 * MINUTE);
   await new Recovery(world).converge();
@@ -82,9 +83,12 @@ test('a node whose network could not be given back can be fenced again', async (
   await world.until(() => world.node('a').isolated);
   const healB = world.inject(crash('b'));
   const healEc2 = world.inject(weather({ action: 'ModifyNetworkInterfaceAttribute', denied: 1 }));
-  await world.until(() => world.record.breadcrumb.fences.a?.restoring === true);
+  const sending = vi.spyOn(world.checker, 'sending');
+  await world.until(() =>
+    sending.mock.calls.some(([, { Groups, DryRun }]) => Groups && !DryRun && !Groups.includes(QUARANTINE)),
+  );
   healB();
-  await world.until(() => world.record.breadcrumb.takeover !== undefined);
+  await world.until(() => world.shown.takeover !== null);
   healEc2();
   await world.until(() => world.active === 'b', MINUTE);
   await convergesUnaided(world);
@@ -93,10 +97,10 @@ test('a node whose network could not be given back can be fenced again', async (
 test('a candidate that is lost before its address arrives does not keep the old active fenced', async () => {
   const world = await World.start(withoutRoles('isolated'));
   world.inject(crash('a'), 5 * SECOND);
-  await world.until(() => world.record.breadcrumb.takeover?.step === 'placing');
+  await world.until(() => world.shown.takeover?.step === 'placing');
   world.cloud.ec2.fleet.terminate(world.node('b').instance);
   world.inject(weather({ action: 'AssociateAddress', denied: 1 }), 5 * SECOND);
-  await world.until(() => world.active === 'a' && world.record.breadcrumb.takeover === undefined, 2 * MINUTE);
+  await world.until(() => world.active === 'a' && world.shown.takeover === null, 2 * MINUTE);
   expect((await world.status()).active).toBe('a');
 });
 
@@ -116,7 +120,7 @@ test('a detachment that lands after the role has come back takes nothing', async
   await world.until(() => world.link.lateRequests > 0);
   heal();
   const healB = world.inject(crash('b'));
-  await world.until(() => world.record.breadcrumb.active?.node === 'a' && !world.record.breadcrumb.takeover);
+  await world.until(() => world.shown.active === 'a');
   healB();
   expect(world.link.lateRequests).toBeGreaterThan(0);
   while (world.link.lateRequests > 0) {
@@ -129,7 +133,7 @@ test('an operator can replace an active that was promoted under probes that no n
   const world = await World.start({ config: { timeouts: { start: '5s' } } });
   await world.deploy({ role: { http: { port: 8080, path: '/mistyped' } } });
   expect(await world.ask({ verb: 'failover' })).toMatchObject({ outcome: 'failed' });
-  await world.until(() => !world.record.breadcrumb.takeover && !world.record.breadcrumb.fences.a, MINUTE);
+  await world.until(() => !world.shown.takeover && world.shown.roles.a === 'standby', MINUTE);
   await world.ask({ verb: 'failover', to: 'a' });
   expect(world.active).toBe('a');
 });
@@ -146,7 +150,7 @@ test('a switchover to a standby that never catches up is rolled back, though the
   const config = { ready: { http: { port: 8080, path: '/ready' } }, timeouts: { demote: '3m' } };
   const world = await World.start({ config });
   await world.finish(world.operator.request({ verb: 'switchover' }));
-  await world.until(() => world.record.breadcrumb.takeover !== undefined);
+  await world.until(() => world.shown.takeover !== null);
   world.inject(lag('b'));
   await world.until(() => world.active === undefined);
   await world.until(() => world.active === 'a', 4 * MINUTE);
@@ -155,7 +159,7 @@ test('a switchover to a standby that never catches up is rolled back, though the
 test('an instance that may not be stopped, and is stopped by hand, is not described without pause', async () => {
   const world = await World.start({ nodes: { a: { instanceStore: 'volumes' }, b: {} } });
   world.inject(partition('a'));
-  await world.until(() => world.record.alarms.includes('stuck'));
+  await world.until(() => world.shown.alarms.includes('stuck'));
   world.cloud.ec2.fleet.stop(world.node('a').instance);
   await world.until(() => world.node('a').instance.state === 'stopped');
   const call = vi.spyOn(world.cloud, 'call');
@@ -169,7 +173,7 @@ test('a fenced node that was stopped after the backup was taken rejoins after a 
   const backup = world.table.backup();
   const heal = world.inject(partition('a'));
   await world.finish(world.operator.request({ verb: 'rejoin', node: 'a' }));
-  await world.until(() => world.record.breadcrumb.fences.a === undefined);
+  await world.until(() => world.shown.roles.a === 'standby');
   await world.ask({ verb: 'fence', node: 'a' });
   heal();
   world.inject(restoreTable(backup), 2 * MINUTE);
@@ -199,7 +203,7 @@ test('a stale read at the first deploy does not cost the holder its address', as
   const world = new World({ service: { kind: 'no-roles' }, alreadyActive: ['b'] });
   const heal = world.inject(hazards({ staleReadChance: 1, staleReadAge: [MINUTE, MINUTE] }));
   await world.begin();
-  await world.until(() => world.record.breadcrumb.takeover !== undefined);
+  await world.until(() => world.shown.takeover !== null);
   heal();
   await world.run(10 * SECOND);
   expect([world.active, (await world.status()).active]).toEqual(['b', 'b']);
@@ -289,7 +293,7 @@ test('a hint that could not be written is tried again, long before the sweep', a
   };
   isRefusing = true;
   world.inject(crash('a'));
-  await world.until(() => world.active === 'b' && !world.record.breadcrumb.takeover);
+  await world.until(() => world.active === 'b' && !world.shown.takeover);
   const before = hints();
   isRefusing = false;
   expect(await world.until(() => hints() !== before)).toBeLessThan(SECOND);
@@ -298,7 +302,7 @@ test('a hint that could not be written is tried again, long before the sweep', a
 test("a node in another controller's quarantine is not let out of it", async () => {
   const world = await World.start({ config: { rejoin: 'manual' } });
   const heal = world.inject(partition('a'));
-  await world.until(() => world.active === 'b' && !world.record.breadcrumb.takeover);
+  await world.until(() => world.active === 'b' && !world.shown.takeover);
   heal();
   const { securityGroups, fleet } = world.cloud.ec2;
   const [eni] = world.node('a').instance.interfaces;
@@ -344,12 +348,12 @@ test('an active that is promoted again is not settled until its guard has outran
   });
   const recover = world.inject(sicken('a'));
   world.inject(hazards({ lateChance: 1, lateness: [3 * MINUTE, 3 * MINUTE] }));
-  await world.until(() => world.record.breadcrumb.fences.a?.demotion === 'sent');
+  await world.until(() => world.shown.roles.a === 'fencing');
   world.inject(partition('b'));
   recover();
-  await world.until(() => world.record.breadcrumb.takeover?.candidate.node === 'a');
+  await world.until(() => world.shown.takeover?.to === 'a');
   await world.run(2 * MINUTE);
-  expect([world.active, world.record.breadcrumb.takeover?.step]).toEqual(['a', 'placing']);
+  expect([world.active, world.shown.takeover?.step]).toEqual(['a', 'placing']);
   await convergesUnaided(world);
 });
 
@@ -358,7 +362,7 @@ test('a stale read does not bring back an active that was forgotten', async () =
   await world.ask({ verb: 'pause' });
   world.inject(loseHost('a'));
   await world.run(MINUTE);
-  const bystander = world.setup.watchers.find((name) => name !== world.record.lock.session);
+  const bystander = world.setup.watchers.find((name) => name !== world.shown.holder);
   world.inject(weather({ caller: bystander, action: 'GetItem', refused: 1 }), 15 * SECOND);
   await world.ask({ verb: 'forget', node: 'a' });
   world.inject(hazards({ staleReadChance: 1, staleReadAge: [30 * SECOND, 30 * SECOND] }), 15 * SECOND);
@@ -373,7 +377,7 @@ test('a first election takes no address from its holder while another is still r
   const world = new World({ service: { kind: 'no-roles' }, alreadyActive: ['b'], addresses });
   const heal = world.inject(hazards({ staleReadChance: 1, staleReadAge: [MINUTE, MINUTE] }));
   await world.begin();
-  await world.until(() => world.record.breadcrumb.takeover !== undefined);
+  await world.until(() => world.shown.takeover !== null);
   world.inject(weather({ action: 'DescribeNetworkInterfaces', refused: 1 }), 5 * SECOND);
   heal();
   await world.run(20 * SECOND);
@@ -387,7 +391,7 @@ test('an active that is lost in the middle of a failback is fenced like any othe
     config: { failback: { after: '3s' } },
   });
   await world.begin();
-  await world.until(() => world.record.breadcrumb.fences.b?.cause === 'gentle');
+  await world.until(() => world.shown.takeover?.cause === 'switchover');
   world.inject(loseHost('b'));
   await world.until(() => world.active === 'a', 2 * MINUTE);
   expect(world.node('b').isolated).toBe(true);
@@ -401,7 +405,7 @@ test.each([0.1, 20])('a precautionary demotion that is throttled for %s s is sti
   });
   await world.begin();
   world.checker.excuse();
-  await world.until(() => world.record.breadcrumb.fences.b?.isPrecaution === true);
+  await world.until(() => world.timesTold('b is demoted in case they are wrong') > 0);
   world.inject(weather({ action: 'SendCommand', throttled: 1 }), seconds * SECOND);
   await world.run(MINUTE);
   expect([world.node('a').acts, world.node('b').acts]).toEqual([true, false]);

@@ -47,12 +47,9 @@ test('an address outside the group raises an alarm, holds up no failover, and is
     interfaces: [{ ...outsider, groups: [] }],
   });
   world.cloud.addresses.place(world.addresses[0], outsider);
-  await world.until(() => world.record.alarms.includes('stuck'), 2 * MINUTE);
+  await world.until(() => world.shown.alarms.includes('stuck'), 2 * MINUTE);
   world.inject(crash('a'));
-  await world.until(
-    () => world.record.breadcrumb.served === 'b' && !world.record.breadcrumb.takeover,
-    MINUTE,
-  );
+  await world.until(() => world.shown.active === 'b', MINUTE);
   await world.run(3 * SECOND);
   expect(await world.status()).toMatchObject({
     active: 'b',
@@ -61,15 +58,15 @@ test('an address outside the group raises an alarm, holds up no failover, and is
   });
   expect(world.timeline.text()).not.toMatch(/ssociateAddress/);
   world.cloud.addresses.remove(world.addresses[0]);
-  await world.until(() => world.active === 'b' && !world.record.alarms.includes('stuck'), MINUTE);
+  await world.until(() => world.active === 'b' && !world.shown.alarms.includes('stuck'), MINUTE);
 });
 
 test('a repair that AWS keeps refusing raises an alarm', async () => {
   const world = await start(['privateIp']);
   world.inject(weather({ action: 'AssignPrivateIpAddresses', denied: 1 }));
   world.cloud.addresses.remove(world.addresses[0]);
-  await world.until(() => world.record.alarms.includes('stuck'), 2 * MINUTE);
-  expect(world.record.reason).toMatch(/10.0.0.250 is astray .* Not authorized/);
+  await world.until(() => world.shown.alarms.includes('stuck'), 2 * MINUTE);
+  expect(world.shown.reason).toMatch(/10.0.0.250 is astray .* Not authorized/);
 });
 
 test('without roles, the first deploy adopts the node that has only some of the addresses', async () => {

@@ -56,7 +56,7 @@ test('an ordinary failover sounds no alarm, and the dashboard tells its story', 
   const { world, sounded, rows, graph } = await start();
   expect(rows('Who is active')).toMatchObject([{ group: 'group', active: 'a', protected: 'yes' }]);
   world.inject(faults.loseHost('a'));
-  await world.until(() => world.active === 'b' && !world.record.breadcrumb.takeover);
+  await world.until(() => world.active === 'b' && !world.shown.takeover);
   await world.run(SECOND);
   const [settled] = rows('What happened').filter((row) => row['event.kind'] === 'settled');
   expect(settled).toMatchObject({ group: 'group', message: 'b is active.' });
@@ -65,7 +65,7 @@ test('an ordinary failover sounds no alarm, and the dashboard tells its story', 
 
   await world.run(4 * MINUTE);
   expect(sounded()).toEqual([]);
-  const since = new Date(world.record.breadcrumb.active.since).toISOString();
+  const since = new Date(world.shown.since).toISOString();
   expect(rows('Who is active')).toMatchObject([{ active: 'b', since, protected: 'yes', conditions: 'none' }]);
   expect(Object.keys(graph("Watchers' heartbeats"))).toEqual(deployed.watchers);
   expect(Math.min(...Object.values(graph("Watchers' heartbeats")))).toBeGreaterThan(1);
@@ -118,7 +118,7 @@ test('a permission that a failover needs goes missing, and that sounds the alarm
 test('a second active that is demoted between two pulses sounds the alarm', async () => {
   const { world, sounded, lines } = await start();
   const beats = () =>
-    lines.filter(({ Heartbeat, watcher }) => Heartbeat && watcher === world.record.lock.session).length;
+    lines.filter(({ Heartbeat, watcher }) => Heartbeat && watcher === world.shown.holder).length;
   const before = beats();
   await world.until(() => beats() > before);
   world.inject(faults.activateByHand('b'));

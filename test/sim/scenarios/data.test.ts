@@ -199,7 +199,7 @@ describe('an active that restarts', () => {
     const { world, deeds } = await start({ ...THREE_NODES, service: { restartsEmpty: true } });
     world.inject(faults.hazards({ lateChance: 1, lateness: [2 * SECOND, 2 * SECOND] }));
     const reveal = world.inject(faults.hide('a'));
-    await world.until(() => world.record.breadcrumb.fences.a?.demotion === 'sent');
+    await world.until(() => world.shown.roles.a === 'fencing');
     world.inject(faults.restart('a', 20));
     await world.run(100);
     reveal();
@@ -473,7 +473,7 @@ describe('with positions', () => {
     await world.finish(world.operator.request({ verb: 'failover', to: 'b', allowNotReady: true }));
     // No client reaches it, so its position stays at 0.
     world.inject(faults.weather({ action: 'AssociateAddress', denied: 1 }));
-    await world.until(() => world.record.breadcrumb.served === 'b');
+    await world.until(() => world.shown.takeover?.step === 'placing' || world.shown.active === 'b');
     await world.run(5 * SECOND);
     world.inject(faults.restart('b', 20));
     await world.run(A_WHILE);
@@ -690,7 +690,7 @@ describe("a standby's old yes", () => {
     const { world, deeds } = await start(options);
     const mend = world.inject(faults.badPromotion('b', 'works-then-fails'));
     world.inject(faults.partition('a'), 40 * SECOND);
-    await world.until(() => world.record.breadcrumb.failedPromotions.b !== undefined);
+    await world.until(() => world.timesTold('making b active is given up') > 0);
     world.inject(faults.partition('b'), 6 * SECOND);
     mend();
     await world.run(2 * MINUTE);
@@ -834,7 +834,7 @@ describe('the rejoin command', () => {
       config: { ready },
     });
     await world.finish(world.operator.request({ verb: 'switchover' }));
-    await world.until(() => world.record.breadcrumb.takeover?.step === 'promoting');
+    await world.until(() => world.shown.takeover?.step === 'promoting');
     world.inject(faults.activateByHand('a'));
     world.inject(faults.loseAgent('a'), 2 * SECOND);
     await world.run(A_WHILE);
@@ -969,9 +969,10 @@ describe('first contact', () => {
     });
     for (const node of world.nodes)
       node.service.answerMs = (path) => (path !== '/position' ? 550 : node.name === 'b' ? 400 : 2);
+    const positions = vi.spyOn(world.node('b').copy, 'showPosition');
     await world.begin();
-    await world.until(() => world.record.breadcrumb.served === 'a');
-    return { world, deeds };
+    await world.until(() => world.shown.active === 'a');
+    return { world, deeds, lead: positions.mock.results.at(-1)?.value };
   }
 
   test.each(['auto', 'always'])(
@@ -987,12 +988,12 @@ describe('first contact', () => {
   test.each([4000, 4250, 4500, 4750])(
     'nor if writes pause there for %i ms, and it then lags',
     async (pauseMs) => {
-      const { world } = await adoptBusyActive();
+      const { world, lead } = await adoptBusyActive();
       const [a, b] = world.nodes;
-      const lead = Number(world.record.breadcrumb.data.copies.b.seemingLead);
       a.copy.rows.length = b.copy.rows.length = lead;
       const paused = vi.spyOn(a.service, 'takesWrites', 'get').mockReturnValue(false);
       await world.run(pauseMs);
+      expect(world.timeline.text()).toContain('b: it may hold writes that the active never had');
       Object.assign(b.copy, { lagMs: 700 });
       paused.mockRestore();
       await world.run(A_WHILE);
@@ -1203,7 +1204,7 @@ test('and one that is out of sight when a promotion is tried for the second time
   world.inject(faults.lag('b'));
   await world.run(5 * SECOND);
   const revive = world.inject(faults.crash('a'));
-  await world.until(() => world.record.breadcrumb.failedPromotions.b !== undefined);
+  await world.until(() => world.timesTold('making b active is given up') > 0);
   service.promotion = 'works';
   await world.run(A_WHILE);
   await settlesOn(world, 'b');
@@ -1385,14 +1386,14 @@ test('a failed switchover is not rolled back to an old active that has died mean
     config: { ready, position },
   });
   void world.operator.request({ verb: 'switchover', to: 'b' }).catch(() => undefined);
-  await world.until(() => world.record.breadcrumb.takeover !== undefined);
+  await world.until(() => world.shown.takeover !== null);
   world.inject(faults.hang('a'));
   world.inject(faults.crash('b'));
-  await world.until(() => world.record.breadcrumb.takeover?.cause === 'rollback');
+  await world.until(() => world.shown.takeover?.cause === 'rollback');
   world.inject(faults.crash('a'));
   await world.run(A_WHILE);
   expect(promotions(deeds)).not.toContain('promote a');
-  expect(world.record.breadcrumb.active?.node).not.toBe('a');
+  expect([world.timesTold('a is being promoted'), world.shown.active]).toEqual([0, 'c']);
 });
 
 test('a long rejoin is not begun again because another node has acted as active', async () => {
@@ -1437,7 +1438,7 @@ test('a standby is not ready on a first yes that comes after its new active has 
   await world.run(A_WHILE);
   mend();
   await world.until(
-    () => world.node('a').copy.upstream === world.node('b') && !world.record.breadcrumb.data.copies.a.trouble,
+    () => world.node('a').copy.upstream === world.node('b') && world.timesTold('a now follows b') > 0,
   );
   world.inject(faults.crash('b'));
   await world.run(A_WHILE);
@@ -1614,7 +1615,7 @@ test('a standby is not ready on its first yes if the watchers hand over just as 
   await world.ask({ verb: 'drain', node: 'a' });
   await world.run(3 * A_WHILE);
   mends[0]();
-  await world.until(() => world.record.breadcrumb.data.copies.b.is === 'following');
+  await world.until(() => world.timesTold('b now follows c') > 0);
   for (const watcher of world.watchers) watcher.invoke();
   world.inject(faults.crash('c'));
   await world.run(A_WHILE);
@@ -1732,7 +1733,7 @@ test('a switchover is not rolled back to an active whose position shows a restar
   const { service } = a;
   const run = a.runGuard.bind(a);
   a.runGuard = (parameters) => {
-    if (world.record.breadcrumb.takeover?.cause !== 'switchover') return run(parameters);
+    if (world.shown.takeover?.cause !== 'switchover') return run(parameters);
     service.become('down', 'restarting');
     service.become('standby', 'started');
     return new Promise(() => undefined);

@@ -10,6 +10,7 @@ import * as faults from '../faults.ts';
 import { QUARANTINE } from '../world/node.ts';
 import { GROUP } from '../world/operator.ts';
 import { probeOf } from '../world/setup.ts';
+import { showing } from '../world/shown.ts';
 import {
   A_WHILE,
   acting,
@@ -82,8 +83,8 @@ describe('the election', () => {
   test('the old active is fenced, then the new one is recorded, and only then promoted', async () => {
     const { world, deeds } = await start();
     world.inject(faults.sicken('a'));
-    await world.until(() => world.record.breadcrumb.active?.node === 'b');
-    expect([deeds, acting(world)]).toEqual([['demote a'], []]);
+    await world.until(() => world.shown.takeover?.step === 'promoting');
+    expect([world.shown.takeover.to, deeds, acting(world)]).toEqual(['b', ['demote a'], []]);
     await settlesOn(world, 'b');
     expect(deeds).toEqual(['demote a', 'promote b']);
   });
@@ -140,7 +141,7 @@ describe('trouble with the table', () => {
     await world.run(5 * SECOND);
     world.inject(faults.sicken('a'));
     await settlesOn(world, 'b');
-    expect([holder(world), world.record.breadcrumb.epoch]).toEqual([before, 2]);
+    expect([holder(world), world.shown.epoch]).toEqual([before, 2]);
     expect(deeds).toEqual(['demote a', 'promote b']);
   });
 
@@ -150,7 +151,7 @@ describe('trouble with the table', () => {
     loseReplies(world);
     await world.begin();
     await settlesOn(world, 'a');
-    expect([deeds, world.record.breadcrumb.epoch]).toEqual([['demote b', 'promote a'], 1]);
+    expect([deeds, world.shown.epoch]).toEqual([['demote b', 'promote a'], 1]);
   });
 
   // testCreateNodeResultRetryNoNode
@@ -186,7 +187,7 @@ describe('trouble with the table', () => {
       heal();
       expect((await world.finish(readStatus(tableOf(world), GROUP))).stale).toBe(true);
       await converges(world);
-      expect([deeds, world.record.breadcrumb.epoch]).toEqual([[], 1]);
+      expect([deeds, world.shown.epoch]).toEqual([[], 1]);
     },
   );
 
@@ -210,7 +211,7 @@ describe('trouble with the table', () => {
     const { store } = tableOf(world);
     const item = await world.finish(store.get(keys.state(GROUP)));
     await world.finish(store.delete(keys.state(GROUP), item.writeId));
-    await world.until(() => world.record.breadcrumb.active?.node === 'b', MINUTE);
+    await world.until(() => world.shown.active === 'b', MINUTE);
     expect(deeds).toEqual(['demote a', 'promote b']);
     await world.ask({ verb: 'switchover' });
     expect(world.node('a').service.epoch).toBeGreaterThan(world.node('b').service.epoch);
@@ -273,17 +274,18 @@ describe('setting up', () => {
   // testFormatOneClusterLeavesOtherClustersAlone
   test('deploying and removing another group leaves this one alone', async () => {
     const { world, deeds } = await start();
-    const before = world.record.breadcrumb;
+    const before = [await world.status(), await world.history()];
     const hosts = { c: world.launch('a').host, d: world.launch('b').host };
     const nodes = { c: { instanceId: hosts.c.instanceId }, d: { instanceId: hosts.d.instanceId } };
     const config = { nodes, health: probeOf('/health'), addresses: [{ elasticIp: 'eipalloc-0000000f' }] };
     await world.finish(
       deployGroup(tableOf(world), 'other', { config, hosts, quarantineGroupId: QUARANTINE }),
     );
-    await world.until(() => world.table.peek(keys.state('other'))?.includes('"lock"') === true, A_WHILE);
+    const other = showing(world.table, 'other');
+    await world.until(() => other().holder !== null, A_WHILE);
     await world.finish(retireGroup(tableOf(world), 'other'));
     await world.run(3 * SECOND);
-    expect([deeds, world.record.breadcrumb]).toEqual([[], before]);
+    expect([deeds, await world.status(), await world.history()]).toEqual([[], ...before]);
   });
 
   // testNoZK

@@ -307,7 +307,7 @@ describe("an operator's failover", () => {
     const { world, deeds } = await start({ config: { fencing: { methods: ['demote'] } } });
     world.inject(faults.loseAgent('a'));
     await world.finish(world.operator.request({ verb: 'failover' }));
-    await world.until(() => world.record.alarms.includes('stuck'), MINUTE);
+    await world.until(() => world.shown.alarms.includes('stuck'), MINUTE);
     expect([deeds, acting(world)]).toEqual([[], ['a']]);
   });
 });

@@ -142,10 +142,10 @@ describe('in a takeover', () => {
 
   test('exit 0 is no proof while any watcher sees the victim act as active', async () => {
     const { world } = await start({ methods: ['command'], command: 'lies' });
-    world.inject(faults.hide('a', world.record.lock?.session as string));
+    world.inject(faults.hide('a', world.shown.holder));
     await world.finish(world.operator.request({ verb: 'failover' }));
-    await world.until(() => world.record.reason.includes('confirm-fenced'));
-    expect(world.record.reason).toContain('it exited with 0, but a still acts as active');
+    await world.until(() => world.shown.reason.includes('confirm-fenced'));
+    expect(world.shown.reason).toContain('it exited with 0, but a still acts as active');
     expect(world.node('b').acts).toBe(false);
   });
 
@@ -157,11 +157,11 @@ describe('in a takeover', () => {
         config: { fencing: { methods: ['command'], command: 'lies' }, restart: { attempts: 0 } },
       },
     );
-    world.inject(faults.hide('a', world.record.lock?.session as string));
+    world.inject(faults.hide('a', world.shown.holder));
     await world.run(5 * SECOND);
     world.inject(faults.crashMember('a', 'three'));
-    await world.until(() => world.record.reason.includes('confirm-fenced'));
-    expect(world.record.reason).toContain('it exited with 0, but a still');
+    await world.until(() => world.shown.reason.includes('confirm-fenced'));
+    expect(world.shown.reason).toContain('it exited with 0, but a still');
     expect(world.node('b').acts).toBe(false);
   });
 
@@ -171,23 +171,26 @@ describe('in a takeover', () => {
     await settlesOn(world, 'b');
     await world.run(5 * SECOND);
     expect(sent()).toHaveLength(1);
-    expect(world.record.breadcrumb.fences.a.proof).toBeUndefined();
+    expect(await story(world)).not.toMatch(/has made a inactive|a is (no longer active|confirmed)/);
+    expect(await story(world)).toContain('a may still be active');
+    expect(world.shown.roles.a).toBe('rejoining');
   });
 
   test('a victim is no candidate while a command of unknown outcome could still run', async () => {
     const { world } = await start({ command: 'hangs' });
     world.inject(faults.hang('a'));
     await settlesOn(world, 'b');
-    await world.until(() => !world.record.breadcrumb.fences.a);
+    await world.until(() => world.shown.roles.a === 'standby');
     expect((await world.status()).nodes.a.obstacle).toContain('could still reach it');
-    expect(await world.until(() => !world.record.breadcrumb.transitions)).toBeGreaterThan(3 * MINUTE);
+    const isCandidate = () => world.shown.reason.includes('a can take over');
+    expect(await world.until(isCandidate)).toBeGreaterThan(3 * MINUTE);
   });
 
   test('it is not trusted against a node that a promotion could still reach', async () => {
     const options = { nodes: { a: {}, b: { priority: 2 }, c: {} } };
     const { world, sent } = await start({ command: 'power' }, options);
     world.inject(faults.crash('a'));
-    await world.until(() => world.record.breadcrumb.takeover?.step === 'promoting');
+    await world.until(() => world.shown.takeover?.step === 'promoting');
     world.inject(faults.partition('b'));
     await settlesOn(world, 'c');
     expect(sent().filter(({ Parameters }) => Parameters.victim[0].startsWith('b,'))).toEqual([]);

@@ -29,7 +29,7 @@ test.each([
   async (key, service) => {
     const { world } = await start({ service, restartMs: SECOND });
     world.inject(faults.crash('a'));
-    await world.until(() => world.active !== undefined && !world.record.breadcrumb.takeover, 8 * MINUTE);
+    await world.until(() => world.active !== undefined && !world.shown.takeover, 8 * MINUTE);
     expect(await story(world)).toContain(`timeouts.${key} has run out, and the next try gets 120 s`);
     expect((await world.finish(world.operator.doctor())).findings).toContainEqual(
       expect.objectContaining({ check: 'timeouts' }),
@@ -116,7 +116,7 @@ test('a request to rejoin is answered, though its node is made active instead', 
   });
   await world.ask({ verb: 'fence', node: 'c' });
   world.inject(faults.loseHost('a'));
-  await world.until(() => world.record.breadcrumb.takeover?.step === 'promoting');
+  await world.until(() => world.shown.takeover?.step === 'promoting');
   world.inject(faults.loseHost('b'));
   await world.run(MINUTE);
   expect(await world.ask({ verb: 'rejoin', node: 'c' })).toMatchObject(answer('done', 'being made active'));
@@ -247,7 +247,7 @@ test('so is one that comes back after an operator has fenced it, and it is not r
 test('an active that is asked to rejoin while it is being replaced stays active if it recovers', async () => {
   const { world } = await start();
   world.inject(faults.partition('a'), 8 * SECOND);
-  await world.until(() => world.record.breadcrumb.takeover !== undefined);
+  await world.until(() => world.shown.takeover !== null);
   expect(await world.ask({ verb: 'rejoin', node: 'a' })).toMatchObject(answer('done', 'called off'));
   await settlesOn(world, 'a');
 });
@@ -332,7 +332,7 @@ test.each([0, 300, 600])(
       config: { ready: probeOf('/ready') },
     });
     const wake = world.inject(faults.hang('a'));
-    await world.until(() => world.record.breadcrumb.takeover !== undefined);
+    await world.until(() => world.shown.takeover !== null);
     world.inject(faults.hazards({ lateChance: 1, lateness: [1500, 1500] }));
     await world.run(afterMs);
     wake();
@@ -356,14 +356,14 @@ test('an old active that holds the most goes on rejoining while the comparison w
   reveal();
   await world.run(30 * SECOND);
   revive();
-  await world.until(() => world.record.reason.includes('a holds more than b'));
+  await world.until(() => world.shown.reason.includes('a holds more than b'));
   expect(await world.until(() => world.active === 'a')).toBeLessThan(6 * MINUTE);
 });
 
 test('a set that half runs after its switchover has timed out is replaced, not promoted again', async () => {
   const { world } = await start({ service: { kind: 'set' }, config: { timeouts: { switchover: '20s' } } });
   await world.finish(world.operator.request({ verb: 'switchover' }));
-  await world.until(() => world.record.breadcrumb.takeover !== undefined);
+  await world.until(() => world.shown.takeover !== null);
   world.inject(faults.weather({ action: 'GetCommandInvocation', dropped: 1 }), 50 * SECOND);
   world.inject(faults.badDemotion('a', 'hangs'));
   world.inject(faults.crashMember('a', 'three'));
@@ -392,10 +392,10 @@ test('a promotion that arrives after the demotion in its epoch is refused', asyn
   const revive = world.inject(faults.crash('a'));
   await world.until(() => late !== undefined);
   const heal = world.inject(faults.partition('b'));
-  await world.until(() => !world.record.breadcrumb.takeover);
+  await world.until(() => !world.shown.takeover);
   await world.ask({ verb: 'drain', node: 'b' });
   heal();
-  await world.until(() => deeds.includes('demote b') && !world.record.breadcrumb.fences.b);
+  await world.until(() => deeds.includes('demote b') && world.shown.roles.b === 'standby');
   revive();
   await world.run(A_WHILE);
   await world.ask({ verb: 'failover', to: 'a', allowNotReady: true });
@@ -482,7 +482,7 @@ test('a restart in place that runs out of time is not repeated while a standby w
 test('a switchover whose active lost its host, and could not be stopped, ends once that is back', async () => {
   const { world } = await start({ nodes: { a: { spot: 'one-time' }, b: {} } });
   await world.finish(world.operator.request({ verb: 'switchover' }));
-  await world.until(() => world.record.breadcrumb.takeover !== undefined);
+  await world.until(() => world.shown.takeover !== null);
   world.inject(faults.loseHost('a'), 20 * SECOND);
   world.inject(faults.loseAgent('a'), 2 * MINUTE);
   await world.run(2 * MINUTE);
@@ -493,7 +493,7 @@ test('a set that hangs while a failed switchover is rolled back is replaced, tho
   const { world } = await start({ service: { kind: 'set', scripts: [] } });
   const mend = world.inject(faults.badDemotion('a', 'fails'));
   void world.operator.request({ verb: 'switchover' }).catch(() => undefined);
-  await world.until(() => world.record.breadcrumb.takeover?.cause === 'rollback');
+  await world.until(() => world.shown.takeover?.cause === 'rollback');
   mend();
   for (const member of ['one', 'two']) world.inject(faults.crashMember('a', member));
   const a = world.node('a');
@@ -520,7 +520,7 @@ test('a node that was made active by hand is not settled until it has been given
       : run(parameters);
   world.inject(faults.stepDown('a'));
   world.inject(faults.activateByHand('b'));
-  await world.until(() => world.record.breadcrumb.active?.node === 'b');
+  await world.until(() => world.shown.takeover?.step === 'promoting');
   await settlesOn(world, 'b');
   expect(world.time.now()).toBeGreaterThan(deafUntil);
 });
@@ -612,7 +612,7 @@ test('a rollback to an old active that hangs is given up before it is promoted',
   const { world, deeds } = await start({ config: { position: probeOf('/position') } });
   const mend = world.inject(faults.badPromotion('b', 'fails'));
   await world.finish(world.operator.request({ verb: 'switchover' }));
-  await world.until(() => world.record.breadcrumb.takeover?.cause === 'rollback');
+  await world.until(() => world.shown.takeover?.cause === 'rollback');
   world.inject(faults.hang('a'));
   mend();
   await settlesOn(world, 'b');
@@ -644,7 +644,7 @@ test('a switchover ends if its active seems lost for a while, and then hangs', a
   const { world } = await start({ config: { timeouts: { switchover: '30s' } } });
   world.inject(faults.badDemotion('a', 'hangs'));
   await world.finish(world.operator.request({ verb: 'switchover' }));
-  await world.until(() => world.record.breadcrumb.fences.a?.demotion === 'sent');
+  await world.until(() => world.shown.roles.a === 'fencing');
   world.inject(faults.hang('a'));
   await world.run(SECOND);
   world.inject(faults.freezeHost('a', 20 * SECOND), 20 * SECOND);
@@ -658,7 +658,7 @@ test('where no proof is required, a dead service that cannot be demoted is resta
   });
   world.inject(faults.badPromotion('b', 'hangs'));
   world.inject(faults.crash('a'));
-  await world.until(() => world.record.breadcrumb.takeover?.step === 'promoting');
+  await world.until(() => world.shown.takeover?.step === 'promoting');
   world.inject(faults.crash('b'));
   await world.run(5 * MINUTE);
   expect(world.active).toBe('a');
@@ -684,9 +684,9 @@ test('so is one whose takeover was given up while the fencing command ran', asyn
 test('an old active that comes back in its role while the takeover waits is demoted again', async () => {
   const { world, deeds } = await start({ config: { ready: probeOf('/ready') } });
   await world.finish(world.operator.request({ verb: 'switchover' }));
-  await world.until(() => world.record.breadcrumb.takeover !== undefined);
+  await world.until(() => world.shown.takeover !== null);
   world.inject(faults.lag('b'));
-  await world.until(() => world.record.breadcrumb.fences.a?.proof === 'inactive');
+  await world.until(() => world.shown.roles.a === 'fenced');
   world.inject(faults.activateByHand('a'));
   await world.run(4 * SECOND);
   expect([world.node('a').acts, deeds]).toEqual([false, ['demote a', 'demote a']]);
@@ -695,7 +695,7 @@ test('an old active that comes back in its role while the takeover waits is demo
 test('a standby that someone promotes while a takeover waits for a stop is demoted before the promotion', async () => {
   const { world, deeds } = await start({ ...THREE_NODES, config: { waitBefore: { stop: '30s' } } });
   world.inject(faults.loseHost('a'));
-  await world.until(() => world.record.breadcrumb.takeover !== undefined);
+  await world.until(() => world.shown.takeover !== null);
   world.inject(faults.activateByHand('c'));
   await settlesOn(world, 'b');
   expect(deeds.filter((deed) => !deed.endsWith(' a'))).toEqual(['demote c', 'promote b']);
@@ -706,7 +706,7 @@ test('so is an old active that comes back in its role while positions are compar
   world.inject(faults.lag('b'));
   await world.run(SECOND);
   await world.finish(world.operator.request({ verb: 'switchover' }));
-  await world.until(() => world.record.breadcrumb.takeover?.step === 'comparing');
+  await world.until(() => world.shown.takeover?.step === 'comparing');
   world.inject(faults.activateByHand('a'));
   await world.run(3 * SECOND);
   expect([world.node('a').acts, deeds]).toEqual([false, ['demote a', 'demote a']]);
@@ -728,7 +728,7 @@ test('so is one that is promoted while the restart of a cold service is held up 
   const { world, deeds } = await start({ service: { kind: 'cold' }, config: { restart: { first: true } } });
   world.inject(faults.loseAgent('a'), 4 * SECOND);
   world.inject(faults.crash('a'));
-  await world.until(() => world.record.breadcrumb.takeover?.step === 'restarting');
+  await world.until(() => world.shown.takeover?.step === 'restarting');
   world.inject(faults.activateByHand('b'));
   await settlesOn(world, 'a');
   expect(deeds).toEqual(['demote a', 'demote b', 'promote a']);

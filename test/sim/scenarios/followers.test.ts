@@ -127,7 +127,7 @@ test('workers that have seen a later epoch than the table are not lost', async (
   workers[0].epoch = 40;
   await world.until(() => knowing('a') === 2, 2 * ROUND_MS);
   expect(workers[0].epoch).toBe(41);
-  expect(world.record.breadcrumb.epoch).toBe(1);
+  expect(world.shown.epoch).toBe(1);
 });
 
 test('followers that cannot be told hold up no failover, and are reported once', async () => {

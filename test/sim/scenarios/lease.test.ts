@@ -41,7 +41,7 @@ test.each([1, 2, 3, 4, 5, 6])(
     expect(await reasons(world)).toContain('The lease of a has run out');
 
     for (const heal of world.faults.values()) heal();
-    await world.until(() => !world.record.breadcrumb.fences.a);
+    await world.until(() => world.shown.roles.a === 'standby');
     expect(world.active).toBe('b');
   },
 );
@@ -93,7 +93,9 @@ test("a jump of the watchers' shared clock does not shorten that wait", async ()
     faults.freezeLeaseAgent('a', 10 * MINUTE),
   ])
     world.inject(fault);
-  await world.until(() => world.record.breadcrumb.fences.a?.revocation?.lease);
+  await world.until(() => world.shown.reason.includes('lease is revoked'));
+  // The wait begins once the holder has read the lease, which takes two calls on the table.
+  await world.run(20);
   healEast();
   await world.until(() => world.node('b').serves, 2 * MINUTE);
   expect(a.acts).toBe(false);
@@ -140,9 +142,9 @@ test('a lease for an earlier epoch does not answer for a later promotion', async
   );
   world.inject(faults.crash('a'));
   world.inject(faults.cutFromTable('a'));
-  await world.until(() => world.record.breadcrumb.takeover?.step === 'promoting');
+  await world.until(() => world.shown.takeover?.step === 'promoting');
   world.inject(cutOffZone);
-  await world.until(() => world.record.breadcrumb.takeover?.candidate.node === 'b');
+  await world.until(() => world.shown.takeover?.to === 'b');
   await expectOperatorNeeded(world, 'its agent was not holding it');
   expect(a.acts).toBe(false);
 });
@@ -158,7 +160,7 @@ test('an agent that still reaches the table stands down when told, and says so',
 
 test('a short stall or a restart of the agent, and the loss of every watcher, disturb nothing', async () => {
   const { world, agent } = await start();
-  const { epoch } = world.record.breadcrumb;
+  const { epoch } = world.shown;
   for (const watcher of world.setup.watchers) world.inject(faults.killWatcher(watcher));
   for (const fault of [
     faults.freezeLeaseAgent('a', 1800),
@@ -170,7 +172,7 @@ test('a short stall or a restart of the agent, and the loss of every watcher, di
     await world.run(10 * SECOND);
     expect([world.active, agent.isArmed, agent.resets]).toEqual(['a', true, 0]);
   }
-  expect(world.record.breadcrumb.epoch).toBe(epoch);
+  expect(world.shown.epoch).toBe(epoch);
 });
 
 test('an outage of the table stands the active down, and the group recovers after it', async () => {
@@ -198,7 +200,7 @@ test('a rollback, and a move by hand in a pause, leave the lease with the active
   const { world, a, agent } = await start();
   world.inject(faults.badPromotion('b', 'fails'));
   expect(await world.ask({ verb: 'switchover' })).toMatchObject({ outcome: 'failed', active: 'a' });
-  await world.until(() => agent.isArmed && !world.record.breadcrumb.fences.b);
+  await world.until(() => agent.isArmed && world.shown.roles.b === 'standby');
 
   await world.ask({ verb: 'pause' });
   world.inject(faults.stepDown('a'));

@@ -14,7 +14,7 @@ describe("an SSM agent's connection that stays broken for a minute", () => {
       world.inject(faults.crash('a'));
       await settlesOn(world, 'b');
       expect(deeds).toEqual(['demote a', 'kill a', 'promote b']);
-      expect(world.record.breadcrumb.epoch).toBe(2);
+      expect(world.shown.epoch).toBe(2);
     },
   );
 
@@ -65,7 +65,7 @@ describe('a node that was stopped', () => {
     await settlesOn(world, 'b');
     service.notes = ['mount srv.mount'];
     heal();
-    await world.until(() => !world.record.breadcrumb.fences.a);
+    await world.until(() => world.shown.roles.a === 'standby');
     await world.run(SECOND);
     expect((await world.status()).nodes.a).toMatchObject({
       ready: false,

@@ -143,7 +143,7 @@ test.each([2000, 7000])(
     const { world, deeds } = await start({ config: { fencing: EVERY_METHOD } });
     world.inject(faults.loseAgent('a'));
     const heal = world.inject(faults.hang('a'));
-    await world.until(() => world.record.breadcrumb.takeover !== undefined);
+    await world.until(() => world.shown.takeover !== null);
     heal();
     await world.run(16 * SECOND - beforeMs);
     world.inject(faults.hang('a'));
@@ -213,12 +213,9 @@ test('a second active that is slow to step down does not hold up a failover', as
     service: { scripts: [], remembersRole: true },
     restartMs: SECOND,
   });
-  const fenceId = () => world.record.breadcrumb.fences.c?.id;
   world.inject(faults.badDemotion('c', 'hangs'));
   world.inject(faults.activateByHand('c'));
-  await world.until(() => fenceId() !== undefined);
-  const first = fenceId();
-  await world.until(() => fenceId() !== first, 5 * MINUTE);
+  await world.until(() => world.timesTold('c acts as active beside a') === 2, 5 * MINUTE);
   world.inject(faults.loseHost('a'));
   expect(await world.until(() => world.active === 'b', 2 * MINUTE)).toBeLessThan(30 * SECOND);
 });
@@ -266,7 +263,7 @@ describe('an instance that its owner stops', () => {
   test('is not touched once it is down, while its standby does not answer', async () => {
     const { world, deeds } = await start({ hazards: { ...hazards, osShutdown: [MINUTE, MINUTE] } });
     world.inject(faults.stopByHand('a'));
-    await world.until(() => world.record.reason.includes('to shut down'), MINUTE);
+    await world.until(() => world.shown.reason.includes('to shut down'), MINUTE);
     await world.run(A_WHILE);
     const mend = world.inject(faults.loseAgent('b'));
     await world.run(MINUTE);
@@ -373,7 +370,7 @@ test.each(['repairs its command', 'keeps it active'])(
     });
     const mend = world.inject(faults.badDemotion('a', 'fails'));
     const recover = world.inject(faults.sicken('a'));
-    await world.until(() => world.record.breadcrumb.fences.a?.revocation !== undefined);
+    await world.until(() => world.shown.reason.includes('lease is revoked'));
     recover();
     await world.run(30 * SECOND);
     expect([world.active, deeds.includes('stop a')]).toEqual(['a', false]);
@@ -404,7 +401,7 @@ test('a deploy that changes the probes does not stop the takeover from a sick ac
   const { world } = await start();
   world.inject(faults.loseAgent('a'));
   world.inject(faults.sicken('a'));
-  await world.until(() => world.record.breadcrumb.takeover !== undefined);
+  await world.until(() => world.shown.takeover !== null);
   world.inject(faults.crash('a'));
   await world.run(SECOND);
   await world.deploy({ failAfter: { hung: '20s' } });
@@ -415,7 +412,7 @@ test('nor from one that hung, and was then seen to be sick', async () => {
   const { world } = await start({ config: { waitBefore: { stop: '30s' } } });
   world.inject(faults.loseAgent('a'));
   const thaw = world.inject(faults.hang('a'));
-  await world.until(() => world.record.breadcrumb.takeover !== undefined);
+  await world.until(() => world.shown.takeover !== null);
   thaw();
   world.inject(faults.sicken('a'));
   await world.run(8 * SECOND);
@@ -426,7 +423,7 @@ test('nor from one that hung, and was then seen to be sick', async () => {
 test('nor from a crashed one that cannot be stopped, and has been rebooted since', async () => {
   const { world } = await start({ config: { fencing: { methods: ['demote'] } } });
   world.inject(faults.crash('a'));
-  await world.until(() => world.record.breadcrumb.takeover !== undefined);
+  await world.until(() => world.shown.takeover !== null);
   world.inject(faults.loseHost('a'), 30 * SECOND);
   await world.run(10 * SECOND);
   await world.deploy({ failAfter: { hung: '20s' } });
@@ -436,7 +433,7 @@ test('nor from a crashed one that cannot be stopped, and has been rebooted since
 test('a deploy that changes the probes does not stop the takeover from a lost host', async () => {
   const { world } = await start();
   world.inject(faults.loseHost('a'));
-  await world.until(() => world.record.breadcrumb.takeover !== undefined);
+  await world.until(() => world.shown.takeover !== null);
   await world.deploy({ failAfter: { hung: '20s' } });
   await settlesOn(world, 'b');
 });

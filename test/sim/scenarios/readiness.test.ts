@@ -175,7 +175,7 @@ test('a failover made by hand while no watcher runs is adopted in a pause, as th
   world.inject(faults.activateByHand('b'));
   world.inject(faults.moveAddressByHand('b'));
   for (const heal of [...returns, start]) heal();
-  await world.until(() => world.record.breadcrumb.active?.node === 'b', MINUTE);
+  await world.until(() => world.shown.active === 'b', MINUTE);
   await world.ask({ verb: 'resume' });
   await world.run(10 * SECOND);
   expect([world.active, gist(await doctor(world))]).toEqual(['b', []]);

@@ -124,7 +124,7 @@ describe('fences', () => {
     world.cloud.ec2.fleet.start(a.instance);
     await world.run(3 * SECOND);
     world.inject(faults.activateByHand('a'));
-    await world.until(() => world.record.alarms.includes('two-actives'), A_WHILE);
+    await world.until(() => world.shown.alarms.includes('two-actives'), A_WHILE);
     await world.until(() => !a.acts, A_WHILE);
     await world.run(SECOND);
     expect([a.isolated, (await world.status()).nodes.a.role]).toEqual([true, 'fenced']);
@@ -171,7 +171,7 @@ describe("the watchers' own trouble", () => {
     expect(await world.status()).toMatchObject({ epoch: 2, takeover: { to: 'b', step: 'fencing' } });
     heal();
     await settlesOn(world, 'b');
-    expect(world.record.breadcrumb.epoch).toBe(2);
+    expect(world.shown.epoch).toBe(2);
   });
 
   // https://github.com/ClusterLabs/resource-agents/issues/1876
@@ -198,7 +198,7 @@ describe("the watchers' own trouble", () => {
     world.inject(faults.sicken('b'), 3 * SECOND);
     await settlesOn(world, 'a');
     world.inject(faults.sicken('a'));
-    await world.until(() => world.record.reason.includes('held back'), A_WHILE);
+    await world.until(() => world.shown.reason.includes('held back'), A_WHILE);
     expect([acting(world), promotions(deeds)]).toEqual([['a'], ['promote b', 'promote a']]);
   });
 });

@@ -5,16 +5,18 @@ import { Tenant } from '../world/tenant.ts';
 import type { World } from '../world/world.ts';
 import { A_WHILE, converges, holder, holdUp, promotions, settlesOn, start } from './support.ts';
 
-const shardOf = (world: World) => world.record.custody?.shard ?? 0;
+/** A watcher's name ends in its shard, unless that is 0. */
+const shardOf = (watcher: string) => Number(watcher.split('-')[1] ?? 0);
 
 async function reshard(world: World, shard: number) {
   await world.finish(world.operator.reshard(shard));
-  await world.until(() => shardOf(world) === shard, MINUTE);
+  // The new shard frees the lock as it takes the group.
+  await world.until(() => holder(world) === null || shardOf(holder(world)) === shard, MINUTE);
 }
 
 test('a reshard moves no active, and the new watchers take requests, report and fail over', async () => {
   const { world, deeds } = await start();
-  const { epoch } = world.record.breadcrumb;
+  const { epoch } = world.shown;
   await reshard(world, 1);
   await world.run(A_WHILE);
   expect(deeds).toEqual([]);
@@ -34,7 +36,7 @@ test.each(['fencing', 'promoting', 'verifying'])('a reshard during %s promotes o
     hazards: { confirmStop: [25 * SECOND, 25 * SECOND] },
   });
   world.inject(faults.partition('a'));
-  await world.until(() => world.record.breadcrumb.takeover?.step === step);
+  await world.until(() => world.shown.takeover?.step === step);
   await reshard(world, 1);
   await settlesOn(world, 'b');
   expect(promotions(deeds)).toEqual(['promote b']);
@@ -60,12 +62,12 @@ test.each([
   await reshard(world, from);
   holdUp(world, 'StopInstances');
   world.inject(faults.loseHost('a'));
-  await world.until(() => world.record.breadcrumb.fences.a?.doubtUntil !== undefined);
+  await world.until(() => world.timesTold('StopInstances failed') > 0);
   const doubtedAt = world.time.now();
   await settlesOn(world, 'b');
   await reshard(world, to);
 
-  await world.until(() => !world.record.breadcrumb.fences.a);
+  await world.until(() => world.shown.roles.a === 'standby');
   expect(world.time.now() - doubtedAt).toBeGreaterThanOrEqual(5 * MINUTE);
   expect(world.time.now() - doubtedAt).toBeLessThan(5.5 * MINUTE);
 });

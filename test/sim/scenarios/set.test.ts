@@ -78,16 +78,14 @@ describe('in a group', () => {
     return { world, a, b };
   }
   const isBack = (world, epoch) =>
-    world.until(
-      () => world.record.breadcrumb.epoch > epoch && world.active && !world.record.breadcrumb.takeover,
-    );
+    world.until(() => world.shown.epoch > epoch && world.active && !world.shown.takeover);
 
   test('a member that dies is restarted alone, a few times, and then the set moves in order', async () => {
     const { world, a, b } = await start({ restart: { attempts: 2 } });
     for (let deaths = 0; deaths < 3; deaths++) {
       expect(world.active).toBe('a');
       world.inject(faults.crashMember('a', 'two'));
-      await isBack(world, world.record.breadcrumb.epoch);
+      await isBack(world, world.shown.epoch);
     }
     expect(a.starts.map((one) => one.member)).toEqual(['two', 'two']);
     expect(b.starts).toEqual(MEMBERS.map((name) => ({ member: name, isInTurn: true })));

@@ -10,7 +10,7 @@ export function complaints(group): string[] {
 }
 
 export const settlesOn = (world: World, node: string) =>
-  world.until(() => world.active === node && !world.record.breadcrumb.takeover);
+  world.until(() => world.active === node && !world.shown.takeover);
 
 export const story = async (world: World) => (await world.history()).map(({ reason }) => reason).join('\n');
 

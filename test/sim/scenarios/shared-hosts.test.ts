@@ -1,6 +1,7 @@
 import { expect, test } from 'vitest';
 import { MINUTE, SECOND } from '../../../lib/base/time.ts';
 import * as faults from '../faults.ts';
+import { QUARANTINE } from '../world/node.ts';
 import { Tenant } from '../world/tenant.ts';
 import { World } from '../world/world.ts';
 import { callsIn, hardFences, settlesOn, story } from './sets-support.ts';
@@ -16,12 +17,11 @@ async function start(configs: object[], options = {}) {
   for (const [index, config] of configs.entries())
     tenants.push(await Tenant.join(world, `tenant${index}`, config));
   const unfenced = () =>
-    [world, ...tenants].every(({ record }) => Object.keys(record.breadcrumb.fences).length === 0);
+    [world, ...tenants].every(({ shown }) => Object.values(shown.roles).sort().join() === 'active,standby');
   return { world, tenants, unfenced, a: world.node('a'), calls: callsIn(world) };
 }
 
-const isOn = (tenant: Tenant, node: string) =>
-  tenant.actives.join() === node && !tenant.record.breadcrumb.takeover;
+const isOn = (tenant: Tenant, node: string) => tenant.actives.join() === node && !tenant.shown.takeover;
 const LATE = { failAfter: { unhealthy: '2s', silent: '9s' } };
 
 test('a group fails over without moving its neighbour', async () => {
@@ -72,6 +72,7 @@ test('a group that finds the host in quarantine gives back the security groups t
     tenants: [tenant],
     unfenced,
     a,
+    calls,
   } = await start([{ mode: 'manual' }]);
   const { securityGroups, fleet } = world.cloud.ec2;
   securityGroups.add('sg-new');
@@ -80,10 +81,13 @@ test('a group that finds the host in quarantine gives back the security groups t
   await world.until(() => a.isolated);
   await tenant.request({ verb: 'failover' });
   await world.until(() => world.active === 'b' && isOn(tenant, 'b'));
-  expect(tenant.record.breadcrumb.fences.a.before?.groups).toEqual({ [a.host.interfaceId]: ['sg-new'] });
   heal();
   await world.until(unfenced);
   expect(a.instance.interfaces[0].groups).toEqual(['sg-new']);
+  // Each of the two groups gives them back.
+  const givenBack = calls.filter(({ Groups }) => Groups && !Groups.includes(QUARANTINE));
+  const expected = { NetworkInterfaceId: a.host.interfaceId, Groups: ['sg-new'] };
+  expect(givenBack).toMatchObject([expected, expected]);
 });
 
 test('a neighbour that works is moved away in good order before its host is stopped', async () => {
@@ -103,11 +107,16 @@ test('a neighbour is moved away, though a promotion on its standby failed some m
   const {
     world,
     tenants: [tenant],
+    calls,
   } = await start([{}], { service: { scripts: [] } });
   tenant.services.b.promotion = 'fails';
   await tenant.request({ verb: 'switchover' });
   await world.run(2 * MINUTE);
-  expect([tenant.actives, tenant.record.breadcrumb.failedPromotions.b?.count]).toEqual([['a'], 1]);
+  const promotions = calls.filter(({ Parameters }) => Parameters?.action[0] === 'promote');
+  expect([tenant.actives, promotions.map(({ Parameters }) => Parameters.node[0])]).toEqual([
+    ['a'],
+    ['b', 'a'],
+  ]);
   tenant.services.b.promotion = 'works';
   world.inject(faults.hang('a'));
   await settlesOn(world, 'b');
@@ -119,16 +128,17 @@ test('a host is not stopped under a neighbour that is restarting its service', a
   tenants[0].services.a.promotion = 'hangs';
   tenants[0].services.a.become('down', 'crashed');
   world.inject(faults.hang('a'));
-  await world.until(() => world.record.breadcrumb.fences.a?.evicting === true, MINUTE);
+  await world.until(() => world.shown.reason.includes('until waitBefore.stop'), MINUTE);
+  await world.until(() => world.shown.reason === 'Fencing a.', MINUTE);
   await world.run(5 * SECOND);
-  expect(tenants[0].record.breadcrumb.takeover?.cause).toBe('restart');
+  expect(tenants[0].shown.takeover?.cause).toBe('restart');
   expect(hardFences(calls)).toEqual([]);
 });
 
 test('a host is not stopped under a neighbour whose active is not on record', async () => {
   const { world, tenants, calls } = await start([{}], { service: { scripts: [] } });
   await tenants[0].request({ verb: 'release' });
-  await world.until(() => tenants[0].record.wishes.released === true);
+  await world.until(() => tenants[0].shown.reason.includes('released'));
   tenants[0].services.a.become('down', 'by hand');
   tenants[0].services.b.runAsActive('by hand');
   await world.ask({ verb: 'switchover' });

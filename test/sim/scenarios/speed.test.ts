@@ -6,12 +6,17 @@ import * as faults from '../faults.ts';
 import { settlesOn, start } from './support.ts';
 
 /** The takeover's step in each write of the state, and each call to SSM, from now on. */
-function traced({ table, cloud }) {
+function traced(world) {
+  const { table, cloud } = world;
   const trace: string[] = [];
   const [callTable, callCloud] = [table.call.bind(table), cloud.call.bind(cloud)];
   table.call = (action, input) => {
-    if (input.Item?.sk.S === 'state') trace.push(JSON.parse(input.Item.body.S).breadcrumb.takeover?.step);
-    return callTable(action, input);
+    try {
+      return callTable(action, input);
+    } finally {
+      // A write that is refused costs time too.
+      if (input.Item?.sk.S === 'state') trace.push(world.shown.takeover?.step);
+    }
   };
   cloud.call = (service, action, input) => {
     if (service === 'ssm') trace.push(input.Parameters?.action[0] ?? 'poll');

@@ -88,7 +88,7 @@ export function delayExit(world: World, node: string, slow: string, ms: number):
 
 /** Runs until clients reach the node and its takeover has ended. */
 export function settlesOn(world: World, node: string): Promise<number> {
-  return world.until(() => world.active === node && !world.record.breadcrumb.takeover, 2 * 60 * SECOND);
+  return world.until(() => world.active === node && !world.shown.takeover, 2 * 60 * SECOND);
 }
 
 /** Heals every fault. One active and ready standbys must follow, with no help from an operator. */
@@ -98,7 +98,7 @@ export async function converges(world: World): Promise<void> {
   expect(recovery.interventions).toEqual([]);
 }
 
-export const holder = (world: World) => world.record.lock?.session as string;
+export const holder = (world: World) => world.shown.holder;
 export const bystander = (world: World) => (holder(world) === 'east' ? 'west' : 'east');
 export const acting = (world: World) => world.nodes.filter(({ acts }) => acts).map(({ name }) => name);
 export const promotions = (deeds: string[]) => deeds.filter((deed) => deed.startsWith('promote'));

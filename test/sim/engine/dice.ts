@@ -2,10 +2,13 @@ import type { Random } from '../../../lib/base/time.ts';
 
 /** Seeded randomness (mulberry32). */
 export class Dice implements Random {
+  readonly #width: number;
   #state: number;
   #ids = 0;
 
-  constructor(seed: number) {
+  /** `width` is how much of a range, around its middle, `between` and `spread` draw from. */
+  constructor(seed: number, width = 1) {
+    this.#width = width;
     this.#state = Math.imul(seed ^ (seed >>> 16), 0x9e3779b1);
   }
 
@@ -26,15 +29,19 @@ export class Dice implements Random {
   }
 
   between(least: number, most: number): number {
-    return least + (most - least) * this.fraction();
+    return least + (most - least) * this.#place();
   }
 
   /** Every order of magnitude in the range is as likely as any other. */
   spread(least: number, most: number): number {
-    return least * (most / least) ** this.fraction();
+    return least * (most / least) ** this.#place();
   }
 
   pick<Item>(items: readonly Item[]): Item {
     return items[Math.floor(this.fraction() * items.length)] as Item;
+  }
+
+  #place(): number {
+    return 0.5 + (this.fraction() - 0.5) * this.#width;
   }
 }

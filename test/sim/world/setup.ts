@@ -12,6 +12,8 @@ export const PORT = 8080;
 /** What a world is made of. */
 export interface Setup {
   seed: number;
+  /** Below 1, latencies and the like keep nearer to the middle of their ranges. At 0 they are fixed. */
+  jitter?: number;
   service: ServiceTraits;
   /** Named by single hex digits. */
   nodes: Record<string, NodeTraits & { priority?: number }>;

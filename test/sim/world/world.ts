@@ -81,7 +81,7 @@ export class World {
     this.hasRoles = setup.service.kind !== 'no-roles';
     const { kind, scripts } = setup.service;
     this.hasRows = kind === 'warm' || (kind === 'cold' && scripts.includes('rejoin'));
-    this.dice = new Dice(setup.seed);
+    this.dice = new Dice(setup.seed, setup.jitter);
     this.link = new Link(this.time, this.dice, (...call) => this.#serve(...call));
     this.link.onSend = (action, input) => this.checker.sending(action, input);
     this.cloud = new CloudModel(this.time, this.dice, this.#hooks(), setup.hazards);

@@ -13,7 +13,6 @@ import { probeOf } from '../world/setup.ts';
 import { showing } from '../world/shown.ts';
 import {
   A_WHILE,
-  acting,
   answer,
   bystander,
   converges,
@@ -26,7 +25,7 @@ import {
   THREE_NODES,
 } from './support.ts';
 
-// Comments name the tests of Hadoop's that pose the same situation.
+// Comments name the tests of Hadoop's that pose the same situation. The plainest cases are in ../transcripts.
 
 const tableDown = () => faults.weather({ service: 'table', refused: 1 });
 const tableOf = ({ link, time, dice }) =>
@@ -48,45 +47,6 @@ describe('the election', () => {
     const nodes = { a: { instanceId: 'i-0000000a' }, b: {} };
     const { error } = groupSchema.safeParse({ nodes, health: probeOf('/'), service: { systemd: ['app'] } });
     expect(error?.issues.map(({ path }) => path.join('.'))).toEqual(['nodes.b.instanceId']);
-  });
-
-  // testJoinElection
-  test('with no active, one node is promoted once, however often the watchers are invoked', async () => {
-    const { world, deeds } = prepare();
-    await world.begin();
-    await settlesOn(world, 'a');
-    world.inject(faults.doubleWatcher(holder(world)));
-    await world.run(A_WHILE);
-    expect(deeds).toEqual(['demote b', 'promote a']);
-  });
-
-  // testActiveStandbyTransition
-  test('a former active that returns does not displace its successor, even if it is preferred', async () => {
-    const { world, deeds } = await start({ nodes: { a: { priority: 9 }, b: {} } });
-    world.inject(faults.crash('a'));
-    await settlesOn(world, 'b');
-    await converges(world);
-    await world.run(A_WHILE);
-    expect(promotions(deeds)).toEqual(['promote b']);
-  });
-
-  // testFailToBecomeActive
-  test('a winner whose promotion fails is demoted, and the next one wins', async () => {
-    const { world, deeds } = prepare({ service: { kind: 'systemd' }, config: { firstActive: undefined } });
-    world.inject(faults.badPromotion('a', 'works-then-fails'));
-    await world.begin();
-    await settlesOn(world, 'b');
-    expect([...new Set(deeds)]).toEqual(['promote a', 'demote a', 'promote b']);
-  });
-
-  // testFencesOldActive
-  test('the old active is fenced, then the new one is recorded, and only then promoted', async () => {
-    const { world, deeds } = await start();
-    world.inject(faults.sicken('a'));
-    await world.until(() => world.shown.takeover?.step === 'promoting');
-    expect([world.shown.takeover.to, deeds, acting(world)]).toEqual(['b', ['demote a'], []]);
-    await settlesOn(world, 'b');
-    expect(deeds).toEqual(['demote a', 'promote b']);
   });
 
   // testSuccessiveStandbyCalls
@@ -262,15 +222,6 @@ describe('setting up', () => {
     expect(deeds).toEqual([]);
   });
 
-  // testFormatZK
-  test('deploying again keeps the active, the epoch and what operators asked', async () => {
-    const { world } = await start();
-    await world.ask({ verb: 'drain', node: 'a' });
-    await world.deploy({ probeEvery: '250ms' });
-    await world.run(3 * SECOND);
-    expect(await world.status()).toMatchObject({ active: 'b', epoch: 2, nodes: { a: { drained: true } } });
-  });
-
   // testFormatOneClusterLeavesOtherClustersAlone
   test('deploying and removing another group leaves this one alone', async () => {
     const { world, deeds } = await start();
@@ -296,16 +247,4 @@ describe('setting up', () => {
     watcher.invoke();
     expect(await world.until(() => watcher.invocations.size === 0)).toBeLessThan(1.1 * MINUTE);
   });
-
-  // testWontRunWhenAutoFailoverDisabled
-  test.each(['manual', 'observe'] as const)(
-    'in %s mode, a failure is reported and nothing is done',
-    async (mode) => {
-      const { world, deeds } = await start({ config: { mode } });
-      world.inject(faults.crash('a'));
-      await world.run(3 * SECOND);
-      expect(deeds).toEqual([]);
-      expect((await world.status()).reason).toContain(`would promote b, but the group is in ${mode} mode`);
-    },
-  );
 });

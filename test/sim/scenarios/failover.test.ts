@@ -12,50 +12,14 @@ import {
   settlesOn,
   start,
   THREE_NODES,
-  WITH_READY,
   WITHOUT_KILL,
 } from './support.ts';
 
-// Comments name the tests of Hadoop's that pose the same situation.
+// Comments name the tests of Hadoop's that pose the same situation. The plainest cases are in ../transcripts.
 
 const denyStop = () => faults.weather({ action: 'StopInstances', denied: 1 });
 
 describe('automatic failover', () => {
-  // testAutoFailoverOnBadHealth, testMultipleFencers, testFailoverFromNonExistantServiceWithFencer
-  test.each([
-    ['is sick', faults.sicken, ['demote a']],
-    ['has crashed', faults.crash, ['demote a', 'kill a']],
-    ['hangs', faults.hang, ['demote a', 'kill a']],
-    ['has lost its host', faults.loseHost, ['isolate a', 'stop a']],
-    ['is cut off', faults.partition, ['isolate a', 'stop a']],
-  ])('an active that %s is fenced no harder than it takes, and replaced', async (_, fault, fences) => {
-    const { world, deeds } = await start();
-    world.inject(fault('a'));
-    await settlesOn(world, 'b');
-    expect([deeds.slice(0, -1).sort(), deeds.at(-1)]).toEqual([fences, 'promote b']);
-  });
-
-  // testAutoFailoverOnBadState
-  test('an active that says that it is a standby is replaced', async () => {
-    const { world } = await start();
-    world.inject(faults.stepDown('a'));
-    await settlesOn(world, 'b');
-    expect(JSON.stringify(await world.history())).toContain('a has stopped acting as active');
-  });
-
-  // testDontFailoverToUnhealthyNode
-  test('with only a sick standby, nobody is fenced or promoted, and the active may recover', async () => {
-    const { world, deeds } = await start();
-    world.inject(faults.sicken('b'));
-    await world.run(3 * SECOND);
-    const heal = world.inject(faults.sicken('a'));
-    await world.run(A_WHILE);
-    expect((await world.status()).reason).toContain('no standby can take over');
-    heal();
-    await world.run(3 * SECOND);
-    expect([deeds, world.active]).toEqual([[], 'a']);
-  });
-
   // testBecomingActiveFails
   test.each(['a', 'b'])('with a sick and b unpromotable, %s takes over when it recovers', async (node) => {
     const { world, deeds } = await start();
@@ -150,17 +114,6 @@ describe('a switchover', () => {
     },
   );
 
-  // testCedeActive
-  test('by a drain keeps the old active out until it is undrained', async () => {
-    const { world } = await start();
-    expect(await world.ask({ verb: 'drain', node: 'a' })).toMatchObject({ outcome: 'done', active: 'b' });
-    world.inject(faults.sicken('b'));
-    await world.run(5 * SECOND);
-    expect(acting(world)).toEqual(['b']);
-    await world.ask({ verb: 'undrain', node: 'a' });
-    await settlesOn(world, 'a');
-  });
-
   // testGracefulFailoverToUnhealthy, testFailoverToNonExistantServiceFails, testFailoverWithoutPermission
   test.each([
     ['is sick', faults.sicken('b'), 'unhealthy'],
@@ -175,13 +128,6 @@ describe('a switchover', () => {
     expect(deeds).toEqual([]);
   });
 
-  // testSelfFailoverFails
-  test.each(['switchover', 'failover'] as const)('or a %s to the active is refused', async (verb) => {
-    const { world, deeds } = await start();
-    expect(await world.ask({ verb, to: 'a' })).toMatchObject(answer('refused', 'already active'));
-    expect(deeds).toEqual([]);
-  });
-
   // testFailoverFromActiveToActive, where Hadoop refuses and leaves both active.
   test('to a node that was made active by hand leaves it as the only active', async () => {
     const { world } = await start(MANUAL);
@@ -190,19 +136,6 @@ describe('a switchover', () => {
     expect(await world.ask({ verb: 'switchover', to: 'b' })).toMatchObject(answer('done'));
     expect(acting(world)).toEqual(['b']);
   });
-
-  // testGracefulFailoverFailBecomingActive, testWeFenceOnFailbackIfTransitionToActiveFails
-  test.each(['fails', 'works-then-fails'] as const)(
-    'whose promotion %s is rolled back, and says why',
-    async (how) => {
-      const { world, deeds } = await start();
-      world.inject(faults.badPromotion('b', how));
-      expect(await world.ask({ verb: 'switchover' })).toMatchObject(
-        answer('failed', 'promote command on b failed'),
-      );
-      expect([deeds, world.active]).toEqual([['demote a', 'promote b', 'demote b', 'promote a'], 'a']);
-    },
-  );
 
   // testGracefulFailoverFailBecomingStandby, testFailoverFromFaultyServiceSucceeds
   test.each([
@@ -288,18 +221,6 @@ describe("an operator's failover", () => {
     world.inject(faults.stepDown('a'));
     expect(await world.ask({ verb: 'failover' })).toMatchObject({ outcome: 'done', active: 'b' });
     expect(deeds).toEqual(['demote a', 'promote b']);
-  });
-
-  // testFailoverToUnreadyService; https://github.com/openark/orchestrator/issues/88
-  test('is the only way to a standby that is behind, and must accept the loss', async () => {
-    const { world, deeds } = await start(WITH_READY);
-    world.inject(faults.lag('b'));
-    await world.run(3 * SECOND);
-    world.inject(faults.crash('a'));
-    await world.run(3 * SECOND);
-    expect(await world.ask({ verb: 'failover' })).toMatchObject(answer('refused', '--allow-not-ready'));
-    expect(deeds).toEqual([]);
-    expect(await world.ask({ verb: 'failover', allowNotReady: true })).toMatchObject({ active: 'b' });
   });
 
   // testConnectTimeout

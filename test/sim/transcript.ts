@@ -24,7 +24,7 @@ const LONGEST_RUN = 10 * MINUTE;
 /** Fixed, and far enough apart that things which are done side by side end in the same order. */
 const HAZARDS = {
   powerOff: [SECOND, SECOND],
-  confirmStop: [3 * SECOND, 3 * SECOND],
+  confirmStop: [SECOND, SECOND],
   osShutdown: [2 * SECOND, 2 * SECOND],
   start: [SECOND, SECOND],
   delivery: [100, 100],

@@ -37,7 +37,7 @@ function objection(from, to) {
     return `${unknown} is no layer of lib/. A new one is added in scripts/lint-layers.js.`;
   return layerOf(to) < layerOf(from)
     ? undefined
-    : `lib/${from} may not import from lib/${to}, which is not below it.`;
+    : `lib/${from} may not import from lib/${to}, which does not come before it in scripts/lint-layers.js.`;
 }
 
 function create(context) {
@@ -50,6 +50,7 @@ function create(context) {
   return {
     ImportDeclaration: check,
     ImportExpression: check,
+    TSImportType: check,
     ExportAllDeclaration: check,
     ExportNamedDeclaration: check,
   };

@@ -65,7 +65,10 @@ export class Address {
   /** @internal */
   readonly _config: object;
 
-  private constructor(config: object) {
+  private constructor(config: Partial<Record<keyof AddressConfigs | 'via', unknown>>) {
     this._config = config;
   }
 }
+
+// A kind that has no method here fails to compile.
+Address satisfies Record<keyof AddressConfigs, unknown>;

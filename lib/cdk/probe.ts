@@ -65,3 +65,6 @@ export class Probe {
     this._config = config;
   }
 }
+
+// A kind that has no method here fails to compile.
+Probe satisfies Record<keyof NonNullable<GroupConfig['health']>, unknown>;

@@ -106,3 +106,6 @@ export class Service {
     this._config = config;
   }
 }
+
+// A kind that has no method here fails to compile.
+Service satisfies Record<keyof NonNullable<GroupConfig['service']>, unknown>;

@@ -3,6 +3,7 @@ import { UsageError } from '../base/errors.ts';
 import type { Config } from '../config/load.ts';
 import { isCold } from '../health/settings.ts';
 import { portsOf } from '../kinds/probes/index.ts';
+import { describeService } from '../kinds/services/index.ts';
 import { probePorts } from '../spec/deployment.ts';
 import type { GroupSpec } from '../spec/group.ts';
 import type { HostedService } from './hosts/host.ts';
@@ -104,8 +105,7 @@ function serviceOf(group: string, node: string, spec: GroupSpec): HostedService 
 
 /** Only a cold service that its own commands start can do without. */
 function checkBootable(group: string, spec: GroupSpec): void {
-  if (spec.local || (isCold(spec) && spec.service?.commands)) return;
-  if (spec.service?.set?.every(({ systemd }) => systemd === undefined)) return;
+  if (spec.local || (isCold(spec) && describeService(spec).units.length === 0)) return;
   throw new UsageError(
     `The group ${group} has no local.boot, so its nodes would run nothing. ` +
       'Add "local: { boot: COMMAND }" with a command that starts the service on $HOST:$PORT.',

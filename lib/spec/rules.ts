@@ -2,7 +2,7 @@
 import { isDeepStrictEqual } from 'node:util';
 import type { z } from 'zod';
 import type { Violation } from '../base/problems.ts';
-import { electsItself } from '../failover/state/settings.ts';
+import { electsItself, hasRoles } from '../failover/state/settings.ts';
 import { isCold } from '../health/settings.ts';
 import { portsOf, whatIsJudged } from '../kinds/probes/index.ts';
 import { OR_WARM, type ServiceFacts } from '../kinds/services/common/kind.ts';
@@ -78,6 +78,11 @@ function* fenceCommandFits({ service, fencing }: GroupSpec) {
 
 function* roleIsMeaningful(group: GroupSpec) {
   const { health, role } = group;
+  if (!role && hasRoles(group) && !isCold(group))
+    yield at(
+      'role',
+      'missing; this service runs on the standbys too, so add a probe that only the active passes',
+    );
   if (!role) return;
   const objections = [...objection(group, 'role', 'role')];
   const onlyConnects = whatIsJudged(role) !== 'answer' && isDeepStrictEqual(portsOf(role), portsOf(health));

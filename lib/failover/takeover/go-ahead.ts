@@ -11,7 +11,7 @@ import { enterStep, type Takeover } from '../state/takeover.ts';
 import { nodeNames, verdictOf } from '../state/view.ts';
 import { redirect } from './begin.ts';
 import { compare } from './compare.ts';
-import { acquireResources } from './resources.ts';
+import { acquireBeforePromotion } from './resources.ts';
 
 /** Nothing more can reach any node now, so this is when the data decides. */
 export function afterFencing(plan: Plan, takeover: Takeover): boolean {
@@ -42,7 +42,7 @@ function clearForPromotion(plan: Plan, takeover: Takeover): boolean {
   const { node } = takeover.candidate;
   const doubt = doubtOfData(plan, takeover);
   if (doubt && !isAnyUnheard(plan, takeover)) takeover.failed = `${node} cannot take over (${doubt})`;
-  if (doubt || !acquireResources(plan, takeover, 'before-promote')) return false;
+  if (doubt || !acquireBeforePromotion(plan, takeover)) return false;
 
   const behind = node === breadcrumb.served ? undefined : lagOf(view, node);
   planSuccession(plan, takeover);

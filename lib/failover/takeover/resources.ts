@@ -1,7 +1,6 @@
 /** Moves the resources that follow the active, and keeps them there. */
 import { digest, scatter } from '../../base/digest.ts';
 import { MINUTE, SECOND } from '../../base/time.ts';
-import { listed } from '../../base/words.ts';
 import { mayLand, MOVE_MS, recordLateCall } from '../state/late-calls.ts';
 import type { Plan } from '../state/plan.ts';
 import { impediment, type Resource, type Timing } from '../state/settings.ts';
@@ -54,23 +53,40 @@ export function placeResources(plan: Plan, node: string, since: Stamp): boolean 
   return plan.group.resources.map((_, index) => place(plan, index, node, since)).every(Boolean);
 }
 
-/** Moves those that are due at this point of a takeover. Returns true once they have all been seen on its candidate. */
+/** Moves those that are due at this point of a takeover, and returns the indexes of any that have yet to arrive. */
 export function acquireResources(
   plan: Plan,
   { candidate: { node }, startedAt }: Takeover,
   timing: Timing,
-): boolean {
+): number[] {
   const due = [...plan.group.resources.entries()].filter(([, { when }]) => when[node] === timing);
-  const awaited = due.filter(([index]) => !place(plan, index, node, startedAt)).map(([, { name }]) => name);
-  if (timing !== 'before-promote') return awaited.length === 0;
+  return due
+    .map(([index]) => index)
+    .filter((index) => !place(plan, index, node, startedAt) || plan.view.placements[index]?.node !== node);
+}
 
-  // The service cannot run without these, so one that is out of reach holds the promotion up too.
-  const missing = due
-    .filter(([index]) => plan.view.placements[index]?.node !== node)
-    .map(([, { name }]) => name);
-  const unready = [...new Set([...awaited, ...missing])];
-  if (unready.length > 0) plan.say(`${node} is promoted once it has ${listed(unready)}.`);
-  return unready.length === 0;
+/** Returns true once the candidate has what its service cannot run without. If it cannot get that, the takeover fails. */
+export function acquireBeforePromotion(plan: Plan, takeover: Takeover): boolean {
+  const { node } = takeover.candidate;
+  const awaited = acquireResources(plan, takeover, 'before-promote');
+  for (const [index, resource] of plan.group.resources.entries()) {
+    if (!awaited.includes(index)) continue;
+    const seen = plan.view.placements[index];
+    const failure =
+      plan.lastFailure({ kind: 'move', resource: index }) ??
+      plan.lastFailure({ kind: 'locate', resource: index });
+    // The failures may be those of an earlier takeover's move, to another node.
+    const isRefused =
+      failure?.kind === 'rejected' && plan.now > Math.max(failure.since, takeover.startedAt) + REPAIR_WAIT_MS;
+    const why = seen?.isOutOfReach
+      ? impediment(resource, seen)?.problem
+      : isRefused
+        ? failure.message
+        : undefined;
+    if (why !== undefined) takeover.failed ??= `${node} cannot get ${resource.name} (${why})`;
+    plan.say(`${node} is promoted once it has ${resource.name}${failure ? ` (${failure.message})` : ''}.`);
+  }
+  return awaited.length === 0;
 }
 
 function place(plan: Plan, index: number, node: string, since: Stamp): boolean {

@@ -1,4 +1,5 @@
 /** The kinds of probe, and what can be known of a probe without running it. */
+import assert from 'node:assert';
 import type { z } from 'zod';
 import { exactlyOne } from '../../base/fields.ts';
 import { chosen, type ConfigsOf, schemasOf } from '../common/choice.ts';
@@ -35,10 +36,16 @@ const positionSchemas = Object.entries(PROBE_KINDS).flatMap(([key, { positionSch
 export const probeSchema = exactlyOne(schemasOf(PROBE_KINDS));
 export const positionProbeSchema = exactlyOne(Object.fromEntries(positionSchemas) as PositionSchemas);
 
-export const REMEDIES_OF_KINDS: Remedies = Object.assign(
-  {},
-  HADOOP_REMEDIES,
-  ...Object.values(PROBE_KINDS).map(({ remedies }) => remedies),
+const remedies = [HADOOP_REMEDIES, ...Object.values(PROBE_KINDS).map((kind) => kind.remedies)].flatMap(
+  (one: Remedies) => Object.entries(one),
+);
+
+export const REMEDIES_OF_KINDS: Remedies = Object.fromEntries(remedies);
+
+// A watcher reports only the cause, so one kind's remedy would be given for the other's error.
+assert(
+  Object.keys(REMEDIES_OF_KINDS).length === remedies.length,
+  'Two kinds of probe have a cause of the same name',
 );
 
 /** It is also asked of a probe that has yet to be found valid, and so may have no port. */

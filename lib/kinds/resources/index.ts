@@ -74,10 +74,16 @@ export function addressGrants(addresses: AddressConfig[], arnOf: ArnOf): Require
         )
       : [];
   });
+  const resources = grants.flatMap((one) => one.resources ?? []);
+  const tooWide = resources.find((arn) => /:(instance|document)\/|\*/.test(arn));
+  if (tooWide)
+    throw new TypeError(
+      `A grant on ${tooWide} would widen the fences' permissions; give it a statement of its own`,
+    );
   return {
     onInterfaces: grants.flatMap(({ onInterfaces = [] }) => onInterfaces),
     actions: grants.flatMap(({ actions = [] }) => actions),
-    resources: grants.flatMap(({ resources = [] }) => resources),
+    resources,
     statements: grants.flatMap(({ statements = [] }) => statements),
   };
 }

@@ -40,5 +40,13 @@ export function scriptsFor(service: ServiceSpec, group: ServiceSetting): Service
         `The ${key} service says ${trait}: ${group.traits[trait]}, which does not fit its ${script} script`,
       );
   }
+  const { control, roleEvidence } = group.traits;
+  const needed = [
+    ...(control === 'guard' ? (['promote', 'demote'] as const) : []),
+    ...(roleEvidence === 'processes' ? (['running'] as const) : []),
+  ];
+  const missing = needed.find((script) => scripts[script] === undefined);
+  if (missing)
+    throw new TypeError(`The traits of the ${key} service call for a ${missing} script, and it has none`);
   return scripts;
 }

@@ -11,7 +11,7 @@ export interface ProbeKind<Config extends { port: number }> {
   positionSchema: z.ZodType<Config> | undefined;
   /** `port`: a closed port is its only no. `connection`: it passes whenever the server takes clients. `answer`: it can ask more. */
   judges(config: Config): 'port' | 'connection' | 'answer';
-  /** What an operator should do, by the causes that only this kind gives for an error. */
+  /** What an operator should do, by the causes that only this kind gives for an error. No other kind may use the same names. */
   remedies: Remedies;
 }
 

@@ -35,10 +35,16 @@ export interface AddressFacts extends Pick<Resource, 'name' | 'lateMove' | 'howT
 
 export type Landing = Pick<Host, 'interfaceId' | 'privateIp'>;
 
-/** Actions in `onInterfaces` are granted on the nodes' interfaces alone, so that nothing can be taken from anyone else's. */
-export type Grants = Partial<
-  Record<'onInterfaces' | 'actions' | 'resources', string[]> & { statements: object[] }
->;
+export interface Grants {
+  /** Granted on the nodes' interfaces alone, so that nothing can be taken from anyone else's. */
+  onInterfaces?: string[];
+  /** Granted on the nodes' instances, and on `resources`. */
+  actions?: string[];
+  /** The address's own resources. They share a statement with the fences' actions, so none may be an instance or a wildcard. */
+  resources?: string[];
+  /** Whole IAM statements, for whatever does not fit the above. */
+  statements?: object[];
+}
 
 export type ArnOf = (type: ArnType, id: string) => string;
 

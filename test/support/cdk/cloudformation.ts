@@ -121,7 +121,10 @@ export async function running(pick, template, kept) {
   for (const group of kept) {
     const number = 10 * Number(group.slice(1));
     await editState(stack.aws, group, ({ breadcrumb }) => {
-      Object.assign(breadcrumb, { epoch: 7, active: { node: 'n0', instanceId: id('i', number), since: 0, epoch: 7 } });
+      Object.assign(breadcrumb, {
+        epoch: 7,
+        active: { node: 'n0', instanceId: id('i', number), since: 0, epoch: 7 },
+      });
     });
     const { fleet: instances } = stack.aws.ec2;
     instances.terminate(instances.instance(id('i', number + 1)));

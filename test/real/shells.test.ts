@@ -4,12 +4,7 @@ import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { temporaryDirectory } from '../support/local-cloud.ts';
 
-const GUARD_TESTS = [
-  'test/services/guard',
-  'test/services/document',
-  'test/sets/set.test',
-  'test/sets/followers',
-];
+const GUARD_TESTS = ['test/unit/guard/', 'test/sim/scenarios/set.test', 'test/sim/scenarios/followers'];
 /** Those that the guard runs, and that both sets of utilities have. */
 const UTILITIES = 'cat cp date dd dirname ln ls mkdir mv od readlink rm sleep sync tail tr'.split(' ');
 

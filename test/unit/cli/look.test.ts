@@ -1,6 +1,7 @@
 import { stripVTControlCharacters } from 'node:util';
 import { expect, test } from 'vitest';
 import { loadConfig } from '../../../lib/config/load.ts';
+import { settingsIn } from '../../../lib/spec/group.ts';
 import { controller, group, node, NOW, status, understudy } from '../../support/cli.ts';
 import { edited, EXAMPLE_FILE, save, withPositions } from '../../support/config-files.ts';
 
@@ -202,7 +203,7 @@ test.each(['hadoop', 'head-nodes', 'postgres'])(
 
 test('validate --json gives the specs, or the problems', async () => {
   const good = await understudy(`validate --json --config ${EXAMPLE_FILE}`);
-  expect(JSON.parse(good.out).groups.ledger).toEqual(loadConfig(EXAMPLE_FILE).groups.ledger.spec);
+  expect(JSON.parse(good.out).groups.ledger).toEqual(settingsIn(loadConfig(EXAMPLE_FILE).groups.ledger.spec));
   const file = save(edited('vpcId', 'vpcID'));
   const bad = await understudy(['validate', '--json', '--config', file]);
   expect(bad).toMatchObject({

@@ -116,7 +116,7 @@ describe('transitions', () => {
   });
 
   test.each([
-    [{ state: 'observer' }, 'hdfs', 'ServiceFailedException', "from 'observer' to 'active'"],
+    [{ state: 'observer' }, 'hdfs', 'rejected', "from 'observer' to 'active'"],
     [{ automaticFailover: true }, 'hdfs', 'forbidden', 'automatic HA is enabled'],
     [{ kerberos: true }, 'hdfs', 'forbidden', 'SIMPLE authentication'],
     [{ starting: true }, 'hdfs', 'rejected', 'still not started'],

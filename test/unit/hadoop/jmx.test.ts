@@ -15,7 +15,7 @@ test.each([
   ['backup', { kind: 'no' }, '10.77.0.2,16111,1798782764248'],
   ['unpublished', error('no HBase master yet'), undefined],
 ])('a real master that is %s', async (state, reading, name) => {
-  const port = await serving(readFileSync(`test/hadoop/recorded/hbase-${state}.json`, 'utf8'));
+  const port = await serving(readFileSync(`test/unit/hadoop/recorded/hbase-${state}.json`, 'utf8'));
   expect(await probe(port, 'active')).toEqual(reading);
   expect(await probe(port, 'health')).toEqual({ kind: 'yes' });
   expect(await masterName(IP, { port }, PATIENT)).toBe(name);

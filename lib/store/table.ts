@@ -82,8 +82,8 @@ export class Table {
   /** As `replace`, for a group's state. */
   async replaceState(previous: Stored<GroupState>, state: GroupState): Promise<Replacement<GroupState>> {
     const { written, current } = await this.replace<unknown>(previous, storedForm(state));
-    const own = current && { ...current, value: state, body: JSON.stringify(state) };
-    return { written, current: written ? own : current && parsedState(current) };
+    if (!written || !current) return { written, current: current && parsedState(current) };
+    return { written, current: { ...current, value: state, body: JSON.stringify(state) } };
   }
 
   async listDeployments(): Promise<Stored<Deployment>[]> {

@@ -72,9 +72,7 @@ export function acquireBeforePromotion(plan: Plan, takeover: Takeover): boolean 
   for (const [index, resource] of plan.group.resources.entries()) {
     if (!awaited.includes(index)) continue;
     const seen = plan.view.placements[index];
-    const failure =
-      plan.lastFailure({ kind: 'move', resource: index }) ??
-      plan.lastFailure({ kind: 'locate', resource: index });
+    const failure = lastFailureOf(plan, index);
     // The failures may be those of an earlier takeover's move, to another node.
     const isRefused =
       failure?.kind === 'rejected' && plan.now > Math.max(failure.since, takeover.startedAt) + REPAIR_WAIT_MS;
@@ -140,12 +138,12 @@ export function areLocatedSince(plan: Plan, since: Stamp): boolean {
 
 export function resourceTrouble(plan: Plan): string | undefined {
   return plan.group.resources
-    .map(
-      (_, index) =>
-        plan.lastFailure({ kind: 'move', resource: index }) ??
-        plan.lastFailure({ kind: 'locate', resource: index }),
-    )
+    .map((_, index) => lastFailureOf(plan, index))
     .find((failure) => failure !== undefined)?.message;
+}
+
+function lastFailureOf(plan: Plan, resource: number) {
+  return plan.lastFailure({ kind: 'move', resource }) ?? plan.lastFailure({ kind: 'locate', resource });
 }
 
 export function repairResources(plan: Plan, active: string): void {

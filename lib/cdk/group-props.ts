@@ -184,6 +184,8 @@ export enum FenceRequirement {
 export enum FenceMethod {
   /** The service's own step-down, or else its kill. */
   DEMOTE = 'demote',
+  /** Promotes the synchronous standby, without which the old active can commit nothing. */
+  REPLICATION = 'replication',
   /** Waits until the node's agent or watchdog must have stood it down. A table outage then does so too. */
   LEASE = 'lease',
   /** Your own `command`, run on the node that takes over. */

@@ -1,7 +1,8 @@
 import { CloudError } from '../base/errors.ts';
-import { SECOND } from '../base/time.ts';
+import { MINUTE, SECOND } from '../base/time.ts';
 import { quoted } from '../base/words.ts';
 import { DELIVERY_MS, type EffectOf, type Findings, KILL_MS } from '../failover/state/effects.ts';
+import { managesReplication } from '../failover/state/settings.ts';
 import type { NodeRef } from '../failover/state/state.ts';
 import { isUnitSpared } from '../guard/notes.ts';
 import type { GuardAction, GuardOutcome, GuardReply, NodeCommand } from '../guard/protocol.ts';
@@ -19,7 +20,9 @@ import { probeNode } from './probe-node.ts';
 const CHECK_MS = SECOND;
 
 type Target = NodeRef &
-  Partial<Pick<NodeCommand, 'epoch' | 'boot' | 'activeIp' | 'seat' | 'victim' | 'members' | 'urgency'>>;
+  Partial<
+    Pick<NodeCommand, 'epoch' | 'boot' | 'activeIp' | 'seat' | 'victim' | 'members' | 'order' | 'urgency'>
+  >;
 
 const COMPLAINTS: Partial<Record<GuardOutcome, string>> = {
   failed: 'the command failed',
@@ -37,7 +40,8 @@ function send(
 ): Promise<GuardReply> {
   const { document } = group;
   if (document === undefined) throw new CloudError('rejected', 'the group has no SSM document');
-  const { node, instanceId, epoch = 0, boot, activeIp, seat, victim, members, urgency } = target;
+  const { node, instanceId, epoch = 0, boot, activeIp, seat, victim, members, order, urgency } = target;
+  const peers = Object.entries(group.hosts).map(([name, { privateIp }]) => [name, privateIp] as const);
   const command = {
     document,
     instanceId,
@@ -51,6 +55,8 @@ function send(
     seat,
     victim,
     members,
+    order,
+    peers: managesReplication(group.spec) ? Object.fromEntries(peers) : undefined,
     urgency,
     ports: probePorts(group.spec),
     addresses: guestAddresses(group.spec.addresses),
@@ -85,6 +91,12 @@ export async function runCommand(
       message: quoted(reply.detail ?? complaint),
     },
   };
+}
+
+/** Pairing waits for a checkpoint, which may be long. A later order does not wait for it. */
+export function replicate(job: Job, { order, serial, ...target }: EffectOf<'replicate'>): Promise<Findings> {
+  const standby = order.is === 'paired' ? order.standby.node : undefined;
+  return runCommand(job, { ...target, order: { serial, is: order.is, standby } }, 'replicate', 10 * MINUTE);
 }
 
 /** The `demote` fence: steps the service down, or else kills it, and probes to confirm. No `problem` means proof. */

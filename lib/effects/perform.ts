@@ -4,7 +4,7 @@ import { SECOND, sleep } from '../base/time.ts';
 import type { Effect, EffectOf, Findings } from '../failover/state/effects.ts';
 import { isInAnothersQuarantine, isQuarantined } from '../failover/state/inspection.ts';
 import { electsItself } from '../failover/state/settings.ts';
-import { callRoll, demote, inspect, recheck, runCommand } from './commands.ts';
+import { callRoll, demote, inspect, recheck, replicate, runCommand } from './commands.ts';
 import { demoteDaemon, promoteDirectly, seatOf } from './daemons.ts';
 import { fencePeer } from './fence-command.ts';
 import { tellFollowers } from './followers.ts';
@@ -46,6 +46,8 @@ async function dispatch(job: Job, effect: Effect): Promise<Findings> {
       return runCommand(job, effect, effect.kind, effect.timeoutMs);
     case 'repoint':
       return runCommand(job, effect, 'repoint', spec.timeouts.promote);
+    case 'replicate':
+      return replicate(job, effect);
     case 'promote':
       if (control === 'direct') return promoteDirectly(job, effect);
       if (spec.health.set) return startSet(job, effect, spec.health.set);

@@ -13,6 +13,7 @@ import { absorbTakeoverStep } from './takeover/advance.ts';
 import { absorbUnseating } from './takeover/self-electing.ts';
 import { absorbFollowers } from './upkeep/followers.ts';
 import { absorbNotice } from './upkeep/notices.ts';
+import { absorbReplication } from './upkeep/replication.ts';
 import { absorbInspection, absorbReply, absorbSilence } from './upkeep/replies.ts';
 import { absorbRevival } from './upkeep/revive.ts';
 
@@ -35,6 +36,8 @@ export function absorb(draft: Draft, result: Result): void {
       return absorbSilence(draft, effect, result);
     case 'repoint':
       return absorbRepointing(draft, { ...result, effect });
+    case 'replicate':
+      return absorbReplication(draft, { ...result, effect });
     case 'revive':
     case 'restart-standby':
       return absorbRevival(draft, effect, result);

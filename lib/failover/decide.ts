@@ -19,6 +19,7 @@ import { unblockElection } from './takeover/self-electing.ts';
 import { raiseAlarms } from './upkeep/alarms.ts';
 import { informFollowers } from './upkeep/followers.ts';
 import { scheduleInspections } from './upkeep/inspections.ts';
+import { directReplication } from './upkeep/replication.ts';
 import { startDeadServices } from './upkeep/revive.ts';
 
 /**
@@ -45,6 +46,7 @@ export function decide(view: View): Plan {
   if (plan.breadcrumb.takeover) advanceTakeover(plan);
   if (electsItself(plan.spec)) unblockElection(plan);
   advanceFences(plan);
+  directReplication(plan);
   alignCopies(plan);
   startDeadServices(plan);
   scheduleInspections(plan);

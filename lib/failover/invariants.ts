@@ -59,6 +59,24 @@ const INVARIANTS: Record<string, (write: Write) => boolean> = {
     );
   },
 
+  'an active that is only shut out is replaced by its synchronous standby': ({ after, effects }) => {
+    const { fences, replication, served = '' } = after.breadcrumb;
+    const { order, phase } = replication ?? {};
+    const standby = phase === 'confirmed' && order?.is === 'paired' ? order.standby.instanceId : undefined;
+    return (
+      fences[served]?.proof !== 'shut-out' ||
+      effectsOf(effects, 'promote').every(({ instanceId }) => instanceId === standby)
+    );
+  },
+
+  'the active is told whom to wait for only once that order is on record': ({ after, effects }) => {
+    const { replication } = after.breadcrumb;
+    return effectsOf(effects, 'replicate').every(
+      ({ serial, node }) =>
+        serial === replication?.serial && replication.phase === 'sent' && node === servingNode(after),
+    );
+  },
+
   'nothing is done to end the role of a node without a fence on record': ({ before, after, effects }) =>
     effectsOf(effects, 'demote', 'fence-peer', 'isolate', 'stop').every((effect) => {
       const { node } = effect;

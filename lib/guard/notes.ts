@@ -120,6 +120,12 @@ const READERS: Record<string, Reader> = {
     fact: `${address} cannot be configured, so clients would not reach that node`,
     remedy: `Install iproute2 there, and try \`ip address add ${address}/32 dev lo\` on the active.`,
   }),
+  blank: () => ({
+    weight: 'unfit',
+    check: 'data',
+    fact: 'the service has no data',
+    remedy: "Copy the active's with `understudy rejoin GROUP NODE`.",
+  }),
   unchecked: () => ({
     weight: 'warning',
     check: 'inconclusive',
@@ -136,8 +142,13 @@ function askToList(unit: string, { units: listed }: NotedService): string {
   return ` Then list ${unit} in the group, ${where}, and deploy again.`;
 }
 
+/** A kind of service may say in its own words what is wrong. */
+const ADVICE = /^advice (?<weight>unfit|blocker|warning) (?<fact>.+?) \| (?<remedy>.+)$/;
+
 /** Returns undefined for an unknown code, which may come from a later release. */
 function meaningOf(note: string, service: NotedService): Meaning | undefined {
+  const advice = ADVICE.exec(note)?.groups as Omit<Meaning, 'check'> | undefined;
+  if (advice) return { ...advice, check: 'service' };
   // Remedies are pasted into a shell, and the name of a unit may hold a backslash.
   const [code = '', subject = '', other = ''] = note
     .split(' ')
@@ -170,6 +181,29 @@ export function heldUnit(notes: string[] = []): string | undefined {
 /** Whether the unit of a warm service was still running after its kill. */
 export function isUnitSpared(notes: string[] = []): boolean {
   return notes.some((note) => note.startsWith('spared '));
+}
+
+/** Whether the service has no data at all on the node. */
+export function isBlank(notes: string[] = []): boolean {
+  return notes.includes('blank');
+}
+
+/**
+ * Why `follow` has left the node as it was. `parted`: it holds writes that the active lacks. `too-far-behind`: it holds none,
+ * and needs a new copy.
+ */
+export function refusalToFollow(notes: string[] = []) {
+  return (['parted', 'too-far-behind'] as const).find((code) => notes.includes(code));
+}
+
+/** What a `rejoin` command has said of the node's data, as sentences for the history. */
+export function rejoinNews(node: string, notes: string[] = []): string[] {
+  return notes.flatMap((note) => {
+    const [, code, subject] = /^(\S+) ?(.*)$/.exec(note) ?? [];
+    if (code === 'set-aside') return `The data that ${node} had is set aside there, in ${subject}.`;
+    if (code === 'no-room') return `There was no room on ${node} to set its old data aside.`;
+    return code === 'rebuilt' ? `The data of ${node} has been ${subject}.` : [];
+  });
 }
 
 /** The notes that a decision depends on, which are the only ones worth storing. */

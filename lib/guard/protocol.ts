@@ -21,7 +21,9 @@ export type GuardAction =
   | 'rejoin'
   /** The service's `restart` and `follow` commands, on a standby. Void after a promotion in this epoch or later. */
   | 'restart-standby'
-  | 'repoint';
+  | 'repoint'
+  /** Tells the active which standby to wait for. Orders are ranked by their serial numbers within an epoch. */
+  | 'replicate';
 
 export const SEAT_PATTERN = /^[A-Za-z0-9.,_-]{1,300}$/;
 
@@ -47,6 +49,10 @@ export interface NodeCommand {
   seat?: string;
   /** For a service set: the member to promote, or the members to restart. */
   members?: string[];
+  /** Every node's private address, by name. Only where Understudy manages replication, as is `order`. */
+  peers?: Record<string, string>;
+  /** For `replicate`. */
+  order?: { serial: number; is: string; standby?: string };
   /** For `fence-peer`, which runs once for each `call`. */
   victim?: { node: string; instanceId: string; ip: string; call: string };
 }
@@ -97,6 +103,7 @@ export const GUARD_ACTIONS: readonly GuardAction[] = [
   'unseat',
   'restart-standby',
   'repoint',
+  'replicate',
 ];
 
 const OUTCOMES: readonly GuardOutcome[] = [
@@ -135,7 +142,7 @@ export type GuardParameter =
 export function guardParameters(command: NodeCommand, deadlineWallMs: number): Record<string, string[]> {
   const timeout = Math.max(1, Math.ceil(command.timeoutMs / SECOND));
   const { victim } = command;
-  return {
+  const parameters = {
     group: [command.group],
     node: [command.node],
     action: [command.action],
@@ -149,6 +156,18 @@ export function guardParameters(command: NodeCommand, deadlineWallMs: number): R
     members: [command.members?.join() || ABSENT],
     executionTimeout: [String(timeout + GUARD_ALLOWANCE_SECONDS)],
   } satisfies Record<GuardParameter, string[]>;
+  const { peers, order } = command;
+  return {
+    ...parameters,
+    ...(peers && {
+      peers: [
+        Object.entries(peers)
+          .map((peer) => peer.join(':'))
+          .join(),
+      ],
+    }),
+    ...(order && { order: [[order.serial, order.is, order.standby ?? ABSENT].join()] }),
+  };
 }
 
 /** During an upgrade, the earlier guard's reply has two more fields. */

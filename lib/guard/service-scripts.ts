@@ -11,6 +11,11 @@ export interface ServiceScripts {
   restart?: string;
   /** Points a standby at the active in UNDERSTUDY_ACTIVE_IP. */
   follow?: string;
+  /**
+   * Sets the active up for its standbys. UNDERSTUDY_ORDER is `alone`, `paired` or `released`. With `paired`, it exits 0 only
+   * once the node UNDERSTUDY_STANDBY holds every commit so far, and the active waits for it from then on.
+   */
+  replicate?: string;
   /** Starts the service as a standby unless it runs, and need not wait for it. */
   revive?: string;
   /** Frees the seat in UNDERSTUDY_SEAT, and no other. */

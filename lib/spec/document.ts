@@ -21,7 +21,7 @@ const MAX_DOCUMENT_BYTES = 62_000;
 export interface CommandDocument<Parameter extends string = GuardParameter> {
   schemaVersion: '2.2';
   description: string;
-  parameters: Record<Parameter, { type: 'String'; description: string; allowedPattern: string }>;
+  parameters: Record<Parameter, { type: 'String'; allowedPattern: string; default?: string }>;
   mainSteps: [
     { action: 'aws:runShellScript'; name: string; inputs: { timeoutSeconds: string; runCommand: string[] } },
   ];
@@ -36,31 +36,44 @@ const NUMBER = '^(0|[1-9][0-9]{0,15})$';
  * change: during a deploy one release's watchers use another's document, and SSM refuses unknown names.
  */
 const PARAMETERS: CommandDocument['parameters'] = {
-  group: parameter('The group.', NAME_PATTERN.source),
-  node: parameter('The name of this node in the group.', NAME_PATTERN.source),
-  action: parameter('What to do.', `^(${GUARD_ACTIONS.join('|')})$`),
-  epoch: parameter('The epoch of the takeover.', NUMBER),
-  deadline: parameter('The last second in which to begin.', NUMBER),
-  timeout: parameter('Seconds that it may run.', '^[1-9][0-9]{0,4}$'),
-  boot: parameter('The boot that it is meant for.', '^[A-Za-z0-9-]{1,64}$'),
-  activeIp: parameter("The active's address.", `^(${ABSENT}|[0-9A-Fa-f.:]{2,45})$`),
-  seat: parameter("The seat to free, or else the group's ports and addresses.", SEAT_PATTERN.source),
+  group: parameter(NAME_PATTERN.source),
+  node: parameter(NAME_PATTERN.source),
+  action: parameter(`^(${GUARD_ACTIONS.join('|')})$`),
+  epoch: parameter(NUMBER),
+  deadline: parameter(NUMBER),
+  timeout: parameter('^[1-9][0-9]{0,4}$'),
+  boot: parameter('^[A-Za-z0-9-]{1,64}$'),
+  activeIp: parameter(`^(${ABSENT}|[0-9A-Fa-f.:]{2,45})$`),
+  seat: parameter(SEAT_PATTERN.source),
   victim: parameter(
-    'The node to fence.',
     `^(${ABSENT}|[A-Za-z0-9][A-Za-z0-9_-]{0,31},[0-9A-Fa-f.:]{2,45},i-[0-9a-f]{8,17},[A-Za-z0-9_-]{1,64})$`,
   ),
-  members: parameter('The members of a service set.', '^[A-Za-z0-9][A-Za-z0-9_,-]{0,299}$'),
+  members: parameter('^[A-Za-z0-9][A-Za-z0-9_,-]{0,299}$'),
   // The agent silently turns a value under 5 or over 172800 into an hour.
-  executionTimeout: parameter('Seconds until the agent kills the guard.', '^([5-9]|[1-9][0-9]{1,4})$'),
+  executionTimeout: parameter('^([5-9]|[1-9][0-9]{1,4})$'),
+};
+
+/** Only where Understudy manages replication. Not every command has them, so they have defaults. */
+const REPLICATION_PARAMETERS = {
+  peers: { ...parameter('^[A-Za-z0-9_.,:-]{1,500}$'), default: ABSENT },
+  order: { ...parameter('^[A-Za-z0-9_,-]{1,80}$'), default: ABSENT },
 };
 
 /** The content of a group's Command document. Whoever may send it can run these commands and no others. */
 export function guardDocument(spec: GroupSpec): CommandDocument {
-  const runCommand = ['#!/bin/sh', ...settings(spec), ...GUARD_FILES.map(source)];
+  const { replicate } = scriptsOf(spec);
+  const replication =
+    replicate === undefined
+      ? []
+      : [
+          `export UNDERSTUDY_PEERS='{{ peers }}'; order='{{ order }}' on_replicate=${quote(replicate)}`,
+          source('guard/scripts/replicate.sh'),
+        ];
+  const runCommand = ['#!/bin/sh', ...settings(spec), ...replication, ...GUARD_FILES.map(source)];
   const document: CommandDocument = {
     schemaVersion: '2.2',
     description: 'Promotes and demotes one service for Understudy, refusing late and repeated commands.',
-    parameters: PARAMETERS,
+    parameters: { ...PARAMETERS, ...(replicate !== undefined && REPLICATION_PARAMETERS) },
     mainSteps: [
       {
         action: 'aws:runShellScript',
@@ -100,17 +113,17 @@ export function followerDocument({
       'Tells a worker which node of an Understudy group is active, refusing late and repeated commands.',
     parameters: {
       group: PARAMETERS.group,
-      node: parameter('The name of the active node.', NAME_PATTERN.source),
+      node: parameter(NAME_PATTERN.source),
       epoch: PARAMETERS.epoch,
       deadline: PARAMETERS.deadline,
-      activeIp: parameter('The address of the active node.', '^[0-9A-Fa-f.:]{2,45}$'),
+      activeIp: parameter('^[0-9A-Fa-f.:]{2,45}$'),
     },
     mainSteps: [{ action: 'aws:runShellScript', name: 'follow', inputs: { timeoutSeconds, runCommand } }],
   };
 }
 
-function parameter(description: string, allowedPattern: string) {
-  return { type: 'String', description, allowedPattern } as const;
+function parameter(allowedPattern: string) {
+  return { type: 'String', allowedPattern } as const;
 }
 
 export function scriptsOf({ service, nodes, traits }: GroupSpec): ServiceScripts {

@@ -32,7 +32,7 @@ const nodes = z.record(name, node).superRefine((byName, context) => {
 });
 
 const requirement = z.enum(['inactive', 'isolated', 'address']);
-const fenceMethod = z.enum(['demote', 'lease', 'command', 'isolate', 'stop']);
+const fenceMethod = z.enum(['demote', 'replication', 'lease', 'command', 'isolate', 'stop']);
 
 const fenceMethods = z
   .array(fenceMethod)
@@ -83,7 +83,7 @@ export const groupFields = z.strictObject({
       switchover: duration('1s', '6h').optional(),
       // Limited so that even a command delivered at its deadline ends before its record as a late call expires.
       fence: duration('1s', '2m').default(30 * SECOND),
-      rejoin: duration('1s', '12h').default(10 * MINUTE),
+      rejoin: duration('1s', '12h').optional(),
       start: duration('1s', '1h').default(MINUTE),
       shutdown: duration('1s', '1h').default(5 * MINUTE),
     })
@@ -146,6 +146,7 @@ export function resolveGroup(group: z.output<typeof groupFields>) {
       ...group.timeouts,
       promote: group.timeouts.promote ?? defaults.promote,
       demote,
+      rejoin: group.timeouts.rejoin ?? defaults.rejoin,
       switchover: group.timeouts.switchover ?? 6 * demote,
     },
     restart: { ...group.restart, first: group.restart.first ?? defaults.restartFirst },

@@ -48,6 +48,17 @@ function* fencingGivesProof(group: GroupSpec) {
     yield at('fencing.methods', 'demote needs a service to demote; add one, or remove demote');
   }
   if (methods.includes('lease')) yield* objection(group, 'fencing.methods', 'lease');
+  if (methods.includes('replication') && group.traits.replication !== 'synchronous') {
+    yield at(
+      'fencing.methods',
+      'replication shuts the old active out only if it is synchronous; remove replication',
+    );
+  } else if (require !== 'address' && methods.join() === 'replication') {
+    yield at(
+      'fencing.methods',
+      'replication proves nothing while there is no synchronous standby; add demote or stop',
+    );
+  }
   if (require === 'inactive' && methods.every((method) => method === 'isolate')) {
     const cause = methods.length === 0 ? 'no method is given' : 'isolate leaves open connections alive';
     const remedy = service ? 'add demote or stop' : 'add stop';

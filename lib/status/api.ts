@@ -98,6 +98,8 @@ export interface NodeStatus {
   health: 'healthy' | 'unhealthy' | 'not-responding' | 'initializing' | 'unknown';
   /** Whether it could take over now. False on the active. */
   ready: boolean;
+  /** Only with synchronous replication: whether it is the standby that holds every commit. */
+  synchronous?: boolean;
   drained: boolean;
   /** Why it could not take over, as a clause: "it is drained". */
   obstacle: string | null;

@@ -2,6 +2,7 @@ import { lagOf, NOT_READY } from '../failover/data/copies.ts';
 import { settledActive } from '../failover/requests/submit.ts';
 import { hasProof } from '../failover/state/fence.ts';
 import { ailmentOf } from '../failover/state/outage.ts';
+import { synchronousStandby } from '../failover/state/replication.ts';
 import { servingNode } from '../failover/state/roles.ts';
 import { verdictOf } from '../failover/state/view.ts';
 import { obstacle } from '../failover/takeover/candidates.ts';
@@ -68,6 +69,9 @@ function nodeStatus(situation: GroupSituation, node: string): Omit<NodeStatus, '
     drained: situation.state.operator.drained[node] !== undefined,
     obstacle: isUnasked ? 'its ready probe cannot run' : (inTheWay ?? null),
     ...(situation.group.spec.position && { lag: lagOf(situation, node) ?? null }),
+    ...(situation.group.spec.traits.replication === 'synchronous' && {
+      synchronous: node === synchronousStandby(situation),
+    }),
     ...(errors && {
       probeErrors: errors.map((error) => {
         const { probes, members, text, everyWatcher } = error;

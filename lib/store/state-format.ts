@@ -4,7 +4,7 @@
  * field for each kind of late call.
  */
 import { z } from 'zod';
-import type { Fence, FencePhase } from '../failover/state/fence.ts';
+import { type Fence, type FencePhase, PROOFS } from '../failover/state/fence.ts';
 import { INSTANCE_CHANGE_MS, type LateCall, lateCallId, MOVE_MS } from '../failover/state/late-calls.ts';
 import { operationSchema, type Request } from '../failover/state/operator.ts';
 import type { Breadcrumb, GroupState } from '../failover/state/state.ts';
@@ -34,7 +34,7 @@ const storedFence = attempts.extend({
   at: z.number(),
   cause: z.enum([...FAILURES, 'demoted', 'planned', 'gentle', 'rogue', 'doubt', 'operator']),
   isPrecaution: optionalFlag,
-  proof: z.enum(['isolated', 'inactive']).optional(),
+  proof: z.enum(PROOFS).optional(),
   liftedAt: optionalTime,
   balkedAt: optionalTime,
   awaits: optionalText,

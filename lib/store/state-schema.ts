@@ -6,6 +6,7 @@ import type { Attempts, CommandAttempt } from '../failover/state/fence.ts';
 import type { Inspection, NoticeCheck } from '../failover/state/inspection.ts';
 import type { Revocation } from '../failover/state/lease.ts';
 import type { OperatorState, Request } from '../failover/state/operator.ts';
+import type { Replication } from '../failover/state/replication.ts';
 import {
   type Active,
   ALARMS,
@@ -81,9 +82,10 @@ export const takeoverRecord = fieldsOf<TakeoverRecord>()({
 
 const copy = z.discriminatedUnion('is', [
   z.object({
-    is: z.enum(['newest', 'following', 'caught-up', 'was-caught-up', 'behind', 'new']),
+    is: z.enum(['newest', 'caught-up', 'was-caught-up', 'behind', 'new']),
     instanceId: text,
   }),
+  z.object({ is: z.literal('following'), instanceId: text, adriftSince: number.optional() }),
   z.object({ is: z.enum(['unpointed', 'superseded']), instanceId: text, trouble: text.optional() }),
   z.object({ is: z.literal('unchecked'), instanceId: text, fork: text }),
   fieldsOf<Extract<Copy, { is: 'diverged' }>>()({
@@ -108,6 +110,21 @@ const data = fieldsOf<Data>()({
   succession: z.object({ node: text, copies: byName(copy) }).optional(),
 });
 
+const order = z.discriminatedUnion('is', [
+  z.object({ is: z.enum(['alone', 'released']) }),
+  z.object({ is: z.literal('paired'), standby: z.object(nodeRef) }),
+]);
+
+const replication = fieldsOf<Replication>()({
+  active: z.object(nodeRef),
+  epoch: number,
+  serial: number,
+  order,
+  phase: z.enum(['sent', 'confirmed', 'failed', 'void']),
+  confirmedIn: number.optional(),
+  failure: z.object({ order, at: number, trouble: text }).optional(),
+});
+
 const outageOf = z.object({ node: text, ailments: z.array(ailment).optional() });
 
 export const breadcrumbFields = fieldsOf<Omit<Breadcrumb, 'takeover' | 'fences' | 'lateCalls'>>()({
@@ -117,6 +134,7 @@ export const breadcrumbFields = fieldsOf<Omit<Breadcrumb, 'takeover' | 'fences' 
   active: fieldsOf<Active>()({ ...nodeRef, since: number, epoch: number, boot: text.optional() }).optional(),
   served: text.optional(),
   data: data.optional(),
+  replication: replication.optional(),
   outage: z
     .discriminatedUnion('phase', [
       outageOf.extend({ phase: z.enum(['counting', 'recounting']), since: number }),

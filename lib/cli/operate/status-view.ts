@@ -110,7 +110,7 @@ function row(name: string, node: NodeStatus, hasLag: boolean): Cell[] {
   return [
     [name],
     [node.instanceId],
-    [node.role, STYLES[node.role]],
+    [node.synchronous && node.role === 'standby' ? 'sync standby' : node.role, STYLES[node.role]],
     [node.health, STYLES[node.health]],
     readiness(node),
     ...(hasLag ? [lagOf(node)] : []),

@@ -4,7 +4,9 @@ import { listed } from '../../base/words.ts';
 import { highest } from '../../health/report.ts';
 import type { Copy, Data, Restart, Standing } from '../state/copies.ts';
 import type { Fence } from '../state/fence.ts';
-import { roleSettings } from '../state/roles.ts';
+import { ailmentOf } from '../state/outage.ts';
+import { synchronousStandby } from '../state/replication.ts';
+import { roleSettings, servingNode } from '../state/roles.ts';
 import { electsItself, type Settings } from '../state/settings.ts';
 import type { Breadcrumb } from '../state/state.ts';
 import { isCurrent, nodeNames, type Situation, verdictOf } from '../state/view.ts';
@@ -157,6 +159,18 @@ export function dataObstacle(situation: Situation, node: string): string | undef
   if (!keepsCopies(spec) || situation.state.breadcrumb.served === undefined) return undefined;
 
   const copy = copyOf(situation, node);
+  // It holds every commit, however long ago it last said that it was ready.
+  const isSynchronous = isFollower(copy) && node === synchronousStandby(situation);
+  return (
+    (isSynchronous ? restartedStandbyObstacle(situation, node) : copyObstacle(situation, node)) ??
+    synchronyObstacle(situation, node)
+  );
+}
+
+function copyObstacle(situation: Situation, node: string): string | undefined {
+  const { spec } = situation.group;
+  const { ready } = verdictOf(situation, node);
+  const copy = copyOf(situation, node);
   const { restarted = {}, wentDown } = dataOf(situation);
   switch (copy.is) {
     case 'newest':
@@ -184,6 +198,31 @@ export function dataObstacle(situation: Situation, node: string): string | undef
     case 'new':
       return 'its instance has not been seen beside a working active, so it may hold nothing';
   }
+}
+
+/** With synchronous replication, only a node that is sure to hold every acknowledged commit may be promoted. */
+function synchronyObstacle(situation: Situation, node: string): string | undefined {
+  const { served, takeover } = situation.state.breadcrumb;
+  const { tried = [] } = dataOf(situation);
+  if (situation.group.spec.traits.replication !== 'synchronous' || tried.includes(node)) return undefined;
+  if (tried.length > 0) return `${listed(tried)} may have acknowledged commits while it was being promoted`;
+  const standby = synchronousStandby(situation);
+  if (node === served || node === standby) return undefined;
+  if (standby === undefined) return 'it is not the synchronous standby, so it may lack commits';
+  // An active that works can hand everything over to any standby, in a switchover.
+  const active = servingNode(situation.state);
+  const mayHandOver = active !== undefined && !takeover && !ailmentOf(verdictOf(situation, active));
+  return mayHandOver ? undefined : onlySynchronous(standby);
+}
+
+export function onlySynchronous(standby: string): string {
+  return `only ${standby}, the synchronous standby, is sure to hold every commit`;
+}
+
+/** For how long a standby has not been ready beside a working active. */
+export function adriftMs(situation: Situation, node: string): number {
+  const copy = copyOf(situation, node);
+  return situation.now - ((copy.is === 'following' ? copy.adriftSince : undefined) ?? situation.now);
 }
 
 /** After a switchover that failed, only an operator may give up the writes that the old active alone holds. */

@@ -2,11 +2,13 @@
 import type { Data, Standing } from '../state/copies.ts';
 import type { Fence } from '../state/fence.ts';
 import type { Plan } from '../state/plan.ts';
-import type { Settings } from '../state/settings.ts';
+import { synchronousStandby, voidOrder } from '../state/replication.ts';
+import { managesReplication, type Settings } from '../state/settings.ts';
 import type { Takeover } from '../state/takeover.ts';
 import { nodeNames, verdictOf } from '../state/view.ts';
 import {
   copyOf,
+  dataObstacle,
   dataOf,
   earlierActives,
   findsActiveByItself,
@@ -29,6 +31,8 @@ interface Successor {
   sharedUpTo: string | undefined;
   /** Whether it was shown to be caught up when the last active took its last write. */
   isShown: boolean;
+  /** Whether it is the synchronous standby, so that whatever another copy has beyond it was never acknowledged. */
+  isSynchronous?: boolean;
 }
 
 /** Weighs the evidence while it is there, just before the promotion. It takes effect only with `recordAsServed`. */
@@ -39,10 +43,9 @@ export function planSuccession(plan: Plan, takeover: Takeover): void {
   // Any standby may have copied from a node that was tried, and then its position is in another history.
   const fork = data.tried ? undefined : positionOf(plan.view, node);
   const sharedUpTo = fork === undefined || isInLine(plan, node) ? fork?.toString() : '0';
-  data.succession = {
-    node,
-    copies: copiesUnder(plan, { node, fork, sharedUpTo, isShown: isShownCaughtUp(plan, takeover) }),
-  };
+  const isShown = isShownCaughtUp(plan, takeover);
+  const isSynchronous = node === synchronousStandby(plan) && !dataObstacle(plan.view, node);
+  data.succession = { node, copies: copiesUnder(plan, { node, fork, sharedUpTo, isShown, isSynchronous }) };
   // The last active is about to take writes again, perhaps unseen, so a standby's earlier `ready` no longer shows that
   // it has every write.
   for (const copy of node === plan.breadcrumb.served ? Object.values(data.copies) : [])
@@ -78,11 +81,12 @@ export function recordAsServed(plan: Plan, node: string): void {
       copies: copiesUnder(plan, { node, fork: undefined, sharedUpTo: undefined, isShown: false }),
     };
   breadcrumb.served = node;
+  if (breadcrumb.replication?.active.node !== node) voidOrder(breadcrumb);
 }
 
 /**
  * The same, for a node that is adopted on probes which may be wrong. No standby is pointed at it, since that standby
- * may be the real active.
+ * may be the real active, unless the `follow` command checks that for itself.
  */
 export function recordAsAdopted(plan: Plan, node: string): void {
   // One that these probes have shown in both roles either has left the active's history, or is the real active.
@@ -91,7 +95,8 @@ export function recordAsAdopted(plan: Plan, node: string): void {
   for (const [other, copy] of Object.entries(plan.breadcrumb.data?.copies ?? {})) {
     const isDueCommand = copy.is === 'unpointed' || copy.is === 'superseded';
     if (isDueCommand && strayed.includes(other)) Object.assign(copy, { is: 'diverged' });
-    else if (copy.is === 'unpointed') Object.assign(copy, { is: 'following' });
+    else if (copy.is === 'unpointed' && !managesReplication(plan.spec))
+      Object.assign(copy, { is: 'following' });
   }
 }
 
@@ -146,6 +151,8 @@ function standingUnder(plan: Plan, successor: Successor, node: string): Standing
   if (wasTried(view, node) || earlierActives(view).includes(node))
     return withUnknownWrites(spec, spec.position && '0');
 
+  if (successor.isSynchronous && (copy.is === 'newest' || isFollower(copy)))
+    return besideSynchronous(plan, successor, node);
   // A switchover has shown the successor to be level with an active that was well.
   if (mayHaveParted(plan, successor.node, node) && breadcrumb.takeover?.cause !== 'switchover')
     return withUnknownWrites(spec, '0');
@@ -174,6 +181,16 @@ function standingUnder(plan: Plan, successor: Successor, node: string): Standing
     : kept;
 }
 
+/** An old active that is only shut out may go on sending its other standbys what it could not commit. */
+function besideSynchronous(
+  { view, spec, breadcrumb: { served = '', fences } }: Plan,
+  { fork }: Successor,
+  node: string,
+): Standing {
+  const position = fences[node] || fences[served]?.proof !== 'inactive' ? undefined : positionOf(view, node);
+  return fork !== undefined && position !== undefined && position <= fork ? toPoint(spec) : afterFork(spec);
+}
+
 function standingWithoutLead(
   plan: Plan,
   successor: Successor,
@@ -183,15 +200,17 @@ function standingWithoutLead(
   const { view, spec, breadcrumb } = plan;
   const copy = copyOf(view, node);
   const fence = breadcrumb.fences[node];
-  const { canRejoin, canFollow } = spec.traits;
+  const { canRejoin, canFollow, startsAs } = spec.traits;
   const needsRejoin = canRejoin && (copy.is === 'newest' || copy.is === 'superseded' || fence);
-  const reached = copy.is === 'newest' ? dataOf(view).reached : undefined;
+  // Only a service that can come up as active may have come up empty and then taken writes.
+  const reached = copy.is === 'newest' && startsAs !== 'standby' ? dataOf(view).reached : undefined;
   if (needsRejoin && fence?.cause !== 'precaution')
     return successor.isShown ? afterFork(spec) : withUnknownWrites(spec, fork, reached);
   if (copy.is === 'unchecked') return copy;
   // A promotion that failed may well have cut the node loose from the active.
   const isUndisturbed = copy.is !== 'unpointed' && !fence && !breadcrumb.failedPromotions[node]?.wasSent;
-  if (successor.node === breadcrumb.served && isUndisturbed) return { is: 'following' };
+  if (successor.node === breadcrumb.served && isUndisturbed && !managesReplication(spec))
+    return { is: 'following' };
   const isVouchedFor = copy.is === 'newest' && successor.isShown && canFollow;
   // After a promotion that came to nothing there is no fork, and only an empty copy is known to hold no more.
   const clearedAt = fork ?? (spec.position && dataOf(view).tried && '0');

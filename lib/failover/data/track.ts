@@ -1,4 +1,6 @@
 /** Keeps the record of the copies in step with what the watchers see. */
+import { isFailure } from '../../health/detector.ts';
+import { brokenProbes } from '../../health/probe-errors.ts';
 import { isCold, leisurelyMs, promptFenceMs } from '../../health/settings.ts';
 import type { Copy, Data, Standing } from '../state/copies.ts';
 import { isGentle } from '../state/fence.ts';
@@ -7,9 +9,10 @@ import { mayLand } from '../state/late-calls.ts';
 import { ailmentOf } from '../state/outage.ts';
 import type { Plan } from '../state/plan.ts';
 import { areProbesProven, roleSettings, servingNode } from '../state/roles.ts';
-import { hasRoles } from '../state/settings.ts';
+import { hasRoles, managesReplication } from '../state/settings.ts';
 import { isCurrent, nodeNames, verdictOf, works } from '../state/view.ts';
 import {
+  adriftMs,
   copyOf,
   dataOf,
   earlierActives,
@@ -121,6 +124,7 @@ function noteActiveWorks(plan: Plan, data: Data, active: string): void {
 function besideActive(plan: Plan, node: string, active: string): Standing | undefined {
   const { view, spec } = plan;
   const copy = copyOf(view, node);
+  if (isFollower(copy) && managesReplication(spec)) return asFollower(plan, node);
   if (isFollower(copy)) return copy.is === 'following' ? undefined : { is: 'following' };
   const { health, role, ready } = verdictOf(view, node);
   if (health !== 'healthy' || (hasRoles(spec) && role !== 'standby')) return undefined;
@@ -140,6 +144,19 @@ function besideActive(plan: Plan, node: string, active: string): Standing | unde
   // Until it is pointed at the active, it can have got beyond the fork only in the old history.
   if (spec.traits.canFollow) return withUnknownWrites(spec, copy.fork);
   return isReady && position <= (positionOf(view, active) ?? -1n) ? { is: 'following' } : undefined;
+}
+
+/** Where Understudy manages replication, a standby that runs and stays unready is pointed at the active again. */
+function asFollower({ view, spec, state, now }: Plan, node: string): Standing {
+  const verdict = verdictOf(view, node);
+  if (verdict.ready || isFailure(verdict.health)) return { is: 'following' };
+  const waitedMs = adriftMs(view, node);
+  const isLeftToPeople = state.operator.paused ?? state.operator.drained[node];
+  // No command would mend a probe that cannot run.
+  const mayHelp = verdict.role === 'standby' && brokenProbes(verdict, ['ready']).length === 0;
+  return mayHelp && !isLeftToPeople && waitedMs >= 3 * leisurelyMs(spec)
+    ? { is: 'unpointed' }
+    : { is: 'following', adriftSince: now - waitedMs };
 }
 
 /** The standby copies the active after all if both have passed the standby's earlier position, or both stay there. */

@@ -2,9 +2,9 @@
 import { SECOND } from '../../base/time.ts';
 import {
   type Fence,
-  isDemotionOver,
   hasTouchedInstance,
   isCommitted,
+  isDemotionOver,
   isGentle,
   isProven,
   isStoppedByOthers,
@@ -21,6 +21,7 @@ import { demote, hasComeBack } from './demote.ts';
 import { fenceInstance, isInstanceFenceDue } from './instance.ts';
 import { revokeLease } from './lease.ts';
 import { mayBeCalledOff } from './open.ts';
+import { shutOut } from './replication.ts';
 
 /** A candidate is asked again after the first of these, and its answer counts until the second. */
 const ANSWER_MS = { fresh: 8 * SECOND, good: 15 * SECOND };
@@ -50,6 +51,7 @@ export function escalate(plan: Plan, fence: Fence): void {
 
   if (triesDemotion(spec, fence)) demote(plan, fence);
   const isForced = isDemotionOver(spec, fence) && !isGentle(fence);
+  if (isForced) shutOut(plan, fence);
   // A long step-down must not keep a second active within reach of clients.
   if (!isForced && hasComeBack(plan, fence) && plan.now > fence.at + spec.timeouts.demote)
     fenceInstance(plan, fence);

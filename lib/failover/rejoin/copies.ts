@@ -1,12 +1,16 @@
 /** Brings the other copies into line with a verified active, or asks an operator where that would overwrite one. */
 import { SECOND } from '../../base/time.ts';
+import { isBlank, refusalToFollow } from '../../guard/notes.ts';
 import { copyOf, isWithinFork, positionOf } from '../data/copies.ts';
+import { afterFork, withUnknownWrites } from '../data/succession.ts';
 import { openFence } from '../fence/open.ts';
 import type { Standing } from '../state/copies.ts';
 import type { ResultOf } from '../state/effects.ts';
 import { type Fence, prove } from '../state/fence.ts';
+import { inspectionOf } from '../state/inspection.ts';
 import type { Draft, Plan } from '../state/plan.ts';
 import { servingNode } from '../state/roles.ts';
+import { managesReplication } from '../state/settings.ts';
 import { nodeNames, verdictOf, works } from '../state/view.ts';
 
 /** How long a service that has just left its fence is given to start and report its position. */
@@ -28,7 +32,8 @@ export function alignCopies(plan: Plan): void {
     if (copy.is === 'superseded' && copy.trouble !== undefined)
       askForRepair(plan, node, 'rejoin', copy.trouble);
     if (breadcrumb.fences[node] || verdictOf(view, node).seenActive) continue;
-    if (copy.is === 'unpointed') point(plan, node, activeIp, copy.trouble);
+    if (isBlank(inspectionOf(view, node)?.notes)) askToBuild(plan, node);
+    else if (copy.is === 'unpointed') point(plan, node, activeIp, copy.trouble);
     else if (copy.is === 'diverged') askAboutRejoin(plan, node, copy);
     else if (copy.is === 'superseded') openRejoin(plan, node);
   }
@@ -43,9 +48,19 @@ export function openRejoin(plan: Plan, node: string): Fence | undefined {
 
 function point(plan: Plan, node: string, activeIp: string, trouble: string | undefined): void {
   const { health, role } = verdictOf(plan.view, node);
-  if (health === 'healthy' && role === 'standby')
+  const { replication, active } = plan.breadcrumb;
+  // Until the active has had its orders, it may be waiting for the standby under a name that the command changes.
+  const isExpected = !managesReplication(plan.spec) || replication?.confirmedIn === active?.epoch;
+  if (health === 'healthy' && role === 'standby' && isExpected)
     plan.start({ kind: 'repoint', ...plan.nodeRef(node), epoch: plan.breadcrumb.epoch, activeIp });
   if (trouble !== undefined) askForRepair(plan, node, 'follow', trouble);
+}
+
+function askToBuild(plan: Plan, node: string): void {
+  plan.askOperator(
+    `${plan.breadcrumb.served} is active, but ${node} has no data; copy it there with \`understudy rejoin ${plan.group.name} ${node}\`.`,
+    { code: 'rejoin', node },
+  );
 }
 
 function askForRepair(plan: Plan, node: string, command: 'follow' | 'rejoin', trouble: string): void {
@@ -77,9 +92,19 @@ export function absorbRepointing(draft: Draft, { effect, problem, reply }: Resul
   const copy = data?.copies[node];
   if (!data || copy?.is !== 'unpointed' || effect.activeIp !== draft.group.hosts[served ?? '']?.privateIp)
     return;
-  if (problem?.kind === 'failed' && reply?.outcome === 'failed') copy.trouble = problem.message;
+  const refusal = refusalToFollow(reply?.notes);
+  if (problem?.kind === 'failed' && reply?.outcome === 'failed' && !refusal) copy.trouble = problem.message;
   // Once a later takeover has begun, the node may have been told something else since.
-  if (problem || effect.epoch !== epoch) return;
+  if (effect.epoch !== epoch) return;
+  if (refusal) {
+    const isKept = refusal === 'parted';
+    data.copies[node] = { ...(isKept ? withUnknownWrites(draft.spec) : afterFork(draft.spec)), instanceId };
+    const finding = isKept
+      ? `holds writes that ${served} never had`
+      : `lacks more than ${served} can still send it`;
+    draft.record('rejoin', `${node} cannot follow ${served}, since it ${finding}.`, { node });
+  }
+  if (problem) return;
   data.copies[node] = { is: 'following', instanceId };
   draft.record('rejoin', `${node} now follows ${served}.`, { node });
 }

@@ -4,7 +4,7 @@
  */
 import type { InstanceFacts } from '../../base/cloud.ts';
 import { MINUTE } from '../../base/time.ts';
-import { heldUnit } from '../../guard/notes.ts';
+import { heldUnit, isBlank, rejoinNews } from '../../guard/notes.ts';
 import { isAnswering } from '../../health/detector.ts';
 import { ROLE_WAIT_MS } from '../../health/role-tracker.ts';
 import { copyOf } from '../data/copies.ts';
@@ -21,7 +21,7 @@ import {
   type Undo,
   withdrawProof,
 } from '../state/fence.ts';
-import { inspectionOf, inspectionAbout, isQuarantined, noteInstance } from '../state/inspection.ts';
+import { inspectionAbout, inspectionOf, isQuarantined, noteInstance } from '../state/inspection.ts';
 import { mayLand, startInstanceChange } from '../state/late-calls.ts';
 import type { Draft, Plan } from '../state/plan.ts';
 import { servingNode } from '../state/roles.ts';
@@ -234,10 +234,15 @@ function mayActAgain({ view, now }: Plan, { node, since }: RejoiningFence): bool
   return seenActive || (isUnread && now < since + ROLE_WAIT_MS);
 }
 
-export function absorbRejoin({ breadcrumb }: Draft, fence: Fence, { reply, problem }: Result): void {
+export function absorbRejoin(draft: Draft, fence: Fence, { reply, problem }: Result): void {
+  const { breadcrumb } = draft;
   const { node, instanceId, standby } = fence;
   if (!problem && standby.reached) standby.reached = 'rejoined';
+  const inspection = inspectionAbout(draft, fence);
+  if (!problem && inspection && isBlank(inspection.notes))
+    Object.assign(inspection, { at: 0, notes: undefined });
   if (reply?.outcome === 'busy') return;
+  for (const news of rejoinNews(node, reply?.notes)) draft.record('rejoin', news, { node });
   fence.trouble = problem?.message;
   // The guard remembers a rejoin's outcome until the next demotion, so another try begins with one.
   if (reply && problem) delete standby.demotedIn;

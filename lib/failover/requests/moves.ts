@@ -2,12 +2,13 @@ import { SECOND } from '../../base/time.ts';
 import { isFailure } from '../../health/detector.ts';
 import { HEALTH_WORDS } from '../../health/report.ts';
 import { observedRole } from '../active/first-contact.ts';
-import { dataObstacle, findsActiveByItself, positionOf } from '../data/copies.ts';
+import { dataObstacle, findsActiveByItself, onlySynchronous, positionOf } from '../data/copies.ts';
 import { openFence } from '../fence/open.ts';
 import { prove } from '../state/fence.ts';
 import { inspectionOf } from '../state/inspection.ts';
-import type { Request, Operation } from '../state/operator.ts';
+import type { Operation, Request } from '../state/operator.ts';
 import type { Plan } from '../state/plan.ts';
+import { synchronousStandby } from '../state/replication.ts';
 import { servingNode } from '../state/roles.ts';
 import { hasRoles, type Settings } from '../state/settings.ts';
 import { nodeNames, verdictOf } from '../state/view.ts';
@@ -119,7 +120,12 @@ export function failover(plan: Plan, request: Request, operation: OperationOf<'f
   const isTakenOnTrust =
     breadcrumb.table === undefined && (!plan.spec.ready || verdictOf(view, operation.to ?? '').ready);
   const allowNotReady = operation.allowNotReady === true || isActing || isTakenOnTrust === true;
-  const candidate = choose(plan, request, operation.to, {
+  // Unlike a switchover, this may kill the active before it has handed everything over.
+  const synchronous =
+    allowNotReady || isReinstated || active === undefined ? undefined : synchronousStandby(plan);
+  if (synchronous !== undefined && (operation.to ?? synchronous) !== synchronous)
+    return refuse(`${operation.to} cannot take over: ${onlySynchronous(synchronous)}; use switchover.`);
+  const candidate = choose(plan, request, operation.to ?? synchronous, {
     asked: true,
     allowNotReady,
     named: operation.to !== undefined,

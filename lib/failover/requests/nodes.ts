@@ -5,13 +5,15 @@ import { copyOf } from '../data/copies.ts';
 import { afterFork } from '../data/succession.ts';
 import { setCopy } from '../data/track.ts';
 import { dropFence, openFenceBesideActive, recallHardFence } from '../fence/open.ts';
-import { openRejoin } from '../rejoin/copies.ts';
+import { openRejoin, sourceOf } from '../rejoin/copies.ts';
 import { actsUninvited } from '../rejoin/rejoin.ts';
 import { type Fence, isInDoubt, prove } from '../state/fence.ts';
 import { inspectionOf } from '../state/inspection.ts';
 import type { Request } from '../state/operator.ts';
 import type { Plan } from '../state/plan.ts';
+import { dependsOnUnderstudy } from '../state/replication.ts';
 import { servingNode } from '../state/roles.ts';
+import { managesReplication } from '../state/settings.ts';
 import { isCurrent, verdictOf } from '../state/view.ts';
 
 export function fenceNode(plan: Plan, request: Request, node: string): void {
@@ -54,7 +56,7 @@ export function rejoinNode(plan: Plan, request: Request, node: string): void {
   const refuse = (reason: string) => plan.answer(request, 'refused', reason);
   if (plan.breadcrumb.table === undefined)
     return refuse('No active is on record; name one with `failover --to` first.');
-  const isKept = copyOf(plan.view, node).is === 'diverged' && node !== plan.breadcrumb.active?.node;
+  const isKept = awaitsWord(plan, node) && node !== plan.breadcrumb.active?.node;
   const earlier = plan.breadcrumb.fences[node];
   const isLeftAlone = earlier ? earlier.proof === 'inactive' : isKept;
   if (isLeftAlone && actsUninvited(plan, node)) return refuse(`${node} acts as active; fence it first.`);
@@ -65,6 +67,12 @@ export function rejoinNode(plan: Plan, request: Request, node: string): void {
   if (isKept) setCopy(plan, node, afterFork(plan.spec));
   handOver(plan, request, fence, 'asked');
   plan.record('rejoin', `${request.by} asked for ${node} to rejoin.`, { node, by: request.by });
+}
+
+/** Where Understudy manages replication, the `rejoin` command also builds a blank node, and mends one that is broken. */
+function awaitsWord(plan: Plan, node: string): boolean {
+  const mayBeBuilt = managesReplication(plan.spec) && sourceOf(plan) !== undefined && node in plan.spec.nodes;
+  return copyOf(plan.view, node).is === 'diverged' || (mayBeBuilt && !verdictOf(plan.view, node).ready);
 }
 
 /**
@@ -115,7 +123,9 @@ export function release(plan: Plan, request: Request): void {
   const held = Object.entries(plan.breadcrumb.fences).filter(([, fence]) => !fence.isTerminated);
   for (const [, fence] of held) fence.rejoin = 'asked';
 
-  if (held.length === 0) {
+  const active = servingNode(plan.state);
+  const isAwaited = active !== undefined && dependsOnUnderstudy(plan.breadcrumb.replication);
+  if (held.length === 0 && !isAwaited) {
     operator.released = true;
     // A pause that runs out would say that failover is back on.
     operator.paused = { by: request.by };
@@ -124,11 +134,11 @@ export function release(plan: Plan, request: Request): void {
     plan.answer(request, 'done', 'No node is fenced, and Understudy has let go of the group.');
   } else if (plan.now > (request.acceptedAt ?? 0) + plan.spec.timeouts.start + MINUTE) {
     const nodes = listed(held.map(([node]) => node));
-    plan.answer(
-      request,
-      'failed',
-      `${nodes} has not rejoined yet; the group stays paused, so release it again, or forget the node.`,
-    );
+    const reason =
+      held.length > 0
+        ? `${nodes} has not rejoined yet; the group stays paused, so release it again, or forget the node.`
+        : `${active} has not been set up to do without Understudy; the group stays paused, so see its status, and release it again.`;
+    plan.answer(request, 'failed', reason);
   }
 }
 

@@ -38,8 +38,8 @@ export type Copy = Standing & { instanceId: string };
 export type Standing =
   /** Its promotion was the last to be verified. */
   | { is: 'newest' }
-  /** A standby of the newest. */
-  | { is: 'following' }
+  /** A standby of the newest. Where Understudy manages replication, it has not been ready since `adriftSince`. */
+  | { is: 'following'; adriftSince?: number }
   /** It said that it was ready up to the active's last write. */
   | { is: 'caught-up' }
   /** It said so up to the active's failure, but the active may have taken writes for some seconds more. */

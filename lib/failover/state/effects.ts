@@ -4,6 +4,7 @@ import { SECOND } from '../../base/time.ts';
 import type { Tally } from '../../guard/followers.ts';
 import type { GuardReply } from '../../guard/protocol.ts';
 import { NOTICE_KINDS } from './inspection.ts';
+import type { Order } from './replication.ts';
 import type { NodeRef, Stamp } from './state.ts';
 
 /** What SSM may add to a command's own running time. */
@@ -68,6 +69,7 @@ export type Effect =
   | ({ kind: 'revive' } & NodeRef)
   | ({ kind: 'restart-standby' } & Start & NodeRef)
   | ({ kind: 'repoint'; epoch: number; activeIp: string } & NodeRef)
+  | ({ kind: 'replicate'; epoch: number; serial: number; order: Order } & NodeRef)
   | ({ kind: 'unseat'; seat: string } & NodeRef)
   | ({ kind: 'rejoin'; fenceId: string; epoch: number; activeIp: string } & NodeRef)
   | ({ kind: 'recheck'; epoch: number } & NodeRef)
@@ -139,8 +141,9 @@ export function effectKey(effect: {
   node?: string;
   resource?: number;
   epoch?: number;
+  serial?: number;
 }): string {
-  return `${effect.kind} ${effect.resource ?? effect.node} ${effect.epoch ?? ''}`;
+  return `${effect.kind} ${effect.resource ?? effect.node} ${effect.serial ?? effect.epoch ?? ''}`;
 }
 
 /** What came of one round: the replies to the last message, and the sending of the next. */

@@ -8,8 +8,12 @@ import { hasRoles, type Settings } from './settings.ts';
 import type { Breadcrumb, NodeRef, Stamp } from './state.ts';
 import type { Moment } from './view.ts';
 
-/** `isolated`: it can open no new connection. `inactive`: its service has stepped down or is dead. */
-export type Proof = 'isolated' | 'inactive';
+/**
+ * The weakest comes first. `isolated`: it can open no new connection. `shut-out`: it can commit nothing, since its
+ * synchronous standby is promoted. `inactive`: its service has stepped down or is dead.
+ */
+export const PROOFS = ['isolated', 'shut-out', 'inactive'] as const;
+export type Proof = (typeof PROOFS)[number];
 
 /** What was sent to a node to make it harmless, what that proved, and how to undo it. */
 export type Fence = FenceRecord & FencePhase;
@@ -117,7 +121,7 @@ function become(fence: Fence, phase: FencePhase): void {
 
 /** A proof never takes the place of a stronger one. */
 export function prove(fence: Fence, found: Proof): void {
-  const proof = fence.proof === 'inactive' ? fence.proof : found;
+  const proof = PROOFS.findLast((one) => one === found || one === fence.proof) ?? found;
   become(fence, fence.phase === 'rejoining' ? { ...fence, proof } : { phase: 'fenced', proof });
 }
 
@@ -146,7 +150,7 @@ export function targetOf({ node, instanceId, id }: Fence) {
 }
 
 export function hasProof({ fencing }: Settings, { proof }: Fence): boolean {
-  return proof === 'inactive' || proof === fencing.require;
+  return proof === 'inactive' || proof === 'shut-out' || proof === fencing.require;
 }
 
 /** Whether the node is fenced as strongly as its group requires. */

@@ -1,7 +1,6 @@
 /** All that the kernel knows of a group. It sees facts about the service and the resources, and never their kinds. */
 import type { Host, Placement } from '../../base/cloud.ts';
 import type { HealthSettings } from '../../health/settings.ts';
-import type { Proof } from './fence.ts';
 
 export interface GroupSettings {
   name: string;
@@ -42,9 +41,9 @@ export interface Settings extends HealthSettings {
 }
 
 /** What must be proved of the old active before a promotion. With `address`, moving the addresses is enough. */
-export type Requirement = Proof | 'address';
+export type Requirement = 'inactive' | 'isolated' | 'address';
 
-export type FenceMethod = 'demote' | 'lease' | 'command' | 'isolate' | 'stop';
+export type FenceMethod = 'demote' | 'replication' | 'lease' | 'command' | 'isolate' | 'stop';
 
 /** How a service behaves. Each kind of service states all of these. */
 export interface ServiceTraits extends Pick<HealthSettings['traits'], 'standby' | 'readiness'> {
@@ -69,6 +68,15 @@ export interface ServiceTraits extends Pick<HealthSettings['traits'], 'standby' 
   canRestart: boolean;
   /** Whether starting the service is harmless in any role, so that a dead one is simply started. */
   canRevive: boolean;
+  /**
+   * `unmanaged` if the service's owner sets replication up. Otherwise Understudy does, through commands that are harmless to
+   * repeat, and that refuse to overwrite a copy with writes of its own unless they are the `rejoin` command.
+   */
+  replication: 'unmanaged' | 'asynchronous' | 'synchronous';
+}
+
+export function managesReplication({ traits }: Pick<Settings, 'traits'>): boolean {
+  return traits.replication !== 'unmanaged';
 }
 
 export function hasRoles({ traits }: Pick<Settings, 'traits'>): boolean {

@@ -4,6 +4,7 @@ import type { Inspection } from './inspection.ts';
 import type { LateCall } from './late-calls.ts';
 import { addAnswer, type OperatorState } from './operator.ts';
 import type { Outage } from './outage.ts';
+import { type Replication, voidOrder } from './replication.ts';
 import type { Step, Takeover } from './takeover.ts';
 
 /** A time on a group's clock, which its watchers share through their sessions. It never outruns real time. */
@@ -70,6 +71,7 @@ export interface Breadcrumb {
   served?: string;
   /** Only where each node has a copy of its own. */
   data?: Data;
+  replication?: Replication;
   outage?: Outage;
   /** How many starts in a row have run out of time. Each doubles the time that the next is given. */
   slowStarts?: number;
@@ -188,6 +190,7 @@ export const NEED_CODES = [
   'repair-demote',
   'repair-follow',
   'repair-rejoin',
+  'repair-replication',
   'start-instance',
   'replace-instance',
   'restore-node',
@@ -217,6 +220,8 @@ export function distrust(state: GroupState): void {
   const kept = Object.entries(breadcrumb.data?.copies ?? {}).filter(([, copy]) => copy.is === 'diverged');
   breadcrumb.data = { copies: Object.fromEntries(kept) };
   delete breadcrumb.outage;
+  // The active may have had later orders.
+  voidOrder(breadcrumb);
   for (const fence of Object.values(breadcrumb.fences)) {
     withdrawProof(fence);
     delete fence.standby.reached;

@@ -10,6 +10,8 @@ import {
   positionOf,
 } from '../data/copies.ts';
 import type { Plan } from '../state/plan.ts';
+import { synchronousStandby } from '../state/replication.ts';
+import { managesReplication } from '../state/settings.ts';
 import type { Takeover } from '../state/takeover.ts';
 import { nodeNames, verdictOf } from '../state/view.ts';
 import { candidates, isBarred, obstacle } from './candidates.ts';
@@ -89,7 +91,9 @@ function awaitCatchUp(plan: Plan, takeover: Takeover, ahead: string | undefined)
   const isCompared = positionOf(view, breadcrumb.served ?? '') !== undefined;
   const lag = lagOf(view, node);
   const isReady = !spec.ready || isKnownCaughtUp(view, node);
-  if (ahead === undefined && (isCompared || (lag === 0 && isReady))) return 'cleared';
+  // Where Understudy manages replication, the old active comes back with its position unless it has failed.
+  const isLevel = managesReplication(spec) ? node === synchronousStandby(plan) : lag === 0 && isReady;
+  if (ahead === undefined && (isCompared || isLevel)) return 'cleared';
   plan.say(`Waiting for ${node} to catch up before it is promoted.`);
   const gap = ahead === undefined ? (lag ? ` (it is ${lag} behind)` : '') : ` (${lead(plan, ahead, node)})`;
   if (plan.now > takeover.stepAt + spec.timeouts.demote) takeover.failed = `${node} did not catch up${gap}`;

@@ -3,6 +3,7 @@ import { isFailure } from '../../health/detector.ts';
 import { awaitsCommand } from '../fence/command.ts';
 import { escalate } from '../fence/escalate.ts';
 import { dropFence } from '../fence/open.ts';
+import { reviewShutOut } from '../fence/replication.ts';
 import { endRejoin } from '../rejoin/rejoin.ts';
 import { type Fence, hasHardMethod, hasProof, isDemotionOver, isProven } from '../state/fence.ts';
 import { mayLand } from '../state/late-calls.ts';
@@ -26,6 +27,7 @@ export function fenceOthers(plan: Plan, takeover: Takeover & { step: 'fencing' }
       continue;
     }
     hardenIfFailed(plan, takeover, node, fence);
+    reviewShutOut(plan, fence);
     if (fence.phase !== 'rejoining' || !isProven(spec, fence)) escalate(plan, fence);
     const isSpent = fence.cause === 'precaution' && (isProven(spec, fence) || isDemotionOver(spec, fence));
     if (isSpent) endPrecaution(plan, node, fence);

@@ -100,6 +100,7 @@ function whySafe({ breadcrumb }: Plan, { from }: Takeover): string {
   const fences = Object.entries(breadcrumb.fences);
   const doubtful = fences.find(([, { proof }]) => proof !== 'inactive');
   if (doubtful?.[1].proof === 'isolated') return `${doubtful[0]} is isolated`;
+  if (doubtful?.[1].proof === 'shut-out') return `${doubtful[0]} can commit nothing more`;
   if (doubtful) return `${doubtful[0]} may still be active, but the group's fencing allows that`;
   return fences.some(([node]) => node === from) ? `${from} is no longer active` : 'No other node is active';
 }

@@ -314,13 +314,13 @@ job_is_running() {
 }
 
 may_interrupt() {
-  # The active that it was to follow has been replaced.
-  if [ "$job_action" = repoint ] && [ "$job_epoch" -lt "$epoch" ]; then
-    case $action in repoint | promote | restart) return 0 ;; esac
-  fi
+  # The active that it was about has been replaced.
+  case $job_action in repoint | replicate) [ "$job_epoch" -ge "$epoch" ] ||
+    case $action in repoint | promote | restart) return 0 ;; esac ;;
+  esac
   is_demotion || return 1
   case $job_action in
-    promote | restart | restart-standby | repoint | revive | unseat) true ;;
+    promote | restart | restart-standby | repoint | replicate | revive | unseat) true ;;
     rejoin) [ "$job_epoch" -lt "$epoch" ] ;;
     demote | fence) [ "$job_epoch" -lt "$epoch" ] || { [ "$action" = kill ] && [ -n "$on_kill" ]; } ;;
     *) false ;;
@@ -530,7 +530,6 @@ read_seat
 load_boot
 identify $$ || reply failed 'cannot list processes'
 self=$identity
-[ "$action" != inspect ] || inspect
-[ "$action" != follow ] || follow
+case $action in inspect | follow | replicate) $action ;; esac
 admit
 perform

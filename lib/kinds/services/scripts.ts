@@ -1,4 +1,5 @@
 /** What the guard runs for each kind of service. Only the constructs and the local cloud load these. */
+import { managesReplication } from '../../failover/state/settings.ts';
 import type { ServiceScripts } from '../../guard/service-scripts.ts';
 import { isCold } from '../../health/settings.ts';
 import { chosen } from '../common/choice.ts';
@@ -44,6 +45,7 @@ export function scriptsFor(service: ServiceSpec, group: ServiceSetting): Service
   const needed = [
     ...(control === 'guard' ? (['promote', 'demote'] as const) : []),
     ...(roleEvidence === 'processes' ? (['running'] as const) : []),
+    ...(managesReplication(group) ? (['replicate', 'follow', 'rejoin'] as const) : []),
   ];
   const missing = needed.find((script) => scripts[script] === undefined);
   if (missing)

@@ -33,6 +33,7 @@ export const commands = {
       canFollow: follow !== undefined,
       canRestart: restart !== undefined,
       canRevive: false,
+      replication: 'unmanaged',
     },
     ownProbes: undefined,
     defaults: USUAL_DEFAULTS,

@@ -36,6 +36,7 @@ export interface ServiceFacts {
     hung: number;
     promote: number;
     demote: number;
+    rejoin: number;
     restartFirst: boolean;
   };
   /** Why a setting cannot be used with it, as a cause and then a remedy. */
@@ -62,6 +63,7 @@ export const USUAL_DEFAULTS: ServiceFacts['defaults'] = {
   hung: 5 * SECOND,
   promote: MINUTE,
   demote: 10 * SECOND,
+  rejoin: 10 * MINUTE,
   restartFirst: false,
 };
 

@@ -94,6 +94,7 @@ const DAEMON_TRAITS = {
   canFollow: false,
   canRestart: false,
   canRevive: true,
+  replication: 'unmanaged',
 } as const;
 
 const DAEMON_FACTS = {

@@ -24,6 +24,7 @@ export const STARTED_AND_STOPPED: ServiceTraits = {
   canFollow: false,
   canRestart: false,
   canRevive: false,
+  replication: 'unmanaged',
 };
 
 export const systemd = {

@@ -1,0 +1,50 @@
+/**
+ * Where Understudy sets replication up, the record of what the active was last told. It is written before the order is
+ * sent, and the guard refuses an earlier order after a later one. So a confirmed order is the one in force.
+ */
+import type { Breadcrumb, NodeRef, Stamp } from './state.ts';
+import { isCurrent, type Situation } from './view.ts';
+
+export type Order =
+  /** Acknowledge writes without waiting for any standby. */
+  | { is: 'alone' }
+  /** Acknowledge a commit only once this standby has it. */
+  | { is: 'paired'; standby: NodeRef }
+  /** Do without Understudy from now on. */
+  | { is: 'released' };
+
+export interface Replication {
+  active: NodeRef;
+  /** The epoch in which the active was promoted or adopted. Each promotion calls for a new order. */
+  epoch: number;
+  /** Rises with each order. */
+  serial: number;
+  order: Order;
+  /** `void`: it says nothing any more of what the active does. */
+  phase: 'sent' | 'confirmed' | 'failed' | 'void';
+  /** The last `epoch` in which any order was confirmed. */
+  confirmedIn?: number;
+  /** The last order that failed, until one of its sort is confirmed. */
+  failure?: { order: Order; at: Stamp; trouble: string };
+}
+
+/** The standby that holds every commit which the last active has acknowledged, and without which it can make no more. */
+export function synchronousStandby(situation: Pick<Situation, 'group' | 'state'>): string | undefined {
+  const { replication, served } = situation.state.breadcrumb;
+  if (replication?.phase !== 'confirmed' || replication.order.is !== 'paired') return undefined;
+  const { standby } = replication.order;
+  // If a deploy has replaced the last active's instance, no node is on record as having served.
+  const isOfLastActive = served === '' || served === replication.active.node;
+  return isOfLastActive && isCurrent(situation, standby.node, standby) ? standby.node : undefined;
+}
+
+/** Whether the active has yet to be given back the settings that it needs without Understudy. */
+export function dependsOnUnderstudy(replication: Replication | undefined): replication is Replication {
+  return (
+    replication !== undefined && (replication.order.is !== 'released' || replication.phase !== 'confirmed')
+  );
+}
+
+export function voidOrder({ replication }: Breadcrumb): void {
+  if (dependsOnUnderstudy(replication)) replication.phase = 'void';
+}

@@ -9,6 +9,7 @@ import { DynamoStore, tableClient, type TableClient } from '../store/dynamodb.ts
 import { ssmClient, type SsmClient, SsmCommands } from './commands.ts';
 import { SsmFollowers } from './followers.ts';
 import { Ec2Instances } from './instances.ts';
+import { SsmParameters } from './parameters.ts';
 import { Ec2Preflight } from './preflight.ts';
 import { CloudWatchTelemetry } from './telemetry.ts';
 
@@ -43,14 +44,16 @@ export function lambdaPlatform(env: Environment): Platform {
     controller: setting(env, 'UNDERSTUDY_CONTROLLER'),
     watcher: setting(env, 'UNDERSTUDY_WATCHER'),
   };
+  const telemetry = new CloudWatchTelemetry(source, systemClock);
+  const ssm = ssmClient();
   return {
     clock: systemClock,
     random: systemRandom,
-    prober: networkProber(),
+    prober: networkProber(new SsmParameters(ssm, systemClock, telemetry)),
     daemons: networkDaemons,
-    telemetry: new CloudWatchTelemetry(source, systemClock),
+    telemetry,
     table: tableClient(),
     ec2: ec2Client(),
-    ssm: ssmClient(),
+    ssm,
   };
 }

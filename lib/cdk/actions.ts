@@ -1,10 +1,12 @@
 /** What the watchers must be allowed to do for a group, as plain data. */
 import type { FollowersSpec } from '../guard/followers.ts';
+import { parametersOf } from '../kinds/probes/index.ts';
 import { addressGrants } from '../kinds/resources/index.ts';
 import type { CheckedGroup } from './checked-group.ts';
 
 /** `actions` includes `onInterfaces`. */
-export function actionsOf({ spec: { fencing, service }, config }: CheckedGroup) {
+export function actionsOf({ spec, config }: CheckedGroup) {
+  const { fencing, service } = spec;
   const moves = addressGrants(config.addresses ?? [], (_, id) => id);
   const stops = fencing.methods.includes('stop');
   const onInterfaces = [
@@ -16,8 +18,14 @@ export function actionsOf({ spec: { fencing, service }, config }: CheckedGroup) 
     ...moves.actions,
     ...(stops ? ['ec2:StopInstances', 'ec2:StartInstances', 'ec2:DescribeInstanceAttribute'] : []),
     ...(service ? ['ssm:SendCommand'] : []),
+    ...(parametersOf(spec).length > 0 ? ['ssm:GetParameter'] : []),
   ];
   return { actions, onInterfaces };
+}
+
+/** The ends of their ARNs, in which a name has one slash before it whether or not it begins with one. */
+export function parameterResources({ spec }: CheckedGroup): string[] {
+  return parametersOf(spec).map((name) => `parameter/${name.replace(/^\//, '')}`);
 }
 
 export function allow(Action: string[], Resource: string[]) {

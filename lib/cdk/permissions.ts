@@ -56,6 +56,8 @@ export function supportingStatements(scope: Construct, vpc: IVpc, action: string
       return anywhere(action, ...DESCRIBE_ACTIONS);
     case 'ssm:SendCommand':
       return anywhere('ssm:GetCommandInvocation');
+    case 'ssm:GetParameter':
+      return [parameterKeys(scope)];
     case 'ssm:ListCommands':
       return anywhere(action, 'ssm:ListCommandInvocations');
     case 'ec2:ModifyNetworkInterfaceAttribute':
@@ -71,13 +73,24 @@ export function supportingStatements(scope: Construct, vpc: IVpc, action: string
   }
 }
 
+/** For a customer managed key. It works only through SSM, and so only for the parameters that the role may read. */
+function parameterKeys(scope: Construct): PolicyStatement {
+  return new PolicyStatement({
+    actions: ['kms:Decrypt'],
+    resources: [anyKey(scope)],
+    conditions: { StringEquals: { 'kms:ViaService': `ssm.${Aws.REGION}.amazonaws.com` } },
+  });
+}
+
+function anyKey(scope: Construct): string {
+  return Stack.of(scope).formatArn({ service: 'kms', account: '*', resource: 'key', resourceName: '*' });
+}
+
 /** Without this, an instance whose volume has a customer managed key stops again as soon as it is started. */
 function volumeGrants(scope: Construct): PolicyStatement {
   return new PolicyStatement({
     actions: ['kms:CreateGrant'],
-    resources: [
-      Stack.of(scope).formatArn({ service: 'kms', account: '*', resource: 'key', resourceName: '*' }),
-    ],
+    resources: [anyKey(scope)],
     conditions: {
       Bool: { 'kms:GrantIsForAWSResource': 'true' },
       StringEquals: { 'kms:ViaService': `ec2.${Aws.REGION}.amazonaws.com` },

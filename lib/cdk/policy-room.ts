@@ -2,7 +2,7 @@
 import { scatter } from '../base/digest.ts';
 import type { ArnType } from '../kinds/resources/common/kind.ts';
 import { addressGrants } from '../kinds/resources/index.ts';
-import { actionsOf, allow, toFollowers } from './actions.ts';
+import { actionsOf, allow, parameterResources, toFollowers } from './actions.ts';
 import type { CheckedGroup } from './checked-group.ts';
 
 /** A role takes twenty policies by default, and a deploy that replaces these briefly has both old and new. */
@@ -53,6 +53,7 @@ export function shareOf(group: CheckedGroup): Share {
   const own = [
     ...moves.resources,
     ...moves.statements,
+    ...parameterResources(group).map((resource) => PREFIX + resource),
     ...(followers ? toFollowers(followers.tag, `${DOCUMENT}-followers`, `${PREFIX}instance/*`) : []),
   ];
   const frame = JSON.stringify([allow(actions, []), allow(onInterfaces, [])]);

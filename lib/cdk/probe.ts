@@ -1,14 +1,12 @@
 import type { GroupConfig } from '../spec/group.ts';
 
-export interface HttpProbeOptions {
-  /**
-   * The path to request.
-   * @default "/"
-   */
-  readonly path?: string;
+/** A SecureString in Parameter Store, which the watchers read as they run. */
+export interface ProbeSecret {
+  /** Its name as plain text, such as `/db/probe`. */
+  readonly parameter: string;
 }
 
-export interface HttpsProbeOptions extends HttpProbeOptions {
+export interface ProbeTls {
   /**
    * The certificates to trust, as PEM text.
    * @default - the public authorities that Node trusts
@@ -20,6 +18,23 @@ export interface HttpsProbeOptions extends HttpProbeOptions {
    */
   readonly serverName?: string;
 }
+
+export interface LoginProbeOptions {
+  /** @default - none */
+  readonly password?: ProbeSecret;
+  /** @default - no TLS */
+  readonly tls?: ProbeTls;
+}
+
+export interface HttpProbeOptions {
+  /**
+   * The path to request.
+   * @default "/"
+   */
+  readonly path?: string;
+}
+
+export interface HttpsProbeOptions extends HttpProbeOptions, ProbeTls {}
 
 export interface PostgresProbeOptions {
   /** @default 5432 */
@@ -34,6 +49,28 @@ export interface PostgresProbeOptions {
   readonly user?: string;
   /** @default "understudy" */
   readonly database?: string;
+}
+
+export interface RedisProbeOptions extends LoginProbeOptions {
+  /** @default 6379 */
+  readonly port?: number;
+  /** @default - Redis's default user */
+  readonly user?: string;
+  /**
+   * Fields of INFO and the values that they must have, such as `{ role: 'master' }`. Not for `position`.
+   * @default - the probe passes when the server takes clients, and needs no password
+   */
+  readonly info?: Record<string, string>;
+  /**
+   * For `position`, the field of INFO that holds it.
+   * @default "master_repl_offset"
+   */
+  readonly field?: string;
+  /**
+   * The section of INFO that has the fields.
+   * @default "replication"
+   */
+  readonly section?: string;
 }
 
 /** A question that the watchers put to a node's primary private address, on a new connection each time. */
@@ -56,6 +93,11 @@ export class Probe {
   /** Passes when PostgreSQL takes connections, or answers a query with true. */
   static postgres(options: PostgresProbeOptions = {}): Probe {
     return new Probe({ postgres: options });
+  }
+
+  /** Passes when Redis or Valkey takes clients, or when its INFO has the given values. */
+  static redis(options: RedisProbeOptions = {}): Probe {
+    return new Probe({ redis: options });
   }
 
   /** @internal */

@@ -2,7 +2,7 @@
 import { Aws, Stack } from 'aws-cdk-lib';
 import type { Construct } from 'constructs';
 import { addressGrants } from '../kinds/resources/index.ts';
-import { actionsOf, allow, toFollowers } from './actions.ts';
+import { actionsOf, allow, parameterResources, toFollowers } from './actions.ts';
 import type { CheckedGroup } from './checked-group.ts';
 
 /** A group, with the names that its documents have been given. */
@@ -29,6 +29,9 @@ export function statementsFor(scope: Construct, batch: Placed[], interfaceArns: 
     ...instancesOf(batch).map((id) => ec2Arn(scope, 'instance', id)),
     ...moves.resources,
     ...[...new Set(batch.flatMap(({ document }) => document ?? []))].map(documentArn),
+    ...[...new Set(batch.flatMap(({ group }) => parameterResources(group)))].map((resource) =>
+      Stack.of(scope).formatArn({ service: 'ssm', resource }),
+    ),
   ];
   return [
     ...(actions.length > 0 ? [allow(actions, resources)] : []),

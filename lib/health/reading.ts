@@ -22,13 +22,27 @@ export interface ErrorReading {
 
 /** Why a probe cannot run. Each cause has its own remedy, and a kind of probe may add more causes. */
 export type CommonCause =
-  'overload' | 'service' | 'certificate' | 'protocol' | 'position' | 'closed' | 'blocked' | 'slow';
+  | 'overload'
+  | 'service'
+  | 'certificate'
+  | 'protocol'
+  | 'position'
+  | 'closed'
+  | 'blocked'
+  | 'slow'
+  | 'query'
+  | 'parameter'
+  | 'secret';
 
 export function probeError<Cause extends string = CommonCause>(
   cause: NoInfer<Cause> | undefined,
   detail: string,
 ): ErrorReading {
   return { kind: 'error', detail, cause };
+}
+
+export function isError(answer: unknown): answer is ErrorReading {
+  return (answer as Partial<Reading> | undefined)?.kind === 'error';
 }
 
 /** Why there is no answer to read. */

@@ -15,6 +15,7 @@ import { AwsError } from './model/errors.ts';
 import type { Network } from './network.ts';
 import { offlineEnvironment } from './offline.ts';
 import { createWorkspace } from './os/workspace.ts';
+import { putParameters } from './parameters.ts';
 import { Stack } from './stack.ts';
 import { QUARANTINE_GROUP, Vpc } from './vpc.ts';
 
@@ -27,7 +28,7 @@ export interface LocalCloudOptions {
   hazards?: Partial<Hazards>;
   /** Without one, hosts are processes on loopback ports. */
   network?: Network;
-  /** Told when a node's boot command fails. */
+  /** Told when a node's boot command fails, or a parameter has no value. */
   warn?: (message: string) => void;
   /** Abandons the start. */
   signal?: AbortSignal;
@@ -77,6 +78,7 @@ async function assemble(config: Config, options: LocalCloudOptions, defer: Defer
 
   const vpc = new Vpc(config, options.hazards, network);
   defer(() => vpc.close());
+  putParameters(config, vpc.model.ssm, warn);
   const dynamoDb = await startDynamoDb();
   defer(() => dynamoDb.close());
   const calls = new Calls(options.delayMs);

@@ -1,4 +1,5 @@
 /** How watchers reach AWS. The constructs apply this to the CDK app, and setup applies it to the real account. */
+import { parametersOf } from '../kinds/probes/index.ts';
 import { anyNeeds, describeAddress } from '../kinds/resources/index.ts';
 import { endpointsCost } from './cost.ts';
 import type { GroupConfig } from './group.ts';
@@ -27,10 +28,13 @@ export interface Paths {
   warnings: string[];
 }
 
-export function servicesFor({ service, followers, addresses = [] }: GroupConfig): EndpointService[] {
+export function servicesFor(group: GroupConfig): EndpointService[] {
+  const { service, followers, addresses = [] } = group;
+  const runsCommands = Boolean(service ?? followers);
   return [
     ...(['dynamodb', 'ec2'] as const),
-    ...((service ?? followers) ? (['ssm', 'ssmmessages'] as const) : []),
+    ...(runsCommands || parametersOf(group).length > 0 ? (['ssm'] as const) : []),
+    ...(runsCommands ? (['ssmmessages'] as const) : []),
     ...(anyNeeds(addresses, 'route53') ? (['route53'] as const) : []),
   ];
 }

@@ -19,6 +19,12 @@ const REMEDIES: Record<CommonCause, (node: string) => string> = {
   blocked: (node) =>
     `Check that the routes, network ACLs, security groups and firewall let the watchers reach the probe's port on ${node}.`,
   slow: (node) => `Find what holds the answer up on ${node}, or raise \`failAfter.hung\`.`,
+  query: () =>
+    "Correct the probe's query and deploy, or create what it uses and grant that to the probe's user.",
+  parameter: () =>
+    "Check that the parameter is a SecureString in the controller's account and region, that its key's policy lets the watchers' role decrypt, and that the watchers can reach SSM.",
+  secret: (node) =>
+    `Put the value that ${node} expects in the parameter, and check that the probe's user exists there. The watchers read it again by themselves.`,
 };
 
 const ALL_REMEDIES: Remedies = { ...REMEDIES, ...REMEDIES_OF_KINDS };

@@ -2,14 +2,20 @@
 import assert from 'node:assert';
 import type { z } from 'zod';
 import { exactlyOne } from '../../base/fields.ts';
+import type { ProbeName } from '../../health/probe-errors.ts';
 import { chosen, type ConfigsOf, schemasOf } from '../common/choice.ts';
 import type { ProbeKind, Remedies } from './common/kind.ts';
+import type { Secret } from './common/settings.ts';
 import { HADOOP_REMEDIES, type HadoopProbe, type JmxProbe } from './hadoop/definition.ts';
 import { http, https } from './http/definition.ts';
 import { postgres } from './postgres/definition.ts';
+import { redis } from './redis/definition.ts';
 import { tcp } from './tcp/definition.ts';
 
-const PROBE_KINDS = { tcp, http, https, postgres } satisfies Record<string, ProbeKind<{ port: number }>>;
+const PROBE_KINDS = { tcp, http, https, postgres, redis } satisfies Record<
+  string,
+  ProbeKind<{ port: number }>
+>;
 
 /** The settings of each kind, with those that only a service can bring. */
 export type ProbeConfigs = ConfigsOf<typeof PROBE_KINDS> & { hadoop: HadoopProbe; jmx: JmxProbe };
@@ -52,6 +58,26 @@ assert(
 export function portsOf({ set, ...single }: ProbeSpec): number[] {
   if (set) return set.flatMap(({ health }) => portsOf(health));
   return Object.values<{ port: number } | undefined>(single).flatMap((config) => config?.port ?? []);
+}
+
+/** The settings of a probe that a user could write, with its kind. A set gives one for each member. */
+function partsOf({
+  set,
+  ...single
+}: ProbeSpec): { kind: Omit<ProbeKind<never>, 'schema' | 'positionSchema'>; config: never }[] {
+  if (set) return set.flatMap(({ health }) => partsOf(health));
+  const isWritten = Object.entries(single).some(([key, config]) => key in PROBE_KINDS && config);
+  return isWritten ? [chosen(PROBE_KINDS, single)] : [];
+}
+
+export function secretsOf(probe: ProbeSpec): Secret[] {
+  return partsOf(probe).flatMap(({ kind, config }) => kind.secrets?.(config) ?? []);
+}
+
+/** The parameters that a group's probes name, as it was written or as it was resolved. */
+export function parametersOf(group: Partial<Record<ProbeName, object>>): string[] {
+  const probes = [group.health, group.role, group.ready, group.position];
+  return [...new Set(probes.flatMap((probe = {}) => secretsOf(probe)).map(({ parameter }) => parameter))];
 }
 
 /** What a probe's no rests on, as `ProbeKind` explains. */

@@ -1,22 +1,27 @@
 /** Hands each probe to the runner for its kind. */
-import { type PositionReading, probeError, type Reading } from '../../health/reading.ts';
+import { type Clock, systemClock } from '../../base/time.ts';
+import { type Miss, type PositionReading, probeError, type Reading } from '../../health/reading.ts';
 import type { Role } from '../../health/report.ts';
 import { chosen } from '../common/choice.ts';
 import type { Limits } from './common/connection.ts';
-import type { ProbeRunner, TransitionOutcome } from './common/kind.ts';
+import type { ProbeRunner, Reveal, TransitionOutcome } from './common/kind.ts';
+import { Logins } from './common/logins.ts';
 import { hangUp } from './common/open-sockets.ts';
+import type { SecretSource } from './common/secrets.ts';
 import { hadoopRunner } from './hadoop/ha-service.ts';
 import { jmxRunner } from './hadoop/jmx.ts';
 import { httpRunner, httpsRunner } from './http/runner.ts';
-import type { ProbeConfigs, ProbeSpec } from './index.ts';
+import { portsOf, type ProbeConfigs, type ProbeSpec, secretsOf } from './index.ts';
 import { postgresRunner } from './postgres/runner.ts';
-import { tcpRunner } from './tcp/runner.ts';
+import { redisRunner } from './redis/runner.ts';
+import { connect, tcpRunner } from './tcp/runner.ts';
 
 const RUNNERS: { [Key in keyof ProbeConfigs]: ProbeRunner<ProbeConfigs[Key]> } = {
   tcp: tcpRunner,
   http: httpRunner,
   https: httpsRunner,
   postgres: postgresRunner,
+  redis: redisRunner,
   hadoop: hadoopRunner,
   jmx: jmxRunner,
 };
@@ -42,17 +47,35 @@ export interface Daemons {
   seatOf(ip: string, probe: ProbeSpec, limits: Limits): Promise<string | undefined>;
 }
 
-export function networkProber(): Prober {
+const NO_SOURCE: SecretSource = { read: () => Promise.reject(new Error('only a watcher reads parameters')) };
+
+export function networkProber(source = NO_SOURCE, clock: Clock = systemClock): Prober {
+  const logins = new Logins(source, clock);
+
+  function run<Answer extends Reading>(
+    ip: string,
+    probe: ProbeSpec,
+    limits: Limits,
+    ask: (reveal: Reveal) => Promise<Answer | Miss>,
+  ): Promise<Answer | Miss> {
+    const secrets = secretsOf(probe);
+    if (secrets.length === 0) return ask(() => '');
+    const { kind, config } = chosen(RUNNERS, probe);
+    const [port = 0] = portsOf(probe);
+    const knock = () => kind.knock?.(ip, config, limits) ?? connect(ip, port, limits);
+    return logins.run({ ip, config, secrets, ask, knock });
+  }
+
   return {
     probe(ip, probe, limits) {
       const { kind, config } = chosen(RUNNERS, probe);
-      return kind.probe(ip, config, limits);
+      return run(ip, probe, limits, (reveal) => kind.probe(ip, config, limits, reveal));
     },
     async position(ip, probe, limits) {
       const { key, kind, config } = chosen(RUNNERS, probe);
-      return (
-        kind.position?.(ip, config, limits) ?? probeError('position', `a ${key} probe gives no position`)
-      );
+      const { position } = kind;
+      if (!position) return probeError('position', `a ${key} probe gives no position`);
+      return run<PositionReading>(ip, probe, limits, (reveal) => position(ip, config, limits, reveal));
     },
     hangUp,
   };

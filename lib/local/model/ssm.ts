@@ -29,9 +29,10 @@ interface Invocation {
   result?: DocumentResult;
 }
 
-/** SSM Run Command and its agents. Each API action is the method of its name, and throws AwsError. */
+/** SSM Run Command, its agents and Parameter Store. Each API action is the method of its name, and throws AwsError. */
 export class SsmModel {
   readonly documents = new Map<string, CommandDocument>();
+  readonly parameters = new Map<string, Required<Pick<sdk.Parameter, 'Type' | 'Value'>>>();
   readonly #invocations = new Map<string, Invocation>();
   /** The commands that were sent by tag. */
   readonly #broadcasts = new Map<
@@ -70,6 +71,14 @@ export class SsmModel {
     for (const instanceId of InstanceIds) this.#dispatch(instanceId, run, TimeoutSeconds * SECOND);
     if (input.Targets) this.#broadcast(input, run, TimeoutSeconds * SECOND);
     return { Command: { CommandId: commandId, DocumentName, InstanceIds, Status: 'Pending' } };
+  }
+
+  getParameter({ Name = '', WithDecryption }: sdk.GetParameterRequest): sdk.GetParameterResult {
+    this.#admit('GetParameter');
+    const stored = this.parameters.get(Name);
+    if (!stored) throw new AwsError('ParameterNotFound', '');
+    const isSealed = stored.Type === 'SecureString' && !WithDecryption;
+    return { Parameter: { Name, ...stored, ...(isSealed && { Value: this.#context.hex(64) }) } };
   }
 
   getCommandInvocation(input: sdk.GetCommandInvocationRequest): sdk.GetCommandInvocationResult {

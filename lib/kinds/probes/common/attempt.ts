@@ -1,17 +1,13 @@
 import { isIP, type Socket } from 'node:net';
-import { connect as connectTls, createSecureContext, type SecureContext } from 'node:tls';
-import type { Miss } from '../../../health/reading.ts';
-import { Deadlines, type Limits, missOf } from './connection.ts';
+import { connect as connectTls, createSecureContext, type SecureContext, type TLSSocket } from 'node:tls';
+import { isError, type Miss, probeError } from '../../../health/reading.ts';
+import { Deadlines, type Limits, missOf, unquoted } from './connection.ts';
 import { socketToNode } from './open-sockets.ts';
+import type { Tls } from './settings.ts';
 
 export interface Destination {
   port: number;
   tls?: Tls;
-}
-
-interface Tls {
-  ca?: string;
-  serverName?: string;
 }
 
 /** An open connection, which is already secure if the destination has `tls`. */
@@ -19,6 +15,13 @@ export interface Connection<Answer> {
   readonly socket: Socket;
   /** Gives `read` each chunk until it returns the answer. An end before that is a refusal. */
   listen(read: (chunk: Buffer) => Answer | undefined): void;
+  /**
+   * Makes `socket` a secure one, which has to be listened to afresh. A certificate that is not trusted ends the
+   * attempt, unless there is an `untrusted` to take leave of the server.
+   */
+  startTls(tls: Tls, trusted: () => void, untrusted?: (error: Miss) => void): void;
+  /** Call it before sending a secret that the node can read. Errors then quote nothing, since it may be sent back. */
+  confide(): void;
   conclude(answer: Answer): void;
   readonly fail: (error: unknown) => void;
 }
@@ -37,36 +40,39 @@ export function attempt<Answer>(
   limits: Limits,
   ask: Ask<Answer>,
 ): Promise<Answer | Miss> {
-  return new Promise((resolve) => new Attempt(resolve, ask).start(ip, destination, limits));
+  return new Promise((resolve) => new Attempt(ip, resolve, ask).start(destination, limits));
 }
 
-function secure(socket: Socket, ip: string, { ca, serverName }: Tls): Socket {
+function secure(socket: Socket, ip: string, { ca, serverName }: Tls, rejectUnauthorized: boolean): TLSSocket {
   const host = serverName ?? ip;
   const servername = isIP(host) ? undefined : host;
-  return connectTls({ socket, secureContext: trusting(ca), host, servername, rejectUnauthorized: true });
+  return connectTls({ socket, secureContext: trusting(ca), host, servername, rejectUnauthorized });
 }
 
 /** One connection, which the first verdict settles: an answer, an error or a limit. */
 class Attempt<Answer> implements Connection<Answer> {
   socket = socketToNode((miss) => this.#abort(miss));
+  readonly #ip: string;
   readonly #report: (verdict: Answer | Miss) => void;
   readonly #ask: Ask<Answer>;
   #deadlines: Deadlines | undefined;
   #linger: NodeJS.Timeout | undefined;
   #connected = false;
   #settled = false;
+  #hasConfided = false;
 
-  constructor(report: (verdict: Answer | Miss) => void, ask: Ask<Answer>) {
+  constructor(ip: string, report: (verdict: Answer | Miss) => void, ask: Ask<Answer>) {
+    this.#ip = ip;
     this.#report = report;
     this.#ask = ask;
   }
 
-  start(ip: string, { port, tls }: Destination, limits: Limits): void {
+  start({ port, tls }: Destination, limits: Limits): void {
     this.socket.on('error', this.fail).once('connect', () => {
       this.#connected = true;
-      this.#guarded(() => this.#converse(ip, tls));
+      this.#guarded(() => this.#converse(tls));
     });
-    this.#guarded(() => this.socket.connect({ host: ip, port }));
+    this.#guarded(() => this.socket.connect({ host: this.#ip, port }));
     if (this.#settled) return;
     this.#deadlines = new Deadlines(
       limits,
@@ -86,6 +92,22 @@ class Attempt<Answer> implements Connection<Answer> {
     this.socket.on('end', this.#refuse);
   }
 
+  startTls(tls: Tls, trusted: () => void, untrusted?: (error: Miss) => void): void {
+    const socket = secure(this.socket, this.#ip, tls, !untrusted);
+    this.socket = socket.on('error', this.fail).on('close', this.#refuse);
+    socket.once('secureConnect', () =>
+      this.#guarded(() =>
+        socket.authorized
+          ? trusted()
+          : untrusted?.(probeError('certificate', String(socket.authorizationError))),
+      ),
+    );
+  }
+
+  confide(): void {
+    this.#hasConfided = true;
+  }
+
   /** Closing on unread data would send a reset, which services log. So the rest is read, within reason. */
   conclude(answer: Answer): void {
     if (this.#settled) return;
@@ -101,14 +123,11 @@ class Attempt<Answer> implements Connection<Answer> {
 
   readonly #refuse = (): void => this.#abort({ kind: 'refused' });
 
-  #converse(ip: string, tls: Tls | undefined): void {
-    if (tls) {
-      this.socket = secure(this.socket, ip, tls);
-      this.socket.on('error', this.fail).once('secureConnect', () => this.#guarded(() => this.#ask(this)));
-    } else {
-      this.#ask(this);
-    }
-    this.socket.on('close', this.#refuse);
+  #converse(tls: Tls | undefined): void {
+    if (tls) return this.startTls(tls, () => this.#ask(this));
+    const { socket } = this;
+    this.#ask(this);
+    if (this.socket === socket) socket.on('close', this.#refuse);
   }
 
   #abort(miss: Miss): void {
@@ -121,7 +140,7 @@ class Attempt<Answer> implements Connection<Answer> {
     clearTimeout(this.#linger);
     if (this.#settled) return;
     this.#settled = true;
-    this.#report(verdict);
+    this.#report(this.#hasConfided && isError(verdict) ? unquoted(verdict) : verdict);
   }
 
   #guarded(step: () => void): void {

@@ -1,5 +1,5 @@
 /** What every connection to a node shares: what its errors mean, and when the node has had its time. */
-import { type CommonCause, type Miss, probeError } from '../../../health/reading.ts';
+import { type CommonCause, type ErrorReading, type Miss, probeError } from '../../../health/reading.ts';
 
 export interface Limits {
   connectMs: number;
@@ -46,6 +46,11 @@ export function closedEarly(): Error {
 /** The start of what a node sent, in quotes, and safe to print. */
 export function sample(received: string, length: number): string {
   return `"${received.slice(0, length).replace(/[^ -~]/g, '.')}"`;
+}
+
+/** In an error's detail, whatever the node said comes after a colon. This leaves it out. */
+export function unquoted(error: ErrorReading): ErrorReading {
+  return { ...error, detail: error.detail.replace(/: .*/s, '') };
 }
 
 /** The two limits of one connection. Make it in the tick in which the socket is told to connect. */

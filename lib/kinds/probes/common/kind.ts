@@ -3,6 +3,7 @@ import type { z } from 'zod';
 import type { Miss, PositionReading, Reading } from '../../../health/reading.ts';
 import type { Role } from '../../../health/report.ts';
 import type { Limits } from './connection.ts';
+import type { Secret } from './settings.ts';
 
 /** The part that needs no network, and that the constructs and the command load too. */
 export interface ProbeKind<Config extends { port: number }> {
@@ -11,16 +12,24 @@ export interface ProbeKind<Config extends { port: number }> {
   positionSchema: z.ZodType<Config> | undefined;
   /** `port`: a closed port is its only no. `connection`: it passes whenever the server takes clients. `answer`: it can ask more. */
   judges(config: Config): 'port' | 'connection' | 'answer';
+  /** The secrets that it names. The watchers may read these, and its runner is given their values. */
+  secrets?(config: Config): Secret[];
   /** What an operator should do, by the causes that only this kind gives for an error. No other kind may use the same names. */
   remedies: Remedies;
 }
 
 export type Remedies = Record<string, (node: string) => string>;
 
+/** Gives the value of one of the probe's secrets. A node's refusal of it is an error with the cause `secret`. */
+export type Reveal = (secret: Secret) => string;
+
 /** The part that watchers run. None of these rejects, and `answerMs` counts from the start. */
 export interface ProbeRunner<Config> {
-  probe(ip: string, config: Config, limits: Limits): Promise<Reading>;
-  position: ((ip: string, config: Config, limits: Limits) => Promise<PositionReading>) | undefined;
+  probe(ip: string, config: Config, limits: Limits, reveal: Reveal): Promise<Reading>;
+  position:
+    ((ip: string, config: Config, limits: Limits, reveal: Reveal) => Promise<PositionReading>) | undefined;
+  /** Finds whether anything answers, while its secrets are unread or refused. Without this, the port is tried. */
+  knock?(ip: string, config: Config, limits: Limits): Promise<Reading>;
   /** For a protocol in which a role can be given as well as asked. It sends once, if `maySend` holds once connected. */
   transition?(
     ip: string,

@@ -24,8 +24,6 @@ const remedies = {
     `Give the probe's user a trust line for the watchers' subnets in pg_hba.conf on ${node}, above any other line that matches, and reload PostgreSQL.`,
   login: (node) =>
     `Check that the probe's user and database exist, that the user may connect and is within its connection limit, and that pg_hba.conf on ${node} trusts it from the watchers' subnets.`,
-  query: () =>
-    "Correct the probe's query and deploy, or create what it uses and grant that to the probe's user.",
 } satisfies Remedies;
 
 export type PostgresCause = CommonCause | keyof typeof remedies;

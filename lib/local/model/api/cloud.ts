@@ -66,6 +66,7 @@ const ACTIONS = {
   ] satisfies (keyof Route53Model)[],
   ssm: [
     'getCommandInvocation',
+    'getParameter',
     'listCommandInvocations',
     'listCommands',
     'sendCommand',

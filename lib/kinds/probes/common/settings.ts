@@ -1,0 +1,44 @@
+/** Settings that several kinds of probe take. */
+import { z } from 'zod';
+import { certificates } from '../../../base/fields.ts';
+
+export const tls = z.strictObject({
+  ca: certificates.optional(),
+  serverName: z.hostname('not a host name; give one that the certificate names').optional(),
+});
+
+export type Tls = z.output<typeof tls>;
+
+/** A user's name, a database's, or a query. */
+export const loginText = (most: number) =>
+  z
+    .string()
+    .max(most)
+    .regex(/\S/, 'blank; give a value, or remove the line')
+    .refine((text) => !text.includes('\0'), 'remove the NUL character');
+
+export const NAME_THE_SECRET =
+  'a secret may not be written here; put it in Parameter Store as a SecureString, and write { parameter: /its/name }';
+
+/** AWS keeps /aws/ for itself, and reading Secrets Manager through it would take other permissions. */
+const PARAMETER_NAME = /^(?!\/aws\/)(?:[\w.-]+|(?:\/[\w.-]+){1,15})$/i;
+
+/** No message about it repeats what was written, which may be the secret itself. */
+export const secret = z.strictObject(
+  {
+    parameter: z
+      .string()
+      .max(900)
+      .refine(
+        (name) => PARAMETER_NAME.test(name),
+        'not the name of a parameter of your own; write one such as /db/probe, with no ARN, version or token',
+      ),
+  },
+  { error: ({ code }) => (code === 'invalid_type' ? NAME_THE_SECRET : undefined) },
+);
+
+export type Secret = z.output<typeof secret>;
+
+export function passwordOf({ password }: { port: number; password?: Secret }): Secret[] {
+  return password ? [password] : [];
+}

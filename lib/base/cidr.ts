@@ -6,6 +6,11 @@ function bounds(range: string): { start: number; size: number } {
   return { start, size: 2 ** (32 - Number(bits)) };
 }
 
+/** Its first address, as a number. */
+export function startOf(range: string): number {
+  return bounds(range).start;
+}
+
 export function contains(outer: string, inner: string): boolean {
   const [big, small] = [bounds(outer), bounds(inner)];
   return small.start >= big.start && small.start + small.size <= big.start + big.size;

@@ -4,7 +4,7 @@ import { addressGrants } from '../kinds/resources/index.ts';
 import type { CheckedGroup } from './checked-group.ts';
 
 /** `actions` includes `onInterfaces`. */
-export function actionsOf({ spec: { fencing, service }, config }: CheckedGroup) {
+export function actionsOf({ spec: { fencing }, config, document }: CheckedGroup) {
   const moves = addressGrants(config.addresses ?? [], (_, id) => id);
   const stops = fencing.methods.includes('stop');
   const onInterfaces = [
@@ -15,7 +15,7 @@ export function actionsOf({ spec: { fencing, service }, config }: CheckedGroup) 
     ...onInterfaces,
     ...moves.actions,
     ...(stops ? ['ec2:StopInstances', 'ec2:StartInstances', 'ec2:DescribeInstanceAttribute'] : []),
-    ...(service ? ['ssm:SendCommand'] : []),
+    ...(document ? ['ssm:SendCommand'] : []),
   ];
   return { actions, onInterfaces };
 }

@@ -1,7 +1,7 @@
 import type { Construct } from 'constructs';
 import { hashOf } from '../base/digest.ts';
 import { followerDocument, guardDocument } from '../spec/document.ts';
-import type { GroupConfig, GroupSpec } from '../spec/group.ts';
+import { type GroupConfig, type GroupSpec, hasDocument } from '../spec/group.ts';
 import { PropsError } from './validation.ts';
 
 export interface DocumentContent {
@@ -46,7 +46,7 @@ export class CheckedGroup {
       );
     this.instanceIds = Object.values(config.nodes).map(({ instanceId }) => instanceId);
     try {
-      this.document = spec.service && measured(guardDocument(spec));
+      this.document = hasDocument(spec) ? measured(guardDocument(spec)) : undefined;
     } catch (error) {
       throw error instanceof RangeError ? new PropsError(scope, `service: ${error.message}`) : error;
     }

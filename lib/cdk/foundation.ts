@@ -51,6 +51,9 @@ export function groupResource(
     QuarantineGroupId: foundation.quarantine.securityGroupId,
     WatcherGroupId: foundation.watchers.securityGroup.securityGroupId,
     WatchersPath: foundation.network.path,
+    WatcherSubnetIds: placed.group.spec.hasChecks
+      ? foundation.subnets.map(({ subnetId }) => subnetId)
+      : undefined,
     Shard: shard || undefined,
   } satisfies GroupProperties);
   return withUsersText(resource);

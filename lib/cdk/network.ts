@@ -10,6 +10,7 @@ import {
   type NetworkAttributes,
   type NetworkProperties,
 } from '../setup/resources.ts';
+import { hasDocument } from '../spec/group.ts';
 import {
   ENDPOINT_SERVICES,
   type EndpointService,
@@ -63,11 +64,11 @@ export class Network extends Construct {
   constructor(scope: Construct, id: string, props: NetworkProps) {
     super(scope, id);
     this.#props = props;
-    const hasService = () => props.registry.groups.some(({ spec }) => spec.service);
+    const needsSsm = () => props.registry.groups.some(({ spec }) => hasDocument(spec));
     const nameServers = {
       VpcId: props.vpc.vpcId,
       QuarantineGroupId: props.quarantine.securityGroupId,
-      NameServers: Lazy.string({ produce: () => (hasService() ? 'open' : 'closed') }),
+      NameServers: Lazy.string({ produce: () => (needsSsm() ? 'open' : 'closed') }),
     };
     new NameServerSchedule(scope, 'NameServers', props.setup, nameServers);
     this.#check = setupResource(this, 'Check', props.setup, NETWORK_RESOURCE, {
@@ -78,7 +79,7 @@ export class Network extends Construct {
       Needs: Lazy.list({ produce: () => this.#needs() }),
       Create: Lazy.list({ produce: () => this.#create }),
       EndpointGroupId: Lazy.string({ produce: () => this.#endpointGroup?.securityGroupId }),
-      Quarantine: Lazy.string({ produce: () => (hasService() && !props.hasSsmEndpoints ? 'ssm' : 'closed') }),
+      Quarantine: Lazy.string({ produce: () => (needsSsm() && !props.hasSsmEndpoints ? 'ssm' : 'closed') }),
     } satisfies Record<keyof NetworkProperties, unknown>);
     new CfnOutput(this, 'Summary', { value: this.#attribute('Summary') });
     atSynthesis(this, () => this.#settle());

@@ -58,6 +58,11 @@ export class Probe {
     return new Probe({ postgres: options });
   }
 
+  /** Passes when a shell command, run on the node as root, exits 0. For `position`, it prints a whole number. */
+  static command(command: string): Probe {
+    return new Probe({ command });
+  }
+
   /** @internal */
   readonly _config: GroupConfig['health'];
 

@@ -4,6 +4,7 @@ import { inert } from '../base/terminal.ts';
 import { refusalsOfSynthesis } from '../cdk/rehearsal.ts';
 import { type Config, ConfigError, loadConfig } from '../config/load.ts';
 import { zoneLoss } from '../doctor/lease.ts';
+import { PROBE_NAMES } from '../health/probe-errors.ts';
 import { type Estimate, estimateCost, type Item } from '../spec/cost.ts';
 import { settingsIn } from '../spec/group.ts';
 import { DEFAULT_CONFIG, type Invocation } from './common/context.ts';
@@ -36,9 +37,8 @@ export async function validate({ options, terminal }: Invocation): Promise<numbe
 function toYaml(file: Config): string {
   // The probes that a kind of service brings have no form in the file.
   const groups = Object.entries(file.groups).map(([name, { config, spec }]) => {
-    const { health, role, ready } = config;
-    const given = { health: health && spec.health, role: role && spec.role, ready: ready && spec.ready };
-    return [name, { ...settingsIn(spec), ...given }] as const;
+    const unwritten = PROBE_NAMES.filter((key) => !config[key]).map((key) => [key, undefined] as const);
+    return [name, { ...settingsIn(spec), ...Object.fromEntries(unwritten) }] as const;
   });
   const settings = withDurations({ ...file, groups: Object.fromEntries(groups) }, '');
   const document = new Document(settings, { aliasDuplicateObjects: false });

@@ -3,7 +3,7 @@ import { controllerName } from '../base/fields.ts';
 import { ConfigError, type Problem } from '../base/problems.ts';
 import { conflictsBetween } from '../spec/conflicts.ts';
 import { guardDocument } from '../spec/document.ts';
-import type { GroupConfig, GroupSpec } from '../spec/group.ts';
+import { type GroupConfig, type GroupSpec, hasDocument } from '../spec/group.ts';
 import type { EndpointService } from '../spec/network-paths.ts';
 import { MAX_GROUPS } from '../spec/shards.ts';
 import { check, problemAt, toData } from './check.ts';
@@ -48,7 +48,7 @@ export function loadConfig(file: string): Config {
 
 function documentProblems(tree: Tree, group: string, spec: GroupSpec): Problem[] {
   try {
-    if (spec.service) guardDocument(spec);
+    if (hasDocument(spec)) guardDocument(spec);
     return [];
   } catch (error) {
     if (!(error instanceof RangeError)) throw error;

@@ -4,6 +4,7 @@ import type { Finding } from '../base/findings.ts';
 import { listed } from '../base/words.ts';
 import { hasHardMethod } from '../failover/state/fence.ts';
 import type { Group } from '../spec/deployment.ts';
+import { hasDocument } from '../spec/group.ts';
 
 export type AwsService = 'DynamoDB' | 'EC2' | 'SSM';
 
@@ -38,7 +39,7 @@ export function judgeNetwork(group: Group, watcher: string, network: Network): F
 }
 
 function judgePaths({ spec, hosts }: Group, watcher: string, { zone, paths }: Network): Finding[] {
-  const needed = Object.entries(paths).filter(([service]) => service !== 'SSM' || spec.service);
+  const needed = Object.entries(paths).filter(([service]) => service !== 'SSM' || hasDocument(spec));
   const hops = new Map(needed.map(([, hop]) => [hop.id, hop]));
   return [...hops.values()].flatMap((hop): Finding[] => {
     const services = listed(needed.filter(([, { id }]) => id === hop.id).map(([service]) => service));
@@ -67,7 +68,7 @@ function judgeQuarantine(group: Group, network: Network): Finding[] {
     const problem = `The quarantine security group ${quarantineGroupId} is gone, so no node can be isolated.`;
     return [{ check, severity, problem, remedy: 'Deploy the controller afresh, so that it makes another.' }];
   }
-  if (!spec.service) return [];
+  if (!hasDocument(spec)) return [];
 
   const stranded = (why: string, remedy: string): Finding[] => {
     const problem = `A node in quarantine could not reach SSM, and so could not rejoin: ${why}.`;

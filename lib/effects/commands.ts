@@ -2,7 +2,9 @@ import { CloudError } from '../base/errors.ts';
 import { SECOND } from '../base/time.ts';
 import { quoted } from '../base/words.ts';
 import { DELIVERY_MS, type EffectOf, type Findings, KILL_MS } from '../failover/state/effects.ts';
+import { hasRoles } from '../failover/state/settings.ts';
 import type { NodeRef } from '../failover/state/state.ts';
+import { rangesInWords } from '../guard/checks.ts';
 import { isUnitSpared } from '../guard/notes.ts';
 import type { GuardAction, GuardOutcome, GuardReply, NodeCommand } from '../guard/protocol.ts';
 import type { Reading } from '../health/reading.ts';
@@ -11,7 +13,7 @@ import { isCold } from '../health/settings.ts';
 import type { ProbeSpec } from '../kinds/probes/index.ts';
 import { guestAddresses } from '../kinds/resources/index.ts';
 import { describeService } from '../kinds/services/index.ts';
-import { probePorts } from '../spec/deployment.ts';
+import { servicePorts } from '../spec/deployment.ts';
 import { type Job, pollUntil } from './job.ts';
 import { probeNode } from './probe-node.ts';
 
@@ -52,14 +54,16 @@ function send(
     victim,
     members,
     urgency,
-    ports: probePorts(group.spec),
-    addresses: guestAddresses(group.spec.addresses),
+    ports: servicePorts(group.spec),
+    addresses: hasRoles(group.spec) ? guestAddresses(group.spec.addresses) : [],
   };
   return ports.commands.run(command, timeoutMs + (action === 'fence' ? KILL_MS : 0) + DELIVERY_MS, abandoned);
 }
 
 export function inspect(job: Job, target: Target): Promise<GuardReply> {
-  return send(job, target, 'inspect', describeService(job.group.spec).inspectMs);
+  const { spec, watcherRanges } = job.group;
+  const members = watcherRanges && rangesInWords(watcherRanges);
+  return send(job, { ...target, members }, 'inspect', describeService(spec).inspectMs);
 }
 
 /** Asks only whether the node is there: a timeout of one second tells the guard to skip its checks. */

@@ -4,6 +4,7 @@ import { SECOND, sleep } from '../base/time.ts';
 import type { Effect, EffectOf, Findings } from '../failover/state/effects.ts';
 import { isInAnothersQuarantine, isQuarantined } from '../failover/state/inspection.ts';
 import { electsItself } from '../failover/state/settings.ts';
+import { hasDocument } from '../spec/group.ts';
 import { callRoll, demote, inspect, recheck, runCommand } from './commands.ts';
 import { demoteDaemon, promoteDirectly, seatOf } from './daemons.ts';
 import { fencePeer } from './fence-command.ts';
@@ -88,8 +89,9 @@ async function inspectNode(job: Job, effect: EffectOf<'inspect'>): Promise<Findi
   const seat = seatOf(job, effect);
   const [described, inspected] = await Promise.allSettled([
     job.ports.instances.describe(effect.instanceId),
-    job.group.spec.service &&
-      inspect(job, { ...effect, epoch: effect.active?.epoch, activeIp: effect.active?.ip }),
+    hasDocument(job.group.spec)
+      ? inspect(job, { ...effect, epoch: effect.active?.epoch, activeIp: effect.active?.ip })
+      : undefined,
   ]);
   if (described.status === 'rejected')
     job.ports.telemetry.trouble(`Cannot describe ${effect.instanceId}`, described.reason);

@@ -1,5 +1,6 @@
 /** What a node's guard has found out about it. A note is a code and its subjects, such as `mount srv.mount`. */
 import type { Finding } from '../base/findings.ts';
+import { RESPONDER_PORT } from './checks.ts';
 
 interface Meaning {
   /** `unfit`: a promotion there cannot work, so the node is no candidate. */
@@ -120,6 +121,12 @@ const READERS: Record<string, Reader> = {
     fact: `${address} cannot be configured, so clients would not reach that node`,
     remedy: `Install iproute2 there, and try \`ip address add ${address}/32 dev lo\` on the active.`,
   }),
+  'no-responder': () => ({
+    weight: 'blocker',
+    check: 'responder',
+    fact: "the responder, which runs the group's checks, cannot be installed",
+    remedy: `See \`systemctl status understudy-responder.socket\` there. It needs systemd, port ${RESPONDER_PORT}, and to write in /etc/systemd/system.`,
+  }),
   unchecked: () => ({
     weight: 'warning',
     check: 'inconclusive',
@@ -174,6 +181,6 @@ export function isUnitSpared(notes: string[] = []): boolean {
 
 /** The notes that a decision depends on, which are the only ones worth storing. */
 export function decisive(notes: string[] = []): string[] | undefined {
-  const kept = notes.filter((note) => unfitness([note]) ?? heldUnit([note]));
+  const kept = notes.filter((note) => unfitness([note]) ?? heldUnit([note]) ?? note === 'no-responder');
   return kept.length > 0 ? kept : undefined;
 }

@@ -45,7 +45,7 @@ export interface NodeCommand {
   activeIp?: string;
   /** For `unseat`, which sees it as UNDERSTUDY_SEAT. */
   seat?: string;
-  /** For a service set: the member to promote, or the members to restart. */
+  /** For a service set: the member to promote, or the members to restart. For `inspect`: the watchers' subnets. */
   members?: string[];
   /** For `fence-peer`, which runs once for each `call`. */
   victim?: { node: string; instanceId: string; ip: string; call: string };

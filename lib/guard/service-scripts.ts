@@ -19,6 +19,12 @@ export interface ServiceScripts {
   running?: string;
   /** Notes whatever would keep a fence from holding, or a promotion from working. */
   check?: string;
+  /**
+   * The scripts of the probes that `ownCheck` names. The responder runs them as root, with `library` loaded. Each exits
+   * 0 for yes, 1 for no, and 3 if the service is not running. Any other status is the probe's error, with the text given
+   * to `explain`. A position prints its number.
+   */
+  checks?: Partial<Record<'health' | 'role' | 'ready' | 'position', string>>;
   /** What the scripts run, and so every node must have. */
   programs?: string[];
   /** Functions for the scripts, beyond those of helpers.sh. */

@@ -1,9 +1,9 @@
-/** Errors that keep probes from working. They are only shown to people: no decision depends on them. */
+/** Errors that keep probes from working. They are for people to read, and no takeover depends on them. */
 import type { ErrorReading, Reading } from './reading.ts';
 import type { NodeReport, Verdict } from './report.ts';
 import type { NodeReading } from './set-reading.ts';
 
-const PROBE_NAMES = ['health', 'role', 'ready', 'position'] as const;
+export const PROBE_NAMES = ['health', 'role', 'ready', 'position'] as const;
 export type ProbeName = (typeof PROBE_NAMES)[number];
 
 /** Probes that meet the same error share one entry, since sessions are billed by size. */

@@ -4,7 +4,7 @@ import type { Config } from '../config/load.ts';
 import { isCold } from '../health/settings.ts';
 import { portsOf } from '../kinds/probes/index.ts';
 import { describeService } from '../kinds/services/index.ts';
-import { probePorts } from '../spec/deployment.ts';
+import { probePorts, servicePorts } from '../spec/deployment.ts';
 import type { GroupSpec } from '../spec/group.ts';
 import type { HostedService } from './hosts/host.ts';
 
@@ -22,6 +22,7 @@ export interface InstanceSpec {
 
 /** Workers are not in the file, so this many are made up for each tag. */
 const FOLLOWERS = 2;
+const SPARE_PORT = 8080;
 
 export function instancesFor({ groups, subnetIds }: Config): InstanceSpec[] {
   const instances = new Map<string, InstanceSpec>();
@@ -99,8 +100,13 @@ function serviceOf(group: string, node: string, spec: GroupSpec): HostedService 
       systemd ? { name, unit: systemd, port: portsOf(health)[0] } : [],
     ),
     isLeased,
-    ports: probePorts(spec),
+    ports: localPorts(spec),
   };
+}
+
+/** The first is the service's own, which a group whose probes name none is given anyway. */
+export function localPorts(spec: GroupSpec): number[] {
+  return [...(servicePorts(spec).length > 0 ? [] : [SPARE_PORT]), ...probePorts(spec)];
 }
 
 /** Only a cold service that its own commands start can do without. */

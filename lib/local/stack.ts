@@ -15,6 +15,7 @@ import {
 } from '../setup/resources.ts';
 import { adminFunctionName } from '../spec/deployment.ts';
 import { followerDocument, guardDocument } from '../spec/document.ts';
+import { hasDocument } from '../spec/group.ts';
 import { planShards, type Shard, watcherOfShard } from '../spec/shards.ts';
 import { accessFor, type AdminCall, type AdminReply, type AdminResults } from '../status/api.ts';
 import { DIRECTORY_INDEX } from '../store/store.ts';
@@ -114,7 +115,7 @@ export class Stack {
   /** Has setup open quarantine to the VPC's name servers, as a deploy and its schedule do. */
   async followNameServers(): Promise<void> {
     const { vpcId: VpcId, groups } = this.#environment.config;
-    const NameServers = Object.values(groups).some(({ spec }) => spec.service) ? 'open' : 'closed';
+    const NameServers = Object.values(groups).some(({ spec }) => hasDocument(spec)) ? 'open' : 'closed';
     const check: NameServerCheck = { VpcId, QuarantineGroupId: QUARANTINE_GROUP, NameServers };
     resultOf(await this.#setup.invoke(check));
   }
@@ -150,7 +151,7 @@ export class Stack {
     { config, spec }: Config['groups'][string],
   ): Promise<void> {
     const { vpc } = this.#environment;
-    const document = spec.service && `${this.tableName}-${name}`;
+    const document = hasDocument(spec) ? `${this.tableName}-${name}` : undefined;
     if (document) vpc.model.ssm.documents.set(document, guardDocument(spec));
     const followers = `${this.tableName}-${name}.followers`;
     if (spec.followers) vpc.model.ssm.documents.set(followers, followerDocument(spec.followers));
@@ -161,6 +162,7 @@ export class Stack {
       FollowerDocument: spec.followers && followers,
       QuarantineGroupId: QUARANTINE_GROUP,
       WatcherGroupId: WATCHER_GROUP,
+      WatcherSubnetIds: spec.hasChecks ? this.#environment.config.subnetIds : undefined,
       Shard: this.#shards.find(({ groups }) => groups.includes(name))?.index,
     } satisfies GroupProperties);
   }

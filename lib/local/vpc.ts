@@ -2,14 +2,13 @@ import { join } from 'node:path';
 import { UsageError } from '../base/errors.ts';
 import { systemClock, systemRandom } from '../base/time.ts';
 import type { Config } from '../config/load.ts';
-import { probePorts } from '../spec/deployment.ts';
 import { type FloatingAddress, openFloatingAddress } from './floating-address.ts';
 import { withAgent } from './hosts/agent.ts';
 import type { Fault } from './hosts/faults.ts';
 import type { HostSpec } from './hosts/host.ts';
 import { Instance } from './hosts/instance.ts';
 import { processHost } from './hosts/process-host.ts';
-import { type InstanceSpec, zoneOf } from './instances.ts';
+import { type InstanceSpec, localPorts, zoneOf } from './instances.ts';
 import { CloudModel } from './model/api/cloud.ts';
 import type { Hazards } from './model/context.ts';
 import type { Machines } from './model/machines.ts';
@@ -85,7 +84,7 @@ export class Vpc {
   async allocateAddresses(): Promise<void> {
     const { addresses } = this.model;
     for (const [group, { spec }] of Object.entries(this.config.groups)) {
-      const [healthPort = 0] = probePorts(spec);
+      const [healthPort = 0] = localPorts(spec);
       for (const address of this.network ? [] : spec.addresses) {
         const floating = await openFloatingAddress({
           holder: () => this.#instances.get(addresses.reached(address) ?? ''),

@@ -2,6 +2,7 @@ import { CloudError } from '../base/errors.ts';
 import { Poller, WHEN_ASKED } from '../base/poller.ts';
 import { SECOND } from '../base/time.ts';
 import type { Ports } from '../effects/ports.ts';
+import { hasRoles } from '../failover/state/settings.ts';
 import type { NodeRef } from '../failover/state/state.ts';
 import type { NodeReport } from '../health/report.ts';
 import type { Group } from '../spec/deployment.ts';
@@ -14,8 +15,13 @@ export class SsmQuestion {
   private readonly poller: Poller | undefined;
   private isOpen = false;
 
-  constructor({ clock, commands }: Ports, { name, document }: Group, target: NodeRef, onAnswer: () => void) {
-    if (document === undefined) return;
+  constructor(
+    { clock, commands }: Ports,
+    { name, spec, document }: Group,
+    target: NodeRef,
+    onAnswer: () => void,
+  ) {
+    if (document === undefined || !hasRoles(spec)) return;
     const command = {
       document,
       group: name,

@@ -2,7 +2,7 @@ import type { Host } from '../base/cloud.ts';
 import { SECOND, sleep } from '../base/time.ts';
 import type { GroupState } from '../failover/state/state.ts';
 import type { Deployment } from '../spec/deployment.ts';
-import type { GroupConfig, GroupSpec } from '../spec/group.ts';
+import { type GroupConfig, type GroupSpec, hasDocument } from '../spec/group.ts';
 import { selfReliance } from '../spec/network-paths.ts';
 import { groupSchema } from '../spec/rules.ts';
 import { Table } from '../store/table.ts';
@@ -16,6 +16,7 @@ import { renaming, conflictsWithOthers, strandedNodes } from './refusals.ts';
 import type { GroupProperties } from './resources.ts';
 import { survey, type Survey } from './survey.ts';
 import { publishRetirement } from './topic.ts';
+import { rangesOf } from './vpc.ts';
 
 /**
  * Time for the watchers to read a new spec before the ports that only the old spec probed are closed. A watcher that
@@ -41,13 +42,16 @@ export class GroupResource {
     const { Group: group, Document: document, QuarantineGroupId: quarantineGroupId } = properties;
     const config = JSON.parse(properties.Config) as GroupConfig;
     const spec = groupSchema.parse(config);
-    if (spec.service && !document) throw new Error('A group with a service needs the property Document.');
+    if (hasDocument(spec) && !document)
+      throw new Error('A group that runs commands on its nodes needs the property Document.');
     const [reliance] = selfReliance(
       config,
       (id) => properties.WatchersPath?.split(',').includes(id) ?? false,
     );
     if (reliance) throw new Error(reliance);
     const found = await survey(this.#setup, properties, spec, (id) => this.#statesOn(id));
+    const watcherRanges =
+      properties.WatcherSubnetIds && (await rangesOf(this.#setup, properties.WatcherSubnetIds));
     const outgoing = await this.#claims.inTurn(this.#id, async (own, others) => {
       const refusals = [
         ...renaming(group, own),
@@ -66,6 +70,7 @@ export class GroupResource {
         document,
         followerDocument: properties.FollowerDocument,
         quarantineGroupId,
+        watcherRanges,
         shard: properties.Shard || undefined,
       };
       await checkAddedAddresses(this.#setup, deployment, inForce);

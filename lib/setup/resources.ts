@@ -17,6 +17,8 @@ export const groupProperties = z.object({
   WatcherGroupId: z.string(),
   /** The network resource's `Through`. */
   WatchersPath: z.string().optional(),
+  /** For a group with checks. */
+  WatcherSubnetIds: z.array(z.string()).optional(),
   /** Absent means 0. */
   Shard: z.coerce.number().int().min(0).optional(),
 });

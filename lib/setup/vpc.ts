@@ -68,6 +68,14 @@ export async function findVpc(
   };
 }
 
+export async function rangesOf({ ec2, retrier }: Setup, SubnetIds: string[]): Promise<string[]> {
+  const reply = await retrier.call('DescribeSubnets', (options) =>
+    ec2.send(new DescribeSubnetsCommand({ SubnetIds }), options),
+  );
+  // Only the local cloud's subnets have no range.
+  return [...new Set(reply?.Subnets?.map(({ CidrBlock = ANYWHERE }) => CidrBlock))].sort();
+}
+
 export function routing(
   subnetId: string,
   tables: RouteTable[],

@@ -2,7 +2,7 @@
 import { DEFAULT_LEASE_MS, RENEWALS_PER_LEASE } from '../base/lease-timing.ts';
 import { MINUTE } from '../base/time.ts';
 import { usesLease } from '../failover/state/lease.ts';
-import type { GroupConfig, GroupSpec } from './group.ts';
+import { type GroupConfig, type GroupSpec, hasDocument } from './group.ts';
 import { planShards, probesPerSecond, type Shard } from './shards.ts';
 
 const GB = 2 ** 30;
@@ -163,7 +163,7 @@ function groupAMinute(
   // Shard 0 pays to list every spec, and the others fetch their own one by one.
   const specUnits = specBytes / 4096 + (isInShardZero ? 0 : Math.ceil(specBytes / 4096));
   const checks = zones * READINESS_CHECKS_A_MINUTE;
-  const ssmCommands = spec.service ? nodes * (INSPECTIONS_A_MINUTE + checks) : 0;
+  const ssmCommands = hasDocument(spec) ? nodes * (INSPECTIONS_A_MINUTE + checks) : 0;
   const ec2Calls =
     INSPECTIONS_A_MINUTE +
     6 * checks +

@@ -12,6 +12,7 @@ import { mountsScript, type ServiceScripts } from '../guard/service-scripts.ts';
 import { programsOf, quote, source } from '../guard/shell.ts';
 import { isCold } from '../health/settings.ts';
 import { scriptsFor } from '../kinds/services/scripts.ts';
+import { checkInstaller } from './checks.ts';
 import { fenceScript } from './fence-command.ts';
 import type { GroupSpec } from './group.ts';
 
@@ -56,10 +57,16 @@ const PARAMETERS: CommandDocument['parameters'] = {
 
 /** The content of a group's Command document. Whoever may send it can run these commands and no others. */
 export function guardDocument(spec: GroupSpec): CommandDocument {
-  const runCommand = ['#!/bin/sh', ...settings(spec), ...GUARD_FILES.map(source)];
+  const scripts = scriptsOf(spec);
+  const runCommand = [
+    '#!/bin/sh',
+    ...settings(spec, scripts),
+    ...checkInstaller(spec, scripts),
+    ...GUARD_FILES.map(source),
+  ];
   const document: CommandDocument = {
     schemaVersion: '2.2',
-    description: 'Promotes and demotes one service for Understudy, refusing late and repeated commands.',
+    description: "Runs a group's commands for Understudy.",
     parameters: PARAMETERS,
     mainSteps: [
       {
@@ -114,13 +121,11 @@ function parameter(description: string, allowedPattern: string) {
 }
 
 export function scriptsOf({ service, nodes, traits }: GroupSpec): ServiceScripts {
-  if (!service) throw new TypeError('a group without a service has no commands, and so no document');
-  return scriptsFor(service, { nodes: Object.keys(nodes), traits });
+  return service ? scriptsFor(service, { nodes: Object.keys(nodes), traits }) : {};
 }
 
 /** The variables that guard.sh expects. */
-function settings(spec: GroupSpec): string[] {
-  const scripts = scriptsOf(spec);
+function settings(spec: GroupSpec, scripts: ServiceScripts): string[] {
   const baked = {
     cold: isCold(spec) ? 'yes' : 'no',
     leased: spec.fencing.methods.includes('lease') ? 'yes' : 'no',
@@ -134,7 +139,7 @@ function settings(spec: GroupSpec): string[] {
     on_revive: scripts.revive,
     on_unseat: scripts.unseat,
     is_running: scripts.running,
-    on_check: `${mountsScript(isCold(spec))}\n${scripts.check ?? ''}`,
+    on_check: `${spec.service ? mountsScript(isCold(spec)) : ''}\n${scripts.check ?? ''}`,
     programs: [...(scripts.programs ?? []), ...programsOf([spec.fencing.command])].join(' '),
     library: `${source('guard/scripts/helpers.sh')}\n${scripts.library ?? ''}`,
     scoped: scripts.startsDaemons === false && spec.fencing.command === undefined ? 'no' : 'yes',

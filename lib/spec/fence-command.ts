@@ -13,7 +13,7 @@ export function fenceScript(
     lookUp('target_host', hosts, '$UNDERSTUDY_TARGET_IP'),
     lookUp('target_namenodeid', ids, '$UNDERSTUDY_TARGET_NODE'),
     `target_nameserviceid=${nameservice ? quote(nameservice) : '$UNDERSTUDY_GROUP'}`,
-    `target_port=${port ?? spec.healthPorts[0]}`,
+    `target_port=${port ?? spec.healthPorts[0] ?? ''}`,
     // As Java prints a socket address.
     'target_address=$target_host/$UNDERSTUDY_TARGET_IP:$target_port',
     'export target_host target_port target_address target_namenodeid target_nameserviceid',

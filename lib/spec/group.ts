@@ -3,7 +3,15 @@ import { awsId, command, distinct, duration, name } from '../base/fields.ts';
 import { MINUTE, SECOND } from '../base/time.ts';
 import { type FenceMethod, hasRoles, type Requirement } from '../failover/state/settings.ts';
 import { followers } from '../guard/followers.ts';
-import { portsOf, positionProbeSchema, probeSchema, type ProbeSpec } from '../kinds/probes/index.ts';
+import {
+  asWritten,
+  checksOf,
+  groupProbeSchema,
+  portsOf,
+  positionProbeSchema,
+  type ProbeSpec,
+  resolveProbe,
+} from '../kinds/probes/index.ts';
 import { addressSchema } from '../kinds/resources/index.ts';
 import { describeService, serviceSchema } from '../kinds/services/index.ts';
 import { isAlwaysTrue } from './always-true.ts';
@@ -45,9 +53,9 @@ const fenceMethods = z
 
 export const groupFields = z.strictObject({
   nodes,
-  health: probeSchema.optional(),
-  role: probeSchema.optional(),
-  ready: probeSchema.optional(),
+  health: groupProbeSchema.optional(),
+  role: groupProbeSchema.optional(),
+  ready: groupProbeSchema.optional(),
   position: positionProbeSchema.optional(),
   firstActive: name.optional(),
   service: serviceSchema.optional(),
@@ -119,17 +127,19 @@ export function resolveGroup(group: z.output<typeof groupFields>) {
   const methods =
     group.fencing.methods ??
     fenceMethod.options.filter((one) => (one === 'command' ? group.fencing.command : usual.includes(one)));
-  const probes: { health: ProbeSpec; role?: ProbeSpec; ready?: ProbeSpec } = {
-    health: group.health ?? ownProbes?.health ?? {},
-    role: ownProbes?.role ?? group.role,
-    ready: ownProbes?.ready ?? group.ready,
+  const probes: { health: ProbeSpec; role?: ProbeSpec; ready?: ProbeSpec; position?: ProbeSpec } = {
+    health: resolveProbe('health', group.health) ?? ownProbes?.health ?? {},
+    role: ownProbes?.role ?? resolveProbe('role', group.role),
+    ready: ownProbes?.ready ?? resolveProbe('ready', group.ready),
+    position: ownProbes?.position ?? resolveProbe('position', group.position),
   };
   const demote = group.timeouts.demote ?? defaults.demote;
-  const { health: _health, role: _role, ready: _ready, ...rest } = group;
+  const { health: _health, role: _role, ready: _ready, position: _position, ...rest } = group;
   return {
     ...rest,
     ...probes,
     healthPorts: portsOf(probes.health),
+    hasChecks: checksOf(probes).length > 0,
     traits,
     fencing: {
       ...group.fencing,
@@ -153,9 +163,17 @@ export function resolveGroup(group: z.output<typeof groupFields>) {
 }
 
 /** A spec as users see it, without what was added for the kernel. */
-export function settingsIn({ healthPorts: _ports, traits: _traits, ...spec }: GroupSpec) {
+export function settingsIn({ healthPorts: _ports, hasChecks: _has, traits: _traits, ...spec }: GroupSpec) {
   const { commandAlwaysSucceeds: _succeeds, ...fencing } = spec.fencing;
-  return { ...spec, fencing };
+  const [health, role, ready, position] = [spec.health, spec.role, spec.ready, spec.position].map(asWritten);
+  return { ...spec, health, role, ready, position, fencing };
+}
+
+/** Whether the group has an SSM document, and so needs Systems Manager to reach its nodes. */
+export function hasDocument(group: GroupSpec | GroupConfig): boolean {
+  const isOnNode = (probe: object = {}) =>
+    'check' in probe || ('command' in probe && probe.command !== undefined);
+  return group.service !== undefined || [group.health, group.ready].some(isOnNode);
 }
 
 /** A group as the user wrote it. The table stores this form. */

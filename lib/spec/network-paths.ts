@@ -1,7 +1,7 @@
 /** How watchers reach AWS. The constructs apply this to the CDK app, and setup applies it to the real account. */
 import { anyNeeds, describeAddress } from '../kinds/resources/index.ts';
 import { endpointsCost } from './cost.ts';
-import type { GroupConfig } from './group.ts';
+import { type GroupConfig, hasDocument } from './group.ts';
 
 export const ENDPOINT_SERVICES = ['dynamodb', 'ec2', 'ssm', 'ssmmessages', 'route53'] as const;
 export type EndpointService = (typeof ENDPOINT_SERVICES)[number];
@@ -27,10 +27,11 @@ export interface Paths {
   warnings: string[];
 }
 
-export function servicesFor({ service, followers, addresses = [] }: GroupConfig): EndpointService[] {
+export function servicesFor(config: GroupConfig): EndpointService[] {
+  const { followers, addresses = [] } = config;
   return [
     ...(['dynamodb', 'ec2'] as const),
-    ...((service ?? followers) ? (['ssm', 'ssmmessages'] as const) : []),
+    ...(hasDocument(config) || followers ? (['ssm', 'ssmmessages'] as const) : []),
     ...(anyNeeds(addresses, 'route53') ? (['route53'] as const) : []),
   ];
 }

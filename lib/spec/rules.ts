@@ -4,7 +4,7 @@ import type { z } from 'zod';
 import type { Violation } from '../base/problems.ts';
 import { electsItself, hasRoles } from '../failover/state/settings.ts';
 import { isCold } from '../health/settings.ts';
-import { portsOf, whatIsJudged } from '../kinds/probes/index.ts';
+import { asWritten, portsOf, whatIsJudged } from '../kinds/probes/index.ts';
 import { OR_WARM, type ServiceFacts } from '../kinds/services/common/kind.ts';
 import { checkService, describeService } from '../kinds/services/index.ts';
 import { addressesAreApart, viaFitsNodes } from './address-rules.ts';
@@ -88,7 +88,7 @@ function* roleIsMeaningful(group: GroupSpec) {
   const onlyConnects = whatIsJudged(role) !== 'answer' && isDeepStrictEqual(portsOf(role), portsOf(health));
   if (objections.length > 0) {
     yield* objections;
-  } else if (isDeepStrictEqual(role, health) || onlyConnects) {
+  } else if (isDeepStrictEqual(asWritten(role), asWritten(health)) || onlyConnects) {
     const cause = 'passes whenever health does, so every healthy node would look active';
     yield at('role', `${cause}; probe something that only the active passes`);
   }
@@ -99,7 +99,7 @@ function* standbyRuns(group: GroupSpec) {
   if (isCold(group)) {
     const orWarm = describeService(group).objections.role ? '' : OR_WARM;
     yield at('ready', `a cold standby runs nothing that could answer; remove ready${orWarm}`);
-  } else if (isDeepStrictEqual(group.ready, group.role)) {
+  } else if (isDeepStrictEqual(asWritten(group.ready), asWritten(group.role))) {
     yield at('ready', 'the same as role, so no standby could be ready; probe whether it has caught up');
   }
 }

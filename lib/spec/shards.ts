@@ -80,7 +80,7 @@ export function watcherOfShard(name: string, shard: number): string {
 
 /** The probes per second that each watcher sends to a group at rest. */
 export function probesPerSecond({ nodes, health, role, ready, position, probeEvery }: GroupSpec): number {
-  const count = (probe: ProbeSpec | undefined) => (probe ? portsOf(probe).length : 0);
+  const count = (probe: ProbeSpec | undefined) => (probe ? Math.max(1, portsOf(probe).length) : 0);
   const standbys = Object.keys(nodes).length - 1;
   const leisurely = count(role) + standbys * (count(health) + count(role) + count(ready));
   const positions = (standbys + 1) * count(position);

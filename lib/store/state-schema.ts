@@ -152,6 +152,7 @@ export const inspection = fieldsOf<Inspection>()({
   running: flag,
   notes: z.array(text).optional(),
   toldOf: number.optional(),
+  checks: z.object({ version: text, at: number }).optional(),
   stopped: flag,
   quarantined: flag,
   freedAt: number.optional(),

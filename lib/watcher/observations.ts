@@ -9,6 +9,7 @@ import {
 import { inspect } from '../effects/commands.ts';
 import { type Job, problemIn } from '../effects/job.ts';
 import { hasHardMethod } from '../failover/state/fence.ts';
+import { hasDocument } from '../spec/group.ts';
 import { readLeases } from '../store/claims.ts';
 import { Table } from '../store/table.ts';
 
@@ -48,7 +49,7 @@ class Gatherer {
     }
     seen.network = await this.attempt("read the VPC's routes and endpoints", false, this.job.network);
     // In parallel, since each unresponsive SSM agent takes the whole timeout.
-    if (spec.service) await Promise.all(Object.entries(hosts).map((each) => this.askGuard(...each)));
+    if (hasDocument(spec)) await Promise.all(Object.entries(hosts).map((each) => this.askGuard(...each)));
     const table = new Table(ports.store, ports.clock, ports.random);
     seen.leases = await this.attempt("read the agents' leases", false, () => readLeases(table, group));
     return seen;

@@ -14,7 +14,7 @@ export function specOf(service, { cold = false, settings = {} } = {}) {
   return groupSchema.parse({
     nodes: { a: { instanceId: 'i-0aaaaaaaaaaaaaaaa' }, b: { instanceId: 'i-0bbbbbbbbbbbbbbbb' } },
     health: { tcp: { port: 80 } },
-    role: cold || service.systemd ? undefined : { http: { port: 80 } },
+    role: cold || !service || service.systemd ? undefined : { http: { port: 80 } },
     service,
     ...settings,
   });

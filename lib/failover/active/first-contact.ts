@@ -6,6 +6,7 @@ import { keepsCopies, nodesAhead, positionOf } from '../data/copies.ts';
 import { recordAsServed, recordAsAdopted } from '../data/succession.ts';
 import { noteSeenActive } from '../data/track.ts';
 import { dropFenceOfActive, recallHardFence } from '../fence/open.ts';
+import { awaitsChecks } from '../state/checks.ts';
 import { prove } from '../state/fence.ts';
 import { inspectionOf } from '../state/inspection.ts';
 import type { Plan } from '../state/plan.ts';
@@ -32,7 +33,8 @@ export function survey(plan: Plan): void {
   const { view } = plan;
   const nodes = nodeNames(view);
   const unheard = nodes.filter(
-    (node) => verdictOf(view, node).health === 'pending' || !inspectionOf(view, node)?.at,
+    (node) =>
+      verdictOf(view, node).health === 'pending' || !inspectionOf(view, node)?.at || awaitsChecks(view, node),
   );
   if (unheard.length > 0) return plan.say(`Taking a first look at ${listed(unheard)}.`);
   const actives = nodes.filter((node) => observedRole(plan, node) === 'active');

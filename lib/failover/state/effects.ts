@@ -33,8 +33,13 @@ export type InstanceChange =
 
 /** Something that a decision wants done to, or learned about, the world. */
 export type Effect =
-  /** It names the active, if there is one. Nothing is waiting for a `routine` one. */
-  | ({ kind: 'inspect'; active?: { ip: string; epoch: number }; urgency?: 'routine' } & NodeRef)
+  /** It names the active, if there is one. Nothing is waiting for a `routine` one. `checks` is the version that it installs. */
+  | ({
+      kind: 'inspect';
+      active?: { ip: string; epoch: number };
+      urgency?: 'routine';
+      checks?: string;
+    } & NodeRef)
   /** Asks only the guard, and a takeover is waiting for its answer. */
   | ({ kind: 'roll-call' } & NodeRef)
   | ({ kind: 'maintenance' } & NodeRef)

@@ -18,6 +18,8 @@ export interface Inspection {
   notes?: string[];
   /** The epoch of the active that it was last told of, so that it has the group's addresses or not. */
   toldOf?: number;
+  /** The version of the group whose checks it was last sent, and when that first ended. */
+  checks?: { version: string; at: Stamp };
   stopped?: boolean;
   quarantined?: boolean;
   /** When it was seen to be out of quarantine again. An inspection that began earlier may say otherwise. */

@@ -49,9 +49,9 @@ function expectations(state: GroupState): string {
 
 const digests = new WeakMap<Settings, string>();
 
-/** A digest of the probe that shows a node's role. A cold service's port does. */
+/** A digest of the probe that shows a node's role. A cold service's port does, or its health check. */
 export function roleSettings(spec: Settings): string {
-  return digest(JSON.stringify(spec.role ?? spec.healthPorts));
+  return digest(JSON.stringify(spec.role ?? (spec.healthPorts.length > 0 ? spec.healthPorts : spec.health)));
 }
 
 /** A digest of the settings which, if mistyped, would make a working node look failed. */

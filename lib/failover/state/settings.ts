@@ -23,6 +23,8 @@ export interface Settings extends HealthSettings {
   ready?: object;
   position?: object;
   healthPorts: number[];
+  /** Whether some probe runs on the nodes, and so works only once an inspection has installed it. */
+  hasChecks: boolean;
   followers?: object;
   firstActive?: string;
   fencing: {

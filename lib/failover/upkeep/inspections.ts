@@ -4,6 +4,7 @@ import { isSameJson } from '../../base/json.ts';
 import { MINUTE, SECOND } from '../../base/time.ts';
 import { unfitness } from '../../guard/notes.ts';
 import { isFailure } from '../../health/detector.ts';
+import { needsChecks } from '../state/checks.ts';
 import { inspectionOf } from '../state/inspection.ts';
 import type { Plan } from '../state/plan.ts';
 import { servingNode } from '../state/roles.ts';
@@ -32,6 +33,7 @@ export function scheduleInspections(plan: Plan): void {
     if (!inspectionOf(view, node)) delete state.inspections[node];
 
   const active = activeToTell(plan);
+  const checks = plan.spec.hasChecks ? plan.group.version : undefined;
   for (const node of nodeNames(view)) {
     const inspection = inspectionOf(view, node);
     const isUp = verdictOf(view, node).health === 'healthy';
@@ -43,9 +45,14 @@ export function scheduleInspections(plan: Plan): void {
       breadcrumb.table === undefined;
     const isFenced = breadcrumb.fences[node]?.undo !== undefined;
     const at = inspection?.at ?? 0;
-    const effect = { kind: 'inspect', ...plan.nodeRef(node), active } as const;
+    const effect = { kind: 'inspect', ...plan.nodeRef(node), active, checks } as const;
     const isUntold = active && inspection?.toldOf !== active.epoch && isUp;
-    if (!at || isUntold || (isUp && isTroubled && !isFenced && plan.now >= at + AFTER_TROUBLE_MS))
+    if (
+      !at ||
+      isUntold ||
+      needsChecks(view, node) ||
+      (isUp && isTroubled && !isFenced && plan.now >= at + AFTER_TROUBLE_MS)
+    )
       plan.start(effect);
     else if (!isAtRest(plan, node) && at < lastTurn(plan, unsettledMs(plan))) plan.start(effect);
     else if (at < lastTurn(plan, AT_REST_MS)) plan.start({ ...effect, urgency: 'routine' });

@@ -62,6 +62,8 @@ export function absorbInspection(draft: Draft, result: ResultOf<'inspect'>): voi
   });
   inspection.seat = seat ?? inspection.seat;
   inspection.toldOf = effect.active?.epoch;
+  if (effect.checks !== undefined && effect.checks !== inspection.checks?.version)
+    inspection.checks = { version: effect.checks, at: draft.now };
   const isNews = startedAt >= (inspection.answeredAt ?? 0);
   if (reply) absorbReply(draft, effect, reply, startedAt);
   if (reply && (isNews || !inspection.notes)) inspection.notes = decisive(reply.notes);

@@ -9,6 +9,7 @@ inspect() {
   job_files=$run_dir/inspect.$self log=$run_dir/inspect.$self.log notes=$run_dir/inspect.$self.notes
   make_directory "$state_dir" 2>/dev/null
   [ "$leased" = no ] || keep_copy 2>/dev/null
+  [ -z "${responder:-}" ] || install_responder
   tend_addresses
   rehearse >>"$notes" 2>/dev/null
   if [ -n "$is_running" ]; then

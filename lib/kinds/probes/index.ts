@@ -1,18 +1,26 @@
 /** The kinds of probe, and what can be known of a probe without running it. */
 import assert from 'node:assert';
 import type { z } from 'zod';
-import { exactlyOne } from '../../base/fields.ts';
+import { command, exactlyOne } from '../../base/fields.ts';
+import { PROBE_NAMES, type ProbeName } from '../../health/probe-errors.ts';
 import { chosen, type ConfigsOf, schemasOf } from '../common/choice.ts';
+import { CHECK_REMEDIES, type CheckProbe, commandCheck } from './check/definition.ts';
 import type { ProbeKind, Remedies } from './common/kind.ts';
 import { HADOOP_REMEDIES, type HadoopProbe, type JmxProbe } from './hadoop/definition.ts';
 import { http, https } from './http/definition.ts';
 import { postgres } from './postgres/definition.ts';
 import { tcp } from './tcp/definition.ts';
 
+export { ownCheck } from './check/definition.ts';
+
 const PROBE_KINDS = { tcp, http, https, postgres } satisfies Record<string, ProbeKind<{ port: number }>>;
 
 /** The settings of each kind, with those that only a service can bring. */
-export type ProbeConfigs = ConfigsOf<typeof PROBE_KINDS> & { hadoop: HadoopProbe; jmx: JmxProbe };
+export type ProbeConfigs = ConfigsOf<typeof PROBE_KINDS> & {
+  hadoop: HadoopProbe;
+  jmx: JmxProbe;
+  check: CheckProbe;
+};
 
 /** One probe, or for a service set one of each member. */
 export type ProbeSpec = Partial<ProbeConfigs> & { set?: MemberProbe[] };
@@ -34,11 +42,34 @@ const positionSchemas = Object.entries(PROBE_KINDS).flatMap(([key, { positionSch
 );
 
 export const probeSchema = exactlyOne(schemasOf(PROBE_KINDS));
-export const positionProbeSchema = exactlyOne(Object.fromEntries(positionSchemas) as PositionSchemas);
+/** A group's own probes may also run on the node, which those of a set's members may not. */
+export const groupProbeSchema = exactlyOne({ ...schemasOf(PROBE_KINDS), command });
+export const positionProbeSchema = exactlyOne({
+  ...(Object.fromEntries(positionSchemas) as PositionSchemas),
+  command,
+});
 
-const remedies = [HADOOP_REMEDIES, ...Object.values(PROBE_KINDS).map((kind) => kind.remedies)].flatMap(
-  (one: Remedies) => Object.entries(one),
-);
+type WrittenProbe = ProbeSpec & { command?: string };
+
+/** A command becomes a check, which watchers ask for by its id. */
+export function resolveProbe(name: ProbeName, written: WrittenProbe | undefined): ProbeSpec | undefined {
+  return written?.command === undefined ? written : commandCheck(name, written.command);
+}
+
+export function asWritten(probe: ProbeSpec | undefined): WrittenProbe | undefined {
+  return probe?.check?.command === undefined ? probe : { command: probe.check.command };
+}
+
+/** Those of a group's probes that run on its nodes. */
+export function checksOf(probes: Partial<Record<ProbeName, ProbeSpec>>): CheckProbe[] {
+  return PROBE_NAMES.flatMap((name) => probes[name]?.check ?? []);
+}
+
+const remedies = [
+  HADOOP_REMEDIES,
+  CHECK_REMEDIES,
+  ...Object.values(PROBE_KINDS).map((kind) => kind.remedies),
+].flatMap((one: Remedies) => Object.entries(one));
 
 export const REMEDIES_OF_KINDS: Remedies = Object.fromEntries(remedies);
 
@@ -48,8 +79,8 @@ assert(
   'Two kinds of probe have a cause of the same name',
 );
 
-/** It is also asked of a probe that has yet to be found valid, and so may have no port. */
-export function portsOf({ set, ...single }: ProbeSpec): number[] {
+/** The service's ports that a probe asks. It is also asked of a probe that has yet to be found valid, and so may have no port. */
+export function portsOf({ set, check: _check, ...single }: ProbeSpec): number[] {
   if (set) return set.flatMap(({ health }) => portsOf(health));
   return Object.values<{ port: number } | undefined>(single).flatMap((config) => config?.port ?? []);
 }

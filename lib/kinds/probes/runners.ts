@@ -2,6 +2,7 @@
 import { type PositionReading, probeError, type Reading } from '../../health/reading.ts';
 import type { Role } from '../../health/report.ts';
 import { chosen } from '../common/choice.ts';
+import { checkRunner } from './check/runner.ts';
 import type { Limits } from './common/connection.ts';
 import type { ProbeRunner, TransitionOutcome } from './common/kind.ts';
 import { hangUp } from './common/open-sockets.ts';
@@ -19,6 +20,7 @@ const RUNNERS: { [Key in keyof ProbeConfigs]: ProbeRunner<ProbeConfigs[Key]> } =
   postgres: postgresRunner,
   hadoop: hadoopRunner,
   jmx: jmxRunner,
+  check: checkRunner(),
 };
 
 /** None of these rejects. `answerMs` counts from the start of the probe. */

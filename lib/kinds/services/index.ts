@@ -9,6 +9,7 @@ import {
   type ServiceKind,
   type UncheckedSetting,
   USUAL_DEFAULTS,
+  USUAL_INSPECT_MS,
   WITHOUT_COMMANDS,
 } from './common/kind.ts';
 import { hbase, hdfs, yarn } from './hadoop/definition.ts';
@@ -37,7 +38,7 @@ const NO_SERVICE: ServiceFacts = {
   },
   guardsItsData: false,
   units: [],
-  inspectMs: 0,
+  inspectMs: USUAL_INSPECT_MS,
 };
 
 export function describeService({ service, role }: { service?: ServiceSpec; role?: object }): ServiceFacts {

@@ -4,6 +4,7 @@ import { isListening, type Listener, LOOPBACK, reservePort } from '../os/loopbac
 import { killOwned } from '../os/processes.ts';
 import type { Host, HostKind, HostSpec, Place } from './host.ts';
 import { ServiceProcesses } from './service-processes.ts';
+import { enabledSockets, type Sockets, startSocket } from './sockets.ts';
 
 /** A host that is only processes of this machine, listening on loopback ports of their own. */
 export const processHost: HostKind = async (spec) => {
@@ -33,15 +34,23 @@ function portsOf({ services }: HostSpec): number[] {
 /** The processes and files of a host, on whichever network. */
 export function hostAt(spec: HostSpec, place: Place): Host {
   const runDirectory = join(spec.directory, 'run');
+  const sockets: Sockets = {
+    unitDirectory: join(spec.directory, 'units'),
+    runDirectory,
+    owner: join(spec.directory, 'sockets'),
+    ip: place.ip,
+  };
   const env = {
     ...spec.env,
     ...Object.fromEntries(portsOf(spec).map((port) => [`PORT_${port}`, String(place.portFor(port))])),
     UNDERSTUDY_STATE_DIR: join(spec.directory, 'state'),
     UNDERSTUDY_RUN_DIR: runDirectory,
+    UNDERSTUDY_UNIT_DIR: sockets.unitDirectory,
+    UNDERSTUDY_LOCAL_SOCKETS: JSON.stringify(sockets),
     // Every host gets it, so that no command meant for a follower reaches this machine's own.
     UNDERSTUDY_HOSTS_FILE: join(spec.directory, 'hosts'),
   };
-  mkdirSync(spec.directory, { recursive: true });
+  mkdirSync(sockets.unitDirectory, { recursive: true });
   writeFileSync(env.UNDERSTUDY_HOSTS_FILE, '127.0.0.1 localhost\n');
   const services = new Map(
     spec.services.map((service) => [service.group, new ServiceProcesses(service, { ...spec, env }, place)]),
@@ -59,6 +68,7 @@ export function hostAt(spec: HostSpec, place: Place): Host {
       for (const directory of [runDirectory, env.UNDERSTUDY_STATE_DIR]) {
         mkdirSync(directory, { recursive: true });
       }
+      for (const unit of enabledSockets(sockets)) await startSocket(sockets, unit, env, place.enter());
       for (const service of services.values()) service.boot();
     },
     powerOff: () => killOwned(spec.directory),

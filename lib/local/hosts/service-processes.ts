@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { built } from '../../base/built.ts';
+import { quote } from '../../guard/shell.ts';
 import type { DocumentResult } from '../model/machines.ts';
 import { killOwned, ownedBy, signalAll, spawnOwned } from '../os/processes.ts';
 import type { HostedService, HostSpec, Place } from './host.ts';
@@ -34,6 +35,7 @@ export class ServiceProcesses {
       writeFileSync(join(bin, program), readFileSync(built(`lib/local/hosts/bin/${program}`)), {
         mode: 0o755,
       });
+    const environmentFile = join(this.#directory, 'environment');
     const unit: Unit = {
       command: service.boot ?? '',
       cwd: spec.cwd,
@@ -54,7 +56,10 @@ export class ServiceProcesses {
       UNDERSTUDY_LOCAL_UNIT_PROGRAM: built('lib/local/hosts/unit.js'),
       UNDERSTUDY_LOCAL_UNIT: JSON.stringify(unit),
       UNDERSTUDY_LOCAL_UNITS: service.units?.join(' ') ?? '',
+      UNDERSTUDY_LOCAL_SOCKET_PROGRAM: built('lib/local/hosts/socket-unit.js'),
+      UNDERSTUDY_ENVIRONMENT_FILE: environmentFile,
     };
+    writeFileSync(environmentFile, asScript(this.#env, spec.cwd), { mode: 0o600 });
   }
 
   boot(): void {
@@ -109,6 +114,16 @@ export class ServiceProcesses {
   #launch(stdout: string, stderr: string) {
     return { cwd: this.#spec.cwd, env: this.#env, output: { stdout, stderr }, enter: this.#place.enter() };
   }
+}
+
+/** Gives a check, which the responder runs, the surroundings of the group's commands. */
+function asScript(env: NodeJS.ProcessEnv, cwd: string): string {
+  const exports = Object.entries(env).flatMap(([name, value]) =>
+    value !== undefined && /^(?!UNDERSTUDY_LOCAL_OWNER$|UID$|SHELLOPTS$)[A-Za-z_]\w*$/.test(name)
+      ? `export ${name}=${quote(value)}\n`
+      : [],
+  );
+  return `${exports.join('')}cd ${quote(cwd)}\n`;
 }
 
 function tail(log: string): string {

@@ -16,7 +16,17 @@ export function joinNetwork(route: Route): void {
 
   async function dial(socket: Socket, options: TcpNetConnectOpts, host: string): Promise<void> {
     const port = await retransmit(socket, () => route(host, Number(options.port)));
-    if (port !== undefined) connect.call(socket, { ...options, host: LOOPBACK, port });
+    if (port === undefined) return;
+    connect.call(socket, { ...options, host: LOOPBACK, port });
+    // A partition cuts a connection that is kept for further requests too.
+    const write = socket._write.bind(socket);
+    socket._write = (...words) => {
+      if (socket.bytesRead === 0) return write(...words);
+      retransmit(socket, () => route(host, Number(options.port))).then(
+        (way) => way !== undefined && write(...words),
+        (error: Error) => socket.destroy(error),
+      );
+    };
   }
 
   Socket.prototype.connect = function (this: Socket, ...args: unknown[]) {

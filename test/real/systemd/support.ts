@@ -2,7 +2,7 @@ import { expect, onTestFinished } from 'vitest';
 import { findingsOf } from '../../../lib/guard/notes.ts';
 import { guardParameters, parseGuardReply } from '../../../lib/guard/protocol.ts';
 import { guestAddresses } from '../../../lib/kinds/resources/index.ts';
-import { notedService, probePorts } from '../../../lib/spec/deployment.ts';
+import { notedService, servicePorts } from '../../../lib/spec/deployment.ts';
 import { guardDocument } from '../../../lib/spec/document.ts';
 import { render, specOf } from '../../support/guard-node.ts';
 import { Container } from './container.ts';
@@ -33,7 +33,7 @@ export function guardOn(container: Container, service, settings = {}) {
       epoch,
       boot,
       timeoutMs: 60_000,
-      ports: probePorts(spec),
+      ports: servicePorts(spec),
       addresses: guestAddresses(spec.addresses),
       ...more,
     };
@@ -51,6 +51,7 @@ export function guardOn(container: Container, service, settings = {}) {
   }
   return {
     group,
+    spec,
     send,
     order,
     /** The outcome, with the reason if it is a failure. */

@@ -52,7 +52,8 @@ export interface OwnProbes {
   health: ProbeSpec;
   role?: ProbeSpec;
   ready?: ProbeSpec;
-  replaces: ('health' | 'role' | 'ready')[];
+  position?: ProbeSpec;
+  replaces: ('health' | 'role' | 'ready' | 'position')[];
   why: string;
 }
 

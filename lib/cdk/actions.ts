@@ -5,8 +5,8 @@ import { addressGrants } from '../kinds/resources/index.ts';
 import type { CheckedGroup } from './checked-group.ts';
 
 /** `actions` includes `onInterfaces`. */
-export function actionsOf({ spec, config }: CheckedGroup) {
-  const { fencing, service } = spec;
+export function actionsOf({ spec, config, document }: CheckedGroup) {
+  const { fencing } = spec;
   const moves = addressGrants(config.addresses ?? [], (_, id) => id);
   const stops = fencing.methods.includes('stop');
   const onInterfaces = [
@@ -17,7 +17,7 @@ export function actionsOf({ spec, config }: CheckedGroup) {
     ...onInterfaces,
     ...moves.actions,
     ...(stops ? ['ec2:StopInstances', 'ec2:StartInstances', 'ec2:DescribeInstanceAttribute'] : []),
-    ...(service ? ['ssm:SendCommand'] : []),
+    ...(document ? ['ssm:SendCommand'] : []),
     ...(parametersOf(spec).length > 0 ? ['ssm:GetParameter'] : []),
   ];
   return { actions, onInterfaces };

@@ -1,5 +1,6 @@
 /** What a node's guard has found out about it. A note is a code and its subjects, such as `mount srv.mount`. */
 import type { Finding } from '../base/findings.ts';
+import { RESPONDER_PORT } from './checks.ts';
 
 interface Meaning {
   /** `unfit`: a promotion there cannot work, so the node is no candidate. */
@@ -126,6 +127,12 @@ const READERS: Record<string, Reader> = {
     fact: 'the service has no data',
     remedy: "Copy the active's with `understudy rejoin GROUP NODE`.",
   }),
+  'no-responder': () => ({
+    weight: 'blocker',
+    check: 'responder',
+    fact: "the responder, which runs the group's checks, cannot be installed",
+    remedy: `See \`systemctl status understudy-responder.socket\` there. It needs systemd, port ${RESPONDER_PORT}, and to write in /etc/systemd/system.`,
+  }),
   unchecked: () => ({
     weight: 'warning',
     check: 'inconclusive',
@@ -208,6 +215,6 @@ export function rejoinNews(node: string, notes: string[] = []): string[] {
 
 /** The notes that a decision depends on, which are the only ones worth storing. */
 export function decisive(notes: string[] = []): string[] | undefined {
-  const kept = notes.filter((note) => unfitness([note]) ?? heldUnit([note]));
+  const kept = notes.filter((note) => unfitness([note]) ?? heldUnit([note]) ?? note === 'no-responder');
   return kept.length > 0 ? kept : undefined;
 }

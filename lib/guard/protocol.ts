@@ -47,7 +47,7 @@ export interface NodeCommand {
   activeIp?: string;
   /** For `unseat`, which sees it as UNDERSTUDY_SEAT. */
   seat?: string;
-  /** For a service set: the member to promote, or the members to restart. */
+  /** For a service set: the member to promote, or the members to restart. For `inspect`: the watchers' subnets. */
   members?: string[];
   /** Every node's private address, by name. Only where Understudy manages replication, as is `order`. */
   peers?: Record<string, string>;

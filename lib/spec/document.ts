@@ -12,6 +12,7 @@ import { mountsScript, type ServiceScripts } from '../guard/service-scripts.ts';
 import { programsOf, quote, source } from '../guard/shell.ts';
 import { isCold } from '../health/settings.ts';
 import { scriptsFor } from '../kinds/services/scripts.ts';
+import { checkInstaller } from './checks.ts';
 import { fenceScript } from './fence-command.ts';
 import type { GroupSpec } from './group.ts';
 
@@ -61,19 +62,18 @@ const REPLICATION_PARAMETERS = {
 
 /** The content of a group's Command document. Whoever may send it can run these commands and no others. */
 export function guardDocument(spec: GroupSpec): CommandDocument {
-  const { replicate } = scriptsOf(spec);
-  const replication =
-    replicate === undefined
-      ? []
-      : [
-          `export UNDERSTUDY_PEERS='{{ peers }}'; order='{{ order }}' on_replicate=${quote(replicate)}`,
-          source('guard/scripts/replicate.sh'),
-        ];
-  const runCommand = ['#!/bin/sh', ...settings(spec), ...replication, ...GUARD_FILES.map(source)];
+  const scripts = scriptsOf(spec);
+  const runCommand = [
+    '#!/bin/sh',
+    ...settings(spec, scripts),
+    ...checkInstaller(spec, scripts),
+    ...replication(scripts),
+    ...GUARD_FILES.map(source),
+  ];
   const document: CommandDocument = {
     schemaVersion: '2.2',
-    description: 'Promotes and demotes one service for Understudy, refusing late and repeated commands.',
-    parameters: { ...PARAMETERS, ...(replicate !== undefined && REPLICATION_PARAMETERS) },
+    description: "Runs a group's commands for Understudy.",
+    parameters: { ...PARAMETERS, ...(scripts.replicate !== undefined && REPLICATION_PARAMETERS) },
     mainSteps: [
       {
         action: 'aws:runShellScript',
@@ -127,13 +127,11 @@ function parameter(allowedPattern: string) {
 }
 
 export function scriptsOf({ service, nodes, traits }: GroupSpec): ServiceScripts {
-  if (!service) throw new TypeError('a group without a service has no commands, and so no document');
-  return scriptsFor(service, { nodes: Object.keys(nodes), traits });
+  return service ? scriptsFor(service, { nodes: Object.keys(nodes), traits }) : {};
 }
 
 /** The variables that guard.sh expects. */
-function settings(spec: GroupSpec): string[] {
-  const scripts = scriptsOf(spec);
+function settings(spec: GroupSpec, scripts: ServiceScripts): string[] {
   const baked = {
     cold: isCold(spec) ? 'yes' : 'no',
     leased: spec.fencing.methods.includes('lease') ? 'yes' : 'no',
@@ -147,7 +145,7 @@ function settings(spec: GroupSpec): string[] {
     on_revive: scripts.revive,
     on_unseat: scripts.unseat,
     is_running: scripts.running,
-    on_check: `${mountsScript(isCold(spec))}\n${scripts.check ?? ''}`,
+    on_check: `${spec.service ? mountsScript(isCold(spec)) : ''}\n${scripts.check ?? ''}`,
     programs: [...(scripts.programs ?? []), ...programsOf([spec.fencing.command])].join(' '),
     library: `${source('guard/scripts/helpers.sh')}\n${scripts.library ?? ''}`,
     scoped: scripts.startsDaemons === false && spec.fencing.command === undefined ? 'no' : 'yes',
@@ -157,5 +155,13 @@ function settings(spec: GroupSpec): string[] {
     "deadline='{{ deadline }}' timeout='{{ timeout }}' meant_boot='{{ boot }}' active_ip='{{ activeIp }}'",
     "victim='{{ victim }}' members='{{ members }}'",
     ...Object.entries(baked).map(([variable, text]) => `${variable}=${quote(text ?? '')}`),
+  ];
+}
+
+function replication({ replicate }: ServiceScripts): string[] {
+  if (replicate === undefined) return [];
+  return [
+    `export UNDERSTUDY_PEERS='{{ peers }}'; order='{{ order }}' on_replicate=${quote(replicate)}`,
+    source('guard/scripts/replicate.sh'),
   ];
 }

@@ -2,7 +2,7 @@
 import { parametersOf } from '../kinds/probes/index.ts';
 import { anyNeeds, describeAddress } from '../kinds/resources/index.ts';
 import { endpointsCost } from './cost.ts';
-import type { GroupConfig } from './group.ts';
+import { type GroupConfig, hasDocument } from './group.ts';
 
 export const ENDPOINT_SERVICES = ['dynamodb', 'ec2', 'ssm', 'ssmmessages', 'route53'] as const;
 export type EndpointService = (typeof ENDPOINT_SERVICES)[number];
@@ -28,12 +28,12 @@ export interface Paths {
   warnings: string[];
 }
 
-export function servicesFor(group: GroupConfig): EndpointService[] {
-  const { service, followers, addresses = [] } = group;
-  const runsCommands = Boolean(service ?? followers);
+export function servicesFor(config: GroupConfig): EndpointService[] {
+  const { followers, addresses = [] } = config;
+  const runsCommands = hasDocument(config) || followers !== undefined;
   return [
     ...(['dynamodb', 'ec2'] as const),
-    ...(runsCommands || parametersOf(group).length > 0 ? (['ssm'] as const) : []),
+    ...(runsCommands || parametersOf(config).length > 0 ? (['ssm'] as const) : []),
     ...(runsCommands ? (['ssmmessages'] as const) : []),
     ...(anyNeeds(addresses, 'route53') ? (['route53'] as const) : []),
   ];

@@ -1,5 +1,5 @@
-import { networkProber } from '../../lib/kinds/probes/runners.ts';
 import { positionProbeSchema, probeSchema } from '../../lib/kinds/probes/index.ts';
+import { networkProber } from '../../lib/kinds/probes/runners.ts';
 import { IP, PATIENT } from '../unit/hadoop/support.ts';
 
 /** A password whose parameter's name is its value, after a slash. */

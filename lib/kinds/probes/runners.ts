@@ -3,6 +3,7 @@ import { type Clock, systemClock } from '../../base/time.ts';
 import { type Miss, type PositionReading, probeError, type Reading } from '../../health/reading.ts';
 import type { Role } from '../../health/report.ts';
 import { chosen } from '../common/choice.ts';
+import { checkRunner } from './check/runner.ts';
 import type { Limits } from './common/connection.ts';
 import type { ProbeRunner, Reveal, TransitionOutcome } from './common/kind.ts';
 import { Logins } from './common/logins.ts';
@@ -24,6 +25,7 @@ const RUNNERS: { [Key in keyof ProbeConfigs]: ProbeRunner<ProbeConfigs[Key]> } =
   redis: redisRunner,
   hadoop: hadoopRunner,
   jmx: jmxRunner,
+  check: checkRunner(),
 };
 
 /** None of these rejects. `answerMs` counts from the start of the probe. */

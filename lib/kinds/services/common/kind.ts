@@ -53,7 +53,8 @@ export interface OwnProbes {
   health: ProbeSpec;
   role?: ProbeSpec;
   ready?: ProbeSpec;
-  replaces: ('health' | 'role' | 'ready')[];
+  position?: ProbeSpec;
+  replaces: ('health' | 'role' | 'ready' | 'position')[];
   why: string;
 }
 

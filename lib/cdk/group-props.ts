@@ -315,4 +315,10 @@ export interface Restart {
 export interface LocalOptions {
   /** The shell command that starts the service on $HOST and $PORT. */
   readonly boot: string;
+  /**
+   * The service's own port, to which the group's addresses lead. It listens on $PORT_<port> in its place.
+   *
+   * @default - the health probe's port
+   */
+  readonly port?: number;
 }

@@ -110,7 +110,7 @@ async function assemble(config: Config, options: LocalCloudOptions, defer: Defer
   };
   for (const instance of instances) {
     signal?.throwIfAborted();
-    await vpc.launch(instance, hostSpec);
+    await vpc.launch(instance, instances, hostSpec);
   }
   await vpc.allocateAddresses();
   await stack.deploy(signal);

@@ -4,9 +4,9 @@ import type { Config } from '../config/load.ts';
 import { isCold } from '../health/settings.ts';
 import { portsOf } from '../kinds/probes/index.ts';
 import { describeService } from '../kinds/services/index.ts';
-import { probePorts } from '../spec/deployment.ts';
 import type { GroupSpec } from '../spec/group.ts';
 import type { HostedService } from './hosts/host.ts';
+import { groupPorts } from './ports.ts';
 
 export interface InstanceSpec {
   instanceId: string;
@@ -99,7 +99,7 @@ function serviceOf(group: string, node: string, spec: GroupSpec): HostedService 
       systemd ? { name, unit: systemd, port: portsOf(health)[0] } : [],
     ),
     isLeased,
-    ports: probePorts(spec),
+    ports: groupPorts(spec),
   };
 }
 

@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { awsId, command, distinct, duration, name } from '../base/fields.ts';
+import { awsId, command, distinct, duration, name, port } from '../base/fields.ts';
 import { MINUTE, SECOND } from '../base/time.ts';
 import { type FenceMethod, hasRoles, type Requirement } from '../failover/state/settings.ts';
 import { followers } from '../guard/followers.ts';
@@ -100,7 +100,7 @@ export const groupFields = z.strictObject({
   restart: z
     .strictObject({ first: z.boolean().optional(), attempts: z.int().min(0).max(10).default(3) })
     .prefault({}),
-  local: z.strictObject({ boot: command }).optional(),
+  local: z.strictObject({ boot: command, port: port.optional() }).optional(),
 });
 
 const DEFAULT_METHODS: Record<Requirement, FenceMethod[]> = {

@@ -12,14 +12,27 @@ export interface HostedService {
   members?: { name: string; unit: string; port: number | undefined }[];
   /** Whether it needs the agent. */
   isLeased?: boolean;
-  /** The ports that the group's probes name, the health probe's first. */
+  /** The group's ports, the health probe's first. */
   ports: number[];
+}
+
+/** A node of a group, as one host reaches it. */
+export interface Peer {
+  node: string;
+  privateIp: string;
+  host: string;
+  ports: number[];
+  servicePort: number;
+  /** The loopback port that leads to each of its ports. A host needs none to itself, or on a real network. */
+  links: Map<number, number>;
 }
 
 export interface HostSpec {
   instanceId: string;
   privateIp: string;
   services: HostedService[];
+  /** By group, its nodes. */
+  peers: Record<string, Peer[]>;
   /** For the host's own files. It owns the host's processes. */
   directory: string;
   /** Where commands run, and with what environment. */
@@ -37,7 +50,7 @@ export interface Host {
   /** The loopback port that stands for one of its own. */
   portFor(port: number): number | undefined;
   /** Runs a script as the SSM agent does. Never rejects. */
-  run(group: string, script: string, timeoutMs: number): Promise<DocumentResult>;
+  run(group: string, script: string, timeoutMs: number, activeIp?: string): Promise<DocumentResult>;
   crash(group: string): Promise<void>;
   freeze(group: string): void;
   /** Thaws the group's service, or runs its boot command again if it is gone. */
@@ -53,8 +66,6 @@ export interface Place {
   isListening(port: number): Promise<boolean>;
   /** The words that, put before a command, run it there. */
   enter(): string[];
-  /** More for a group's environment. */
-  variables(group: string): Record<string, string>;
 }
 
 export type HostKind = (spec: HostSpec) => Promise<Host>;

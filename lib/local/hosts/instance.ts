@@ -39,7 +39,8 @@ export class Instance {
   /** A host that is not running never answers. Its agent takes the command up again when it boots. */
   run(run: DocumentRun): Promise<DocumentResult> {
     if (!this.#running || this.#closed) return new Promise(() => {});
-    return this.host.run(run.parameters.group ?? '', run.script(), run.timeoutMs);
+    const { group = '', activeIp } = run.parameters;
+    return this.host.run(group, run.script(), run.timeoutMs, activeIp);
   }
 
   setPower(powered: boolean): Promise<void> {

@@ -16,7 +16,6 @@ export const processHost: HostKind = async (spec) => {
     portFor: (port) => reserved.get(port)?.port,
     isListening,
     enter: () => [],
-    variables: () => ({}),
   });
   return {
     ...host,
@@ -63,9 +62,9 @@ export function hostAt(spec: HostSpec, place: Place): Host {
     },
     powerOff: () => killOwned(spec.directory),
     portFor: (port) => place.portFor(port),
-    async run(group, script, timeoutMs) {
+    async run(group, script, timeoutMs, activeIp) {
       try {
-        return await serviceOf(group).run(script, timeoutMs);
+        return await serviceOf(group).run(script, timeoutMs, activeIp);
       } catch (error) {
         return { exitCode: 1, stdout: '', stderr: String(error) };
       }

@@ -5,7 +5,8 @@ import { delimiter, dirname, join } from 'node:path';
 import { built } from '../../base/built.ts';
 import type { DocumentResult } from '../model/machines.ts';
 import { killOwned, ownedBy, signalAll, spawnOwned } from '../os/processes.ts';
-import type { HostedService, HostSpec, Place } from './host.ts';
+import type { HostedService, HostSpec, Peer, Place } from './host.ts';
+import { activeVariables, peerVariables } from './peers.ts';
 import type { Unit } from './unit.ts';
 
 /** One group's processes on a host: its boot command, its SSM commands, and whatever those start. */
@@ -13,6 +14,7 @@ export class ServiceProcesses {
   readonly #service: HostedService;
   readonly #spec: HostSpec;
   readonly #place: Place;
+  readonly #peers: Peer[];
   readonly #directory: string;
   readonly #bootOwner: string;
   readonly #log: string;
@@ -24,6 +26,7 @@ export class ServiceProcesses {
     this.#service = service;
     this.#spec = spec;
     this.#place = place;
+    this.#peers = spec.peers[service.group] ?? [];
     this.#directory = join(spec.directory, 'services', service.group);
     this.#bootOwner = join(this.#directory, 'boot');
     this.#log = join(this.#directory, `${service.node}.log`);
@@ -44,7 +47,7 @@ export class ServiceProcesses {
     this.#env = {
       ...spec.env,
       PATH: [bin, spec.env.PATH, dirname(process.execPath)].filter(Boolean).join(delimiter),
-      ...place.variables(service.group),
+      ...peerVariables(this.#peers, place),
       HOST: place.ip,
       PORT: spec.env[`PORT_${service.ports[0]}`],
       UNDERSTUDY_GROUP: service.group,
@@ -69,11 +72,12 @@ export class ServiceProcesses {
   }
 
   /** Output goes to files, since a daemon that the script starts would hold a pipe open. */
-  async run(script: string, timeoutMs: number): Promise<DocumentResult> {
+  async run(script: string, timeoutMs: number, activeIp?: string): Promise<DocumentResult> {
     const scratch = join(this.#directory, randomUUID());
     const [file, stdout, stderr] = [`${scratch}.sh`, `${scratch}.out`, `${scratch}.err`];
     writeFileSync(file, `${script}\n`);
-    const shell = spawnOwned(this.#directory, '/bin/sh', [file], this.#launch(stdout, stderr));
+    const env = { ...this.#env, ...activeVariables(this.#peers, this.#place, activeIp) };
+    const shell = spawnOwned(this.#directory, '/bin/sh', [file], { ...this.#launch(stdout, stderr), env });
     const exit = once(shell, 'exit') as Promise<[number | null]>;
     const { pid } = shell;
     if (pid === undefined) return exit.then(() => ({ exitCode: 1, stdout: '', stderr: '' }));

@@ -13,7 +13,7 @@
  *     await rig.close();
  *
  * The rig's addresses exist only inside it: use them in `run` and `start`, never from the calling process.
- * A node's commands see HOST, PORT, and each node of the group as HOST_<node>.
+ * A node's commands see HOST, PORT, and each node of the group as HOST_<node> and PORT_<node>.
  */
 import { join } from 'node:path';
 import { describeAddress } from '../../../lib/kinds/resources/index.ts';

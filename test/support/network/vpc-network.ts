@@ -3,7 +3,7 @@ import { asRange } from '../../../lib/base/cidr.ts';
 import { guestAddresses } from '../../../lib/kinds/resources/index.ts';
 import type { Host, HostSpec } from '../../../lib/local/hosts/host.ts';
 import { hostAt } from '../../../lib/local/hosts/process-host.ts';
-import { instancesFor, zoneLetter } from '../../../lib/local/instances.ts';
+import { zoneLetter } from '../../../lib/local/instances.ts';
 import type { Enclosure } from '../../../lib/local/lambda/function.ts';
 import type { ModelInterface } from '../../../lib/local/model/fleet.ts';
 import type { Way } from '../../../lib/local/model/security-groups.ts';
@@ -56,9 +56,7 @@ export class VpcNetwork implements Network {
       endpointUrl,
       vpc.model.route53,
     );
-    vpc.model.ec2.securityGroups.authorize(NODE_GROUP, [
-      { IpProtocol: '-1', IpRanges: [{ CidrIp: LAN }], UserIdGroupPairs: [{ GroupId: NODE_GROUP }] },
-    ]);
+    vpc.model.ec2.securityGroups.authorize(NODE_GROUP, [{ IpProtocol: '-1', IpRanges: [{ CidrIp: LAN }] }]);
     for (const subnet of vpc.config.subnetIds.keys()) {
       const name = zoneLetter(subnet);
       const watcher = await this.#site.addMachine({
@@ -82,7 +80,6 @@ export class VpcNetwork implements Network {
       hostAt(plan, {
         ip,
         portFor: (port) => port,
-        variables: (group) => this.#addressesIn(group),
         enter: () => machine.namespace.enter,
         isListening: async (port) => (await machine.namespace.run(`ss -Hltn sport = :${port}`)) !== '',
       });
@@ -144,15 +141,6 @@ export class VpcNetwork implements Network {
       floating: [...this.#floating].filter((range) => range.endsWith('/32') && !guarded.includes(range)),
     });
     return machine.namespace.keep('firewall', script);
-  }
-
-  #addressesIn(group: string): Record<string, string> {
-    const variables = instancesFor(this.vpc.config).flatMap(({ privateIp, services }) =>
-      services
-        .filter((service) => service.group === group)
-        .map(({ node }) => [`HOST_${node.replaceAll('-', '_')}`, privateIp] as const),
-    );
-    return Object.fromEntries(variables);
   }
 
   #membersOf(groupId: string): string[] {

@@ -32,7 +32,7 @@ const command = new Command('npm run bench --')
   .option('--explain', "show the calls in series in each of Understudy's rows")
   .option('--json', 'print every run as JSON')
   .option('--save <file>', 'write that JSON to a file as well')
-  .addHelpText('after', `\nRows:\n${ROWS.map(({ id, title }) => `  ${id.padEnd(24)}${title}`).join('\n')}`)
+  .addHelpText('after', `\nRows:\n${ROWS.map(({ id, title }) => `  ${id.padEnd(28)}${title}`).join('\n')}`)
   .exitOverride(({ exitCode }) => process.exit(exitCode && 2))
   .parse();
 
@@ -66,7 +66,8 @@ try {
   console.log(options.json ? json : table(result));
   if (options.explain) console.error(explanation(result));
   if (options.save) writeFileSync(options.save, `${json}\n`);
-  if (result.rows.some(({ met, errors }) => met === false || errors.length > 0)) process.exitCode = 1;
+  if (result.rows.some(({ met, lossMet, errors }) => met === false || lossMet === false || errors.length > 0))
+    process.exitCode = 1;
 } catch (error) {
   console.error(messageOf(error));
   process.exitCode = error instanceof UsageError ? error.exitCode : 1;

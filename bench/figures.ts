@@ -1,12 +1,12 @@
 /** From answers to outages, and from outages to verdicts. Pure. */
-import type { Answer, Fault, Target } from './row.ts';
+import type { Answer, AnyFault, LossTarget, Target } from './row.ts';
 import type { Step } from './series.ts';
 
 /** How long answers must keep coming before an outage counts as over. */
 const HOLD_MS = 500;
 
 export interface Strike {
-  fault: Fault;
+  fault: AnyFault;
   /** Just before the fault was injected, and once it was in effect. */
   from: number;
   to: number;
@@ -19,6 +19,10 @@ export interface Gap {
 
 export interface Run {
   outageMs: number;
+  /** Service came back only after the fault was healed, so the outage is a lower bound. */
+  gaveUp?: boolean;
+  /** Acknowledged, and missing from the final primary. */
+  lostWrites?: number;
   /** Understudy's calls in series, timed from the start of the outage. */
   series?: Step[];
   review?: string;
@@ -28,6 +32,7 @@ export interface Summary {
   name: string;
   medianMs: number;
   worstMs: number;
+  lostWrites?: { median: number; worst: number };
   runs: Run[];
 }
 
@@ -43,6 +48,8 @@ export interface RowResult extends Verdict {
   id: string;
   title: string;
   target?: Target;
+  mayLose?: LossTarget;
+  lossMet?: boolean;
   ours?: Summary;
   modelled?: Summary;
   peers: Summary[];
@@ -76,7 +83,9 @@ export function median(numbers: number[]): number {
 
 export function summarise(name: string, runs: Run[]): Summary {
   const outages = runs.map(({ outageMs }) => outageMs);
-  return { name, medianMs: median(outages), worstMs: Math.max(...outages), runs };
+  const losses = runs.flatMap(({ lostWrites }) => lostWrites ?? []);
+  const lostWrites = losses.length > 0 ? { median: median(losses), worst: Math.max(...losses) } : undefined;
+  return { name, medianMs: median(outages), worstMs: Math.max(...outages), lostWrites, runs };
 }
 
 export function judge(target: Target | undefined, ours: Summary | undefined, peers: Summary[]): Verdict {
@@ -87,6 +96,16 @@ export function judge(target: Target | undefined, ours: Summary | undefined, pee
   if ('ratio' in target) return { ratio, met: ratio === undefined ? undefined : ratio <= target.ratio };
   const beyondMs = ours.medianMs - target.thresholdMs;
   return { ratio, beyondMs, met: beyondMs < target.beyondMs };
+}
+
+export function judgeLoss(
+  target: LossTarget | undefined,
+  ours: Summary | undefined,
+  peers: Summary[],
+): boolean | undefined {
+  const limits = target === 'nothing' ? [0] : peers.flatMap(({ lostWrites }) => lostWrites?.worst ?? []);
+  if (!target || !ours?.lostWrites || limits.length === 0) return undefined;
+  return ours.lostWrites.worst <= Math.min(...limits);
 }
 
 /** The run in the middle, or the slower of two. */

@@ -2,13 +2,13 @@
 import { setTimeout as delay } from 'node:timers/promises';
 import { startRig } from '../test/support/network/rig.ts';
 import { outageAfter, type Run } from './figures.ts';
-import type { Cluster, Contender, Fault } from './row.ts';
+import type { AnyFault, Cluster, Contender } from './row.ts';
 import { callsInSeries, type TimedCall } from './series.ts';
 import { until } from './until.ts';
 
 export async function measure(
   contender: Contender,
-  fault: Fault,
+  fault: AnyFault,
   count: number,
   tell: (run: Run) => void,
 ): Promise<Run[]> {
@@ -19,10 +19,10 @@ export async function measure(
     try {
       const cluster = await contender.start(rig);
       for (const phase of phases.slice(runs.length)) {
-        const run = await strike(cluster, fault, phase * contender.periodMs);
+        const run = await strike(cluster, fault, phase * contender.periodMs, contender.giveUpMs);
         tell(run);
         if (runs.push(run) === count || !cluster.heal) break;
-        await cluster.heal(fault);
+        if (!cluster.countLost) await cluster.heal(fault);
       }
     } finally {
       await rig.close();
@@ -36,7 +36,12 @@ function spreadPhases(count: number): number[] {
   return Array.from({ length: count }, (_, part) => (part + Math.random()) / count);
 }
 
-async function strike(cluster: Cluster, fault: Fault, waitMs: number): Promise<Run> {
+async function strike(
+  cluster: Cluster<AnyFault>,
+  fault: AnyFault,
+  waitMs: number,
+  giveUpMs = Infinity,
+): Promise<Run> {
   await cluster.settle();
   const settledAt = Date.now();
   await until('the client to be served', () => (cluster.answers().at(-1)?.at ?? 0) > settledAt);
@@ -54,11 +59,23 @@ async function strike(cluster: Cluster, fault: Fault, waitMs: number): Promise<R
   const from = Date.now();
   await cluster.inject(fault);
   const struck = { fault, from, to: Date.now() };
-  const outage = await until('service to come back', () => outageAfter(cluster.answers(), struck));
+  const look = () => outageAfter(cluster.answers(), struck);
+  let outage = await until('service to come back', () => look() ?? Date.now() > from + giveUpMs);
+  const gaveUp = outage === true || undefined;
   stopRecording?.();
+  let lostWrites: number | undefined;
+  if (cluster.countLost) {
+    // A deposed primary's writes are lost only when it rejoins, and its return may cost a longer outage.
+    await cluster.heal?.(fault);
+    await cluster.settle();
+    lostWrites = await cluster.countLost();
+  }
+  if (cluster.countLost || outage === true) outage = await until('service to stay', look);
   const { words: review, toldAt } = (await cluster.review?.(outage)) ?? {};
   return {
     outageMs: outage.to - outage.from,
+    gaveUp,
+    lostWrites,
     series: cluster.cloud && callsInSeries(record, outage, toldAt),
     review,
   };

@@ -2,11 +2,14 @@ import { keepalived } from './contenders/keepalived.ts';
 import { pacemaker } from './contenders/pacemaker.ts';
 import {
   modelled,
+  thresholdMs,
+  TUNING,
   understudy,
   WITH_IMPATIENT_ROLES,
   WITH_ROLES,
   WITHOUT_ROLES,
 } from './contenders/understudy.ts';
+import { DATABASE_ROWS } from './databases/rows.ts';
 import { HDFS_ROWS } from './hdfs/rows.ts';
 import { HALF, type Row } from './row.ts';
 
@@ -26,9 +29,6 @@ const ROLES = {
 };
 const BOTH_PEERS = { peers: [KEEPALIVED, PACEMAKER] };
 
-/** The least that keepalived's checks and Corosync's token hold to. */
-const thresholdMs = 1000;
-const TUNING = { probeEvery: '50ms', failAfter: { silent: `${thresholdMs}ms`, hung: `${thresholdMs}ms` } };
 const target = { thresholdMs, beyondMs: 100 };
 const TUNED_PLAIN = {
   ours: understudy({ ...WITHOUT_ROLES, ...TUNING }),
@@ -70,4 +70,5 @@ export const ROWS: Row[] = [
   { id: 'tuned-freeze-plain', title: 'Tuned to 1 s: freeze, no roles', fault: 'freeze', ...TUNED_PLAIN },
   { id: 'tuned-freeze-roles', title: 'Tuned to 1 s: freeze, roles', fault: 'freeze', ...TUNED_ROLES },
   ...HDFS_ROWS,
+  ...DATABASE_ROWS,
 ];

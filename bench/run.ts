@@ -3,11 +3,11 @@ import { existsSync } from 'node:fs';
 import { arch, availableParallelism, loadavg } from 'node:os';
 import { delimiter, resolve } from 'node:path';
 import { messageOf, UsageError } from '../lib/base/errors.ts';
-import { countSeries, judge, type RowResult, summarise, type Summary } from './figures.ts';
+import { countSeries, judge, judgeLoss, type RowResult, summarise, type Summary } from './figures.ts';
 import { measure } from './measure.ts';
 import { DELAYS } from './model.ts';
-import type { Contender, Fault, Row } from './row.ts';
-import { seconds } from './table.ts';
+import type { AnyFault, Contender, Row } from './row.ts';
+import { runInWords } from './table.ts';
 
 export interface RunOptions {
   runs: number;
@@ -31,7 +31,7 @@ interface Job {
 
 export async function runRows(rows: Row[], options: RunOptions): Promise<Result> {
   const jobs: Job[] = [];
-  const jobOf = (contender: Contender | undefined, fault: Fault) =>
+  const jobOf = (contender: Contender | undefined, fault: AnyFault) =>
     jobs.find((job) => job.contender === contender && job.row.fault === fault);
   for (const row of rows) {
     for (const contender of contendersOf(row))
@@ -75,9 +75,7 @@ async function runInTurn(jobs: Job[], options: RunOptions): Promise<void> {
     const say = (text: string) => options.say(`${row.id}, ${contender.name}: ${text}`);
     const count = Math.min(options.runs, contender.runs?.[row.fault] ?? Infinity);
     try {
-      const runs = await measure(contender, row.fault, count, ({ outageMs, review }) =>
-        say(review ? `${seconds(outageMs)}: ${review}` : seconds(outageMs)),
-      );
+      const runs = await measure(contender, row.fault, count, (run) => say(runInWords(run)));
       job.summary = summarise(contender.name, runs);
     } catch (error) {
       job.error = `${contender.name}: ${messageOf(error)}`;
@@ -87,17 +85,19 @@ async function runInTurn(jobs: Job[], options: RunOptions): Promise<void> {
 }
 
 function resultOf(row: Row, jobOf: (contender: Contender | undefined) => Job | undefined): RowResult {
-  const { id, title, target } = row;
+  const { id, title, target, mayLose } = row;
   const [ours, modelled] = [jobOf(row.ours)?.summary, jobOf(row.modelled)?.summary];
   const peers = row.peers.flatMap((peer) => jobOf(peer)?.summary ?? []);
   // The peer that gave no figure might have been the best.
-  const verdict = judge(target, ours, peers.length === row.peers.length ? peers : []);
+  const rivals = peers.length === row.peers.length ? peers : [];
   const errors = contendersOf(row).flatMap((contender) => jobOf(contender)?.error ?? []);
   return {
     id,
     title,
     target,
-    ...verdict,
+    ...judge(target, ours, rivals),
+    mayLose,
+    lossMet: judgeLoss(mayLose, ours, rivals),
     callsInSeries: countSeries(modelled ?? ours),
     ours,
     modelled,

@@ -39,6 +39,13 @@ export const WITH_IMPATIENT_ROLES = {
   local: { boot: `while :; do ROLES=1 ${SERVICE}; done` },
 };
 
+/** The least that keepalived's checks and Corosync's token hold to. */
+export const thresholdMs = 1000;
+export const TUNING = {
+  probeEvery: '50ms',
+  failAfter: { silent: `${thresholdMs}ms`, hung: `${thresholdMs}ms` },
+};
+
 /** As Pacemaker's is. */
 export const INSTANT_FENCE: CloudOptions = { hazards: { powerOff: [0, 0], confirmStop: [0, 0] } };
 /** One cluster takes fault after fault, which would otherwise count as flapping. */

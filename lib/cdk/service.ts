@@ -1,8 +1,12 @@
 import type { HbaseOptions, HdfsOptions, YarnOptions } from '../kinds/services/hadoop/props.ts';
+import type { PostgresOptions } from '../kinds/services/postgres/props.ts';
+import type { RedisOptions } from '../kinds/services/redis/props.ts';
 import type { GroupConfig } from '../spec/group.ts';
 import type { Probe } from './probe.ts';
 
 export * from '../kinds/services/hadoop/props.ts';
+export * from '../kinds/services/postgres/props.ts';
+export * from '../kinds/services/redis/props.ts';
 
 /** Shell commands that run as root on a node, and see UNDERSTUDY_GROUP, UNDERSTUDY_NODE and UNDERSTUDY_EPOCH. */
 export interface ServiceCommands {
@@ -75,6 +79,16 @@ export class Service {
   /** Units that run on the active only, started in order and stopped in reverse. They must not be enabled. */
   static systemd(...units: string[]): Service {
     return new Service({ systemd: units });
+  }
+
+  /** A PostgreSQL primary and its standbys, in place of Patroni. The group needs no probes. */
+  static postgres(options: PostgresOptions = {}): Service {
+    return new Service({ postgres: options });
+  }
+
+  /** A Redis or Valkey primary and its replicas, in place of Sentinel. The group needs no probes. */
+  static redis(options: RedisOptions = {}): Service {
+    return new Service({ redis: options });
   }
 
   /** NameNodes, in place of ZKFC. The group needs no probes. */

@@ -5,6 +5,7 @@ import { refusalsOfSynthesis } from '../cdk/rehearsal.ts';
 import { type Config, ConfigError, loadConfig } from '../config/load.ts';
 import { zoneLoss } from '../doctor/lease.ts';
 import { PROBE_NAMES } from '../health/probe-errors.ts';
+import { describeService } from '../kinds/services/index.ts';
 import { type Estimate, estimateCost, type Item } from '../spec/cost.ts';
 import { settingsIn } from '../spec/group.ts';
 import { DEFAULT_CONFIG, type Invocation } from './common/context.ts';
@@ -23,11 +24,16 @@ export async function validate({ options, terminal }: Invocation): Promise<numbe
     groups: Object.fromEntries(specs.map(([name, spec]) => [name, settingsIn(spec)])),
   };
   const zoneLosses = specs.map(([name, spec]) => [name, zoneLoss(spec)] as const);
+  const tradeOffs = specs.flatMap(([name, spec]) => {
+    const { tradeOff } = describeService(spec);
+    return tradeOff === undefined ? [] : [[name, tradeOff] as const];
+  });
   const cost = estimateCost(config);
   terminal.result({ ...resolved, zoneLoss: Object.fromEntries(zoneLosses), cost }, () => [
     ...terminal.paragraph('# Valid. With its defaults filled in, it reads:', 0, 'green'),
     inert(toYaml(config)).trimEnd(),
     ...zoneLosses.map(([name, { reason }]) => `# ${name}: ${reason}`),
+    ...tradeOffs.map(([name, text]) => `# ${name}: ${text}`),
     ...costInWords(cost).map((line) => `# ${line}`),
   ]);
   return 0;

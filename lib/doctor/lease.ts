@@ -26,7 +26,8 @@ export function zoneLoss(spec: GroupSpec, findings?: Finding[]): ZoneLoss {
   if (spec.mode !== 'automatic') return not(`the group is in ${spec.mode} mode`);
   const [whyZonal] = spec.addresses.flatMap((address) => describeAddress(address).whyZonal ?? []);
   if (whyZonal) return not(whyZonal);
-  if (spec.fencing.require !== 'address' && !usesLease(spec)) {
+  const isShutOut = spec.fencing.methods.includes('replication');
+  if (spec.fencing.require !== 'address' && !usesLease(spec) && !isShutOut) {
     const remedy = spec.service ? '; add lease to fencing.methods' : '';
     return not(
       `EC2 may be unable to fence the active, and then the takeover waits for confirm-fenced${remedy}`,
@@ -37,6 +38,7 @@ export function zoneLoss(spec: GroupSpec, findings?: Finding[]): ZoneLoss {
   if (findings?.some(({ check }) => check === 'watchers'))
     return not('it needs a running watcher in two zones');
   const proviso = findings ? '' : ', given nodes and watchers in two zones';
+  if (isShutOut) return handled(`, by promoting the synchronous standby${proviso}`);
   return handled(usesLease(spec) ? `, by the lease${proviso}` : `, since no proof is required${proviso}`);
 }
 

@@ -36,8 +36,20 @@ export interface ServiceScripts {
   library?: string;
   /** What the user's fencing command is told of its target, if the service has its own names for the nodes. */
   fenceNames?: FenceNames;
+  /** How the local cloud runs the service in a group without `local.boot`. */
+  local?: LocalInstallation;
   /** False if no script can leave a process running. */
   startsDaemons?: false;
+}
+
+export interface LocalInstallation {
+  /**
+   * Defines the functions `install`, which runs once on each node in turn, and `boot`. They see LOCAL_DIRECTORY, which is the
+   * node's own, LOCAL_FIRST_NODE, and a LOCAL_SECRET that all nodes share.
+   */
+  script: string;
+  /** More for the environment of the group's commands, given that directory. */
+  variables(directory: string): Record<string, string>;
 }
 
 export interface FenceNames {

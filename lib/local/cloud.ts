@@ -8,6 +8,7 @@ import { startDynamoDb } from './endpoint/dynamodb.ts';
 import { type Backend, startEndpoint } from './endpoint/endpoint.ts';
 import type { InvokeInput } from './endpoint/protocols.ts';
 import { type Fault, FAULT_URL_VARIABLE, faultRequest } from './hosts/faults.ts';
+import { installServers, prepareServers } from './installation.ts';
 import { instancesFor, withFirstActives } from './instances.ts';
 import type { CloudModel } from './model/api/cloud.ts';
 import type { Hazards } from './model/context.ts';
@@ -110,10 +111,12 @@ async function assemble(config: Config, options: LocalCloudOptions, defer: Defer
     env: { ...process.env, ...env, UNDERSTUDY_SHARED_DIR: sharedDirectory },
     warn,
   };
+  prepareServers(config, instances, workspace.path);
   for (const instance of instances) {
     signal?.throwIfAborted();
     await vpc.launch(instance, instances, hostSpec);
   }
+  await installServers(config, vpc);
   await vpc.allocateAddresses();
   await stack.deploy(signal);
   stack.schedule(options.scheduleMs ?? MINUTE);

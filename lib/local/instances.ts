@@ -6,6 +6,7 @@ import { portsOf } from '../kinds/probes/index.ts';
 import { describeService } from '../kinds/services/index.ts';
 import type { GroupSpec } from '../spec/group.ts';
 import type { HostedService } from './hosts/host.ts';
+import { installationOf } from './installation.ts';
 import { groupPorts } from './ports.ts';
 
 export interface InstanceSpec {
@@ -105,7 +106,8 @@ function serviceOf(group: string, node: string, spec: GroupSpec): HostedService 
 
 /** Only a cold service that its own commands start can do without. */
 function checkBootable(group: string, spec: GroupSpec): void {
-  if (spec.local || (isCold(spec) && describeService(spec).units.length === 0)) return;
+  if ((spec.local ?? installationOf(spec)) || (isCold(spec) && describeService(spec).units.length === 0))
+    return;
   throw new UsageError(
     `The group ${group} has no local.boot, so its nodes would run nothing. ` +
       'Add "local: { boot: COMMAND }" with a command that starts the service on $HOST:$PORT.',

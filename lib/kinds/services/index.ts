@@ -13,10 +13,12 @@ import {
   WITHOUT_COMMANDS,
 } from './common/kind.ts';
 import { hbase, hdfs, yarn } from './hadoop/definition.ts';
+import { postgres } from './postgres/definition.ts';
+import { redis } from './redis/definition.ts';
 import { set } from './set/definition.ts';
 import { STARTED_AND_STOPPED, systemd } from './systemd/definition.ts';
 
-const SERVICE_KINDS = { commands, systemd, set, hdfs, yarn, hbase } satisfies Record<
+const SERVICE_KINDS = { commands, systemd, set, postgres, redis, hdfs, yarn, hbase } satisfies Record<
   string,
   ServiceKind<unknown>
 >;

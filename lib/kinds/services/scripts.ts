@@ -7,6 +7,8 @@ import { commandScripts } from './commands/scripts.ts';
 import type { ServiceSetting } from './common/kind.ts';
 import { hbaseScripts, hdfsScripts, yarnScripts } from './hadoop/scripts.ts';
 import type { ServiceConfigs, ServiceSpec } from './index.ts';
+import { postgresScripts } from './postgres/scripts.ts';
+import { redisScripts } from './redis/scripts.ts';
 import { setScripts } from './set/scripts.ts';
 import { systemdScripts } from './systemd/scripts.ts';
 
@@ -16,6 +18,8 @@ const SCRIPTS: {
   commands: commandScripts,
   systemd: systemdScripts,
   set: setScripts,
+  postgres: postgresScripts,
+  redis: redisScripts,
   hdfs: hdfsScripts,
   yarn: yarnScripts,
   hbase: hbaseScripts,

@@ -10,6 +10,8 @@ export interface HostedService {
   units?: string[];
   /** The units of a service set. Each runs `boot` for itself. */
   members?: { name: string; unit: string; port: number | undefined }[];
+  /** More for its environment. */
+  variables?: Record<string, string>;
   /** Whether it needs the agent. */
   isLeased?: boolean;
   /** The group's ports, the health probe's first. */

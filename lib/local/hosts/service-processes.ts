@@ -50,6 +50,7 @@ export class ServiceProcesses {
       ...spec.env,
       PATH: [bin, spec.env.PATH, dirname(process.execPath)].filter(Boolean).join(delimiter),
       ...peerVariables(this.#peers, place),
+      ...service.variables,
       HOST: place.ip,
       PORT: spec.env[`PORT_${service.ports[0]}`],
       UNDERSTUDY_GROUP: service.group,

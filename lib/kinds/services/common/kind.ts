@@ -43,6 +43,8 @@ export interface ServiceFacts {
   objections: Record<'role' | 'position' | 'lease' | 'rejoinAlways', string | undefined>;
   /** Whether the service itself sees to it that a standby has the data. */
   guardsItsData: boolean;
+  /** What its settings gain and cost, as sentences for `init` and `validate`. */
+  tradeOff?: string;
   /** The systemd units that its settings name. */
   units: string[];
   /** How long the guard may take to look the service over. */

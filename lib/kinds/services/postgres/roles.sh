@@ -1,0 +1,151 @@
+# shellcheck shell=sh disable=SC2015,SC2034,SC2086,SC2154
+#
+# Gives PostgreSQL its role, and tells a primary whom to wait for. This comes after server.sh. It keeps these files:
+#
+#   GROUP.promoting    a promotion has been asked for, and may yet happen
+#   GROUP.promoted     the server has been a primary since it last followed one
+#   GROUP.history      the system identifier and the timeline in which Understudy last knew it
+
+# It leaves synchronous_standby_names alone, so an old primary that is promoted again still waits for its standby.
+pg_promote() {
+  pg_find
+  [ ! -e "$_stored.rewriting" ] || give_up 'its data is half replaced'
+  pg_start || exit 2
+  true >"$_stored.promoted" && true >"$_stored.promoting" || give_up "$_stored.promoting cannot be written"
+  explain 'PostgreSQL is still replaying what it has received'
+  # PostgreSQL's own wait looks only ten times a second. A conflict with the replay may end the session.
+  until sql 'DO $$ BEGIN
+    IF pg_is_in_recovery() THEN PERFORM pg_promote(false); END IF;
+    WHILE pg_is_in_recovery() LOOP PERFORM pg_sleep(0.002); END LOOP;
+  END $$'; do
+    pg_has_postmaster || give_up 'PostgreSQL ended during its promotion'
+    sleep 0.05
+  done
+  pg_start_as_standby_next
+  rm -f "$_stored.promoting" "$_stored.upstream"
+  # When it is next a standby, its position must show what it wrote itself, so it may stream from nobody.
+  pg_learn_login
+  pg_set "primary_conninfo = ''"
+}
+
+pg_demote() {
+  pg_find
+  pg_start_as_standby_next
+  pg_has_postmaster || { pg_end_processes && exit; }
+  is_standby=$(sql 'SELECT pg_is_in_recovery()')
+  [ "$is_standby" != t ] || [ -e "$_stored.promoting" ] || exit 0
+  [ "$is_standby" != f ] || true >"$_stored.promoted"
+  if [ "$_action" = fence ]; then
+    # One that is recovering from a crash has nothing more to send.
+    if [ -n "$is_standby" ] || [ "$status" = stopping ]; then pg_stop; else pg_end_processes; fi
+  else
+    # Clients are served during this checkpoint, and it leaves little for the last one to write.
+    [ "$is_standby" != f ] || sql CHECKPOINT
+    pg_stop
+    # A promotion that was under way has removed the file, and this puts it back.
+    pg_start || :
+  fi
+  pg_start_as_standby_next
+}
+
+pg_kill() {
+  pg_find
+  pg_is_running || exit 1
+  pg_end_processes
+  (pg_start_as_standby_next) || :
+}
+
+pg_revive() {
+  pg_find
+  [ ! -e "$_stored.rewriting" ] || give_up 'its data is half replaced'
+  pg_launch
+}
+
+pg_restart() {
+  pg_find
+  ! pg_has_postmaster || holds 'pg_is_in_recovery()' || pg_stop
+  pg_revive
+  pg_start || exit 2
+}
+
+pg_replicate() {
+  pg_find
+  facts=$(sql "SELECT system_identifier, ('x' || left(pg_walfile_name(pg_current_wal_lsn()), 8))::bit(32)::int, timeline_id
+    FROM pg_control_system(), pg_control_checkpoint()") || give_up 'PostgreSQL does not answer as a primary'
+  read -r system timeline checkpointed <<END
+$facts
+END
+  [ "$UNDERSTUDY_ORDER" = paired ] || pg_wait_for ''
+  if [ "$UNDERSTUDY_ORDER" = released ]; then
+    as_owner rm -f "$data/standby.signal" && rm -f "$_stored.history"
+    exit
+  fi
+  pg_start_as_standby_next
+  remember history "$system $timeline"
+  pg_learn_login
+  pg_set "primary_conninfo = ''"
+  pg_keep_wal
+  pg_reload
+  pg_keep_config
+  [ "$UNDERSTUDY_ORDER" != paired ] || pg_pair
+  pg_allow_rewinds
+  # Until a checkpoint, pg_rewind would take the primary to be in its old timeline.
+  [ "$checkpointed" = "$timeline" ] || [ "$UNDERSTUDY_ORDER" = paired ] || { sql CHECKPOINT >/dev/null 2>&1 & }
+}
+
+# pg_wait_for NAME: returns once every process of the server has been told.
+pg_wait_for() {
+  pg_set "synchronous_standby_names = '$1'"
+  [ -z "$1" ] || holds "current_setting('synchronous_commit') NOT IN ('off', 'local')" || pg_set 'synchronous_commit = on'
+  pg_reload
+  pg_await 100 "current_setting('synchronous_standby_names') = '$1'" ||
+    give_up 'PostgreSQL does not take its new settings; see its log for a mistake in its files'
+}
+
+# pg_await TRIES CONDITION
+pg_await() {
+  tries=$1
+  until holds "$2"; do
+    [ $((tries -= 1)) -gt 0 ] || return 1
+    sleep 0.05
+  done
+}
+
+pg_pair() {
+  its="FROM pg_stat_replication WHERE application_name = 'understudy-$UNDERSTUDY_STANDBY'"
+  if ! holds "bool_or(state = 'streaming') $its"; then
+    # Commits may be waiting for a standby that is gone, and must not wait for one that is catching up.
+    pg_wait_for ''
+    explain "$UNDERSTUDY_STANDBY is still catching up"
+    until holds "bool_or(state = 'streaming') $its"; do
+      pg_await 40 "count(*) > 0 $its" || give_up "$UNDERSTUDY_STANDBY does not stream from it"
+      sleep 0.1
+    done
+  fi
+  pg_wait_for "\"understudy-$UNDERSTUDY_STANDBY\""
+  # Commits begin to wait only once the checkpointer has read the setting, and nothing else shows that it has.
+  explain 'its checkpoint is taking long'
+  sql CHECKPOINT || give_up 'its checkpoint failed'
+  pg_await 100 "NOT EXISTS (SELECT FROM pg_stat_replication WHERE sync_priority > 0 AND application_name <> 'understudy-$UNDERSTUDY_STANDBY')" &&
+    written=$(sql 'SELECT pg_current_wal_flush_lsn()') &&
+    pg_await 200 "bool_or(sync_state = 'sync' AND flush_lsn >= '$written') $its" ||
+    give_up "$UNDERSTUDY_STANDBY does not confirm what it is sent"
+}
+
+# A login for replication can read every file already, so this gives it nothing more.
+pg_allow_rewinds() {
+  sql "SET synchronous_commit = local; DO \$\$ DECLARE pair record; BEGIN
+    FOR pair IN SELECT DISTINCT usename, reader::regprocedure FROM pg_stat_replication, unnest(ARRAY[
+        'pg_ls_dir(text,boolean,boolean)', 'pg_stat_file(text,boolean)', 'pg_read_binary_file(text)',
+        'pg_read_binary_file(text,bigint,bigint,boolean)']) reader
+      WHERE application_name LIKE 'understudy-%' AND NOT has_function_privilege(usename, reader, 'EXECUTE')
+    LOOP EXECUTE format('GRANT EXECUTE ON FUNCTION %s TO %I', pair.reader, pair.usename); END LOOP;
+  END \$\$"
+}
+
+# Debian keeps the settings outside the data directory. A copy inside it reaches a blank node along with the data.
+pg_keep_config() {
+  config=$(sql 'SHOW config_file') && config=${config%/*} || return 0
+  [ "$config" -ef "$data" ] || as_owner sh -c 'umask 077; tar -C / -cf "$2.new" "${1#/}" && mv -f "$2.new" "$2"' \
+    sh "$config" "$data/understudy-config.tar"
+}

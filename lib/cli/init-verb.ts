@@ -1,6 +1,9 @@
 import { Option } from 'commander';
 import type { Verb } from './verbs.ts';
 
+/** The options that describe a service which Understudy does not know. */
+const OWN_SERVICE = ['systemd', 'promote', 'demote', 'addressOnly', 'healthPath', 'rolePath', 'readyPath'];
+
 export function initVerb(): Verb {
   return {
     signature: 'init [instances...]',
@@ -10,6 +13,9 @@ export function initVerb(): Verb {
       'Looks up their VPC, subnets and Elastic IP. Changes nothing in the account, and overwrites no file.',
     options: [
       new Option('--port <number>', 'where the service listens'),
+      new Option('--postgres', 'a PostgreSQL primary and its standbys').conflicts(['redis', ...OWN_SERVICE]),
+      new Option('--asynchronous', "PostgreSQL's commits wait for no standby"),
+      new Option('--redis', 'a Redis or Valkey primary and its replicas').conflicts(OWN_SERVICE),
       new Option('--systemd <unit>', 'a unit that runs on the active only; repeatable')
         .argParser(collect)
         .conflicts(['promote', 'demote']),
@@ -27,13 +33,10 @@ export function initVerb(): Verb {
       new Option('--group <name>', "the group's name").default('main', 'main'),
       new Option('--from-hadoop <conf-dir>', "take the groups from Hadoop's site files instead").conflicts([
         'port',
-        'systemd',
-        'promote',
-        'demote',
-        'addressOnly',
-        'healthPath',
-        'rolePath',
-        'readyPath',
+        'postgres',
+        'asynchronous',
+        'redis',
+        ...OWN_SERVICE,
         'elasticIp',
         'group',
       ]),
@@ -44,6 +47,7 @@ export function initVerb(): Verb {
     ],
     examples: [
       'init i-0a1b2c3d i-0e4f5a6b --port 27000 --systemd licence-server',
+      'init i-0a1b2c3d i-0e4f5a6b --postgres',
       'init --from-hadoop /etc/hadoop/conf',
     ],
     run: async (invocation) => (await import('./init/init.ts')).init(invocation),

@@ -1,5 +1,7 @@
 import { SECOND, sleep } from '../base/time.ts';
+import { submit } from '../failover/requests/submit.ts';
 import { usesLease } from '../failover/state/lease.ts';
+import { dependsOnUnderstudy } from '../failover/state/replication.ts';
 import { custodyOf, distrust } from '../failover/state/state.ts';
 import { type Deployment, groupOf } from '../spec/deployment.ts';
 import { awaitAgents } from '../store/claims.ts';
@@ -9,6 +11,7 @@ import { keys, type Table } from '../store/table.ts';
 import { leftovers, objectionToDeploy } from './lifecycle.ts';
 import { awaitWatchers, bindSharers, freeSharers } from './reshard.ts';
 
+const REMOVAL = 'the removal of the group';
 const TAKEOVER_GRACE_MS = 30 * SECOND;
 
 /** Writes a group's spec and keeps its state. Throws, with the steps to take, if the change is unsafe. */
@@ -64,10 +67,12 @@ export async function retireGroup(table: Table, name: string): Promise<string[]>
   }
 
   const deadline = table.clock.now() + TAKEOVER_GRACE_MS;
+  await askForRelease(table, name, stored.value);
   let notes: string[] | undefined;
   for (;;) {
     notes = await table.updateState(name, (state) => {
-      if (state.breadcrumb.takeover && table.clock.now() < deadline) return undefined;
+      const isBusy = state.breadcrumb.takeover !== undefined || state.operator.request?.by === REMOVAL;
+      if (isBusy && table.clock.now() < deadline) return undefined;
       state.operator.released = true;
       return leftovers(state);
     });
@@ -78,4 +83,21 @@ export async function retireGroup(table: Table, name: string): Promise<string[]>
   if ((await table.store.delete(stored.key, stored.writeId)) === 'conflict') return retireGroup(table, name);
   await tellWatchers(table, name);
   return notes;
+}
+
+/** An active whose replication Understudy manages would otherwise wait for its standby for ever, and restart as one. */
+async function askForRelease(table: Table, name: string, deployment: Deployment): Promise<void> {
+  const wallTime = table.clock.wallTime();
+  const isAsked = await table.updateState(name, (state) => {
+    const { replication, fences } = state.breadcrumb;
+    // A release would also bring fenced nodes back, which nobody has asked for.
+    if (!dependsOnUnderstudy(replication) || Object.keys(fences).length > 0) return false;
+    submit(
+      state,
+      { id: `removal-${Math.round(wallTime)}`, by: REMOVAL, operation: { verb: 'release' } },
+      wallTime,
+    );
+    return true;
+  });
+  if (isAsked) await tellWatchers(table, name, deployment);
 }

@@ -1,5 +1,6 @@
 import type { Host } from '../base/cloud.ts';
 import { SECOND, sleep } from '../base/time.ts';
+import { dependsOnUnderstudy } from '../failover/state/replication.ts';
 import type { GroupState } from '../failover/state/state.ts';
 import type { Deployment } from '../spec/deployment.ts';
 import { type GroupConfig, type GroupSpec, hasDocument } from '../spec/group.ts';
@@ -12,7 +13,7 @@ import { deployGroup, retireGroup } from './deploy.ts';
 import { isRemoved } from './group-list.ts';
 import { checkAddedAddresses } from './ids.ts';
 import { authorize, revoke, without } from './probe-rules.ts';
-import { renaming, conflictsWithOthers, strandedNodes } from './refusals.ts';
+import { conflictsWithOthers, renaming, strandedNodes } from './refusals.ts';
 import type { GroupProperties } from './resources.ts';
 import { survey, type Survey } from './survey.ts';
 import { publishRetirement } from './topic.ts';
@@ -139,11 +140,13 @@ export class GroupResource {
   async #retire(group: string): Promise<string | undefined> {
     const left = await this.#setup.retrier.retry(() => retireGroup(this.#table, group));
     if (left.length === 0) return undefined;
-    const text = [`Group ${group} is no longer watched, and no node was touched.`, ...left].join(' ');
+    const text = [`Group ${group} is no longer watched, and no role was changed.`, ...left].join(' ');
     this.#setup.log.warn(text);
     await publishRetirement(this.#setup, group, text);
-    const { takeover, fences } = (await this.#state(group)).breadcrumb;
-    return takeover || Object.values(fences).some(({ undo, isTerminated }) => undo && !isTerminated)
+    const { takeover, fences, replication } = (await this.#state(group)).breadcrumb;
+    return takeover ||
+      dependsOnUnderstudy(replication) ||
+      Object.values(fences).some(({ undo, isTerminated }) => undo && !isTerminated)
       ? text
       : undefined;
   }

@@ -1,7 +1,9 @@
 import type { Host } from '../base/cloud.ts';
 import { isProven } from '../failover/state/fence.ts';
 import { isReleasedOnRequest } from '../failover/state/operator.ts';
+import { dependsOnUnderstudy } from '../failover/state/replication.ts';
 import { servingNode } from '../failover/state/roles.ts';
+import { managesReplication } from '../failover/state/settings.ts';
 import type { GroupState } from '../failover/state/state.ts';
 import type { Group } from '../spec/deployment.ts';
 
@@ -13,6 +15,12 @@ export function objectionToDeploy(
 ): string | undefined {
   const { name, spec } = group;
   const { active, takeover, fences } = state.breadcrumb;
+  if (dependsOnUnderstudy(state.breadcrumb.replication) && !managesReplication(spec)) {
+    return (
+      `In group ${name}, Understudy has set the active up for its standbys, and could not undo that with another kind of service. ` +
+      `Run \`understudy release ${name}\`, deploy again, and resume the group.`
+    );
+  }
   for (const [node, { instanceId }] of Object.entries(hosts)) {
     if (spec.nodes[node]?.instanceId === instanceId) continue;
     const newName = Object.keys(spec.nodes).find((other) => spec.nodes[other]?.instanceId === instanceId);
@@ -49,6 +57,12 @@ export function leftovers(state: GroupState): string[] {
       ? 'No node was active; promote one by hand, once you know that the others are not.'
       : `${serving} is left active, with its addresses.`,
   ];
+  const { replication } = state.breadcrumb;
+  if (dependsOnUnderstudy(replication)) {
+    notes.push(
+      `${replication.active.node} would restart as a standby, and may wait for one; undo that as "Leaving Understudy" in docs/databases.md says.`,
+    );
+  }
   for (const [node, { instanceId, undo, isTerminated }] of Object.entries(state.breadcrumb.fences)) {
     if (isTerminated) continue;
     const { before, stop } = undo ?? {};

@@ -53,5 +53,8 @@ export interface InitOptions {
   promote?: string;
   demote?: string;
   addressOnly?: boolean;
+  postgres?: boolean;
+  asynchronous?: boolean;
+  redis?: boolean;
   elasticIp?: string;
 }

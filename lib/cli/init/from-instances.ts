@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { UsageError } from '../../base/errors.ts';
 import { awsId, name } from '../../base/fields.ts';
 import { listed } from '../../base/words.ts';
+import { describeService, serviceSchema } from '../../kinds/services/index.ts';
 import { type GroupConfig, MAX_NODES } from '../../spec/group.ts';
 import type { Account } from '../common/account.ts';
 import { read } from '../common/arguments.ts';
@@ -18,7 +19,10 @@ const portNumber = z
 export async function fromInstances({ args, options }: Invocation, account: Account): Promise<FoundGroups> {
   const ids = readIds(args);
   const group = read('--group', name, options.group);
-  const settings = { ...readProbes(options), service: readService(options) };
+  const database = readDatabase(options);
+  const settings = database
+    ? { service: database }
+    : { ...readProbes(options), service: readService(options) };
   const { elasticIp, note } = chooseAddress(
     await account.instances(ids),
     await account.elasticIps(),
@@ -27,7 +31,7 @@ export async function fromInstances({ args, options }: Invocation, account: Acco
   if (!elasticIp && !settings.service) throw new UsageError(`--address-only needs an address. ${note}`);
   const nodes = Object.fromEntries(ids.map((instanceId, index) => [nodeName(index), { instanceId }]));
   const config = { nodes, ...settings, addresses: elasticIp ? [{ elasticIp }] : undefined };
-  return { groups: { [group]: config }, notes: [note, advice(config)] };
+  return { groups: { [group]: config }, notes: [note, ...advice(config)] };
 }
 
 function nodeName(index: number): string {
@@ -43,9 +47,31 @@ function readIds(args: string[]): string[] {
   return ids;
 }
 
+/** The usual ports. */
+const DATABASES = { postgres: 5432, redis: 6379 };
+
+/** A database is named by its option, or by its usual port if nothing else says how a node becomes active. */
+function readDatabase(options: Options): GroupConfig['service'] {
+  const { systemd, promote, demote, addressOnly, healthPath, rolePath, readyPath, asynchronous } = options;
+  const port = read('--port', portNumber.optional(), options.port);
+  const isOpen = [systemd, promote, demote, addressOnly, healthPath, rolePath, readyPath].every(
+    (one) => one === undefined,
+  );
+  const isNamed = (kind: keyof typeof DATABASES) =>
+    options[kind] ?? (isOpen && !options.postgres && !options.redis && port === DATABASES[kind]);
+  const settingsOf = (kind: keyof typeof DATABASES) =>
+    (port ?? DATABASES[kind]) === DATABASES[kind] ? {} : { port };
+  if (isNamed('postgres'))
+    return { postgres: { ...settingsOf('postgres'), ...(asynchronous && { synchronous: false }) } };
+  if (asynchronous) throw new UsageError('--asynchronous goes with --postgres.');
+  return isNamed('redis') ? { redis: settingsOf('redis') } : undefined;
+}
+
 function readProbes(options: Options): Pick<GroupConfig, 'health' | 'role' | 'ready'> {
   if (options.port === undefined)
-    throw new UsageError('Give the port that the service listens on, with --port.');
+    throw new UsageError(
+      'Give the port that the service listens on, with --port; or give --postgres or --redis.',
+    );
   const port = read('--port', portNumber, options.port);
   const http = (path: string | undefined) => (path === undefined ? undefined : { http: { port, path } });
   return {
@@ -100,11 +126,28 @@ function label({ PublicIp, AllocationId }: Address): string {
   return `${PublicIp} (${AllocationId})`;
 }
 
-function advice({ service, role }: GroupConfig): string {
-  if (!service) return 'The group has no roles: a failover moves the address, and stops nothing.';
+function advice({ service, role }: GroupConfig): string[] {
+  if (!service) return ['The group has no roles: a failover moves the address, and stops nothing.'];
   const agent = 'Each node needs the SSM agent and AmazonSSMManagedInstanceCore.';
-  if (service.systemd) return `${agent} Disable the units on every node, so that none starts them at boot.`;
-  return role
-    ? `${agent} The service must start as a standby.`
-    : `${agent} With no role probe, an open port means active: the service must not start at boot.`;
+  if (service.postgres ?? service.redis) {
+    const { tradeOff = '' } = describeService({ service: serviceSchema.parse(service) });
+    return [`${agent} One node must be the primary, and the others its standbys.`, tradeOff];
+  }
+  if (service.systemd) {
+    const [, kind] = /\b(postgres|redis|valkey)/.exec(service.systemd.join(' ')) ?? [];
+    const option = kind === 'postgres' ? '--postgres' : '--redis';
+    return [
+      `${agent} Disable the units on every node, so that none starts them at boot.`,
+      ...(kind
+        ? [
+            `The units will run on the active only. If each node has its own copy of the data, use ${option} instead.`,
+          ]
+        : []),
+    ];
+  }
+  return [
+    role
+      ? `${agent} The service must start as a standby.`
+      : `${agent} With no role probe, an open port means active: the service must not start at boot.`,
+  ];
 }

@@ -36,6 +36,7 @@ export interface LocalCloudOptions {
 }
 
 export interface LocalCloud {
+  config: Config;
   /** Points the CLI and the SDK at this cloud. */
   env: Record<string, string>;
   /** Each group's first address, as `host:port` on loopback. There are none on a `network`. */
@@ -121,7 +122,17 @@ async function assemble(config: Config, options: LocalCloudOptions, defer: Defer
   await stack.deploy(signal);
   stack.schedule(options.scheduleMs ?? MINUTE);
   const { addresses, listeners, model } = vpc;
-  return { env, addresses, listeners, sharedDirectory, calls, model, stack, fault: vpc.fault.bind(vpc) };
+  return {
+    config,
+    env,
+    addresses,
+    listeners,
+    sharedDirectory,
+    calls,
+    model,
+    stack,
+    fault: vpc.fault.bind(vpc),
+  };
 }
 
 /** Overrides whatever in a user's own settings could send the CLI's calls to a real account. */

@@ -3,6 +3,7 @@ import { setTimeout as delay } from 'node:timers/promises';
 import { oneLine, Terminal } from '../base/terminal.ts';
 import { SECOND } from '../base/time.ts';
 import { listed, timeInWords } from '../base/words.ts';
+import { managesReplication } from '../failover/state/settings.ts';
 import type { GroupStatus } from '../status/api.ts';
 import { type LocalCloud, startLocalCloud } from './cloud.ts';
 import { followHistory } from './history.ts';
@@ -12,6 +13,8 @@ const SIGNALS = ['SIGINT', 'SIGTERM', 'SIGHUP'] as const;
 const EXPLAIN_WAIT_AFTER = 10 * SECOND;
 /** A fault may follow the ready line at once, so it waits a little for standbys too. Some groups never have one. */
 const STANDBY_PATIENCE = 5 * SECOND;
+/** A database's standbys are first pointed at the primary, and one is made synchronous. */
+const DATABASE_PATIENCE = 30 * SECOND;
 
 /** `understudy local`: runs the local cloud until a signal ends it. */
 export async function runLocal({ configFile, json }: { configFile: string; json: boolean }): Promise<void> {
@@ -51,7 +54,8 @@ async function printHistory(
   }
 }
 
-async function untilReady({ stack }: LocalCloud, terminal: Terminal, signal: AbortSignal) {
+async function untilReady({ stack, config }: LocalCloud, terminal: Terminal, signal: AbortSignal) {
+  const hasDatabase = Object.values(config.groups).some(({ spec }) => managesReplication(spec));
   const explainFrom = performance.now() + EXPLAIN_WAIT_AFTER;
   const explained = new Set<string>();
   for (let patienceEnds = Infinity; ; await delay(100, undefined, { signal })) {
@@ -60,7 +64,7 @@ async function untilReady({ stack }: LocalCloud, terminal: Terminal, signal: Abo
     const now = performance.now();
     const waiting = Object.entries(groups).filter(([, { active }]) => active === null);
     if (waiting.length === 0) {
-      patienceEnds = Math.min(patienceEnds, now + STANDBY_PATIENCE);
+      patienceEnds = Math.min(patienceEnds, now + (hasDatabase ? DATABASE_PATIENCE : STANDBY_PATIENCE));
       if (now >= patienceEnds || Object.values(groups).every(hasReadyStandby)) return groups;
     }
     for (const [name, { reason, nodes }] of now < explainFrom ? [] : waiting) {

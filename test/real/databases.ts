@@ -29,6 +29,7 @@ export async function startDatabase(database, options = {}, settings = {}) {
         unready: [],
         needs: [],
       });
+      expect(status.active).not.toBeNull();
       expect(await client.isReplicatedTo(hosts)).toBe(true);
       return status;
     }, 90_000);

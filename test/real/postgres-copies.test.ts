@@ -11,18 +11,16 @@ test(
   'without synchronous commits the furthest standby wins, and what only the old primary has is kept',
   async () => {
     const db = await startPostgres({ synchronous: false });
-    const { rig, group, client, sql, machine } = db;
-    await group.request({ verb: 'pause' });
+    const { rig, client, sql, machine } = db;
     const reconnect = await rig.cut(machine('a'), machine('b'));
     await db.writer();
-    await group.request({ verb: 'resume' });
     const allowStops = holdStops(db.cloud);
     const heal = await rig.cut(machine('a'), 'everyone');
     await sql('a', 'INSERT INTO writes VALUES (-1)');
-    // The rewind will fail, since the old primary may not read the new one's files.
     allowStops();
     expect(await db.writer()).toBe('c');
-    await sql('c', '\\c postgres', 'REVOKE CONNECT ON DATABASE postgres FROM PUBLIC');
+    // The rewind will fail, since the old primary may not read the new one's files.
+    await sql('c', 'REVOKE CONNECT ON DATABASE postgres FROM PUBLIC');
 
     await Promise.all([heal(), reconnect()]);
     await db.until({

@@ -181,14 +181,15 @@ function standingUnder(plan: Plan, successor: Successor, node: string): Standing
     : kept;
 }
 
-/** An old active that is only shut out may go on sending its other standbys what it could not commit. */
+/** Unless it is seen to hold no more, the old active may yet send its other standbys what it could not commit. */
 function besideSynchronous(
   { view, spec, breadcrumb: { served = '', fences } }: Plan,
   { fork }: Successor,
   node: string,
 ): Standing {
-  const position = fences[node] || fences[served]?.proof !== 'inactive' ? undefined : positionOf(view, node);
-  return fork !== undefined && position !== undefined && position <= fork ? toPoint(spec) : afterFork(spec);
+  const isWithin = (one: string) => fork !== undefined && (positionOf(view, one) ?? fork + 1n) <= fork;
+  const isLevel = !fences[node] && fences[served]?.proof === 'inactive' && isWithin(served) && isWithin(node);
+  return isLevel ? toPoint(spec) : afterFork(spec);
 }
 
 function standingWithoutLead(

@@ -202,3 +202,20 @@ test('trouble with AWS is explained in a line', async () => {
     err: expect.stringMatching(/^error: EC2's DescribeInstances failed.*\n$/),
   });
 });
+
+test.each([
+  ['--port 5432', { postgres: {} }, /PostgreSQL is synchronous.*each commit waits.*synchronous: false/],
+  [
+    '--postgres --asynchronous --port 6379',
+    { postgres: { port: 6379, synchronous: false } },
+    /a failover may lose/,
+  ],
+  ['--port 6379', { redis: {} }, /Redis is asynchronous/],
+  ['--redis', { redis: {} }, /One node must be the primary/],
+  ['--port 5432 --systemd postgresql', { systemd: ['postgresql'] }, /use --postgres instead/],
+])('%s is recognised', async (options, service, note) => {
+  await account();
+  const { out, config } = await init(`${A} ${B} ${options}`);
+  expect(config().groups.main.config.service).toEqual(service);
+  expect(out).toMatch(note);
+});

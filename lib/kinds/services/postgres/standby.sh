@@ -104,8 +104,18 @@ END
 pg_stop_streaming() {
   pg_set "primary_conninfo = ''"
   pg_reload
-  pg_await 200 "current_setting('primary_conninfo') = '' AND NOT EXISTS (SELECT FROM pg_stat_activity WHERE backend_type = 'walreceiver')" ||
-    give_up 'it does not stop streaming'
+  explain 'it does not stop streaming'
+  until holds "current_setting('primary_conninfo') = '' AND NOT EXISTS (SELECT FROM pg_stat_activity WHERE backend_type = 'walreceiver')"; do
+    pg_has_postmaster || give_up 'PostgreSQL has ended'
+    pg_end_receiver
+    sleep 0.02
+  done
+}
+
+# pg_end_receiver [CONDITION]: one that has reached the end of a timeline keeps its connection, whatever the settings now say.
+pg_end_receiver() {
+  receiver=$(sql "SELECT pid FROM pg_stat_wal_receiver WHERE ${1:-true}")
+  [ -z "$receiver" ] || as_owner sh -c 'kill "$1"' sh "$receiver"
 }
 
 # No slot waits for a standby that is away, so each node keeps some WAL for one: a tenth of its free space, up to 4 GB.
@@ -141,6 +151,7 @@ pg_catch_up() {
   until pg_await 20 "$is_ready FROM pg_stat_wal_receiver"; do
     if holds "$is_streaming FROM pg_stat_wal_receiver" || ! holds "$PG_IS_REPLAYED"; then misses=0; else misses=$((misses + 1)); fi
     pg_has_postmaster || give_up 'PostgreSQL has ended'
+    pg_end_receiver "(sender_host, sender_port) <> ('$host', $port)"
     [ $misses != 2 ] || ! pg_is_wal_gone || return 1
     [ $misses -lt 8 ] || give_up "it does not stream from $active; see PostgreSQL's log"
   done

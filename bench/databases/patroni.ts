@@ -50,7 +50,8 @@ function configuration({ name, machine: { ip } }: PeerHost, hosts: PeerHost[], s
   return stringify({
     scope: 'bench',
     name,
-    etcd3: { hosts: hosts.map(({ machine }) => `${machine.ip}:${ETCD_PORT}`) },
+    // Through etcd's newer API, Patroni 3.0.2 lets a thawed primary take the lock back. Later releases do not.
+    etcd: { hosts: hosts.map(({ machine }) => `${machine.ip}:${ETCD_PORT}`) },
     restapi: { listen: `${ip}:${API_PORT}`, connect_address: `${ip}:${API_PORT}` },
     bootstrap: {
       dcs: { ...settings, check_timeline: true, postgresql },
@@ -80,7 +81,7 @@ function etcdCommand({ name, machine: { ip } }: PeerHost, hosts: PeerHost[]): st
   const [clients, peers] = [ETCD_PORT, ETCD_PEER_PORT].map((port) => `http://${ip}:${port}`);
   const members = hosts.map((host) => `${host.name}=http://${host.machine.ip}:${ETCD_PEER_PORT}`);
   // Before 3.5, etcd runs on Arm only when told to.
-  return `ETCD_UNSUPPORTED_ARCH=${process.arch} exec etcd --name ${name} --data-dir ${DISK}/etcd \
+  return `ETCD_UNSUPPORTED_ARCH=${process.arch} exec etcd --name ${name} --data-dir ${DISK}/etcd --enable-v2 \
     --listen-client-urls ${clients} --advertise-client-urls ${clients} \
     --listen-peer-urls ${peers} --initial-advertise-peer-urls ${peers} --initial-cluster ${members.join()}`;
 }
@@ -104,7 +105,8 @@ function software(rig: Rig, hosts: PeerHost[], settings: Settings): PeerSoftware
         mkdir /run/postgresql
         chown postgres ${DISK} /run/postgresql`);
       host.start(etcdCommand(host, hosts));
-      host.start(`exec ${AS_POSTGRES} patroni ${DISK}/patroni.yaml`);
+      // Debian's unit starts it again too. It exits if its first attempt to make a cluster fails.
+      host.start(`until ${AS_POSTGRES} patroni ${DISK}/patroni.yaml; do sleep 0.1; done`);
     },
     pids: `${POSTMASTER} $(cat /proc/${POSTMASTER}/task/*/children 2>/dev/null)`,
     // It cannot start until the killed processes have gone, and Patroni may get there first.

@@ -1,5 +1,5 @@
 import { describe, expect, test } from 'vitest';
-import { judge, outageAfter, summarise } from '../../bench/figures.ts';
+import { judge, judgeLoss, outageAfter, summarise } from '../../bench/figures.ts';
 import { callsInSeries } from '../../bench/series.ts';
 
 /** An answer every 10 ms, both ends included. */
@@ -51,6 +51,21 @@ describe('a row', () => {
     expect(judge({ ratio: 0.5 }, took(500), peers)).toEqual({ ratio: 0.5, met: true });
     expect(judge({ ratio: 0.5 }, took(501), peers).met).toBe(false);
     expect(judge({ ratio: 0.5 }, took(1), []).met).toBeUndefined();
+  });
+
+  test("may lose nothing, or no more than the best peer's worst run", () => {
+    const losing = (...counts) =>
+      summarise(
+        'one',
+        counts.map((lostWrites) => ({ outageMs: 1, lostWrites })),
+      );
+    const peers = [losing(0, 2, 3), losing(900)];
+    expect(losing(0, 2, 3).lostWrites).toEqual({ median: 2, worst: 3 });
+    expect(judgeLoss('as-peer', losing(3, 3), peers)).toBe(true);
+    expect(judgeLoss('as-peer', losing(0, 0, 4), peers)).toBe(false);
+    expect(judgeLoss('as-peer', losing(0), [])).toBeUndefined();
+    expect(judgeLoss('nothing', losing(0, 0, 1), peers)).toBe(false);
+    expect(judgeLoss('nothing', losing(0), [])).toBe(true);
   });
 
   test('that is tuned is judged by its time beyond the threshold', () => {

@@ -55,9 +55,12 @@ const postgres: Driver = async (endpoint, signal) => {
   };
 };
 
+/** Copied for each connection. Making a client afresh takes 20 ms of CPU, which would add to an outage. */
+const REDIS_CLIENT = createClient({ disableClientInfo: true });
+
 function connectToRedis(endpoint: Endpoint, signal: AbortSignal) {
   const socket = { ...endpoint, signal, reconnectStrategy: false } as const;
-  return createClient({ socket, disableClientInfo: true })
+  return REDIS_CLIENT.duplicate({ socket })
     .on('error', () => {})
     .connect();
 }

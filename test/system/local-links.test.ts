@@ -39,7 +39,7 @@ async function chatters() {
       await ask(node, `open/${name}/${variable}`);
       await ask(node, `say/${name}/1`);
     },
-    async stays(node, expected) {
+    stays: async (node, expected) => {
       await delay(QUIET_MS);
       expect(await ask(node)).toMatchObject(expected);
     },
@@ -58,7 +58,7 @@ test("nodes reach each other's ports, and clients the service's own", async () =
   await until('a', { made: { own: open('1'), health: { heard: expect.stringContaining('HTTP/1.1 400') } } });
   await until('c-1', { accepted: [open('1'), open('1')] });
 
-  await cloud.model.call('ec2', 'AssociateAddress', {
+  cloud.model.call('ec2', 'AssociateAddress', {
     AllocationId: allocationId(1),
     InstanceId: instanceId(2),
     AllowReassociation: true,
@@ -118,7 +118,7 @@ test('isolation stops new connections in both directions, and leaves open ones',
     });
   await chat.open('b', 'old', 'PORT_a');
   await until('b', { made: { old: open('1') } });
-  await setGroup(QUARANTINE_GROUP);
+  setGroup(QUARANTINE_GROUP);
   const [eni] = cloud.model.ec2.fleet.instance(instanceId(1)).interfaces;
   await eventually(() => expect(eni.groupsInForce).toEqual([QUARANTINE_GROUP]));
   await chat.open('a', 'new', 'PORT_b');
@@ -126,7 +126,7 @@ test('isolation stops new connections in both directions, and leaves open ones',
   await ask('b', 'say/old/2');
   await until('b', { made: { old: open('12') } });
   for (const node of ['a', 'b']) await stays(node, { made: { new: open('') } });
-  await setGroup(NODE_GROUP);
+  setGroup(NODE_GROUP);
   for (const node of ['a', 'b']) await until(node, { made: { new: open('1') } });
 });
 

@@ -73,6 +73,15 @@ export class Soak {
     }
   }
 
+  summary() {
+    const { actives } = this.#ledger.judge();
+    const failovers = actives.slice(1).filter((node, index) => node !== actives[index]).length;
+    return [
+      `${failovers} changes of active, and ${actives.length - 1 - failovers} promotions in place`,
+      `${this.#ledger.acknowledged().length} acknowledged writes`,
+    ];
+  }
+
   /** A thaw may come just too late to spare a service its kill, and the ledger has no `restart` command. */
   async #restartIfKilled(node) {
     const deadline = performance.now() + CONVERGENCE_MS;

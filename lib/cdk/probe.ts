@@ -32,22 +32,50 @@ export interface HttpProbeOptions {
    * @default "/"
    */
   readonly path?: string;
+  /**
+   * Headers to add. One that holds a credential must be a secret.
+   * @default - none
+   */
+  readonly headers?: Record<string, string | ProbeSecret>;
+  /**
+   * The status, or the statuses, with which the probe passes.
+   * @default - any 2xx
+   */
+  readonly status?: number | number[];
+  /**
+   * Text that must be in the first 64 KiB of the body. Not for `position`.
+   * @default - the body is not read
+   */
+  readonly bodyContains?: string;
 }
 
 export interface HttpsProbeOptions extends HttpProbeOptions, ProbeTls {}
 
-export interface PostgresProbeOptions {
+export interface PostgresProbeOptions extends LoginProbeOptions {
   /** @default 5432 */
   readonly port?: number;
   /**
-   * A query whose first value must be true, or for `position` a whole number or a pg_lsn. `user` must be able to
-   * log in without a password.
+   * A query whose first value must be true, or for `position` a whole number or a pg_lsn.
    * @default - the probe passes when the server takes connections, and needs no account
    */
   readonly query?: string;
   /** @default "understudy" */
   readonly user?: string;
   /** @default "understudy" */
+  readonly database?: string;
+}
+
+export interface MysqlProbeOptions extends LoginProbeOptions {
+  /** @default 3306 */
+  readonly port?: number;
+  /**
+   * A query whose first value must be 1, or for `position` a whole number.
+   * @default - the probe passes when it can log in
+   */
+  readonly query?: string;
+  /** @default "understudy" */
+  readonly user?: string;
+  /** @default - none */
   readonly database?: string;
 }
 
@@ -93,6 +121,11 @@ export class Probe {
   /** Passes when PostgreSQL takes connections, or answers a query with true. */
   static postgres(options: PostgresProbeOptions = {}): Probe {
     return new Probe({ postgres: options });
+  }
+
+  /** Passes when MySQL or MariaDB lets the probe log in, or answers a query with 1. */
+  static mysql(options: MysqlProbeOptions = {}): Probe {
+    return new Probe({ mysql: options });
   }
 
   /** Passes when Redis or Valkey takes clients, or when its INFO has the given values. */

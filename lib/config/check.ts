@@ -28,7 +28,7 @@ export function toData(tree: Tree, schema: z.ZodType): unknown {
     if (!(value instanceof Map)) return typed.get(path) ?? value;
     return Object.fromEntries([...value].map(([key, child]) => [key, build(child, `${path}\0${key}`)]));
   };
-  for (const issue of schema.safeParse(build(tree, '')).error?.issues ?? []) {
+  for (const issue of withAlternatives(schema.safeParse(build(tree, '')).error?.issues ?? [])) {
     const { value } = nearest(tree, issue.path);
     if (issue.code !== 'invalid_type' || typeof value !== 'string') continue;
     const path = ['', ...issue.path].join('\0');
@@ -36,6 +36,14 @@ export function toData(tree: Tree, schema: z.ZodType): unknown {
     if (issue.expected === 'number' && /^[-+]?\d{1,15}$/.test(value)) typed.set(path, Number(value));
   }
   return build(tree, '');
+}
+
+/** A value that fits no member of a union has the issues that each member found. */
+function withAlternatives(issues: z.core.$ZodIssue[], under: Path = []): z.core.$ZodIssue[] {
+  return issues.flatMap((issue) => {
+    const path = [...under, ...issue.path];
+    return issue.code === 'invalid_union' ? withAlternatives(issue.errors.flat(), path) : { ...issue, path };
+  });
 }
 
 /** Parses the data, and says of each issue where it is, what is wrong and what to do. */

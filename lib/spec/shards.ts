@@ -1,7 +1,7 @@
 /** Which watchers watch which groups, and how much memory they need for it. */
 import { digest } from '../base/digest.ts';
 import { SECOND } from '../base/time.ts';
-import { portsOf, type ProbeSpec } from '../kinds/probes/index.ts';
+import { portsOf, type ProbeSpec, weightOf } from '../kinds/probes/index.ts';
 import type { GroupSpec } from './group.ts';
 
 /** The most groups that one controller can have. */
@@ -13,7 +13,7 @@ const MOST_PLACES = 60;
 
 /** Lambda gives CPU in proportion to memory. One thread has no use for more than a whole core. */
 const MEMORY_MB = { least: 256, oneCore: 1769 };
-/** The least memory can serve 25 pairs of nodes with default settings and health, role and ready probes. */
+/** The least memory can serve 25 pairs of nodes with default settings and HTTP health, role and ready probes. */
 const PROBES_PER_MB = 225 / MEMORY_MB.least;
 const PROBES_ON_ONE_CORE = PROBES_PER_MB * MEMORY_MB.oneCore;
 /** A shard's role has room to name about 135 instances. */
@@ -44,7 +44,7 @@ export function planShards(
   fits: (groups: string[]) => boolean = () => true,
 ): Shard[] {
   const names = Object.keys(specs);
-  const load = sum(Object.values(specs).map(probesPerSecond));
+  const load = sum(Object.values(specs).map(loadOf));
   if (names.length <= GROUPS_PER_SHARD && load <= PROBES_ON_ONE_CORE && fits(names))
     return [{ index: 0, groups: names.sort(), memoryMb: watcherMemory(load) }];
 
@@ -79,8 +79,20 @@ export function watcherOfShard(name: string, shard: number): string {
 }
 
 /** The probes per second that each watcher sends to a group at rest. */
-export function probesPerSecond({ nodes, health, role, ready, position, probeEvery }: GroupSpec): number {
-  const count = (probe: ProbeSpec | undefined) => (probe ? Math.max(1, portsOf(probe).length) : 0);
+export function probesPerSecond(spec: GroupSpec): number {
+  return perSecond(spec, (probe) => portsOf(probe).length);
+}
+
+/** The plain HTTP probes per second that would take as much CPU. */
+function loadOf(spec: GroupSpec): number {
+  return perSecond(spec, weightOf);
+}
+
+function perSecond(
+  { nodes, health, role, ready, position, probeEvery }: GroupSpec,
+  measure: (probe: ProbeSpec) => number,
+): number {
+  const count = (probe: ProbeSpec | undefined) => (probe ? Math.max(1, measure(probe)) : 0);
   const standbys = Object.keys(nodes).length - 1;
   const leisurely = count(role) + standbys * (count(health) + count(role) + count(ready));
   const positions = (standbys + 1) * count(position);
@@ -96,7 +108,7 @@ function watcherMemory(probes: number): number {
 
 /** A group takes one place in a shard, or more if a shard full of such groups would outgrow a core or a role. */
 function placesFor(spec: GroupSpec): number {
-  const forProbes = (MOST_PLACES * probesPerSecond(spec)) / PROBES_ON_ONE_CORE;
+  const forProbes = (MOST_PLACES * loadOf(spec)) / PROBES_ON_ONE_CORE;
   return Math.max(1, forProbes, Object.keys(spec.nodes).length / NODES_PER_PLACE);
 }
 
@@ -122,7 +134,7 @@ function clustersOf(specs: Record<string, GroupSpec>): Cluster[] {
     clusters.push({
       groups: [...linked].map(([name]) => name),
       places: sum([...linked].map(([, spec]) => placesFor(spec))),
-      probes: sum([...linked].map(([, spec]) => probesPerSecond(spec))),
+      probes: sum([...linked].map(([, spec]) => loadOf(spec))),
     });
   }
   return clusters.sort((one, other) => other.places - one.places);

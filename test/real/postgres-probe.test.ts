@@ -14,10 +14,11 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { serialize } from 'pg-protocol';
 import { afterAll, beforeAll, beforeEach, expect, onTestFinished, test } from 'vitest';
-import { networkProber } from '../../lib/kinds/probes/runners.ts';
 import { reservePort } from '../../lib/local/os/loopback.ts';
 import { eventually } from '../support/local-cloud.ts';
-import { IP, PATIENT } from '../unit/hadoop/support.ts';
+import { newProber, password } from '../support/probe-secrets.ts';
+import { certificate } from '../support/servers.ts';
+import { IP } from '../unit/hadoop/support.ts';
 
 // One real server on loopback, and each way in which it turns a client away.
 
@@ -26,6 +27,10 @@ const BIN = `/usr/lib/postgresql/${version}/bin`;
 const [uid, gid] = ['-u', '-g'].map((id) => Number(execFileSync('id', [id, 'postgres'])));
 const AS_POSTGRES = { uid, gid, cwd: '/', encoding: 'utf8' };
 const SLOTS = 5;
+const { key, cert } = certificate();
+const TLS = { ca: cert, serverName: 'service.test' };
+/** SASLprep changes the first, and gives up on the second. */
+const PASSWORDS = { '/accented': 'pa\u00A0ss\u00ADwo\u0308rd\u2168', '/emoji': 'a\u00A0\u{1F511}' };
 
 let home, port, server;
 
@@ -36,10 +41,8 @@ const sql = (...statements) =>
     { ...AS_POSTGRES, stdio: 'pipe' },
   ).trim();
 
-async function probe(settings = {}) {
-  const postgres = { port, user: 'app', database: 'app', ...settings };
-  const { kind, cause } = await networkProber().probe(IP, { postgres }, PATIENT);
-  return cause ?? kind;
+function probe(settings = {}) {
+  return newProber(PASSWORDS).outcome({ postgres: { port, user: 'app', database: 'app', ...settings } });
 }
 
 const withAndWithoutQuery = async (settings) => [
@@ -76,10 +79,15 @@ beforeAll(async () => {
     join(home, 'pg_hba.conf'),
     `local all all trust
     host all rejected all reject
-    host all guarded all scram-sha-256
+    host all guarded,accented,emoji,unknown all scram-sha-256
+    host all hashed all md5
+    host all plain all password
+    hostnossl all secure all reject
     host all ticketed all gss
     host all all all trust`,
   );
+  writeFileSync(join(home, 'pem'), key + cert, { mode: 0o600 });
+  execFileSync('chown', ['postgres', join(home, 'pem')]);
   const reserved = await reservePort();
   ({ port } = reserved);
   reserved.close();
@@ -88,6 +96,9 @@ beforeAll(async () => {
     'superuser_reserved_connections=1',
     'autovacuum=off',
     'fsync=off',
+    'ssl=on',
+    'ssl_cert_file=pem',
+    'ssl_key_file=pem',
   ];
   server = spawn(
     `${BIN}/postgres`,
@@ -97,6 +108,11 @@ beforeAll(async () => {
   await eventually(() => sql('SELECT 1'));
   sql(
     'CREATE ROLE app LOGIN; CREATE ROLE barred; CREATE ROLE limited LOGIN CONNECTION LIMIT 0',
+    "CREATE ROLE guarded LOGIN PASSWORD 'right'; CREATE ROLE plain LOGIN PASSWORD 'right'; CREATE ROLE secure LOGIN",
+    ...Object.entries(PASSWORDS).map(
+      ([name, value]) => `CREATE ROLE ${name.slice(1)} LOGIN PASSWORD '${value}'`,
+    ),
+    "SET password_encryption = md5; CREATE ROLE hashed LOGIN PASSWORD 'right'",
     'CREATE DATABASE app',
     'CREATE DATABASE private',
     'REVOKE ALL ON DATABASE private FROM PUBLIC',
@@ -132,6 +148,44 @@ test.each([
   ['may not use the database', { database: 'private' }, 'login'],
 ])('a probe that %s passes without a query', async (_, settings, withQuery) => {
   expect(await withAndWithoutQuery(settings)).toEqual([withQuery, 'yes']);
+});
+
+test.each([
+  ['SCRAM', 'guarded', 'right', undefined, 'yes'],
+  ['SCRAM over TLS', 'guarded', 'right', TLS, 'yes'],
+  ['a password that is normalised', 'accented', 'accented', undefined, 'yes'],
+  ['a password that cannot be', 'emoji', 'emoji', undefined, 'yes'],
+  ['md5', 'hashed', 'right', undefined, 'yes'],
+  ['a clear password over TLS', 'plain', 'right', TLS, 'yes'],
+  ['a password that is not asked for', 'app', 'wrong', undefined, 'yes'],
+  ['the TLS that it needs', 'secure', 'right', TLS, 'yes'],
+  ['no TLS where it is needed', 'secure', 'right', undefined, 'login'],
+  ['a clear password and no TLS', 'plain', 'right', undefined, 'password'],
+  ['a password for Kerberos', 'ticketed', 'right', undefined, 'password'],
+  ['a wrong password', 'guarded', 'wrong', undefined, 'secret'],
+  ['a wrong md5 password', 'hashed', 'wrong', undefined, 'secret'],
+  ['a wrong clear password', 'plain', 'wrong', TLS, 'secret'],
+  ['a password and no role', 'unknown', 'right', undefined, 'secret'],
+  ['a password that cannot be read', 'guarded', 'missing', undefined, 'parameter'],
+  ['a certificate that is not trusted', 'plain', 'right', {}, 'certificate'],
+  ['a certificate for another name', 'plain', 'right', { ca: cert }, 'certificate'],
+])('a login with %s', async (_, user, value, tls, expected) => {
+  const settings = { user, password: password(value), tls };
+  expect(await probe(settings)).toBe(expected);
+  await untilAlone();
+  expect(await probe({ ...settings, query: 'SELECT true' })).toBe(expected);
+});
+
+test('a position is read with a password, and the same password works once it has a new salt', async () => {
+  const { position } = newProber();
+  const postgres = { port, user: 'guarded', database: 'app', password: password('right'), tls: TLS };
+  for (let round = 0; round < 2; round++) {
+    expect(await position({ postgres: { ...postgres, query: 'SELECT 7' } })).toEqual({
+      kind: 'yes',
+      position: 7n,
+    });
+    sql("ALTER ROLE guarded PASSWORD 'right'");
+  }
 });
 
 test.each([

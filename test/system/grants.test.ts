@@ -1,4 +1,4 @@
-import { expect, test } from 'vitest';
+import { expect, test, vi } from 'vitest';
 import { QUARANTINE_GROUP } from '../../lib/local/vpc.ts';
 import { understudy, watch } from '../support/end-to-end.ts';
 import { allocationId, eventually, GREETER, instanceId, pair, startCloud } from '../support/local-cloud.ts';
@@ -10,6 +10,7 @@ const NAME = 'db.understudy.test';
 
 const EVERYTHING = pair(1, {
   service: { commands: { promote: `${GREETER} &`, demote: 'true' } },
+  health: { http: { port: 80, headers: { Authorization: { parameter: '/db/probe' } } } },
   local: undefined,
   failAfter: { silent: '2s' },
   addresses: [
@@ -65,11 +66,14 @@ const FORBIDDEN = [
   ['watcher', 'ec2', 'AssignPrivateIpAddresses', onInterface(9)],
   ['watcher', 'ec2', 'ModifyNetworkInterfaceAttribute', { ...onInterface(9), Groups: [QUARANTINE_GROUP] }],
   ['watcher', 'ssm', 'SendCommand', { ...onInstance(1), DocumentName: 'AWS-RunShellScript' }],
+  ['watcher', 'ssm', 'GetParameter', { Name: '/db/probe/other' }],
+  ['view', 'ssm', 'GetParameter', { Name: '/db/probe' }],
   ['watcher', 'route53', 'ChangeResourceRecordSets', changing('www.understudy.test', 'A')],
   ['watcher', 'route53', 'ChangeResourceRecordSets', changing(NAME, 'MX')],
 ];
 
 test("a group's life uses every grant but those with a reason, and calls beside it are denied", async () => {
+  vi.stubEnv('UNDERSTUDY_PARAMETER_DB_PROBE', 'Bearer token');
   const cloud = await startCloud({ db: EVERYTHING });
   const audit = audits.get(cloud.calls);
   const nested = audit.beside(CROWD);

@@ -9,13 +9,14 @@ import type { ProbeKind, Remedies } from './common/kind.ts';
 import type { Secret } from './common/settings.ts';
 import { HADOOP_REMEDIES, type HadoopProbe, type JmxProbe } from './hadoop/definition.ts';
 import { http, https } from './http/definition.ts';
+import { mysql } from './mysql/definition.ts';
 import { postgres } from './postgres/definition.ts';
 import { redis } from './redis/definition.ts';
 import { tcp } from './tcp/definition.ts';
 
 export { ownCheck } from './check/definition.ts';
 
-const PROBE_KINDS = { tcp, http, https, postgres, redis } satisfies Record<
+const PROBE_KINDS = { tcp, http, https, postgres, mysql, redis } satisfies Record<
   string,
   ProbeKind<{ port: number }>
 >;
@@ -115,4 +116,10 @@ export function whatIsJudged(probe: ProbeSpec): ReturnType<ProbeKind<never>['jud
   if (!Object.keys(probe).some((key) => key in PROBE_KINDS)) return 'answer';
   const { kind, config } = chosen(PROBE_KINDS, probe);
   return kind.judges(config);
+}
+
+/** A probe's CPU time, where a plain HTTP probe's is 1. */
+export function weightOf(probe: ProbeSpec): number {
+  const weights = partsOf(probe).map(({ kind, config }) => kind.weight?.(config) ?? 1);
+  return weights.length > 0 ? weights.reduce((sum, one) => sum + one) : portsOf(probe).length;
 }

@@ -13,6 +13,7 @@ import { hadoopRunner } from './hadoop/ha-service.ts';
 import { jmxRunner } from './hadoop/jmx.ts';
 import { httpRunner, httpsRunner } from './http/runner.ts';
 import { portsOf, type ProbeConfigs, type ProbeSpec, secretsOf } from './index.ts';
+import { mysqlRunner } from './mysql/runner.ts';
 import { postgresRunner } from './postgres/runner.ts';
 import { redisRunner } from './redis/runner.ts';
 import { connect, tcpRunner } from './tcp/runner.ts';
@@ -22,6 +23,7 @@ const RUNNERS: { [Key in keyof ProbeConfigs]: ProbeRunner<ProbeConfigs[Key]> } =
   http: httpRunner,
   https: httpsRunner,
   postgres: postgresRunner,
+  mysql: mysqlRunner,
   redis: redisRunner,
   hadoop: hadoopRunner,
   jmx: jmxRunner,

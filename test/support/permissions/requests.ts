@@ -37,6 +37,7 @@ export function touchedBy({ service, action, input }, { config, model }) {
         Object.entries(ec2).map(([type, ids]) => [type, ids.map((id) => arnOf('ec2', `${type}/${id}`))]),
       ),
       document: listed(input.DocumentName).map((name) => arnOf('ssm', `document/${name}`)),
+      parameter: listed(input.Name).map((name) => arnOf('ssm', `parameter/${name.replace(/^\//, '')}`)),
       table: listed(input.TableName).map(() =>
         arnOf('dynamodb', input.IndexName ? `${table}/index/${input.IndexName}` : table),
       ),

@@ -20,6 +20,9 @@ export const UNUSED = {
   'EC2 itself makes a grant when it starts an instance whose volume has a customer managed key': [
     'watcher: kms:CreateGrant on key if kms:GrantIsForAWSResource',
   ],
+  'Parameter Store itself decrypts a value that has a customer managed key': [
+    'watcher: kms:Decrypt on key if kms:ViaService',
+  ],
   'EventBridge Scheduler itself invokes the watchers': [
     'WatchersSchedulerRole: lambda:InvokeFunction on Function',
   ],

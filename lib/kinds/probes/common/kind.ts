@@ -14,6 +14,8 @@ export interface ProbeKind<Config extends { port: number }> {
   judges(config: Config): 'port' | 'connection' | 'answer';
   /** The secrets that it names. The watchers may read these, and its runner is given their values. */
   secrets?(config: Config): Secret[];
+  /** Its CPU time, if that is more than a plain HTTP probe's, which is 1. `npm run bench:probes` measures it. */
+  weight?(config: Config): number;
   /** What an operator should do, by the causes that only this kind gives for an error. No other kind may use the same names. */
   remedies: Remedies;
 }

@@ -9,6 +9,9 @@ export const tls = z.strictObject({
 
 export type Tls = z.output<typeof tls>;
 
+/** What a handshake adds to a probe's weight. */
+export const TLS_WEIGHT = 10;
+
 /** A user's name, a database's, or a query. */
 export const loginText = (most: number) =>
   z

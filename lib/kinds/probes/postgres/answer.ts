@@ -7,6 +7,7 @@ import type { Connection } from '../common/attempt.ts';
 import { sample } from '../common/connection.ts';
 import type { PostgresCause, PostgresProbe } from './definition.ts';
 import { errorFrom, healthFrom, type Stage } from './errors.ts';
+import { PasswordLogin } from './login.ts';
 
 /** The query's first value, if it has one. NULL or no row is `no`, and only a probe without a query gets `yes`. */
 export type PostgresAnswer = { kind: 'value'; text: string } | Reading;
@@ -18,28 +19,46 @@ const HEADER_BYTES = 5;
 export function askPostgres<Answer>(
   connection: Connection<Answer>,
   probe: PostgresProbe,
+  password: string | undefined,
   interpret: (answer: PostgresAnswer) => Answer,
 ): void {
-  const dialogue = new PostgresDialogue(probe, (bytes) => connection.socket.write(bytes));
+  function converse(): void {
+    const login = password === undefined ? undefined : new PasswordLogin(connection, probe, password);
+    const dialogue = new PostgresDialogue(probe, login, (bytes) => connection.socket.write(bytes));
+    connection.listen((chunk) => {
+      const answer = dialogue.read(chunk);
+      return answer && interpret(answer);
+    });
+  }
+
+  const { tls } = probe;
+  if (!tls) return converse();
   connection.listen((chunk) => {
-    const answer = dialogue.read(chunk);
-    return answer && interpret(answer);
+    // Bytes after the S would have come before TLS, from anyone.
+    const reply = chunk.toString('latin1');
+    if (reply === 'S') return void connection.startTls(tls, converse);
+    return interpret(
+      reply === 'N' ? probeError('protocol', 'PostgreSQL does not offer TLS') : strangeAnswer(chunk),
+    );
   });
+  connection.socket.write(serialize.requestSsl());
 }
 
 /**
  * One probe's side of PostgreSQL's protocol. Without a query it needs no account: a server that gets as far as
- * refusing its login takes clients. With one it logs in, and has no password to give.
+ * refusing its login takes clients. With a query or a password, it logs in.
  */
 class PostgresDialogue {
   readonly #probe: PostgresProbe;
+  readonly #login: PasswordLogin | undefined;
   readonly #send: (bytes: Buffer) => void;
   readonly #parser = new Parser();
   #received = Buffer.alloc(0);
   #readTo = 0;
   #stage: Stage = 'connecting';
 
-  constructor(probe: PostgresProbe, send: (bytes: Buffer) => void) {
+  constructor(probe: PostgresProbe, login: PasswordLogin | undefined, send: (bytes: Buffer) => void) {
+    this.#login = login;
     this.#probe = probe;
     this.#send = send;
     send(serialize.startup({ user: probe.user, database: probe.database, application_name: 'understudy' }));
@@ -67,28 +86,35 @@ class PostgresDialogue {
     const isCutShort = 'EN'.includes(type) && !message.toString('latin1').endsWith('\0\0');
     if (message.length < HEADER_BYTES || isCutShort) return notPostgres(message);
     // Nor does it know every method of authentication.
-    if (type === 'R') return this.#authenticate(message.readUInt32BE(HEADER_BYTES));
+    if (type === 'R')
+      return this.#authenticate(message.readUInt32BE(HEADER_BYTES), message.subarray(HEADER_BYTES + 4));
     let answer: PostgresAnswer | undefined;
     this.#parser.parse(message, (parsed) => void (answer = this.#hear(parsed)));
     return answer;
   }
 
   /** Method 0 lets the client in. Any other asks for a password or a ticket. */
-  #authenticate(method: number): PostgresAnswer | undefined {
+  #authenticate(method: number, data: Buffer): PostgresAnswer | undefined {
     const { query, user } = this.#probe;
     if (method === 0) return void (this.#stage = 'authenticated');
+    if (this.#login) {
+      this.#stage = 'proving';
+      return this.#login.answer(method, data);
+    }
     return query === undefined
       ? { kind: 'yes' }
       : probeError<PostgresCause>(
           'password',
-          `PostgreSQL asks for the password of ${user}, and probes have none`,
+          `PostgreSQL asks for the password of ${user}, and the probe has none`,
         );
   }
 
   #hear(message: BackendMessage): PostgresAnswer | undefined {
     const { query } = this.#probe;
     if (message instanceof DatabaseError)
-      return (query === undefined ? healthFrom : errorFrom)(message, this.#stage);
+      return query === undefined
+        ? healthFrom(message, this.#stage, this.#login !== undefined)
+        : errorFrom(message, this.#stage);
     if (message.name === 'dataRow') return this.#leave(firstValue(message as DataRowMessage));
     if (message.name !== 'readyForQuery') return undefined;
     if (query === undefined) return this.#leave({ kind: 'yes' });

@@ -9,19 +9,25 @@ import type { PostgresCause, PostgresProbe } from './definition.ts';
 const LSN = /^([0-9A-F]{1,8})\/([0-9A-F]{1,8})$/;
 
 export const postgresRunner: ProbeRunner<PostgresProbe> = {
-  probe: (ip, config, limits) =>
+  probe: (ip, config, limits, reveal) =>
     attempt<Reading>(ip, { port: config.port }, limits, (connection) =>
-      askPostgres(connection, config, (answer) => (answer.kind === 'value' ? truthOf(answer.text) : answer)),
+      askPostgres(connection, config, config.password && reveal(config.password), truthIn),
     ),
-  position: (ip, config, limits) =>
+  position: (ip, config, limits, reveal) =>
     attempt<PositionReading>(ip, { port: config.port }, limits, (connection) =>
-      askPostgres(connection, config, positionIn),
+      askPostgres(connection, config, config.password && reveal(config.password), positionIn),
+    ),
+  // A client that leaves when it is asked for its password is not logged.
+  knock: (ip, config, limits) =>
+    attempt<Reading>(ip, { port: config.port }, limits, (connection) =>
+      askPostgres(connection, { ...config, query: undefined }, undefined, truthIn),
     ),
 };
 
-function truthOf(value: string): Reading {
-  if (value === 't') return { kind: 'yes' };
-  return value === 'f'
+function truthIn(answer: PostgresAnswer): Reading {
+  if (answer.kind !== 'value') return answer;
+  if (answer.text === 't') return { kind: 'yes' };
+  return answer.text === 'f'
     ? { kind: 'no' }
     : probeError<PostgresCause>('query', "the query's first column is not a boolean");
 }

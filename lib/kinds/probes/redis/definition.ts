@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { port } from '../../../base/fields.ts';
 import type { CommonCause } from '../../../health/reading.ts';
 import type { ProbeKind, Remedies } from '../common/kind.ts';
-import { loginText, passwordOf, secret, tls } from '../common/settings.ts';
+import { loginText, passwordOf, secret, tls, TLS_WEIGHT } from '../common/settings.ts';
 
 const infoName = z.string().regex(/^[\w.-]{1,64}$/, 'not a name from INFO; write it as INFO prints it');
 
@@ -51,5 +51,6 @@ export const redis = {
   positionSchema,
   judges: ({ info }) => (info === undefined ? 'connection' : 'answer'),
   secrets: passwordOf,
+  weight: (config: RedisProbe) => 1 + (config.tls ? TLS_WEIGHT : 0),
   remedies,
 } satisfies ProbeKind<RedisProbe>;

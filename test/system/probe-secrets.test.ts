@@ -1,7 +1,7 @@
 import { execFileSync } from 'node:child_process';
 import { expect, test, vi } from 'vitest';
 import { AwsError } from '../../lib/local/model/errors.ts';
-import { understudy, watch } from '../support/end-to-end.ts';
+import { other, understudy, watch } from '../support/end-to-end.ts';
 import { eventually, pair, startCloud } from '../support/local-cloud.ts';
 
 const RIGHT = 'ZQXJ-right';
@@ -39,13 +39,15 @@ test('a secret is missing, wrong, right and unreadable in turn, and is written n
   put(WRONG);
   await untilError(/the answer to the value in \/web\/probe is 401.*Put the value/s);
   put(RIGHT);
-  await untilSteady('a');
+  // Nobody has the address yet, so the first node that is seen to work gets it.
+  const { active } = await until({ active: expect.any(String), takeover: null });
+  expect((await untilSteady(active)).epoch).toBe(1);
 
   cloud.calls.intercept((call, proceed) =>
     call.action === 'GetParameter' ? Promise.reject(new AwsError('AccessDeniedException', 'no')) : proceed(),
   );
-  await cloud.fault('web', 'a', 'crash');
-  await until({ active: 'b' });
+  await cloud.fault('web', active, 'crash');
+  await until({ active: other(active) });
 
   const logs = [...cloud.stack.functions.values()].flatMap((lambda) => lambda.logs.list());
   expect(JSON.stringify(logs)).toContain('Cannot read the parameter /web/probe');

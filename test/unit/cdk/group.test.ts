@@ -80,6 +80,13 @@ test('every key of the schema can be set', () => {
     timeouts: { fence: seconds },
     followers: { tag: { key: 'k', value: 'v' }, hostname: 'h' },
   });
+  group('logins', 9, {
+    service: Service.commands({ promote: 'p', demote: 'd' }),
+    health: Probe.http(80, { headers: { Host: 'h' }, status: 200, bodyContains: 'up' }),
+    role: Probe.mysql({ password: { parameter: '/p' }, query: 'SELECT 1' }),
+    ready: Probe.redis({ section: 'persistence', info: { loading: '0' } }),
+    position: Probe.redis({ field: 'slave_repl_offset' }),
+  });
   const hdfs = Service.hdfs({
     sharedEdits: understudy.SharedEdits.JOURNAL,
     nameservice: 'ns',

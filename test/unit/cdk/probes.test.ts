@@ -8,9 +8,9 @@ function grantsFor(props) {
   const { group, template } = withController();
   group('db', 1, props);
   const made = template();
-  const statements = ofType(made, 'AWS::IAM::ManagedPolicy').flatMap(
-    ({ PolicyDocument }) => PolicyDocument.Statement,
-  );
+  const statements = ['ManagedPolicy', 'Policy']
+    .flatMap((type) => ofType(made, `AWS::IAM::${type}`))
+    .flatMap(({ PolicyDocument }) => PolicyDocument.Statement);
   const granting = (action) => statements.filter(({ Action }) => [Action].flat().includes(action));
   return {
     parameters: granting('ssm:GetParameter')

@@ -33,7 +33,7 @@ async function startRedis(settings = {}) {
   const server = spawn(process.env.REDIS_SERVER ?? 'redis-server', words, { stdio: 'ignore' });
   const exited = once(server, 'exit');
   const kill = () => (server.kill('SIGKILL'), exited);
-  onTestFinished(async () => void (await kill()));
+  onTestFinished(kill);
   const cli = (...command) =>
     execFileSync('redis-cli', ['-s', unixsocket, ...command], { encoding: 'utf8', stdio: 'pipe' });
   await eventually(() => cli('PING'));

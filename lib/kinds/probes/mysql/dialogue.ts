@@ -85,10 +85,10 @@ export class MysqlDialogue<Answer> {
     if (packet[0] !== MARK.greeting) return notMysql(packet);
     const greeting = packets.readGreeting(packet);
     const { tls, database } = this.#account;
-    if (!tls) return void this.#logIn(greeting, packets.loginHead(false, database));
+    if (!tls) return this.#logIn(greeting, packets.loginHead(false, database));
     if (!greeting.offersTls) {
       this.#giveUp(probeError('protocol', 'MySQL does not offer TLS'));
-      return void this.#logIn(greeting, packets.loginHead(false, undefined));
+      return this.#logIn(greeting, packets.loginHead(false, undefined));
     }
     // Nothing that came before TLS may pass for part of it.
     if (this.#unread.length > 0) return notMysql(this.#unread);
@@ -116,7 +116,7 @@ export class MysqlDialogue<Answer> {
     this.#account = { ...this.#account, ...NOBODY };
   }
 
-  #logIn({ plugin: offered, nonce }: Challenge, head: Buffer): void {
+  #logIn({ plugin: offered, nonce }: Challenge, head: Buffer): undefined {
     const { user, password, database } = this.#account;
     const challenge = { plugin: passwords.takesProof(offered) ? offered : passwords.NATIVE, nonce };
     this.#send(packets.login(head, user, passwords.proofOf(password, challenge), database, challenge.plugin));
@@ -155,7 +155,8 @@ export class MysqlDialogue<Answer> {
     this.#send(passwords.ASK_FOR_KEY);
     this.#hear = (key) => {
       this.#hear = (packet) => this.#hearLogin(packet, challenge);
-      return void this.#send(passwords.encrypted(password, challenge.nonce, key.subarray(1)));
+      this.#send(passwords.encrypted(password, challenge.nonce, key.subarray(1)));
+      return undefined;
     };
   }
 

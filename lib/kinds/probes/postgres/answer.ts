@@ -36,7 +36,10 @@ export function askPostgres<Answer>(
   connection.listen((chunk) => {
     // Bytes after the S would have come before TLS, from anyone.
     const reply = chunk.toString('latin1');
-    if (reply === 'S') return void connection.startTls(tls, converse);
+    if (reply === 'S') {
+      connection.startTls(tls, converse);
+      return undefined;
+    }
     return interpret(
       reply === 'N' ? probeError('protocol', 'PostgreSQL does not offer TLS') : strangeAnswer(chunk),
     );

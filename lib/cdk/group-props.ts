@@ -60,6 +60,11 @@ export interface FailoverGroupProps extends FailoverGroupOptions {
    */
   readonly followers?: Followers;
   /**
+   * For a group without a service: commands that run on a node once it has gained or lost the addresses.
+   * @default - none
+   */
+  readonly hooks?: Hooks;
+  /**
    * What must be proven of the last active before another is promoted.
    * @default - with a service, that it is inactive; without, nothing
    */
@@ -124,6 +129,20 @@ export interface FailoverNode {
    * @default 1
    */
   readonly priority?: number;
+}
+
+/** Each is shell text that runs as root, and must be safe to run twice. No move waits for either. */
+export interface Hooks {
+  /**
+   * Runs on the node that has gained the addresses, and again after it reboots.
+   * @default - none
+   */
+  readonly gained?: string;
+  /**
+   * Runs on the node that has lost them, as soon as it can be reached.
+   * @default - none
+   */
+  readonly lost?: string;
 }
 
 export interface Followers {

@@ -188,6 +188,7 @@ function judgeNodes(situation: GroupSituation, live: WatcherInfo[]): Finding[] {
     ...(isTroubled || servingNode(state) === undefined ? [blocker('active', state.reason, follow)] : []),
     ...judgeProofs(group, state).filter((finding) => !isExplained(finding)),
     ...judgeStandbys(situation),
+    ...judgeHooks(state),
     ...live.flatMap((watcher) => judgeWatcherReach(situation, watcher)),
     ...nodeNames(situation).flatMap((node) => judgeNotice(situation, node)),
   ];
@@ -213,6 +214,13 @@ function judgeProofs({ spec }: Group, state: GroupState): Finding[] {
   if (!spec.service || proven.standby === settings) return [];
   const problem = 'No standby has passed the present probes, so a second active would not be demoted.';
   return [warning('probes', problem, remedy)];
+}
+
+function judgeHooks({ hooks = {} }: GroupState): Finding[] {
+  const remedy = 'Mend that on the node, or correct the hook and deploy again; Understudy keeps trying.';
+  return Object.entries(hooks).flatMap(([node, { hook, trouble }]) =>
+    trouble ? warning('hooks', `The ${hook} hook ${trouble}.`, remedy, node) : [],
+  );
 }
 
 function standbysOf(situation: GroupSituation): string[] {

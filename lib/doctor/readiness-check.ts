@@ -70,7 +70,7 @@ export function judge(
   return [
     ...failedCalls.map((call) => judgeFailedCall(watcher, call)),
     ...Object.entries(nodes).flatMap(([node, seen]) => [
-      ...judgeGuard(group.spec, node, seen),
+      ...judgeGuard(group.spec, node, seen).map((finding) => weighedFor(group.spec, finding)),
       ...judgeStop(group.spec, node, seen),
     ]),
     ...addresses,
@@ -102,6 +102,11 @@ function judgeFailedCall(watcher: string, { kind, attempt, vital, message }: Fai
   );
 }
 
+/** Without a service, no takeover needs the guard. A check that cannot run is a blocker of its own. */
+function weighedFor({ service }: GroupSpec, finding: Finding): Finding {
+  return service ? finding : { ...finding, severity: 'warning' };
+}
+
 function judgeGuard(spec: GroupSpec, node: string, { guard }: NodeObservations): Finding[] {
   if (!guard) return [];
   if ('failure' in guard) {
@@ -120,7 +125,7 @@ function judgeGuard(spec: GroupSpec, node: string, { guard }: NodeObservations):
   return [...findings, ...findingsOf(notedService(spec), node, notes)];
 }
 
-/** Without a service there is no guard, so nothing configures these addresses on the nodes or checks them. */
+/** Without a service, nothing configures these addresses on the nodes or checks them. */
 function judgeGuestAddresses({ service, addresses }: GroupSpec): Finding[] {
   return (service ? [] : guestAddresses(addresses)).map((address) =>
     warning(

@@ -9,6 +9,7 @@ import { callRoll, demote, inspect, recheck, replicate, runCommand } from './com
 import { demoteDaemon, promoteDirectly, seatOf } from './daemons.ts';
 import { fencePeer } from './fence-command.ts';
 import { tellFollowers } from './followers.ts';
+import { runHook } from './hooks.ts';
 import { type Job, pollUntil, problemIn } from './job.ts';
 import { startSet } from './start-set.ts';
 
@@ -60,6 +61,8 @@ async function dispatch(job: Job, effect: Effect): Promise<Findings> {
       return runCommand(job, effect, 'rejoin', spec.timeouts.rejoin);
     case 'follow':
       return tellFollowers(job, effect);
+    case 'hook':
+      return runHook(job, effect);
     case 'recheck':
       return recheck(job, effect);
     case 'describe':

@@ -12,6 +12,7 @@ import type { Draft } from './state/plan.ts';
 import { absorbTakeoverStep } from './takeover/advance.ts';
 import { absorbUnseating } from './takeover/self-electing.ts';
 import { absorbFollowers } from './upkeep/followers.ts';
+import { absorbHook } from './upkeep/hooks.ts';
 import { absorbNotice } from './upkeep/notices.ts';
 import { absorbReplication } from './upkeep/replication.ts';
 import { absorbInspection, absorbReply, absorbSilence } from './upkeep/replies.ts';
@@ -34,6 +35,8 @@ export function absorb(draft: Draft, result: Result): void {
       return absorbInspection(draft, { ...result, effect });
     case 'roll-call':
       return absorbSilence(draft, effect, result);
+    case 'hook':
+      return absorbHook(draft, { ...result, effect });
     case 'repoint':
       return absorbRepointing(draft, { ...result, effect });
     case 'replicate':

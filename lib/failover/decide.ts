@@ -18,6 +18,7 @@ import { locateResources } from './takeover/resources.ts';
 import { unblockElection } from './takeover/self-electing.ts';
 import { raiseAlarms } from './upkeep/alarms.ts';
 import { informFollowers } from './upkeep/followers.ts';
+import { runHooks } from './upkeep/hooks.ts';
 import { scheduleInspections } from './upkeep/inspections.ts';
 import { directReplication } from './upkeep/replication.ts';
 import { startDeadServices } from './upkeep/revive.ts';
@@ -52,6 +53,7 @@ export function decide(view: View): Plan {
   scheduleInspections(plan);
   locateResources(plan);
   informFollowers(plan);
+  runHooks(plan);
   raiseAlarms(plan);
   return plan;
 }

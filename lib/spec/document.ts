@@ -1,6 +1,7 @@
 import { NAME_PATTERN } from '../base/fields.ts';
 import { SECOND } from '../base/time.ts';
 import { FOLLOW_MS, type FollowerParameter, type FollowersSpec } from '../guard/followers.ts';
+import type { Hooks } from '../guard/hooks.ts';
 import {
   ABSENT,
   GUARD_ACTIONS,
@@ -126,8 +127,16 @@ function parameter(allowedPattern: string) {
   return { type: 'String', allowedPattern } as const;
 }
 
-export function scriptsOf({ service, nodes, traits }: GroupSpec): ServiceScripts {
-  return service ? scriptsFor(service, { nodes: Object.keys(nodes), traits }) : {};
+export function scriptsOf({ service, hooks, nodes, traits }: GroupSpec): ServiceScripts {
+  if (service) return scriptsFor(service, { nodes: Object.keys(nodes), traits });
+  return hooks ? hookScripts(hooks) : {};
+}
+
+/** A hook that is left out still takes its turn, so that it outranks a late one of the other kind. */
+function hookScripts({ gained, lost }: Hooks): ServiceScripts {
+  // The guard keeps the outcome of each try, and a hook may fail for months.
+  const promote = `rm -f "\${_notes%/*}"/promote.*.outcome; unset UNDERSTUDY_MEMBERS\n${gained ?? ''}`;
+  return { promote, demote: lost ?? 'true', programs: programsOf([gained, lost]) };
 }
 
 /** The variables that guard.sh expects. */

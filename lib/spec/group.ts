@@ -3,6 +3,7 @@ import { awsId, command, distinct, duration, name, port } from '../base/fields.t
 import { MINUTE, SECOND } from '../base/time.ts';
 import { type FenceMethod, hasRoles, type Requirement } from '../failover/state/settings.ts';
 import { followers } from '../guard/followers.ts';
+import { hooks } from '../guard/hooks.ts';
 import {
   asWritten,
   checksOf,
@@ -61,6 +62,7 @@ export const groupFields = z.strictObject({
   service: serviceSchema.optional(),
   addresses: z.array(addressSchema).max(8).default([]),
   followers: followers.optional(),
+  hooks: hooks.optional(),
   fencing: z
     .strictObject({
       require: requirement.optional(),
@@ -174,7 +176,7 @@ export function settingsIn({ healthPorts: _ports, hasChecks: _has, traits: _trai
 export function hasDocument(group: GroupSpec | GroupConfig): boolean {
   const isOnNode = (probe: object = {}) =>
     'check' in probe || ('command' in probe && probe.command !== undefined);
-  return group.service !== undefined || [group.health, group.ready].some(isOnNode);
+  return (group.service ?? group.hooks) !== undefined || [group.health, group.ready].some(isOnNode);
 }
 
 /** A group as the user wrote it. The table stores this form. */

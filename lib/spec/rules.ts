@@ -26,6 +26,7 @@ const GROUP_RULES: Rule[] = [
   { reads: ['service', 'nodes', 'firstActive'], check: firstActiveCanBePromoted },
   { reads: ['service', 'addresses'], check: somethingMoves },
   { reads: ['service'], check: serviceFits },
+  { reads: ['service', 'hooks'], check: hooksHaveNoService },
   { reads: ['nodes', 'addresses'], check: addressesAreApart },
   { reads: ['nodes', 'addresses'], check: viaFitsNodes },
   { reads: ['service', 'probeEvery', 'failAfter'], check: thresholdsAllowTwoProbes },
@@ -147,6 +148,14 @@ function* somethingMoves({ service, addresses }: GroupSpec) {
   if (!service && addresses.length === 0) {
     yield at('addresses', 'with no service and no address, a failover would change nothing; add either');
   }
+}
+
+function* hooksHaveNoService({ service, hooks }: GroupSpec) {
+  if (service && hooks)
+    yield at(
+      'hooks',
+      'only a group without a service has hooks; have the service do that work as it changes role, and remove hooks',
+    );
 }
 
 function* thresholdsAllowTwoProbes({ probeEvery, failAfter }: GroupSpec) {

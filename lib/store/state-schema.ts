@@ -15,6 +15,7 @@ import {
   type Following,
   type GroupEvent,
   type GroupState,
+  type HookRun,
   type Lock,
   NEED_CODES,
 } from '../failover/state/state.ts';
@@ -220,6 +221,21 @@ export const stateFields = fieldsOf<Omit<GroupState, 'breadcrumb' | 'operator' |
       .object({ finding: z.enum(['informed', 'failed', 'unreached', 'none', 'unsent']), at: number })
       .optional(),
   }).optional(),
+  hooks: z
+    .record(
+      text,
+      fieldsOf<HookRun>()({
+        instanceId: text,
+        hook: z.enum(['gained', 'lost']),
+        phase: z.enum(['due', 'done', 'away', 'back']),
+        at: number,
+        failures: number,
+        misses: number,
+        boot: text.optional(),
+        trouble: text.optional(),
+      }),
+    )
+    .optional(),
   reason: text,
   holds: z.array(text).optional(),
   onResume: text.optional(),

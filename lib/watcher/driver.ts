@@ -167,7 +167,7 @@ export class Driver {
 
   private prepareToDemote(): void {
     const { active } = this.state.breadcrumb;
-    if (active && this.group.document && this.holdsLock && this.monitor.suspectsActive)
+    if (active && this.group.spec.service && this.holdsLock && this.monitor.suspectsActive)
       this.watch.ports.commands.prepare(active.instanceId);
   }
 

@@ -5,7 +5,7 @@ import type { Tally } from '../../guard/followers.ts';
 import type { GuardReply } from '../../guard/protocol.ts';
 import { NOTICE_KINDS } from './inspection.ts';
 import type { Order } from './replication.ts';
-import type { NodeRef, Stamp } from './state.ts';
+import type { HookRun, NodeRef, Stamp } from './state.ts';
 
 /** What SSM may add to a command's own running time. */
 export const DELIVERY_MS = 10 * SECOND;
@@ -77,6 +77,8 @@ export type Effect =
   | ({ kind: 'replicate'; epoch: number; serial: number; order: Order } & NodeRef)
   | ({ kind: 'unseat'; seat: string } & NodeRef)
   | ({ kind: 'rejoin'; fenceId: string; epoch: number; activeIp: string } & NodeRef)
+  | ({ kind: 'hook'; epoch: number; boot?: string; activeIp?: string } & Pick<HookRun, 'hook' | 'failures'> &
+      NodeRef)
   | ({ kind: 'recheck'; epoch: number } & NodeRef)
   | ({
       kind: 'describe' | 'await-stop' | 'await-start' | 'await-termination' | 'verify';
@@ -107,6 +109,8 @@ export interface Findings {
   notice?: Notice | null;
   seat?: string;
   round?: Round;
+  /** Why a hook has not run. The kernel paces its tries itself. */
+  setback?: Problem;
   /** For how long what was sent under the effect's ticket may still land. Absent if nobody can say. */
   lingersMs?: number;
   /** The daemon's process has ended, and with it any call that was on its way there. */

@@ -25,6 +25,7 @@ export interface Settings extends HealthSettings {
   /** Whether some probe runs on the nodes, and so works only once an inspection has installed it. */
   hasChecks: boolean;
   followers?: object;
+  hooks?: object;
   firstActive?: string;
   fencing: {
     require: Requirement;

@@ -26,6 +26,8 @@ export interface GroupState {
   leased?: true;
   inspections: Record<string, Inspection>;
   following?: Following;
+  /** By node. Only in a group with hooks. */
+  hooks?: Record<string, HookRun>;
   /** What the lock's holder last did or declined to do, and why. */
   reason: string;
   /** What it is declining to do, so that each refusal enters the history once. */
@@ -176,6 +178,23 @@ export interface Following {
   unsentSince?: Stamp;
   /** What the history last said of them under this active. */
   reported?: { finding: FollowersFinding; at: Stamp };
+}
+
+/** The last hook that was called for on a node. */
+export interface HookRun {
+  instanceId: string;
+  hook: 'gained' | 'lost';
+  /** After `done`, a holder that fails is `away`, and then `back` until it has said whether it rebooted. */
+  phase: 'due' | 'done' | 'away' | 'back';
+  /** When it fell due, was last tried, or its node came back. */
+  at: Stamp;
+  /** How often it has run and failed, and how often it has not got to run since. */
+  failures: number;
+  misses: number;
+  /** The boot in which it ran. */
+  boot?: string;
+  /** What the history has said of it. Completes "The hook …". */
+  trouble?: string;
 }
 
 /** What an operator can be asked to do. Scripts go by these codes, and people by the reason beside them. */

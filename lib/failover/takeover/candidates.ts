@@ -45,7 +45,7 @@ export function obstacle(situation: Situation, node: string, leniency: Leniency 
   if (fence && group.spec.role && role === undefined) return `it ${healthInWords({ health: 'pending' })}`;
   return (
     channelObstacle(situation, node) ??
-    unfitness(inspectionOf(situation, node)?.notes)?.fact ??
+    (hasRoles(group.spec) ? unfitness(inspectionOf(situation, node)?.notes)?.fact : undefined) ??
     (acceptsLoss(situation, node, leniency) ? undefined : dataObstacle(situation, node)) ??
     (leniency.asked || !isBackingOff(situation, node) ? undefined : lastFailure(situation, node))
   );

@@ -2,12 +2,14 @@ import type { Host } from '../../../lib/base/cloud.ts';
 import type { Landing } from '../../../lib/kinds/resources/common/kind.ts';
 import type { InstanceOptions, ModelInstance } from '../../../lib/local/model/fleet.ts';
 import type { DocumentResult, DocumentRun } from '../../../lib/local/model/machines.ts';
+import { keys } from '../../../lib/store/table.ts';
 import { ProcessClock } from '../engine/time.ts';
 import { SimAgent } from './agent.ts';
 import { serviceOn } from './daemons.ts';
 import { type GuardDisk, GuardModel } from './guard.ts';
 import { Copy } from './rows.ts';
 import type { ServiceModel } from './service.ts';
+import { GROUP } from './setup.ts';
 import type { World } from './world.ts';
 
 export const QUARANTINE = 'sg-quarantine';
@@ -40,6 +42,8 @@ export class SimNode {
   agentTroubles = 0;
   /** How many faults keep it from the other nodes. */
   cutOff = 0;
+  /** The spec as it was at its last inspection, which installed that spec's checks. */
+  inspectedSpec = '';
   /** When its guard last ran. */
   answeredAt = -Infinity;
   /** It became active without Understudy: by someone's hand, or because it remembers its role. */
@@ -168,6 +172,8 @@ export class SimNode {
   async runDocument({ parameters }: DocumentRun): Promise<DocumentResult> {
     if (this.leaseAgent && parameters.action === 'inspect' && parameters.timeout !== '1')
       this.leaseAgent.hasGuard = true;
+    if (parameters.action === 'inspect' && parameters.timeout !== '1')
+      this.inspectedSpec = this.#world.table.peek(keys.spec(GROUP)) ?? '';
     this.answeredAt = this.#world.time.now();
     return { exitCode: 0, stdout: await this.runGuard(parameters), stderr: '' };
   }

@@ -3,7 +3,7 @@ import { SECOND, sleep } from '../../../lib/base/time.ts';
 import type { Progress, Operation } from '../../../lib/failover/state/operator.ts';
 import type { GroupEvent } from '../../../lib/failover/state/state.ts';
 import { deployGroup } from '../../../lib/setup/deploy.ts';
-import type { GroupConfig } from '../../../lib/spec/group.ts';
+import { type GroupConfig, hasDocument } from '../../../lib/spec/group.ts';
 import type { AdminCall, AdminResults, GroupDiagnosis, GroupStatus } from '../../../lib/status/api.ts';
 import { DynamoStore } from '../../../lib/store/dynamodb.ts';
 import { keys, Table } from '../../../lib/store/table.ts';
@@ -121,7 +121,7 @@ export class Operator {
     const deployment = {
       config,
       hosts,
-      document: hasRoles ? DOCUMENT : undefined,
+      document: hasRoles || hasDocument(config) ? DOCUMENT : undefined,
       followerDocument: config.followers && FOLLOWER_DOCUMENT,
       quarantineGroupId: QUARANTINE,
       shard: this.shard,

@@ -179,6 +179,8 @@ export class ServiceModel implements Scripts {
   }
 
   #run(script: Script, epoch: number, activeIp = ''): number | 'hangs' {
+    if (this.#traits.kind === 'no-roles')
+      return this.#hook(script === 'promote' ? this.promotion : this.demotion);
     if (script === 'promote') return this.#promote(epoch);
     this.#around.obeying(script, epoch);
     if (script === 'demote') return this.#demote();
@@ -191,6 +193,11 @@ export class ServiceModel implements Scripts {
     this.become('down', script);
     if (script === 'restart') this.become('standby', script);
     return script === 'kill' && wasDown ? 1 : 0;
+  }
+
+  /** Without roles, `promote` and `demote` are the hooks, which change nothing here. */
+  #hook(how: string): number | 'hangs' {
+    return how === 'hangs' ? how : Number(how !== 'works');
   }
 
   #promote(epoch: number): number | 'hangs' {

@@ -2,6 +2,7 @@ import { awsPorts } from '../../../lib/aws/ports.ts';
 import { CloudError } from '../../../lib/base/errors.ts';
 import { type Clock, HOUR, MINUTE } from '../../../lib/base/time.ts';
 import type { Pulse, Telemetry } from '../../../lib/effects/ports.ts';
+import { RESPONDER_CAUSE } from '../../../lib/guard/checks.ts';
 import type { Reading } from '../../../lib/health/reading.ts';
 import type { Prober } from '../../../lib/kinds/probes/runners.ts';
 import { Dns } from '../../../lib/kinds/resources/dns/route53.ts';
@@ -101,11 +102,14 @@ export class SimWatcher {
 
   /** `open` holds the probes that have connected and are waiting for their answer. */
   #prober(clock: Clock, open: Set<object>): Prober {
-    const probe: Prober['probe'] = (ip, { tcp, http, hadoop, jmx }, { connectMs, answerMs }) =>
+    const probe: Prober['probe'] = (ip, { tcp, http, hadoop, jmx, check }, { connectMs, answerMs }) =>
       new Promise((resolve) => {
         const own = hadoop ?? jmx;
-        const path = own ? `/${own.check}` : http?.path;
-        const read = () => this.#read(this.#world.nodeAt(ip), (tcp ?? http ?? own)?.port, path);
+        const path = own ? `/${own.check}` : (check?.command ?? http?.path);
+        const read = () =>
+          check
+            ? this.#check(this.#world.nodeAt(ip), path)
+            : this.#read(this.#world.nodeAt(ip), (tcp ?? http ?? own)?.port, path);
         const end = (reading: Reading) => {
           open.delete(read);
           resolve(reading);
@@ -134,6 +138,15 @@ export class SimWatcher {
       },
       hangUp: () => Promise.resolve(open.clear()),
     };
+  }
+
+  /** A command's text is the path that it asks. */
+  #check(node: SimNode, command: string): Reading {
+    const reading = this.#read(node, PORT, command);
+    if (reading.kind === 'silent') return reading;
+    if (!node.inspectedSpec.includes(`"command":"${command}"`))
+      return { kind: 'error', cause: RESPONDER_CAUSE, detail: 'the check is not installed' };
+    return reading.kind === 'refused' && !node.service.cold ? { kind: 'no' } : reading;
   }
 
   #read(node: SimNode | undefined, port: number | undefined, path: string | undefined): Reading {

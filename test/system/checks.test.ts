@@ -1,6 +1,7 @@
-import { existsSync, rmSync, writeFileSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
+import { watch } from '../support/end-to-end.ts';
 import { eventually, GREETER, greeting, pair, startCloud } from '../support/local-cloud.ts';
 
 const own = (name) => `"$UNDERSTUDY_SHARED_DIR/$UNDERSTUDY_GROUP.$UNDERSTUDY_NODE.${name}"`;
@@ -8,8 +9,7 @@ const own = (name) => `"$UNDERSTUDY_SHARED_DIR/$UNDERSTUDY_GROUP.$UNDERSTUDY_NOD
 async function start(groups) {
   const cloud = await startCloud(groups);
   const status = async (group) => (await cloud.stack.admin({ call: 'status', group })).groups[group];
-  const settles = (group, active) =>
-    eventually(async () => expect(await status(group)).toMatchObject({ active, alarms: [] }));
+  const settles = (group, active) => watch(cloud, group).until({ active, alarms: [] });
   return { cloud, status, settles, file: (name) => join(cloud.sharedDirectory, name) };
 }
 
@@ -60,5 +60,60 @@ test('groups without a service share a responder, and each has its own checks', 
   await cloud.fault('two', 'a', 'partition');
   await eventually(async () =>
     expect(await status('two')).toMatchObject({ active: 'b', nodes: { a: { health: 'not-responding' } } }),
+  );
+});
+
+const STARTED = {
+  promote: `${GREETER} >/dev/null 2>&1 & echo $! >${own('pid')}`,
+  demote: `kill "$(cat ${own('pid')})" || :`,
+};
+
+test.each([
+  ['units', { systemd: ['app'] }, 'refuses connections'],
+  ['commands', { commands: STARTED }, 'says that it is unhealthy'],
+])(
+  'a cold service of %s rides out a short failure, and is moved after a crash',
+  async (_, service, finding) => {
+    const answers = `kill -0 "$(cat ${own('pid')})"`;
+    const { cloud, status, settles, file } = await start({
+      app: pair(1, {
+        health: { command: `${answers} && ! test -e ${own('sick')}` },
+        service,
+        local: 'systemd' in service ? { boot: `echo $$ >${own('pid')}; exec ${GREETER}` } : undefined,
+        waitBefore: { coldMove: '8s' },
+      }),
+    });
+    await settles('app', 'a');
+    writeFileSync(file('app.a.sick'), '');
+    await eventually(async () => expect((await status('app')).nodes.a.health).toBe('unhealthy'));
+    rmSync(file('app.a.sick'));
+    await settles('app', 'a');
+    const moves = async () => (await watch(cloud, 'app').history()).filter(({ kind }) => kind === 'takeover');
+    expect(await moves()).toHaveLength(1);
+
+    await cloud.fault('app', 'a', 'crash');
+    await settles('app', 'b');
+    expect((await moves()).at(-1).reason).toContain(`a ${finding}`);
+  },
+);
+
+test('hooks follow the addresses, and one that fails is explained and tried again', async () => {
+  const log = '"$UNDERSTUDY_SHARED_DIR/$UNDERSTUDY_NODE.log"';
+  const hooks = { gained: `! test -e ${own('broken')} && echo gained >>${log}`, lost: `echo lost >>${log}` };
+  const { cloud, settles, file } = await start({ nat: pair(1, { hooks }) });
+  const ran = (node) => (existsSync(file(`${node}.log`)) ? readFileSync(file(`${node}.log`), 'utf8') : '');
+  await settles('nat', 'a');
+  writeFileSync(file('nat.b.broken'), '');
+
+  await cloud.fault('nat', 'a', 'crash');
+  await eventually(async () =>
+    expect((await watch(cloud, 'nat').history()).map(({ reason }) => reason)).toContain(
+      'The gained hook failed on b (it exited with 1), and will be tried again.',
+    ),
+  );
+  expect((await greeting(cloud.addresses.nat)).node).toBe('b');
+  rmSync(file('nat.b.broken'));
+  await eventually(() =>
+    expect([ran('a'), ran('b')]).toEqual([expect.stringMatching(/^gained\n(lost\n)+$/), 'gained\n']),
   );
 });

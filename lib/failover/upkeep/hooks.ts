@@ -16,7 +16,10 @@ const UNREACHED_WAIT_MS = 10 * SECOND;
 export function runHooks(plan: Plan): void {
   const { spec, state, breadcrumb, view } = plan;
   const { takeover } = breadcrumb;
-  if (!spec.hooks || spec.mode === 'observe') return void delete state.hooks;
+  if (!spec.hooks || spec.mode === 'observe') {
+    delete state.hooks;
+    return;
+  }
   const holder = servingNode(state);
   // Whoever had the addresses before there were hooks is not disturbed.
   if (takeover) state.hooks ??= asFound(plan, takeover.from);

@@ -1,9 +1,10 @@
-import { spawn } from 'node:child_process';
+import { type ChildProcessByStdio, spawn } from 'node:child_process';
 import { randomUUID } from 'node:crypto';
 import { once } from 'node:events';
 import { mkdirSync, mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join } from 'node:path';
+import type { Readable, Writable } from 'node:stream';
 import { text } from 'node:stream/consumers';
 import { fileURLToPath } from 'node:url';
 import { debianImage } from './image.ts';
@@ -22,7 +23,7 @@ WantedBy=multi-user.target`;
 /** A Debian machine with systemd as PID 1. Its disk outlasts a loss of power. */
 export class Container {
   readonly #directory = mkdtempSync(join(tmpdir(), 'container-'));
-  #booter;
+  #booter!: ChildProcessByStdio<Writable, Readable, null>;
   #init: string | undefined;
 
   /** Without the path of a network namespace, it has no network but its loopback. */

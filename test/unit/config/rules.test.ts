@@ -27,6 +27,10 @@ test.each([
   ['demote alone', { ...warm, fencing: { methods: ['demote'] } }],
   ['stop alone', { ...plain, fencing: { require: 'inactive', methods: ['stop'] } }],
   ['isolate as proof of isolation', { ...warm, fencing: { require: 'isolated', methods: ['isolate'] } }],
+  [
+    'commands as probes',
+    { ...cold, health: { command: 'a' }, role: { command: 'b' }, position: { command: 'c' } },
+  ],
   ['ready without roles', { ...plain, ready: http('/ready') }],
   ['a warm restart', { ...warm, service: { commands: { ...commands, restart: 'again' } } }],
   ['a warm standby with a position, that follows', { ...withCommand(warm, 'follow'), position }],
@@ -42,6 +46,10 @@ test.each([
 test.each([
   ['nodes', '2 to 9', { ...plain, nodes: nodes(1) }],
   ['nodes', '2 to 9', { ...plain, nodes: nodes(1, 1, 1, 1, 1, 1, 1, 1, 1, 1) }],
+  ['role', 'passes whenever health does', { ...cold, health: { command: 'a' }, role: { command: 'a' } }],
+  ['health.command', 'blank', { ...plain, health: { command: ' ' } }],
+  ['hooks', 'without a service', { ...warm, hooks: { gained: 'a' } }],
+  ['hooks', 'empty', { ...plain, hooks: {} }],
   ['nodes', 'above 0', { ...plain, nodes: nodes(1, 0) }],
   ['fencing.methods', 'too weak', { ...warm, fencing: { methods: ['isolate'] } }],
   ['fencing.methods', 'no method', { ...warm, fencing: { methods: [] } }],

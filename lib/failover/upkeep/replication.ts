@@ -19,7 +19,10 @@ const RETRY_MS = 10 * SECOND;
 export function directReplication(plan: Plan): void {
   const { spec, breadcrumb } = plan;
   const { active, takeover } = breadcrumb;
-  if (!managesReplication(spec)) return void delete breadcrumb.replication;
+  if (!managesReplication(spec)) {
+    delete breadcrumb.replication;
+    return;
+  }
   const isSettled = sourceOf(plan) !== undefined && (!takeover || takeover.step === 'placing');
   if (!active || !isSettled || !areProbesProven(plan, 'active')) return;
   const order = wantedOrder(plan, active.node);

@@ -299,6 +299,8 @@ refuse_if_late() {
 
 repeat_if_finished() {
   if read_line "$run_dir/$once.outcome" past_epoch outcome detail && [ "$past_epoch" = "$epoch" ]; then
+    # A long command outlasts the watcher that sent it, and the next must still hear its notes.
+    [ "${job_action:-}" != "$action" ] || notes=$run_dir/job.$job_guard.notes
     reply "$outcome" "$detail"
   fi
 }

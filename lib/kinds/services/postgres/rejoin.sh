@@ -65,7 +65,8 @@ pg_rewind() {
   # Before version 16, pg_rewind takes both servers' timelines from their last checkpoints.
   pg pg_controldata -D "$data" | grep -q "^Latest checkpoint's TimeLineID: *$timeline\$" || return
   explain "it waits for a checkpoint on $active"
-  while checkpointed=$(upstream 'SELECT timeline_id FROM pg_catalog.pg_control_checkpoint()' dbname=postgres) || return; do
+  while :; do
+    checkpointed=$(upstream 'SELECT timeline_id FROM pg_catalog.pg_control_checkpoint()' dbname=postgres) || return 1
     [ "$checkpointed" -lt "$their_timeline" ] && sleep 0.2 || break
   done
   explain 'it is still being rewound'

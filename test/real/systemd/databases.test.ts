@@ -19,15 +19,14 @@ async function startMachines(database, install) {
     const node = instanceId.at(-1);
     const container = (containers[node] = new Container());
     ips[node] = machine.ip;
-    let isInstalled = false;
     return {
-      async boot() {
-        await container.boot({ network: machine.namespace.path });
-        if (!isInstalled) await container.sh(`set -e; cd /\n${install(node, ips)}`);
-        isInstalled = true;
-      },
+      boot: () => container.boot({ network: machine.namespace.path }),
       powerOff: () => container.powerOff(),
-      run: (_group, script) => container.runDocument(script),
+      // The local cloud's own installation gives way to the test's.
+      run: (_group, script) =>
+        script.endsWith('\ninstall')
+          ? container.sh(`set -e; cd /\n${install(node, ips)}`).then(() => ({ exitCode: 0 }))
+          : container.runDocument(script),
       crash: () => container.sh('pkill -KILL -x "postgres|redis-server"').then(() => {}),
       revive: async () => {},
       close() {},
@@ -46,14 +45,14 @@ async function startMachines(database, install) {
 }
 
 async function deployOn(rig, database) {
-  const group = await deployDatabase(rig, database, { local: { boot: 'false' } });
+  const group = await deployDatabase(rig, database);
   const { history } = watch(group.cloud, 'db');
   const told = async () => (await history()).map(({ reason }) => reason).join('\n');
   const until = (expected) =>
     eventually(async () => {
       const status = await group.status();
       expect(status, `${await told()}\n${JSON.stringify(status)}`).toMatchObject(expected);
-    }, 120_000);
+    }, 60_000);
   const untilWhole = (active) =>
     until({
       active,

@@ -102,6 +102,17 @@ test('every key of the schema can be set', () => {
     Service.hbase(),
   ].entries())
     group(`hadoop${index}`, 3 + index, { health: undefined, service });
+  group('postgres', 11, {
+    health: undefined,
+    service: Service.postgres({
+      synchronous: true,
+      dataDirectory: '/data',
+      unit: 'pg',
+      replicationUser: 'r',
+    }),
+    fencing: { methods: [FenceMethod.DEMOTE, FenceMethod.REPLICATION] },
+  });
+  group('redis', 12, { health: undefined, service: Service.redis({ configFile: '/etc/redis.conf' }) });
   const made = template();
   const texts = ofType(made, 'Custom::UnderstudyGroup').map(({ Config }) => evaluate(made, Config));
   expect(groupSchema.parse(JSON.parse(texts[0]))).toMatchObject({

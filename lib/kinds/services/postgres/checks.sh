@@ -67,6 +67,7 @@ pg_check_settings() {
     ('version', current_setting('server_version_num')::int < 130000),
     ('hints', current_setting('wal_log_hints') = 'off' AND current_setting('data_checksums') = 'off' OR current_setting('full_page_writes') = 'off'),
     ('standby', current_setting('hot_standby') = 'off' OR current_setting('max_wal_senders') = '0'),
+    ('listen', current_setting('listen_addresses') IN ('', 'localhost')),
     ('fsync', current_setting('fsync') = 'off'),
     ('delay', current_setting('recovery_min_apply_delay') <> '0'),
     ('slots', current_setting('max_slot_wal_keep_size', true) = '-1' AND EXISTS (SELECT FROM pg_replication_slots WHERE NOT active)),
@@ -77,6 +78,7 @@ pg_check_settings() {
       hints) advise warning 'pg_rewind cannot work, so a former primary would be copied afresh' \
         'Set `wal_log_hints = on` and `full_page_writes = on`, and restart PostgreSQL.' ;;
       standby) advise blocker 'PostgreSQL cannot both be a standby and have one' 'Set `hot_standby = on` and `max_wal_senders = 10`, and restart it.' ;;
+      listen) advise blocker 'PostgreSQL does not listen on the network' "Set \`listen_addresses = '*'\`, and restart it." ;;
       fsync) advise warning 'fsync is off, so a crash may damage the data' 'Set `fsync = on`.' ;;
       delay) advise warning 'the replay is delayed, so a promotion there would be slow' 'Give the node priority 0.' ;;
       slots) advise warning 'a replication slot that nobody uses is keeping WAL without limit' 'Drop it, or set `max_slot_wal_keep_size`.' ;;

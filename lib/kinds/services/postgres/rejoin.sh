@@ -9,7 +9,7 @@
 # Does the least that will do: points the node, rewinds it, or copies the active's data afresh.
 pg_rejoin() {
   pg_find
-  relation=unrelated system=''
+  relation=unrelated
   if pg_has_data && [ ! -e "$_stored.rewriting" ] && pg_start; then
     pg_learn_login
     pg_meet_active
@@ -53,7 +53,7 @@ pg_set_aside() {
 
 # A rewind and a copy bring the active's settings, and a node that has been one of the group keeps its own.
 pg_save_config() {
-  if [ "${system:-$(cut -d ' ' -f 1 "$_stored.history" 2>/dev/null)}" = "$their_system" ] && pg_has_data; then
+  if pg_has_data && { [ $relation != unrelated ] || grep -qs "^$their_system " "$_stored.history"; }; then
     as_owner sh -c 'cd "$1" && tar -cf - $(ls -d ./*.conf conf.d server.crt server.key 2>/dev/null)' sh "$data" >"$_stored.config" ||
       give_up 'its settings cannot be saved'
   else
@@ -95,7 +95,7 @@ pg_resume() {
   if [ -s "$_stored.config" ]; then
     as_owner tar -C "$data" -xpf - <"$_stored.config"
   elif [ -e "$data/understudy-config.tar" ]; then
-    as_owner tar -C / -xpf "$data/understudy-config.tar" --no-overwrite-dir
+    as_owner tar -C / -xpf "$data/understudy-config.tar" --no-overwrite-dir --backup=numbered
   fi || give_up 'its settings cannot be put in place'
   pg_set_upstream
   pg_start || return

@@ -34,7 +34,6 @@ pg_demote() {
   pg_has_postmaster || { pg_end_processes && exit; }
   is_standby=$(sql 'SELECT pg_is_in_recovery()')
   [ "$is_standby" != t ] || [ -e "$_stored.promoting" ] || exit 0
-  [ "$is_standby" != f ] || true >"$_stored.promoted"
   if [ "$_action" = fence ]; then
     # One that is recovering from a crash has nothing more to send.
     if [ -n "$is_standby" ] || [ "$status" = stopping ]; then pg_stop; else pg_end_processes; fi

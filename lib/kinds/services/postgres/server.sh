@@ -130,7 +130,9 @@ pg_reload() {
 
 # PostgreSQL reads this file only as it starts. So with it there, even a primary comes back as a standby.
 pg_start_as_standby_next() {
-  ! pg_has_data || [ -e "$data/standby.signal" ] || write_file "$data/standby.signal" '' "$data/PG_VERSION"
+  pg_has_data && [ ! -e "$data/standby.signal" ] || return 0
+  true >"$_stored.promoted"
+  write_file "$data/standby.signal" '' "$data/PG_VERSION"
 }
 
 pg_end_processes() {

@@ -83,7 +83,7 @@ END
   pg_meet_active
   relation=unrelated
   [ "$system" = "$their_system" ] || return 0
-  # A promotion that came to nothing may have made a timeline that looks just like one of the active's.
+  # A promotion that came to nothing, or a server from the same machine image, may have a timeline that looks like the active's.
   [ ! -e "$_stored.promoted" ] || [ "$(cat "$_stored.history" 2>/dev/null)" = "$system $timeline" ] || return 0
   own=$(as_owner cat "$data/pg_wal/$(printf %08X "$timeline").history" 2>/dev/null | forks)$timeline:
   theirs=''

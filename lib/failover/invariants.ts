@@ -125,9 +125,10 @@ export function halt(draft: Draft, rule: string): void {
   const reason =
     `Understudy has stopped acting on this group, since its next step would have broken the rule that ${rule}. ` +
     `That step was not taken. Please report this, and run \`understudy resume ${group.name}\` to go on.`;
-  for (const request of [state.operator.request, breadcrumb.takeover?.request])
-    if (request) addAnswer(state.operator, { id: request.id, outcome: 'failed', reason });
-  delete breadcrumb.takeover?.request;
+  for (const holder of [state.operator, breadcrumb.takeover, ...Object.values(breadcrumb.fences)]) {
+    if (holder?.request) addAnswer(state.operator, { id: holder.request.id, outcome: 'failed', reason });
+    delete holder?.request;
+  }
   state.operator.released = true;
   state.operator.halted = reason;
   state.reason = reason;

@@ -12,7 +12,7 @@ export function neighboursOn(instanceId: string, others: Situation[]): Neighbour
     if (worksOn(other, instanceId)) neighbours.serving = name;
     for (const fence of Object.values(other.state.breadcrumb.fences)) {
       if (fence.instanceId !== instanceId) continue;
-      if (fence.isEvicting) neighbours.evicting = name;
+      if (fence.isEvicting && !other.state.operator.halted) neighbours.evicting = name;
       if (fence.undo?.stop && fence.phase !== 'rejoining') neighbours.stopping = name;
       if (!fence.undo) continue;
       neighbours.fencing = name;
@@ -26,7 +26,9 @@ export function neighboursOn(instanceId: string, others: Situation[]): Neighbour
 /** A service that is being promoted, restarted or moved in good order counts, though it may not answer. */
 function worksOn(other: Situation, instanceId: string): boolean {
   const { active, takeover, fences, proven } = other.state.breadcrumb;
-  if (active?.instanceId !== instanceId) return isSeenServing(other, instanceId);
+  // A group that has halted keeps its record as it was, whatever has recovered since.
+  if (active?.instanceId !== instanceId || other.state.operator.halted)
+    return isSeenServing(other, instanceId);
   const { health } = verdictOf(other, active.node);
   const fence = fences[active.node];
   if (fence) return isSteppingDown(fence) && takeover !== undefined && health !== 'silent';
@@ -40,7 +42,7 @@ function worksOn(other: Situation, instanceId: string): boolean {
 function isSeenServing(other: Situation, instanceId: string): boolean {
   return Object.entries(other.group.spec.nodes).some(([node, target]) => {
     const { seenActive, health } = verdictOf(other, node);
-    const isFenced = other.state.breadcrumb.fences[node] !== undefined;
+    const isFenced = other.state.breadcrumb.fences[node] !== undefined && !other.state.operator.halted;
     return target.instanceId === instanceId && seenActive && !isFenced && !isFailure(health);
   });
 }

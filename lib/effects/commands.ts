@@ -22,7 +22,10 @@ const CHECK_MS = SECOND;
 
 type Target = NodeRef &
   Partial<
-    Pick<NodeCommand, 'epoch' | 'boot' | 'activeIp' | 'seat' | 'victim' | 'members' | 'order' | 'urgency'>
+    Pick<
+      NodeCommand,
+      'epoch' | 'boot' | 'activeIp' | 'seat' | 'victim' | 'members' | 'order' | 'position' | 'urgency'
+    >
   >;
 
 const COMPLAINTS: Partial<Record<GuardOutcome, string>> = {
@@ -41,7 +44,19 @@ function send(
 ): Promise<GuardReply> {
   const { document } = group;
   if (document === undefined) throw new CloudError('rejected', 'the group has no SSM document');
-  const { node, instanceId, epoch = 0, boot, activeIp, seat, victim, members, order, urgency } = target;
+  const {
+    node,
+    instanceId,
+    epoch = 0,
+    boot,
+    activeIp,
+    seat,
+    victim,
+    members,
+    order,
+    position,
+    urgency,
+  } = target;
   const peers = Object.entries(group.hosts).map(([name, { privateIp }]) => [name, privateIp] as const);
   const command = {
     document,
@@ -57,6 +72,7 @@ function send(
     victim,
     members,
     order,
+    position,
     peers: managesReplication(group.spec) ? Object.fromEntries(peers) : undefined,
     urgency,
     ports: servicePorts(group.spec),

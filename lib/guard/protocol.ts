@@ -53,6 +53,8 @@ export interface NodeCommand {
   peers?: Record<string, string>;
   /** For `replicate`. */
   order?: { serial: number; is: string; standby?: string };
+  /** For `promote`, likewise: the position at which the node was chosen. */
+  position?: string;
   /** For `fence-peer`, which runs once for each `call`. */
   victim?: { node: string; instanceId: string; ip: string; call: string };
 }
@@ -156,7 +158,7 @@ export function guardParameters(command: NodeCommand, deadlineWallMs: number): R
     members: [command.members?.join() || ABSENT],
     executionTimeout: [String(timeout + GUARD_ALLOWANCE_SECONDS)],
   } satisfies Record<GuardParameter, string[]>;
-  const { peers, order } = command;
+  const { peers, order, position } = command;
   return {
     ...parameters,
     ...(peers && {
@@ -166,6 +168,7 @@ export function guardParameters(command: NodeCommand, deadlineWallMs: number): R
           .join(),
       ],
     }),
+    ...(position !== undefined && { position: [position] }),
     ...(order && { order: [[order.serial, order.is, order.standby ?? ABSENT].join()] }),
   };
 }

@@ -15,7 +15,8 @@ export function objectionToDeploy(
 ): string | undefined {
   const { name, spec } = group;
   const { active, takeover, fences } = state.breadcrumb;
-  if (dependsOnUnderstudy(state.breadcrumb.replication) && !managesReplication(spec)) {
+  const isManaged = dependsOnUnderstudy(state.breadcrumb.replication) && !isReleasedOnRequest(state.operator);
+  if (isManaged && !managesReplication(spec)) {
     return (
       `In group ${name}, Understudy has set the active up for its standbys, and could not undo that with another kind of service. ` +
       `Run \`understudy release ${name}\`, deploy again, and resume the group.`

@@ -59,6 +59,7 @@ const PARAMETERS: CommandDocument['parameters'] = {
 const REPLICATION_PARAMETERS = {
   peers: { ...parameter('^[A-Za-z0-9_.,:-]{1,500}$'), default: ABSENT },
   order: { ...parameter('^[A-Za-z0-9_,-]{1,80}$'), default: ABSENT },
+  position: { ...parameter('^[0-9]{1,40}$'), default: '0' },
 };
 
 /** The content of a group's Command document. Whoever may send it can run these commands and no others. */
@@ -170,7 +171,7 @@ function settings(spec: GroupSpec, scripts: ServiceScripts): string[] {
 function replication({ replicate }: ServiceScripts): string[] {
   if (replicate === undefined) return [];
   return [
-    `export UNDERSTUDY_PEERS='{{ peers }}'; order='{{ order }}' on_replicate=${quote(replicate)}`,
+    `export UNDERSTUDY_PEERS='{{ peers }}' UNDERSTUDY_POSITION='{{ position }}'; order='{{ order }}' on_replicate=${quote(replicate)}`,
     source('guard/scripts/replicate.sh'),
   ];
 }

@@ -107,8 +107,9 @@ const data = fieldsOf<Data>()({
   wentDown: marker,
   restarted: byName(z.enum(['unasked', 'asked', 'vouched', 'fell-back', 'returned'])).optional(),
   tried: z.array(text).optional(),
+  triedAt: text.optional(),
   seenActive: groups.optional(),
-  succession: z.object({ node: text, copies: byName(copy) }).optional(),
+  succession: z.object({ node: text, position: text.optional(), copies: byName(copy) }).optional(),
 });
 
 const order = z.discriminatedUnion('is', [
@@ -119,6 +120,7 @@ const order = z.discriminatedUnion('is', [
 const replication = fieldsOf<Replication>()({
   active: z.object(nodeRef),
   epoch: number,
+  givenIn: number,
   serial: number,
   order,
   phase: z.enum(['sent', 'confirmed', 'failed', 'void']),

@@ -45,7 +45,9 @@ export function planSuccession(plan: Plan, takeover: Takeover): void {
   const sharedUpTo = fork === undefined || isInLine(plan, node) ? fork?.toString() : '0';
   const isShown = isShownCaughtUp(plan, takeover);
   const isSynchronous = node === synchronousStandby(plan) && !dataObstacle(plan.view, node);
-  data.succession = { node, copies: copiesUnder(plan, { node, fork, sharedUpTo, isShown, isSynchronous }) };
+  const copies = copiesUnder(plan, { node, fork, sharedUpTo, isShown, isSynchronous });
+  const position = managesReplication(plan.spec) ? positionOf(plan.view, node)?.toString() : undefined;
+  data.succession = { node, position, copies };
   // The last active is about to take writes again, perhaps unseen, so a standby's earlier `ready` no longer shows that
   // it has every write.
   for (const copy of node === plan.breadcrumb.served ? Object.values(data.copies) : [])
@@ -208,6 +210,7 @@ function standingWithoutLead(
   if (needsRejoin && fence?.cause !== 'precaution')
     return successor.isShown ? afterFork(spec) : withUnknownWrites(spec, fork, reached);
   if (copy.is === 'unchecked') return copy;
+  if (isLeftToFollow(plan, successor)) return toPoint(spec);
   // A promotion that failed may well have cut the node loose from the active.
   const isUndisturbed = copy.is !== 'unpointed' && !fence && !breadcrumb.failedPromotions[node]?.wasSent;
   if (successor.node === breadcrumb.served && isUndisturbed && !managesReplication(spec))
@@ -218,6 +221,18 @@ function standingWithoutLead(
   return clearedAt !== undefined && positionOf(view, node) === undefined && !isVouchedFor
     ? { is: 'unchecked', fork: clearedAt }
     : toPoint(spec);
+}
+
+/**
+ * Whether no standby can have more from the last active than the successor has. One that is out of sight then needs no
+ * check by its position, which would pass the fork as soon as it copied the successor by itself.
+ */
+function isLeftToFollow(
+  { spec, breadcrumb: { served, takeover } }: Plan,
+  { node, isShown }: Successor,
+): boolean {
+  if (spec.traits.replication === 'synchronous') return true;
+  return managesReplication(spec) && isShown && (node === served || takeover?.cause === 'switchover');
 }
 
 /**

@@ -8,6 +8,7 @@ import { inspectionOf } from '../state/inspection.ts';
 import { mayLand } from '../state/late-calls.ts';
 import { ailmentOf } from '../state/outage.ts';
 import type { Plan } from '../state/plan.ts';
+import { takesOrders } from '../state/replication.ts';
 import { areProbesProven, roleSettings, servingNode } from '../state/roles.ts';
 import { hasRoles, managesReplication } from '../state/settings.ts';
 import { isCurrent, nodeNames, verdictOf, works } from '../state/view.ts';
@@ -45,7 +46,9 @@ export function trackData(plan: Plan): void {
   if (table === undefined || served === undefined) return;
 
   noteOtherWriters(plan, data);
-  if (served === servingNode(plan.state) && works(view, served)) return noteActiveWorks(plan, data, served);
+  noteNeverPromoted(plan, data);
+  const isAtWork = managesReplication(plan.spec) ? takesOrders(view, served) : works(view, served);
+  if (served === servingNode(plan.state) && isAtWork) return noteActiveWorks(plan, data, served);
   const { health, unread } = verdictOf(view, served);
   if (plan.spec.position && (unread || health === 'silent' || health === 'hung')) data.wasUnseen = true;
   if (data.owed !== undefined && health === 'refused') data.wentDown = true;
@@ -68,6 +71,23 @@ export function noteTried({ breadcrumb: { data, served } }: Plan, node: string):
   // The node's own writes could hide that a standby which was passed over is ahead, so that is recorded now.
   for (const [other, copy] of Object.entries(data.succession?.copies ?? {}))
     if (other !== served && copy.is === 'diverged') data.copies[other] = copy;
+}
+
+/** Commits that it acknowledges between two probes must not be lost, so it counts as having some from the start. */
+export function noteBeingPromoted(plan: Plan, node: string): void {
+  const { data, served } = plan.breadcrumb;
+  if (!data || node === served || plan.spec.traits.replication !== 'synchronous') return;
+  if (!data.tried) data.triedAt = data.succession?.position;
+  noteTried(plan, node);
+}
+
+/** A node that can no longer be promoted, and whose position has not moved, has written nothing. */
+function noteNeverPromoted({ view, breadcrumb }: Plan, data: Data): void {
+  const [node, ...others] = data.tried ?? [];
+  if (node === undefined || others.length > 0 || breadcrumb.fences[node]?.proof !== 'inactive') return;
+  if (data.triedAt === undefined || verdictOf(view, node).position !== data.triedAt) return;
+  delete data.tried;
+  delete data.triedAt;
 }
 
 /** With no active on record, what the role probe says is kept, since it may prove to be right. */

@@ -51,7 +51,6 @@ export function escalate(plan: Plan, fence: Fence): void {
 
   if (triesDemotion(spec, fence)) demote(plan, fence);
   const isForced = isDemotionOver(spec, fence) && !isGentle(fence);
-  if (isForced) shutOut(plan, fence);
   // A long step-down must not keep a second active within reach of clients.
   if (!isForced && hasComeBack(plan, fence) && plan.now > fence.at + spec.timeouts.demote)
     fenceInstance(plan, fence);
@@ -76,9 +75,10 @@ function isBackAfterSilence(plan: Plan, fence: Fence): boolean {
   return isReplaced && health !== 'silent' && health !== 'unknown' && !seenActive;
 }
 
-/** Tries the methods that do not need the node's help: the lease, the user's command, isolation and the stop. */
+/** Tries the methods that do not need the node's help: replication, the lease, the user's command, isolation and the stop. */
 function force(plan: Plan, fence: Fence): void {
   const { node, attempts } = fence;
+  shutOut(plan, fence);
   const lease = revokeLease(plan, fence);
   const isInstanceNext = lease !== 'proven' && !runFenceCommand(plan, fence);
   const isDue = hasTouchedInstance(fence) || isInstanceFenceDue(plan, fence);

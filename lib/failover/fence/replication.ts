@@ -7,7 +7,8 @@ import type { Plan } from '../state/plan.ts';
 import { synchronousStandby } from '../state/replication.ts';
 
 export function shutOut(plan: Plan, fence: Fence): void {
-  if (fence.proof === 'shut-out' || !isShutOutByCandidate(plan, fence)) return;
+  // Whoever has promoted a node by hand may have changed its settings too.
+  if (fence.proof === 'shut-out' || fence.cause === 'rogue' || !isShutOutByCandidate(plan, fence)) return;
   prove(fence, 'shut-out');
   const { node } = fence;
   const reason = `${node} has not stood down, but can commit nothing without ${synchronousStandby(plan)}, its synchronous standby.`;

@@ -53,7 +53,12 @@ function point(plan: Plan, node: string, activeIp: string, trouble: string | und
   const isExpected = !managesReplication(plan.spec) || replication?.confirmedIn === active?.epoch;
   if (health === 'healthy' && role === 'standby' && isExpected)
     plan.start({ kind: 'repoint', ...plan.nodeRef(node), epoch: plan.breadcrumb.epoch, activeIp });
-  if (trouble !== undefined) askForRepair(plan, node, 'follow', trouble);
+  if (trouble === undefined) return;
+  if (!inspectionOf(plan.view, node)?.quarantined) return askForRepair(plan, node, 'follow', trouble);
+  plan.askOperator(
+    `${plan.breadcrumb.served} is active, but ${node} cannot follow it from the quarantine security group; give it back its security groups.`,
+    { code: 'leave-quarantine', node },
+  );
 }
 
 function askToBuild(plan: Plan, node: string): void {

@@ -14,15 +14,20 @@ export interface Data {
   wentDown?: true;
   /** The nodes whose service has restarted since the active last worked, and may have come back empty. */
   restarted?: Record<string, Restart>;
-  /** The nodes whose promotion was given up after they may have taken writes. */
+  /**
+   * The nodes whose promotion was given up after they may have taken writes. With synchronous replication, a node is here
+   * from just before its promotion is sent.
+   */
   tried?: string[];
+  /** The position of the first of those at that moment. */
+  triedAt?: string;
   /**
    * The nodes that were shown as active while no active was on record, by the digest of the role probe that showed
    * them.
    */
   seenActive?: Record<string, string[]>;
-  /** What the copies become once the promotion that is under way has been verified. */
-  succession?: { node: string; copies: Record<string, Copy> };
+  /** What the copies become once the promotion that is under way has been verified, and the position that it rests on. */
+  succession?: { node: string; position?: string; copies: Record<string, Copy> };
 }
 
 /**

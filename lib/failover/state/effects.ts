@@ -70,7 +70,7 @@ export type Effect =
       boot: string | undefined;
     } & NodeRef)
   | ({ kind: 'restart'; members?: string[] } & Start & NodeRef)
-  | ({ kind: 'promote'; ticket?: Ticket; forced?: boolean } & Start & NodeRef)
+  | ({ kind: 'promote'; ticket?: Ticket; forced?: boolean; position?: string } & Start & NodeRef)
   | ({ kind: 'revive' } & NodeRef)
   | ({ kind: 'restart-standby' } & Start & NodeRef)
   | ({ kind: 'repoint'; epoch: number; activeIp: string } & NodeRef)

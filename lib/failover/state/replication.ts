@@ -3,7 +3,7 @@
  * sent, and the guard refuses an earlier order after a later one. So a confirmed order is the one in force.
  */
 import type { Breadcrumb, NodeRef, Stamp } from './state.ts';
-import { isCurrent, type Situation } from './view.ts';
+import { isCurrent, type Situation, verdictOf } from './view.ts';
 
 export type Order =
   /** Acknowledge writes without waiting for any standby. */
@@ -17,6 +17,8 @@ export interface Replication {
   active: NodeRef;
   /** The epoch in which the active was promoted or adopted. Each promotion calls for a new order. */
   epoch: number;
+  /** The group's epoch when the order was given. It is always sent in that one, so that the guard obeys it once. */
+  givenIn: number;
   /** Rises with each order. */
   serial: number;
   order: Order;
@@ -24,7 +26,7 @@ export interface Replication {
   phase: 'sent' | 'confirmed' | 'failed' | 'void';
   /** The last `epoch` in which any order was confirmed. */
   confirmedIn?: number;
-  /** The last order that failed, until one of its sort is confirmed. */
+  /** The last order that failed. A pairing is remembered until it works, so that other standbys are preferred. */
   failure?: { order: Order; at: Stamp; trouble: string };
 }
 
@@ -36,6 +38,12 @@ export function synchronousStandby(situation: Pick<Situation, 'group' | 'state'>
   // If a deploy has replaced the last active's instance, no node is on record as having served.
   const isOfLastActive = served === '' || served === replication.active.node;
   return isOfLastActive && isCurrent(situation, standby.node, standby) ? standby.node : undefined;
+}
+
+/** Clients that wait for a lost standby may use up the active's connections, and then no watcher can judge its health. */
+export function takesOrders(situation: Situation, node: string): boolean {
+  const { health, role } = verdictOf(situation, node);
+  return role === 'active' && (health === 'healthy' || health === 'unknown');
 }
 
 /** Whether the active has yet to be given back the settings that it needs without Understudy. */

@@ -3,6 +3,7 @@ import { naming } from '../../base/words.ts';
 import { isFailure } from '../../health/detector.ts';
 import { noteReached, noteTried } from '../data/track.ts';
 import { dropFenceOfActive, openFence } from '../fence/open.ts';
+import { reviewShutOut } from '../fence/replication.ts';
 import { KILL_MS } from '../state/effects.ts';
 import { type FenceCause, hasTouchedInstance } from '../state/fence.ts';
 import { hasUnansweredPromotion, recordCalledOff } from '../state/late-calls.ts';
@@ -112,6 +113,7 @@ export function abandon(plan: Plan, takeover: Takeover, failure: string): void {
   if (isTold && cause !== 'restart' && !verdictOf(view, node).stoodBy) noteTried(plan, node);
   delete breadcrumb.takeover;
   delete breadcrumb.data?.succession;
+  for (const one of Object.values(breadcrumb.fences)) reviewShutOut(plan, one);
   const lateness = noteSlowStart(plan, takeover);
   plan.record('abandoned', `${failure}, so making ${node} active is given up${lateness}.`, { node });
   plan.say(`${failure}${lateness}.`);

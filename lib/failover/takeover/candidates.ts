@@ -89,10 +89,15 @@ export function candidates(situation: Situation, leniency: Leniency = {}): strin
   ];
   return standbys(situation)
     .filter((node) => obstacle(situation, node, leniency) === undefined)
-    .sort((left, right) => {
-      const ofRight = rank(right);
-      return rank(left).reduce((order, value, index) => order || (ofRight[index] ?? 0) - value, 0);
-    });
+    .sort(byRank(rank));
+}
+
+/** Sorts the highest first. Each number of a rank decides only where those before it are equal. */
+export function byRank(rank: (node: string) => number[]) {
+  return (left: string, right: string): number => {
+    const ofRight = rank(right);
+    return rank(left).reduce((order, value, index) => order || (ofRight[index] ?? 0) - value, 0);
+  };
 }
 
 /** Why nobody can take over, as a clause. */

@@ -32,7 +32,9 @@ export function compare(plan: Plan, takeover: Takeover): Comparison {
   const { node } = candidate;
   const waitedMs = plan.now - takeover.stepAt;
   // With no record of who served, or beside a candidate that has restarted, any copy may be the one worth keeping.
-  const doAllCount = !breadcrumb.served || breadcrumb.data?.restarted?.[node] !== undefined;
+  // The position of a node that was tried may show that it has written nothing.
+  const { restarted, triedAt } = breadcrumb.data ?? {};
+  const doAllCount = !breadcrumb.served || (restarted?.[node] ?? triedAt) !== undefined;
   const isUnread = (one: string) =>
     (isComparable(view, one) || doAllCount) && mayAnswer(plan, one) && positionOf(view, one) === undefined;
   plan.say("Comparing the nodes' positions.");

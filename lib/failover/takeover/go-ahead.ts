@@ -1,6 +1,7 @@
 /** Between the fence and the promotion, the data decides whether the candidate may go ahead. */
 import { dataObstacle, keepsCopies, lagOf } from '../data/copies.ts';
 import { planSuccession } from '../data/succession.ts';
+import { noteBeingPromoted } from '../data/track.ts';
 import { dropFenceOfActive } from '../fence/open.ts';
 import { hasProof } from '../state/fence.ts';
 import { inspectionOf } from '../state/inspection.ts';
@@ -46,6 +47,7 @@ function clearForPromotion(plan: Plan, takeover: Takeover): boolean {
 
   const behind = node === breadcrumb.served ? undefined : lagOf(view, node);
   planSuccession(plan, takeover);
+  noteBeingPromoted(plan, node);
   recordAsActive(plan, takeover);
   enterStep(takeover, 'promoting', plan.now);
   if (hasRoles(spec) && takeover.cause !== 'restart' && !electsItself(spec)) {

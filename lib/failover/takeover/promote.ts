@@ -100,7 +100,7 @@ export function sendPromotion(plan: Plan, takeover: Takeover): void {
   const endsBy = sentBy + DELIVERY_MS + 2 * timeoutMs;
   if (spec.fencing.command !== undefined)
     recordLateCall(plan, { kind: 'guarded-promotion', subject, until: endsBy });
-  plan.start({ ...effect, ticket, forced: takeover.forced });
+  plan.start({ ...effect, ticket, forced: takeover.forced, position: breadcrumb.data?.succession?.position });
 }
 
 function markPromoted(plan: Plan, takeover: Takeover): true {

@@ -4,27 +4,27 @@ import { SECOND } from '../../base/time.ts';
 import { isFailure } from '../../health/detector.ts';
 import { leisurelyMs } from '../../health/settings.ts';
 import { adriftMs, copyOf, isFollower } from '../data/copies.ts';
-import { sourceOf } from '../rejoin/copies.ts';
 import type { ResultOf } from '../state/effects.ts';
 import type { Draft, Plan } from '../state/plan.ts';
-import { dependsOnUnderstudy, type Order, type Replication } from '../state/replication.ts';
-import { areProbesProven } from '../state/roles.ts';
+import { dependsOnUnderstudy, type Order, type Replication, takesOrders } from '../state/replication.ts';
+import { areProbesProven, servingNode } from '../state/roles.ts';
 import { managesReplication } from '../state/settings.ts';
 import { isCurrent, nodeNames, verdictOf } from '../state/view.ts';
-import { isBarred } from '../takeover/candidates.ts';
+import { byRank, isBarred } from '../takeover/candidates.ts';
 
 /** How long an order that has failed is left before it is tried again, and one that goes unanswered before an alarm. */
 const RETRY_MS = 10 * SECOND;
 
 export function directReplication(plan: Plan): void {
   const { spec, breadcrumb } = plan;
-  const { active, takeover } = breadcrumb;
+  const { active, takeover, served } = breadcrumb;
   if (!managesReplication(spec)) {
     delete breadcrumb.replication;
     return;
   }
-  const isSettled = sourceOf(plan) !== undefined && (!takeover || takeover.step === 'placing');
-  if (!active || !isSettled || !areProbesProven(plan, 'active')) return;
+  if (!active || active.node !== servingNode(plan.state) || active.node !== served) return;
+  if ((takeover && takeover.step !== 'placing') || !areProbesProven(plan, 'active')) return;
+  if (!takesOrders(plan.view, active.node)) return;
   const order = wantedOrder(plan, active.node);
   const last = breadcrumb.replication;
   if (order.is === 'released' && !dependsOnUnderstudy(last)) return;
@@ -38,6 +38,7 @@ export function directReplication(plan: Plan): void {
         ...(isSameActive && last),
         active: plan.nodeRef(active.node),
         epoch: active.epoch,
+        givenIn: breadcrumb.epoch,
         serial: (last?.serial ?? 0) + 1,
         order,
         phase: 'sent',
@@ -51,36 +52,36 @@ export function directReplication(plan: Plan): void {
 }
 
 function wantedOrder(plan: Plan, active: string): Order {
-  const { spec, state, view, group } = plan;
+  const { spec, state, view, group, now } = plan;
   if (spec.mode === 'observe' || state.operator.request?.operation.verb === 'release')
     return { is: 'released' };
-  if (spec.traits.replication !== 'synchronous') return { is: 'alone' };
 
-  // Each change leaves the group without a synchronous standby for a moment, so the present one stays while it can.
-  const { order, active: told, phase } = plan.breadcrumb.replication ?? {};
-  const present =
-    order?.is === 'paired' && told?.node === active && (phase === 'sent' || phase === 'confirmed')
-      ? order
-      : undefined;
-  if (
-    present &&
-    isCurrent(view, present.standby.node, present.standby) &&
-    !unfitness(plan, present.standby.node)
-  )
-    return present;
+  const { order, active: told, phase, failure } = plan.breadcrumb.replication ?? {};
+  const failed = failure?.order.is === 'paired' ? failure.order.standby.node : undefined;
+  // A pairing that fails may leave commits waiting, and so may the next.
+  if (failure && failed !== undefined && now < failure.at + RETRY_MS) return { is: 'alone' };
 
-  const isElsewhere = (node: string) => Number(group.hosts[node]?.zone !== group.hosts[active]?.zone);
-  const priority = (node: string) => spec.nodes[node]?.priority ?? 0;
-  const orders = nodeNames(view)
-    .filter((node) => node !== active && verdictOf(view, node).ready && !unfitness(plan, node))
-    .sort((left, right) => isElsewhere(right) - isElsewhere(left) || priority(right) - priority(left))
-    .map((node): Order => ({ is: 'paired', standby: plan.nodeRef(node) }));
-  return orders.find((one) => !hasJustFailed(plan, one)) ?? { is: 'alone' };
+  const isInForce = told?.node === active && (phase === 'sent' || phase === 'confirmed');
+  const standby = isInForce && order?.is === 'paired' ? order.standby : undefined;
+  const present = standby && isCurrent(view, standby.node, standby) ? standby.node : undefined;
+  // Each change leaves the group without a synchronous standby for a moment, so the present one yields only to a better.
+  const rank = (node: string) => [
+    Number(node !== failed),
+    Number(group.hosts[node]?.zone !== group.hosts[active]?.zone),
+    spec.nodes[node]?.priority ?? 0,
+    Number(node === present),
+  ];
+  const [best] = nodeNames(view)
+    .filter((node) => node === present || (node !== active && verdictOf(view, node).ready))
+    .filter((node) => !unfitness(plan, node))
+    .sort(byRank(rank));
+  return best === undefined ? { is: 'alone' } : { is: 'paired', standby: plan.nodeRef(best) };
 }
 
 /** Why the active should not wait for the node, as a clause. */
 function unfitness({ view, spec, breadcrumb }: Plan, node: string): string | undefined {
   const { health, role } = verdictOf(view, node);
+  if (spec.traits.replication !== 'synchronous') return 'the group is no longer synchronous';
   if (isFailure(health)) return 'it has failed';
   if (isBarred(view, node)) return 'it may not be promoted';
   const isAway =
@@ -104,9 +105,9 @@ function isSame(one: Order, other: Order): boolean {
   return isSameJson(JSON.stringify(one), JSON.stringify(other));
 }
 
-function send(plan: Plan, { active, serial, order, phase, failure }: Replication): void {
+function send(plan: Plan, { active, givenIn, serial, order, phase, failure }: Replication): void {
   const { node } = active;
-  const effect = { kind: 'replicate', ...active, epoch: plan.breadcrumb.epoch, serial, order } as const;
+  const effect = { kind: 'replicate', ...active, epoch: givenIn, serial, order } as const;
   if (phase === 'sent') plan.start(effect);
   const unsent = phase === 'sent' ? plan.lastFailure(effect) : undefined;
   if (unsent && unsent.kind !== 'pending' && plan.now > unsent.since + RETRY_MS) {
@@ -137,10 +138,19 @@ function inWords(order: Order): string {
 }
 
 export function absorbReplication(draft: Draft, { effect, reply, problem }: ResultOf<'replicate'>): void {
-  const { replication } = draft.breadcrumb;
-  const isAwaited = replication?.serial === effect.serial && replication.phase === 'sent';
-  if (!isAwaited || !reply || problem?.kind === 'pending' || effect.epoch < replication.epoch) return;
+  const { breadcrumb } = draft;
+  const { replication } = breadcrumb;
+  const isAwaited = replication?.serial === effect.serial && replication.givenIn === effect.epoch;
+  if (!isAwaited || replication.phase !== 'sent') return;
+  // One that has not been obeyed is sent again as it is.
+  if (!reply || reply.outcome === 'expired' || problem?.kind === 'pending') return;
   const { order, active } = replication;
+  // The guard will refuse this epoch for good, as it does after a demotion that came to nothing.
+  if (reply.outcome === 'stale' && !breadcrumb.takeover) {
+    breadcrumb.epoch = Math.max(breadcrumb.epoch, effect.epoch + 1);
+    replication.phase = 'void';
+    return;
+  }
   if (problem) {
     replication.phase = 'failed';
     replication.failure = { order, at: draft.now, trouble: problem.message };
@@ -148,7 +158,8 @@ export function absorbReplication(draft: Draft, { effect, reply, problem }: Resu
   }
   replication.phase = 'confirmed';
   replication.confirmedIn = replication.epoch;
-  if (order.is !== 'alone' || replication.failure?.order.is !== 'paired') delete replication.failure;
+  const failed = replication.failure?.order;
+  if (failed?.is !== 'paired' || order.is === 'released' || isSame(order, failed)) delete replication.failure;
   if (order.is === 'paired') {
     const { node } = order.standby;
     draft.record('notice', `${node} is the synchronous standby, and holds every commit of ${active.node}.`, {

@@ -16,7 +16,7 @@ END
   admit_order
   job_files=$run_dir/job.$self notes=$run_dir/job.$self.notes
   run replicate "$on_replicate"
-  printf '%s\n' "$epoch.$serial $outcome $detail" >"$run_dir/replicate.outcome"
+  printf '%s\n' "$epoch.$order $outcome $detail" >"$run_dir/replicate.outcome"
   reply "$outcome" "$detail"
 }
 
@@ -28,11 +28,15 @@ admit_order() {
   check_deadline
   [ -z "$damage" ] || reply failed "$damage"
   read_line "$run_dir/order" past_epoch past_serial || past_epoch=0 past_serial=0
-  [ "$epoch" -gt "$past_epoch" ] || { [ "$epoch" = "$past_epoch" ] && [ "$serial" -ge "$past_serial" ]; } || reply stale
+  [ "$epoch" -gt "$past_epoch" ] || { [ "$epoch" = "$past_epoch" ] && [ "$serial" -ge "$past_serial" ]; } || {
+    # An order raises no epoch, so only this tells a new table how far an earlier one had got.
+    [ "$past_epoch" -le "$held_epoch" ] || held_epoch=$past_epoch
+    reply stale
+  }
   if job_is_running && { [ "$job_action" != replicate ] || [ "$epoch $serial" = "$past_epoch $past_serial" ]; }; then
     reply busy "$job_action of epoch $job_epoch is running"
   fi
-  if read_line "$run_dir/replicate.outcome" past outcome detail && [ "$past" = "$epoch.$serial" ]; then
+  if read_line "$run_dir/replicate.outcome" past outcome detail && [ "$past" = "$epoch.$order" ]; then
     reply "$outcome" "$detail"
   fi
   # This is not kept on the disk, which may be full. After a boot the service is a standby, until a later epoch.

@@ -8,6 +8,7 @@ redis_promote() {
   redis_find
   redis_start_as_replica_of $NOWHERE
   redis_look && [ -z "$loading" ] || redis_start
+  [ "$(redis_position)" -ge "${UNDERSTUDY_POSITION:-0}" ] || give_up 'the server has lost data since it was chosen'
   tell REPLICAOF NO ONE
   redis_look || give_up 'the server has ended'
   remember history "$id"

@@ -2,6 +2,7 @@ import { MINUTE, SECOND } from '../../lib/base/time.ts';
 import type { Operation } from '../../lib/failover/state/operator.ts';
 import { servingNode } from '../../lib/failover/state/roles.ts';
 import type { StoredState } from '../../lib/store/state-format.ts';
+import { CommitJudge } from './judges/commits.ts';
 import { DataJudge } from './judges/data.ts';
 import { ProportionJudge } from './judges/proportion.ts';
 import { SecondActiveJudge } from './judges/second-active.ts';
@@ -54,6 +55,7 @@ export class Checker {
   /** For how long no node has served, in all. */
   downMs = 0;
   readonly data: DataJudge;
+  readonly commits: CommitJudge;
   readonly #proportion: ProportionJudge;
   readonly #secondActive: SecondActiveJudge;
   readonly #closedAt = new Map<SimNode, number>();
@@ -85,6 +87,7 @@ export class Checker {
   constructor(world: World) {
     this.#world = world;
     this.data = new DataJudge(world);
+    this.commits = new CommitJudge(world);
     this.#proportion = new ProportionJudge(world);
     this.#secondActive = new SecondActiveJudge(world);
   }
@@ -123,6 +126,7 @@ export class Checker {
   recorded(before: StoredState, after: StoredState): void {
     if (after.wishes.halted && !this.expectsErrors) this.fail('crash', after.wishes.halted);
     this.data.recorded(before, after);
+    this.commits.recorded(after);
     this.#proportion.recorded(before, after);
     if (this.#requirement !== 'address') this.#secondActive.recorded(before, after);
     // The first write after a restore is to the backup, which never held what `before` did.
@@ -177,6 +181,7 @@ export class Checker {
     for (const node of this.#world.nodes)
       if (node.service.answer(undefined) === 'refused') this.#closedAt.set(node, this.#world.time.now());
     this.data.look();
+    if (this.#world.isDatabase) this.commits.look();
     this.#proportion.look();
   }
 
@@ -273,7 +278,11 @@ export class Checker {
     this.#secondActive.look();
     if (this.#requirement === 'address') return;
     const writers = this.#world.machines.filter(
-      (node) => node.acts && !node.activeByHand && !(this.#requirement === 'isolated' && node.isolated),
+      (node) =>
+        node.acts &&
+        !node.activeByHand &&
+        !node.copy.isShutOut &&
+        !(this.#requirement === 'isolated' && node.isolated),
     );
     if (writers.length > 1)
       this.fail('two-actives', `${writers.map(({ name }) => name).join(' and ')} are active`);
@@ -292,6 +301,7 @@ export class Checker {
     if (epoch <= this.newest.epoch) return;
     this.newest = { epoch, node };
     this.data.promoted(node);
+    this.commits.promoted(node);
     // What a node did before the first look, if its service has gone down since, is on no record.
     const { nodes, record } = this.#world;
     if (record.breadcrumb.served === undefined && record.breadcrumb.takeover?.cause === 'failover')
@@ -333,7 +343,7 @@ export class Checker {
       // A TCP probe passes whatever listens, however sick.
       const passesTcp = this.#world.setup.config.health?.tcp && node.service.answer(undefined) === 'yes';
       const runs = node.service.cold || passesTcp ? node.powered && !node.frozen : node.well;
-      const isReady = node.service.caughtUp || !this.#world.setup.config.ready;
+      const isReady = node.service.caughtUp || !this.#world.probes.ready || this.#world.isSynchronous;
       if (runs && isReady) this.#viableAt.set(node, time.now());
     }
   }

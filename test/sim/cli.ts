@@ -4,8 +4,9 @@ import { join } from 'node:path';
 import { Command } from 'commander';
 import { HOUR, SECOND } from '../../lib/base/time.ts';
 import { count } from '../support/arguments.ts';
-import { MOST_HELPED, neededHelp } from './help.ts';
+import { MOST_HELPED, MOST_HELPED_WITH_DATABASES, neededHelp } from './help.ts';
 import { runSeeds } from './runner.ts';
+import { FIRST_DATABASE_SEED } from './swarm.ts';
 
 const PROGRESS_EVERY = 10 * SECOND;
 /** Fewer seeds than this say little about how often an operator is needed. */
@@ -14,7 +15,11 @@ const FAIR_SAMPLE = 1000;
 const options = new Command('npm run sim --')
   .description('Runs the controller in virtual time under random faults. A single seed prints its timeline.')
   .option('--seeds <count>', 'how many seeds to run (default: 1000, or 1 with --seed)', count)
-  .option('--seed <first>', 'the first seed (default: 1)', count)
+  .option(
+    '--seed <first>',
+    'the first seed (default: 1); those from 100000000 on draw PostgreSQL and Redis',
+    count,
+  )
   .option('--jobs <count>', 'how many processes to use', count, availableParallelism())
   .option('--detail', 'add invocations, the lock, checkups and the last state to a timeline')
   .option('--timelines <directory>', "save each seed's detailed timeline, to compare with another commit's")
@@ -64,10 +69,9 @@ const helped = [...interventions]
   .map(([why, times]) => `${why} ${times}`);
 if (helped.length > 0) console.log(`Seeds in which an operator stepped in: ${helped.join(', ')}`);
 const share = total.helped / total.seeds;
+const limit = options.seed >= FIRST_DATABASE_SEED ? MOST_HELPED_WITH_DATABASES : MOST_HELPED;
 const percent = (part: number) => `${(100 * part).toFixed(1)}%`;
-console.log(
-  `An operator was needed in ${percent(share)} of the seeds; the limit is ${percent(MOST_HELPED)}.`,
-);
+console.log(`An operator was needed in ${percent(share)} of the seeds; the limit is ${percent(limit)}.`);
 console.log(summary());
 if (total.broken > 0 && seeds > 1) console.log('Replay one with: npm run sim -- --seed SEED');
-process.exitCode = total.broken > 0 || (seeds >= FAIR_SAMPLE && share > MOST_HELPED) ? 1 : 0;
+process.exitCode = total.broken > 0 || (seeds >= FAIR_SAMPLE && share > limit) ? 1 : 0;

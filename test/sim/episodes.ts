@@ -3,6 +3,7 @@ import type { Dice } from './engine/dice.ts';
 import * as faults from './faults.ts';
 import type { Recovery } from './recovery.ts';
 import type { SimNode } from './world/node.ts';
+import type { Replica } from './world/replica.ts';
 import { type Options, PORT, probeOf } from './world/setup.ts';
 import type { World } from './world/world.ts';
 
@@ -15,11 +16,14 @@ const GENTLE_MOVE = 8 * SECOND;
 const HARD_MOVE = 45 * SECOND;
 /** The wait before a stop, the candidate's answer through SSM, and EC2's calls. */
 const STOP_DUE = 14 * SECOND;
+/** To see that a synchronous standby is gone, and to tell the active. */
+const STANDBY_GIVEN_UP = 12 * SECOND;
 const RELAPSING_MOVE = MINUTE;
 const START_MS = MINUTE;
 
 /** Default thresholds and fencing, and instances that can be stopped. */
 export function calm(dice: Dice, anyWorld: Options): Options {
+  if (['postgres', 'redis'].includes(anyWorld.service?.kind ?? '')) return calmDatabase(dice, anyWorld);
   const aim = dice.chance(0.16)
     ? dice.pick([withThreeCopies, withThreeCopies, withThreeCopies, withStoppingDemotion])
     : undefined;
@@ -51,6 +55,17 @@ export function calm(dice: Dice, anyWorld: Options): Options {
   };
 }
 
+function calmDatabase(dice: Dice, { seed, service, nodes = {}, restartMs }: Options): Options {
+  return {
+    seed,
+    service: { ...service, portMs: undefined, stepDownMs: undefined },
+    nodes: Object.fromEntries(Object.entries(nodes).map(([name, { lagMs }]) => [name, { lagMs }])),
+    restartMs,
+    addresses: dice.chance(0.8) ? ['elasticIp'] : [],
+    hazards: { staleReadChance: 0, osShutdown: [15 * SECOND, 30 * SECOND] },
+  };
+}
+
 /** Some rules need three replicas, `follow` and a `ready` probe at once, which chance alone seldom draws. */
 function withThreeCopies(dice: Dice, drawn: Options): Options {
   return {
@@ -71,8 +86,10 @@ function withStoppingDemotion(_dice: Dice, drawn: Options): Options {
 }
 
 /** The episodes that only some worlds can play, and that are played more often there. */
-function rareEpisodes({ nodes, setup: { service, config } }: World): Play[] {
+function rareEpisodes({ nodes, isDatabase, isSynchronous, setup: { service, config } }: World): Play[] {
   return [
+    ...(isSynchronous ? SYNCHRONOUS_EPISODES : []),
+    ...(isDatabase && nodes.length > 2 ? THREE_COPY_EPISODES : []),
     ...(nodes.length > 2 && service.kind === 'warm' ? THREE_COPY_EPISODES : []),
     ...(service.stopsToStepDown && config.position ? [laggingTarget] : []),
   ];
@@ -143,7 +160,7 @@ type Play = (episode: Episode, dice: Dice) => Promise<void>;
 
 async function laggingTarget(episode: Episode): Promise<void> {
   const { world, standbys } = episode;
-  if (!world.setup.config.position) return;
+  if (!world.probes.position) return;
   for (const { name } of standbys) world.inject(faults.lag(name));
   await world.run(4 * SECOND);
   await world.ask({ verb: 'switchover' });
@@ -268,8 +285,11 @@ const EPISODES: Play[] = [
     if (isPaused) await world.ask({ verb: 'resume' });
     if (isBehind) await world.run(20 * SECOND);
     else await episode.expectTakeover(HARD_MOVE, 'a quick restart');
-    const { config, service } = world.setup;
-    const isKept = config.position ? !service.restartsEmpty : isBehind || !config.ready;
+    const {
+      probes,
+      setup: { service },
+    } = world;
+    const isKept = probes.position ? !service.restartsEmpty : isBehind || !probes.ready;
     if (isPaused && isKept && !service.portMs) episode.expectSameActive('a restart in a pause');
   },
 
@@ -350,6 +370,7 @@ const EPISODES: Play[] = [
     const { world, active, standbys } = episode;
     // With no address, clients write to whichever node acts.
     if (active.service.cold && !world.hasRows) return;
+    world.checker.commits.excuse();
     standbys[0].activeByHand = true;
     standbys[0].service.runAsActive('by hand');
     await world.until(() => !standbys[0].acts);
@@ -402,6 +423,38 @@ const EPISODES: Play[] = [
     world.inject(faults.crash(standbys[0].name));
     if (!(await world.runAtMost(30 * SECOND, () => standbys[0].well)))
       world.checker.fail('downtime', `the dead standby ${standbys[0].name} was not restarted`);
+  },
+];
+
+const SYNCHRONOUS_EPISODES: Play[] = [
+  async function lostStandby({ world, active, standbys }, dice) {
+    const { cutFromPeers, crash, hang, loseHost, partition, stopByHand } = faults;
+    if (dice.chance(0.3)) await world.ask({ verb: 'pause' });
+    const awaited = standbys.find(({ name }) => name === (active.copy as Replica).waitsFor) ?? standbys[0];
+    world.inject(dice.pick([cutFromPeers, crash, hang, loseHost, partition, stopByHand])(awaited.name));
+    await world.run(STANDBY_GIVEN_UP);
+    if (world.checker.commits.acknowledgedAt < world.time.now() - 2 * SECOND)
+      world.checker.fail('downtime', `writes did not resume without ${awaited.name}`);
+    await world.run(dice.spread(SECOND, 30 * SECOND));
+  },
+
+  async function lostPrimary(episode, dice) {
+    const { world, active } = episode;
+    world.inject(faults.weather({ service: 'ec2', action: 'StopInstances', refused: 1 }));
+    world.inject(dice.pick([faults.loseHost, faults.partition])(active.name));
+    await episode.expectTakeover(GENTLE_MOVE, 'a lost primary');
+  },
+
+  async function standbyAndThenPrimary({ world, active, standbys }, dice) {
+    const strike = ({ name }: SimNode, forMs: number) =>
+      world.inject(
+        dice.pick([faults.cutFromPeers, faults.loseHost, faults.partition, faults.crash])(name),
+        forMs,
+      );
+    for (const standby of standbys) strike(standby, dice.spread(3 * SECOND, 20 * SECOND));
+    await world.run(dice.spread(2 * SECOND, 25 * SECOND));
+    strike(active, 30 * SECOND);
+    await world.run(30 * SECOND);
   },
 ];
 

@@ -123,6 +123,7 @@ export const activateByHand = (name: string) =>
   onNode(name, 'is made active by hand', (node, world) => {
     if (!node.powered || node.acts || !world.hasRoles) return;
     for (const each of world.nodes) each.offTheRecord = true;
+    world.checker.commits.excuse();
     world.activateByHand(node);
   });
 
@@ -184,6 +185,20 @@ export const loseAgent = (name: string) =>
     return () => node.agentTroubles--;
   });
 
+/** The next command that is sent to it is held up on the node, and runs once this is healed. */
+export const holdCommand = (name: string) =>
+  onNode(name, 'is slow to run its next command', (node) => {
+    const run = node.runGuard.bind(node);
+    let letGo = () => {};
+    const held = new Promise<void>((resolve) => (letGo = resolve));
+    node.runGuard = (parameters) => {
+      if (parameters.action === 'inspect') return run(parameters);
+      node.runGuard = run;
+      return held.then(() => run(parameters));
+    };
+    return letGo;
+  });
+
 // --- The agent of a group that uses `lease` ---
 
 export const freezeLeaseAgent = (name: string, forMs: number) =>
@@ -220,7 +235,7 @@ export const hide = (name: string, ...watchers: string[]) =>
     return () => blind.forEach((watcher) => hiddenFrom.splice(hiddenFrom.indexOf(watcher), 1));
   });
 
-const cutFromPeers = (name: string) =>
+export const cutFromPeers = (name: string) =>
   onNode(name, 'cannot reach the other nodes', (node) => {
     node.cutOff++;
     return () => node.cutOff--;

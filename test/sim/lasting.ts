@@ -48,7 +48,7 @@ function couldServe(world: World, node: SimNode): boolean {
   if (isHolder && world.nodes.every((one) => one.well && one.copy.rows.length === 0)) return true;
   // One that came back empty in its old role has begun a new line, and lacks what its position once counted.
   if (isHolder && copy.emptiedAt > -Infinity && copy.rows.length < copy.mostShown) return false;
-  const isReady = !setup.config.ready || isHolder || service.answer('/ready') === 'yes';
+  const isReady = !world.probes.ready || isHolder || service.answer('/ready') === 'yes';
   const isInLine = isHolder || (!copy.hasActed && copy.upstream === checker.data.holder);
   return (
     checker.data.holder !== undefined && isInLine && isReady && checker.data.missingFrom(node).length === 0
@@ -71,9 +71,14 @@ function isWarranted(world: World, code: string, able: SimNode): boolean {
       );
     case 'accept-loss': {
       // Nothing shows that a service has kept its data through a restart, or what a node did while it was unseen.
-      const { copies, restarted } = record.breadcrumb.data ?? {};
+      const { copies, restarted, tried } = record.breadcrumb.data ?? {};
+      if (world.isSynchronous && tried?.some((name) => !world.node(name).well)) return true;
+      // A standby that happens to hold every commit cannot show that until its pairing has been confirmed.
+      const { order, phase } = record.breadcrumb.replication ?? {};
+      const isPaired = phase === 'confirmed' && order?.is === 'paired' && order.standby.node === able.name;
+      if (world.isSynchronous && able !== world.checker.data.holder && !isPaired) return true;
       const isOutdone = nodes.some(({ well, copy }) => well && copy.rows.length > able.copy.rows.length);
-      const isInDoubt = restarted?.[able.name] !== undefined && (!setup.config.position || isOutdone);
+      const isInDoubt = restarted?.[able.name] !== undefined && (!world.probes.position || isOutdone);
       return (
         isInDoubt || isHeld || !['newest', 'following', 'caught-up'].includes(copies?.[able.name]?.is ?? '')
       );

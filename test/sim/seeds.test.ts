@@ -2,6 +2,7 @@ import { expect, test } from 'vitest';
 import { MOST_HELPED, neededHelp } from './help.ts';
 import { runSeeds } from './runner.ts';
 import { runSeed } from './seed.ts';
+import { FIRST_DATABASE_SEED } from './swarm.ts';
 
 test('three hundred seeds keep every promise', { timeout: 360_000 }, async () => {
   const outcomes = [];
@@ -10,6 +11,14 @@ test('three hundred seeds keep every promise', { timeout: 360_000 }, async () =>
   expect(outcomes).toHaveLength(300);
   expect(outcomes.filter(({ failovers }) => failovers > 0).length).toBeGreaterThan(75);
   expect(outcomes.filter(neededHelp).length / outcomes.length).toBeLessThan(MOST_HELPED);
+});
+
+test('forty seeds of databases keep every promise', { timeout: 360_000 }, async () => {
+  const outcomes = [];
+  const onOutcome = (outcome) => void outcomes.push(outcome);
+  await runSeeds({ first: FIRST_DATABASE_SEED, seeds: 40, jobs: 1, onOutcome });
+  expect(outcomes.filter(({ broken }) => broken)).toEqual([]);
+  expect(outcomes.filter(({ failovers }) => failovers > 0).length).toBeGreaterThan(10);
 });
 
 test('a seed replays exactly, bundled or not', async () => {

@@ -33,7 +33,7 @@ export async function laySiege(world: World, dice: Dice): Promise<void> {
   const provocation = dice.pick([faults.sicken, faults.crash, faults.partition, faults.loseHost]);
   const ambushChance = delays.length > 0 ? 0.3 : 1;
   const backup = world.table.backup();
-  if (world.setup.config.ready && dice.chance(0.4)) await leaveStandbysBehind(world);
+  if (world.probes.ready && dice.chance(0.4)) await leaveStandbysBehind(world);
 
   for (let rounds = dice.pick([2, 3, 5]); rounds > 0; rounds--) {
     const active = world.record.breadcrumb.active?.node ?? dice.pick(world.nodes).name;

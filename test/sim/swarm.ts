@@ -10,7 +10,7 @@ import type { Script } from './world/guard.ts';
 import type { NodeTraits } from './world/node.ts';
 import type { ServiceKind } from './world/service.ts';
 import { MEMBERS } from './world/set.ts';
-import { type Options, PORT, probeOf, type Setup } from './world/setup.ts';
+import { type Options, PORT, probeOf, serviceConfig, type Setup } from './world/setup.ts';
 import type { World } from './world/world.ts';
 
 // Swarm testing: each seed draws a world, and only a few kinds of trouble, so that those few meet often.
@@ -23,6 +23,8 @@ const WRONG_ROLES = [{ role: probeOf('/mistyped') }, { role: probeOf('/standby')
 const LEASE_SHARE = 0.2;
 /** A second shard's watchers make a seed slower. */
 const RESHARD_EVERY = 13;
+/** From here on, every seed draws PostgreSQL or Redis. */
+export const FIRST_DATABASE_SEED = 100_000_000;
 
 /** Changes to the first deploy that are a mistake. Nothing tells an inverted probe where no node has an address. */
 export function drawFirstMistake(
@@ -36,10 +38,41 @@ export function drawFirstMistake(
 
 export function drawWorld(dice: Dice, seed: number): Options {
   const world = drawGuarded(dice, seed);
+  if (seed >= FIRST_DATABASE_SEED) return withDatabase(world, dice);
   if (seed % 10 === 7) return withSet(world);
   if (seed % 20 === 2) return withTenants(world, dice);
   const kind = DAEMONS[seed % 10];
   return kind ? withDaemons(world, kind, dice) : world;
+}
+
+/** A database brings its own probes and scripts. Three in five are synchronous. */
+function withDatabase(world: Options, dice: Dice): Options {
+  const [kind, synchronous] = dice.pick([
+    ['postgres', true],
+    ['postgres', true],
+    ['postgres', true],
+    ['postgres', false],
+    ['redis', undefined],
+  ] as const);
+  const { promoteMs, stepDownMs, portMs, writesWhenSick } = world.service ?? {};
+  const keptRows = kind === 'postgres' && dice.chance(0.3) ? 60 : undefined;
+  return {
+    ...world,
+    nodes: dice.chance(0.3) ? { ...world.nodes, c: world.nodes?.c ?? {} } : world.nodes,
+    service: {
+      kind,
+      synchronous,
+      keptRows,
+      fillsUp: (world.seed ?? 0) % 3 === 0,
+      scripts: [],
+      promoteMs,
+      stepDownMs,
+      portMs,
+      writesWhenSick,
+      restartsEmpty: kind === 'redis',
+    },
+    config: withoutProbes(world),
+  };
 }
 
 /** Groups that share hosts hold no lease and rely on no isolation. */
@@ -243,6 +276,7 @@ export class Swarm {
         this.#inject(faults.troubleTenant(index, dice.pick(['crashes', 'sticks'] as const))),
       );
     for (const id of world.followers.keys()) this.#kinds.push(() => this.#inject(faults.loseFollower(id)));
+    if (world.isDatabase) this.#kinds.push(...some(dice, 0.35, this.#databaseTroubles()));
     if (world.nodes[0].leaseAgent) this.#kinds.push(...some(dice, 0.25, this.#leaseTroubles()));
   }
 
@@ -320,6 +354,21 @@ export class Swarm {
       () => this.#world.inject(faults.giveNotice(this.#victim(), dice.pick([10, 600]) * MINUTE)),
       () => this.#wish(this.#move()),
       () => this.#wish(this.#move()),
+    ];
+  }
+
+  #databaseTroubles(): (() => void)[] {
+    const dice = this.#dice;
+    const { setup, operator } = this.#world;
+    const onAny = (fault: (name: string) => faults.Fault) => () => this.#inject(fault(this.#anyNode()));
+    const otherMode = serviceConfig({ ...setup.service, synchronous: !setup.service.synchronous });
+    return [
+      ...[faults.cutFromPeers, faults.crash, faults.partition].map(onAny),
+      () =>
+        this.#world.inject(
+          faults.hazards({ lateChance: 0.5, repeatChance: 0.5, lateness: [500, 20 * SECOND] }),
+        ),
+      () => dice.chance(0.3) && this.#act(operator.deploy(otherMode)),
     ];
   }
 

@@ -45,10 +45,27 @@ const numbers = (...names: string[]) => Object.fromEntries(names.map((name) => [
 /** The options of world/setup.ts that make sense here. `config` is checked when it is deployed. */
 const startOptions = some({
   service: some({
-    kind: z.enum(['warm', 'cold', 'systemd', 'set', 'no-roles', 'guardless', 'self-electing']),
+    kind: z.enum([
+      'warm',
+      'cold',
+      'systemd',
+      'set',
+      'no-roles',
+      'guardless',
+      'self-electing',
+      'postgres',
+      'redis',
+    ]),
     scripts: z.array(z.enum(['kill', 'rejoin', 'restart', 'follow'])),
-    ...numbers('promoteMs', 'portMs', 'stepDownMs'),
-    ...flags('readyNeedsActive', 'restartsEmpty', 'remembersRole', 'flushes', 'stopsToStepDown'),
+    ...numbers('promoteMs', 'portMs', 'stepDownMs', 'keptRows'),
+    ...flags(
+      'readyNeedsActive',
+      'restartsEmpty',
+      'remembersRole',
+      'flushes',
+      'stopsToStepDown',
+      'synchronous',
+    ),
   }),
   nodes: z.record(z.string().regex(/^[a-f]$/), some(numbers('priority', 'lagMs'))),
   alreadyActive: z.array(z.string()),

@@ -137,6 +137,8 @@ export class DataJudge {
     this.#seenEmptiedAt = node !== this.holder && this.#seenDown.has(node) ? node.copy.emptiedAt : undefined;
     // A write that was held up may record a choice that was right when it was made.
     const isChosenAfresh = this.#world.checker.areWatchersSound;
+    // What a synchronous standby lacks was never acknowledged, and commits.ts holds it to that.
+    if (this.#world.isSynchronous) return;
     const isOperatorsChoice = takeover.cause === 'failover' && (takeover.forced ?? takeover.request?.to);
     if (isChosenAfresh && !isOperatorsChoice && !node.acts)
       this.#promoting(node, takeover.cause === 'switchover');
@@ -163,8 +165,8 @@ export class DataJudge {
   }
 
   #promoting(node: SimNode, isPlanned: boolean): void {
-    const { nodes, machines, setup, checker, time } = this.#world;
-    const { ready, position } = setup.config;
+    const { nodes, machines, probes, checker, time } = this.#world;
+    const { ready, position } = probes;
     const { fences, takeover, failedPromotions } = this.#world.record.breadcrumb;
     const holder = this.holder as SimNode;
     const missing = this.missingFrom(node);
@@ -235,8 +237,9 @@ export class DataJudge {
 
   /** A `rejoin` or a `follow` is about to make the node a copy of the source. */
   overwriting(node: SimNode, script: 'rejoin' | 'follow', source: SimNode | undefined): void {
-    const { setup, checker, machines } = this.#world;
-    const { ready, position, rejoin } = setup.config;
+    const { setup, probes, checker, machines } = this.#world;
+    const { ready, position } = probes;
+    const { rejoin } = setup.config;
     const { rows } = node.copy;
     if (node.acts && node === this.holder)
       checker.fail('data-loss', `the active ${node.name} was told to ${script}`);
@@ -245,7 +248,9 @@ export class DataJudge {
     // Rows that the source once had, and lost in a restart that nobody saw in time, are not this command's doing.
     const doomed = source === this.holder && source.copy.rows === this.line ? rows.slice(safe) : [];
     const isKnownEmpty = script === 'rejoin' && source.copy.emptiedAt === this.#seenEmptiedAt;
-    const lost = doomed.filter(({ at }) => isKnownEmpty || at > source.copy.emptiedAt);
+    const lost = doomed.filter(
+      ({ at, isUnacknowledged }) => !isUnacknowledged && (isKnownEmpty || at > source.copy.emptiedAt),
+    );
     const fail = () =>
       checker.fail(
         'data-loss',
@@ -285,13 +290,13 @@ export class DataJudge {
 
   /** Its owner and its probe allow it to be promoted, and it has been following the last active. */
   #isFit(node: SimNode): boolean {
-    const { setup, record } = this.#world;
+    const { probes, record } = this.#world;
     const { copy, service, name } = node;
     const isFollowing = copy.upstream === this.holder && shared(copy.rows, this.line) === copy.rows.length;
     const isKnown =
       !['unpointed', 'unchecked', 'diverged'].includes(record.breadcrumb.data?.copies[name]?.is ?? '') &&
       !record.breadcrumb.fences[name];
-    const isReady = !setup.config.ready || service.answer('/ready') === 'yes';
+    const isReady = !probes.ready || service.answer('/ready') === 'yes';
     return this.#isAllowed(node) && isFollowing && isKnown && isReady && !copy.hasActed && !node.offTheRecord;
   }
 

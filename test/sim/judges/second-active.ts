@@ -3,6 +3,7 @@ import { servingNode } from '../../../lib/failover/state/roles.ts';
 import { custodyOf } from '../../../lib/failover/state/state.ts';
 import type { StoredState } from '../../../lib/store/state-format.ts';
 import type { SimNode } from '../world/node.ts';
+import type { Replica } from '../world/replica.ts';
 import type { World } from '../world/world.ts';
 import { IN_SIGHT_MS } from './data.ts';
 
@@ -102,8 +103,13 @@ export class SecondActiveJudge {
     const { time, checker } = this.#world;
     const isDecided = takeover?.step === 'promoting' && before.takeover?.step !== 'promoting';
     if (!isDecided || proven.standby === undefined || proven.standby !== proven.active) return;
-    for (const [{ name }, since] of this.#actingSince)
-      if (name !== takeover.candidate.node && time.now() > since + IN_SIGHT_MS)
+    for (const [{ name, copy }, since] of this.#actingSince)
+      if (
+        name !== takeover.candidate.node &&
+        !copy.isShutOut &&
+        (copy as Replica).waitsFor !== takeover.candidate.node &&
+        time.now() > since + IN_SIGHT_MS
+      )
         checker.fail(
           'two-actives',
           `${takeover.candidate.node} is promoted while ${name} is seen to be active`,

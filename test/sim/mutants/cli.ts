@@ -14,12 +14,12 @@ const command = new Command('npm run sim:mutants --')
   .description("Breaks the protocol's rules one at a time, and runs seeds until the checker catches each.")
   .addArgument(new Argument('[mutant...]', 'which to hunt (default: all)').choices(Object.keys(MUTANTS)))
   .option('--seeds <count>', 'how many seeds to try for each', count, 10_000)
-  .option('--seed <first>', 'the first seed', count, 1)
+  .option('--seed <first>', 'the first seed (default: 1, or the first that draws a database)', count)
   .option('--jobs <count>', 'how many processes to use', count, availableParallelism())
   .exitOverride(({ exitCode }) => process.exit(exitCode && 2))
   .parse();
 
-const { seed: first, seeds, jobs } = command.opts();
+const { seed, seeds, jobs } = command.opts();
 const names = command.args.length > 0 ? command.args : Object.keys(MUTANTS);
 const width = Math.max(...names.map(({ length }) => length));
 let survivors = 0;
@@ -36,6 +36,7 @@ async function catchOf(name: string): Promise<string | undefined> {
     const broken = await replay(mutant, mutant.scenario);
     return broken && `scenario: ${broken.rule}: ${broken.message}`;
   }
+  const first = seed ?? mutant.firstSeed ?? 1;
   const caught = await hunt(mutant, { first, seeds, jobs }, caughtBy[name]);
   if (!caught) return undefined;
   caughtBy[name] = caught.seed;

@@ -1,3 +1,4 @@
+import { FIRST_DATABASE_SEED } from '../swarm.ts';
 import { RARE_MUTANTS } from './rare.ts';
 
 /** Text that occurs exactly once in a file, and what replaces it. */
@@ -12,6 +13,8 @@ export interface Mutant {
   patches: Patch[];
   /** For a rule that matters in a situation which seeds seldom draw. */
   scenario?: Scenario;
+  /** Where its search begins, unless the command line says. */
+  firstSeed?: number;
 }
 
 /** The simulator runs a model of guard.sh, and guard.test.ts holds the two together. */
@@ -27,7 +30,14 @@ const COMPARE = 'lib/failover/takeover/compare.ts';
 const TRACK = 'lib/failover/data/track.ts';
 const SUCCESSION = 'lib/failover/data/succession.ts';
 
+const ORDERS = 'lib/failover/upkeep/replication.ts';
+
 const mutant = (rule: string, ...patches: Patch[]): Mutant => ({ rule, patches });
+const ofDatabases = (rule: string, ...patches: Patch[]): Mutant => ({
+  rule,
+  patches,
+  firstSeed: FIRST_DATABASE_SEED,
+});
 
 export const MUTANTS: Record<string, Mutant> = {
   // One active.
@@ -117,8 +127,8 @@ export const MUTANTS: Record<string, Mutant> = {
   ]),
   'rejoin-unshown': mutant('Nothing is overwritten unless the new active was shown to be caught up', [
     SUCCESSION,
-    'isShown: isShownCaughtUp(plan, takeover)',
-    'isShown: true',
+    'isShown = isShownCaughtUp(plan, takeover)',
+    'isShown = true',
   ]),
   'rejoin-old-yes': mutant('A yes from before the last write allows a promotion, but no overwriting', [
     COPIES,
@@ -319,6 +329,33 @@ export const MUTANTS: Record<string, Mutant> = {
     'lib/failover/active/supervise.ts',
     'repairResources(plan, active);',
     '',
+  ]),
+
+  // Managed replication.
+  'synchronous-only': ofDatabases('Only the synchronous standby is promoted after a failure', [
+    COPIES,
+    'synchronyObstacle(situation, node)\n',
+    'undefined\n',
+  ]),
+  'confirmed-pairing': ofDatabases('A standby is synchronous only once the active has confirmed it', [
+    'lib/failover/state/replication.ts',
+    "replication?.phase !== 'confirmed' || replication.order.is !== 'paired'",
+    "replication?.order.is !== 'paired'",
+  ]),
+  'no-power-off': ofDatabases('A lost primary with a synchronous standby is not waited for', [
+    'lib/failover/fence/escalate.ts',
+    '  shutOut(plan, fence);',
+    '',
+  ]),
+  'adrift-standby': ofDatabases('A standby that is only cut off from the active is given up too', [
+    TRACK,
+    'if (verdict.ready || isFailure(verdict.health))',
+    'if (true)',
+  ]),
+  'paused-orders': ofDatabases('A lost standby is given up in a pause too', [
+    ORDERS,
+    'if (!takesOrders(plan.view, active.node))',
+    'if (plan.restraint || !takesOrders(plan.view, active.node))',
   ]),
 
   ...RARE_MUTANTS,

@@ -6,6 +6,7 @@ const SUCCESSION = 'lib/failover/data/succession.ts';
 const TRACK = 'lib/failover/data/track.ts';
 const DATA = 'test/sim/scenarios/data.test.ts';
 const FINISHING = 'test/sim/scenarios/finishing.test.ts';
+const REPLICATION = 'test/sim/scenarios/replication.test.ts';
 const NODES = 'test/sim/scenarios/nodes.test.ts';
 const PROPORTION = 'test/sim/scenarios/proportion.test.ts';
 
@@ -201,11 +202,36 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
     ],
     scenario: [DATA, 'though it acts again during the promotion'],
   },
+  'unseen-commits': {
+    rule: 'A synchronous standby counts as having commits of its own from before its promotion',
+    patches: [['lib/failover/takeover/go-ahead.ts', 'noteBeingPromoted(plan, node);', '']],
+    scenario: [REPLICATION, 'commits that no probe saw'],
+  },
+  'emptied-candidate': {
+    rule: 'A promotion names the position that it rests on',
+    patches: [['lib/failover/takeover/promote.ts', 'breadcrumb.data?.succession?.position', 'undefined']],
+    scenario: [REPLICATION, 'emptied after it was chosen'],
+  },
+  'shut-out': {
+    rule: 'An active is shut out only by the promotion of its synchronous standby',
+    patches: [
+      ['lib/failover/fence/replication.ts', 'takeover.candidate.node === synchronousStandby(plan)', 'true'],
+    ],
+    scenario: [REPLICATION, 'any other standby is promoted'],
+  },
+  'full-primary': {
+    rule: 'An active that has no connection to spare still gets its orders',
+    patches: [['lib/failover/state/replication.ts', " || health === 'unknown'", '']],
+    scenario: [REPLICATION, 'waiting clients fill the primary'],
+  },
+  'late-order': {
+    rule: 'The guard refuses an order after a later one',
+    patches: [['test/sim/world/guard.ts', 'serial < past.serial', 'false']],
+    scenario: [REPLICATION, 'comes after a later one'],
+  },
   'every-position': {
     rule: 'Beside a candidate that has restarted, every position is awaited',
-    patches: [
-      ['lib/failover/takeover/compare.ts', ' || breadcrumb.data?.restarted?.[node] !== undefined', ''],
-    ],
+    patches: [['lib/failover/takeover/compare.ts', '(restarted?.[node] ?? triedAt)', 'triedAt']],
     scenario: [DATA, 'however slowly that gives its position'],
   },
   'unproven-revival': {

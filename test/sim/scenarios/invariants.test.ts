@@ -2,8 +2,10 @@ import { expect, test, vi } from 'vitest';
 import { MINUTE, SECOND } from '../../../lib/base/time.ts';
 import { Plan } from '../../../lib/failover/state/plan.ts';
 import * as faults from '../faults.ts';
-import { probeOf } from '../world/setup.ts';
-import { A_WHILE, answer, prepare, settlesOn, start, THREE_NODES } from './support.ts';
+import { Recovery } from '../recovery.ts';
+import { GROUP, probeOf } from '../world/setup.ts';
+import { Tenant } from '../world/tenant.ts';
+import { A_WHILE, answer, converges, prepare, promotions, settlesOn, start, THREE_NODES } from './support.ts';
 
 /** Stands in for a bug: every decision also does this. Returns what takes the bug out again. */
 function plantBug(world, bug) {
@@ -57,6 +59,97 @@ test('a takeover that would promote before its fence has proof halts instead', a
   await world.run(MINUTE);
   mend();
   expect([deeds, (await world.status()).reason]).toEqual([[], expect.stringContaining('has its proof')]);
+});
+
+const POSTGRES = { service: { kind: 'postgres', synchronous: true } };
+
+test('an order that is not on record is not sent', async () => {
+  const { world, deeds } = await start(POSTGRES);
+  const order = { kind: 'replicate', serial: 99, order: { is: 'alone' } };
+  const mend = plantBug(world, (plan) => plan.start({ ...order, ...on(plan, 'a') }));
+  await world.run(A_WHILE);
+  mend();
+  expect([deeds, world.shown.reason]).toEqual([[], expect.stringContaining('that order is on record')]);
+});
+
+test('no other standby is promoted beside an active that is only shut out', async () => {
+  const { world, deeds } = await start({ ...THREE_NODES, ...POSTGRES });
+  const mend = plantBug(world, (plan) => {
+    const { takeover } = plan.breadcrumb;
+    if (takeover?.step !== 'comparing') return;
+    Object.assign(takeover, { candidate: plan.nodeRef('c'), forced: true });
+  });
+  world.inject(faults.partition('a'));
+  await world.run(A_WHILE);
+  mend();
+  expect([deeds, world.shown.reason]).toEqual([[], expect.stringContaining('by its synchronous standby')]);
+});
+
+/** Halts the world's own group, and no other, at the first decision that meets the condition. */
+async function halt(world, condition = (_breadcrumb) => true) {
+  const isDue = (plan) => plan.group.name === GROUP && condition(plan.breadcrumb);
+  const mend = plantBug(world, (plan) => isDue(plan) && (plan.breadcrumb.epoch = -1));
+  await world.until(() => world.shown.reason.includes('has stopped acting'), MINUTE);
+  mend();
+}
+
+const LEASED = { config: { fencing: { methods: ['demote', 'lease'] } } };
+
+test('the active of a group that has halted needs no lease, and has one again after resume', async () => {
+  const { world } = await start(LEASED);
+  await halt(world);
+  await world.run(2 * SECOND);
+  world.inject(faults.cutFromTable('a'), A_WHILE);
+  await world.run(A_WHILE);
+  expect(world.active).toBe('a');
+  await world.ask({ verb: 'resume' });
+  await world.run(A_WHILE);
+  world.inject(faults.partition('a'));
+  await settlesOn(world, 'b');
+});
+
+test('a lease that was revoked before a halt proves nothing after it', async () => {
+  const { world, deeds } = await start(LEASED);
+  const heal = world.inject(faults.hide('a'));
+  world.inject(faults.loseAgent('a'));
+  await world.until(() => world.shown.reason.includes('whose lease is revoked'));
+  await halt(world);
+  heal();
+  await world.run(A_WHILE);
+  expect(promotions(deeds)).toEqual([]);
+  await new Recovery(world).converge();
+});
+
+test('a neighbour spares the instance on which a halted group serves, though that has a fence on record', async () => {
+  const { world, deeds } = await start();
+  await Tenant.join(world, 'tenant0');
+  const heals = [faults.loseAgent('a'), faults.sicken('a')].map((fault) => world.inject(fault));
+  await world.until(() => world.shown.takeover !== null);
+  await halt(world);
+  heals[1]();
+  world.inject(faults.troubleTenant(0, 'sticks'));
+  await world.run(MINUTE);
+  expect([deeds, world.active]).toEqual([[], 'a']);
+});
+
+test('a request to fence a node is answered when the group halts', async () => {
+  const { world } = await start();
+  world.inject(faults.loseAgent('b'));
+  const answered = world.operator.ask({ verb: 'fence', node: 'b' });
+  await world.until(() => world.shown.roles.b !== 'standby');
+  await halt(world);
+  expect(await world.finish(answered, A_WHILE)).toMatchObject(answer('failed', 'has stopped acting'));
+});
+
+test('a group that is removed after a halt says what it leaves, and begins afresh when it is deployed again', async () => {
+  const { world } = await start(POSTGRES);
+  await halt(world);
+  expect(await world.finish(world.operator.retire())).toEqual([
+    expect.stringContaining('a is left active'),
+    expect.stringContaining('would restart as a standby'),
+  ]);
+  await world.deploy({});
+  await converges(world);
 });
 
 test('a group that has halted keeps its active through a deploy, and takes no request but resume', async () => {

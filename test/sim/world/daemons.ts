@@ -3,6 +3,7 @@ import type { Reading } from '../../../lib/health/reading.ts';
 import type { Role } from '../../../lib/health/report.ts';
 import type { TransitionOutcome } from '../../../lib/kinds/probes/common/kind.ts';
 import type { Daemons } from '../../../lib/kinds/probes/runners.ts';
+import { DatabaseModel } from './database.ts';
 import type { Script } from './guard.ts';
 import type { SimNode } from './node.ts';
 import { ServiceModel, type Surroundings } from './service.ts';
@@ -238,6 +239,7 @@ export class SelfElectingDaemon extends Daemon {
 
 export function serviceOn(world: World, node: SimNode, around: Surroundings): ServiceModel {
   const { service } = world.setup;
+  if (world.isDatabase) return new DatabaseModel(world, node, around);
   if (service.kind === 'guardless') return new GuardlessDaemon(world, node, around);
   if (service.kind === 'self-electing') return new SelfElectingDaemon(world, node, around);
   return service.kind === 'set' ? new SetModel(service, around) : new ServiceModel(service, around);

@@ -1,21 +1,26 @@
 import { type Clock, SECOND } from '../../../lib/base/time.ts';
 import type { GuardAction, GuardOutcome } from '../../../lib/guard/protocol.ts';
 
-export type Script = 'promote' | 'demote' | 'kill' | 'rejoin' | 'restart' | 'follow' | 'revive' | 'unseat';
+export type Script =
+  'promote' | 'demote' | 'kill' | 'rejoin' | 'restart' | 'follow' | 'revive' | 'unseat' | 'replicate';
+
+export type Exit = (status: number, notes?: string[]) => void;
+
+/** What a script can read of the command that it runs for. */
+export interface Command {
+  action: GuardAction;
+  order: { serial: number; is: string; standby: string };
+  position: number;
+}
+
+export type Details = [seat: string, members: string, activeIp: string, command: Command];
 
 /** The service's own commands, as the guard sees them. */
 export interface Scripts {
   cold: boolean;
   has(script: Script): boolean;
   /** Calls `exit` later, if ever. Returns a function that kills the command. */
-  start(
-    script: Script,
-    epoch: number,
-    exit: (status: number) => void,
-    seat: string,
-    members: string,
-    activeIp: string,
-  ): () => void;
+  start(script: Script, epoch: number, exit: Exit, ...details: Details): () => void;
   /** Runs the fencing command against an instance, likewise. */
   fence?(instanceId: string, exit: (status: number) => void): () => void;
   /** The notes of an inspection. */
@@ -31,13 +36,13 @@ export interface GuardDisk {
   demotedIn?: number;
 }
 
-interface Job {
-  action: GuardAction;
+interface Job extends Command {
   epoch: number;
   timeoutMs: number;
   seat: string;
   members: string;
   activeIp: string;
+  notes?: string[];
   interrupt?: () => void;
 }
 
@@ -47,10 +52,12 @@ const STANDBY_SCRIPTS: Partial<Record<GuardAction, Script>> = {
   repoint: 'follow',
 };
 const NEEDS_BOOT: GuardAction[] = ['promote', 'restart', 'restart-standby'];
+const ABOUT_THE_ACTIVE: GuardAction[] = ['repoint', 'replicate'];
 const ENDS_EARLIER_REPOINT: GuardAction[] = ['repoint', 'promote', 'restart'];
 const KILL_TIMEOUT = 5 * SECOND;
 const isDemotion = (action: GuardAction) => action === 'demote' || action === 'fence' || action === 'kill';
 const onceOf = ({ action, members }: Job) => (action === 'promote' ? `promote ${members}` : action);
+const nameOf = ({ epoch, order }: Job) => `${epoch} ${order.serial} ${order.is} ${order.standby}`;
 const isChore = (action: GuardAction) => action === 'revive' || action === 'unseat';
 const isForStandby = (action: GuardAction) => action in STANDBY_SCRIPTS;
 
@@ -66,6 +73,8 @@ export class GuardModel {
   readonly #victims = new Set<string>();
   #job?: Job;
   #steppedDownIn?: number;
+  #lastOrder = { epoch: 0, serial: 0 };
+  #obeyed?: { name: string; outcome: GuardOutcome };
 
   constructor(scripts: Scripts, clock: Clock, disk: GuardDisk, boot: string) {
     this.#scripts = scripts;
@@ -80,24 +89,51 @@ export class GuardModel {
     if (action === 'inspect')
       return this.#reply('done', parameters.timeout === '1' ? [] : this.#scripts.inspect());
     if (action === 'fence-peer') return this.#reply(await this.#fencePeer(parameters));
+    const [serial, is = '', standby = ''] = (parameters.order ?? '').split(',');
     const job: Job = {
       action,
+      position: Number(parameters.position ?? 0),
+      order: { serial: Number(serial), is, standby },
       epoch: Number(parameters.epoch),
       timeoutMs: Number(parameters.timeout) * SECOND,
       seat: parameters.seat ?? '',
       members: parameters.members ?? '',
       activeIp: parameters.activeIp ?? '',
     };
+    if (action === 'replicate') return this.#replicate(job, Number(parameters.deadline));
     const refusal = this.#refusal(job, Number(parameters.deadline), parameters.boot);
     if (refusal) return this.#reply(refusal);
     this.#takeOver(job);
     const outcome = await this.#perform(job);
     if (this.#job !== job) return this.#reply('stale');
     this.#job = undefined;
-    if (isChore(action) || isForStandby(action)) return this.#reply(outcome);
+    if (isChore(action) || isForStandby(action)) return this.#reply(outcome, job.notes);
     if (!isDemotion(action)) this.#finished.set(onceOf(job), { epoch: job.epoch, outcome });
     else if (outcome !== 'failed') this.#disk.demotedIn = job.epoch;
     return this.#reply(outcome, outcome === 'killed' ? this.#scripts.afterKill?.() : []);
+  }
+
+  /** lib/guard/scripts/replicate.sh. */
+  async #replicate(job: Job, deadline: number): Promise<string> {
+    const {
+      epoch,
+      order: { serial },
+    } = job;
+    const [held, past] = [this.#disk, this.#lastOrder];
+    if (held.epoch > epoch || (held.epoch === epoch && held.rank > 2)) return this.#reply('stale');
+    if (this.#seconds() > deadline) return this.#reply('expired');
+    if (epoch < past.epoch || (epoch === past.epoch && serial < past.serial))
+      return this.#reply('stale', [], Math.max(held.epoch, past.epoch));
+    const isRepeated = epoch === past.epoch && serial === past.serial;
+    if (this.#job && (this.#job.action !== 'replicate' || isRepeated)) return this.#reply('busy');
+    if (this.#obeyed?.name === nameOf(job)) return this.#reply(this.#obeyed.outcome);
+    this.#lastOrder = { epoch, serial };
+    this.#takeOver(job);
+    const outcome = await this.#perform(job);
+    if (this.#job !== job) return this.#reply('stale');
+    this.#job = undefined;
+    this.#obeyed = { name: nameOf(job), outcome };
+    return this.#reply(outcome);
   }
 
   async #fencePeer({
@@ -146,10 +182,15 @@ export class GuardModel {
   }
 
   #mayInterrupt(action: GuardAction, epoch: number, running: Job): boolean {
-    if (running.action === 'repoint' && running.epoch < epoch && ENDS_EARLIER_REPOINT.includes(action))
+    if (
+      ABOUT_THE_ACTIVE.includes(running.action) &&
+      running.epoch < epoch &&
+      ENDS_EARLIER_REPOINT.includes(action)
+    )
       return true;
     if (!isDemotion(action) || running.action === 'kill') return false;
-    if (isChore(running.action) || isForStandby(running.action)) return true;
+    if (isChore(running.action) || isForStandby(running.action) || running.action === 'replicate')
+      return true;
     if (running.action === 'promote' || running.action === 'restart' || running.epoch < epoch) return true;
     return running.action !== 'rejoin' && action === 'kill' && this.#scripts.has('kill');
   }
@@ -197,12 +238,13 @@ export class GuardModel {
   #attempt(job: Job, script: Script, timeoutMs: number): Promise<number | undefined> {
     if (this.#job !== job || !this.#scripts.has(script)) return Promise.resolve(undefined);
     return new Promise((resolve) => {
-      const end = (status?: number) => {
+      const end = (status?: number, notes?: string[]) => {
+        job.notes = notes;
         kill();
         cancel();
         resolve(status);
       };
-      const kill = this.#scripts.start(script, job.epoch, end, job.seat, job.members, job.activeIp);
+      const kill = this.#scripts.start(script, job.epoch, end, job.seat, job.members, job.activeIp, job);
       const cancel = this.#clock.after(timeoutMs, end);
       job.interrupt = end;
     });
@@ -212,8 +254,8 @@ export class GuardModel {
     return Math.floor(this.#clock.wallTime() / SECOND);
   }
 
-  #reply(outcome: GuardOutcome, notes: string[] = []): string {
+  #reply(outcome: GuardOutcome, notes: string[] = [], epoch = this.#disk.epoch): string {
     const lines = notes.map((note) => `understudy-note/1 ${note}\n`).join('');
-    return `${lines}understudy/1 ${outcome} epoch=${this.#disk.epoch} boot=${this.#boot} time=${this.#seconds()}\n`;
+    return `${lines}understudy/1 ${outcome} epoch=${epoch} boot=${this.#boot} time=${this.#seconds()}\n`;
   }
 }

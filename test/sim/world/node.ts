@@ -7,6 +7,7 @@ import { ProcessClock } from '../engine/time.ts';
 import { SimAgent } from './agent.ts';
 import { serviceOn } from './daemons.ts';
 import { type GuardDisk, GuardModel } from './guard.ts';
+import { Replica } from './replica.ts';
 import { Copy } from './rows.ts';
 import type { ServiceModel } from './service.ts';
 import { GROUP } from './setup.ts';
@@ -116,7 +117,7 @@ export class SimNode {
       fence: (id) => world.machine(id).sufferFencingCommand(),
       changed: (...change) => this.#serviceChanged(...change),
     });
-    this.copy = new Copy(world, this);
+    this.copy = world.isDatabase ? new Replica(world, this) : new Copy(world, this);
     this.#startLife();
     const { config, watchdogMs } = world.setup;
     if (config.fencing?.methods?.includes('lease'))
@@ -143,7 +144,7 @@ export class SimNode {
 
   /** Clients reach it, and it works for them. */
   get serves(): boolean {
-    return this.acts && this.well && this.holdsAddresses && this.hasOwnGroups;
+    return this.acts && this.well && this.holdsAddresses && this.hasOwnGroups && !this.copy.isShutOut;
   }
 
   get holdsAddresses(): boolean {
@@ -234,7 +235,7 @@ export class SimNode {
   startService(): void {
     const { service } = this;
     if (!this.powered || this.isShuttingDown || service.cold || service.state !== 'down') return;
-    this.activeByHand = this.#world.setup.service.remembersRole === true && service.savedRole === 'active';
+    this.activeByHand = service.startsAsActive;
     service.become(this.activeByHand ? 'active' : 'standby', 'started');
   }
 
@@ -251,6 +252,7 @@ export class SimNode {
 
   #serviceChanged(what: string, was?: string, why = ''): void {
     if (was !== undefined) this.copy.changed(was, why);
+    if (why === 'demoted') this.#world.checker.commits.steppedDown(this);
     if (this.service.state !== 'down') this.unstartedSince = undefined;
     if (this.service.state !== 'active') this.activeByHand = false;
     this.#world.note('node', `${this.name} ${what}`);

@@ -2,7 +2,7 @@ import { handleAdminCall } from '../../../lib/admin/admin.ts';
 import { SECOND, sleep } from '../../../lib/base/time.ts';
 import type { Progress, Operation } from '../../../lib/failover/state/operator.ts';
 import type { GroupEvent } from '../../../lib/failover/state/state.ts';
-import { deployGroup } from '../../../lib/setup/deploy.ts';
+import { deployGroup, retireGroup } from '../../../lib/setup/deploy.ts';
 import { type GroupConfig, hasDocument } from '../../../lib/spec/group.ts';
 import type { AdminCall, AdminResults, GroupDiagnosis, GroupStatus } from '../../../lib/status/api.ts';
 import { DynamoStore } from '../../../lib/store/dynamodb.ts';
@@ -129,6 +129,12 @@ export class Operator {
     this.#world.note('operator', `deploys ${JSON.stringify({ ...changes, shard: this.shard })}`);
     await deployGroup(new Table(this.#ports.store, time, dice), GROUP, deployment);
     if (Object.keys(changes).length === 0) this.#plainSpec = JSON.stringify(deployment);
+  }
+
+  /** Removes the group, and returns what is said to be left. */
+  retire(): Promise<string[]> {
+    const { store, clock, random } = this.#ports;
+    return retireGroup(new Table(store, clock, random), GROUP);
   }
 
   async #call<Call extends AdminCall>(call: Call): Promise<AdminResults[Call['call']]> {

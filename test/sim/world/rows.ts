@@ -20,6 +20,8 @@ export interface Term {
 export interface Row {
   at: number;
   term: Term;
+  /** A database also writes records that no client is told of, or not yet. */
+  isUnacknowledged?: boolean;
 }
 
 /** How many rows two copies have in common. */
@@ -63,7 +65,7 @@ export class Copy {
     this.lagMs = node.traits.lagMs ?? 0;
     this.upstream = world.nodes.find(({ acts }) => acts);
     const tick = () => {
-      this.#tick();
+      this.tick();
       world.time.after(TICK_MS, tick);
     };
     if (world.hasRows) world.time.after(TICK_MS, tick);
@@ -74,6 +76,11 @@ export class Copy {
     const source = this.upstream?.copy.rows ?? this.rows;
     const needsRejoin = this.hasActed && this.#node.service.has('rejoin');
     return needsRejoin && this.upstream?.acts === true && shared(this.rows, source) < this.rows.length;
+  }
+
+  /** It waits for a standby that no longer copies from it, and so can commit nothing. */
+  get isShutOut(): boolean {
+    return false;
   }
 
   /** What the node itself can tell: with nobody to copy from, it lacks nothing. */
@@ -130,7 +137,7 @@ export class Copy {
     this.rows = [...(source?.copy.rows ?? [])];
   }
 
-  #tick(): void {
+  protected tick(): void {
     const node = this.#node;
     const { nodes, setup, time, addresses, cloud } = this.#world;
     if (node.acts) {

@@ -1,9 +1,10 @@
 import type { Clock } from '../../../lib/base/time.ts';
 import type { Reading } from '../../../lib/health/reading.ts';
 import type { Dice } from '../engine/dice.ts';
-import type { Script, Scripts } from './guard.ts';
+import type { Details, Exit, Script, Scripts } from './guard.ts';
 
-export type ServiceKind = 'warm' | 'cold' | 'systemd' | 'set' | 'no-roles' | 'guardless' | 'self-electing';
+export type ServiceKind =
+  'warm' | 'cold' | 'systemd' | 'set' | 'no-roles' | 'guardless' | 'self-electing' | 'postgres' | 'redis';
 
 export interface ServiceTraits {
   kind: ServiceKind;
@@ -28,6 +29,11 @@ export interface ServiceTraits {
   writesWhenSick?: boolean;
   /** For how long one that elects itself shows an old role. */
   roleCacheMs?: number;
+  /** PostgreSQL's: its setting, and how far behind a standby may be when it connects. */
+  synchronous?: boolean;
+  keptRows?: number;
+  /** Clients whose commits wait soon use up its connections. */
+  fillsUp?: boolean;
 }
 
 /** What the service needs of the machine and the world around it. */
@@ -88,6 +94,10 @@ export class ServiceModel implements Scripts {
     return this.state === 'active' && !this.hung && !this.isSteppingDown && this.#listening && isWilling;
   }
 
+  get startsAsActive(): boolean {
+    return this.#traits.remembersRole === true && this.savedRole === 'active';
+  }
+
   get caughtUp(): boolean {
     return !this.lagging && (this.#around.replica?.isCaughtUp() ?? true);
   }
@@ -141,7 +151,7 @@ export class ServiceModel implements Scripts {
     return [...(this.#traits.kind === 'systemd' ? [running] : []), ...this.notes];
   }
 
-  start(script: Script, epoch: number, exit: (status: number) => void, ...more: string[]): () => void {
+  start(script: Script, epoch: number, exit: Exit, ...more: Details): () => void {
     const { stepDownMs } = this.#traits;
     const isSlow = script === 'demote' && this.state === 'active' && !this.hung && this.demotion === 'works';
     if (isSlow && stepDownMs) return this.#stepDownSlowly(stepDownMs, epoch, exit);

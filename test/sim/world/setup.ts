@@ -71,7 +71,10 @@ export function setupWith(options: Options): Setup {
 export function serviceConfig({
   kind,
   scripts,
+  synchronous,
 }: ServiceTraits): Pick<GroupConfig, 'health' | 'role' | 'service'> {
+  if (kind === 'postgres') return { service: { postgres: { port: PORT, synchronous } } };
+  if (kind === 'redis') return { service: { redis: { port: PORT } } };
   if (kind === 'guardless') return { service: { hdfs: { port: PORT, sharedEdits: 'directory' } } };
   if (kind === 'self-electing') return { service: { hbase: { webPort: PORT } } };
   if (kind === 'set')

@@ -10,12 +10,15 @@ import { watcherOfShard } from '../../../lib/spec/shards.ts';
 import { runWatcher } from '../../../lib/watcher/watcher.ts';
 import { ProcessClock } from '../engine/time.ts';
 import { daemonsPort, GuardlessDaemon, SelfElectingDaemon } from './daemons.ts';
+import { DatabaseModel } from './database.ts';
 import type { SimNode } from './node.ts';
 import { PORT } from './setup.ts';
 import type { World } from './world.ts';
 
 const LAMBDA_TIMEOUT = 5 * MINUTE;
 const RETRY_HUNG_MS = 500;
+/** What a database's own checks ask. */
+const CHECKS = { role: '/active', ready: '/ready', position: '/position' };
 const ENVIRONMENT = { UNDERSTUDY_TABLE: 'table' };
 
 /** The watcher functions of one zone, one for each shard, and their schedules. */
@@ -102,14 +105,20 @@ export class SimWatcher {
 
   /** `open` holds the probes that have connected and are waiting for their answer. */
   #prober(clock: Clock, open: Set<object>): Prober {
-    const probe: Prober['probe'] = (ip, { tcp, http, hadoop, jmx, check }, { connectMs, answerMs }) =>
+    const probe: Prober['probe'] = (
+      ip,
+      { tcp, http, hadoop, jmx, postgres, redis, check },
+      { connectMs, answerMs },
+    ) =>
       new Promise((resolve) => {
         const own = hadoop ?? jmx;
-        const path = own ? `/${own.check}` : (check?.command ?? http?.path);
+        const database = postgres ?? redis;
+        const checked = check && (check.command ?? CHECKS[check.name]);
+        const path = own ? `/${own.check}` : database ? '/health' : (checked ?? http?.path);
         const read = () =>
           check
             ? this.#check(this.#world.nodeAt(ip), path)
-            : this.#read(this.#world.nodeAt(ip), (tcp ?? http ?? own)?.port, path);
+            : this.#read(this.#world.nodeAt(ip), (tcp ?? http ?? own ?? database)?.port, path);
         const end = (reading: Reading) => {
           open.delete(read);
           resolve(reading);
@@ -144,9 +153,10 @@ export class SimWatcher {
   #check(node: SimNode, command: string): Reading {
     const reading = this.#read(node, PORT, command);
     if (reading.kind === 'silent') return reading;
-    if (!node.inspectedSpec.includes(`"command":"${command}"`))
+    const isOwn = node.service instanceof DatabaseModel;
+    if (!node.inspectedSpec.includes(isOwn ? '"service"' : `"command":"${command}"`))
       return { kind: 'error', cause: RESPONDER_CAUSE, detail: 'the check is not installed' };
-    return reading.kind === 'refused' && !node.service.cold ? { kind: 'no' } : reading;
+    return reading.kind === 'refused' && !node.service.cold && !isOwn ? { kind: 'no' } : reading;
   }
 
   #read(node: SimNode | undefined, port: number | undefined, path: string | undefined): Reading {
@@ -154,6 +164,8 @@ export class SimWatcher {
     if (!node?.powered || node.frozen || node.hiddenFrom.includes(this.name)) return { kind: 'silent' };
     const { service } = node;
     const kind = port === PORT ? service.answer(path) : 'refused';
+    if (kind === 'yes' && path === '/health' && service instanceof DatabaseModel && service.isFull)
+      return { kind: 'error', cause: 'overload', detail: 'too many clients already' };
     const given = kind === 'yes' || kind === 'no' ? this.readings.get(node.name + path) : undefined;
     if (given) return given;
     if (kind === 'no' && service instanceof GuardlessDaemon && service.observer)

@@ -28,12 +28,14 @@ import type { Tenant } from './tenant.ts';
 import { Timeline, type Topic } from './timeline.ts';
 import { SimWatcher } from './watchers.ts';
 
-/** Only its parameters and its timeout matter here, and those are the same for every group. */
-const GUARD_DOCUMENT = guardDocument(
-  groupSchema.parse({
-    nodes: { a: { instanceId: 'i-0000000a' }, b: { instanceId: 'i-0000000b' } },
-    ...serviceConfig(setupWith({}).service),
-  }),
+/** Only their parameters and their timeouts matter here, and only a database's differ from the rest. */
+const [GUARD_DOCUMENT, DATABASE_DOCUMENT] = (['warm', 'redis'] as const).map((kind) =>
+  guardDocument(
+    groupSchema.parse({
+      nodes: { a: { instanceId: 'i-0000000a' }, b: { instanceId: 'i-0000000b' } },
+      ...serviceConfig(setupWith({ service: { kind } }).service),
+    }),
+  ),
 );
 
 /**
@@ -57,6 +59,9 @@ export class World {
   readonly hasRoles: boolean;
   /** Whether each node has a copy of the data of its own. */
   readonly hasRows: boolean;
+  readonly isDatabase: boolean;
+  /** Whether the group has these probes, its own or its service's. */
+  readonly probes: { ready?: true; position?: true };
   readonly tenants: Tenant[] = [];
   readonly followers = new Map<string, Follower>();
   /** The group's members, and every machine that ever was one. */
@@ -80,13 +85,23 @@ export class World {
     const setup = (this.setup = setupWith(options));
     this.hasRoles = setup.service.kind !== 'no-roles';
     const { kind, scripts } = setup.service;
-    this.hasRows = kind === 'warm' || (kind === 'cold' && scripts.includes('rejoin'));
+    this.isDatabase = kind === 'postgres' || kind === 'redis';
+    const has = (probe: unknown) => this.isDatabase || probe !== undefined || undefined;
+    this.probes = {
+      get ready() {
+        return has(setup.config.ready);
+      },
+      get position() {
+        return has(setup.config.position);
+      },
+    };
+    this.hasRows = this.isDatabase || kind === 'warm' || (kind === 'cold' && scripts.includes('rejoin'));
     this.dice = new Dice(setup.seed, setup.jitter);
     this.link = new Link(this.time, this.dice, (...call) => this.#serve(...call));
     this.link.onSend = (action, input) => this.checker.sending(action, input);
     this.cloud = new CloudModel(this.time, this.dice, this.#hooks(), setup.hazards);
     this.usualHazards = { ...this.cloud.hazards };
-    this.cloud.ssm.documents.set(DOCUMENT, GUARD_DOCUMENT);
+    this.cloud.ssm.documents.set(DOCUMENT, this.isDatabase ? DATABASE_DOCUMENT : GUARD_DOCUMENT);
     this.cloud.ec2.securityGroups.add(QUARANTINE);
     this.checker = new Checker(this);
     this.operator = new Operator(this);
@@ -113,6 +128,12 @@ export class World {
   /** The node that clients reach and that works for them. */
   get active(): string | undefined {
     return this.nodes.find((node) => node.serves)?.name;
+  }
+
+  /** Whether the group, as it is deployed now, promises to lose no commit. */
+  get isSynchronous(): boolean {
+    if (this.setup.service.kind !== 'postgres') return false;
+    return this.table.peek(keys.spec(GROUP))?.includes('"synchronous":false') === false;
   }
 
   node(name: string): SimNode {

@@ -1,0 +1,265 @@
+import { describe, expect, test } from 'vitest';
+import { MINUTE, SECOND } from '../../../lib/base/time.ts';
+import * as faults from '../faults.ts';
+import { serviceConfig } from '../world/setup.ts';
+import type { World } from '../world/world.ts';
+import { A_WHILE, answer, converges, prepare, promotions, settlesOn, start, THREE_NODES } from './support.ts';
+
+// Whatever a test expects, the checker also fails it if an acknowledged commit is lost, or if commits go on waiting.
+
+const POSTGRES = { kind: 'postgres', synchronous: true } as const;
+
+async function paired(options = {}) {
+  const started = await start({ ...options, service: { ...POSTGRES, ...options.service } });
+  expect(await synchronous(started.world)).toBe('b');
+  return { ...started, a: started.world.node('a'), b: started.world.node('b') };
+}
+
+async function synchronous(world: World) {
+  const { nodes } = await world.status();
+  return Object.keys(nodes).find((name) => nodes[name].synchronous);
+}
+
+const commits = (world: World, withinMs = A_WHILE) => {
+  const from = world.time.now() + SECOND;
+  return world.until(() => world.checker.commits.acknowledgedAt > from, withinMs);
+};
+
+const pairs = (world: World, node: string) => {
+  const told = () => world.timesTold(`${node} is the synchronous standby`);
+  const before = told();
+  return world.until(() => told() > before, MINUTE);
+};
+
+describe('a standby that is lost', () => {
+  test.each([faults.loseHost, faults.cutFromPeers])(
+    'is given up though waiting clients fill the primary (%#)',
+    async (fault) => {
+      const { world } = await paired({ service: { fillsUp: true } });
+      world.inject(fault('b'));
+      expect(await commits(world, MINUTE)).toBeLessThan(A_WHILE);
+    },
+  );
+
+  test('is given up in a pause too', async () => {
+    const { world } = await paired();
+    await world.ask({ verb: 'pause' });
+    world.inject(faults.loseHost('b'));
+    await commits(world);
+    expect(await synchronous(world)).toBeUndefined();
+  });
+
+  test('is given up after a takeover was called off, whose demotion had reached the primary', async () => {
+    const { world } = await paired();
+    world.inject(faults.badDemotion('a', 'hangs'));
+    await world.deploy({ timeouts: { demote: '1s', switchover: '2s' } });
+    expect(await world.ask({ verb: 'switchover' })).toMatchObject(answer('failed', 'stays active'));
+    await world.deploy({});
+    world.inject(faults.loseHost('b'));
+    await commits(world);
+  });
+
+  test('is given up as soon as an order gets through in time', async () => {
+    const { world, a } = await paired();
+    const run = a.runGuard.bind(a);
+    a.runGuard = (parameters) => {
+      if (parameters.action !== 'replicate') return run(parameters);
+      a.runGuard = run;
+      return run({ ...parameters, deadline: '0' });
+    };
+    world.inject(faults.loseHost('b'));
+    await commits(world, 8 * SECOND);
+  });
+});
+
+describe('the choice of standby', () => {
+  test('passes to one in another zone as soon as that is ready', async () => {
+    const { world } = await paired(THREE_NODES);
+    const heal = world.inject(faults.loseHost('b'));
+    await pairs(world, 'c');
+    heal();
+    await pairs(world, 'b');
+    world.inject(faults.loseZone('east'));
+    await settlesOn(world, 'b');
+  });
+
+  test('leaves a drained node out', async () => {
+    const { world } = await paired(THREE_NODES);
+    await world.ask({ verb: 'drain', node: 'b' });
+    await pairs(world, 'c');
+    world.inject(faults.loseHost('b'));
+    expect(await commits(world)).toBeLessThan(2 * SECOND);
+  });
+
+  test('binds a failover, and not a switchover', async () => {
+    const { world } = await paired(THREE_NODES);
+    expect(await world.ask({ verb: 'failover', to: 'c' })).toMatchObject(answer('refused', 'only b'));
+    expect(await world.ask({ verb: 'switchover', to: 'c' })).toMatchObject(answer('done'));
+    await converges(world);
+  });
+
+  test('binds an automatic takeover, though another standby is there', async () => {
+    const { world, deeds } = await paired(THREE_NODES);
+    world.inject(faults.cutFromPeers('c'));
+    await world.run(SECOND);
+    world.inject(faults.loseHost('a'));
+    const heal = world.inject(faults.loseHost('b'));
+    await world.run(40 * SECOND);
+    expect([promotions(deeds), world.shown.reason]).toEqual([[], expect.stringContaining('only b')]);
+    heal();
+    await settlesOn(world, 'b');
+  });
+});
+
+describe('a promotion that is given up', () => {
+  test('may have taken commits that no probe saw, so the old primary is not taken back', async () => {
+    const { world, b, deeds } = await paired({ config: { timeouts: { start: '3s' } } });
+    // As if every probe fell just before the promotion or after the crash.
+    for (const watcher of world.watchers) watcher.readings.set('b/active', { kind: 'no' });
+    await world.finish(world.operator.request({ verb: 'switchover' }));
+    await world.until(() => b.acts);
+    await commits(world);
+    b.service.isRewriting = true;
+    world.inject(faults.crash('b'));
+    for (const watcher of world.watchers) watcher.readings.clear();
+    await world.run(20 * SECOND);
+    expect(world.shown.reason).toContain('b may have acknowledged commits');
+    b.service.isRewriting = false;
+    await converges(world);
+    expect(promotions(deeds)).toEqual(['promote b', 'promote b']);
+  });
+
+  test('is rolled back once a position shows that it never happened', async () => {
+    const { world } = await paired();
+    world.inject(faults.badPromotion('b', 'fails'));
+    expect(await world.ask({ verb: 'switchover' })).toMatchObject(answer('failed', 'a is active again'));
+    await converges(world);
+  });
+});
+
+test('an order that comes after a later one is not obeyed', async () => {
+  const { world } = await paired();
+  const letGo = world.inject(faults.holdCommand('a'));
+  world.inject(faults.hide('b'), 5 * SECOND);
+  await pairs(world, 'b');
+  letGo();
+  await world.run(SECOND);
+  world.inject(faults.partition('a'));
+  await settlesOn(world, 'b');
+});
+
+test.each([true, false])(
+  'a standby that was away while the primary restarted needs no operator (synchronous: %s)',
+  async (mode) => {
+    const { world } = await start({ service: { ...POSTGRES, synchronous: mode } });
+    world.inject(faults.hide('b'));
+    await world.run(5 * SECOND);
+    world.inject(faults.restart('a', 100));
+    await world.run(A_WHILE);
+    await converges(world);
+  },
+);
+
+test('before any other standby is promoted, the primary is powered off', async () => {
+  const { world, deeds } = await paired(THREE_NODES);
+  for (const fault of [faults.hide, faults.loseAgent]) world.inject(fault('a'));
+  await world.ask({ verb: 'failover', to: 'c', allowNotReady: true });
+  expect(deeds.filter((deed) => /^(stop|promote)/.test(deed))).toEqual(['stop a', 'promote c']);
+});
+
+test('a primary that comes back while no standby can be promoted keeps its role', async () => {
+  const { world, deeds } = await paired();
+  world.inject(faults.loseAgent('b'));
+  world.inject(faults.partition('a'), 8 * SECOND);
+  await world.run(20 * SECOND);
+  expect([world.active, promotions(deeds)]).toEqual(['a', []]);
+});
+
+describe('letting go', () => {
+  test.each([
+    ['a release', (world: World) => world.ask({ verb: 'release' })],
+    ['a removal', (world: World) => world.finish(world.operator.retire())],
+    ['observe mode', (world: World) => world.deploy({ mode: 'observe' }).then(() => world.run(3 * SECOND))],
+  ])('after %s the primary needs neither a standby nor a promotion', async (_, letGo) => {
+    const { world, a } = await paired();
+    await letGo(world);
+    world.inject(faults.loseHost('b'));
+    world.inject(faults.restart('a', 100));
+    await commits(world);
+    expect(a.serves).toBe(true);
+  });
+
+  test('a release fails if the primary cannot be told', async () => {
+    const { world } = await paired();
+    world.inject(faults.loseAgent('a'));
+    expect(await world.ask({ verb: 'release' })).toMatchObject(answer('failed', 'has not been set up'));
+  });
+
+  test('a first deploy in observe mode sends no order', async () => {
+    const { world, deeds } = await start({ service: POSTGRES, config: { mode: 'observe' } });
+    expect([deeds, world.node('a').service.startsAsActive]).toEqual([[], true]);
+  });
+
+  test('another kind of service is deployed only after a release', async () => {
+    const { world } = await paired();
+    const other = serviceConfig({ ...world.setup.service, kind: 'warm' });
+    await expect(world.deploy(other)).rejects.toThrow('understudy release');
+    await world.ask({ verb: 'release' });
+    await world.deploy(other);
+  });
+});
+
+test('a deploy that turns synchronous off ends the wait, and a lost host is then powered off first', async () => {
+  const { world, deeds, a } = await paired();
+  await world.deploy(serviceConfig({ ...world.setup.service, synchronous: false }));
+  await world.until(() => a.copy.waitsFor === undefined, A_WHILE);
+  await world.run(5 * SECOND);
+  world.inject(faults.partition('a'));
+  await settlesOn(world, 'b');
+  expect(deeds.filter((deed) => /^(stop|promote)/.test(deed))).toEqual(['stop a', 'promote b']);
+});
+
+describe('a table that has lost writes', () => {
+  test('is not believed about the synchronous standby', async () => {
+    const { world, deeds } = await paired();
+    const backup = world.table.backup();
+    world.inject(faults.cutFromPeers('b'));
+    await world.run(A_WHILE);
+    world.inject(faults.restoreTable(backup), 2 * MINUTE);
+    world.inject(faults.loseHost('a'));
+    await world.run(3 * MINUTE);
+    expect([promotions(deeds), await synchronous(world)]).toEqual([[], undefined]);
+  });
+
+  test('or is new, outranks the orders that the primary has had', async () => {
+    const { world } = prepare({ service: POSTGRES, alreadyActive: ['a'] });
+    const order = { action: 'replicate', epoch: '40', order: '7,released,none', timeout: '60' };
+    await world.finish(world.node('a').runGuard({ ...order, deadline: '9999999999' }));
+    await world.begin();
+    expect(await pairs(world, 'b')).toBeLessThan(A_WHILE);
+  });
+});
+
+test('a standby that lacks more than the primary keeps is copied afresh', async () => {
+  const { world, deeds } = await paired({ service: { keptRows: 20 } });
+  world.inject(faults.cutFromPeers('b'), 20 * SECOND);
+  await pairs(world, 'b');
+  expect(deeds).toContain('rejoin b');
+});
+
+test('Redis that is emptied after it was chosen is not promoted', async () => {
+  const { world } = await start({ service: { kind: 'redis', restartsEmpty: true, promoteMs: 500 } });
+  const answered = world.operator.ask({ verb: 'switchover' });
+  await world.until(() => world.shown.takeover?.step === 'promoting');
+  world.inject(faults.restart('b', 20));
+  expect(await world.finish(answered)).toMatchObject(answer('failed', 'a is active again'));
+  await converges(world);
+});
+
+test('Redis that comes back empty is not promoted beside a replica with data', async () => {
+  const { world, deeds } = await start({ ...THREE_NODES, service: { kind: 'redis', restartsEmpty: true } });
+  for (const node of ['a', 'b']) world.inject(faults.restart(node, 100));
+  await settlesOn(world, 'c');
+  await converges(world);
+  expect(promotions(deeds)).toEqual(['promote c']);
+});

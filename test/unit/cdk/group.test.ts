@@ -102,6 +102,7 @@ test('every key of the schema can be set', () => {
     Service.hbase(),
   ].entries())
     group(`hadoop${index}`, 3 + index, { health: undefined, service });
+  group('hooks', 10, { service: undefined, hooks: { gained: 'g', lost: 'l' } });
   group('postgres', 11, {
     health: undefined,
     service: Service.postgres({

@@ -126,6 +126,8 @@ END
 redis_look() {
   redis_info && return
   [ $? != 3 ] || return 3
+  # A server that is stuck in a script has hung.
+  while [ "${facts#*BUSY }" != "$facts" ]; do sleep 0.1 && redis_info && return; done
   redis_learn
   redis_info && return
   [ $? != 3 ] || return 3

@@ -19,7 +19,9 @@ export class RoleTracker {
     // The timer carries over, since rounds may come so quickly that a second active would never be reported.
     if (expected === 'standby' && lastRound?.expected === expected)
       this.unexpectedSince = lastRound.unexpectedSince;
-    this.patienceMs = expected === 'active' ? spec.failAfter.unhealthy : ROGUE_AFTER_MS;
+    // A user's role probe may fail for a moment. A database that says it is a standby takes no writes until it is promoted.
+    const demotedAfterMs = spec.traits.replication === 'unmanaged' ? spec.failAfter.unhealthy : 0;
+    this.patienceMs = expected === 'active' ? demotedAfterMs : ROGUE_AFTER_MS;
   }
 
   get isUnsettled(): boolean {

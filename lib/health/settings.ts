@@ -11,6 +11,11 @@ export interface HealthSettings {
     standby: 'warm' | 'cold';
     /** `own` if a node is ready or not whatever the active does. */
     readiness: 'replicated' | 'own';
+    /**
+     * `unmanaged` if the service's owner sets replication up. Otherwise Understudy does, through commands that are harmless to
+     * repeat, and that refuse to overwrite a copy with writes of its own unless they are the `rejoin` command.
+     */
+    replication: 'unmanaged' | 'asynchronous' | 'synchronous';
   };
 }
 

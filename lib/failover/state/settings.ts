@@ -49,7 +49,10 @@ export type Requirement = 'inactive' | 'isolated' | 'address';
 export type FenceMethod = 'demote' | 'replication' | 'lease' | 'command' | 'isolate' | 'stop';
 
 /** How a service behaves. Each kind of service states all of these. */
-export interface ServiceTraits extends Pick<HealthSettings['traits'], 'standby' | 'readiness'> {
+export interface ServiceTraits extends Pick<
+  HealthSettings['traits'],
+  'standby' | 'readiness' | 'replication'
+> {
   /**
    * How a node gets its role: from the guard, from the watcher in the service's own protocol, or from an election
    * among the nodes. `none` is for a group without a service, where holding the addresses is the role.
@@ -71,11 +74,6 @@ export interface ServiceTraits extends Pick<HealthSettings['traits'], 'standby' 
   canRestart: boolean;
   /** Whether starting the service is harmless in any role, so that a dead one is simply started. */
   canRevive: boolean;
-  /**
-   * `unmanaged` if the service's owner sets replication up. Otherwise Understudy does, through commands that are harmless to
-   * repeat, and that refuse to overwrite a copy with writes of its own unless they are the `rejoin` command.
-   */
-  replication: 'unmanaged' | 'asynchronous' | 'synchronous';
 }
 
 export function managesReplication({ traits }: Pick<Settings, 'traits'>): boolean {

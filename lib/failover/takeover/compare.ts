@@ -1,6 +1,6 @@
 /** The step of a takeover in which positions are compared: after the fence, when nothing more can arrive. */
 import { SECOND } from '../../base/time.ts';
-import { isFailure } from '../../health/detector.ts';
+import { FAILURES, isFailure } from '../../health/detector.ts';
 import {
   dataObstacle,
   isComparable,
@@ -64,9 +64,14 @@ export function compare(plan: Plan, takeover: Takeover): Comparison {
     : awaitHindered(plan, takeover, mayReturn && !plan.spec.ready ? ahead : standbys);
 }
 
-function mayAnswer({ view, breadcrumb }: Plan, node: string): boolean {
-  const { undo: { stop, isolation } = {}, isTerminated } = breadcrumb.fences[node] ?? {};
-  return !isFailure(verdictOf(view, node).health) && !isTerminated && stop !== 'done' && isolation !== 'done';
+function mayAnswer({ spec, view, breadcrumb }: Plan, node: string): boolean {
+  const { undo: { stop, isolation } = {}, isTerminated, cause } = breadcrumb.fences[node] ?? {};
+  const { health } = verdictOf(view, node);
+  // The other watchers take a second to report in a new round. A database that comes back meanwhile is a standby, and
+  // its copy is weighed when it rejoins.
+  const hasJustFailed =
+    health === 'pending' && managesReplication(spec) && FAILURES.some((one) => one === cause);
+  return !isFailure(health) && !hasJustFailed && !isTerminated && stop !== 'done' && isolation !== 'done';
 }
 
 /** Priority breaks ties. */

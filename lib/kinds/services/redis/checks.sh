@@ -5,8 +5,7 @@
 redis_ask() {
   redis_find
   redis_look || exit 3
-  known='' followed=''
-  [ ! -s "$_stored.history" ] || read -r known followed <"$_stored.history"
+  redis_place
 }
 
 redis_role() {
@@ -19,14 +18,9 @@ redis_ready() {
   [ "$link $id $source" = "up $known $followed" ] && [ "$quiet" -le 3 ]
 }
 
-# An offset means something only within its replication id. Outside the one that Understudy knows, as after a restart,
-# the position says only whether the server holds any key.
 redis_position() {
   redis_ask
-  [ -z "$loading" ] || exit 1
-  [ "$role" = master ] || case $known in '' | "$id" | "$earlier_id") ;; *) offset=0 ;; esac
-  [ "$offset" != 0 ] || [ -z "$keys" ] || offset=1
-  echo "$offset"
+  [ -z "$loading" ] && echo "$offset"
 }
 
 redis_check() {

@@ -6,12 +6,22 @@
 # A primary that restarts comes back as a replica of nobody. Such a server has nothing to give, so its replicas keep their data.
 redis_promote() {
   redis_find
-  redis_start_as_replica_of $NOWHERE
   redis_look && [ -z "$loading" ] || redis_start
-  [ "$(redis_position)" -ge "${UNDERSTUDY_POSITION:-0}" ] || give_up 'the server has lost data since it was chosen'
+  redis_place
+  [ "$offset" -ge "${UNDERSTUDY_POSITION:-0}" ] || give_up 'the server has lost data since it was chosen'
   tell REPLICAOF NO ONE
+  redis_start_as_replica_of $NOWHERE
   redis_look || give_up 'the server has ended'
   remember history "$id"
+}
+
+# An offset means something only within its replication id. Outside the one that Understudy knows, as after a restart,
+# this sets $offset to say only whether the server holds any key.
+redis_place() {
+  known='' followed=''
+  [ ! -s "$_stored.history" ] || read -r known followed <"$_stored.history"
+  [ "$role" = master ] || case $known in '' | "$id" | "$earlier_id") ;; *) offset=0 ;; esac
+  [ "$offset" != 0 ] || [ -z "$keys" ] || offset=1
 }
 
 redis_demote() {

@@ -98,6 +98,8 @@ function rareEpisodes({ nodes, isDatabase, isSynchronous, setup: { service, conf
 export async function playEpisodes(world: World, dice: Dice, recovery: Recovery): Promise<void> {
   for (let left = dice.pick([1, 2, 2]); left > 0; left--) {
     await recovery.converge();
+    // A standby that has just come back may be about to replace the synchronous one, and meanwhile there is none.
+    if (world.isSynchronous) await world.run(6 * SECOND);
     await world.ask({ verb: 'resume' });
     await world.until(() => world.checker.isProtecting);
     await world.run(dice.between(0, 2 * SECOND));

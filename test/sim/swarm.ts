@@ -55,7 +55,8 @@ function withDatabase(world: Options, dice: Dice): Options {
     ['redis', undefined],
   ] as const);
   const { promoteMs, stepDownMs, portMs, writesWhenSick } = world.service ?? {};
-  const keptRows = kind === 'postgres' && dice.chance(0.3) ? 60 : undefined;
+  // A server that took longer to start than its primary keeps its log could never catch up.
+  const keptRows = kind === 'postgres' && dice.chance(0.3) && !portMs ? 60 : undefined;
   return {
     ...world,
     nodes: dice.chance(0.3) ? { ...world.nodes, c: world.nodes?.c ?? {} } : world.nodes,

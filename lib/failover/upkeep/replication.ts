@@ -46,7 +46,9 @@ export function directReplication(plan: Plan): void {
   breadcrumb.replication = replication;
   if (!isGiven && last?.order.is === 'paired' && isSameActive && last.phase === 'confirmed') {
     const { node } = last.order.standby;
-    plan.record('notice', `${node} is no longer the synchronous standby${whyNot(plan, node)}.`, { node });
+    const why =
+      whyNot(plan, node) || (order.is === 'paired' ? `, since ${order.standby.node} is preferred` : '');
+    plan.record('notice', `${node} is no longer the synchronous standby${why}.`, { node });
   }
   send(plan, replication);
 }

@@ -96,6 +96,7 @@ beforeAll(async () => {
     'superuser_reserved_connections=1',
     'autovacuum=off',
     'fsync=off',
+    'shared_preload_libraries=auth_delay',
     'ssl=on',
     'ssl_cert_file=pem',
     'ssl_key_file=pem',
@@ -174,6 +175,18 @@ test.each([
   expect(await probe(settings)).toBe(expected);
   await untilAlone();
   expect(await probe({ ...settings, query: 'SELECT true' })).toBe(expected);
+});
+
+test('a server that delays its refusal of a password is not taken for hung', async () => {
+  const delay = (ms) => sql(`ALTER SYSTEM SET auth_delay.milliseconds = ${ms}`, 'SELECT pg_reload_conf()');
+  delay(4000);
+  onTestFinished(() => void delay(0));
+  await eventually(() => expect(sql('SHOW auth_delay.milliseconds')).toBe('4s'));
+  const postgres = { port, user: 'guarded', database: 'app', password: password('wrong') };
+  const limits = { connectMs: 1500, answerMs: 1500 };
+  expect(await newProber().outcome({ postgres }, limits)).toBe('secret');
+  const slow = { ...postgres, password: password('right'), query: 'SELECT pg_sleep(4) IS NULL' };
+  expect(await newProber().outcome({ postgres: slow }, limits)).toBe('hung');
 });
 
 test('a position is read with a password, and the same password works once it has a new salt', async () => {

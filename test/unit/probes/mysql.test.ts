@@ -3,6 +3,8 @@ import { once } from 'node:events';
 import { createServer } from 'node:net';
 import { TLSSocket } from 'node:tls';
 import { expect, test } from 'vitest';
+import { MINUTE, SECOND } from '../../../lib/base/time.ts';
+import { Restraint } from '../../../lib/kinds/probes/mysql/restraint.ts';
 import { newProber, password } from '../../support/probe-secrets.ts';
 import { certificate, error, listen } from '../../support/servers.ts';
 
@@ -22,7 +24,7 @@ const masked = (data, mask) => Buffer.from(data.map((byte, at) => byte ^ mask[at
 
 /** `heard` has all that it could read without its private key. */
 async function mysql({ greets = 'caching_sha2_password', wants = greets, offersTls = true } = {}) {
-  const state = { isCached: false, heard: '', logins: [] };
+  const state = { isCached: false, heard: '', logins: [], delays: false };
   async function serve(socket) {
     let sequence = 0;
     let nonce = randomBytes(20);
@@ -80,11 +82,14 @@ async function mysql({ greets = 'caching_sha2_password', wants = greets, offersT
     }
     const isIn = await isRight(proof);
     state.logins.push(isIn ? 'accepted' : 'refused');
+    if (state.delays && !isIn) return void socket.resume().on('error', () => {});
     send(isIn ? OK : bytes([0xff, 0x15, 0x04], '#28000Access denied'));
-    socket.resume().end();
+    socket.resume();
+    if (!state.delays) socket.end();
   }
   const { port } = await listen(createServer((socket) => void serve(socket).catch(() => socket.destroy())));
-  const probe = (more) => newProber().outcome({ mysql: { port, password: password(RIGHT), ...more } });
+  const probe = (more, limits) =>
+    newProber().outcome({ mysql: { port, password: password(RIGHT), ...more } }, limits);
   return { state, probe };
 }
 
@@ -127,4 +132,29 @@ test.each([
 ])('a strange greeting, or one from a server that is stopping (%#)', async (greeting, query, expected) => {
   const { port } = await listen(createServer((socket) => socket.resume().end(greeting)));
   expect(await newProber().reading({ mysql: { port, query } })).toMatchObject(expected);
+});
+
+const HASTY = { connectMs: 500, answerMs: 500 };
+
+test.each([
+  ['a wrong password', { password: password('wrong') }, 'secret'],
+  ['a password that cannot be read', { password: password('missing') }, 'parameter'],
+  ['no password', { password: undefined }, 'mysql-login'],
+  ['the right password, and a query that gets no answer', { query: 'SELECT 1' }, 'hung'],
+])('a server that delays its refusals is probed with %s', async (_, settings, expected) => {
+  const { state, probe } = await mysql();
+  state.delays = true;
+  expect(await probe(settings, HASTY)).toBe(expected);
+});
+
+test('logins that are delayed are tried ever less often, so that they cannot fill the server', () => {
+  const restraint = new Restraint();
+  let tries = 0;
+  for (let now = 0; now < 24 * 60 * MINUTE; now += SECOND) {
+    if (restraint.standing('account', now)) continue;
+    tries++;
+    restraint.note('account', 'delayed', { kind: 'error', cause: 'secret', detail: '' }, now);
+  }
+  expect(tries).toBeLessThan(50);
+  expect(restraint.standing('the same user, with a new password', 0)).toBeUndefined();
 });

@@ -1,6 +1,6 @@
 import { isIP, type Socket } from 'node:net';
 import { connect as connectTls, createSecureContext, type SecureContext, type TLSSocket } from 'node:tls';
-import { isError, type Miss, probeError } from '../../../health/reading.ts';
+import { type ErrorReading, isError, type Miss, probeError } from '../../../health/reading.ts';
 import { Deadlines, type Limits, missOf, unquoted } from './connection.ts';
 import { socketToNode } from './open-sockets.ts';
 import type { Tls } from './settings.ts';
@@ -19,9 +19,11 @@ export interface Connection<Answer> {
    * Makes `socket` a secure one, which has to be listened to afresh. A certificate that is not trusted ends the
    * attempt, unless there is an `untrusted` to take leave of the server.
    */
-  startTls(tls: Tls, trusted: () => void, untrusted?: (error: Miss) => void): void;
+  startTls(tls: Tls, trusted: () => void, untrusted?: (error: ErrorReading) => void): void;
   /** Call it before sending a secret that the node can read. Errors then quote nothing, since it may be sent back. */
   confide(): void;
+  /** If the time runs out, an error from `excuse` is the verdict, and the node is not taken for hung. */
+  excuseHang(excuse: () => ErrorReading | undefined): void;
   conclude(answer: Answer): void;
   readonly fail: (error: unknown) => void;
 }
@@ -60,6 +62,7 @@ class Attempt<Answer> implements Connection<Answer> {
   #connected = false;
   #settled = false;
   #hasConfided = false;
+  #excuse: (() => ErrorReading | undefined) | undefined;
 
   constructor(ip: string, report: (verdict: Answer | Miss) => void, ask: Ask<Answer>) {
     this.#ip = ip;
@@ -77,7 +80,7 @@ class Attempt<Answer> implements Connection<Answer> {
     this.#deadlines = new Deadlines(
       limits,
       () => this.#connected,
-      (miss) => this.#abort(miss),
+      (miss) => this.#abort(miss.kind === 'hung' ? (this.#excuse?.() ?? miss) : miss),
     );
   }
 
@@ -92,7 +95,7 @@ class Attempt<Answer> implements Connection<Answer> {
     this.socket.on('end', this.#refuse);
   }
 
-  startTls(tls: Tls, trusted: () => void, untrusted?: (error: Miss) => void): void {
+  startTls(tls: Tls, trusted: () => void, untrusted?: (error: ErrorReading) => void): void {
     const socket = secure(this.socket, this.#ip, tls, !untrusted);
     this.socket = socket.on('error', this.fail).on('close', this.#refuse);
     socket.once('secureConnect', () =>
@@ -106,6 +109,10 @@ class Attempt<Answer> implements Connection<Answer> {
 
   confide(): void {
     this.#hasConfided = true;
+  }
+
+  excuseHang(excuse: () => ErrorReading | undefined): void {
+    this.#excuse = excuse;
   }
 
   /** Closing on unread data would send a reset, which services log. So the rest is read, within reason. */

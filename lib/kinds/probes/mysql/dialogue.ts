@@ -1,4 +1,4 @@
-import { type Miss, probeError, type Reading } from '../../../health/reading.ts';
+import { type ErrorReading, probeError, type Reading } from '../../../health/reading.ts';
 import type { Connection } from '../common/attempt.ts';
 import { sample } from '../common/connection.ts';
 import type { MysqlCause, MysqlProbe } from './definition.ts';
@@ -11,7 +11,7 @@ import * as passwords from './passwords.ts';
 export type MysqlAnswer = { kind: 'value'; text: string } | Reading;
 
 /** How far the handshake got, as the server will have counted it. */
-export type Handshake = 'broken' | 'refused' | 'accepted';
+export type Handshake = 'broken' | 'delayed' | 'refused' | 'accepted';
 
 export type Account = Omit<MysqlProbe, 'password'> & { password: string };
 
@@ -36,7 +36,7 @@ export class MysqlDialogue<Answer> {
   #sequence = 0;
   #isSecure = false;
   /** Why the login is bound to be refused. */
-  #obstacle: Miss | undefined;
+  #obstacle: ErrorReading | undefined;
 
   constructor(connection: Connection<Answer>, account: Account, interpret: (answer: MysqlAnswer) => Answer) {
     this.#connection = connection;
@@ -75,10 +75,10 @@ export class MysqlDialogue<Answer> {
     if (this.handshake === 'accepted') return errorFrom(failure, 'query');
     if (!BROKEN_HANDSHAKE.includes(failure.code)) this.handshake = 'refused';
     if (this.#obstacle) return this.#obstacle;
-    const { query, password } = this.#account;
+    const { query } = this.#account;
     // With a query it is never a no, since from a role probe that would mean "standby".
     if (failure.code === SHUTTING_DOWN && query === undefined) return { kind: 'no' };
-    return errorFrom(failure, failure.code === ACCESS_DENIED && password !== '' ? 'secret' : 'mysql-login');
+    return errorFrom(failure, failure.code === ACCESS_DENIED ? this.#causeOfDenial() : 'mysql-login');
   }
 
   #hearGreeting(packet: Buffer): Reading | undefined {
@@ -111,7 +111,7 @@ export class MysqlDialogue<Answer> {
     return undefined;
   }
 
-  #giveUp(obstacle: Miss): void {
+  #giveUp(obstacle: ErrorReading): void {
     this.#obstacle = obstacle;
     this.#account = { ...this.#account, ...NOBODY };
   }
@@ -121,6 +121,19 @@ export class MysqlDialogue<Answer> {
     const challenge = { plugin: passwords.takesProof(offered) ? offered : passwords.NATIVE, nonce };
     this.#send(packets.login(head, user, passwords.proofOf(password, challenge), database, challenge.plugin));
     this.#hear = (packet) => this.#hearLogin(packet, challenge);
+    this.#connection.excuseHang(() => this.#excuseHang());
+  }
+
+  /** After a few refused logins, the connection_control plugin delays each answer for longer than the last. */
+  #excuseHang(): ErrorReading | undefined {
+    if (this.handshake === 'accepted') return undefined;
+    this.handshake = 'delayed';
+    const detail = 'MySQL delays its answer to the login, as it may after refusing some';
+    return this.#obstacle ?? probeError<MysqlCause>(this.#causeOfDenial(), detail);
+  }
+
+  #causeOfDenial(): MysqlCause {
+    return this.#account.password === '' ? 'mysql-login' : 'secret';
   }
 
   #hearLogin(packet: Buffer, challenge: Challenge): Reading | undefined {

@@ -15,6 +15,8 @@ const PAUSE_SHARE = 0.25;
 interface Pause {
   reading: Miss;
   until: number;
+  /** Since when the server has delayed the account's logins. */
+  delayedSince?: number;
 }
 
 export class Restraint {
@@ -31,12 +33,19 @@ export class Restraint {
 
   /** `handshake` is undefined if no connection was made. */
   note(account: string, handshake: Handshake | undefined, reading: Reading, now: number): void {
+    const { delayedSince = now } = this.#rests.get(account) ?? {};
     if (handshake === undefined) this.#rests.clear();
     this.#rests.delete(account);
     // A closed port means that the server has stopped, and its counts are gone.
     if (handshake === 'accepted' || (!handshake && reading.kind === 'refused')) this.#broken = undefined;
     if (!handshake || handshake === 'accepted' || reading.kind === 'yes' || reading.kind === 'no') return;
 
+    if (handshake === 'delayed') {
+      // Each delayed login holds a connection, and lengthens the next delay. At a steady pace they would fill the server.
+      const until = now + Math.max(REST_MS, PAUSE_SHARE * (now - delayedSince));
+      this.#rests.set(account, { reading, until, delayedSince });
+      return;
+    }
     // A full server is watched as closely as ever, since it may be about to fail.
     if (reading.kind === 'error' && reading.cause !== undefined && reading.cause !== 'overload')
       this.#rests.set(account, { reading, until: now + REST_MS });

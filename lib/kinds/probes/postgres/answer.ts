@@ -2,7 +2,7 @@ import { DatabaseError, serialize } from 'pg-protocol';
 import type { BackendMessage, DataRowMessage } from 'pg-protocol/dist/messages.js';
 import { Parser } from 'pg-protocol/dist/parser.js';
 import { quoted } from '../../../base/words.ts';
-import { probeError, type Reading } from '../../../health/reading.ts';
+import { type ErrorReading, probeError, type Reading } from '../../../health/reading.ts';
 import type { Connection } from '../common/attempt.ts';
 import { sample } from '../common/connection.ts';
 import type { PostgresCause, PostgresProbe } from './definition.ts';
@@ -25,6 +25,7 @@ export function askPostgres<Answer>(
   function converse(): void {
     const login = password === undefined ? undefined : new PasswordLogin(connection, probe, password);
     const dialogue = new PostgresDialogue(probe, login, (bytes) => connection.socket.write(bytes));
+    connection.excuseHang(() => dialogue.excuseHang());
     connection.listen((chunk) => {
       const answer = dialogue.read(chunk);
       return answer && interpret(answer);
@@ -81,6 +82,12 @@ class PostgresDialogue {
     return received.length > MAX_BYTES
       ? probeError<PostgresCause>('query', 'the answer is too long')
       : undefined;
+  }
+
+  /** auth_delay and PAM hold back the refusal of a wrong password. */
+  excuseHang(): ErrorReading | undefined {
+    if (this.#stage !== 'proving') return undefined;
+    return probeError('secret', 'PostgreSQL delays its answer to the password, as it may for a wrong one');
   }
 
   #decode(message: Buffer): PostgresAnswer | undefined {

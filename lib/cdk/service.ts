@@ -34,6 +34,12 @@ export interface ServiceCommands {
    * @default - standbys find the active by themselves
    */
   readonly follow?: string;
+  /**
+   * Exits 0 while a cold service's process lives, and 1 or 3 when it does not. With a command as the health probe, it
+   * lets a crashed service move at once.
+   * @default - such a service is given all of `waitBefore.coldMove`
+   */
+  readonly running?: string;
 }
 
 /** One service of a set. Give `systemd`, or else `start`, `stop` and `running`. */

@@ -1,5 +1,6 @@
 import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
+import { setTimeout } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { watch } from '../support/end-to-end.ts';
 import { eventually, GREETER, greeting, pair, startCloud } from '../support/local-cloud.ts';
@@ -63,6 +64,7 @@ test('groups without a service share a responder, and each has its own checks', 
   );
 });
 
+const LIVES = `kill -0 "$(cat ${own('pid')} || echo 2147483647)"`;
 const STARTED = {
   promote: `${GREETER} >/dev/null 2>&1 & echo $! >${own('pid')}`,
   demote: `kill "$(cat ${own('pid')})" || :`,
@@ -71,13 +73,13 @@ const STARTED = {
 test.each([
   ['units', { systemd: ['app'] }, 'refuses connections'],
   ['commands', { commands: STARTED }, 'says that it is unhealthy'],
+  ['commands, with `running`', { commands: { ...STARTED, running: LIVES } }, 'refuses connections'],
 ])(
   'a cold service of %s rides out a short failure, and is moved after a crash',
   async (_, service, finding) => {
-    const answers = `kill -0 "$(cat ${own('pid')})"`;
     const { cloud, status, settles, file } = await start({
       app: pair(1, {
-        health: { command: `${answers} && ! test -e ${own('sick')}` },
+        health: { command: `${LIVES} && ! test -e ${own('sick')}` },
         service,
         local: 'systemd' in service ? { boot: `echo $$ >${own('pid')}; exec ${GREETER}` } : undefined,
         waitBefore: { coldMove: '8s' },
@@ -96,6 +98,31 @@ test.each([
     expect((await moves()).at(-1).reason).toContain(`a ${finding}`);
   },
 );
+
+test('a cold service of commands is seen to be stopped after its rejoin command', async () => {
+  const commands = { ...STARTED, rejoin: `touch ${own('rejoined')}` };
+  const { cloud, status, settles, file } = await start({
+    app: pair(1, {
+      health: { command: LIVES },
+      service: { commands },
+      local: undefined,
+      rejoin: 'always',
+      waitBefore: { coldMove: '0s' },
+    }),
+  });
+  await settles('app', 'a');
+  const { health, role } = (await status('app')).nodes.b;
+  await cloud.fault('app', 'a', 'crash');
+  await eventually(() => expect(existsSync(file('app.a.rejoined'))).toBe(true));
+  const { untilSteady, history } = watch(cloud, 'app');
+  await untilSteady('b');
+  await setTimeout(3000);
+  console.log(
+    (await history()).map(({ reason }) => reason),
+    (await status('app')).nodes,
+  );
+  expect((await status('app')).nodes.a).toMatchObject({ health, role });
+});
 
 test('hooks follow the addresses, and one that fails is explained and tried again', async () => {
   const log = '"$UNDERSTUDY_SHARED_DIR/$UNDERSTUDY_NODE.log"';

@@ -70,6 +70,7 @@ test.each([
     { ...cold, service: { commands: { ...commands, restart: 'x' } } },
   ],
   ['service.commands.follow', 'add a role probe', withCommand(cold, 'follow')],
+  ['service.commands.running', 'remove running', withCommand(warm, 'running')],
   ['position', 'add a role probe', { ...cold, position }],
   ['position', 'only a warm standby', { ...plain, position }],
   ['position', 'only a warm standby', { ...units, position }],

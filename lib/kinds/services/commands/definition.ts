@@ -11,6 +11,7 @@ const schema = z.strictObject({
   rejoin: command.optional(),
   restart: command.optional(),
   follow: command.optional(),
+  running: command.optional(),
 });
 
 export type Commands = z.output<typeof schema>;
@@ -49,8 +50,12 @@ export const commands = {
     units: [],
     inspectMs: USUAL_INSPECT_MS,
   }),
-  *check({ restart, follow }, group) {
-    if (!isCold(group)) return;
+  *check({ restart, follow, running }, group) {
+    if (!isCold(group)) {
+      if (running !== undefined)
+        yield { path: ['running'], message: 'a warm service runs on every node; remove running' };
+      return;
+    }
     if (restart !== undefined)
       yield {
         path: ['restart'],

@@ -2,15 +2,17 @@ import type { ServiceScripts } from '../../../guard/service-scripts.ts';
 import { programsOf, source } from '../../../guard/shell.ts';
 import { isCold } from '../../../health/settings.ts';
 import type { ServiceSetting } from '../common/kind.ts';
+import { defineRunning } from '../common/running.ts';
 import type { Commands } from './definition.ts';
 
 export function commandScripts(commands: Commands, group: ServiceSetting): ServiceScripts {
   return isCold(group) ? coldCommandScripts(commands) : warmCommandScripts(commands);
 }
 
-/** The user's own commands, untouched. Only probes can tell whether such a service runs. */
+/** The user's own commands, untouched. Without `running`, only probes can tell whether such a service runs. */
 function coldCommandScripts(commands: Commands): ServiceScripts {
-  return { ...commands, programs: programsOf(Object.values(commands)) };
+  const running = commands.running && `${defineRunning('the service', commands.running)}\nrunning`;
+  return { ...commands, running, programs: programsOf(Object.values(commands)) };
 }
 
 /** The same, and where systemd supervises the service, it is kept from starting a dead one in its old role. */

@@ -1,5 +1,6 @@
 import type { ServiceScripts } from '../../../guard/service-scripts.ts';
 import { programsOf, quote } from '../../../guard/shell.ts';
+import { defineRunning } from '../common/running.ts';
 import { overWholeService, unitScripts } from '../systemd/scripts.ts';
 import type { MemberControls } from './definition.ts';
 
@@ -62,14 +63,6 @@ function scriptsOf({ name, systemd, start, stop, running, kill }: Member) {
 
 function afterKill(kill = ''): string {
   return ` (${kill}\n)\n[ $? -le 1 ]`;
-}
-
-/** pgrep says "no" with 1, and init scripts with 3. Anything else proves nothing, so it ends the script. */
-function defineRunning(name: string, text = ''): string {
-  return `running() {
-${run(text)} >/dev/null
-case $? in 0) return 0 ;; 1 | 3) return 1 ;; *) give_up 'cannot tell whether ${name} runs' ;; esac
-}`;
 }
 
 function run(text = ''): string {

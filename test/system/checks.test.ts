@@ -1,6 +1,5 @@
 import { existsSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
-import { setTimeout } from 'node:timers/promises';
 import { expect, test } from 'vitest';
 import { watch } from '../support/end-to-end.ts';
 import { eventually, GREETER, greeting, pair, startCloud } from '../support/local-cloud.ts';
@@ -111,17 +110,12 @@ test('a cold service of commands is seen to be stopped after its rejoin command'
     }),
   });
   await settles('app', 'a');
-  const { health, role } = (await status('app')).nodes.b;
   await cloud.fault('app', 'a', 'crash');
   await eventually(() => expect(existsSync(file('app.a.rejoined'))).toBe(true));
-  const { untilSteady, history } = watch(cloud, 'app');
-  await untilSteady('b');
-  await setTimeout(3000);
-  console.log(
-    (await history()).map(({ reason }) => reason),
-    (await status('app')).nodes,
-  );
-  expect((await status('app')).nodes.a).toMatchObject({ health, role });
+  await eventually(async () => expect((await status('app')).nodes.a.ready).toBe(true));
+  await cloud.fault('app', 'b', 'crash');
+  await settles('app', 'a');
+  expect(JSON.stringify(await watch(cloud, 'app').history())).not.toContain('acts as active');
 });
 
 test('hooks follow the addresses, and one that fails is explained and tried again', async () => {

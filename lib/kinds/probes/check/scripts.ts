@@ -8,11 +8,11 @@ import { quote } from '../../../guard/shell.ts';
 export type Failure = 'no' | 'running' | 'history';
 
 /**
- * The service is taken to be stopped unless it has passed the check or been started since it was last stopped or the
- * node booted. The stamp changes with each of the guard's commands, and when a demotion succeeds.
+ * The service is taken to run if the guard's last command may have left it running, which sets $_last, or if it has
+ * passed the check since that command. A pass is recorded as a stamp that names the command. A boot erases both.
  */
 const STAMP = `read -r _guard _ _last <"$_run/job"
-case $_last in demote | fence | kill) [ ! -e "$_stored.demoted" ] || _last='' ;; esac
+case $_last in demote | fence | kill | rejoin) [ ! -e "$_stored.demoted" ] || _last='' ;; esac
 read -r _passed <"$_run/passed"
 _stamp="at $_guard$_last."`;
 

@@ -1,4 +1,5 @@
-import { execFileSync } from 'node:child_process';
+import { execFileSync, spawnSync } from 'node:child_process';
+import { dirname } from 'node:path';
 import { expect, test, vi } from 'vitest';
 import { AwsError } from '../../lib/local/model/errors.ts';
 import { other, understudy, watch } from '../support/end-to-end.ts';
@@ -54,4 +55,6 @@ test('a secret is missing, wrong, right and unreadable in turn, and is written n
   const processes = execFileSync('ps', ['-eww', '-o', 'args'], { encoding: 'utf8' }).split('\n');
   const own = processes.filter((line) => line.startsWith(process.execPath) || line.includes('createServer'));
   expect(JSON.stringify([written, logs, await history(), own])).not.toContain('ZQXJ');
+  const files = spawnSync('grep', ['-rl', 'ZQXJ', dirname(cloud.sharedDirectory)], { encoding: 'utf8' });
+  expect(files.stdout).toBe('');
 }, 150_000);

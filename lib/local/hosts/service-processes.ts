@@ -3,6 +3,7 @@ import { once } from 'node:events';
 import { existsSync, mkdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { delimiter, dirname, join } from 'node:path';
 import { built } from '../../base/built.ts';
+import { RESPONDER_PORT } from '../../guard/checks.ts';
 import { quote } from '../../guard/shell.ts';
 import type { DocumentResult } from '../model/machines.ts';
 import { killOwned, ownedBy, signalAll, spawnOwned } from '../os/processes.ts';
@@ -63,7 +64,9 @@ export class ServiceProcesses {
       UNDERSTUDY_LOCAL_SOCKET_PROGRAM: built('lib/local/hosts/socket-unit.js'),
       UNDERSTUDY_ENVIRONMENT_FILE: environmentFile,
     };
-    writeFileSync(environmentFile, asScript(this.#env, spec.cwd), { mode: 0o600 });
+    // The user's environment may hold secrets, so it is written only where a check needs it.
+    if (service.ports.includes(RESPONDER_PORT))
+      writeFileSync(environmentFile, asScript(this.#env, spec.cwd), { mode: 0o600 });
   }
 
   boot(): void {

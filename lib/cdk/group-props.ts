@@ -334,8 +334,12 @@ export interface Restart {
 }
 
 export interface LocalOptions {
-  /** The shell command that starts the service on $HOST and $PORT. */
-  readonly boot: string;
+  /**
+   * The shell command that starts the service on $HOST and $PORT.
+   *
+   * @default - none, which suits only the built-in databases and a cold service that its own commands start
+   */
+  readonly boot?: string;
   /**
    * The service's own port, to which the group's addresses lead. It listens on $PORT_<port> in its place.
    *

@@ -12,7 +12,7 @@ import type { InstanceSpec } from './instances.ts';
 import type { Vpc } from './vpc.ts';
 
 export function installationOf(spec: GroupSpec): LocalInstallation | undefined {
-  return spec.local || !spec.service ? undefined : scriptsOf(spec).local;
+  return spec.local?.boot || !spec.service ? undefined : scriptsOf(spec).local;
 }
 
 /** Gives those services their boot commands and directories. */

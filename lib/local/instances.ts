@@ -7,7 +7,7 @@ import { describeService } from '../kinds/services/index.ts';
 import type { GroupSpec } from '../spec/group.ts';
 import type { HostedService } from './hosts/host.ts';
 import { installationOf } from './installation.ts';
-import { groupPorts } from './ports.ts';
+import { groupPorts, servicePort } from './ports.ts';
 
 export interface InstanceSpec {
   instanceId: string;
@@ -104,9 +104,17 @@ function serviceOf(group: string, node: string, spec: GroupSpec): HostedService 
   };
 }
 
-/** Only a cold service that its own commands start can do without. */
+/** Only a built-in database, or a cold service that its own commands start, can do without a boot command. */
 function checkBootable(group: string, spec: GroupSpec): void {
-  if ((spec.local ?? installationOf(spec)) || (isCold(spec) && describeService(spec).units.length === 0))
+  const [port] = groupPorts(spec);
+  if (installationOf(spec) && servicePort(spec) !== port)
+    throw new UsageError(
+      `The local cloud runs the servers of ${group} on port ${port}, so local.port would lead nowhere. Remove it.`,
+    );
+  if (
+    (spec.local?.boot ?? installationOf(spec)) ||
+    (isCold(spec) && describeService(spec).units.length === 0)
+  )
     return;
   throw new UsageError(
     `The group ${group} has no local.boot, so its nodes would run nothing. ` +

@@ -110,7 +110,7 @@ export const groupFields = z.strictObject({
   restart: z
     .strictObject({ first: z.boolean().optional(), attempts: z.int().min(0).max(10).default(3) })
     .prefault({}),
-  local: z.strictObject({ boot: command, port: port.optional() }).optional(),
+  local: z.strictObject({ boot: command.optional(), port: port.optional() }).optional(),
 });
 
 const DEFAULT_METHODS: Record<Requirement, FenceMethod[]> = {

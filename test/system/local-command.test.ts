@@ -99,8 +99,16 @@ test.each(['SIGTERM', 'SIGHUP'])('%s during the start leaves nothing', async (si
   expect(local.leftovers()).toEqual([]);
 });
 
+test('a local.port on which a built-in database would not listen is a usage error', async () => {
+  const cache = pair(1, { health: undefined, service: { redis: {} }, local: { port: 7000 } });
+  expect(await understudy({}, 'local', '--config', writeConfig({ cache }))).toMatchObject({
+    code: 2,
+    stderr: expect.stringContaining('on port 6379, so local.port would lead nowhere'),
+  });
+});
+
 test('a group with nothing to boot, and a fault with no local cloud, are usage errors', async () => {
-  const file = writeConfig({ web: pair(1, { local: undefined }) });
+  const file = writeConfig({ web: pair(1, { local: { port: 7000 } }) });
   expect(await understudy({}, 'local', '--config', file)).toMatchObject({
     code: 2,
     stderr: expect.stringContaining('web has no local.boot'),

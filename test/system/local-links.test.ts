@@ -7,7 +7,16 @@ import { fileURLToPath } from 'node:url';
 import { expect, test } from 'vitest';
 import { quote } from '../../lib/guard/shell.ts';
 import { NODE_GROUP, QUARANTINE_GROUP } from '../../lib/local/vpc.ts';
-import { allocationId, eventually, instanceId, ledger, pair, startCloud } from '../support/local-cloud.ts';
+import {
+  allocationId,
+  eventually,
+  GREETER,
+  greeting,
+  instanceId,
+  ledger,
+  pair,
+  startCloud,
+} from '../support/local-cloud.ts';
 
 const CHATTER = `node ${quote(fileURLToPath(new URL('../support/chatter.js', import.meta.url)))}`;
 const NODES = { a: 1, b: 2, 'c-1': 3 };
@@ -151,4 +160,15 @@ test('a command that is told of the active can reach it', async () => {
   await eventually(() =>
     expect(readFileSync(join(cloud.sharedDirectory, 'followed-a'), 'utf8')).toMatch(/^(\d+) \1\n200\n$/),
   );
+});
+
+test('a cold service that its commands start names its port, and needs no boot command', async () => {
+  const pid = '"$UNDERSTUDY_RUN_DIR/pid"';
+  const commands = {
+    promote: `PORT=$PORT_7000 ${GREETER} >/dev/null 2>&1 & echo $! >${pid}`,
+    demote: `kill "$(cat ${pid})" || :`,
+  };
+  const health = { command: `kill -0 "$(cat ${pid} || echo 2147483647)"` };
+  const cloud = await startCloud({ app: pair(1, { health, service: { commands }, local: { port: 7000 } }) });
+  await eventually(async () => expect((await greeting(cloud.addresses.app)).node).toBe('a'));
 });

@@ -1,6 +1,7 @@
 /** What a node's guard has found out about it. A note is a code and its subjects, such as `mount srv.mount`. */
 import type { Finding } from '../base/findings.ts';
 import { RESPONDER_PORT } from './checks.ts';
+import { POSTGRES_NOTES } from './postgres-notes.ts';
 
 interface Meaning {
   /** `unfit`: a promotion there cannot work, so the node is no candidate. */
@@ -121,6 +122,12 @@ const READERS: Record<string, Reader> = {
     fact: `${address} cannot be configured, so clients would not reach that node`,
     remedy: `Install iproute2 there, and try \`ip address add ${address}/32 dev lo\` on the active.`,
   }),
+  twin: (node) => ({
+    weight: 'blocker',
+    check: 'data',
+    fact: `a second server copies under the name of ${node}, so ${node} cannot be the synchronous standby`,
+    remedy: `If that one was made from the disk of ${node}, change the application_name in its primary_conninfo.`,
+  }),
   blank: () => ({
     weight: 'unfit',
     check: 'data',
@@ -160,6 +167,8 @@ function meaningOf(note: string, service: NotedService): Meaning | undefined {
   const [code = '', subject = '', other = ''] = note
     .split(' ')
     .map((word) => (word.includes('\\') ? `'${word}'` : word));
+  const known = Object.hasOwn(POSTGRES_NOTES, code) && POSTGRES_NOTES[code]?.(subject);
+  if (known) return { weight: known[0], check: 'service', fact: known[1], remedy: known[2] };
   return Object.hasOwn(READERS, code) ? READERS[code]?.(subject, other, service) : undefined;
 }
 
@@ -190,6 +199,11 @@ export function isUnitSpared(notes: string[] = []): boolean {
   return notes.some((note) => note.startsWith('spared '));
 }
 
+/** Whether the active has seen a second server copy from it under this standby's name. */
+export function hasTwin(node: string, notes: string[] = []): boolean {
+  return notes.includes(`twin ${node}`);
+}
+
 /** Whether the service has no data at all on the node. */
 export function isBlank(notes: string[] = []): boolean {
   return notes.includes('blank');
@@ -215,6 +229,8 @@ export function rejoinNews(node: string, notes: string[] = []): string[] {
 
 /** The notes that a decision depends on, which are the only ones worth storing. */
 export function decisive(notes: string[] = []): string[] | undefined {
-  const kept = notes.filter((note) => unfitness([note]) ?? heldUnit([note]) ?? note === 'no-responder');
+  const kept = notes.filter(
+    (note) => unfitness([note]) ?? heldUnit([note]) ?? /^(no-responder$|twin )/.test(note),
+  );
   return kept.length > 0 ? kept : undefined;
 }

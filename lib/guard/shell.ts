@@ -22,11 +22,13 @@ export function quote(text: string): string {
 
 const sources: Record<string, string> = {};
 
-/** Reads a script by its path in `lib`, dropping comments and indentation to save room in the document. */
+/** Reads a script by its path in `lib`, dropping comments and needless space to save room in the document. */
 export function source(file: string): string {
   return (sources[file] ??= readFileSync(new URL(`../${file}`, import.meta.url), 'utf8')
     .split('\n')
     .map((line) => line.trim())
     .filter((line) => line !== '' && !line.startsWith('#'))
-    .join('\n'));
+    .join('\n')
+    .replace(/ (&&|\|\|)\s/g, '$1')
+    .replace(/ (?=;;)|(?<=;) (?=\})/g, ''));
 }

@@ -1,10 +1,12 @@
 /** Tells the active which standby to wait for, if any. It does so in a pause too, or a lost standby would stop all writes. */
 import { isSameJson } from '../../base/json.ts';
 import { SECOND } from '../../base/time.ts';
+import { hasTwin } from '../../guard/notes.ts';
 import { isFailure } from '../../health/detector.ts';
 import { leisurelyMs } from '../../health/settings.ts';
 import { adriftMs, copyOf, isFollower } from '../data/copies.ts';
 import type { ResultOf } from '../state/effects.ts';
+import { inspectionOf } from '../state/inspection.ts';
 import type { Draft, Plan } from '../state/plan.ts';
 import { dependsOnUnderstudy, type Order, type Replication, takesOrders } from '../state/replication.ts';
 import { areProbesProven, servingNode } from '../state/roles.ts';
@@ -85,6 +87,8 @@ function unfitness({ view, spec, breadcrumb }: Plan, node: string): string | und
   const { health, role } = verdictOf(view, node);
   if (spec.traits.replication !== 'synchronous') return 'the group is no longer synchronous';
   if (isFailure(health)) return 'it has failed';
+  const { notes } = inspectionOf(view, breadcrumb.served ?? '') ?? {};
+  if (hasTwin(node, notes)) return 'a second server copies under its name';
   if (isBarred(view, node)) return 'it may not be promoted';
   const isAway =
     breadcrumb.fences[node] !== undefined || role === 'active' || !isFollower(copyOf(view, node));

@@ -70,6 +70,16 @@ describe('size', () => {
     }
   });
 
+  test.each(['postgres', 'redis'])('%s leaves room for a fencing command', (kind) => {
+    const settings = {
+      health: undefined,
+      role: undefined,
+      fencing: { methods: ['demote', 'command', 'stop'], command: 'x'.repeat(400) },
+    };
+    const document = guardDocument(specOf({ [kind]: { unit: 'x'.repeat(100) } }, { settings }));
+    expect(Buffer.byteLength(JSON.stringify(document, null, 2))).toBeLessThan(64_000);
+  });
+
   test('commands that cannot fit are refused', () => {
     expect(() => guardDocument(specOf(everyCommand('日'.repeat(4096))))).toThrow(/too long.*into a script/);
   });

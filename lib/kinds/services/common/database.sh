@@ -66,15 +66,26 @@ start_unit() {
 
 # has_room DIRECTORY KILOBYTES: whether a copy of that size would leave as much again, and a gigabyte.
 has_room() {
-  [ "$(df -Pk "$1" | awk 'NR == 2 { print $4 }')" -gt $((2 * $2 + 1048576)) ]
+  free=$(df -Pk "$1" | awk 'NR == 2 { print $4 }')
+  [ -n "$free" ] && [ -n "$2" ] || give_up "the room in $1 cannot be measured"
+  [ "$free" -gt $((2 * $2 + 1048576)) ]
 }
 
-advise_of_rivals() {
-  has_systemd || return 0
-  for rival; do
-    [ "$(systemctl is-active "$rival" 2>/dev/null)" != active ] || advise blocker "$rival is running, and gives the server roles too" \
-      "Have it leave the server alone, and then run \`systemctl disable --now $rival\` there."
-  done
+# find_rival UNIT...: sets $rival to one that is running, and that gives the server roles too.
+find_rival() {
+  has_systemd && for rival; do [ "$(systemctl is-active "$rival" 2>/dev/null)" != active ] || return 0; done
+  return 1
+}
+
+# object FACT REMEDY: for what keeps Understudy from managing the server. Outside an inspection, it ends the script.
+object() {
+  [ "$_action" = inspect ] || give_up "$1"
+  advise unfit "$1" "$2"
+}
+
+object_to_rivals() {
+  ! find_rival "$@" || object "$rival is running, and gives the server roles too" \
+    "Have it leave the server alone, and then run \`systemctl disable --now $rival\` there."
 }
 
 advise_of_copies_aside() {

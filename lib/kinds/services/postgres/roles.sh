@@ -6,6 +6,8 @@
 #   GROUP.promoted     the server has been a primary since it last followed one
 #   GROUP.history      the system identifier and the timeline in which Understudy last knew it
 
+PG_HAS_TARGET="EXISTS (SELECT FROM pg_settings WHERE name ~ '^recovery_target(_time|_xid|_lsn|_name)?\$' AND setting <> '')"
+
 # It leaves synchronous_standby_names alone, so an old primary that is promoted again still waits for its standby.
 pg_promote() {
   pg_find
@@ -14,10 +16,12 @@ pg_promote() {
   true >"$_stored.promoted" && true >"$_stored.promoting" || give_up "$_stored.promoting cannot be written"
   explain 'PostgreSQL is still replaying what it has received'
   # PostgreSQL's own wait looks only ten times a second. A conflict with the replay may end the session.
-  until sql 'DO $$ BEGIN
+  until answer=$(sql "DO \$\$ BEGIN
+    IF pg_is_in_recovery() AND $PG_HAS_TARGET THEN RAISE 'has a target'; END IF;
     IF pg_is_in_recovery() THEN PERFORM pg_promote(false); END IF;
     WHILE pg_is_in_recovery() LOOP PERFORM pg_sleep(0.002); END LOOP;
-  END $$'; do
+  END \$\$" 2>&1); do
+    case $answer in *'has a target'*) give_up 'it has a recovery target, and would drop what comes after that' ;; esac
     pg_has_postmaster || give_up 'PostgreSQL ended during its promotion'
     sleep 0.05
   done
@@ -30,7 +34,7 @@ pg_promote() {
 
 pg_demote() {
   pg_find
-  pg_start_as_standby_next
+  (pg_start_as_standby_next)
   pg_has_postmaster || { pg_end_processes && exit; }
   is_standby=$(sql 'SELECT pg_is_in_recovery()')
   [ "$is_standby" != t ] || [ -e "$_stored.promoting" ] || exit 0
@@ -57,6 +61,7 @@ pg_kill() {
 pg_revive() {
   pg_find
   [ ! -e "$_stored.rewriting" ] || give_up 'its data is half replaced'
+  ! pg_has_data || pg_is_running || pg_raise_limits
   pg_launch
 }
 
@@ -74,11 +79,20 @@ pg_replicate() {
   read -r system timeline checkpointed <<END
 $facts
 END
-  [ "$UNDERSTUDY_ORDER" = paired ] || pg_wait_for ''
   if [ "$UNDERSTUDY_ORDER" = released ]; then
+    [ -s "$_stored.history" ] || exit 0
+    pg_wait_for ''
     as_owner rm -f "$data/standby.signal" && rm -f "$_stored.history"
     exit
   fi
+  if [ -s "$_stored.history" ]; then
+    [ "$UNDERSTUDY_ORDER" = paired ] || pg_wait_for ''
+  else
+    pg_check_fit
+    # A primary that was synchronous stays so while its standbys are renamed.
+    if holds "$_synchronous AND bool_or(sync_state IN ('sync', 'quorum')) FROM pg_stat_replication"; then pg_wait_for '*'; else pg_wait_for ''; fi
+  fi
+  pg_forget_targets
   pg_start_as_standby_next
   remember history "$system $timeline"
   pg_learn_login
@@ -92,10 +106,15 @@ END
   [ "$checkpointed" = "$timeline" ] || [ "$UNDERSTUDY_ORDER" = paired ] || { sql CHECKPOINT >/dev/null 2>&1 & }
 }
 
+# A primary ignores what is left of a restore to a point in time, but would obey it when it next starts as a standby.
+pg_forget_targets() {
+  pg_set "recovery_target = ''" "recovery_target_time = ''" "recovery_target_xid = ''" "recovery_target_lsn = ''" "recovery_target_name = ''"
+}
+
 # pg_wait_for NAME: returns once every process of the server has been told.
 pg_wait_for() {
   pg_set "synchronous_standby_names = '$1'"
-  [ -z "$1" ] || holds "current_setting('synchronous_commit') NOT IN ('off', 'local')" || pg_set 'synchronous_commit = on'
+  [ -z "$1" ] || holds "current_setting('synchronous_commit') IN ('on', 'remote_apply')" || pg_set 'synchronous_commit = on'
   pg_reload
   pg_await 100 "current_setting('synchronous_standby_names') = '$1'" ||
     give_up 'PostgreSQL does not take its new settings; see its log for a mistake in its files'
@@ -121,6 +140,8 @@ pg_pair() {
       sleep 0.1
     done
   fi
+  # A machine that was made from the standby's disk has its name, and would confirm commits in its place.
+  pg_await 20 "count(*) = 1 $its" || give_up "another server streams under the name of $UNDERSTUDY_STANDBY"
   pg_wait_for "\"understudy-$UNDERSTUDY_STANDBY\""
   # Commits begin to wait only once the checkpointer has read the setting, and nothing else shows that it has.
   explain 'its checkpoint is taking long'

@@ -26,8 +26,15 @@ pg_learn() {
   [ "$data" = "$known" ] || bin='' options='' unit=''
   [ -n "$data" ] && [ -n "$bin" ] || pg_find_installed
   [ -d "$data" ] || give_up "no PostgreSQL is set up for port $_port; install it, or set service.postgres.dataDirectory"
+  # The file that names the programs is believed only if it belongs to the account that will run them.
+  opts_owner=none
+  [ ! -e "$data/postmaster.opts" ] || { find_owner "$data/postmaster.opts" && opts_owner=$owner; }
   find_owner "$data"
-  started=$(as_owner cat "$data/postmaster.opts" 2>/dev/null) && bin=${started%% \"*} && options=${started#"$bin"} && bin=${bin%/*}
+  [ -n "$owner" ] || [ "$(id -u)" != 0 ] || give_up "$data belongs to root; give it to the server's account"
+  [ "$opts_owner" = "$owner" ] && started=$(as_owner cat "$data/postmaster.opts") &&
+    bin=${started%% \"*} && options=${started#"$bin"} && bin=${bin%/*}
+  eval "port=\${PORT_$_port:-$_port}"
+  ! pg_has_postmaster || [ "$own_port" = "$port" ] || give_up "the server in $data is on port $own_port, and not on $_port"
   [ -x "$bin/psql" ] || give_up "the programs for $data cannot be found; start PostgreSQL once"
   installed=$unit
   pg_look && has_systemd && unit_of "$postmaster" 2>/dev/null && case $unit in *postgres*.service) installed=$unit ;; esac
@@ -55,6 +62,9 @@ pg_find_installed() {
       program=${facts#*path=} directory=${facts#*PGDATA=}
       program=${program%% *} directory=${directory%%[[:space:]]*}
       [ "${data:-${directory%/}}" = "${directory%/}" ] || continue
+      port=$({ printf '%s\n' "$facts" | sed -n 's/.*PGPORT=/port = /p' && cat "$directory/postgresql.conf" "$directory/postgresql.auto.conf"; } \
+        2>/dev/null | sed -n "s/^ *port[ =']*\([0-9][0-9]*\).*/\1/p" | tail -n 1)
+      [ -n "$data$_unit" ] || [ "${port:-5432}" = "$_port" ] || continue
       [ -z "$found" ] || give_up 'several PostgreSQL servers are installed; set service.postgres.unit'
       found="${program%/*} $name ${directory%/}"
     done
@@ -71,6 +81,7 @@ pg_has_data() {
 # Sets $postmaster, $own_port, $socket and $status from the server's own file, which outlives a crash.
 pg_look() {
   postmaster='' status=''
+  [ ! -L "$data/postmaster.pid" ] || return 1
   { read -r postmaster && read -r _ && read -r _ && read -r own_port && read -r socket && read -r _ && read -r _ &&
     read -r status; } 2>/dev/null <"$data/postmaster.pid"
   [ -n "$postmaster" ]
@@ -132,7 +143,9 @@ pg_reload() {
 pg_start_as_standby_next() {
   pg_has_data && [ ! -e "$data/standby.signal" ] || return 0
   true >"$_stored.promoted"
-  write_file "$data/standby.signal" '' "$data/PG_VERSION"
+  # It is empty, so that a full disk has room for it.
+  as_owner sh -c 'true >"$1/standby.signal" && { dd if=/dev/null conv=notrunc,fsync 1<"$1" 2>/dev/null || sync; }' sh "$data" ||
+    give_up "$data/standby.signal cannot be written"
 }
 
 pg_end_processes() {
@@ -152,6 +165,14 @@ pg_launch() {
   if [ -n "$unit" ]; then start_unit; else pg pg_ctl start -sW -D "$data" -o "$options" >>"$_stored.server.log" 2>&1; fi
 }
 
+# A standby will not start with lower limits than its WAL was written under.
+pg_raise_limits() {
+  for limit in $(pg pg_controldata -D "$data" | sed -n 's/^\(max_[a-z_]*\) setting: */\1=/p' | sed 's/xacts/transactions/; s/_xact/_transaction/'); do
+    wanted=$(PGDATA=$data as_owner sh -c "\"\$0\" -C ${limit%=*} $options" "$bin/postgres" 2>/dev/null)
+    [ "${wanted:-${limit#*=}}" -ge "${limit#*=}" ] || pg_set "${limit%=*} = ${limit#*=}"
+  done
+}
+
 # Fails if the server ends, or waits for WAL that does not come, before it takes clients.
 pg_start() {
   pg_launch
@@ -162,6 +183,7 @@ pg_start() {
     [ $((turns += 1)) -ge 100 ] || continue
     doing=gone turns=0
     ! pg_is_running || doing=$(ps -o args= -p "$(echo $processes | tr ' ' ,)" | grep 'startup.* waiting for')
+    [ "$doing" != gone ] || [ "$seen" = gone ] || { pg_raise_limits && pg_launch; }
     if [ -n "$doing" ] && [ "$doing" = "$seen" ]; then idle=$((idle + 1)); else idle=0 seen=$doing; fi
     [ $idle -lt 10 ] || { explain "PostgreSQL does not start; see ${unit:+the log of }${unit:-$_stored.server.log}" && return 1; }
   done

@@ -8,6 +8,8 @@
 
 PG_IS_REPLAYED="EXISTS (SELECT FROM pg_stat_activity
   WHERE backend_type = 'startup' AND wait_event IN ('RecoveryRetrieveRetryInterval', 'RecoveryWalStream'))"
+# A standby that has just started does not know how much it has until it has replayed it.
+PG_KNOWS_ITS_END="(pg_last_wal_receive_lsn() IS NOT NULL OR $PG_IS_REPLAYED)"
 PG_RECEIVED='greatest(pg_last_wal_receive_lsn(), pg_last_wal_replay_lsn())'
 PG_LOGIN="(SELECT pair[1] AS key, pair[2] AS value FROM
   regexp_matches(current_setting('primary_conninfo'), \$\$(\\w+)\\s*=\\s*('(?:[^'\\\\]|\\\\.)*'|[^\\s']+)\$\$, 'g') pair
@@ -29,12 +31,13 @@ pg_learn_login() {
   secret=$(sql "SELECT '*:*:*:' || string_agg(regexp_replace($PG_UNQUOTED, \$\$[\\\\:]\$\$, \$\$\\\\\\&\$\$, 'g'), ':' ORDER BY key DESC)
     FROM $PG_LOGIN WHERE key IN ('user', 'password') HAVING count(DISTINCT key) = 2")
   [ -n "$secret" ] || return 0
-  file=${PGPASSFILE:-$HOME/.pgpass}
+  file=${PGPASSFILE:-$HOME/.pgpass} user=${secret#'*:*:*:'}
+  user=${user%%:*}
   others=$(as_owner cat "$file" 2>/dev/null | while IFS= read -r line || [ -n "$line" ]; do
-    [ "$line" = "$secret" ] || printf '%s\n' "$line"
+    case $line in "*:*:*:$user:"*) ;; *) printf '%s\n' "$line" ;; esac
   done)
-  write_file "$file" "$secret${others:+
-$others}"
+  write_file "$file" "${others:+$others
+}$secret"
 }
 
 # Sets $login for the node that was reached last.
@@ -74,6 +77,8 @@ is_within() {
 # Sets $relation: `in-line` if all that this node has is in the active's history, `parted` if a rewind can take back the
 # rest, and otherwise `unrelated`.
 pg_relate() {
+  explain 'PostgreSQL is still replaying what it has'
+  until holds "NOT pg_is_in_recovery() OR $PG_KNOWS_ITS_END"; do pg_has_postmaster && sleep 0.05 || give_up 'PostgreSQL has ended'; done
   facts=$(sql "SELECT system_identifier, $PG_RECEIVED, (SELECT ('x' || max(left(name, 8)))::bit(32)::int FROM pg_ls_waldir()
     WHERE name ~ '^[0-9A-F]{24}\$') FROM pg_control_system() WHERE pg_is_in_recovery()") && [ -n "$facts" ] ||
     give_up 'PostgreSQL does not answer as a standby'
@@ -179,13 +184,14 @@ pg_point() {
   pg_reload
   pg_catch_up || return
   # Nothing would advance that slot any more, and the primary's disk would fill.
-  [ ! -s "$_stored.slot" ] || upstream "DROP_REPLICATION_SLOT \"$(cat "$_stored.slot")\" WAIT"
+  [ ! -s "$_stored.slot" ] || for _ in 1 2 3 4 5; do upstream "DROP_REPLICATION_SLOT \"$(cat "$_stored.slot")\"" && break; sleep 0.2; done
   rm -f "$_stored.slot"
 }
 
 pg_follow() {
   pg_find
   [ ! -e "$_stored.rewriting" ] || { note too-far-behind && give_up 'its data is half replaced'; }
+  pg_check_fit
   pg_learn_login
   pg_relate
   [ $relation = in-line ] || { note parted && give_up "it holds writes that $active never had"; }

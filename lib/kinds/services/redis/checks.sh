@@ -26,9 +26,8 @@ redis_position() {
 redis_check() {
   (redis_learn && { redis_look || :; }) || { advise unfit "$(cat "$_notes.why")" 'Then run `understudy doctor --fresh`.' && exit; }
   redis_recall
-  advise_of_rivals redis-sentinel valkey-sentinel redis6-sentinel
   redis_info || exit 0
-  case $version in [1-5].* | 6.[01].*) advise unfit 'Redis is older than version 6.2' 'Upgrade it.' ;; esac
+  redis_check_fit
   [ ! -s "$_stored.history" ] || redis_starts_as_replica || advise blocker \
     "${unit:-a start} would bring the server up as a primary, and if it came back empty its replicas would copy that" \
     "Put the line \`include \"${config%.conf}.understudy\"\` back in $config."
@@ -42,6 +41,12 @@ redis_check() {
   [ "$(cli CONFIG GET replica-read-only | tail -n 1)" != no ] || advise blocker 'a replica takes writes' 'Set `replica-read-only yes`.'
   for peer in $(other_nodes); do redis_check_login "$peer" & done
   wait
+}
+
+redis_check_fit() {
+  object_to_rivals redis-sentinel valkey-sentinel redis6-sentinel
+  case $version in [1-5].* | 6.[01].*) object 'Redis is older than version 6.2' 'Upgrade it.' ;; esac
+  [ -z "$cluster" ] || object 'the server is in cluster mode, which fails over by itself' 'Remove the group.'
 }
 
 # A peer that is down has an alarm of its own.

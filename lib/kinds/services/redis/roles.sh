@@ -63,10 +63,12 @@ redis_replicate() {
   redis_find
   redis_look && [ "$role" = master ] || give_up 'the server does not answer as a primary'
   if [ "$UNDERSTUDY_ORDER" = released ]; then
+    redis_starts_as_replica || exit 0
     redis_start_as_replica_of
     rm -f "$_stored.history"
     exit
   fi
+  redis_check_fit
   redis_start_as_replica_of $NOWHERE
   remember history "$id"
   # By these pings a replica tells an idle primary from one that it has lost.
@@ -99,11 +101,16 @@ redis_point() {
   remember history "$id $peer_host $peer_port"
 }
 
-# What has only ever been copied from an active may be replaced, even if the ids no longer show where it came from.
+# What was only ever copied from an active may be replaced if the ids no longer show where it came from, but not if they
+# show that it is ahead.
 redis_follow() {
   redis_find
+  redis_look && redis_check_fit
   [ -s "$_stored.history" ] && read -r _ followed <"$_stored.history" || followed=''
-  redis_is_in_line || [ -n "$followed" ] || { note parted && give_up "it holds writes that $active never had"; }
+  if ! redis_is_in_line; then
+    [ -n "$followed" ] && [ "$limit" = -1 ] || { note parted && give_up "it holds writes that $active never had"; }
+    redis_set_aside
+  fi
   redis_point
 }
 
@@ -118,7 +125,12 @@ redis_set_aside() {
   directory=$(cli CONFIG GET dir | tail -n 1) dump=$(cli CONFIG GET dbfilename | tail -n 1)
   has_room "$directory" $((memory / 1024)) || { note no-room && return; }
   explain 'its old data is still being set aside'
-  until cli BGSAVE | grep -q started; do redis_look && sleep 0.2 || give_up 'the server has ended'; done
+  # A replica that may serve nothing stale refuses to save, too.
+  stale=$(cli CONFIG GET replica-serve-stale-data | tail -n 1)
+  while redis_look; do
+    answer=$(printf '%s\n' 'CONFIG SET replica-serve-stale-data yes' BGSAVE "CONFIG SET replica-serve-stale-data $stale" | cli)
+    case $answer in *started*) break ;; *progress* | *'child process'*) sleep 0.2 ;; *) give_up 'the server refuses BGSAVE' ;; esac
+  done
   while sleep 0.05 && redis_look && [ -n "$saving" ]; do :; done
   aside=$directory/aside-$(date -u +%Y%m%dT%H%M%SZ).rdb
   find_owner "$directory"

@@ -7,13 +7,13 @@ cd / || exit 2
 export LC_ALL=C
 CR=$(printf '\r')
 
-# Sets $config, $unit, $flavour (such as redis or valkey), $host and $password.
+# Sets $config, $unit, $flavour (such as redis or valkey), $host, $password, and $account, which it was last seen to run as.
 redis_find() {
   redis_recall && [ "${_config:-$config}" = "$config" ] || redis_learn
 }
 
 redis_recall() {
-  [ -s "$_stored.redis" ] && { read -r config && read -r unit && read -r flavour && read -r host && IFS= read -r password; } <"$_stored.redis"
+  [ -s "$_stored.redis" ] && { read -r config && read -r unit && read -r flavour && read -r host && read -r account && IFS= read -r password; } <"$_stored.redis"
 }
 
 redis_learn() {
@@ -35,22 +35,24 @@ redis_learn() {
   case $config in /etc/valkey/*) flavour=valkey ;; /etc/redis6/*) flavour=redis6 ;; esac
   password=$(redis_setting requirepass)
   [ "$config" = "$known" ] || unit=''
+  holders=''
+  [ ! -e /proc/self ] || ! find_holders "$_port" || { find_owner "/proc/${holders%%[!0-9]*}" && account=$owner; }
   if has_systemd; then
     installed=$unit
     [ -n "$installed" ] || for unit in "$flavour-server.service" "$flavour.service"; do
       case $(systemctl show -p ExecStart -- "$unit" 2>/dev/null) in *" $config "*) installed=$unit && break ;; esac
     done
-    find_holders "$_port" && unit_of ${holders%%[!0-9]*} && case $unit in *redis*.service | *valkey*.service) installed=$unit ;; esac
+    [ -n "$holders" ] && unit_of ${holders%%[!0-9]*} && case $unit in *redis*.service | *valkey*.service) installed=$unit ;; esac
     unit=${_unit:-$installed}
   fi
-  remember redis "$config" "$unit" "$flavour" "$host" "$password"
+  remember redis "$config" "$unit" "$flavour" "$host" "$account" "$password"
 }
 
-# redis_setting NAME: prints its last value in the settings and what they include.
+# redis_setting NAME [SKIPPED]: prints its last value in the settings and in what they include, apart from one file.
 redis_setting() {
   find_owner "${config%/*}"
-  as_owner awk -v name="$1" '
-    function scan(file, depth,    line, key) {
+  as_owner awk -v name="$1" -v skipped="${2:-}" '
+    function scan(file, depth,    line, key, list, one) {
       while ((getline line < file) > 0) {
         gsub(/^[ \t]+|[ \t\r]+$/, "", line)
         key = line
@@ -58,16 +60,24 @@ redis_setting() {
         sub(/^[^ \t]*[ \t]*/, "", line)
         if (line ~ /^["\047]/) line = unquoted(line)
         if (tolower(key) == name) value = line
-        if (tolower(key) == "include" && depth < 5) scan(line, depth + 1)
+        if (tolower(key) != "include" || depth > 5 || line == skipped) continue
+        if (line !~ /^[A-Za-z0-9_.\/-]*[*?][A-Za-z0-9_.\/*?-]*$/) scan(line, depth + 1)
+        else for (list = "ls -d -- " line " 2>/dev/null"; (list | getline one) > 0;) scan(one, depth + 1)
       }
     }
     function unquoted(text,    i, plain) {
       for (i = 2; i < length(text); i++) {
+        if (text ~ /^"/ && substr(text, i, 4) ~ /^\\x[0-9a-fA-F][0-9a-fA-F]/) {
+          plain = plain sprintf("%c", 16 * digit(substr(text, i + 2, 1)) + digit(substr(text, i + 3, 1)))
+          i += 3
+          continue
+        }
         if (substr(text, i, 1) == "\\" && (text ~ /^"/ || substr(text, i + 1, 1) == "\047")) i++
         plain = plain substr(text, i, 1)
       }
       return plain
     }
+    function digit(letter) { return index("0123456789abcdef", tolower(letter)) - 1 }
     BEGIN { scan(ARGV[1]); print value }' "$config"
 }
 
@@ -111,6 +121,7 @@ redis_info() {
       rdb_bgsave_in_progress) saving=${value#0} ;;
       rdb_last_bgsave_status) last_save=$value ;;
       used_memory) memory=$value ;;
+      cluster_enabled) cluster=${value#0} ;;
       redis_version) version=$value ;;
       config_file) [ $# != 0 ] || running_config=$value ;;
     esac
@@ -143,7 +154,7 @@ redis_start_as_replica_of() {
   find_owner "${config%/*}"
   before=$(as_owner cat "$config") || give_up "$config cannot be read"
   # A server that has never been a replica may not know the password that its peers ask for, which is its own.
-  [ -z "$password" ] || printf '%s\n' "$before" | grep -qiE '^[[:space:]]*(master|primary)auth[[:space:]]' || wanted="$wanted
+  [ -z "$password" ] || [ -n "$(for name in masterauth masteruser primaryauth primaryuser; do redis_setting $name "$own"; done)" ] || wanted="$wanted
 masterauth $(redis_quoted "$password")"
   [ -e "$own" ] && [ "$(as_owner cat "$own")" = "$wanted" ] || write_file "$own" "$wanted" "$config"
   after=$(printf '%s\n' "$before" | awk -v line="include \"$own\"" '
@@ -169,6 +180,7 @@ redis_launch() {
     case $(systemctl is-active -- "$unit") in activating | deactivating) systemctl start --no-block -- "$unit" ;; *) start_unit ;; esac
   else
     find_owner "$config"
+    owner=${account:-$owner}
     as_owner "$flavour-server" "$config" --daemonize yes
   fi
 }

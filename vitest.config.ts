@@ -32,6 +32,8 @@ export default defineConfig(({ mode }) => ({
         testTimeout: 120_000,
         hookTimeout: 120_000,
       }),
+      // Each test runs three servers and a client that writes, and two such tests would starve each other's watchers.
+      tier('databases', 5, { isolate: true, maxWorkers: 1, hookTimeout: 120_000 }),
     ],
   },
 }));

@@ -3,7 +3,7 @@ import { readdirSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { eventually } from '../support/local-cloud.ts';
-import { holdStops, startPostgres } from './databases.ts';
+import { holdStops, startPostgres } from './support.ts';
 
 const LONG = 400_000;
 

@@ -1,10 +1,10 @@
 import { dirname, join } from 'node:path';
 import { expect } from 'vitest';
 import { quote } from '../../lib/guard/shell.ts';
+import { testRig } from '../real/support.ts';
 import { deployDatabase, GROUP, NODES } from '../support/databases/group.ts';
 import { understudy, watch } from '../support/end-to-end.ts';
 import { eventually } from '../support/local-cloud.ts';
-import { testRig } from './support.ts';
 
 /** Three nodes, with a as the primary, the others ready, and a client writing. */
 export async function startDatabase(database, options = {}, settings = {}) {

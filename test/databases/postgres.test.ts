@@ -2,7 +2,7 @@ import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { understudy } from '../support/end-to-end.ts';
-import { holdStops, startPostgres } from './databases.ts';
+import { holdStops, startPostgres } from './support.ts';
 
 const LONG = 400_000;
 

@@ -2,7 +2,7 @@ import { readdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { eventually } from '../support/local-cloud.ts';
-import { holdStops, startDatabase } from './databases.ts';
+import { holdStops, startDatabase } from './support.ts';
 
 const LONG = 400_000;
 

@@ -1,10 +1,10 @@
 import { expect, onTestFinished, test } from 'vitest';
-import type { Host } from '../../../lib/local/hosts/host.ts';
-import { deployDatabase, NODES } from '../../support/databases/group.ts';
-import { understudy, watch } from '../../support/end-to-end.ts';
-import { eventually } from '../../support/local-cloud.ts';
-import { startRig } from '../../support/network/rig.ts';
-import { Container } from './container.ts';
+import type { Host } from '../../lib/local/hosts/host.ts';
+import { Container } from '../real/systemd/container.ts';
+import { deployDatabase, NODES } from '../support/databases/group.ts';
+import { understudy, watch } from '../support/end-to-end.ts';
+import { eventually } from '../support/local-cloud.ts';
+import { startRig } from '../support/network/rig.ts';
 
 const LONG = 600_000;
 /** It has what each of the files that hold it must escape. */

@@ -1,0 +1,57 @@
+import { existsSync, renameSync, symlinkSync } from 'node:fs';
+import { join } from 'node:path';
+import { expect, test } from 'vitest';
+import { understudy } from '../support/end-to-end.ts';
+import { startPostgres } from './support.ts';
+
+test('odd settings stop no failover, and a missing volume costs no data', async () => {
+  const db = await startPostgres();
+  const { group, client, sql } = db;
+
+  // Each login to that database now brings a warning.
+  await sql('a', "ALTER DATABASE postgres SET default_text_search_config = 'gone'");
+  // A standby would not start with this.
+  for (const node of ['a', 'b', 'c']) await sql(node, 'ALTER SYSTEM SET max_connections = 30');
+  await sql('a', 'CREATE UNLOGGED TABLE scratch ()');
+  const doctor = await understudy(db.cloud.env, 'doctor', '--fresh');
+  expect(doctor.stdout).toMatch(/On a, there are unlogged tables/);
+  await group.inject('a', 'crash');
+  await db.writer();
+  await group.heal('a');
+  const active = await db.untilWhole();
+  expect(active).not.toBe('a');
+
+  const wal = join(db.directory('a'), 'main/pg_wal');
+  const volume = join(db.directory('a'), 'volume');
+  await group.inject('a', 'host-loss');
+  renameSync(wal, `${volume}.unmounted`);
+  symlinkSync(volume, wal);
+  await group.heal('a');
+  await db.until({ nodes: { a: { health: 'unreachable' } } });
+  const refused = await understudy(db.cloud.env, 'rejoin', 'db', 'a', '--yes');
+  expect(refused.stdout + refused.stderr).toMatch(/pg_wal leads nowhere; mount its volume/);
+  expect(existsSync(join(db.directory('a'), 'main/global/pg_control'))).toBe(true);
+
+  renameSync(`${volume}.unmounted`, volume);
+  await group.settle();
+  expect(await db.untilWhole()).toBe(active);
+  expect(await client.newlyLost()).toEqual([]);
+}, 400_000);
+
+test('a standby with a recovery target is not promoted, and a rejoin removes the target', async () => {
+  const db = await startPostgres();
+  const { group, client, sql } = db;
+  const standby = await db.synchronous();
+  await sql(standby, "ALTER SYSTEM SET recovery_target_time = '2999-01-01'");
+  await group.inject(standby, 'quick-restart');
+  await db.until({ nodes: { [standby]: { health: 'healthy', ready: false } } });
+  const doctor = await understudy(db.cloud.env, 'doctor', '--fresh');
+  expect(doctor.stdout).toContain(`On ${standby}, PostgreSQL has a recovery target`);
+  const refused = await understudy(db.cloud.env, 'switchover', 'db', '--to', standby, '--yes');
+  expect(refused.code).not.toBe(0);
+
+  await db.operate('rejoin', 'db', standby);
+  expect(await db.untilWhole()).toBe('a');
+  expect(await sql(standby, 'SHOW recovery_target_time')).toBe('');
+  expect(await client.newlyLost()).toEqual([]);
+}, 400_000);

@@ -114,8 +114,9 @@ export async function runCommand(
 
 /** Pairing waits for a checkpoint, which may be long. A later order does not wait for it. */
 export function replicate(job: Job, { order, serial, ...target }: EffectOf<'replicate'>): Promise<Findings> {
-  const standby = order.is === 'paired' ? order.standby.node : undefined;
-  return runCommand(job, { ...target, order: { serial, is: order.is, standby } }, 'replicate', 10 * MINUTE);
+  const { standby, kept } = order.is === 'paired' ? order : {};
+  const told = { serial, is: order.is, standby: standby?.node, kept: kept?.node };
+  return runCommand(job, { ...target, order: told }, 'replicate', 10 * MINUTE);
 }
 
 /** The `demote` fence: steps the service down, or else kills it, and probes to confirm. No `problem` means proof. */

@@ -6,6 +6,7 @@ import { changesTheWorld, type Effect, type EffectOf } from './state/effects.ts'
 import { type Fence, hasProof } from './state/fence.ts';
 import { addAnswer } from './state/operator.ts';
 import type { Draft } from './state/plan.ts';
+import { awaitedStandby } from './state/replication.ts';
 import { servingNode } from './state/roles.ts';
 import type { Settings } from './state/settings.ts';
 import { ALARMS, type GroupState } from './state/state.ts';
@@ -61,8 +62,7 @@ const INVARIANTS: Record<string, (write: Write) => boolean> = {
 
   'an active that is only shut out is replaced by its synchronous standby': ({ after, effects }) => {
     const { fences, replication, served = '' } = after.breadcrumb;
-    const { order, phase } = replication ?? {};
-    const standby = phase === 'confirmed' && order?.is === 'paired' ? order.standby.instanceId : undefined;
+    const standby = awaitedStandby(replication)?.instanceId;
     return (
       fences[served]?.proof !== 'shut-out' ||
       effectsOf(effects, 'promote').every(({ instanceId }) => instanceId === standby)

@@ -8,6 +8,11 @@ export const POSTGRES_NOTES: Record<string, (subject: string) => Advice> = {
     'the account that owns the data cannot log in to the database postgres through its socket',
     'Put the line `local all postgres peer` first in pg_hba.conf, and reload PostgreSQL.',
   ],
+  'pg-signal': () => [
+    'blocker',
+    'standby.signal is gone, so a start would bring PostgreSQL up as a primary',
+    'Make an empty file of that name in the data directory.',
+  ],
   'pg-unit': (unit) => [
     'blocker',
     `${unit} may bring PostgreSQL up as a primary, whichever node is active`,

@@ -52,7 +52,7 @@ export interface NodeCommand {
   /** Every node's private address, by name. Only where Understudy manages replication, as is `order`. */
   peers?: Record<string, string>;
   /** For `replicate`. */
-  order?: { serial: number; is: string; standby?: string };
+  order?: { serial: number; is: string; standby?: string; kept?: string };
   /** For `promote`, likewise: the position at which the node was chosen. */
   position?: string;
   /** For `fence-peer`, which runs once for each `call`. */
@@ -169,7 +169,7 @@ export function guardParameters(command: NodeCommand, deadlineWallMs: number): R
       ],
     }),
     ...(position !== undefined && { position: [position] }),
-    ...(order && { order: [[order.serial, order.is, order.standby ?? ABSENT].join()] }),
+    ...(order && { order: [[order.serial, order.is, order.standby ?? ABSENT, order.kept ?? ''].join()] }),
   };
 }
 

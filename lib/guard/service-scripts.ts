@@ -13,7 +13,8 @@ export interface ServiceScripts {
   follow?: string;
   /**
    * Sets the active up for its standbys. UNDERSTUDY_ORDER is `alone`, `paired` or `released`. With `paired`, it exits 0 only
-   * once the node UNDERSTUDY_STANDBY holds every commit so far, and the active waits for it from then on.
+   * once the node UNDERSTUDY_STANDBY holds every commit so far, and the active waits for it from then on. If
+   * UNDERSTUDY_KEPT names a node, the active never stops waiting for that one.
    */
   replicate?: string;
   /** Starts the service as a standby unless it runs, and need not wait for it. */

@@ -58,7 +58,7 @@ const PARAMETERS: CommandDocument['parameters'] = {
 /** Only where Understudy manages replication. Not every command has them, so they have defaults. */
 const REPLICATION_PARAMETERS = {
   peers: { ...parameter('^[A-Za-z0-9_.,:-]{1,500}$'), default: ABSENT },
-  order: { ...parameter('^[A-Za-z0-9_,-]{1,80}$'), default: ABSENT },
+  order: { ...parameter('^[A-Za-z0-9_,-]{1,99}$'), default: ABSENT },
   position: { ...parameter('^[0-9]{1,40}$'), default: '0' },
 };
 

@@ -114,7 +114,7 @@ const data = fieldsOf<Data>()({
 
 const order = z.discriminatedUnion('is', [
   z.object({ is: z.enum(['alone', 'released']) }),
-  z.object({ is: z.literal('paired'), standby: z.object(nodeRef) }),
+  z.object({ is: z.literal('paired'), standby: z.object(nodeRef), kept: z.object(nodeRef).optional() }),
 ]);
 
 const replication = fieldsOf<Replication>()({

@@ -144,6 +144,11 @@ test.each(Object.keys(LAYOUTS))(
     await untilWhole('b');
     await group.request({ verb: 'switchover', to: 'c' });
     await untilWhole('c');
+    await eventually(
+      async () =>
+        expect(Object.values((await group.status()).nodes).some(({ synchronous }) => synchronous)).toBe(true),
+      60_000,
+    );
     await group.inject('c', 'host-loss');
     await until({ active: expect.stringMatching(/a|b/) });
     await group.heal('c');

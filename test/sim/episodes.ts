@@ -98,8 +98,6 @@ function rareEpisodes({ nodes, isDatabase, isSynchronous, setup: { service, conf
 export async function playEpisodes(world: World, dice: Dice, recovery: Recovery): Promise<void> {
   for (let left = dice.pick([1, 2, 2]); left > 0; left--) {
     await recovery.converge();
-    // A standby that has just come back may be about to replace the synchronous one, and meanwhile there is none.
-    if (world.isSynchronous) await world.run(6 * SECOND);
     await world.ask({ verb: 'resume' });
     await world.until(() => world.checker.isProtecting);
     await world.run(dice.between(0, 2 * SECOND));
@@ -432,7 +430,7 @@ const SYNCHRONOUS_EPISODES: Play[] = [
   async function lostStandby({ world, active, standbys }, dice) {
     const { cutFromPeers, crash, hang, loseHost, partition, stopByHand } = faults;
     if (dice.chance(0.3)) await world.ask({ verb: 'pause' });
-    const awaited = standbys.find(({ name }) => name === (active.copy as Replica).waitsFor) ?? standbys[0];
+    const awaited = standbys.find(({ name }) => name === (active.copy as Replica).waitsFor[0]) ?? standbys[0];
     world.inject(dice.pick([cutFromPeers, crash, hang, loseHost, partition, stopByHand])(awaited.name));
     await world.run(STANDBY_GIVEN_UP);
     if (world.checker.commits.acknowledgedAt < world.time.now() - 2 * SECOND)

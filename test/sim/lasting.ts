@@ -1,4 +1,5 @@
 import { MINUTE, SECOND } from '../../lib/base/time.ts';
+import { awaitedStandby } from '../../lib/failover/state/replication.ts';
 import type { Dice } from './engine/dice.ts';
 import * as faults from './faults.ts';
 import type { SimNode } from './world/node.ts';
@@ -74,8 +75,7 @@ function isWarranted(world: World, code: string, able: SimNode): boolean {
       const { copies, restarted, tried } = record.breadcrumb.data ?? {};
       if (world.isSynchronous && tried?.some((name) => !world.node(name).well)) return true;
       // A standby that happens to hold every commit cannot show that until its pairing has been confirmed.
-      const { order, phase } = record.breadcrumb.replication ?? {};
-      const isPaired = phase === 'confirmed' && order?.is === 'paired' && order.standby.node === able.name;
+      const isPaired = awaitedStandby(record.breadcrumb.replication)?.node === able.name;
       if (world.isSynchronous && able !== world.checker.data.holder && !isPaired) return true;
       const isOutdone = nodes.some(({ well, copy }) => well && copy.rows.length > able.copy.rows.length);
       const isInDoubt = restarted?.[able.name] !== undefined && (!world.probes.position || isOutdone);

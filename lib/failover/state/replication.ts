@@ -8,8 +8,11 @@ import { isCurrent, type Situation, verdictOf } from './view.ts';
 export type Order =
   /** Acknowledge writes without waiting for any standby. */
   | { is: 'alone' }
-  /** Acknowledge a commit only once this standby has it. */
-  | { is: 'paired'; standby: NodeRef }
+  /**
+   * Acknowledge a commit only once `standby` has it. `kept` was the synchronous standby when the order was given, and
+   * may be the same node. The active waits for that one too, so it stays synchronous until the order is confirmed.
+   */
+  | { is: 'paired'; standby: NodeRef; kept?: NodeRef }
   /** Do without Understudy from now on. */
   | { is: 'released' };
 
@@ -30,11 +33,17 @@ export interface Replication {
   failure?: { order: Order; at: Stamp; trouble: string };
 }
 
+/** The instance that the active is sure to wait for, whether or not its last order has reached it. */
+export function awaitedStandby(replication: Replication | undefined): NodeRef | undefined {
+  if (replication?.order.is !== 'paired' || replication.phase === 'void') return undefined;
+  return replication.phase === 'confirmed' ? replication.order.standby : replication.order.kept;
+}
+
 /** The standby that holds every commit which the last active has acknowledged, and without which it can make no more. */
 export function synchronousStandby(situation: Pick<Situation, 'group' | 'state'>): string | undefined {
   const { replication, served } = situation.state.breadcrumb;
-  if (replication?.phase !== 'confirmed' || replication.order.is !== 'paired') return undefined;
-  const { standby } = replication.order;
+  const standby = awaitedStandby(replication);
+  if (!replication || !standby) return undefined;
   // If a deploy has replaced the last active's instance, no node is on record as having served.
   const isOfLastActive = served === '' || served === replication.active.node;
   return isOfLastActive && isCurrent(situation, standby.node, standby) ? standby.node : undefined;

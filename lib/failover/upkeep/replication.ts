@@ -8,7 +8,13 @@ import { adriftMs, copyOf, isFollower } from '../data/copies.ts';
 import type { ResultOf } from '../state/effects.ts';
 import { inspectionOf } from '../state/inspection.ts';
 import type { Draft, Plan } from '../state/plan.ts';
-import { dependsOnUnderstudy, type Order, type Replication, takesOrders } from '../state/replication.ts';
+import {
+  dependsOnUnderstudy,
+  type Order,
+  type Replication,
+  synchronousStandby,
+  takesOrders,
+} from '../state/replication.ts';
 import { areProbesProven, servingNode } from '../state/roles.ts';
 import { managesReplication } from '../state/settings.ts';
 import { isCurrent, nodeNames, verdictOf } from '../state/view.ts';
@@ -29,6 +35,7 @@ export function directReplication(plan: Plan): void {
   if (!takesOrders(plan.view, active.node)) return;
   const order = wantedOrder(plan, active.node);
   const last = breadcrumb.replication;
+  const synchronous = synchronousStandby(plan);
   if (order.is === 'released' && !dependsOnUnderstudy(last)) return;
 
   const isSameActive = last?.epoch === active.epoch && last.active.instanceId === active.instanceId;
@@ -46,11 +53,9 @@ export function directReplication(plan: Plan): void {
         phase: 'sent',
       };
   breadcrumb.replication = replication;
-  if (!isGiven && last?.order.is === 'paired' && isSameActive && last.phase === 'confirmed') {
-    const { node } = last.order.standby;
-    const why =
-      whyNot(plan, node) || (order.is === 'paired' ? `, since ${order.standby.node} is preferred` : '');
-    plan.record('notice', `${node} is no longer the synchronous standby${why}.`, { node });
+  if (isSameActive && synchronous !== undefined && synchronous !== synchronousStandby(plan)) {
+    const reason = `${synchronous} is no longer the synchronous standby${whyNot(plan, synchronous)}.`;
+    plan.record('notice', reason, { node: synchronous });
   }
   send(plan, replication);
 }
@@ -60,26 +65,38 @@ function wantedOrder(plan: Plan, active: string): Order {
   if (spec.mode === 'observe' || state.operator.request?.operation.verb === 'release')
     return { is: 'released' };
 
-  const { order, active: told, phase, failure } = plan.breadcrumb.replication ?? {};
+  const { order, active: told, epoch, phase, failure } = plan.breadcrumb.replication ?? {};
   const failed = failure?.order.is === 'paired' ? failure.order.standby.node : undefined;
+  const isSameActive = told?.node === active && epoch === plan.breadcrumb.active?.epoch;
+  const synchronous = isSameActive ? synchronousStandby(plan) : undefined;
+  // While it is fit, the synchronous standby is kept until another has taken its place, so one can always take over.
+  const kept = synchronous === undefined || unfitness(plan, synchronous) ? undefined : synchronous;
+  const pair = (node: string): Order => ({
+    is: 'paired',
+    standby: plan.nodeRef(node),
+    ...(kept !== undefined && { kept: plan.nodeRef(kept) }),
+  });
   // A pairing that fails may leave commits waiting, and so may the next.
-  if (failure && failed !== undefined && now < failure.at + RETRY_MS) return { is: 'alone' };
+  if (failure && failed !== undefined && now < failure.at + RETRY_MS)
+    return kept === undefined || kept === failed ? { is: 'alone' } : pair(kept);
 
   const isInForce = told?.node === active && (phase === 'sent' || phase === 'confirmed');
-  const standby = isInForce && order?.is === 'paired' ? order.standby : undefined;
-  const present = standby && isCurrent(view, standby.node, standby) ? standby.node : undefined;
-  // Each change leaves the group without a synchronous standby for a moment, so the present one yields only to a better.
+  const standing = isInForce && order?.is === 'paired' ? order : undefined;
+  const present =
+    standing && isCurrent(view, standing.standby.node, standing.standby) ? standing.standby.node : undefined;
   const rank = (node: string) => [
     Number(node !== failed),
     Number(group.hosts[node]?.zone !== group.hosts[active]?.zone),
     spec.nodes[node]?.priority ?? 0,
     Number(node === present),
+    Number(node === kept),
   ];
   const [best] = nodeNames(view)
-    .filter((node) => node === present || (node !== active && verdictOf(view, node).ready))
+    .filter((node) => node === present || node === kept || (node !== active && verdictOf(view, node).ready))
     .filter((node) => !unfitness(plan, node))
     .sort(byRank(rank));
-  return best === undefined ? { is: 'alone' } : { is: 'paired', standby: plan.nodeRef(best) };
+  if (best === undefined) return { is: 'alone' };
+  return standing && best === present && !standing.kept ? standing : pair(best);
 }
 
 /** Why the active should not wait for the node, as a clause. */
@@ -166,10 +183,9 @@ export function absorbReplication(draft: Draft, { effect, reply, problem }: Resu
   replication.confirmedIn = replication.epoch;
   const failed = replication.failure?.order;
   if (failed?.is !== 'paired' || order.is === 'released' || isSame(order, failed)) delete replication.failure;
-  if (order.is === 'paired') {
-    const { node } = order.standby;
-    draft.record('notice', `${node} is the synchronous standby, and holds every commit of ${active.node}.`, {
-      node,
-    });
-  }
+  if (order.is !== 'paired' || order.kept?.node === order.standby.node) return;
+  const { node } = order.standby;
+  const change = order.kept ? ` It is preferred to ${order.kept.node}.` : '';
+  const reason = `${node} is the synchronous standby, and holds every commit of ${active.node}.${change}`;
+  draft.record('notice', reason, { node });
 }

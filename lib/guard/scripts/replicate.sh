@@ -2,17 +2,17 @@
 #
 # The `replicate` action, which tells the active whom to wait for. The document has also set:
 #
-#   order           SERIAL,ORDER,STANDBY
+#   order           SERIAL,ORDER,STANDBY,KEPT
 #   on_replicate    the service's command
 #
 # The table is right about the synchronous standby only if no order is obeyed after a later one.
 
 replicate() {
-  IFS=, read -r serial UNDERSTUDY_ORDER UNDERSTUDY_STANDBY <<END
+  IFS=, read -r serial UNDERSTUDY_ORDER UNDERSTUDY_STANDBY UNDERSTUDY_KEPT <<END
 $order
 END
   is_number "$serial" || reply failed 'a parameter is malformed'
-  export UNDERSTUDY_ORDER UNDERSTUDY_STANDBY
+  export UNDERSTUDY_ORDER UNDERSTUDY_STANDBY UNDERSTUDY_KEPT
   admit_order
   job_files=$run_dir/job.$self notes=$run_dir/job.$self.notes
   run replicate "$on_replicate"

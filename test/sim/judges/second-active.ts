@@ -107,7 +107,7 @@ export class SecondActiveJudge {
       if (
         name !== takeover.candidate.node &&
         !copy.isShutOut &&
-        (copy as Replica).waitsFor !== takeover.candidate.node &&
+        !(copy as Replica).waitsFor.includes(takeover.candidate.node) &&
         time.now() > since + IN_SIGHT_MS
       )
         checker.fail(

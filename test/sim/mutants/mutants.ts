@@ -339,8 +339,8 @@ export const MUTANTS: Record<string, Mutant> = {
   ]),
   'confirmed-pairing': ofDatabases('A standby is synchronous only once the active has confirmed it', [
     'lib/failover/state/replication.ts',
-    "replication?.phase !== 'confirmed' || replication.order.is !== 'paired'",
-    "replication?.order.is !== 'paired'",
+    'replication.order.kept;',
+    'replication.order.standby;',
   ]),
   'no-power-off': ofDatabases('A lost primary with a synchronous standby is not waited for', [
     'lib/failover/fence/escalate.ts',

@@ -83,6 +83,20 @@ describe('the choice of standby', () => {
     await settlesOn(world, 'b');
   });
 
+  test.each([0, 200, 400, 600, 800, 1000, 1400])(
+    'leaves one that can take over when the primary is lost %i ms into a change',
+    async (ms) => {
+      const { world, a } = await paired(THREE_NODES);
+      const heal = world.inject(faults.loseHost('b'));
+      await pairs(world, 'c');
+      heal();
+      await world.until(() => a.copy.waitsFor.includes('b'), MINUTE);
+      await world.run(ms);
+      world.inject(faults.loseHost('a'));
+      await commits(world, A_WHILE);
+    },
+  );
+
   test('leaves a drained node out', async () => {
     const { world } = await paired(THREE_NODES);
     await world.ask({ verb: 'drain', node: 'b' });
@@ -212,7 +226,7 @@ describe('letting go', () => {
 test('a deploy that turns synchronous off ends the wait, and a lost host is then powered off first', async () => {
   const { world, deeds, a } = await paired();
   await world.deploy(serviceConfig({ ...world.setup.service, synchronous: false }));
-  await world.until(() => a.copy.waitsFor === undefined, A_WHILE);
+  await world.until(() => a.copy.waitsFor.length === 0, A_WHILE);
   await world.run(5 * SECOND);
   world.inject(faults.partition('a'));
   await settlesOn(world, 'b');

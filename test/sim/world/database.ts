@@ -155,25 +155,25 @@ export class DatabaseModel extends ServiceModel {
     return [0];
   }
 
-  *#replicate({ is, standby }: Command['order']): Steps {
+  *#replicate({ is, standby, kept }: Command['order']): Steps {
     const copy = this.#copy;
     if (this.state !== 'active' || this.isSteppingDown) return [2];
     this.startsAsStandby = is !== 'released';
     if (is !== 'paired') {
-      copy.waitFor(undefined);
+      copy.waitFor();
       return [0];
     }
     const sender = () => copy.senderTo(standby);
     if (!sender()?.isCaughtUp) {
-      copy.waitFor(undefined);
+      if (!kept) copy.waitFor();
       while (!sender()?.isCaughtUp) {
         if (!(yield* this.#until(PATIENCE.connecting, () => sender() !== undefined))) return [2];
         yield POLL_MS;
       }
     }
-    copy.waitFor(standby);
+    copy.waitFor(...new Set([standby, kept || standby]));
     // Its checkpoint.
-    yield this.#around.dice.spread(50, 2 * SECOND);
+    yield kept ? POLL_MS : this.#around.dice.spread(50, 2 * SECOND);
     const written = copy.rows.length;
     const hasAll = () => this.state === 'active' && (sender()?.rows.length ?? -1) >= written;
     return [(yield* this.#until(PATIENCE.confirming, hasAll)) ? 0 : 2];

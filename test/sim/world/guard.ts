@@ -9,7 +9,7 @@ export type Exit = (status: number, notes?: string[]) => void;
 /** What a script can read of the command that it runs for. */
 export interface Command {
   action: GuardAction;
-  order: { serial: number; is: string; standby: string };
+  order: { serial: number; is: string; standby: string; kept: string };
   position: number;
 }
 
@@ -57,7 +57,8 @@ const ENDS_EARLIER_REPOINT: GuardAction[] = ['repoint', 'promote', 'restart'];
 const KILL_TIMEOUT = 5 * SECOND;
 const isDemotion = (action: GuardAction) => action === 'demote' || action === 'fence' || action === 'kill';
 const onceOf = ({ action, members }: Job) => (action === 'promote' ? `promote ${members}` : action);
-const nameOf = ({ epoch, order }: Job) => `${epoch} ${order.serial} ${order.is} ${order.standby}`;
+const nameOf = ({ epoch, order }: Job) =>
+  `${epoch} ${order.serial} ${order.is} ${order.standby} ${order.kept}`;
 const isChore = (action: GuardAction) => action === 'revive' || action === 'unseat';
 const isForStandby = (action: GuardAction) => action in STANDBY_SCRIPTS;
 
@@ -89,11 +90,11 @@ export class GuardModel {
     if (action === 'inspect')
       return this.#reply('done', parameters.timeout === '1' ? [] : this.#scripts.inspect());
     if (action === 'fence-peer') return this.#reply(await this.#fencePeer(parameters));
-    const [serial, is = '', standby = ''] = (parameters.order ?? '').split(',');
+    const [serial, is = '', standby = '', kept = ''] = (parameters.order ?? '').split(',');
     const job: Job = {
       action,
       position: Number(parameters.position ?? 0),
-      order: { serial: Number(serial), is, standby },
+      order: { serial: Number(serial), is, standby, kept },
       epoch: Number(parameters.epoch),
       timeoutMs: Number(parameters.timeout) * SECOND,
       seat: parameters.seat ?? '',

@@ -12,7 +12,7 @@ const BATCH = 40;
 /** The data of a PostgreSQL or Redis server. A row is a record of its log, which need not be a commit. */
 export class Replica extends Copy {
   /** `synchronous_standby_names`. It outlasts a restart and a promotion. */
-  waitsFor?: string;
+  waitsFor: string[] = [];
   /** Redis's history file names a source. */
   hasOnlyCopied = false;
   readonly #world: World;
@@ -45,8 +45,8 @@ export class Replica extends Copy {
   }
 
   override get isShutOut(): boolean {
-    const isItsStandby = ({ name, copy }: SimNode) => name === this.waitsFor && copy.upstream === this.#node;
-    return this.waitsFor !== undefined && !this.#world.machines.some(isItsStandby);
+    const standbys = this.#world.machines.filter(({ copy }) => copy.upstream === this.#node);
+    return this.waitsFor.some((name) => !standbys.some((standby) => standby.name === name));
   }
 
   override get isStuck(): boolean {
@@ -85,10 +85,10 @@ export class Replica extends Copy {
     return this.#standbys().find((one) => one.#node.name === name && one.#isPointed && one.isLinked);
   }
 
-  waitFor(name: string | undefined): void {
-    if (name !== this.waitsFor)
-      this.#world.note('node', `${this.#node.name} waits for ${name ?? 'no standby'}`);
-    this.waitsFor = name;
+  waitFor(...names: string[]): void {
+    if (names.join() !== this.waitsFor.join())
+      this.#world.note('node', `${this.#node.name} waits for ${names.join(' and ') || 'no standby'}`);
+    this.waitsFor = names;
     this.#acknowledge();
   }
 
@@ -138,7 +138,7 @@ export class Replica extends Copy {
   follow(active: SimNode): void {
     if (active !== this.upstream) this.#isConnected = false;
     this.upstream = active;
-    this.waitsFor = undefined;
+    this.waitsFor = [];
     this.hasActed = false;
     this.#known = (active.copy as Replica).#history;
     this.#isPointed = this.hasOnlyCopied = true;
@@ -166,7 +166,7 @@ export class Replica extends Copy {
     const { addresses, cloud } = this.#world;
     const isAddressed =
       addresses.length === 0 || cloud.addresses.holder(addresses[0]) === node.host.instanceId;
-    const isReached = (isAddressed && !node.isolated) || this.waitsFor !== undefined;
+    const isReached = (isAddressed && !node.isolated) || this.waitsFor.length > 0;
     if (node.frozen || !node.service.takesWrites) return;
     if (isReached && this.#waiting.length < CLIENTS) this.#waiting.push(this.#write());
     this.#acknowledge();
@@ -179,8 +179,8 @@ export class Replica extends Copy {
   }
 
   #acknowledge(): void {
-    const held = this.waitsFor === undefined ? this.rows : (this.senderTo(this.waitsFor)?.rows ?? []);
-    while (this.#waiting.length > 0 && held.lastIndexOf(this.#waiting[0]) >= 0) {
+    const copies = [this.rows, ...this.waitsFor.map((name) => this.senderTo(name)?.rows ?? [])];
+    while (this.#waiting.length > 0 && copies.every((held) => held.lastIndexOf(this.#waiting[0]) >= 0)) {
       const row = this.#waiting.shift() as Row;
       row.isUnacknowledged = false;
       this.#world.checker.commits.acknowledging(this.#node, row);

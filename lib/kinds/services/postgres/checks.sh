@@ -68,8 +68,7 @@ pg_check_fit() {
 }
 
 pg_check_start() {
-  [ -e "$data/standby.signal" ] || [ ! -s "$_stored.history" ] ||
-    advise blocker "standby.signal is gone, so ${unit:-a start} would bring PostgreSQL up as a primary" "Run \`touch $data/standby.signal\` there."
+  [ -e "$data/standby.signal" ] || [ ! -s "$_stored.history" ] || note pg-signal
   [ -z "$unit" ] || ! systemctl show -p ExecStartPre,ExecStart,ExecStartPost,ExecStopPost -- "$unit" | grep -qE 'promote|standby\.signal' ||
     note pg-unit "$unit"
 }

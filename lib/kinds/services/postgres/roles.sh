@@ -103,7 +103,7 @@ END
   [ "$UNDERSTUDY_ORDER" != paired ] || pg_pair
   pg_allow_rewinds
   # Until a checkpoint, pg_rewind would take the primary to be in its old timeline.
-  [ "$checkpointed" = "$timeline" ] || [ "$UNDERSTUDY_ORDER" = paired ] || { sql CHECKPOINT >/dev/null 2>&1 & }
+  [ "$checkpointed" = "$timeline" ] || { sql CHECKPOINT >/dev/null 2>&1 & }
 }
 
 # A primary ignores what is left of a restore to a point in time, but would obey it when it next starts as a standby.
@@ -130,26 +130,30 @@ pg_await() {
 }
 
 pg_pair() {
-  its="FROM pg_stat_replication WHERE application_name = 'understudy-$UNDERSTUDY_STANDBY'"
+  new=$UNDERSTUDY_STANDBY kept=$UNDERSTUDY_KEPT
+  its="FROM pg_stat_replication WHERE application_name = 'understudy-$new'"
   if ! holds "bool_or(state = 'streaming') $its"; then
     # Commits may be waiting for a standby that is gone, and must not wait for one that is catching up.
-    pg_wait_for ''
-    explain "$UNDERSTUDY_STANDBY is still catching up"
+    [ -n "$kept" ] || pg_wait_for ''
+    explain "$new is still catching up"
     until holds "bool_or(state = 'streaming') $its"; do
-      pg_await 40 "count(*) > 0 $its" || give_up "$UNDERSTUDY_STANDBY does not stream from it"
+      pg_await 40 "count(*) > 0 $its" || give_up "$new does not stream from it"
       sleep 0.1
     done
   fi
   # A machine that was made from the standby's disk has its name, and would confirm commits in its place.
-  pg_await 20 "count(*) = 1 $its" || give_up "another server streams under the name of $UNDERSTUDY_STANDBY"
-  pg_wait_for "\"understudy-$UNDERSTUDY_STANDBY\""
+  pg_await 20 "count(*) = 1 $its" || give_up "another server streams under the name of $new"
+  # The kept standby comes second, so that its priority shows when its sender has read the list.
+  names=\"understudy-$new\" second=0
+  [ "${kept:-$new}" = "$new" ] || names="2 ($names,\"understudy-$kept\")" second=2
+  pg_wait_for "$names"
   # Commits begin to wait only once the checkpointer has read the setting, and nothing else shows that it has.
   explain 'its checkpoint is taking long'
-  sql CHECKPOINT || give_up 'its checkpoint failed'
-  pg_await 100 "NOT EXISTS (SELECT FROM pg_stat_replication WHERE sync_priority > 0 AND application_name <> 'understudy-$UNDERSTUDY_STANDBY')" &&
+  [ -n "$kept" ] || sql CHECKPOINT || give_up 'its checkpoint failed'
+  pg_await 100 "count(*) = 0 FROM pg_stat_replication WHERE sync_priority NOT IN (0, $second) AND application_name <> 'understudy-$new'" &&
     written=$(sql 'SELECT pg_current_wal_flush_lsn()') &&
     pg_await 200 "bool_or(sync_state = 'sync' AND flush_lsn >= '$written') $its" ||
-    give_up "$UNDERSTUDY_STANDBY does not confirm what it is sent"
+    give_up "$new does not confirm what it is sent"
 }
 
 # A login for replication can read every file already, so this gives it nothing more.

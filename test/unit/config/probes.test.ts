@@ -37,6 +37,10 @@ test.each([
   expect(refusalOf(health)).not.toContain('hunter2');
 });
 
+test.each(['[ -f /run/ok ]', '{ run: x }', '', '[]'])('the command "%s" is refused with its line', (text) => {
+  expect(refusalOf(`{ command: ${text} }`)).toMatch(/:8: groups.db.health.command: .*(text|empty)/);
+});
+
 test.each([
   ['headers: { X-A: "b\\r\\nX-B: c" }', 'X-A"]: has a line break'],
   ['headers: { "X-A: b\\nX-B": c }', 'not the name of a header'],

@@ -16,11 +16,16 @@ export interface CheckProbe {
 
 /** The probe for one of a service's `checks`. `identity` is whatever settings change its meaning. */
 export function ownCheck(name: ProbeName, identity: unknown): { check: CheckProbe } {
-  return { check: { name, id: `own-${hashOf(JSON.stringify([identity]), 12)}` } };
+  return { check: { name, id: `own-${digestOf(identity)}` } };
 }
 
 export function commandCheck(name: ProbeName, command: string): { check: CheckProbe } {
-  return { check: { name, id: `command-${hashOf(command, 12)}`, command } };
+  return { check: { name, id: `command-${digestOf(command)}`, command } };
+}
+
+/** It takes any value, since a group's rules are also applied to settings that have already been refused. */
+function digestOf(value: unknown): string {
+  return hashOf(JSON.stringify([value]), 12);
 }
 
 /** The name of its file on the node, by which a watcher asks for it. */

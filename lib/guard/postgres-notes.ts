@@ -8,6 +8,17 @@ export const POSTGRES_NOTES: Record<string, (subject: string) => Advice> = {
     'the account that owns the data cannot log in to the database postgres through its socket',
     'Put the line `local all postgres peer` first in pg_hba.conf, and reload PostgreSQL.',
   ],
+  'pg-version': () => ['unfit', 'PostgreSQL is older than version 13', 'Upgrade it.'],
+  'pg-target': () => [
+    'unfit',
+    'PostgreSQL has a recovery target, and would drop what comes after that',
+    'Remove the recovery_target settings, and restart it.',
+  ],
+  'pg-failover-slots': () => [
+    'unfit',
+    "failover slots are in use, which need the standbys' own slots that Understudy replaces",
+    'Turn sync_replication_slots and synchronized_standby_slots off.',
+  ],
   'pg-signal': () => [
     'blocker',
     'standby.signal is gone, so a start would bring PostgreSQL up as a primary',

@@ -2,6 +2,7 @@ import { existsSync, renameSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { understudy } from '../support/end-to-end.ts';
+import { eventually } from '../support/local-cloud.ts';
 import { startPostgres } from './support.ts';
 
 test('odd settings stop no failover, and a missing volume costs no data', async () => {
@@ -27,7 +28,7 @@ test('odd settings stop no failover, and a missing volume costs no data', async 
   renameSync(wal, `${volume}.unmounted`);
   symlinkSync(volume, wal);
   await group.heal('a');
-  await db.until({ nodes: { a: { health: 'unreachable' } } });
+  await db.until({ nodes: { a: { health: 'not-responding' } } });
   const refused = await understudy(db.cloud.env, 'rejoin', 'db', 'a', '--yes');
   expect(refused.stdout + refused.stderr).toMatch(/pg_wal leads nowhere; mount its volume/);
   expect(existsSync(join(db.directory('a'), 'main/global/pg_control'))).toBe(true);
@@ -44,7 +45,7 @@ test('a standby with a recovery target is not promoted, and a rejoin removes the
   const standby = await db.synchronous();
   await sql(standby, "ALTER SYSTEM SET recovery_target_time = '2999-01-01'");
   await group.inject(standby, 'quick-restart');
-  await db.until({ nodes: { [standby]: { health: 'healthy', ready: false } } });
+  await eventually(async () => expect(await sql(standby, 'SHOW recovery_target_time')).not.toBe(''));
   const doctor = await understudy(db.cloud.env, 'doctor', '--fresh');
   expect(doctor.stdout).toContain(`On ${standby}, PostgreSQL has a recovery target`);
   const refused = await understudy(db.cloud.env, 'switchover', 'db', '--to', standby, '--yes');

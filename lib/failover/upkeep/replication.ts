@@ -179,10 +179,16 @@ export function absorbReplication(draft: Draft, { effect, reply, problem }: Resu
     replication.failure = { order, at: draft.now, trouble: problem.message };
     return;
   }
+  // A takeover may be counting on the kept standby. If it is called off, the order is sent again.
+  const isChange =
+    order.is === 'paired' && order.kept !== undefined && order.kept.node !== order.standby.node;
+  if (isChange && breadcrumb.takeover && breadcrumb.takeover.step !== 'placing') return;
   replication.phase = 'confirmed';
   replication.confirmedIn = replication.epoch;
   const failed = replication.failure?.order;
-  if (failed?.is !== 'paired' || order.is === 'released' || isSame(order, failed)) delete replication.failure;
+  const isMended =
+    failed?.is !== 'paired' || (order.is === 'paired' && order.standby.node === failed.standby.node);
+  if (isMended || order.is === 'released') delete replication.failure;
   if (order.is !== 'paired' || order.kept?.node === order.standby.node) return;
   const { node } = order.standby;
   const change = order.kept ? ` It is preferred to ${order.kept.node}.` : '';

@@ -97,6 +97,29 @@ describe('the choice of standby', () => {
     },
   );
 
+  test('is not changed under a takeover by a reply that comes late', async () => {
+    const { world, a, deeds } = await paired({ ...THREE_NODES, service: { promoteMs: 8 * SECOND } });
+    const heal = world.inject(faults.loseHost('b'));
+    await pairs(world, 'c');
+    const run = a.runGuard.bind(a);
+    const late = [];
+    a.runGuard = async (parameters) => {
+      const reply = await run(parameters);
+      if (parameters.action === 'replicate') await new Promise((resolve) => late.push(resolve));
+      return reply;
+    };
+    heal();
+    await world.until(() => late.length > 0, MINUTE);
+    world.inject(faults.crash('a'));
+    await world.until(() => world.timesTold('c is being promoted') > 0, MINUTE);
+    a.runGuard = run;
+    for (const deliver of late) deliver();
+    await world.run(2 * SECOND);
+    expect(await synchronous(world)).toBe('c');
+    await settlesOn(world, 'c');
+    expect(promotions(deeds)).toHaveLength(1);
+  });
+
   test('leaves a drained node out', async () => {
     const { world } = await paired(THREE_NODES);
     await world.ask({ verb: 'drain', node: 'b' });

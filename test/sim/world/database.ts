@@ -163,6 +163,7 @@ export class DatabaseModel extends ServiceModel {
       copy.waitFor();
       return [0];
     }
+    if (kept) copy.waitFor(kept);
     const sender = () => copy.senderTo(standby);
     if (!sender()?.isCaughtUp) {
       if (!kept) copy.waitFor();

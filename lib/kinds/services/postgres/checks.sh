@@ -57,14 +57,12 @@ pg_check() {
 
 pg_check_fit() {
   object_to_rivals patroni repmgrd
-  case $(sql "SELECT CASE WHEN current_setting('server_version_num')::int < 130000 THEN 'version'
+  unfit=$(sql "SELECT CASE WHEN current_setting('server_version_num')::int < 130000 THEN 'version'
     WHEN pg_is_in_recovery() AND $PG_HAS_TARGET THEN 'target'
-    WHEN current_setting('sync_replication_slots', true) = 'on' OR current_setting('synchronized_standby_slots', true) <> '' THEN 'slots' END") in
-    version) object 'PostgreSQL is older than version 13' 'Upgrade it.' ;;
-    target) object 'PostgreSQL has a recovery target, and would drop what comes after that' 'Remove the recovery_target settings, and restart it.' ;;
-    slots) object "failover slots are in use, which need the standbys' own slots that Understudy replaces" \
-      'Turn sync_replication_slots and synchronized_standby_slots off.' ;;
-  esac
+    WHEN current_setting('sync_replication_slots', true) = 'on' OR current_setting('synchronized_standby_slots', true) <> '' THEN 'failover-slots' END")
+  [ -n "$unfit" ] || return 0
+  note "pg-$unfit"
+  [ "$_action" = inspect ] || give_up 'it cannot be managed as it is set up; see understudy doctor --fresh'
 }
 
 pg_check_start() {

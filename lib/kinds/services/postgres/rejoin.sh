@@ -61,9 +61,10 @@ pg_set_aside() {
   note set-aside "$aside"
 }
 
-# A rewind and a copy bring the active's settings and certificates, and a node that has been one of the group keeps its own.
+# A rewind and a copy bring the active's settings and certificates, and a node whose data has been the group's keeps its own.
 pg_save_config() {
-  if pg_has_data && { [ $relation != unrelated ] || grep -qs "^$their_system " "$_stored.history"; }; then
+  if pg_has_data && { [ $relation != unrelated ] || grep -qs "^$their_system " "$_stored.history"; } &&
+    pg pg_controldata -D "$data" | grep -q " $their_system\$"; then
     as_owner sh -c 'cd "$1" && set -- && for name in *; do
       case $name in
         *.conf) ;;

@@ -85,7 +85,7 @@ END
     as_owner rm -f "$data/standby.signal" && rm -f "$_stored.history"
     exit
   fi
-  if [ -s "$_stored.history" ]; then
+  if [ -s "$_stored.history" ] || [ -n "$UNDERSTUDY_KEPT" ]; then
     [ "$UNDERSTUDY_ORDER" = paired ] || pg_wait_for ''
   else
     pg_check_fit
@@ -131,6 +131,8 @@ pg_await() {
 
 pg_pair() {
   new=$UNDERSTUDY_STANDBY kept=$UNDERSTUDY_KEPT
+  # An earlier order may have listed a third standby, which may be gone, or may yet confirm commits in this one's place.
+  [ -z "$kept" ] || pg_list "$kept" 0 "\"understudy-$kept\""
   its="FROM pg_stat_replication WHERE application_name = 'understudy-$new'"
   if ! holds "bool_or(state = 'streaming') $its"; then
     # Commits may be waiting for a standby that is gone, and must not wait for one that is catching up.
@@ -143,17 +145,24 @@ pg_pair() {
   fi
   # A machine that was made from the standby's disk has its name, and would confirm commits in its place.
   pg_await 20 "count(*) = 1 $its" || give_up "another server streams under the name of $new"
-  # The kept standby comes second, so that its priority shows when its sender has read the list.
-  names=\"understudy-$new\" second=0
-  [ "${kept:-$new}" = "$new" ] || names="2 ($names,\"understudy-$kept\")" second=2
-  pg_wait_for "$names"
-  # Commits begin to wait only once the checkpointer has read the setting, and nothing else shows that it has.
-  explain 'its checkpoint is taking long'
-  [ -n "$kept" ] || sql CHECKPOINT || give_up 'its checkpoint failed'
-  pg_await 100 "count(*) = 0 FROM pg_stat_replication WHERE sync_priority NOT IN (0, $second) AND application_name <> 'understudy-$new'" &&
-    written=$(sql 'SELECT pg_current_wal_flush_lsn()') &&
+  if [ -z "$kept" ]; then
+    pg_list "$new" 0 "\"understudy-$new\""
+    # Commits begin to wait only once the checkpointer has read the setting, and nothing else shows that it has.
+    explain 'its checkpoint is taking long'
+    sql CHECKPOINT || give_up 'its checkpoint failed'
+  elif [ "$kept" != "$new" ]; then
+    pg_list "$new" 2 "2 (\"understudy-$new\",\"understudy-$kept\")"
+  fi
+  written=$(sql 'SELECT pg_current_wal_flush_lsn()') &&
     pg_await 200 "bool_or(sync_state = 'sync' AND flush_lsn >= '$written') $its" ||
     give_up "$new does not confirm what it is sent"
+}
+
+# pg_list FIRST PRIORITY NAMES: returns once the other standbys' senders have read the list, which their priority shows.
+pg_list() {
+  pg_wait_for "$3"
+  pg_await 100 "count(*) = 0 FROM pg_stat_replication WHERE sync_priority NOT IN (0, $2) AND application_name <> 'understudy-$1'" ||
+    give_up 'its senders do not take the new list'
 }
 
 # A login for replication can read every file already, so this gives it nothing more.

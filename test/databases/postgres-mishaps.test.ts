@@ -29,17 +29,17 @@ test('odd settings stop no failover, and a missing volume costs no data', async 
   symlinkSync(volume, wal);
   await group.heal('a');
   await db.until({ nodes: { a: { health: 'not-responding' } } });
-  const refused = await understudy(db.cloud.env, 'rejoin', 'db', 'a', '--yes');
-  expect(refused.stdout + refused.stderr).toMatch(/pg_wal leads nowhere; mount its volume/);
+  const rejoined = group.request({ verb: 'rejoin', node: 'a' });
+  await db.until({ reason: expect.stringContaining('pg_wal leads nowhere; mount its volume') });
   expect(existsSync(join(db.directory('a'), 'main/global/pg_control'))).toBe(true);
 
   renameSync(`${volume}.unmounted`, volume);
-  await group.settle();
+  await rejoined;
   expect(await db.untilWhole()).toBe(active);
   expect(await client.newlyLost()).toEqual([]);
 }, 400_000);
 
-test('a standby with a recovery target is not promoted, and a rejoin removes the target', async () => {
+test('a standby with a recovery target is neither promoted nor counted on', async () => {
   const db = await startPostgres();
   const { group, client, sql } = db;
   const standby = await db.synchronous();
@@ -50,9 +50,12 @@ test('a standby with a recovery target is not promoted, and a rejoin removes the
   expect(doctor.stdout).toContain(`On ${standby}, PostgreSQL has a recovery target`);
   const refused = await understudy(db.cloud.env, 'switchover', 'db', '--to', standby, '--yes');
   expect(refused.code).not.toBe(0);
+  await db.until({ nodes: { c: { synchronous: true } } });
 
-  await db.operate('rejoin', 'db', standby);
+  await sql(standby, 'ALTER SYSTEM RESET recovery_target_time');
+  await group.inject(standby, 'quick-restart');
+  await eventually(async () => expect(await sql(standby, 'SHOW recovery_target_time')).toBe(''));
+  await understudy(db.cloud.env, 'doctor', '--fresh');
   expect(await db.untilWhole()).toBe('a');
-  expect(await sql(standby, 'SHOW recovery_target_time')).toBe('');
   expect(await client.newlyLost()).toEqual([]);
 }, 400_000);

@@ -1,7 +1,7 @@
 /** Tells the active which standby to wait for, if any. It does so in a pause too, or a lost standby would stop all writes. */
 import { isSameJson } from '../../base/json.ts';
 import { SECOND } from '../../base/time.ts';
-import { hasTwin } from '../../guard/notes.ts';
+import { hasTwin, unfitness } from '../../guard/notes.ts';
 import { isFailure } from '../../health/detector.ts';
 import { leisurelyMs } from '../../health/settings.ts';
 import { adriftMs, copyOf, isFollower } from '../data/copies.ts';
@@ -70,7 +70,7 @@ function wantedOrder(plan: Plan, active: string): Order {
   const isSameActive = told?.node === active && epoch === plan.breadcrumb.active?.epoch;
   const synchronous = isSameActive ? synchronousStandby(plan) : undefined;
   // While it is fit, the synchronous standby is kept until another has taken its place, so one can always take over.
-  const kept = synchronous === undefined || unfitness(plan, synchronous) ? undefined : synchronous;
+  const kept = synchronous === undefined || objection(plan, synchronous) ? undefined : synchronous;
   const pair = (node: string): Order => ({
     is: 'paired',
     standby: plan.nodeRef(node),
@@ -93,20 +93,20 @@ function wantedOrder(plan: Plan, active: string): Order {
   ];
   const [best] = nodeNames(view)
     .filter((node) => node === present || node === kept || (node !== active && verdictOf(view, node).ready))
-    .filter((node) => !unfitness(plan, node))
+    .filter((node) => !objection(plan, node))
     .sort(byRank(rank));
   if (best === undefined) return { is: 'alone' };
   return standing && best === present && !standing.kept ? standing : pair(best);
 }
 
 /** Why the active should not wait for the node, as a clause. */
-function unfitness({ view, spec, breadcrumb }: Plan, node: string): string | undefined {
+function objection({ view, spec, breadcrumb }: Plan, node: string): string | undefined {
   const { health, role } = verdictOf(view, node);
   if (spec.traits.replication !== 'synchronous') return 'the group is no longer synchronous';
   if (isFailure(health)) return 'it has failed';
   const { notes } = inspectionOf(view, breadcrumb.served ?? '') ?? {};
   if (hasTwin(node, notes)) return 'a second server copies under its name';
-  if (isBarred(view, node)) return 'it may not be promoted';
+  if (isBarred(view, node) || unfitness(inspectionOf(view, node)?.notes)) return 'it may not be promoted';
   const isAway =
     breadcrumb.fences[node] !== undefined || role === 'active' || !isFollower(copyOf(view, node));
   return isAway || adriftMs(view, node) >= 2 * leisurelyMs(spec)
@@ -115,7 +115,7 @@ function unfitness({ view, spec, breadcrumb }: Plan, node: string): string | und
 }
 
 function whyNot(plan: Plan, node: string): string {
-  const reason = plan.spec.nodes[node] ? unfitness(plan, node) : 'it has left the group';
+  const reason = plan.spec.nodes[node] ? objection(plan, node) : 'it has left the group';
   return reason === undefined ? '' : `, since ${reason}`;
 }
 

@@ -48,6 +48,8 @@ export interface Contender {
   runs?: Partial<Record<AnyFault, number>>;
   /** An outage that lasts this long is ended by healing the fault. Without this, one that does not end is an error. */
   giveUpMs?: number;
+  /** It needs most of a small machine, so nothing runs beside it. */
+  alone?: boolean;
   /** The Debian package of each program or file that it needs. */
   needs?: Record<string, string>;
   /** The rig is new, and is closed afterwards. */

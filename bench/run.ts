@@ -39,7 +39,7 @@ export async function runRows(rows: Row[], options: RunOptions): Promise<Result>
   }
   checkInstalled(jobs.map(({ contender }) => contender));
 
-  const alone = jobs.filter(({ row }) => row.alone || options.serial);
+  const alone = jobs.filter(({ row, contender }) => row.alone || contender.alone || options.serial);
   const together = jobs.filter((job) => !alone.includes(job));
   const lanes = [...new Set(together.map(({ contender }) => contender.name))];
   const lane = (name: string) => together.filter(({ contender }) => contender.name === name);

@@ -65,6 +65,7 @@ export const DATABASE_ROWS: Row[] = SETUPS.flatMap((setup) =>
     id: `${setup.id}-${word}`,
     title: `${setup.title}: ${title}`,
     fault,
+    alone: fault === 'switchover' || fault === 'quick-restart',
     mayLose: fault === 'switchover' ? 'nothing' : setup.mayLose,
   })),
 );

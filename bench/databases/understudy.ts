@@ -15,7 +15,8 @@ export function understudy(
   return {
     name: 'Understudy',
     periodMs: SECOND,
-    runs: runsOfEach(4),
+    runs: runsOfEach(3),
+    alone: true,
     needs: NEEDS_OF[database],
     async start(rig) {
       const group = await deployDatabase(rig, database, settings, options);

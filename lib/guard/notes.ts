@@ -1,9 +1,9 @@
 /** What a node's guard has found out about it. A note is a code and its subjects, such as `mount srv.mount`. */
 import type { Finding } from '../base/findings.ts';
 import { RESPONDER_PORT } from './checks.ts';
-import { POSTGRES_NOTES } from './postgres-notes.ts';
+import { DATABASE_READERS } from './database-notes.ts';
 
-interface Meaning {
+export interface Meaning {
   /** `unfit`: a promotion there cannot work, so the node is no candidate. */
   weight: 'unfit' | 'blocker' | 'warning';
   check: string;
@@ -21,7 +21,8 @@ export interface NotedService {
 /** The weight and the fact of a note do not depend on the service. */
 const ANY_SERVICE: NotedService = { units: [], canRestart: false };
 
-type Reader = (subject: string, other: string, service: NotedService) => Meaning | undefined;
+/** `other` is the rest of the note, and may have spaces. */
+export type Reader = (subject: string, other: string, service: NotedService) => Meaning | undefined;
 
 const units = (weight: Meaning['weight'], fact: string, remedy: string) => ({
   weight,
@@ -33,6 +34,7 @@ const units = (weight: Meaning['weight'], fact: string, remedy: string) => ({
 const COMMAND_NAMES: Record<string, string> = { repoint: 'follow', fence_peer: 'fencing' };
 
 const READERS: Record<string, Reader> = {
+  ...DATABASE_READERS,
   absent(unit, state) {
     if (state === 'masked')
       return units('unfit', `${unit} is masked`, `Run \`systemctl unmask ${unit}\` there.`);
@@ -156,20 +158,13 @@ function askToList(unit: string, { units: listed }: NotedService): string {
   return ` Then list ${unit} in the group, ${where}, and deploy again.`;
 }
 
-/** A kind of service may say in its own words what is wrong. */
-const ADVICE = /^advice (?<weight>unfit|blocker|warning) (?<fact>.+?) \| (?<remedy>.+)$/;
-
 /** Returns undefined for an unknown code, which may come from a later release. */
 function meaningOf(note: string, service: NotedService): Meaning | undefined {
-  const advice = ADVICE.exec(note)?.groups as Omit<Meaning, 'check'> | undefined;
-  if (advice) return { ...advice, check: 'service' };
   // Remedies are pasted into a shell, and the name of a unit may hold a backslash.
-  const [code = '', subject = '', other = ''] = note
+  const [code = '', subject = '', ...rest] = note
     .split(' ')
     .map((word) => (word.includes('\\') ? `'${word}'` : word));
-  const known = Object.hasOwn(POSTGRES_NOTES, code) && POSTGRES_NOTES[code]?.(subject);
-  if (known) return { weight: known[0], check: 'service', fact: known[1], remedy: known[2] };
-  return Object.hasOwn(READERS, code) ? READERS[code]?.(subject, other, service) : undefined;
+  return Object.hasOwn(READERS, code) ? READERS[code]?.(subject, rest.join(' '), service) : undefined;
 }
 
 export function findingsOf(service: NotedService, node: string, notes: string[] = []): Finding[] {

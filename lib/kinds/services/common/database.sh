@@ -1,11 +1,7 @@
 # shellcheck shell=sh disable=SC2015,SC2034,SC2086,SC2154
 #
 # What the scripts of every kind of database share. This comes after helpers.sh, and $_port is the server's port.
-
-# advise unfit|blocker|warning FACT REMEDY: tells `doctor`. The fact is a clause that goes after "on NODE,".
-advise() {
-  note advice "$1" "$2 | $3"
-}
+# lib/guard/database-notes.ts has the words for their notes.
 
 # reach NODE: sets $peer_host and $peer_port.
 # Where several nodes share one machine, as on the local cloud, HOST_b and PORT_b_5432 say how this node reaches b.
@@ -77,17 +73,16 @@ find_rival() {
   return 1
 }
 
-# object FACT REMEDY: for what keeps Understudy from managing the server. Outside an inspection, it ends the script.
+# object CODE [SUBJECT]: notes what keeps Understudy from managing the server. Outside an inspection, it ends the script.
 object() {
-  [ "$_action" = inspect ] || give_up "$1"
-  advise unfit "$1" "$2"
+  note "$@"
+  [ "$_action" = inspect ] || give_up 'it cannot be managed as it is set up; see understudy doctor --fresh'
 }
 
 object_to_rivals() {
-  ! find_rival "$@" || object "$rival is running, and gives the server roles too" \
-    "Have it leave the server alone, and then run \`systemctl disable --now $rival\` there."
+  ! find_rival "$@" || object rival "$rival"
 }
 
-advise_of_copies_aside() {
-  [ ! -e "$1" ] || advise warning "$# older copies of the data are set aside, such as $1" 'Take from them what you need, and remove them.'
+note_copies_aside() {
+  [ ! -e "$1" ] || note aside $# "$1"
 }

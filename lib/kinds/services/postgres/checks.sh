@@ -1,7 +1,6 @@
 # shellcheck shell=sh disable=SC2015,SC2034,SC2086,SC2154
 #
 # Answers the watchers' probes, and tells `doctor` what a failover would lack. This comes after rejoin.sh.
-# lib/guard/postgres-notes.ts has the words for its notes.
 
 # pg_ask EXPRESSION: sets $answer, or ends the check.
 pg_ask() {
@@ -35,9 +34,9 @@ pg_position() {
 }
 
 pg_check() {
-  (pg_learn) || { advise unfit "$(cat "$_notes.why")" 'Then run `understudy doctor --fresh`.' && exit; }
+  (pg_learn) || { note not-found postgres "$(cat "$_notes.why")" && exit; }
   pg_recall
-  advise_of_copies_aside "$data".aside-*
+  note_copies_aside "$data".aside-*
   pg_has_data || [ -e "$_stored.rewriting" ] || note blank
   pg_has_postmaster && [ "$status" = ready ] || exit 0
   sql 'SELECT' >/dev/null || { note pg-socket && exit; }
@@ -60,9 +59,7 @@ pg_check_fit() {
   unfit=$(sql "SELECT CASE WHEN current_setting('server_version_num')::int < 130000 THEN 'version'
     WHEN pg_is_in_recovery() AND $PG_HAS_TARGET THEN 'target'
     WHEN current_setting('sync_replication_slots', true) = 'on' OR current_setting('synchronized_standby_slots', true) <> '' THEN 'failover-slots' END")
-  [ -n "$unfit" ] || return 0
-  note "pg-$unfit"
-  [ "$_action" = inspect ] || give_up 'it cannot be managed as it is set up; see understudy doctor --fresh'
+  [ -z "$unfit" ] || object "pg-$unfit"
 }
 
 pg_check_start() {

@@ -248,12 +248,7 @@ describe('a route', () => {
     model.ec2.fleet.interface('eni-b').sourceDestCheck = true;
     model.ec2.fleet.setSecondaryIps(model.ec2.fleet.interface('eni-b'), []);
     const text = (await preflight()).join('\n');
-    for (const part of [
-      'b has its source/destination check on',
-      'another VPC',
-      "VPC's own range",
-      'no route for',
-    ]) {
+    for (const part of ['b has its source/destination check on', 'another VPC', "VPC's own range"]) {
       expect(text).toContain(part);
     }
   });
@@ -290,7 +285,7 @@ describe('a name', () => {
 
   test('that was made by hand is taken over, with a warning about its TTL', async () => {
     const aws = account(KINDS.dns);
-    expect(await aws.preflight()).toEqual(finding(/^warning: There is no record/));
+    expect(await aws.preflight()).toEqual([]);
     create(aws, 'db.example.com', 'A', hosts.a.privateIp);
     expect(await aws.preflight()).toEqual(finding(/^warning: .* TTL of 300 s/));
     await aws.move('b');

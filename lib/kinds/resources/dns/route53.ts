@@ -79,11 +79,7 @@ export class Dns implements Mover<DnsSpec> {
   /** Route 53 has no dry run. */
   async preflight(spec: DnsSpec): Promise<Finding[]> {
     const { record } = await this.#read(spec);
-    if (!record) {
-      const problem = `There is no record for ${spec.name}, so its clients reach no node.`;
-      return [warning(problem, 'None is needed: it is created when the address is next moved or repaired.')];
-    }
-    if ((record.TTL ?? 0) <= spec.ttl / SECOND) return [];
+    if (!record || (record.TTL ?? 0) <= spec.ttl / SECOND) return [];
     const problem = `${spec.name} has a TTL of ${record.TTL} s, so clients would be that slow to follow its next move.`;
     return [warning(problem, `Lower the record's TTL to ${spec.ttl / SECOND} s.`)];
   }

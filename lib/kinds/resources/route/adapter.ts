@@ -11,7 +11,6 @@ import type { Host, Placement } from '../../../base/cloud.ts';
 import { CloudError } from '../../../base/errors.ts';
 import type { Finding } from '../../../base/findings.ts';
 import type { Clock } from '../../../base/time.ts';
-import { listed } from '../../../base/words.ts';
 import { Batcher, READS } from '../../../sdk/batch.ts';
 import { type Ec2Calls, filters } from '../../../sdk/ec2.ts';
 import { findTableOf, listTables } from '../../../sdk/route-tables.ts';
@@ -24,7 +23,6 @@ import {
   type IdCheck,
   type Mover,
   type Target,
-  warning,
 } from '../common/adapter.ts';
 import { checkTargets, denialIn } from '../common/checks.ts';
 import type { RouteSpec } from './definition.ts';
@@ -95,7 +93,7 @@ class Route implements Mover<RouteSpec> {
       ...[...tables].filter(([, table]) => table.VpcId !== eni.VpcId).map(([id]) => otherVpc(id, target)),
       ...(await this.#loop(spec, target, eni)),
     ]);
-    findings.push(...insideVpc(destination, [...tables.values()]), ...absentRoutes(spec, tables));
+    findings.push(...insideVpc(destination, [...tables.values()]));
     const [target] = targets;
     if (!target) return findings;
     for (const [tableId, table] of tables) {
@@ -179,13 +177,6 @@ function insideVpc(destination: string, tables: RouteTable[]): Finding[] {
   if (range === undefined) return [];
   const problem = `${destination} lies in the VPC's own range ${range}, where EC2 refuses such a route.`;
   return [blocker(problem, 'Choose a virtual address outside every range of the VPC.')];
-}
-
-function absentRoutes(spec: RouteSpec, tables: Map<string, RouteTable>): Finding[] {
-  const lacking = [...tables].filter(([, table]) => !routeIn(table, spec)).map(([id]) => id);
-  if (lacking.length === 0) return [];
-  const problem = `There is no route for ${spec.destination} in ${listed(lacking)}, so clients there reach no node.`;
-  return [warning(problem, 'None is needed: it is created when the address is next moved or repaired.')];
 }
 
 async function checkRouteTables(

@@ -54,7 +54,7 @@ export function check<Output>(
 ): { output?: Output; problems: Problem[] } {
   const result = schema.safeParse(data, { error: defaultMessage, reportInput: true });
   if (result.success) return { output: result.data, problems: [] };
-  const issues = withoutEchoes(result.error.issues);
+  const issues = withoutEchoes(result.error.issues.flatMap(withStrayKeys));
   const misspelt = new Set<string>();
   const unknownKeys = issues.flatMap((issue) => {
     if (issue.code !== 'unrecognized_keys') return [];
@@ -72,6 +72,13 @@ export function check<Output>(
     .filter((issue) => issue.code !== 'unrecognized_keys' && !followsFromTypo(issue, misspelt))
     .map((issue) => problemAt(tree, issue.path, describe(issue)));
   return { problems: [...unknownKeys, ...others] };
+}
+
+/** Where keys are one of several things allowed, and one is unknown, that says more than the list of them all. */
+function withStrayKeys(issue: z.core.$ZodIssue): z.core.$ZodIssue[] {
+  const members = issue.code === 'invalid_union' ? issue.errors : [];
+  const meant = members.find((issues) => issues.some(({ code }) => code === 'unrecognized_keys'));
+  return meant?.map((one) => ({ ...one, path: [...issue.path, ...one.path] })) ?? [issue];
 }
 
 /** Text where a list belongs is also measured as one, which tells the user nothing. */

@@ -46,6 +46,7 @@ test.each([
   ['headers: { "X-A: b\\nX-B": c }', 'not the name of a header'],
   ['headers: { Content-Length: 5 }', 'decides this header itself'],
   ['headers: { X-A: b, x-a: c }', 'given twice'],
+  ['headers: { X-A: { paramter: /db/key } }', 'unknown key "paramter"; did you mean "parameter"?'],
   ['headers: { X-A: [b] }', 'write text, or { parameter'],
   ['headers: { X-A: { parameter: "/db/*" } }', 'not the name of a parameter'],
   ['status: 2xx', 'not a status'],

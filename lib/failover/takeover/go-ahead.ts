@@ -51,8 +51,8 @@ function clearForPromotion(plan: Plan, takeover: Takeover): boolean {
   recordAsActive(plan, takeover);
   enterStep(takeover, 'promoting', plan.now);
   if (hasRoles(spec) && takeover.cause !== 'restart' && !electsItself(spec)) {
-    const lag =
-      behind === undefined ? '' : `, ${behind} behind the last position seen of ${breadcrumb.served}`;
+    const gap = behind === 0 ? 'level with' : `${behind} behind`;
+    const lag = behind === undefined ? '' : `, ${gap} the last position seen of ${breadcrumb.served}`;
     plan.record('promotion', `${whySafe(plan, takeover)}, so ${node} is being promoted${lag}.`, {
       node,
       behind,

@@ -44,37 +44,15 @@ function send(
 ): Promise<GuardReply> {
   const { document } = group;
   if (document === undefined) throw new CloudError('rejected', 'the group has no SSM document');
-  const {
-    node,
-    instanceId,
-    epoch = 0,
-    boot,
-    activeIp,
-    seat,
-    victim,
-    members,
-    order,
-    position,
-    urgency,
-  } = target;
   const peers = Object.entries(group.hosts).map(([name, { privateIp }]) => [name, privateIp] as const);
   const command = {
+    ...target,
+    epoch: target.epoch ?? 0,
     document,
-    instanceId,
     group: group.name,
-    node,
     action,
-    epoch,
     timeoutMs,
-    boot,
-    activeIp,
-    seat,
-    victim,
-    members,
-    order,
-    position,
     peers: managesReplication(group.spec) ? Object.fromEntries(peers) : undefined,
-    urgency,
     ports: servicePorts(group.spec),
     addresses: hasRoles(group.spec) ? guestAddresses(group.spec.addresses) : [],
   };

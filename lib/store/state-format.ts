@@ -47,7 +47,7 @@ const storedFence = attempts.extend({
   demotedIn: optionalTime,
   rewriting: optionalFlag,
   rejoin: z.enum(['held', 'asked']).optional(),
-  request: requester.optional(),
+  request: requester.extend({ failedTries: z.int().optional() }).optional(),
   trouble: optionalText,
   seat: optionalText,
   evicting: optionalFlag,

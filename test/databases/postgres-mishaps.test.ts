@@ -29,12 +29,12 @@ test('odd settings stop no failover, and a missing volume costs no data', async 
   symlinkSync(volume, wal);
   await group.heal('a');
   await db.until({ nodes: { a: { health: 'not-responding' } } });
-  const rejoined = group.request({ verb: 'rejoin', node: 'a' });
-  await db.until({ reason: expect.stringContaining('pg_wal leads nowhere; mount its volume') });
+  const failed = await understudy(db.cloud.env, 'rejoin', 'db', 'a', '--yes');
+  expect(failed.code).toBe(1);
+  expect(failed.stdout.replaceAll(/\s+/g, ' ')).toContain('pg_wal leads nowhere; mount its volume');
   expect(existsSync(join(db.directory('a'), 'main/global/pg_control'))).toBe(true);
 
   renameSync(`${volume}.unmounted`, volume);
-  await rejoined;
   expect(await db.untilWhole()).toBe(active);
   expect(await client.newlyLost()).toEqual([]);
 }, 400_000);

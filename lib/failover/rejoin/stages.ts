@@ -30,6 +30,8 @@ import { verdictOf } from '../state/view.ts';
 import { sourceOf } from './copies.ts';
 
 const LATE_START_MS = 5 * MINUTE;
+/** An operator who has asked for a rejoin is kept waiting through this many failures of its command. */
+const TRIES_FOR_REQUEST = 3;
 
 type RejoiningFence = Fence & Rejoining;
 
@@ -246,7 +248,21 @@ export function absorbRejoin(draft: Draft, fence: Fence, { reply, problem }: Res
   fence.trouble = problem?.message;
   // The guard remembers a rejoin's outcome until the next demotion, so another try begins with one.
   if (reply && problem) delete standby.demotedIn;
+  if (reply?.outcome === 'failed') countFailedTry(draft, fence);
   const { data, served } = breadcrumb;
   if (reply?.outcome === 'failed' && data && node !== served && data.copies[node]?.is !== 'diverged')
     data.copies[node] = { is: 'superseded', trouble: problem?.message, instanceId };
+}
+
+function countFailedTry(draft: Draft, fence: Fence): void {
+  const { node, request, trouble } = fence;
+  if (!request || fence.rejoin !== 'asked') return;
+  request.failedTries = (request.failedTries ?? 0) + 1;
+  if (request.failedTries < TRIES_FOR_REQUEST) return;
+  draft.answer(
+    request,
+    'failed',
+    `The rejoin command keeps failing on ${node} (${trouble}); Understudy goes on trying.`,
+  );
+  delete fence.request;
 }

@@ -46,7 +46,7 @@ export interface FenceRecord extends NodeRef {
   standby: StandbyProgress;
   /** An operator has asked that the node stay fenced, or that it rejoin. */
   rejoin?: 'held' | 'asked';
-  request?: Requester;
+  request?: Requester & { failedTries?: number };
   /** The last error, for reasons. */
   trouble?: string;
   /** The seat of the process that ran when the fence was opened, until that has been cleared. */

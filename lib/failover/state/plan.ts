@@ -50,6 +50,14 @@ export class Draft {
     const by = details.by ?? `watcher ${this.watcher}`;
     addEvent(this.state, { at: this.wallTime, kind, reason, ...details, by });
   }
+
+  answer(request: Requester, outcome: Answer['outcome'], reason: string): void {
+    const { operator } = this.state;
+    const operation = operator.request?.id === request.id ? operator.request.operation : undefined;
+    addAnswer(operator, { id: request.id, outcome, reason });
+    const told = operation ? answerInWords(operation, outcome, reason) : reason;
+    this.record(outcome === 'done' ? 'request' : 'refusal', told, { by: request.by });
+  }
 }
 
 /** The outcome of one decision: the state to record, and the effects to start once it is recorded. */
@@ -129,14 +137,6 @@ export class Plan extends Draft {
     this.needsOperator = true;
     this.need(need);
     this.hold(reason);
-  }
-
-  answer(request: Requester, outcome: Answer['outcome'], reason: string): void {
-    const { operator } = this.state;
-    const operation = operator.request?.id === request.id ? operator.request.operation : undefined;
-    addAnswer(operator, { id: request.id, outcome, reason });
-    const told = operation ? answerInWords(operation, outcome, reason) : reason;
-    this.record(outcome === 'done' ? 'request' : 'refusal', told, { by: request.by });
   }
 
   /** Answers a request with an event that the history has anyway. */

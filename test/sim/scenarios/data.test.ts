@@ -757,6 +757,9 @@ describe('the rejoin command', () => {
       needs: [{ code: 'repair-rejoin', node: 'a' }],
       reason: expect.stringContaining('the rejoin command failed'),
     });
+    expect(await world.ask({ verb: 'rejoin', node: 'a' })).toMatchObject(
+      answer('failed', 'keeps failing on a'),
+    );
     model.start = usual;
     await converges(world);
   });

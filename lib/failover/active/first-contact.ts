@@ -76,6 +76,12 @@ export function survey(plan: Plan): void {
     );
   }
   const dissent = resourceElsewhere(plan, active);
+  if (dissent && mayBeShutOut(plan)) {
+    return plan.askOperator(
+      `${active} looks active, but ${dissent}, so ${active} may have been replaced and lack commits; ${remedy}.`,
+      NAME_ACTIVE,
+    );
+  }
   if (dissent) {
     return plan.askOperator(
       `${active} looks active, but ${dissent}, so the probes may be wrong and nothing is moved; ` +
@@ -95,16 +101,25 @@ function haveProbesShownBothRoles({ spec, breadcrumb: { proven } }: Plan): boole
   return proven.active === probeSettings(spec) && proven.standby === proven.active;
 }
 
-/** An address on another node that is running, as a clause. Probes that have proved themselves outweigh it. */
+/**
+ * An address on another node, as a clause. Where a replaced active does not run on, it counts only if that node is
+ * running and the probes have not proved themselves.
+ */
 function resourceElsewhere(plan: Plan, active: string): string | undefined {
   const { spec, view } = plan;
-  if (!hasRoles(spec) || haveProbesShownBothRoles(plan)) return undefined;
+  const isAnyInDoubt = mayBeShutOut(plan);
+  if (!hasRoles(spec) || (haveProbesShownBothRoles(plan) && !isAnyInDoubt)) return undefined;
   for (const [index, { name }] of plan.group.resources.entries()) {
     const holder = view.placements[index]?.node ?? view.placements[index]?.partlyOn;
-    if (holder === undefined || holder === active || inspectionOf(view, holder)?.stopped) continue;
-    return `${name} is on ${holder}`;
+    if (holder === undefined || holder === active) continue;
+    if (isAnyInDoubt || !inspectionOf(view, holder)?.stopped) return `${name} is on ${holder}`;
   }
   return undefined;
+}
+
+/** Whether an earlier takeover, of which the record is lost, may have replaced an active and left it running. */
+function mayBeShutOut({ spec, breadcrumb }: Plan): boolean {
+  return spec.fencing.methods.includes('replication') && breadcrumb.epoch > 0;
 }
 
 function namingTheActive({ group }: Plan): string {

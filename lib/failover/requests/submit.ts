@@ -1,5 +1,5 @@
 import { MINUTE } from '../../base/time.ts';
-import { timeInWords } from '../../base/words.ts';
+import { listed, timeInWords } from '../../base/words.ts';
 import {
   addAnswer,
   type Answer,
@@ -34,17 +34,20 @@ export function progressOf(state: GroupState, id: string): Progress | undefined 
   const answer = operator.answers.find((each) => each.id === id);
   if (answer) return report(state, answer.outcome, answer.reason);
   if (operator.scheduled?.id === id) return report(state, 'scheduled', 'The switchover is scheduled.');
-  if (operator.request?.id === id) {
-    return report(
-      state,
-      'pending',
-      operator.request.acceptedAt === undefined ? 'Waiting for a watcher.' : 'Checking the nodes.',
-    );
-  }
+  if (operator.request?.id === id) return report(state, 'pending', awaitedBy(operator.request, state));
   const isUnderWay = [breadcrumb.takeover, ...Object.values(breadcrumb.fences)].some(
     (each) => each?.request?.id === id,
   );
   return isUnderWay ? report(state, 'pending', state.reason) : undefined;
+}
+
+function awaitedBy({ acceptedAt, operation }: Request, state: GroupState): string {
+  if (acceptedAt === undefined) return 'Waiting for a watcher.';
+  if (operation.verb !== 'release') return 'Checking the nodes.';
+  const fenced = Object.values(state.breadcrumb.fences).filter(({ isTerminated }) => !isTerminated);
+  return fenced.length > 0
+    ? `Waiting for ${listed(fenced.map(({ node }) => node))} to rejoin.`
+    : `Waiting for ${servingNode(state)} to be set up to do without Understudy.`;
 }
 
 export function settledActive(state: GroupState): string | null {

@@ -226,6 +226,15 @@ describe('letting go', () => {
     expect(a.serves).toBe(true);
   });
 
+  test('a release says which node it is waiting for', async () => {
+    const { world } = await paired();
+    world.inject(faults.loseAgent('a'));
+    const ask = () => world.finish(world.operator.request({ verb: 'release' }, 'repeated'));
+    await ask();
+    await world.run(3 * SECOND);
+    expect((await ask()).reason).toContain('Waiting for a to be set up');
+  });
+
   test('a release fails if the primary cannot be told', async () => {
     const { world } = await paired();
     world.inject(faults.loseAgent('a'));
@@ -266,6 +275,23 @@ describe('a table that has lost writes', () => {
     world.inject(faults.loseHost('a'));
     await world.run(3 * MINUTE);
     expect([promotions(deeds), await synchronous(world)]).toEqual([[], undefined]);
+  });
+
+  test('does not bring back a primary that was replaced and still runs', async () => {
+    const { world, a } = await paired();
+    const backup = world.table.backup();
+    world.inject(faults.weather({ service: 'ec2', action: 'StopInstances', denied: 1 }));
+    world.inject(faults.weather({ service: 'ec2', action: 'ModifyNetworkInterfaceAttribute', denied: 1 }));
+    const heal = world.inject(faults.partition('a'));
+    await world.until(() => world.timesTold('b is active.') > 0, MINUTE);
+    await commits(world);
+    world.inject(faults.restoreTable(backup), 2 * MINUTE);
+    world.inject(faults.crash('b'));
+    await world.run(MINUTE);
+    heal();
+    await world.run(3 * MINUTE);
+    expect(world.shown.reason).toContain('a may have been replaced and lack commits');
+    expect(a.copy.waitsFor).toEqual(['b']);
   });
 
   test('or is new, outranks the orders that the primary has had', async () => {

@@ -58,4 +58,10 @@ test('a standby with a recovery target is neither promoted nor counted on', asyn
   await understudy(db.cloud.env, 'doctor', '--fresh');
   expect(await db.untilWhole()).toBe('a');
   expect(await client.newlyLost()).toEqual([]);
+
+  // Once the group is removed, nobody would promote the primary again, or give up a standby for it.
+  await db.cloud.stack.removeGroups();
+  await group.inject('a', 'quick-restart');
+  const state = "SELECT pg_is_in_recovery(), current_setting('synchronous_standby_names')";
+  await eventually(async () => expect(await sql('a', state)).toBe('f|'));
 }, 400_000);

@@ -96,6 +96,11 @@ test(
 
     await db.operate('failover', 'db', '--to', 'b', '--allow-not-ready');
     expect(await group.settle()).toBe('b');
+
+    // Once the group is removed, nobody would promote it again.
+    await db.cloud.stack.removeGroups();
+    await group.inject('b', 'quick-restart');
+    await eventually(async () => expect(await ask('b', 'ROLE')).toMatch(/^master/));
   },
   LONG,
 );

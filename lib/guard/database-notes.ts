@@ -9,7 +9,8 @@ const service = (weight: Meaning['weight'], fact: string, remedy: string) => ({
 });
 
 export const DATABASE_READERS: Record<string, Reader> = {
-  'not-found': (_, why) => service('unfit', why, 'Then run `understudy doctor --fresh`.'),
+  'not-found': (_, why) =>
+    service('unfit', why || 'the server cannot be found', 'Then run `understudy doctor --fresh`.'),
   rival: (unit) =>
     service(
       'unfit',

@@ -1,4 +1,4 @@
-import { existsSync, renameSync, symlinkSync } from 'node:fs';
+import { appendFileSync, existsSync, renameSync, symlinkSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { understudy } from '../support/end-to-end.ts';
@@ -34,7 +34,14 @@ test('odd settings stop no failover, and a missing volume costs no data', async 
   expect(failed.stdout.replaceAll(/\s+/g, ' ')).toContain('pg_wal leads nowhere; mount its volume');
   expect(existsSync(join(db.directory('a'), 'main/global/pg_control'))).toBe(true);
 
+  // As is left after a restore to a point in time.
+  appendFileSync(
+    join(db.directory('a'), 'main/postgresql.auto.conf'),
+    "recovery_target_time = '2999-01-01'\n",
+  );
   renameSync(`${volume}.unmounted`, volume);
+  await eventually(async () => expect(await sql('a', 'SHOW recovery_target_time')).toBe(''), 90_000);
+  await understudy(db.cloud.env, 'doctor', '--fresh');
   expect(await db.untilWhole()).toBe(active);
   expect(await client.newlyLost()).toEqual([]);
 }, 400_000);

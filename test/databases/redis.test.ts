@@ -1,4 +1,4 @@
-import { readdirSync, rmSync } from 'node:fs';
+import { readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { eventually } from '../support/local-cloud.ts';
@@ -101,6 +101,34 @@ test(
     await db.cloud.stack.removeGroups();
     await group.inject('b', 'quick-restart');
     await eventually(async () => expect(await ask('b', 'ROLE')).toMatch(/^master/));
+  },
+  LONG,
+);
+
+test(
+  'a replica that was passed over does not copy the old primary, and a commented-out include is put back',
+  async () => {
+    const db = await startRedis();
+    const { rig, group, machine, ask } = db;
+    await db.operate('drain', 'db', 'c');
+    const reconnect = await rig.cut(machine('a'), machine('b'));
+    await db.until({ nodes: { b: { ready: false } } });
+    await ask('a', 'SET stray write');
+    await eventually(async () => expect(await ask('c', 'GET stray')).toBe('write'));
+    const config = join(db.directory('a'), 'redis.conf');
+    writeFileSync(config, readFileSync(config, 'utf8').replace(/^include .*understudy/m, '# $&'));
+    rmSync(join(db.directory('a'), 'dump.rdb'), { force: true });
+    await group.inject('a', 'crash');
+    await db.until({ takeover: null, nodes: { a: { health: 'healthy', role: 'standby' } } });
+    await reconnect();
+    await db.operate('failover', 'db', '--to', 'b', '--allow-not-ready');
+
+    await expect(group.request({ verb: 'rejoin', node: 'a' })).rejects.toThrow('rejoin c first');
+    expect(await ask('c', 'GET stray')).toBe('write');
+    await db.operate('rejoin', 'db', 'c');
+    await db.operate('undrain', 'db', 'c');
+    expect(await db.untilWhole()).toBe('b');
+    expect(readdirSync(db.directory('c')).join(' ')).toMatch(/aside-.*\.rdb/);
   },
   LONG,
 );

@@ -49,8 +49,7 @@ redis_check_fit() {
 # A peer that is down has an alarm of its own.
 redis_check_login() {
   reach "$1"
-  [ -z "$password" ] || export REDISCLI_AUTH="$password"
-  case $(timeout 2 "$flavour-cli" -h "$peer_host" -p "$peer_port" PING 2>&1) in
+  case $(redis_ping) in
     *NOAUTH* | *WRONGPASS* | *DENIED*) note redis-login "$1" ;;
   esac
 }

@@ -75,18 +75,38 @@ redis_replicate() {
   tell CONFIG SET repl-ping-replica-period 1
 }
 
-# Whether all that the server holds is in the active's history. It leaves the server's own facts in their variables.
+# redis_is_in_line [HOST PORT]: whether all that a replica holds is in the active's history. It leaves the replica's facts
+# in their variables.
 redis_is_in_line() {
-  redis_look && [ "$role" != master ] || give_up 'the server does not answer as a replica'
+  redis_info "$@" && [ "$role" != master ] || give_up 'the server does not answer as a replica'
   own_id=$id own_offset=$offset
   reach_active
   redis_info "$peer_host" "$peer_port" && [ "$role" = master ] || give_up "$active does not answer as a primary; see understudy doctor"
   case $own_id in "$id") limit=$offset ;; "$earlier_id") limit=$((fork - 1)) ;; *) limit=-1 ;; esac
-  redis_look || give_up 'the server has ended'
+  redis_info "$@" || give_up 'the server has ended'
   [ -z "$keys$loading" ] || [ "$own_offset" -le "$limit" ]
 }
 
+# The replicas of a former primary keep calling it, and copy it afresh as soon as it has something to give.
+redis_spare_replicas() {
+  [ -s "$_stored.history" ] && read -r _ followed <"$_stored.history" && [ -z "$followed" ] || return 0
+  for peer in $(other_nodes); do
+    tries=25
+    while (redis_would_lose_writes "$peer"); do
+      [ $((tries -= 1)) -gt 0 ] || give_up "$peer would copy it, and lose writes that $active never had; rejoin $peer first"
+      sleep 0.2
+    done
+  done
+}
+
+redis_would_lose_writes() {
+  reach "$1"
+  redis_ping >/dev/null && redis_info "$peer_host" "$peer_port" && [ "$link" = down ] && [ "$source" != "$NOWHERE" ] || return 1
+  ! (redis_is_in_line "$peer_host" "$peer_port")
+}
+
 redis_point() {
+  redis_spare_replicas
   redis_start_as_replica_of "$peer_host" "$peer_port"
   # Through the input, so that no process has the password in its arguments.
   secret=$(redis_setting masterauth)

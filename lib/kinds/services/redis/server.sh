@@ -89,6 +89,12 @@ ask() (
   exec "$flavour-cli" -h "$at" -p "$on" "$@"
 )
 
+# Asks the node that was reached last, which may be cut off or frozen.
+redis_ping() (
+  [ -z "$password" ] || export REDISCLI_AUTH="$password"
+  exec timeout 2 "$flavour-cli" -h "$peer_host" -p "$peer_port" PING 2>&1
+)
+
 cli() {
   eval "own_port=\${PORT_$_port:-$_port}"
   ask "${host:-127.0.0.1}" "$own_port" "$@"
@@ -169,7 +175,7 @@ redis_quoted() {
 }
 
 redis_starts_as_replica() {
-  grep -qs '^replicaof' "${config%.conf}.understudy" && grep -qF "${config%.conf}.understudy" "$config"
+  grep -qs '^replicaof' "${config%.conf}.understudy" && grep -qxF "include \"${config%.conf}.understudy\"" "$config"
 }
 
 redis_launch() {

@@ -76,16 +76,19 @@ export function survey(plan: Plan): void {
     );
   }
   const dissent = resourceElsewhere(plan, active);
-  if (dissent && mayBeShutOut(plan)) {
-    return plan.askOperator(
-      `${active} looks active, but ${dissent}, so ${active} may have been replaced and lack commits; ${remedy}.`,
-      NAME_ACTIVE,
-    );
-  }
   if (dissent) {
     return plan.askOperator(
       `${active} looks active, but ${dissent}, so the probes may be wrong and nothing is moved; ` +
         `correct the probes or move the address, or else ${remedy}.`,
+      NAME_ACTIVE,
+    );
+  }
+  const successor = possibleSuccessor(plan, active);
+  if (successor) {
+    const failover = `understudy failover ${plan.group.name} --to`;
+    return plan.askOperator(
+      `${active} looks active, but ${successor} does not follow it, and may have replaced it and hold later commits. ` +
+        `If so, start ${successor} and run \`${failover} ${successor} --allow-not-ready\`; if not, run \`${failover} ${active}\`.`,
       NAME_ACTIVE,
     );
   }
@@ -101,25 +104,29 @@ function haveProbesShownBothRoles({ spec, breadcrumb: { proven } }: Plan): boole
   return proven.active === probeSettings(spec) && proven.standby === proven.active;
 }
 
-/**
- * An address on another node, as a clause. Where a replaced active does not run on, it counts only if that node is
- * running and the probes have not proved themselves.
- */
+/** An address on another node that is running, as a clause. Probes that have proved themselves outweigh it. */
 function resourceElsewhere(plan: Plan, active: string): string | undefined {
   const { spec, view } = plan;
-  const isAnyInDoubt = mayBeShutOut(plan);
-  if (!hasRoles(spec) || (haveProbesShownBothRoles(plan) && !isAnyInDoubt)) return undefined;
+  if (!hasRoles(spec) || haveProbesShownBothRoles(plan)) return undefined;
   for (const [index, { name }] of plan.group.resources.entries()) {
     const holder = view.placements[index]?.node ?? view.placements[index]?.partlyOn;
-    if (holder === undefined || holder === active) continue;
-    if (isAnyInDoubt || !inspectionOf(view, holder)?.stopped) return `${name} is on ${holder}`;
+    if (holder === undefined || holder === active || inspectionOf(view, holder)?.stopped) continue;
+    return `${name} is on ${holder}`;
   }
   return undefined;
 }
 
-/** Whether an earlier takeover, of which the record is lost, may have replaced an active and left it running. */
-function mayBeShutOut({ spec, breadcrumb }: Plan): boolean {
-  return spec.fencing.methods.includes('replication') && breadcrumb.epoch > 0;
+/**
+ * The `replication` method replaces an active and leaves it running, so its probes do not show that it is the last one.
+ * An address does, and so do standbys that all follow it.
+ */
+function possibleSuccessor(plan: Plan, active: string): string | undefined {
+  const { spec, view, breadcrumb } = plan;
+  const holder = resourceHolder(plan);
+  if (!spec.fencing.methods.includes('replication') || holder === active) return undefined;
+  // With no sign of an earlier takeover, only the address casts doubt.
+  const suspects = [...(holder ? [holder] : []), ...(breadcrumb.epoch > 0 ? nodeNames(view) : [])];
+  return suspects.find((node) => node !== active && !verdictOf(view, node).ready);
 }
 
 function namingTheActive({ group }: Plan): string {

@@ -85,6 +85,8 @@ function wantedOrder(plan: Plan, active: string): Order {
   const present =
     standing && isCurrent(view, standing.standby.node, standing.standby) ? standing.standby.node : undefined;
   const rank = (node: string) => [
+    // One that must be mended before it can be promoted still keeps a second copy of every commit.
+    Number(!unfitness(inspectionOf(view, node)?.notes)),
     Number(node !== failed),
     Number(group.hosts[node]?.zone !== group.hosts[active]?.zone),
     spec.nodes[node]?.priority ?? 0,
@@ -106,7 +108,7 @@ function objection({ view, spec, breadcrumb }: Plan, node: string): string | und
   if (isFailure(health)) return 'it has failed';
   const { notes } = inspectionOf(view, breadcrumb.served ?? '') ?? {};
   if (hasTwin(node, notes)) return 'a second server copies under its name';
-  if (isBarred(view, node) || unfitness(inspectionOf(view, node)?.notes)) return 'it may not be promoted';
+  if (isBarred(view, node)) return 'it may not be promoted';
   const isAway =
     breadcrumb.fences[node] !== undefined || role === 'active' || !isFollower(copyOf(view, node));
   return isAway || adriftMs(view, node) >= 2 * leisurelyMs(spec)

@@ -120,6 +120,17 @@ describe('the choice of standby', () => {
     expect(promotions(deeds)).toHaveLength(1);
   });
 
+  test.each([
+    [THREE_NODES, 'c'],
+    [{}, 'b'],
+  ])('leaves one that must be mended only for another (%#)', async (options, chosen) => {
+    const { world, b } = await paired(options);
+    b.service.notes = ['mount srv.mount'];
+    await world.run(6 * MINUTE);
+    expect((await world.status()).nodes.b.obstacle).toContain('not mounted');
+    expect(await synchronous(world)).toBe(chosen);
+  });
+
   test('leaves a drained node out', async () => {
     const { world } = await paired(THREE_NODES);
     await world.ask({ verb: 'drain', node: 'b' });
@@ -277,22 +288,37 @@ describe('a table that has lost writes', () => {
     expect([promotions(deeds), await synchronous(world)]).toEqual([[], undefined]);
   });
 
-  test('does not bring back a primary that was replaced and still runs', async () => {
-    const { world, a } = await paired();
-    const backup = world.table.backup();
-    world.inject(faults.weather({ service: 'ec2', action: 'StopInstances', denied: 1 }));
-    world.inject(faults.weather({ service: 'ec2', action: 'ModifyNetworkInterfaceAttribute', denied: 1 }));
-    const heal = world.inject(faults.partition('a'));
-    await world.until(() => world.timesTold('b is active.') > 0, MINUTE);
-    await commits(world);
-    world.inject(faults.restoreTable(backup), 2 * MINUTE);
-    world.inject(faults.crash('b'));
-    await world.run(MINUTE);
-    heal();
-    await world.run(3 * MINUTE);
-    expect(world.shown.reason).toContain('a may have been replaced and lack commits');
-    expect(a.copy.waitsFor).toEqual(['b']);
+  test.each([{}, { addresses: [] }])('needs no operator while the standby follows (%j)', async (options) => {
+    const { world } = await paired(options);
+    world.inject(faults.restoreTable(world.table.backup()), 2 * MINUTE);
+    await world.run(4 * MINUTE);
+    expect([world.timesTold('The table was restored'), await synchronous(world)]).toEqual([1, 'b']);
   });
+
+  test.each([{}, { addresses: [] }])(
+    'does not bring back a primary that was replaced and still runs (%j)',
+    async (options) => {
+      const { world, a } = await paired(options);
+      const backup = world.table.backup();
+      world.inject(faults.weather({ service: 'ec2', action: 'StopInstances', denied: 1 }));
+      world.inject(faults.weather({ service: 'ec2', action: 'ModifyNetworkInterfaceAttribute', denied: 1 }));
+      const heal = world.inject(faults.partition('a'));
+      await world.until(() => world.timesTold('b is active.') > 0, MINUTE);
+      await commits(world);
+      world.inject(faults.restoreTable(backup), 2 * MINUTE);
+      const startAgain = world.inject(faults.crash('b'));
+      await world.run(MINUTE);
+      heal();
+      await world.run(3 * MINUTE);
+      expect(world.shown.reason).toContain('may have replaced it and hold later commits');
+      expect(a.copy.waitsFor).toEqual(['b']);
+      startAgain();
+      await world.run(A_WHILE);
+      expect(await world.ask({ verb: 'failover', to: 'b', allowNotReady: true })).toMatchObject(
+        answer('done'),
+      );
+    },
+  );
 
   test('or is new, outranks the orders that the primary has had', async () => {
     const { world } = prepare({ service: POSTGRES, alreadyActive: ['a'] });

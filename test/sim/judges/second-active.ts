@@ -3,7 +3,7 @@ import { servingNode } from '../../../lib/failover/state/roles.ts';
 import { custodyOf } from '../../../lib/failover/state/state.ts';
 import type { StoredState } from '../../../lib/store/state-format.ts';
 import type { SimNode } from '../world/node.ts';
-import type { Replica } from '../world/replica.ts';
+import { Replica } from '../world/replica.ts';
 import type { World } from '../world/world.ts';
 import { IN_SIGHT_MS } from './data.ts';
 
@@ -107,7 +107,7 @@ export class SecondActiveJudge {
       if (
         name !== takeover.candidate.node &&
         !copy.isShutOut &&
-        !(copy as Replica).waitsFor.includes(takeover.candidate.node) &&
+        !(copy instanceof Replica && copy.waitsFor.includes(takeover.candidate.node)) &&
         time.now() > since + IN_SIGHT_MS
       )
         checker.fail(

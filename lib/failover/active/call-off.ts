@@ -4,7 +4,7 @@ import { isAnswering } from '../../health/detector.ts';
 import { isCold } from '../../health/settings.ts';
 import { dropFenceOfActive, mayBeCalledOff } from '../fence/open.ts';
 import { recordCalledOff } from '../state/late-calls.ts';
-import { hasRecovered } from '../state/outage.ts';
+import { forgetSpotNotice, hasRecovered } from '../state/outage.ts';
 import type { Plan } from '../state/plan.ts';
 import { areProbesProven } from '../state/roles.ts';
 import { verdictOf, works } from '../state/view.ts';
@@ -66,6 +66,7 @@ export function callOffNeedlessRestart(plan: Plan): void {
   const { node } = takeover.candidate;
   if (!works(view, node) || now < takeover.stepAt + PROMPT_RESTART_MS) return;
   delete breadcrumb.takeover;
+  forgetSpotNotice(plan, node);
   recordCalledOff(plan, 'restart', allowanceMs(plan, 'start'));
   plan.record('abandoned', `${node} works again by itself, so its restart is called off.`, { node });
 }

@@ -67,7 +67,7 @@ export function trackOutage(plan: Plan): void {
 }
 
 /** EC2 gives a Spot notice for an owner's stop too. If the notice still holds, the next look finds it again. */
-function forgetSpotNotice({ state }: Plan, node: string): void {
+export function forgetSpotNotice({ state }: Plan, node: string): void {
   delete state.inspections[node]?.interruption?.notice;
 }
 

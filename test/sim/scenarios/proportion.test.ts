@@ -305,6 +305,24 @@ describe('an instance that its owner stops', () => {
     expect(world.active).toBe('a');
   });
 
+  test('nor is it after a restart in place has been given up meanwhile', async () => {
+    const { world } = await start({
+      hazards: { ...hazards, osShutdown: [25 * SECOND, 25 * SECOND] },
+      service: { scripts: ['kill', 'restart'], remembersRole: true },
+      config: { timeouts: { start: '8s' } },
+      nodes: { a: { spot: 'persistent' }, b: {} },
+    });
+    const mends = [faults.sicken('b'), faults.loseAgent('a')].map((fault) => world.inject(fault));
+    await world.run(5 * SECOND);
+    world.inject(faults.stopByHand('a'));
+    await world.until(() => world.node('a').instance.state === 'stopped');
+    world.cloud.ec2.fleet.start(world.node('a').instance);
+    await world.until(() => world.timesTold('its restart is called off') > 0, MINUTE);
+    for (const mend of mends) mend();
+    await world.run(MINUTE);
+    expect(world.active).toBe('a');
+  });
+
   test.each([0, 10, 60])(
     'with its standby %i s later stays stopped, and both come back in the morning',
     async (seconds) => {

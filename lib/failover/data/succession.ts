@@ -237,7 +237,7 @@ function isLeftToFollow(
 
 /**
  * A standby that has fallen back lacks what the others kept, and may hold what an active wrote after it came back
- * empty.
+ * empty. Once the active has restarted, its standbys may be alone in having what a successor from another history lacks.
  */
 function mayHaveParted(
   { view, breadcrumb: { served = '' } }: Plan,
@@ -246,6 +246,7 @@ function mayHaveParted(
 ): boolean {
   const { restarted = {} } = dataOf(view);
   if (node === served) return false;
+  if (restarted[served] && !isComparable(view, successor) && isComparable(view, node)) return true;
   if (restarted[successor] === 'fell-back') return restarted[node] !== 'fell-back';
   return restarted[node] === 'fell-back' && successor !== served && restarted[served] !== undefined;
 }

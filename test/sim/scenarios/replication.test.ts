@@ -352,3 +352,21 @@ test('Redis that comes back empty is not promoted beside a replica with data', a
   await converges(world);
   expect(promotions(deeds)).toEqual(['promote c']);
 });
+
+test("an emptied Redis primary's replica keeps its data when a copy from another history is made active", async () => {
+  const { world } = await start({
+    nodes: { a: {}, b: {}, c: { priority: 0 } },
+    service: { kind: 'redis', restartsEmpty: true },
+  });
+  // This leaves c with the lower position, which shows nothing once b has a history of its own.
+  const reconnect = world.inject(faults.cutFromPeers('c'));
+  await world.run(A_WHILE);
+  world.inject(faults.activateByHand('b'));
+  await world.run(A_WHILE);
+  world.inject(faults.restart('a', 100));
+  await world.run(A_WHILE);
+  reconnect();
+  expect(await world.ask({ verb: 'failover', to: 'b', allowNotReady: true })).toMatchObject(answer('done'));
+  await world.run(A_WHILE);
+  expect((await world.status()).needs).toContainEqual({ code: 'rejoin', node: 'c' });
+});

@@ -121,15 +121,14 @@ redis_point() {
   remember history "$id $peer_host $peer_port"
 }
 
-# What was only ever copied from an active may be replaced if the ids no longer show where it came from, but not if they
-# show that it is ahead.
+# What was only ever copied from an active is set aside and replaced if the ids no longer show where it came from. It stays
+# if they show that it is ahead, or if there is no room.
 redis_follow() {
   redis_find
   redis_look && redis_check_fit
   [ -s "$_stored.history" ] && read -r _ followed <"$_stored.history" || followed=''
   if ! redis_is_in_line; then
-    [ -n "$followed" ] && [ "$limit" = -1 ] || { note parted && give_up "it holds writes that $active never had"; }
-    redis_set_aside
+    [ -n "$followed" ] && [ "$limit" = -1 ] && redis_set_aside || { note parted && give_up "it holds writes that $active never had"; }
   fi
   redis_point
 }
@@ -143,7 +142,7 @@ redis_rejoin() {
 
 redis_set_aside() {
   directory=$(cli CONFIG GET dir | tail -n 1) dump=$(cli CONFIG GET dbfilename | tail -n 1)
-  has_room "$directory" $((memory / 1024)) || { note no-room && return; }
+  has_room "$directory" $((memory / 1024)) || { note no-room && return 1; }
   explain 'its old data is still being set aside'
   # A replica that may serve nothing stale refuses to save, too.
   stale=$(cli CONFIG GET replica-serve-stale-data | tail -n 1)

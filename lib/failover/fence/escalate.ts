@@ -56,8 +56,11 @@ export function escalate(plan: Plan, fence: Fence): void {
     fenceInstance(plan, fence);
   // A stop by the instance's owner does not commit the fence, since the owner may start it again.
   const isBegun = isCommitted(plan, fence) && !(isStoppedByOthers(fence) && !fence.undo?.isolation);
-  const needsCandidate = isForced && !isProven(spec, fence) && !isBegun;
-  const unheard = needsCandidate ? unheardCandidate(plan) : undefined;
+  // One that is only shut out still runs, and may be needed again if its successor is lost.
+  const isSpared =
+    fence.proof === 'shut-out' ? !hasTouchedInstance(fence) : !isProven(spec, fence) && !isBegun;
+  const needsCandidate = isForced && isSpared;
+  const unheard = needsCandidate ? unheardCandidate(plan, fence) : undefined;
   if (unheard !== undefined)
     plan.say(`${node} is fenced no further until ${unheard} has shown that it can be promoted.`);
   else if (isForced) force(plan, fence);
@@ -117,10 +120,11 @@ function force(plan: Plan, fence: Fence): void {
 }
 
 /** The candidate, unless it has just answered in the way that its promotion will have to reach it. */
-function unheardCandidate(plan: Plan): string | undefined {
+function unheardCandidate(plan: Plan, { proof }: Fence): string | undefined {
   const { spec, view, now } = plan;
   const { takeover } = plan.breadcrumb;
-  if (takeover?.step !== 'fencing') return undefined;
+  const isAwaited = takeover?.step === 'fencing' || (takeover?.step === 'placing' && proof === 'shut-out');
+  if (!isAwaited) return undefined;
   const { candidate, startedAt } = takeover;
   const { health } = verdictOf(view, candidate.node);
   if (spec.traits.control !== 'guard') return health === 'healthy' ? undefined : candidate.node;

@@ -215,6 +215,17 @@ test('before any other standby is promoted, the primary is powered off', async (
   expect(deeds.filter((deed) => /^(stop|promote)/.test(deed))).toEqual(['stop a', 'promote c']);
 });
 
+test('a primary that is shut out is not powered off late in a takeover while its successor does not answer', async () => {
+  const { world, a } = await paired();
+  world.inject(faults.weather({ service: 'ec2', refused: 1 }), 40 * SECOND);
+  world.inject(faults.weather({ service: 'ec2', action: 'AssociateAddress', denied: 1 }));
+  world.inject(faults.partition('a'));
+  await world.until(() => world.shown.takeover?.step === 'placing');
+  world.inject(faults.loseAgent('b'));
+  await world.run(MINUTE);
+  expect(a.powered).toBe(true);
+});
+
 test('a primary that comes back while no standby can be promoted keeps its role', async () => {
   const { world, deeds } = await paired();
   world.inject(faults.loseAgent('b'));

@@ -118,14 +118,15 @@ function resourceElsewhere(plan: Plan, active: string): string | undefined {
 
 /**
  * The `replication` method replaces an active and leaves it running, so its probes do not show that it is the last one.
- * An address does, and so do standbys that all follow it.
+ * The addresses do, and so do standbys that all follow it.
  */
 function possibleSuccessor(plan: Plan, active: string): string | undefined {
   const { spec, view, breadcrumb } = plan;
-  const holder = resourceHolder(plan);
-  if (!spec.fencing.methods.includes('replication') || holder === active) return undefined;
-  // With no sign of an earlier takeover, only the address casts doubt.
-  const suspects = [...(holder ? [holder] : []), ...(breadcrumb.epoch > 0 ? nodeNames(view) : [])];
+  const holders = view.placements.flatMap((seen) => seen?.node ?? seen?.partlyOn ?? []);
+  const hasAll = holders.length > 0 && view.placements.every((seen) => seen?.node === active);
+  if (!spec.fencing.methods.includes('replication') || hasAll) return undefined;
+  // With no sign of an earlier takeover, only an address casts doubt.
+  const suspects = [...holders, ...(breadcrumb.epoch > 0 ? nodeNames(view) : [])];
   return suspects.find((node) => node !== active && !verdictOf(view, node).ready);
 }
 

@@ -246,7 +246,8 @@ function mayHaveParted(
 ): boolean {
   const { restarted = {} } = dataOf(view);
   if (node === served) return false;
-  if (restarted[served] && !isComparable(view, successor) && isComparable(view, node)) return true;
+  const isOfOtherHistory = ['diverged', 'superseded'].includes(copyOf(view, successor).is);
+  if (restarted[served] && isOfOtherHistory && isComparable(view, node)) return true;
   if (restarted[successor] === 'fell-back') return restarted[node] !== 'fell-back';
   return restarted[node] === 'fell-back' && successor !== served && restarted[served] !== undefined;
 }

@@ -132,3 +132,26 @@ test(
   },
   LONG,
 );
+
+test(
+  'nor does one that is still connected to it, and the old primary sets its data aside only once',
+  async () => {
+    const db = await startRedis();
+    const { rig, group, machine, ask } = db;
+    const copiesAside = () => readdirSync(db.directory('a')).filter((name) => name.startsWith('aside-'));
+    await db.operate('drain', 'db', 'c');
+    const reconnect = await rig.cut(machine('a'), machine('b'));
+    await db.until({ nodes: { b: { ready: false } } });
+    await ask('a', 'SET stray write');
+    await db.operate('failover', 'db', '--to', 'b', '--allow-not-ready');
+    await reconnect();
+
+    await expect(group.request({ verb: 'rejoin', node: 'a' })).rejects.toThrow('rejoin c first');
+    expect([await ask('c', 'GET stray'), copiesAside()]).toEqual(['write', []]);
+    await db.operate('rejoin', 'db', 'c');
+    await db.operate('undrain', 'db', 'c');
+    expect(await db.untilWhole()).toBe('b');
+    expect(copiesAside()).toHaveLength(1);
+  },
+  LONG,
+);

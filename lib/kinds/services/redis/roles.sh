@@ -101,7 +101,9 @@ redis_spare_replicas() {
 
 redis_would_lose_writes() {
   reach "$1"
-  redis_ping >/dev/null && redis_info "$peer_host" "$peer_port" && [ "$link" = down ] && [ "$source" != "$NOWHERE" ] || return 1
+  redis_ping >/dev/null && redis_info "$peer_host" "$peer_port" && [ -n "$link" ] && [ "$source" != "$NOWHERE" ] || return 1
+  # One that is being sent a copy has found a server that has something to give.
+  [ -z "$syncing" ] || return 1
   ! (redis_is_in_line "$peer_host" "$peer_port")
 }
 
@@ -141,6 +143,8 @@ redis_rejoin() {
 }
 
 redis_set_aside() {
+  # Otherwise each try that has to wait for a replica would leave another copy.
+  redis_spare_replicas
   directory=$(cli CONFIG GET dir | tail -n 1) dump=$(cli CONFIG GET dbfilename | tail -n 1)
   has_room "$directory" $((memory / 1024)) || { note no-room && return 1; }
   explain 'its old data is still being set aside'

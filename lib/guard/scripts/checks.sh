@@ -52,8 +52,10 @@ ExecStart=-/bin/sh \"$checks/responder.sh\" %i" &&
 install_responder() {
   [ "$watchers" != none ] || return 0
   socket=understudy-responder.socket
+  restart="systemctl enable $socket && systemctl daemon-reload && systemctl restart $socket"
+  # Several watchers inspect a new node at once, and one's restart may spoil another's.
   write_responder 2>/dev/null &&
     attempt responder "$timeout" "[ -z '$changed' ] && systemctl is-enabled $socket && systemctl is-active $socket ||
-      { systemctl enable $socket && systemctl daemon-reload && systemctl restart $socket; }" ||
+      { $restart; } || { sleep 1 && $restart; }" ||
     echo no-responder >>"$notes"
 }

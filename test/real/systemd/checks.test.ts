@@ -83,8 +83,11 @@ test('the responder answers fixed checks to the watchers, quietly, and again aft
   expect([await web.ask(), await db.ask('role')]).toEqual(['no', 'yes']);
 
   await container.sh('systemctl disable --now understudy-responder.socket');
-  await web.send('inspect', WATCHERS);
-  expect(await web.ask()).toBe('no');
+  // Its first start fails, as when another watcher's inspection is restarting it too.
+  await container.sh(`mkdir /etc/systemd/system/understudy-responder.socket.d && touch /run/once
+    printf '[Socket]\\nExecStartPre=/bin/sh -c "! rm /run/once"\\n' >/etc/systemd/system/understudy-responder.socket.d/once.conf`);
+  expect(await web.send('inspect', WATCHERS)).not.toHaveProperty('notes');
+  expect([await web.ask(), await container.sh('ls /run/once 2>/dev/null || :')]).toEqual(['no', '']);
 
   await container.sh('systemctl stop understudy-responder.socket');
   await container.sh(`systemd-run socat TCP-LISTEN:${RESPONDER_PORT},reuseaddr,fork STDOUT

@@ -213,7 +213,7 @@ export const MUTANTS: Record<string, Mutant> = {
   ]),
   'roll-call': mutant('Nothing irreversible is done until the candidate has answered', [
     'lib/failover/fence/escalate.ts',
-    'needsCandidate ? unheardCandidate(plan) : undefined',
+    'needsCandidate ? unheardCandidate(plan, fence) : undefined',
     'undefined',
   ]),
   'hang-up': mutant('An invocation leaves no connection open', [

@@ -18,6 +18,14 @@ export interface InstanceFacts {
   startedAt?: number;
 }
 
+/** A read that says `running` may be from before a stop, so the start time decides if the earlier one is known. */
+export function hasStartedSince(
+  { state, startedAt = -Infinity }: InstanceFacts,
+  lastStart?: number,
+): boolean {
+  return lastStart === undefined ? state === 'running' : startedAt > lastStart;
+}
+
 export const STOP_HAZARDS = {
   autoScaling: 'its Auto Scaling group would terminate it',
   oneTimeSpot: 'it is a one-time Spot Instance',

@@ -1,4 +1,4 @@
-import type { InstanceFacts, Notice, Placement } from '../base/cloud.ts';
+import { hasStartedSince, type InstanceFacts, type Notice, type Placement } from '../base/cloud.ts';
 import { CloudError } from '../base/errors.ts';
 import { SECOND, sleep } from '../base/time.ts';
 import type { Effect, EffectOf, Findings } from '../failover/state/effects.ts';
@@ -75,7 +75,7 @@ async function dispatch(job: Job, effect: Effect): Promise<Findings> {
     case 'await-stop':
       return awaitFacts(job, effect, 'stopped', ({ state }) => state === 'stopped');
     case 'await-start':
-      return awaitFacts(job, effect, 'running', ({ state }) => state === 'running');
+      return awaitFacts(job, effect, 'started', (facts) => hasStartedSince(facts, effect.lastStart));
     case 'await-termination':
       return awaitFacts(job, effect, 'terminated', () => false);
     case 'verify':

@@ -426,15 +426,18 @@ test("an instance is started again if Understudy's late stop has undone its owne
   await world.until(() => world.node('a').well, 7 * MINUTE);
 });
 
-test('a standby that is caught up is promoted, although its rejoin waits for the active that has failed', async () => {
-  const world = await World.start({
-    service: { scripts: ['kill', 'rejoin'] },
-    config: { ready: probeOf('/ready') },
-  });
-  await world.run(10 * SECOND);
-  await world.ask({ verb: 'fence', node: 'b' });
-  world.inject(crash('a'));
-  await world.run(10 * SECOND);
-  void world.operator.request({ verb: 'rejoin', node: 'b' });
-  await world.until(() => world.active === 'b', MINUTE);
-});
+test.each([{}, { rejoin: 'manual' }])(
+  'a standby that is caught up is promoted, although its rejoin waits for the active that has failed: %j',
+  async (config) => {
+    const world = await World.start({
+      service: { scripts: ['kill', 'rejoin'] },
+      config: { ready: probeOf('/ready'), ...config },
+    });
+    await world.run(10 * SECOND);
+    await world.ask({ verb: 'fence', node: 'b' });
+    world.inject(crash('a'));
+    await world.run(10 * SECOND);
+    void world.operator.request({ verb: 'rejoin', node: 'b' });
+    await world.until(() => world.active === 'b', MINUTE);
+  },
+);

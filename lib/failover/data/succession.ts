@@ -112,8 +112,9 @@ function isShownCaughtUp(plan: Plan, { candidate: { node }, cause }: Takeover): 
   if (!isFollower(copy) || lag || mayHaveCopiedRogue(plan)) return false;
   const { served = '' } = breadcrumb;
   const fence = breadcrumb.fences[served];
-  // A database's replica still passes `ready` for seconds after its primary has been cut off, and that may be writing.
-  if (managesReplication(spec) && fence?.cause === 'silent') return false;
+  // A standby still passes `ready` for a while after the active has been cut off, and that may be writing. Its position
+  // will tell when it comes back.
+  if (spec.position && fence?.cause === 'silent') return false;
   // A standby that has restarted may have said that it was ready when it had nobody to copy from.
   const isYesSound = !dataOf(view).restarted?.[node];
   // A switchover has checked again since the old active stepped down.

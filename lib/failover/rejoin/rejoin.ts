@@ -82,12 +82,7 @@ function mayHoldUpComparison({ view, breadcrumb: { takeover } }: Plan, fence: Fe
  */
 function isStillWanted(plan: Plan, fence: Fence): boolean {
   const { spec } = plan;
-  // A second active must be gone if another node acts, or is about to.
-  const acting = nodeNames(plan.view).filter((node) => verdictOf(plan.view, node).seenActive);
-  const isBelieved = areProbesProven(plan, 'standby') && !electsItself(spec);
-  const isOneOfTwo = isBelieved && acting.length > 1 && acting.includes(fence.node);
-  const hasRival = plan.breadcrumb.takeover !== undefined || acting.some((node) => node !== fence.node);
-  if ((isOneOfTwo || (hasRival && fence.cause === 'rogue')) && !isProven(spec, fence)) return true;
+  if (hasRival(plan, fence) && !isProven(spec, fence)) return true;
   if (fence.cause === 'relocation' && fence.phase !== 'rejoining' && fence.proof !== 'inactive') return true;
   if (servingNode(plan.state) === undefined && fence.rejoin !== 'held') return false;
   if (!isProven(spec, fence)) return true;
@@ -96,6 +91,14 @@ function isStillWanted(plan: Plan, fence: Fence): boolean {
   const isHardEnough = !hasHardMethod(spec) || fence.proof === 'inactive' || fence.proof === strongest;
   const isComplete = isHardEnough && !awaitsCommand(spec, fence);
   return !isComplete && fence.phase !== 'rejoining' && plan.now < fence.at + MINUTE;
+}
+
+/** Whether the fenced node is a second active beside one that acts, or is about to. */
+function hasRival(plan: Plan, { node, cause }: Fence): boolean {
+  const acts = (one: string) => verdictOf(plan.view, one).seenActive;
+  const doesAnotherAct = nodeNames(plan.view).some((other) => other !== node && acts(other));
+  if (cause === 'rogue') return doesAnotherAct || plan.breadcrumb.takeover !== undefined;
+  return doesAnotherAct && acts(node) && areProbesProven(plan, 'standby') && !electsItself(plan.spec);
 }
 
 function askForNewInstance(plan: Plan, fence: Fence): void {

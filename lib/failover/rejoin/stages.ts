@@ -2,7 +2,7 @@
  * The stages by which a fenced node becomes a standby again. The stage is not stored but read from the fence each
  * time, since a call that lands late can send a rejoin back to an earlier one.
  */
-import type { InstanceFacts } from '../../base/cloud.ts';
+import { hasStartedSince, type InstanceFacts } from '../../base/cloud.ts';
 import { MINUTE } from '../../base/time.ts';
 import { heldUnit, isBlank, rejoinNews } from '../../guard/notes.ts';
 import { isAnswering } from '../../health/detector.ts';
@@ -107,13 +107,12 @@ function awaitOwner(plan: Plan, fence: Fence): void {
   if (health === 'silent') plan.need({ code: 'start-instance', node: fence.node });
   const mayRun = !['silent', 'pending', 'suspect', 'unknown'].includes(health);
   // A machine that is still shutting down answers too, and a late stop may undo a start unseen. So EC2 is asked.
-  if (mayRun || isInDoubt(plan, fence)) plan.start({ kind: 'await-start', ...targetOf(fence) });
+  if (mayRun || isInDoubt(plan, fence))
+    plan.start({ kind: 'await-start', ...targetOf(fence), lastStart: fence.undo?.before.startedAt });
 }
 
-export function absorbOwnersStart(fence: Fence, { state, startedAt = -Infinity }: InstanceFacts): void {
-  const earlier = fence.undo?.before.startedAt;
-  // A read that says `running` may be from before the stop. An older fence has no start time to go by.
-  if (earlier === undefined ? state === 'running' : startedAt > earlier) noteStarted(fence);
+export function absorbOwnersStart(fence: Fence, facts: InstanceFacts): void {
+  if (hasStartedSince(facts, fence.undo?.before.startedAt)) noteStarted(fence);
 }
 
 export function absorbStart(fence: Fence, { problem }: Result): void {

@@ -87,9 +87,11 @@ export type Effect =
       NodeRef)
   | ({ kind: 'recheck'; epoch: number } & NodeRef)
   | ({
-      kind: 'describe' | 'await-stop' | 'await-start' | 'await-termination' | 'verify';
+      kind: 'describe' | 'await-stop' | 'await-termination' | 'verify';
       fenceId: string;
     } & NodeRef)
+  /** `lastStart` is the instance's start time from before it was stopped. */
+  | ({ kind: 'await-start'; fenceId: string; lastStart?: number } & NodeRef)
   | (InstanceChange & { callId: string } & NodeRef)
   /** `previous` is the id of the last message, whose replies are to be counted. */
   | { kind: 'follow'; node: string; ip: string; epoch: number; lead: number; previous?: string }

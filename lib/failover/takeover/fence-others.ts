@@ -7,6 +7,7 @@ import { reviewShutOut } from '../fence/replication.ts';
 import { endRejoin } from '../rejoin/rejoin.ts';
 import { type Fence, hasHardMethod, hasProof, isDemotionOver, isProven } from '../state/fence.ts';
 import { mayLand } from '../state/late-calls.ts';
+import { lacksSecondOpinion } from '../state/outage.ts';
 import type { Plan } from '../state/plan.ts';
 import { isAwake, sleepOf } from '../state/sleep.ts';
 import { enterStep, type Takeover } from '../state/takeover.ts';
@@ -104,11 +105,12 @@ function unfitnessAfterBoot(plan: Plan, { candidate: { node }, startedAt }: Take
 }
 
 /** A planned move spares an active that works, but not one that has failed since. */
-function hardenIfFailed({ view }: Plan, { cause }: Takeover, node: string, fence: Fence): void {
-  const { health, accusers, ssm } = verdictOf(view, node);
+function hardenIfFailed({ spec, view }: Plan, { cause }: Takeover, node: string, fence: Fence): void {
+  const verdict = verdictOf(view, node);
+  const { health } = verdict;
   if (fence.cause !== 'gentle' || !isFailure(health)) return;
   // While it steps down, a service may well fail its probes, but its host may not fall silent.
-  if (health === 'silent' ? accusers >= 2 || ssm === 'mute' : cause !== 'switchover') fence.cause = health;
+  if (health === 'silent' ? !lacksSecondOpinion(spec, verdict) : cause !== 'switchover') fence.cause = health;
 }
 
 /** A planned move is called off, rather than forced, when it cannot reach an active that works. */

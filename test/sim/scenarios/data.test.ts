@@ -835,6 +835,24 @@ describe('the rejoin command', () => {
     ]);
   });
 
+  test.each([
+    [{ ready }, '4s'],
+    [{ ready, position }, '0s'],
+  ])(
+    'is not run on one that wrote on while cut off, though it is stopped early: %j',
+    async (probes, stop) => {
+      const { world } = await start({
+        service: { scripts: ['rejoin'] },
+        config: { ...probes, waitBefore: { stop } },
+      });
+      const heal = world.inject(faults.partition('a'));
+      await settlesOn(world, 'b');
+      heal();
+      await world.run(MINUTE);
+      expect(await needs(world)).toEqual([{ code: 'rejoin', node: 'a' }]);
+    },
+  );
+
   test('is not run on an old active that someone has promoted again just before its successor', async () => {
     const { world, deeds } = await start({
       addresses: [],

@@ -2,12 +2,14 @@ import { describe, expect, test } from 'vitest';
 import { MINUTE, SECOND } from '../../../lib/base/time.ts';
 import * as faults from '../faults.ts';
 import { probeOf } from '../world/setup.ts';
+import { callsIn } from './sets-support.ts';
 import {
   A_WHILE,
   acting,
   answer,
   converges,
   holder,
+  holdUp,
   prepare,
   settlesOn,
   start,
@@ -250,6 +252,20 @@ describe('an instance that its owner stops', () => {
       [{ code: 'start-instance', node: 'a' }],
     ]);
     await converges(world);
+  });
+
+  test('is not taken to have been started on a read from before its stop', async () => {
+    const { world } = await start({ hazards: { ...hazards, osShutdown: [SECOND, SECOND] } });
+    const land = holdUp(world, 'StopInstances');
+    world.inject(faults.stopByHand('a'));
+    await settlesOn(world, 'b');
+    world.inject(faults.hazards({ staleReadChance: 1, staleReadAge: [3 * MINUTE, 3 * MINUTE] }), 2 * MINUTE);
+    const calls = callsIn(world);
+    await world.run(2 * MINUTE);
+    expect(calls.filter(({ action }) => action === 'DescribeInstances').length).toBeLessThan(200);
+    land();
+    await world.run(8 * MINUTE);
+    expect(world.node('a').instance.state).toBe('stopped');
   });
 
   test('is forced once timeouts.shutdown has passed, and is still not started', async () => {

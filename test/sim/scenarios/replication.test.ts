@@ -420,10 +420,8 @@ test('what a PostgreSQL primary wrote while it was cut off is kept, however soon
     config: { waitBefore: { stop: '0s' } },
   });
   const heal = world.inject(faults.partition('a'));
-  const reconnect = world.inject(faults.cutFromPeers('a'));
   await world.until(() => world.active === 'b');
   heal();
-  reconnect();
   await world.run(MINUTE);
   expect((await world.status()).needs).toContainEqual({ code: 'rejoin', node: 'a' });
 });

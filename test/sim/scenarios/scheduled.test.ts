@@ -331,3 +331,10 @@ test('a lone watcher that has slept on the word of SSM notices that the hidden a
   world.inject(faults.loseHost('a'));
   await world.until(() => world.active === 'b', 2 * NEXT_LOOK);
 });
+
+test('two watchers that SSM has told of a hidden active are not woken by it at each look', async () => {
+  const { world } = await asleep();
+  world.inject(faults.hide('a', 'east'));
+  await world.run(2 * NEXT_LOOK);
+  expect(await runningShare(world, 10 * MINUTE)).toBeLessThan(0.1);
+});

@@ -182,3 +182,14 @@ test('a host is not stopped under a neighbour that a lone watcher cannot see, wh
   await world.run(MINUTE);
   expect([world.active, hardFences(calls)]).toEqual(['a', []]);
 });
+
+test("a third group leaves the host off while one neighbour's late stop could strike another's active", async () => {
+  const { world, tenants, a } = await start([{ mode: 'manual' }, {}]);
+  const land = holdUp(world, 'StopInstances');
+  world.inject(faults.loseHost('a'));
+  await world.until(() => world.active === 'b' && isOn(tenants[1], 'b'), 2 * MINUTE);
+  await world.run(4 * MINUTE);
+  expect(a.powered).toBe(false);
+  land();
+  await world.until(() => a.well, 3 * MINUTE);
+});

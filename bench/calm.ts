@@ -2,6 +2,7 @@
 import { availableParallelism, loadavg } from 'node:os';
 import { setTimeout as delay } from 'node:timers/promises';
 import { Command, InvalidArgumentError } from 'commander';
+import { messageOf } from '../lib/base/errors.ts';
 import { MINUTE, SECOND } from '../lib/base/time.ts';
 import { loadConfig } from '../lib/config/load.ts';
 import type { LocalCloud } from '../lib/local/cloud.ts';
@@ -28,7 +29,8 @@ interface Trouble {
   /** The threshold that it stays under. */
   setting: string;
   thresholdOf(spec: GroupSpec): number;
-  cause: (rig: Rig, host: Machine, ms: number) => Promise<void>;
+  /** Returns how long it really lasted, if that may differ. */
+  cause: (rig: Rig, host: Machine, ms: number) => Promise<number | void>;
 }
 
 interface Trial {
@@ -125,10 +127,12 @@ END`);
 }
 
 /** SSM is cut off too, or it would fence the node and no power-off would be wanted. */
-async function cutOff(rig: Rig, host: Machine, ms: number): Promise<void> {
+async function cutOff(rig: Rig, host: Machine, ms: number): Promise<number> {
   const heal = await rig.cut(host, 'everyone');
+  const cutAt = performance.now();
   await delay(ms);
   await heal();
+  return performance.now() - cutAt;
 }
 
 /** Returns what troubles the group's active until a given time, and then says whether the promise was kept. */
@@ -151,25 +155,30 @@ async function prepare(rig: Rig, cloud: LocalCloud, group: string, { troubles, c
     return powerOffs() === 0 && (callsOff ? (serving ?? active) === active : epoch === first?.epoch);
   };
 
-  return async (endsAt: number): Promise<boolean> => {
+  async function troubleUntil(endsAt: number): Promise<void> {
     while (performance.now() < endsAt && (await isCalm())) {
       for (const { cause, thresholdMs, lengths } of kinds) {
         await until('a takeover to be called off', async () => !(await status()).takeover);
         const ms = Math.round(thresholdMs * (LENGTHS.least + Math.random() * (LENGTHS.most - LENGTHS.least)));
-        lengths.push(ms);
         // A node that has been fenced cannot be paused.
-        await cause(rig, rig.node(group, active), ms).catch(async (error: unknown) => {
+        const lastedMs = await cause(rig, rig.node(group, active), ms).catch(async (error: unknown) => {
           if (await isCalm()) throw error;
         });
+        lengths.push(lastedMs ?? ms);
         // Short failures add up, so a node must work for longer than it fails.
         await delay(ms + REST_MS * (1 + Math.random()));
       }
     }
+  }
+
+  return async (endsAt: number): Promise<boolean> => {
+    const failure = await troubleUntil(endsAt).catch(messageOf);
+    if (failure) console.log(`${group}: ${failure}`);
     const served = answers();
     const moves = served.filter(
       ({ node }, index) => node !== (served[index - 1]?.node ?? first?.active),
     ).length;
-    const isKept = (await isCalm()) && served.length > 0 && moves === 0;
+    const isKept = !failure && (await isCalm()) && served.length > 0 && moves === 0;
     console.log(
       `${group}: ${isKept ? 'calm' : 'NOT CALM'}, with ${moves} moves, ${powerOffs()} calls to isolate or stop, and ${served.length} answers to its client`,
     );

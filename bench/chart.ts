@@ -3,7 +3,7 @@ import { writeFileSync } from 'node:fs';
 import { Command } from 'commander';
 import type { RowResult } from './results.ts';
 import { readSaved } from './saved.ts';
-import { seconds } from './table.ts';
+import { boundMark, seconds } from './table.ts';
 
 const WIDTH = 860;
 const LINE = 20;
@@ -26,7 +26,7 @@ function bars({ title, ours, peers }: RowResult, top: number): string[] {
       text(COLUMNS.name, y, one.name, ' text-anchor="end"'),
       `<rect x="${COLUMNS.bars}" y="${y - 11}" width="${median}" height="14" fill="${one === ours ? COLOURS.ours : COLOURS.peer}"/>`,
       `<path d="M${COLUMNS.bars + median} ${y - 4}h${worst - median}m0 -4v8" stroke="${COLOURS.text}"/>`,
-      text(COLUMNS.bars + worst + 8, y, seconds(one.medianMs) + ridden),
+      text(COLUMNS.bars + worst + 8, y, boundMark(one) + seconds(one.medianMs) + ridden),
     ];
   });
   return [text(COLUMNS.title, top, title, ' font-weight="bold"'), ...drawn];
@@ -72,4 +72,8 @@ const command = new Command('npm run bench:chart --')
   .exitOverride(({ exitCode }) => process.exit(exitCode && 2))
   .parse();
 
-writeFileSync(command.opts<{ output: string }>().output, chart(readSaved(command).rows));
+const { rows } = readSaved(command);
+const failed = rows.filter(({ errors }) => errors.length > 0).map(({ id }) => id);
+if (failed.length > 0)
+  command.error(`Some figures are missing. Measure these rows again: ${failed.join(' ')}`);
+writeFileSync(command.opts<{ output: string }>().output, chart(rows));

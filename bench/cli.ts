@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { Command } from 'commander';
 import { messageOf, UsageError } from '../lib/base/errors.ts';
 import { offlineEnvironment } from '../lib/local/offline.ts';
@@ -34,7 +35,7 @@ const command = new Command('npm run bench --')
   .option('--serial', 'run one cluster at a time')
   .option('--explain', "show the calls in series in each of Understudy's rows")
   .option('--json', 'print every run as JSON')
-  .option('--save <file>', 'keep that JSON in a file, which is rewritten after each run')
+  .option('--save <file>', 'keep that JSON in a new file, which is rewritten after each run')
   .addHelpText('after', `\nRows:\n${ROWS.map(({ id, title }) => `  ${id.padEnd(28)}${title}`).join('\n')}`)
   .exitOverride(({ exitCode }) => process.exit(exitCode && 2))
   .parse();
@@ -55,6 +56,8 @@ function pick(words: string[]): Row[] {
 Object.assign(process.env, offlineEnvironment());
 try {
   const options = command.opts<Options>();
+  if (options.save && existsSync(options.save))
+    throw new UsageError(`${options.save} exists already, and its results would be lost. Name another file.`);
   const skipped = options.skip ? pick(options.skip) : [];
   const picked = pick(command.args).filter((row) => !skipped.includes(row));
   const rows = picked.map((row) => ({

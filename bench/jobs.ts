@@ -23,7 +23,10 @@ export interface Findings {
   error?: string;
 }
 
-/** Understudy's outages, and its modelled crashes, are judged to a fraction of a second, so they get room to spare. */
+/** What a job has for its error until it ends, so that the results of an interrupted run do not pass for whole. */
+export const UNFINISHED = 'It has not finished.';
+
+/** Understudy's outages, its searches and its modelled crashes are judged to a fraction of a second, so they get room to spare. */
 const JUDGED_CORES = 1;
 
 export function contendersOf({ ours, model, peers }: Row): Contender[] {
@@ -44,14 +47,20 @@ export function jobsFor(rows: Row[], { blips }: { blips: boolean }): Job[] {
   for (const row of rows) {
     const add = (contender: Contender, subject: Subject, cores: number) => {
       if (!findJob(jobs, contender, subject))
-        jobs.push({ row, contender: measuredFor(contender, subject), subject, cores, found: {} });
+        jobs.push({
+          row,
+          contender: measuredFor(contender, subject),
+          subject,
+          cores,
+          found: { error: UNFINISHED },
+        });
     };
     const disturbance = blips ? DISTURBANCE_LIKE[row.fault] : undefined;
     for (const contender of contendersOf(row)) {
       const isJudged = contender === row.ours || (row.fault === 'crash' && !row.peers.includes(contender));
       const cores = isJudged ? JUDGED_CORES : contender.cores;
       add(contender, row.fault, contender.aloneFor?.includes(row.fault) ? Infinity : cores);
-      if (disturbance && row.ours.search && contender.search) add(contender, disturbance, contender.cores);
+      if (disturbance && row.ours.search && contender.search) add(contender, disturbance, cores);
     }
     if (disturbance && row.promoted) add(row.ours, 'promotion', Infinity);
   }

@@ -59,7 +59,7 @@ export function resultOf(row: Row, jobs: Job[]): RowResult {
       const limitMs = fault === 'crash' ? crashLimitMs(name, model) : undefined;
       return {
         ours: summary,
-        peers: peers.map((peer) =>
+        peers: rivals.map((peer) =>
           summarise(
             peer.name,
             peer.runs.map((run) => charged(run, name, model.hasAddress)),

@@ -6,7 +6,7 @@ import { arch, availableParallelism } from 'node:os';
 import { delimiter, resolve } from 'node:path';
 import { messageOf, UsageError } from '../lib/base/errors.ts';
 import { MINUTE } from '../lib/base/time.ts';
-import { type Job, jobsFor, runSideBySide } from './jobs.ts';
+import { type Job, jobsFor, runSideBySide, UNFINISHED } from './jobs.ts';
 import { type Result, resultOf } from './results.ts';
 import type { Contender, Row } from './row.ts';
 import type { News, Order } from './worker.ts';
@@ -39,19 +39,25 @@ export async function runRows(rows: Row[], options: RunOptions): Promise<Result>
   const rank = ({ cores, subject }: Job) =>
     cores === Infinity ? 0 : ['blip', 'pause'].includes(subject) ? 1 : 2;
   const queue = jobs.toSorted((one, other) => rank(one) - rank(other));
-  const run = (job: Job) =>
-    runJob(job, options.runs, ({ words, found }) => {
+  const run = async (job: Job) => {
+    await runJob(job, options.runs, ({ words, found }) => {
       const { row, contender, subject } = job;
       options.say(`${row.id}, ${subject === row.fault ? '' : `${subject}, `}${contender.name}: ${words}`);
       Object.assign(job.found, found);
       if (found) options.keep(result());
     });
+    if (job.found.error === UNFINISHED) delete job.found.error;
+    options.keep(result());
+  };
   await runSideBySide(queue, options.serial ? 0 : machine.cores, run);
   // A cluster may have failed to form only because others crowded it.
   for (const job of queue.filter(({ found }) => found.error !== undefined)) {
-    job.found = {};
+    const first = job.found;
+    job.found = { error: UNFINISHED };
     await run(job);
+    if (job.found.error && (job.found.runs?.length ?? 0) < (first.runs?.length ?? 0)) job.found = first;
   }
+  options.keep(result());
   return result();
 }
 

@@ -79,14 +79,16 @@ const figure = (value: number) => value.toFixed(value < 10 ? 2 : value < 100 ? 1
 const inSeconds = (ms: number | undefined) => (ms === undefined ? '' : figure(ms / SECOND));
 const judged = (text: string, met: boolean | undefined) => (met === false ? `**${text}**` : text);
 
+/** Marks a figure that is only a lower bound. */
+export const boundMark = ({ runs }: Summary) => (runs.some(({ gaveUp }) => gaveUp) ? '> ' : '');
+const medianOf = (summary: Summary) => boundMark(summary) + inSeconds(summary.medianMs);
+
 function times(summary: Summary | undefined): string {
-  if (!summary) return '';
-  const bound = summary.runs.some(({ gaveUp }) => gaveUp) ? '> ' : '';
-  return `${bound}${inSeconds(summary.medianMs)} (${inSeconds(summary.worstMs)})`;
+  return summary ? `${medianOf(summary)} (${inSeconds(summary.worstMs)})` : '';
 }
 
 /** A line for each peer. The one that the row is judged against comes first. */
-function outageLines({ title, ours, peers, peer: rival, met }: RowResult): string[][] {
+function outageLines({ title, target, ours, peers, peer: rival, met }: RowResult): string[][] {
   const own = [title, times(ours), inSeconds(ours?.tolerance?.riddenMs)];
   const ranked = peers.toSorted((one, other) => Number(other.name === rival) - Number(one.name === rival));
   if (peers.length === 0) return [own];
@@ -94,11 +96,12 @@ function outageLines({ title, ours, peers, peer: rival, met }: RowResult): strin
     const ratio = ours && ours.medianMs / peer.medianMs;
     const text = ratio === undefined ? '' : figure(ratio);
     const quarter = met && ratio !== undefined && ratio <= QUARTER ? ' ¼' : '';
+    const mark = target && met === undefined ? ' (not judged)' : quarter;
     return [
       ...own.map((cell) => (index === 0 ? cell : '')),
       `${peer.name} ${times(peer)}`,
       inSeconds(peer.tolerance?.riddenMs),
-      index === 0 ? judged(text + quarter, met) : text,
+      index === 0 ? judged(text + mark, met) : text,
     ];
   });
 }
@@ -135,9 +138,9 @@ function modelledLines({ title, callsInSeries, modelled }: RowResult): string[][
   const cells = ({ ours, peers, limitMs, met }: Modelled) => {
     const [best] = peers.toSorted((one, other) => one.medianMs - other.medianMs);
     return [
-      judged(inSeconds(ours?.medianMs), met),
+      judged(ours ? medianOf(ours) : '', met),
       inSeconds(limitMs),
-      best ? `${best.name} ${inSeconds(best.medianMs)}` : '',
+      best ? `${best.name} ${medianOf(best)}` : '',
     ];
   };
   return modelled

@@ -161,7 +161,7 @@ describe('a whole run', () => {
       'Understudy crash Infinity',
       'Peer crash Infinity',
       'Understudy host-loss 1',
-      'Understudy blip 0.5',
+      'Understudy blip 1',
       'Peer host-loss 0.5',
       'Peer blip 0.5',
     ]);
@@ -192,6 +192,15 @@ describe('a whole run', () => {
     expect(text).toContain('| Lost | 0 | **200** | |');
     expect(text).toContain('Failed in lost: Peer, blip: It broke.');
     expect(rows.map(hasMissed)).toEqual([false, true]);
+  });
+
+  test('that was interrupted judges nothing that it has not measured, and says what is missing', () => {
+    const row = { ...crash, peers: [...crash.peers, contender('Other')] };
+    const jobs = jobsFor([row], { blips: false });
+    for (const job of jobs.slice(0, 2)) job.found = { runs: [{ outageMs: 200 }] };
+    const text = tables({ machine: {}, minutes: 1, rows: [resultOf(row, jobs)] });
+    expect(text).toContain('1.00 (not judged)');
+    expect(text).toContain('Failed in crash: Other, crash: It has not finished.');
   });
 });
 

@@ -131,9 +131,10 @@ export function highestSeen(situation: Situation, served: string): bigint | unde
 export function readinessOf(situation: Situation, node: string): 'caught-up' | 'was-caught-up' | undefined {
   const { ready, unconfirmedMs = 0 } = verdictOf(situation, node);
   if (!ready) return undefined;
-  // A silent active may be writing still, so a report is already some seconds short when it is read.
+  // An active that does not answer may be writing still, so a report is already some seconds short when it is read.
   const { fences, served = '' } = situation.state.breadcrumb;
-  const allowedMs = fences[served]?.cause === 'silent' ? 0 : FEW_WRITES_MS;
+  const cause = fences[served]?.cause;
+  const allowedMs = cause === 'silent' || cause === 'hung' ? 0 : FEW_WRITES_MS;
   // A node that may have acted as active no longer copies the last active, so its being ready says nothing about that
   // one.
   return unconfirmedMs <= allowedMs && !wasTried(situation, node) ? 'caught-up' : 'was-caught-up';

@@ -112,9 +112,10 @@ function isShownCaughtUp(plan: Plan, { candidate: { node }, cause }: Takeover): 
   if (!isFollower(copy) || lag || mayHaveCopiedRogue(plan)) return false;
   const { served = '' } = breadcrumb;
   const fence = breadcrumb.fences[served];
-  // A standby still passes `ready` for a while after the active has been cut off, and that may be writing. Its position
-  // will tell when it comes back.
-  if (spec.position && fence?.cause === 'silent') return false;
+  const { reached, wasUnseen } = dataOf(view);
+  // A standby still passes `ready` for a while after the active has been cut off, and that may have been writing. Its
+  // position will tell when it comes back.
+  if (wasUnseen && positionOf(view, served) === undefined) return false;
   // A standby that has restarted may have said that it was ready when it had nobody to copy from.
   const isYesSound = !dataOf(view).restarted?.[node];
   // A switchover has checked again since the old active stepped down.
@@ -128,7 +129,6 @@ function isShownCaughtUp(plan: Plan, { candidate: { node }, cause }: Takeover): 
   const ending = fence?.cause;
   const hasAnswered =
     isSilenced && positionOf(view, served) !== undefined && !dataOf(view).restarted?.[served];
-  const { reached, wasUnseen } = dataOf(view);
   const hasDied = (ending === 'refused' || ending === 'demoted') && reached !== undefined && !wasUnseen;
   return (hasAnswered || hasDied) && !dataOf(view).tried && lag === 0;
 }

@@ -37,11 +37,17 @@ export function fenceRivalStandIns(plan: Plan, active: string): void {
   if (!plan.breadcrumb.takeover && roguesBeside(plan, active).length > 1) fenceRogues(plan, active);
 }
 
-/** While nobody can be promoted, one unfenced node that acts as active is spared: if possible, the one that clients reach. */
+/**
+ * While nobody can be promoted, one node that acts as active is spared. If possible it is one without a fence, and then
+ * the one that clients reach.
+ */
 export function fenceAllButOne(plan: Plan): void {
   const { fences, served } = plan.breadcrumb;
-  const acting = roguesBeside(plan, undefined).filter((node) => !fences[node]);
-  const spared = [resourceHolder(plan), served, ...acting].find((node) => node && acting.includes(node));
+  const acting = roguesBeside(plan, undefined);
+  const ranked = [resourceHolder(plan), served, ...acting].flatMap((node) =>
+    acting.filter((one) => one === node),
+  );
+  const spared = ranked.find((node) => !fences[node]) ?? ranked[0];
   if (spared !== undefined) fenceRogues(plan, spared);
 }
 

@@ -853,6 +853,32 @@ describe('the rejoin command', () => {
     },
   );
 
+  test('is not run on one that was cut off just before an operator asked for a failover', async () => {
+    const { world } = await start({ service: { scripts: ['rejoin'] }, config: { ready, position } });
+    const heal = world.inject(faults.partition('a'));
+    await world.run(SECOND / 2);
+    await world.ask({ verb: 'failover', to: 'b' });
+    heal();
+    await world.run(MINUTE);
+    expect(await needs(world)).toEqual([{ code: 'rejoin', node: 'a' }]);
+  });
+
+  test.each([{ ready }, { ready, position }])(
+    'is not run on one that wrote on, cut off from its standby, while its probes hung: %j',
+    async (config) => {
+      const { world, deeds } = await start({ service: { scripts: ['kill', 'rejoin'] }, config });
+      const { service } = world.node('a');
+      vi.spyOn(service, 'takesWrites', 'get').mockImplementation(() => service.state === 'active');
+      const reconnect = world.inject(faults.cutFromPeers('a'));
+      world.inject(faults.hang('a'));
+      await settlesOn(world, 'b');
+      reconnect();
+      world.node('a').startService();
+      await world.run(MINUTE);
+      expect(deeds).not.toContain('rejoin a');
+    },
+  );
+
   test('is not run on an old active that someone has promoted again just before its successor', async () => {
     const { world, deeds } = await start({
       addresses: [],

@@ -276,3 +276,15 @@ test('of two stand-ins, the one that has the address is spared', async () => {
   await world.run(20 * SECOND);
   expect(world.nodes.filter((node) => node.acts).map(({ name }) => name)).toEqual(['d']);
 });
+
+test('of two stand-ins that an operator has fenced, one is demoted again', async () => {
+  const { world } = await start({ nodes: { a: {}, b: {}, c: { priority: 0 }, d: { priority: 0 } } });
+  for (const node of ['c', 'd']) await world.ask({ verb: 'fence', node });
+  world.inject(faults.terminate('a'));
+  await world.until(() => world.shown.takeover?.step === 'promoting', MINUTE);
+  world.inject(faults.terminate('b'));
+  await world.run(3 * MINUTE);
+  for (const node of ['c', 'd']) world.inject(faults.activateByHand(node));
+  await world.run(20 * SECOND);
+  expect(world.nodes.filter((node) => node.acts)).toHaveLength(1);
+});

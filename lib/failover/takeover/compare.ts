@@ -8,6 +8,7 @@ import {
   lagOf,
   nodesAhead,
   positionOf,
+  wasTried,
 } from '../data/copies.ts';
 import type { Plan } from '../state/plan.ts';
 import { synchronousStandby } from '../state/replication.ts';
@@ -45,7 +46,9 @@ export function compare(plan: Plan, takeover: Takeover): Comparison {
   if (waitedMs < ANSWER_MS + probeMs && nodeNames(view).some(isUnread)) return 'waiting';
 
   const isNamed = request?.to !== undefined || cause === 'rollback' || breadcrumb.served === undefined;
-  if (!isComparable(view, node) || (isNamed && cause !== 'switchover')) return 'cleared';
+  // One whose promotion came to nothing may have writes of its own, but a further position still shows what it lacks.
+  const mayBeOvertaken = isComparable(view, node) || wasTried(view, node);
+  if (!mayBeOvertaken || (isNamed && cause !== 'switchover')) return 'cleared';
   const ahead = nodesAhead(view, node);
   const standbys = ahead.filter((one) => one !== breadcrumb.served);
   const old = ahead.find((one) => one === breadcrumb.served);

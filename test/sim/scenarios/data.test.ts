@@ -434,6 +434,25 @@ describe('with positions', () => {
     ]);
   });
 
+  test('a standby whose promotion was given up is not tried again once another has got further', async () => {
+    const { world } = await start({
+      nodes: { a: { priority: 0 }, b: { priority: 9, lagMs: 1200 }, c: { lagMs: 1200 } },
+      service: { scripts: ['kill', 'follow'], flushes: true },
+      config: { position, ready },
+    });
+    const troubles = [faults.badPromotion('b', 'works-then-fails'), faults.badPromotion('c', 'fails')];
+    const mends = troubles.map((fault) => world.inject(fault));
+    world.inject(faults.crash('a'));
+    await world.until(() => world.timesTold('has given up making c active') > 0);
+    world.node('a').startService();
+    await world.until(() => rows(world, 'c') > rows(world, 'b'));
+    await world.run(2 * SECOND);
+    await world.until(() => !world.shown.takeover);
+    for (const mend of mends) mend();
+    await world.until(() => world.active !== undefined && !world.shown.takeover, 3 * MINUTE);
+    expect(world.active).toBe('c');
+  });
+
   test('an old active that could not be stopped, and then steps down with more, keeps the role', async () => {
     const { world, deeds } = await start({
       nodes: { a: { stopProtection: true, autoScalingGroup: 'fleet' }, b: {} },

@@ -155,8 +155,9 @@ export class Detector {
       case 'refused':
         return this.refusals >= REFUSALS_TO_FAIL;
       case 'unhealthy':
-        // A node that has failed stays failed, but one that answers must not pass for lost or dead.
-        return isFailure(this.latest) || this.badMs + EARLY_MS >= unhealthy;
+        // A node that has failed stays failed, but one that answers must not pass for lost or dead. The answer may have
+        // been given as the probe began, and read late.
+        return isFailure(this.latest) || this.badMs - probeMs + EARLY_MS >= unhealthy;
       case 'hung':
         return this.unansweredMs + EARLY_MS >= hung;
       case 'silent':

@@ -3,7 +3,7 @@ import type { Clock } from '../base/time.ts';
 
 const SLOT_MS = 50;
 const SLOTS = 20;
-/** Each probe has its own slot, so that a node gets one probe at a time. */
+/** Each probe has its own slot, so that a node's probes are spread out. */
 const SLOT_OF = { health: 0, role: 1, ready: 2, position: 3 };
 /** Timers may fire a little early. */
 const EARLY_MS = 5;

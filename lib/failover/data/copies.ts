@@ -147,6 +147,14 @@ export function isIntact(situation: Situation, node: string): boolean {
   return reached !== undefined && position !== undefined && position >= BigInt(reached);
 }
 
+/** Whether it lost its data, and may have regained its position by copying a node that was tried, with other writes. */
+export function mayHaveRefilled(situation: Situation, node: string): boolean {
+  const { restarted, tried } = dataOf(situation);
+  return (
+    restarted?.[node] === 'fell-back' && tried !== undefined && findsActiveByItself(situation.group.spec)
+  );
+}
+
 /** Whether a position shows that the newest copy holds less than it did, whether or not a restart was seen. */
 export function hasLostData(situation: Situation, node: string): boolean {
   const isShown = dataOf(situation).reached !== undefined && positionOf(situation, node) !== undefined;
@@ -259,9 +267,12 @@ function restartObstacle(situation: Situation, node: string): string | undefined
   const filled = nodeNames(situation).find((other) => (positionOf(situation, other) ?? 0n) > 0n);
   if (positionOf(situation, node) === 0n && filled !== undefined)
     return `its service has restarted, and holds nothing while ${filled} holds something`;
-  if (isIntact(situation, node)) return undefined;
 
   const rivals = survivorsBeside(situation, node);
+  if (isIntact(situation, node)) {
+    const kept = rivals.filter((one) => copyOf(situation, one).is === 'diverged');
+    return mayHaveRefilled(situation, node) ? mayHoldLessThan(kept) : undefined;
+  }
   if (positionOf(situation, node) !== undefined) {
     const isFurthest = rivals.every(
       (one) => isComparable(situation, one) && positionOf(situation, one) !== undefined,

@@ -17,6 +17,7 @@ import {
   isIntact,
   keepsCopies,
   lagOf,
+  mayHaveRefilled,
   nodesAhead,
   positionOf,
   readinessOf,
@@ -106,8 +107,10 @@ function isShownCaughtUp(plan: Plan, { candidate: { node }, cause }: Takeover): 
   const { view, spec, breadcrumb } = plan;
   const copy = copyOf(view, node);
   const { is } = copy;
-  if (is === 'newest')
-    return (dataOf(view).restarted?.[node] ?? 'vouched') === 'vouched' || isIntact(view, node);
+  if (is === 'newest') {
+    const isWhole = isIntact(view, node) && !mayHaveRefilled(view, node);
+    return (dataOf(view).restarted?.[node] ?? 'vouched') === 'vouched' || isWhole;
+  }
   const lag = lagOf(view, node);
   if (!isFollower(copy) || lag || mayHaveCopiedRogue(plan)) return false;
   const { served = '' } = breadcrumb;
@@ -251,8 +254,9 @@ function mayHaveParted(
   if (node === served) return false;
   const isOfOtherHistory = ['diverged', 'superseded'].includes(copyOf(view, successor).is);
   if (restarted[served] && isOfOtherHistory && isComparable(view, node)) return true;
+  if (successor === served) return false;
   if (restarted[successor] === 'fell-back') return restarted[node] !== 'fell-back';
-  return restarted[node] === 'fell-back' && successor !== served && restarted[served] !== undefined;
+  return restarted[node] === 'fell-back' && restarted[served] !== undefined;
 }
 
 export function toPoint(spec: Settings): Standing {

@@ -37,7 +37,9 @@ export function compare(plan: Plan, takeover: Takeover): Comparison {
   const { restarted, triedAt } = breadcrumb.data ?? {};
   const doAllCount = !breadcrumb.served || (restarted?.[node] ?? triedAt) !== undefined;
   const isUnread = (one: string) =>
-    (isComparable(view, one) || doAllCount) && mayAnswer(plan, one) && positionOf(view, one) === undefined;
+    (isComparable(view, one) || one === node || doAllCount) &&
+    mayAnswer(plan, one) &&
+    positionOf(view, one) === undefined;
   plan.say('comparing', "Comparing the nodes' positions.");
   const probeMs =
     breadcrumb.data?.reached === undefined || (cause === 'rollback' && !isUnread(node))

@@ -453,6 +453,37 @@ describe('with positions', () => {
     expect(world.active).toBe('c');
   });
 
+  describe('an active that came back empty, and has copied a node that was tried and then lost,', () => {
+    async function refill(others) {
+      const { world } = await start({
+        nodes: { a: {}, b: { lagMs: 1200 }, ...others },
+        service: { scripts: ['kill', 'rejoin'], restartsEmpty: true, flushes: false },
+        config: { position },
+      });
+      world.inject(faults.badPromotion('b', 'works-then-hangs'));
+      const written = rows(world, 'a');
+      for (const name of Object.keys(others)) world.inject(faults.cutFromPeers(name));
+      world.inject(faults.crash('a'));
+      await world.until(() => world.node('b').acts);
+      const reconnect = world.inject(faults.cutFromPeers('a'));
+      world.node('a').startService();
+      await world.run(3 * SECOND);
+      reconnect();
+      await world.until(() => rows(world, 'a') > written + 2);
+      world.inject(faults.terminate('b'));
+      await world.run(3 * MINUTE);
+      return world;
+    }
+
+    test('is promoted if no other copy is left', async () => {
+      expect((await refill({})).active).toBe('a');
+    });
+
+    test('is not promoted beside a kept copy that has what it lost', async () => {
+      expect(await needs(await refill({ c: { priority: 0 } }))).toContainEqual({ code: 'accept-loss' });
+    });
+  });
+
   test('an old active that could not be stopped, and then steps down with more, keeps the role', async () => {
     const { world, deeds } = await start({
       nodes: { a: { stopProtection: true, autoScalingGroup: 'fleet' }, b: {} },

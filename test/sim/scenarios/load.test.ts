@@ -90,3 +90,15 @@ test('a watcher that is short of CPU puts off telling of a takeover, but not for
   await world.run(5 * SECOND);
   expect(told).toContain('b is active.');
 });
+
+test('one bad answer is not taken for a lasting failure because the watcher stalls before it reads it', async () => {
+  const { world, deeds } = await start({ watchers: ['east'] });
+  const { probeCounts } = world.watcher('east');
+  const cure = world.inject(faults.sicken('a'));
+  probeCounts.clear();
+  await world.until(() => probeCounts.has('a/health'));
+  cure();
+  world.inject(faults.freezeWatcher('east', 1.2 * SECOND));
+  await world.run(20 * SECOND);
+  expect([world.active, deeds]).toEqual(['a', []]);
+});

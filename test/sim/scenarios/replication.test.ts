@@ -425,3 +425,18 @@ test('what a PostgreSQL primary wrote while it was cut off is kept, however soon
   await world.run(MINUTE);
   expect((await world.status()).needs).toContainEqual({ code: 'rejoin', node: 'a' });
 });
+
+test('a Redis replica that is tried again is not passed over for being slower to give its position', async () => {
+  const { world } = await start({
+    nodes: { a: { priority: 0 }, b: { priority: 9 }, c: { lagMs: 1200 } },
+    service: { kind: 'redis', flushes: false },
+  });
+  world.inject(faults.answerSlowly('b', (path) => (path.includes('position') ? 30 : 2)));
+  const troubles = [faults.badPromotion('b', 'works-then-fails'), faults.badPromotion('c', 'fails')];
+  const mends = troubles.map((fault) => world.inject(fault));
+  world.inject(faults.crash('a'));
+  await world.until(() => world.timesTold('has given up making c active') > 0);
+  for (const mend of mends) mend();
+  await world.until(() => world.active !== undefined && !world.shown.takeover, 2 * MINUTE);
+  expect(world.active).toBe('b');
+});

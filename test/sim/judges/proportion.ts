@@ -76,7 +76,9 @@ export class ProportionJudge {
       this.#promotingAt = time.now();
     const node = nodes.find(({ host }) => host.instanceId === takeover?.candidate.instanceId);
     if (takeover?.step !== 'promoting' || !node || !hasRoles) return;
-    const isGivenUp = after.failedPromotions[node.name]?.at !== before.failedPromotions[node.name]?.at;
+    // A promotion that succeeds clears the record of earlier failures.
+    const failedAt = after.failedPromotions[node.name]?.at;
+    const isGivenUp = failedAt !== undefined && failedAt !== before.failedPromotions[node.name]?.at;
     const isCommanded = !['guardless', 'self-electing'].includes(setup.service.kind);
     const wasAway = !node.agentReachable && node.answeredAt < this.#promotingAt - SLACK_MS;
     const isWell = time.now() > (this.#unwellAt.get(node) ?? -Infinity) + RECOVERED_MS;

@@ -19,6 +19,9 @@ import { flappingObjection, haveFailoversStopped, recent } from '../takeover/fla
 import { wake, wakingInWords } from '../takeover/wake.ts';
 import { relocate } from './relocate.ts';
 
+/** How long a watcher's report may take to reach the holder. */
+const REPORT_MS = 250;
+
 export function replaceActive(plan: Plan, active: string, ailment: Ailment): void {
   const { view, spec, breadcrumb } = plan;
   const verdict = verdictOf(view, active);
@@ -44,6 +47,9 @@ export function replaceActive(plan: Plan, active: string, ailment: Ailment): voi
           `${why}, but only one watcher says so, and so the node is being tried through SSM.`,
         );
   }
+
+  if (awaitFreshProbes(plan))
+    return plan.say('awaiting-recovery', `${why}, but that may be from while it was starting.`);
 
   const [standby] = candidates(view);
   // Each restart that runs out of time is given longer than the last, and a standby should not wait for them all.
@@ -147,4 +153,16 @@ export function offerToAcceptLoss(plan: Plan): string {
   if (first === undefined) return '';
   plan.need({ code: 'accept-loss' });
   return `; \`understudy failover ${group.name} --to ${second === undefined ? first : 'NODE'} --allow-not-ready\` accepts the risk of losing data`;
+}
+
+/**
+ * Returns true while the active is so new that a watcher may not have probed it since it came up. One watcher's word
+ * verifies it, and that word is gone if the watcher hands over.
+ */
+function awaitFreshProbes(plan: Plan): boolean {
+  const { takeover, settledAt = -Infinity } = plan.breadcrumb;
+  const freshAt = (takeover?.stepAt ?? settledAt) + plan.spec.probeEvery + REPORT_MS;
+  if (plan.now >= freshAt) return false;
+  plan.dueAt = Math.min(plan.dueAt, freshAt);
+  return true;
 }

@@ -151,7 +151,7 @@ function standingUnder(plan: Plan, successor: Successor, node: string): Standing
   const copy = copyOf(view, node);
   const fence = breadcrumb.fences[node];
   // While no copy is on record, every instance is new, and that says nothing against it.
-  const areCopiesKnown = Boolean(breadcrumb.served) || isFollower(copyOf(view, successor.node));
+  const areCopiesKnown = Boolean(breadcrumb.served) || copyOf(view, successor.node).is !== 'new';
   if (copy.is === 'new' && areCopiesKnown) return copy;
   // A lead over the last active cannot be read again beside the next.
   if (copy.is === 'diverged') return { ...copy, seemingLead: undefined };

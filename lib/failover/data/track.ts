@@ -4,7 +4,7 @@ import { brokenProbes } from '../../health/probe-errors.ts';
 import { isCold, leisurelyMs, promptFenceMs } from '../../health/settings.ts';
 import type { Copy, Data, Standing } from '../state/copies.ts';
 import { isGentle } from '../state/fence.ts';
-import { inspectionOf } from '../state/inspection.ts';
+import { isSeenStopped } from '../state/inspection.ts';
 import { mayLand } from '../state/late-calls.ts';
 import { ailmentOf } from '../state/outage.ts';
 import type { Plan } from '../state/plan.ts';
@@ -244,7 +244,7 @@ function noteReturns(plan: Plan, served: string): void {
 
 function hasRestarted({ view, breadcrumb }: Plan, node: string, served: string): boolean {
   const { health, role } = verdictOf(view, node);
-  const isDown = health === 'refused' || (health === 'silent' && inspectionOf(view, node)?.stopped === true);
+  const isDown = health === 'refused' || isSeenStopped(view, node);
   const fence = breadcrumb.fences[node];
   if (node !== served || !fence) return isDown;
   if (hasLostData(view, node) && fence.proof === 'inactive') return true;
@@ -305,5 +305,5 @@ function takesNoWrites({ view, breadcrumb }: Plan, served: string): boolean {
   if (health === 'refused' || role === 'standby') return true;
   const { proof, undo: { stop } = {} } = breadcrumb.fences[served] ?? {};
   const isCutOff = proof !== undefined || (stop !== undefined && stop !== 'sent' && stop !== 'theirs');
-  return isCutOff || (health === 'silent' && inspectionOf(view, served)?.stopped === true);
+  return isCutOff || isSeenStopped(view, served);
 }

@@ -21,7 +21,13 @@ import {
   type Undo,
   withdrawProof,
 } from '../state/fence.ts';
-import { inspectionAbout, inspectionOf, isQuarantined, noteInstance } from '../state/inspection.ts';
+import {
+  inspectionAbout,
+  inspectionOf,
+  isQuarantined,
+  isSeenStopped,
+  noteInstance,
+} from '../state/inspection.ts';
 import { mayLand, startInstanceChange } from '../state/late-calls.ts';
 import type { Draft, Plan } from '../state/plan.ts';
 import { servingNode } from '../state/roles.ts';
@@ -149,6 +155,9 @@ function canBeDemoted(plan: Plan, { node }: Fence): boolean {
 
 function standDown(plan: Plan, fence: RejoiningFence): void {
   const { spec, now } = plan;
+  // This fence did not stop it, so nothing here will start it.
+  if (!fence.undo && isSeenStopped(plan.view, fence.node))
+    plan.need({ code: 'start-instance', node: fence.node });
   if (takesNoDemotion(plan, fence) || !canBeDemoted(plan, fence)) return;
   // A service that is still starting cannot step down, and must not be killed for that.
   const hasHadTime = now > (fence.failedToStepDownAt ?? Infinity) + spec.timeouts.start;

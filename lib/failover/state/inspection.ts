@@ -4,7 +4,7 @@ import { HOUR } from '../../base/time.ts';
 import type { Draft } from './plan.ts';
 import type { GroupSettings } from './settings.ts';
 import type { NodeRef, Stamp } from './state.ts';
-import { isCurrent, type Situation } from './view.ts';
+import { isCurrent, type Situation, verdictOf } from './view.ts';
 
 /** The latest routine look at a node, through EC2 and SSM. */
 export interface Inspection {
@@ -61,6 +61,11 @@ export function noticesIn(inspection: Inspection | undefined): NonNullable<Notic
 
 export function imminentNotice(inspection: Inspection | undefined, wallTime: number): NoticeCheck['notice'] {
   return noticesIn(inspection).find(({ from = 0 }) => wallTime >= from - IMMINENT_MS);
+}
+
+/** Whether the node does not answer, and EC2 last said that its instance was stopped. */
+export function isSeenStopped(situation: Situation, node: string): boolean {
+  return verdictOf(situation, node).health === 'silent' && inspectionOf(situation, node)?.stopped === true;
 }
 
 export function inspectionOf(

@@ -1780,6 +1780,30 @@ test('that instance needs rejoin before it can take over a cold service', async 
   expect(await needs(world)).toEqual([{ code: 'rejoin', node: 'a' }]);
 });
 
+test('it does so too if an operator has named a kept copy to take over', async () => {
+  const { world } = await start({ service: { kind: 'cold', scripts: ['rejoin'] } });
+  await world.ask({ verb: 'switchover' });
+  await world.run(A_WHILE);
+  await replaceInPause(world, 'b');
+  await world.ask({ verb: 'failover', to: 'a', allowNotReady: true });
+  await world.run(A_WHILE);
+  expect(await needs(world)).toEqual([{ code: 'rejoin', node: 'b' }]);
+});
+
+test('a node that was forgotten while it was stopped, and needs rejoin, is said to need a start', async () => {
+  const { world } = await start({ service: { scripts: ['rejoin'] }, config: { ready } });
+  world.inject(faults.lackCapacity('a', 'refused'));
+  world.inject(faults.loseHost('a'));
+  await settlesOn(world, 'b');
+  await world.run(A_WHILE);
+  await world.ask({ verb: 'forget', node: 'a' });
+  await world.run(MINUTE);
+  expect(await world.status()).toMatchObject({
+    needs: [{ code: 'start-instance', node: 'a' }],
+    nodes: { a: { obstacle: 'its instance is stopped' } },
+  });
+});
+
 test('a standby that has restarted empty vouches for no other by its position', async () => {
   const { world, deeds } = await start({
     ...THREE_NODES,

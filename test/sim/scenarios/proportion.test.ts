@@ -501,3 +501,20 @@ test('the time for which SSM has vouched for a hidden active does not count towa
   await world.run(30 * SECOND);
   expect(world.timesTold('its instance is being stopped')).toBe(0);
 });
+
+test.each([100, 300, 500, 700, 900, 1100, 1300, 1500, 1700, 1900])(
+  'a service that has just come up is not replaced for its start when its watcher hands over: %i ms',
+  async (afterMs) => {
+    const { world, deeds } = await start({
+      watchers: ['east'],
+      service: { kind: 'cold', promoteMs: SECOND },
+      config: { probeEvery: '1s', failAfter: { unhealthy: '2s' }, rejoin: 'manual' },
+    });
+    world.inject(faults.crash('a'));
+    await world.until(() => world.shown.takeover?.step === 'promoting');
+    await world.run(afterMs);
+    world.watcher('east').invoke();
+    await world.run(20 * SECOND);
+    expect([world.active, deeds.slice(deeds.indexOf('promote b'))]).toEqual(['b', ['promote b']]);
+  },
+);

@@ -90,6 +90,7 @@ export const takeoverRecord = fieldsOf<TakeoverRecord>()({
   restartedAt: number.optional(),
   members: z.array(text).optional(),
   needsReply: marker,
+  outrankedIn: text.optional(),
   deeds: byName(number).optional(),
   forced: flag,
 });

@@ -441,3 +441,18 @@ test.each([{}, { rejoin: 'manual' }])(
     await world.until(() => world.active === 'b', MINUTE);
   },
 );
+
+test('a node that stood down just before its stop keeps its quarantine until it is seen after the boot', async () => {
+  const world = await World.start({
+    service: { scripts: ['kill'] },
+    config: { probeEvery: '1s', failAfter: { unhealthy: '2s' } },
+    hazards: { powerOff: [2000, 2000], confirmStop: [0, 0], start: [200, 200] },
+    restartMs: 5 * SECOND,
+  });
+  const heal = world.inject(partition('a'));
+  await world.until(() => world.node('a').instance.state === 'stopping');
+  heal();
+  await world.until(() => !world.node('a').powered);
+  await world.until(() => world.node('a').hasOwnGroups);
+  expect(world.node('a').well).toBe(true);
+});

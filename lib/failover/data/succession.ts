@@ -151,12 +151,14 @@ function standingUnder(plan: Plan, successor: Successor, node: string): Standing
   const copy = copyOf(view, node);
   const fence = breadcrumb.fences[node];
   // While no copy is on record, every instance is new, and that says nothing against it.
-  const areCopiesKnown = Boolean(breadcrumb.served) || copyOf(view, successor.node).is !== 'new';
+  const areCopiesKnown = Boolean(breadcrumb.served) || isFollower(copyOf(view, successor.node));
   if (copy.is === 'new' && areCopiesKnown) return copy;
   // A lead over the last active cannot be read again beside the next.
   if (copy.is === 'diverged') return { ...copy, seemingLead: undefined };
   if (fence?.standby.isRewriting) return { is: 'superseded' };
-  if (wasTried(view, node) || earlierActives(view).includes(node))
+  // Beside a copy that was being kept, one with no record may be blank, or may be all that is left of the newest.
+  const isUnknown = copy.is === 'new' && copyOf(view, successor.node).is === 'diverged';
+  if (isUnknown || wasTried(view, node) || earlierActives(view).includes(node))
     return withUnknownWrites(spec, spec.position && '0');
 
   if (successor.isSynchronous && (copy.is === 'newest' || isFollower(copy)))
@@ -222,6 +224,15 @@ function standingWithoutLead(
   if (successor.node === breadcrumb.served && isUndisturbed && !managesReplication(spec))
     return { is: 'following' };
   const isVouchedFor = copy.is === 'newest' && successor.isShown && canFollow;
+  // The writes that the successor took when it was tried would hide that the last active has others.
+  if (
+    copy.is === 'newest' &&
+    !successor.isShown &&
+    canFollow &&
+    spec.position &&
+    wasTried(view, successor.node)
+  )
+    return withUnknownWrites(spec, '0');
   // After a promotion that came to nothing there is no fork, and only an empty copy is known to hold no more.
   const clearedAt = fork ?? (spec.position && dataOf(view).tried && '0');
   return clearedAt !== undefined && positionOf(view, node) === undefined && !isVouchedFor

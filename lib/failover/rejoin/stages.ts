@@ -126,8 +126,10 @@ export function absorbStart(fence: Fence, { problem }: Result): void {
   if (!problem) noteStarted(fence);
 }
 
-function noteStarted({ phase, undo }: Fence): void {
+function noteStarted({ phase, undo, standby }: Fence): void {
   if (phase !== 'rejoining' || !undo) return;
+  // A demotion from before the power-off says nothing of how the service will come up.
+  if (standby.reached === 'demoted') delete standby.reached;
   undo.stop = 'undone';
   claimStop(undo);
 }

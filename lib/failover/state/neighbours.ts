@@ -50,7 +50,10 @@ function isSeenServing(other: Situation, instanceId: string): boolean {
   return Object.entries(other.group.spec.nodes).some(([node, target]) => {
     const { seenActive, health } = verdictOf(other, node);
     const isFenced = other.state.breadcrumb.fences[node] !== undefined && !other.state.operator.halted;
-    return target.instanceId === instanceId && seenActive && !isFenced && !isFailure(health);
+    // Until the group has an active on record, nothing may have shown yet which node serves.
+    const isUnknown =
+      other.state.breadcrumb.table === undefined && (health === 'pending' || !hasRoles(other.group.spec));
+    return target.instanceId === instanceId && (seenActive || isUnknown) && !isFenced && !isFailure(health);
   });
 }
 

@@ -13,8 +13,9 @@ import {
 import type { Plan } from '../state/plan.ts';
 import { synchronousStandby } from '../state/replication.ts';
 import { managesReplication } from '../state/settings.ts';
-import type { Takeover } from '../state/takeover.ts';
+import { enterStep, type Takeover } from '../state/takeover.ts';
 import { nodeNames, verdictOf } from '../state/view.ts';
+import { reportTag } from '../state/votes.ts';
 import { candidates, isBarred, obstacle } from './candidates.ts';
 import { recent } from './flapping.ts';
 
@@ -31,6 +32,11 @@ export function compare(plan: Plan, takeover: Takeover): Comparison {
   const { view, breadcrumb } = plan;
   const { candidate, request, cause } = takeover;
   const { node } = candidate;
+  // A new round or a deploy clears the positions, so they are given their time again.
+  if (takeover.outrankedIn !== undefined && takeover.outrankedIn !== reportTag(plan.group, plan.state)) {
+    delete takeover.outrankedIn;
+    enterStep(takeover, 'comparing', plan.now);
+  }
   const waitedMs = plan.now - takeover.stepAt;
   // With no record of who served, or beside a candidate that has restarted, any copy may be the one worth keeping.
   // The position of a node that was tried may show that it has written nothing.
@@ -116,12 +122,14 @@ function awaitCatchUp(plan: Plan, takeover: Takeover, ahead: string | undefined)
  * Waits for a node that holds more but cannot be promoted just now. One that its priority, a drain or its probes rule
  * out is passed over, and its copy is kept.
  */
-function awaitHindered(plan: Plan, { candidate, stepAt }: Takeover, ahead: string[]): Comparison {
+function awaitHindered(plan: Plan, takeover: Takeover, ahead: string[]): Comparison {
   const { view, group } = plan;
+  const { candidate, stepAt } = takeover;
   const hindered = ahead.find(
     (node) => !isBarred(view, node) && !isFailure(verdictOf(view, node).health) && !dataObstacle(view, node),
   );
   if (hindered === undefined) return 'cleared';
+  takeover.outrankedIn = reportTag(group, plan.state);
   const finding = `${hindered} holds more than ${candidate.node}, but ${obstacle(view, hindered)}`;
   if (plan.now < stepAt + HINDRANCE_WAIT_MS) plan.say('awaiting-standby', `${finding}.`);
   else {

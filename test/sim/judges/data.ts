@@ -43,6 +43,8 @@ export class DataJudge {
   #seenEmptiedAt?: number;
   /** The holder has stepped down for a switchover, and nobody has served since. */
   #isOwed = false;
+  /** A claim of no loss that is untrue, and that goes into the history if the promotion works. */
+  #untruth?: string;
   /** Nobody has been promoted, and no probe has been mistyped. */
   #isUneventful = true;
 
@@ -128,8 +130,11 @@ export class DataJudge {
 
   recorded(
     { breadcrumb: before }: StoredState,
-    { breadcrumb: { takeover, epoch }, incident }: StoredState,
+    { breadcrumb: { takeover, epoch, settledAt }, incident }: StoredState,
   ): void {
+    if (this.#untruth && (takeover?.step === 'placing' || (!takeover && settledAt !== before.settledAt)))
+      this.#world.checker.fail('data-loss', this.#untruth);
+    if (takeover?.startedAt !== before.takeover?.startedAt) this.#untruth = undefined;
     const isNew = before.takeover?.step !== 'promoting' || before.takeover.startedAt !== takeover?.startedAt;
     if (takeover?.cause === 'switchover' && !before.takeover) this.#switchedAt = this.#world.time.now();
     const isComparing = takeover?.step === 'comparing' && before.takeover?.step !== 'comparing';
@@ -144,10 +149,7 @@ export class DataJudge {
     if (this.#world.isSynchronous) return;
     const lost = this.missingFrom(node).filter((row) => !row.isUnacknowledged).length;
     if (incident?.loss?.is === 'none' && lost > 0 && isChosenAfresh)
-      this.#world.checker.fail(
-        'data-loss',
-        `${node.name} lacks ${lost} rows, yet the history says: ${incident.loss.reason}`,
-      );
+      this.#untruth = `${node.name} lacks ${lost} rows, yet the history says: ${incident.loss.reason}`;
     const isOperatorsChoice = takeover.cause === 'failover' && (takeover.forced ?? takeover.request?.to);
     if (isChosenAfresh && !isOperatorsChoice && !node.acts)
       this.#promoting(node, takeover.cause === 'switchover');

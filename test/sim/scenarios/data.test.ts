@@ -339,6 +339,27 @@ describe('with positions', () => {
     expect(await needs(world)).toContainEqual({ code: 'rejoin', node: 'c' });
   });
 
+  test('nor because another node rejoins, and the watchers read the positions again', async () => {
+    const { world, deeds } = await start({
+      nodes: { ...nodes, d: { priority: 0 } },
+      service: { scripts: [], flushes: false },
+      config: { position },
+    });
+    world.inject(faults.loseAgent('c'));
+    await world.run(6 * MINUTE);
+    const free = world.inject(faults.lackCapacity('d', 'refused'));
+    world.inject(faults.loseHost('d'));
+    await world.ask({ verb: 'fence', node: 'd' });
+    void world.operator.request({ verb: 'rejoin', node: 'd' });
+    await world.run(A_WHILE);
+    world.inject(faults.terminate('a'));
+    await world.until(() => world.shown.reason.includes('accept the loss'));
+    free();
+    await world.until(() => world.shown.roles.d === 'standby', 10 * MINUTE);
+    await world.run(A_WHILE);
+    expect(promotions(deeds)).toEqual([]);
+  });
+
   test('a switchover that would lose a row is rolled back', async () => {
     const { world } = await start({
       nodes: { a: {}, b: nodes.b },
@@ -1299,6 +1320,23 @@ test('follow spares an old active that holds more, though it acts again during t
   expect([deeds.includes('follow a'), await needs(world)]).toEqual([false, [{ code: 'rejoin', node: 'a' }]]);
 });
 
+test('and one that wrote on out of sight, though its successor has since written more', async () => {
+  const { world, deeds } = await start({
+    service: { scripts: ['kill', 'follow'], flushes: false },
+    config: { position, fencing: { require: 'address' }, timeouts: { start: '8s' } },
+  });
+  const heal = world.inject(faults.partition('a'));
+  await world.until(() => world.shown.takeover?.step === 'promoting');
+  const show = world.inject(faults.hide('b'));
+  await world.until(() => world.timesTold('has given up making b active') > 0);
+  heal();
+  show();
+  await world.until(() => !world.node('a').acts && !world.node('b').acts);
+  await world.ask({ verb: 'failover', to: 'b', allowNotReady: true });
+  await world.run(MINUTE);
+  expect([world.active, deeds.includes('follow a')]).toEqual(['b', false]);
+});
+
 test('and one that is out of sight when a promotion is tried for the second time', async () => {
   const { world, deeds } = await start({ service: { scripts: ['kill', 'follow'] }, config: { position } });
   const { service } = world.node('b');
@@ -1788,6 +1826,19 @@ test('it does so too if an operator has named a kept copy to take over', async (
   await world.ask({ verb: 'failover', to: 'a', allowNotReady: true });
   await world.run(A_WHILE);
   expect(await needs(world)).toEqual([{ code: 'rejoin', node: 'b' }]);
+});
+
+test('the last active keeps its copy if the record is dropped, and an operator names a kept copy', async () => {
+  const { world, deeds } = await start({ service: { scripts: ['kill', 'rejoin'] } });
+  await world.ask({ verb: 'switchover' });
+  await world.run(A_WHILE);
+  await world.ask({ verb: 'release' });
+  world.inject(faults.activateByHand('a'));
+  await world.ask({ verb: 'resume' });
+  await world.run(A_WHILE);
+  await world.ask({ verb: 'failover', to: 'a', allowNotReady: true });
+  await world.run(A_WHILE);
+  expect([deeds.includes('rejoin b'), await needs(world)]).toEqual([false, [{ code: 'rejoin', node: 'b' }]]);
 });
 
 test('a node that was forgotten while it was stopped, and needs rejoin, is said to need a start', async () => {

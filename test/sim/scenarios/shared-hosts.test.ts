@@ -193,3 +193,17 @@ test("a third group leaves the host off while one neighbour's late stop could st
   land();
   await world.until(() => a.well, 3 * MINUTE);
 });
+
+// The other group's wait before a stop ends at about this time.
+test.each([11_300, 11_500, 11_700])(
+  'a host is not stopped under a neighbour without roles that is taking its first look: %i ms',
+  async (afterMs) => {
+    const { world, calls } = await start([{}], { service: { kind: 'no-roles' } });
+    await world.ask({ verb: 'release' });
+    world.inject(faults.troubleTenant(0, 'sticks'));
+    await world.run(afterMs);
+    await world.ask({ verb: 'resume' });
+    await world.until(() => world.active === 'b' || hardFences(calls).length > 0, MINUTE);
+    expect(world.active).toBe('b');
+  },
+);

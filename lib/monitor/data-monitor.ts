@@ -179,9 +179,11 @@ export class DataMonitor {
     if (expected === 'active' && startedAt > (this.belowReachedSince ?? Infinity) + CATCH_UP_MS)
       this.reached = this.position;
 
-    // Positions change all the time, so they go out with the heartbeat unless a takeover is waiting.
+    // Positions change all the time, so they go out with the heartbeat unless a takeover is waiting, as one
+    // also does for the first position of a new active.
     const isAwaited = this.subject.isBeingCompared();
-    if (this.isHung !== wasHung || (isAwaited && this.position !== before)) this.subject.changed();
+    const isNews = isAwaited || (expected === 'active' && before === undefined);
+    if (this.isHung !== wasHung || (isNews && this.position !== before)) this.subject.changed();
     return isAwaited
       ? COMPARING_EVERY_MS
       : this.sharedSchedule.next('position', startedAt, leisurelyMs(this.group.spec));

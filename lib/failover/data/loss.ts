@@ -41,6 +41,10 @@ export function lossOf(plan: Plan, takeover: Takeover): Loss {
   );
 }
 
+export function lossInPromotion(node: string): Loss {
+  return possible(`The position of ${node} went backward while it was being promoted`);
+}
+
 function lossOnVolumes({ state: { incident }, breadcrumb }: Plan): Loss {
   const from = incident?.from ?? 'the old active';
   const fence = breadcrumb.fences[from];

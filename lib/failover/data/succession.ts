@@ -47,8 +47,7 @@ export function planSuccession(plan: Plan, takeover: Takeover): void {
   const isShown = isShownCaughtUp(plan, takeover);
   const isSynchronous = node === synchronousStandby(plan) && !dataObstacle(plan.view, node);
   const copies = copiesUnder(plan, { node, fork, sharedUpTo, isShown, isSynchronous });
-  const position = managesReplication(plan.spec) ? positionOf(plan.view, node)?.toString() : undefined;
-  data.succession = { node, position, copies };
+  data.succession = { node, position: positionOf(plan.view, node)?.toString(), copies };
   // The last active is about to take writes again, perhaps unseen, so a standby's earlier `ready` no longer shows that
   // it has every write.
   for (const copy of node === plan.breadcrumb.served ? Object.values(data.copies) : [])
@@ -72,6 +71,27 @@ export function mayHaveCopiedRogue({ spec, view, breadcrumb: { fences, served } 
   const isRogue = ([node, { cause, phase }]: [string, Fence]) =>
     (cause === 'rogue' && phase !== 'rejoining') || (node !== served && verdictOf(view, node).seenActive);
   return findsActiveByItself(spec) && Object.entries(fences).some(isRogue);
+}
+
+/**
+ * Whether the candidate still holds what it was chosen for, since it may restart empty while its promotion is on the
+ * way. Where Understudy manages replication, the promotion checks that itself.
+ */
+export function candidateCopy({ view, spec }: Plan, node: string): 'whole' | 'unread' | 'shrunk' | 'emptied' {
+  const { succession } = dataOf(view);
+  if (succession?.node !== node || succession.position === undefined || managesReplication(spec))
+    return 'whole';
+  const position = positionOf(view, node);
+  if (position === undefined) return 'unread';
+  if (position >= BigInt(succession.position)) return 'whole';
+  return position === 0n ? 'emptied' : 'shrunk';
+}
+
+/** The others may hold what the candidate has lost, so no command makes them copy it. */
+export function keepOtherCopies({ view, spec }: Plan): void {
+  const { copies = {} } = dataOf(view).succession ?? {};
+  for (const [node, { is, instanceId }] of Object.entries(copies))
+    if (is !== 'newest' && is !== 'new') copies[node] = { ...withUnknownWrites(spec, '0'), instanceId };
 }
 
 /** The node has been seen acting as active, so from now on it holds the newest data. */

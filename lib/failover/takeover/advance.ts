@@ -1,5 +1,6 @@
 /** Carries a takeover through its steps, and gives it up if its candidate is lost. */
 import { isFailure } from '../../health/detector.ts';
+import { candidateCopy } from '../data/succession.ts';
 import type { ResultOf } from '../state/effects.ts';
 import { inspectionOf } from '../state/inspection.ts';
 import { hasUnansweredPromotion, lateCallId } from '../state/late-calls.ts';
@@ -65,6 +66,9 @@ function candidateLoss(plan: Plan, { candidate, step, cause }: Takeover): string
   if (fencing && isBeforeCommand(step))
     return `Group ${fencing} is fencing the instance of ${candidate.node}`;
   if (!isAwake(plan, candidate.node)) return failureToBoot(plan, candidate.node);
+  // A position that is merely lower may be that of a sound node, which drops a half-received write as it is promoted.
+  if (candidateCopy(plan, candidate.node) === 'emptied')
+    return `${candidate.node} has lost its data since it was chosen`;
   const { health, ssm } = verdictOf(plan.view, candidate.node);
   // Once the candidate is promoted, its failure is that of any active, and the takeover is not given up unless its
   // instance is known to be stopped.

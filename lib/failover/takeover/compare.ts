@@ -20,7 +20,7 @@ import { candidates, isBarred, obstacle } from './candidates.ts';
 import { recent } from './flapping.ts';
 
 /** How long a running node is given to report its position, on top of the time that a probe may take. */
-const ANSWER_MS = 2 * SECOND;
+export const ANSWER_MS = 2 * SECOND;
 /** How long an old active that has stepped down is given to send its last writes to the standby. */
 const CATCH_UP_MS = SECOND;
 /** How long a node that holds more data is given to get over whatever keeps it from being promoted. */

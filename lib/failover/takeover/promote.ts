@@ -5,7 +5,7 @@ import { isProven } from '../state/fence.ts';
 import { inspectionOf } from '../state/inspection.ts';
 import { newTicket, promotionIdIn, recordLateCall, SEND_WINDOW_MS, SKEW_MS } from '../state/late-calls.ts';
 import type { Plan } from '../state/plan.ts';
-import { electsItself, hasRoles } from '../state/settings.ts';
+import { electsItself, hasRoles, managesReplication } from '../state/settings.ts';
 import { enterStep, type Takeover } from '../state/takeover.ts';
 import { verdictOf } from '../state/view.ts';
 import { afterFencing } from './go-ahead.ts';
@@ -104,7 +104,8 @@ export function sendPromotion(plan: Plan, takeover: Takeover): void {
   const endsBy = sentBy + DELIVERY_MS + 2 * timeoutMs;
   if (spec.fencing.command !== undefined)
     recordLateCall(plan, { kind: 'guarded-promotion', subject, until: endsBy });
-  plan.start({ ...effect, ticket, forced: takeover.forced, position: breadcrumb.data?.succession?.position });
+  const position = managesReplication(spec) ? breadcrumb.data?.succession?.position : undefined;
+  plan.start({ ...effect, ticket, forced: takeover.forced, position });
 }
 
 function markPromoted(plan: Plan, takeover: Takeover): true {

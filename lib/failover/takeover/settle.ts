@@ -1,13 +1,15 @@
 /** The last steps of a takeover: the new active is seen to work, and the addresses to have reached it. */
 import { isFailure } from '../../health/detector.ts';
-import { recordAsServed } from '../data/succession.ts';
-import { endIncident, noteServing } from '../state/incident.ts';
+import { lossInPromotion } from '../data/loss.ts';
+import { candidateCopy, keepOtherCopies, recordAsServed } from '../data/succession.ts';
+import { endIncident, noteLoss, noteServing } from '../state/incident.ts';
 import type { Plan } from '../state/plan.ts';
 import { areProbesProven, probeSettings } from '../state/roles.ts';
 import { hasRoles } from '../state/settings.ts';
 import { enterStep, type Takeover } from '../state/takeover.ts';
 import { verdictOf, works } from '../state/view.ts';
 import { conditionOf } from '../state/words.ts';
+import { ANSWER_MS } from './compare.ts';
 import { sendPromotion } from './promote.ts';
 import { resourceOutOfReach, resourceTrouble, placeResources } from './resources.ts';
 import { allowanceMs, noteStart } from './start-time.ts';
@@ -16,10 +18,11 @@ export function verify(plan: Plan, takeover: Takeover): boolean {
   const { spec, breadcrumb } = plan;
   const { node } = takeover.candidate;
   const { health, role, attested, seenActive } = verdictOf(plan.view, node);
+  const isWeighed = seenActive && weighCopy(plan, takeover);
   // An exit status is no proof that a promotion did anything.
-  if (seenActive || !hasRoles(spec)) recordAsServed(plan, node);
+  if (isWeighed || !hasRoles(spec)) recordAsServed(plan, node);
   placeResources(plan, node, takeover.startedAt);
-  if (attested && (role === 'active' || !hasRoles(spec))) {
+  if (attested && ((role === 'active' && isWeighed) || !hasRoles(spec))) {
     breadcrumb.proven.active = probeSettings(spec);
     enterStep(takeover, 'placing', plan.now);
     return true;
@@ -41,6 +44,16 @@ export function verify(plan: Plan, takeover: Takeover): boolean {
   recordAsServed(plan, node);
   enterStep(takeover, 'placing', plan.now);
   return true;
+}
+
+/** Reads the new active's position before any node is told to copy it. Returns false while that is awaited. */
+function weighCopy(plan: Plan, { candidate: { node }, stepAt }: Takeover): boolean {
+  const copy = candidateCopy(plan, node);
+  if (copy === 'shrunk') {
+    keepOtherCopies(plan);
+    noteLoss(plan, lossInPromotion(node));
+  }
+  return copy !== 'unread' || plan.now >= stepAt + ANSWER_MS + plan.spec.failAfter.hung;
 }
 
 export function place(plan: Plan, takeover: Takeover): boolean {

@@ -303,7 +303,7 @@ export const MUTANTS: Record<string, Mutant> = {
   ]),
   'verified-credit': mutant('A promotion earns credit only once it is seen to have worked', [
     'lib/failover/takeover/settle.ts',
-    'if (seenActive || !hasRoles(spec)) recordAsServed',
+    'if (isWeighed || !hasRoles(spec)) recordAsServed',
     'recordAsServed',
   ]),
   'lasting-yes': mutant('A yes that outlasted the active is recorded for any watcher', [

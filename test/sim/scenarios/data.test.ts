@@ -1967,3 +1967,41 @@ test.each([{ ready }, {}])(
     expect(rows(world, 'b')).toBeGreaterThanOrEqual(copied);
   },
 );
+
+describe('a candidate that restarts empty after it has been compared', () => {
+  async function startWithHeldPromotion() {
+    const started = await start({
+      ...THREE_NODES,
+      service: { scripts: ['kill', 'follow', 'rejoin'], restartsEmpty: true },
+      config: { position },
+    });
+    const { world } = started;
+    await world.run(A_WHILE);
+    await world.ask({ verb: 'drain', node: 'c' });
+    const letGo = world.inject(faults.holdCommand('b'));
+    void world.operator.request({ verb: 'switchover', to: 'b' });
+    await world.until(() => world.shown.takeover?.step === 'promoting');
+    return { ...started, letGo, written: rows(world, 'b') };
+  }
+
+  test.each([5, 3 * SECOND])('is given up, if its promotion arrives %i ms later', async (afterMs) => {
+    const { world, letGo, written } = await startWithHeldPromotion();
+    world.inject(faults.restart('b', 1));
+    await world.run(afterMs);
+    letGo();
+    await settlesOn(world, 'a');
+    expect(rows(world, 'a')).toBeGreaterThanOrEqual(written);
+  });
+
+  test('is copied by nobody, if it has taken writes by the time that its position is read', async () => {
+    const { world, letGo, written } = await startWithHeldPromotion();
+    const show = world.inject(faults.answerSlowly('b', (path) => (path === '/position' ? 5 * SECOND : 2)));
+    world.inject(faults.restart('b', 1));
+    letGo();
+    await world.until(() => world.node('b').acts && rows(world, 'b') > 0);
+    show();
+    await world.run(A_WHILE);
+    expect(Math.min(rows(world, 'a'), rows(world, 'c'))).toBeGreaterThanOrEqual(written);
+    expect(await needs(world)).toContainEqual({ code: 'rejoin', node: 'a' });
+  });
+});

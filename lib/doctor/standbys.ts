@@ -2,7 +2,7 @@
 import { blocker, type Finding, warning } from '../base/findings.ts';
 import { copyOf, NOT_READY } from '../failover/data/copies.ts';
 import { isStoppedByOthers } from '../failover/state/fence.ts';
-import { inspectionOf } from '../failover/state/inspection.ts';
+import { inspectionOf, needsStart } from '../failover/state/inspection.ts';
 import { servingNode } from '../failover/state/roles.ts';
 import { sleepOf } from '../failover/state/sleep.ts';
 import { nodeNames, verdictOf } from '../failover/state/view.ts';
@@ -45,7 +45,7 @@ function remedyFor(situation: GroupSituation, node: string): string {
   const { health } = verdictOf(situation, node);
   if (state.operator.drained[node] !== undefined) return run('undrain');
   if (fence?.isTerminated) return `Deploy a new instance for ${node}.`;
-  if (fence && isStoppedByOthers(fence)) return start;
+  if (fence && (isStoppedByOthers(fence) || needsStart(situation, fence))) return start;
   const copy = copyOf(situation, node);
   if (copy.is === 'superseded' && copy.trouble) return `Check the rejoin command on ${node}.`;
   const mendProbes = mendProbesFirst(situation, node);

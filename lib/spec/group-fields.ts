@@ -188,7 +188,7 @@ export const groupFields = z.strictObject({
     .strictObject({
       unhealthy: duration('100ms', '10m')
         .prefault('1s')
-        .describe('How long the node may answer that it is not healthy.'),
+        .describe('How long the node may go on answering new probes that it is not healthy.'),
       silent: duration('100ms', '10m')
         .optional()
         .describe(

@@ -176,8 +176,8 @@ function standingUnder(plan: Plan, successor: Successor, node: string): Standing
   // A lead over the last active cannot be read again beside the next.
   if (copy.is === 'diverged') return { ...copy, seemingLead: undefined };
   if (fence?.standby.isRewriting) return { is: 'superseded' };
-  // Beside a copy that was being kept, one with no record may be blank, or may be all that is left of the newest.
-  const isUnknown = copy.is === 'new' && copyOf(view, successor.node).is === 'diverged';
+  // Beside a copy from an earlier history, one with no record may be blank, or may be all that is left of the newest.
+  const isUnknown = copy.is === 'new' && copyOf(view, successor.node).is !== 'new';
   if (isUnknown || wasTried(view, node) || earlierActives(view).includes(node))
     return withUnknownWrites(spec, spec.position && '0');
 
@@ -244,13 +244,13 @@ function standingWithoutLead(
   if (successor.node === breadcrumb.served && isUndisturbed && !managesReplication(spec))
     return { is: 'following' };
   const isVouchedFor = copy.is === 'newest' && successor.isShown && canFollow;
-  // The writes that the successor took when it was tried would hide that the last active has others.
+  // The successor's own writes would hide that the last active has others.
   if (
     copy.is === 'newest' &&
     !successor.isShown &&
     canFollow &&
     spec.position &&
-    wasTried(view, successor.node)
+    !isInLine(plan, successor.node)
   )
     return withUnknownWrites(spec, '0');
   // After a promotion that came to nothing there is no fork, and only an empty copy is known to hold no more.
@@ -285,9 +285,8 @@ function mayHaveParted(
   if (node === served) return false;
   const isOfOtherHistory = ['diverged', 'superseded'].includes(copyOf(view, successor).is);
   if (restarted[served] && isOfOtherHistory && isComparable(view, node)) return true;
-  if (successor === served) return false;
   if (restarted[successor] === 'fell-back') return restarted[node] !== 'fell-back';
-  return restarted[node] === 'fell-back' && restarted[served] !== undefined;
+  return restarted[node] === 'fell-back' && successor !== served && restarted[served] !== undefined;
 }
 
 export function toPoint(spec: Settings): Standing {

@@ -55,8 +55,6 @@ export function trackData(plan: Plan): void {
   noteRestarts(plan, served);
   for (const node of nodeNames(view))
     if (node !== served && verdictOf(view, node).fellBack) (data.restarted ??= {})[node] = 'fell-back';
-  if (data.restarted?.[served] === 'unasked' && hasLostData(view, served))
-    data.restarted[served] = 'fell-back';
   noteReturns(plan, served);
   noteWhoIsCaughtUp(plan, served);
 }

@@ -25,7 +25,7 @@ import {
   inspectionAbout,
   inspectionOf,
   isQuarantined,
-  isSeenStopped,
+  needsStart,
   noteInstance,
 } from '../state/inspection.ts';
 import { mayLand, startInstanceChange } from '../state/late-calls.ts';
@@ -64,6 +64,7 @@ export function stageOf(plan: Plan, fence: RejoiningFence): Stage {
 }
 
 export function advanceStage(plan: Plan, fence: RejoiningFence, stage: Stage): void {
+  if (needsStart(plan.view, fence)) plan.need({ code: 'start-instance', node: fence.node });
   switch (stage.name) {
     case 'starting':
       return startInstance(plan, fence);
@@ -157,9 +158,6 @@ function canBeDemoted(plan: Plan, { node }: Fence): boolean {
 
 function standDown(plan: Plan, fence: RejoiningFence): void {
   const { spec, now } = plan;
-  // This fence did not stop it, so nothing here will start it.
-  if (!fence.undo && isSeenStopped(plan.view, fence.node))
-    plan.need({ code: 'start-instance', node: fence.node });
   if (takesNoDemotion(plan, fence) || !canBeDemoted(plan, fence)) return;
   // A service that is still starting cannot step down, and must not be killed for that.
   const hasHadTime = now > (fence.failedToStepDownAt ?? Infinity) + spec.timeouts.start;

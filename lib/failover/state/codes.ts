@@ -100,7 +100,7 @@ const NEEDS = {
   'repair-follow': "A node's follow command fails.",
   'repair-rejoin': "A node's rejoin command fails.",
   'repair-replication': 'The active cannot be told which standby to wait for.',
-  'start-instance': 'Someone else has stopped an instance, so it is for you to start it.',
+  'start-instance': 'An instance is stopped and Understudy will not start it, so that is for you to do.',
   'replace-instance': 'An instance is terminated, so you must deploy a new one.',
   'restore-node': 'A deploy has taken the active out of the group.',
   'leave-quarantine': 'A node is in the quarantine security group, and needs its own groups back.',

@@ -32,7 +32,7 @@ export interface Data {
 
 /**
  * `asked`: in a pause, or by a command that came late. `vouched`: by Understudy, under `restart.first`.
- * `fell-back`: its position has gone backward, as a standby's also does when it copies an active that came back empty.
+ * `fell-back`: a standby's position has gone backward, as it also does when it copies an active that came back empty.
  * `returned`: a standby was seen back before the active restarted, and may have copied it out of sight.
  */
 export type Restart = 'unasked' | 'asked' | 'vouched' | 'fell-back' | 'returned';

@@ -1,6 +1,7 @@
 /** What the routine looks at a node, through EC2 and SSM, have found. */
 import type { InstanceFacts, Notice } from '../../base/cloud.ts';
 import { HOUR } from '../../base/time.ts';
+import type { Fence } from './fence.ts';
 import type { Draft } from './plan.ts';
 import type { GroupSettings } from './settings.ts';
 import type { NodeRef, Stamp } from './state.ts';
@@ -66,6 +67,12 @@ export function imminentNotice(inspection: Inspection | undefined, wallTime: num
 /** Whether the node does not answer, and EC2 last said that its instance was stopped. */
 export function isSeenStopped(situation: Situation, node: string): boolean {
   return verdictOf(situation, node).health === 'silent' && inspectionOf(situation, node)?.stopped === true;
+}
+
+/** Whether a rejoining node's instance is stopped, and no group's fence will start it. */
+export function needsStart(situation: Situation, { node, instanceId, phase, undo }: Fence): boolean {
+  const isOrphaned = phase === 'rejoining' && !undo && !situation.neighbours(instanceId).fencing;
+  return isOrphaned && isSeenStopped(situation, node);
 }
 
 export function inspectionOf(

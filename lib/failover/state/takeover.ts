@@ -49,8 +49,8 @@ export interface TakeoverRecord {
    * candidate acts as active already, or if a demotion may still be on its way there.
    */
   needsReply?: true;
-  /** The tag of the reports in which another node was seen to hold more than the candidate. */
-  outrankedIn?: string;
+  /** The node that holds more than the candidate and is being waited for, and since when a position has been missing. */
+  leader?: { node: string; unseenSince?: Stamp };
   /** When each thing was first done to a volume or an address, by its sentence in the history. */
   deeds?: Record<string, Stamp>;
   /** An operator has chosen the candidate although it is not ready. */

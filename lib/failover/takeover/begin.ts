@@ -88,6 +88,7 @@ export function redirect(plan: Plan, takeover: Takeover, node: string, why: stri
   if (fences[node]) breadcrumb.epoch += 1;
   if (active && active.node !== node && !fences[active.node]) openFence(plan, active, 'demoted');
   takeover.candidate = plan.nodeRef(node);
+  delete takeover.leader;
   if (takeover.cause === 'restart' || takeover.cause === 'repair') takeover.cause = 'failure';
   enterStep(takeover, 'fencing', plan.now);
   plan.record('takeover-redirected', `${why}, so ${node} is being made active instead.`, {

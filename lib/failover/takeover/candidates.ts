@@ -5,7 +5,7 @@ import { HEALTH_WORDS } from '../../health/report.ts';
 import { dataObstacle, dataRank, isOutOfLine } from '../data/copies.ts';
 import { type Reason, reasonOf } from '../state/codes.ts';
 import { type Fence, hasProof, hasTouchedInstance, isInDoubt, isStoppedByOthers } from '../state/fence.ts';
-import { imminentNotice, inspectionOf, isSeenStopped } from '../state/inspection.ts';
+import { imminentNotice, inspectionOf, needsStart } from '../state/inspection.ts';
 import { mayLand, mayLoseVolumeLater } from '../state/late-calls.ts';
 import { ailmentOf } from '../state/outage.ts';
 import { servingNode } from '../state/roles.ts';
@@ -206,10 +206,9 @@ function fenceObstacle(situation: Situation, fence: Fence): Reason {
     return reasonOf('fenced', hasProof(situation.group.spec, fence) ? 'it is fenced' : 'it is being fenced');
   if (isStoppedByOthers(fence) && fence.rejoin !== 'asked')
     return reasonOf('start-instance', 'someone else has stopped its instance');
-  if (!fence.undo && isSeenStopped(situation, fence.node))
-    return reasonOf('start-instance', 'its instance is stopped');
-  if (fence.awaits)
-    return reasonOf('shared-instance', `group ${fence.awaits} is keeping its instance fenced`);
+  if (needsStart(situation, fence)) return reasonOf('start-instance', 'its instance is stopped');
+  const keeper = fence.awaits ?? situation.neighbours(fence.instanceId).stopping;
+  if (keeper) return reasonOf('shared-instance', `group ${keeper} is keeping its instance fenced`);
   if (fence.undo?.isolation === 'undone' && isInDoubt(situation, fence))
     return reasonOf('awaiting-late-call', unansweredCall('about it'));
   return reasonOf('fenced', fence.trouble ? `its rejoin is held up (${fence.trouble})` : 'it is rejoining');

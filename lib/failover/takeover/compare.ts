@@ -13,9 +13,8 @@ import {
 import type { Plan } from '../state/plan.ts';
 import { synchronousStandby } from '../state/replication.ts';
 import { managesReplication } from '../state/settings.ts';
-import { enterStep, type Takeover } from '../state/takeover.ts';
+import type { Takeover } from '../state/takeover.ts';
 import { nodeNames, verdictOf } from '../state/view.ts';
-import { reportTag } from '../state/votes.ts';
 import { candidates, isBarred, obstacle } from './candidates.ts';
 import { recent } from './flapping.ts';
 
@@ -32,11 +31,8 @@ export function compare(plan: Plan, takeover: Takeover): Comparison {
   const { view, breadcrumb } = plan;
   const { candidate, request, cause } = takeover;
   const { node } = candidate;
-  // A new round or a deploy clears the positions, so they are given their time again.
-  if (takeover.outrankedIn !== undefined && takeover.outrankedIn !== reportTag(plan.group, plan.state)) {
-    delete takeover.outrankedIn;
-    enterStep(takeover, 'comparing', plan.now);
-  }
+  const unseen = unseenLeader(plan, takeover);
+  if (unseen !== undefined) return awaitLeader(plan, takeover, unseen);
   const waitedMs = plan.now - takeover.stepAt;
   // With no record of who served, or beside a candidate that has restarted, any copy may be the one worth keeping.
   // The position of a node that was tried may show that it has written nothing.
@@ -123,14 +119,33 @@ function awaitCatchUp(plan: Plan, takeover: Takeover, ahead: string | undefined)
  * out is passed over, and its copy is kept.
  */
 function awaitHindered(plan: Plan, takeover: Takeover, ahead: string[]): Comparison {
-  const { view, group } = plan;
-  const { candidate, stepAt } = takeover;
+  const { view } = plan;
   const hindered = ahead.find(
     (node) => !isBarred(view, node) && !isFailure(verdictOf(view, node).health) && !dataObstacle(view, node),
   );
   if (hindered === undefined) return 'cleared';
-  takeover.outrankedIn = reportTag(group, plan.state);
-  const finding = `${hindered} holds more than ${candidate.node}, but ${obstacle(view, hindered)}`;
+  takeover.leader = { node: hindered };
+  return awaitLeader(plan, takeover, hindered);
+}
+
+/** A blip, a deploy or a new round hides the positions for a moment, and must not end the wait for such a node. */
+function unseenLeader({ view, now }: Plan, takeover: Takeover): string | undefined {
+  const { leader, candidate } = takeover;
+  if (!leader) return undefined;
+  const isSeen = (node: string) =>
+    positionOf(view, node) !== undefined && !isFailure(verdictOf(view, node).health);
+  if (!isSeen(leader.node) || !isSeen(candidate.node)) {
+    leader.unseenSince ??= now;
+    if (now < leader.unseenSince + HINDRANCE_WAIT_MS) return leader.node;
+  }
+  delete takeover.leader;
+  return undefined;
+}
+
+function awaitLeader(plan: Plan, { candidate, stepAt }: Takeover, leader: string): Comparison {
+  const { view, group } = plan;
+  const hindrance = obstacle(view, leader) ?? 'their positions are being read again';
+  const finding = `${leader} holds more than ${candidate.node}, but ${hindrance}`;
   if (plan.now < stepAt + HINDRANCE_WAIT_MS) plan.say('awaiting-standby', `${finding}.`);
   else {
     plan.askOperator(

@@ -339,6 +339,25 @@ describe('with positions', () => {
     expect(await needs(world)).toContainEqual({ code: 'rejoin', node: 'c' });
   });
 
+  test.each([700, 5000])('nor because it is out of sight for %i ms', async (ms) => {
+    const { world, deeds } = await start({
+      nodes,
+      service: { scripts: [], flushes: false },
+      config: { position },
+    });
+    world.inject(faults.loseAgent('c'));
+    await world.run(6 * MINUTE);
+    world.inject(faults.terminate('a'));
+    await world.until(() => world.shown.reason.includes('accept the loss'));
+    const show = world.inject(faults.hide('c'));
+    await world.run(ms);
+    show();
+    await world.run(MINUTE);
+    expect(promotions(deeds)).toEqual([]);
+    world.inject(faults.loseHost('c'));
+    await settlesOn(world, 'b');
+  });
+
   test('nor because another node rejoins, and the watchers read the positions again', async () => {
     const { world, deeds } = await start({
       nodes: { ...nodes, d: { priority: 0 } },
@@ -475,7 +494,7 @@ describe('with positions', () => {
   });
 
   describe('an active that came back empty, and has copied a node that was tried and then lost,', () => {
-    async function refill(others) {
+    async function refill(others, emptyForMs = 3 * SECOND) {
       const { world } = await start({
         nodes: { a: {}, b: { lagMs: 1200 }, ...others },
         service: { scripts: ['kill', 'rejoin'], restartsEmpty: true, flushes: false },
@@ -486,9 +505,10 @@ describe('with positions', () => {
       for (const name of Object.keys(others)) world.inject(faults.cutFromPeers(name));
       world.inject(faults.crash('a'));
       await world.until(() => world.node('b').acts);
+      await world.until(() => rows(world, 'b') > written + 2);
       const reconnect = world.inject(faults.cutFromPeers('a'));
       world.node('a').startService();
-      await world.run(3 * SECOND);
+      await world.run(emptyForMs);
       reconnect();
       await world.until(() => rows(world, 'a') > written + 2);
       world.inject(faults.terminate('b'));
@@ -500,9 +520,12 @@ describe('with positions', () => {
       expect((await refill({})).active).toBe('a');
     });
 
-    test('is not promoted beside a kept copy that has what it lost', async () => {
-      expect(await needs(await refill({ c: { priority: 0 } }))).toContainEqual({ code: 'accept-loss' });
-    });
+    test.each([0, 3000])(
+      'is not promoted beside a kept copy that has what it lost: empty for %i ms',
+      async (ms) => {
+        expect(await needs(await refill({ c: { priority: 0 } }, ms))).toContainEqual({ code: 'accept-loss' });
+      },
+    );
   });
 
   test('an old active that could not be stopped, and then steps down with more, keeps the role', async () => {
@@ -1021,6 +1044,7 @@ describe('the rejoin command', () => {
     world.inject(faults.stopByHand('b'));
     await world.run(5 * MINUTE);
     expect(await world.ask({ verb: 'rejoin', node: 'b' })).toMatchObject(answer('done'));
+    console.log('RV', deeds, world.shown.reason);
     expect(deeds).toContain('rejoin b');
   });
 
@@ -1335,6 +1359,23 @@ test('and one that wrote on out of sight, though its successor has since written
   await world.ask({ verb: 'failover', to: 'b', allowNotReady: true });
   await world.run(MINUTE);
   expect([world.active, deeds.includes('follow a')]).toEqual(['b', false]);
+});
+
+test('and one whose number is lower than that of the kept copy which an operator goes back to', async () => {
+  const { world, deeds } = await start({
+    service: { scripts: ['kill', 'follow'], flushes: false },
+    config: { position },
+  });
+  const heal = world.inject(faults.cutFromPeers('b'));
+  await world.run(MINUTE);
+  world.inject(faults.crash('a'));
+  await settlesOn(world, 'b');
+  heal();
+  world.node('a').startService();
+  await world.run(A_WHILE);
+  await world.ask({ verb: 'failover', to: 'a', allowNotReady: true });
+  await world.run(A_WHILE);
+  expect([deeds.includes('follow b'), await needs(world)]).toEqual([false, [{ code: 'rejoin', node: 'b' }]]);
 });
 
 test('and one that is out of sight when a promotion is tried for the second time', async () => {
@@ -1826,6 +1867,23 @@ test('it does so too if an operator has named a kept copy to take over', async (
   await world.ask({ verb: 'failover', to: 'a', allowNotReady: true });
   await world.run(A_WHILE);
   expect(await needs(world)).toEqual([{ code: 'rejoin', node: 'b' }]);
+});
+
+test('and if the named copy was about to be overwritten', async () => {
+  const { world } = await start({
+    service: { kind: 'cold', scripts: ['rejoin'] },
+    config: { rejoin: 'always' },
+  });
+  const free = world.inject(faults.lackCapacity('a', 'refused'));
+  world.inject(faults.loseHost('a'));
+  await settlesOn(world, 'b');
+  await world.run(A_WHILE);
+  await replaceInPause(world, 'b');
+  free();
+  await world.run(8 * MINUTE);
+  await world.ask({ verb: 'failover', to: 'a', allowNotReady: true });
+  await world.run(MINUTE);
+  expect(world.timesTold('b has rejoined as a standby after its rejoin command')).toBe(1);
 });
 
 test('the last active keeps its copy if the record is dropped, and an operator names a kept copy', async () => {

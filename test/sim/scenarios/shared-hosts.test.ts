@@ -207,3 +207,31 @@ test.each([11_300, 11_500, 11_700])(
     expect(world.active).toBe('b');
   },
 );
+
+test('a neighbour without roles that has looked, and found no active, holds up no fence', async () => {
+  const { world, tenants } = await start([{}], { service: { kind: 'no-roles' } });
+  await world.ask({ verb: 'release' });
+  world.inject(faults.moveAddressByHand(undefined));
+  await world.deploy({ mode: 'observe' });
+  await world.run(2 * MINUTE);
+  await world.ask({ verb: 'resume' });
+  await world.run(MINUTE);
+  world.inject(faults.troubleTenant(0, 'sticks'));
+  await world.run(MINUTE);
+  expect(tenants[0].actives).toEqual(['b']);
+});
+
+test('nobody is told to start an instance that a neighbour keeps stopped', async () => {
+  const { world, a } = await start([{ rejoin: 'manual' }], {
+    config: { probeEvery: '1s', failAfter: { unhealthy: '2s' }, rejoin: 'manual' },
+    service: { scripts: ['kill', 'rejoin'] },
+  });
+  world.inject(faults.crash('a'));
+  await world.until(() => world.active === 'b');
+  world.inject(faults.troubleTenant(0, 'sticks'));
+  await world.run(8 * MINUTE);
+  void world.operator.request({ verb: 'rejoin', node: 'a' });
+  await world.run(MINUTE);
+  const { needs, nodes } = await world.status();
+  expect([a.instance.state, needs, nodes.a.obstacleCode]).toEqual(['stopped', [], 'shared-instance']);
+});

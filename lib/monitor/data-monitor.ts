@@ -179,8 +179,8 @@ export class DataMonitor {
     if (expected === 'active' && startedAt > (this.belowReachedSince ?? Infinity) + CATCH_UP_MS)
       this.reached = this.position;
 
-    // Positions change all the time, so they go out with the heartbeat unless a takeover is waiting, as one
-    // also does for the first position of a new active.
+    // Positions change all the time, so they go out with the heartbeat unless a takeover is waiting. It waits
+    // while it compares the nodes, and again for the first position of the new active.
     const isAwaited = this.subject.isBeingCompared();
     const isNews = isAwaited || (expected === 'active' && before === undefined);
     if (this.isHung !== wasHung || (isNews && this.position !== before)) this.subject.changed();

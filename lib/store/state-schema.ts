@@ -90,6 +90,7 @@ export const takeoverRecord = fieldsOf<TakeoverRecord>()({
   restartedAt: number.optional(),
   members: z.array(text).optional(),
   needsReply: marker,
+  positionDueAt: number.optional(),
   leader: z.object({ node: text, unseenSince: number.optional() }).optional(),
   deeds: byName(number).optional(),
   forced: flag,
@@ -182,6 +183,7 @@ export const breadcrumbFields = fieldsOf<Omit<Breadcrumb, 'takeover' | 'fences' 
     ])
     .optional(),
   slowStarts: number.optional(),
+  holders: z.array(text).optional(),
   settledAt: number.optional(),
   movedAt: number.optional(),
   plannedMove: z.object({ since: number, askedAt: number.optional() }).optional(),

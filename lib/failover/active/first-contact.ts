@@ -50,6 +50,8 @@ export function survey(plan: Plan): void {
     return plan.say('first-look', `Looking up the addresses${trouble ? ` (${trouble})` : ''}.`);
   }
 
+  plan.breadcrumb.holders = addressHolders(plan);
+
   const unseen = volumeIds(plan).find((volumeId) => !plan.state.volumes?.[volumeId]);
   if (unseen !== undefined) {
     const trouble = plan.lastFailure({ kind: 'describe-volume', volumeId: unseen })?.message;
@@ -117,6 +119,10 @@ export function survey(plan: Plan): void {
 
 const NAME_ACTIVE = { code: 'name-active' } as const;
 
+function addressHolders({ view }: Plan): string[] {
+  return view.placements.flatMap((seen) => seen?.node ?? seen?.partlyOn ?? []);
+}
+
 /** Whether the probes have been seen to tell an active from a standby. */
 function haveProbesShownBothRoles({ spec, breadcrumb: { proven } }: Plan): boolean {
   return proven.active === probeSettings(spec) && proven.standby === proven.active;
@@ -140,7 +146,7 @@ function resourceElsewhere(plan: Plan, active: string): string | undefined {
  */
 function possibleSuccessor(plan: Plan, active: string): string | undefined {
   const { spec, view, breadcrumb } = plan;
-  const holders = view.placements.flatMap((seen) => seen?.node ?? seen?.partlyOn ?? []);
+  const holders = addressHolders(plan);
   const hasAll = holders.length > 0 && view.placements.every((seen) => seen?.node === active);
   if (!spec.fencing.methods.includes('replication') || hasAll) return undefined;
   // With no sign of an earlier takeover, only an address casts doubt.
@@ -272,6 +278,7 @@ function doubtOfFirstElection(plan: Plan): string | undefined {
 /** Every node that is not adopted has just been seen inactive, which renews its fence's proof. */
 function trustSurvey(plan: Plan): void {
   plan.breadcrumb.table = plan.view.table;
+  delete plan.breadcrumb.holders;
   for (const [node, fence] of Object.entries(plan.breadcrumb.fences)) {
     presumeInactive(fence);
     const inspection = inspectionOf(plan.view, node);

@@ -150,7 +150,11 @@ export function isIntact(situation: Situation, node: string): boolean {
 /** Whether it has restarted, and may have regained its position by copying a node that was tried, with other writes. */
 export function mayHaveRefilled(situation: Situation, node: string): boolean {
   const { restarted, tried } = dataOf(situation);
-  return restarted?.[node] !== undefined && tried !== undefined && findsActiveByItself(situation.group.spec);
+  return (
+    (restarted?.[node] ?? 'vouched') !== 'vouched' &&
+    tried !== undefined &&
+    findsActiveByItself(situation.group.spec)
+  );
 }
 
 /** Whether a position shows that the newest copy holds less than it did, whether or not a restart was seen. */

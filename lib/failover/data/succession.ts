@@ -87,11 +87,13 @@ export function candidateCopy({ view, spec }: Plan, node: string): 'whole' | 'un
   return position === 0n ? 'emptied' : 'shrunk';
 }
 
-/** The others may hold what the candidate has lost, so no command makes them copy it. */
+/** The others may hold what the candidate has lost, so they copy it only on an operator's word. */
 export function keepOtherCopies({ view, spec }: Plan): void {
+  if (spec.rejoin === 'always') return;
   const { copies = {} } = dataOf(view).succession ?? {};
   for (const [node, { is, instanceId }] of Object.entries(copies))
-    if (is !== 'newest' && is !== 'new') copies[node] = { ...withUnknownWrites(spec, '0'), instanceId };
+    if (is !== 'newest' && is !== 'new' && is !== 'diverged')
+      copies[node] = { ...withUnknownWrites(spec, '0'), instanceId };
 }
 
 /** The node has been seen acting as active, so from now on it holds the newest data. */

@@ -50,9 +50,10 @@ function isSeenServing(other: Situation, instanceId: string): boolean {
   return Object.entries(other.group.spec.nodes).some(([node, target]) => {
     const { seenActive, health } = verdictOf(other, node);
     const isFenced = other.state.breadcrumb.fences[node] !== undefined && !other.state.operator.halted;
-    // Until the group has taken its first look, nothing may have shown yet which node serves.
-    const isLookingUp = !hasRoles(other.group.spec) && other.state.code === 'first-look';
-    const isUnknown = other.state.breadcrumb.table === undefined && (health === 'pending' || isLookingUp);
+    const { table, holders } = other.state.breadcrumb;
+    // Until the group has an active on record, nothing may have shown yet which node serves.
+    const mayHaveAddress = !hasRoles(other.group.spec) && (holders?.includes(node) ?? true);
+    const isUnknown = table === undefined && (health === 'pending' || mayHaveAddress);
     return target.instanceId === instanceId && (seenActive || isUnknown) && !isFenced && !isFailure(health);
   });
 }

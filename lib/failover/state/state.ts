@@ -90,6 +90,8 @@ export interface Breadcrumb {
   /** How many starts in a row have run out of time. Each doubles the time that the next is given. */
   slowStarts?: number;
   takeover?: Takeover;
+  /** The nodes on which the survey found an address. In a group without roles, only they can be serving. */
+  holders?: string[];
   settledAt?: Stamp;
   /** When the role last finished moving to another node, in milliseconds since 1970. */
   movedAt?: number;
@@ -200,6 +202,7 @@ export function distrust(state: GroupState): void {
     });
   delete state.incident;
   delete breadcrumb.table;
+  delete breadcrumb.holders;
   delete breadcrumb.active;
   delete breadcrumb.takeover;
   // Some node has served, but which is not known.

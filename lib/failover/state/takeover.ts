@@ -51,6 +51,8 @@ export interface TakeoverRecord {
   needsReply?: true;
   /** The node that holds more than the candidate and is being waited for, and since when a position has been missing. */
   leader?: { node: string; unseenSince?: Stamp };
+  /** Until when a candidate that acts as active may take to give its position. */
+  positionDueAt?: Stamp;
   /** When each thing was first done to a volume or an address, by its sentence in the history. */
   deeds?: Record<string, Stamp>;
   /** An operator has chosen the candidate although it is not ready. */

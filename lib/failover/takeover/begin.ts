@@ -1,6 +1,7 @@
 /** How a takeover begins, and how one is given up. */
 import { naming } from '../../base/words.ts';
 import { isFailure } from '../../health/detector.ts';
+import { candidateCopy } from '../data/succession.ts';
 import { noteReached, noteTried } from '../data/track.ts';
 import { dropFenceOfActive, openFence } from '../fence/open.ts';
 import { reviewShutOut } from '../fence/replication.ts';
@@ -117,6 +118,8 @@ export function abandon(plan: Plan, takeover: Takeover, failure: string): void {
   const { candidate, cause, from, request, step } = takeover;
   const { node } = candidate;
   const isTold = !isBeforeCommand(step);
+  // An emptied node is fenced even in a restart, since its promotion may still arrive and the standbys would copy it.
+  const mayKeepRole = candidateCopy(plan, node) !== 'emptied';
   if (isTold && cause !== 'restart' && !verdictOf(view, node).stoodBy) noteTried(plan, node);
   delete breadcrumb.takeover;
   delete breadcrumb.data?.succession;
@@ -126,7 +129,7 @@ export function abandon(plan: Plan, takeover: Takeover, failure: string): void {
     node,
   });
   plan.say('takeover-failed', `${failure}${lateness}.`);
-  if (cause === 'restart' && step !== 'fencing') {
+  if (cause === 'restart' && step !== 'fencing' && mayKeepRole) {
     // Restarts that are slow to fail would otherwise age out of their window, and never be used up.
     if (isTold) breadcrumb.restarts = breadcrumb.restarts.map(() => now);
     return;

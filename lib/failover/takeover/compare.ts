@@ -10,6 +10,7 @@ import {
   positionOf,
   wasTried,
 } from '../data/copies.ts';
+import { isSeenStopped } from '../state/inspection.ts';
 import type { Plan } from '../state/plan.ts';
 import { synchronousStandby } from '../state/replication.ts';
 import { managesReplication } from '../state/settings.ts';
@@ -134,7 +135,11 @@ function unseenLeader({ view, now }: Plan, takeover: Takeover): string | undefin
   if (!leader) return undefined;
   const isSeen = (node: string) =>
     positionOf(view, node) !== undefined && !isFailure(verdictOf(view, node).health);
-  if (!isSeen(leader.node) || !isSeen(candidate.node)) {
+  const isGone =
+    verdictOf(view, leader.node).health === 'refused' ||
+    isSeenStopped(view, leader.node) ||
+    isBarred(view, leader.node);
+  if (!isGone && (!isSeen(leader.node) || !isSeen(candidate.node))) {
     leader.unseenSince ??= now;
     if (now < leader.unseenSince + HINDRANCE_WAIT_MS) return leader.node;
   }
@@ -142,11 +147,13 @@ function unseenLeader({ view, now }: Plan, takeover: Takeover): string | undefin
   return undefined;
 }
 
-function awaitLeader(plan: Plan, { candidate, stepAt }: Takeover, leader: string): Comparison {
+function awaitLeader(plan: Plan, takeover: Takeover, leader: string): Comparison {
   const { view, group } = plan;
+  const { candidate, stepAt } = takeover;
   const hindrance = obstacle(view, leader) ?? 'their positions are being read again';
   const finding = `${leader} holds more than ${candidate.node}, but ${hindrance}`;
-  if (plan.now < stepAt + HINDRANCE_WAIT_MS) plan.say('awaiting-standby', `${finding}.`);
+  const seenAt = takeover.leader?.unseenSince ?? plan.now;
+  if (seenAt < stepAt + HINDRANCE_WAIT_MS) plan.say('awaiting-standby', `${finding}.`);
   else {
     plan.askOperator(
       `${finding}; repair that, or accept the loss with ` +

@@ -1,5 +1,6 @@
 /** The last steps of a takeover: the new active is seen to work, and the addresses to have reached it. */
 import { isFailure } from '../../health/detector.ts';
+import { dataOf } from '../data/copies.ts';
 import { lossInPromotion } from '../data/loss.ts';
 import { candidateCopy, keepOtherCopies, recordAsServed } from '../data/succession.ts';
 import { endIncident, noteLoss, noteServing } from '../state/incident.ts';
@@ -18,6 +19,7 @@ export function verify(plan: Plan, takeover: Takeover): boolean {
   const { spec, breadcrumb } = plan;
   const { node } = takeover.candidate;
   const { health, role, attested, seenActive } = verdictOf(plan.view, node);
+  if (!seenActive) delete takeover.positionDueAt;
   const isWeighed = seenActive && weighCopy(plan, takeover);
   // An exit status is no proof that a promotion did anything.
   if (isWeighed || !hasRoles(spec)) recordAsServed(plan, node);
@@ -47,13 +49,18 @@ export function verify(plan: Plan, takeover: Takeover): boolean {
 }
 
 /** Reads the new active's position before any node is told to copy it. Returns false while that is awaited. */
-function weighCopy(plan: Plan, { candidate: { node }, stepAt }: Takeover): boolean {
+function weighCopy(plan: Plan, takeover: Takeover): boolean {
+  const { node } = takeover.candidate;
   const copy = candidateCopy(plan, node);
-  if (copy === 'shrunk') {
+  if (copy === 'unread') {
+    takeover.positionDueAt ??= plan.now + ANSWER_MS + plan.spec.failAfter.hung;
+    if (plan.now < takeover.positionDueAt) return false;
+    if (dataOf(plan.view).restarted?.[node]) keepOtherCopies(plan);
+  } else if (copy === 'shrunk') {
     keepOtherCopies(plan);
     noteLoss(plan, lossInPromotion(node));
   }
-  return copy !== 'unread' || plan.now >= stepAt + ANSWER_MS + plan.spec.failAfter.hung;
+  return true;
 }
 
 export function place(plan: Plan, takeover: Takeover): boolean {

@@ -354,8 +354,8 @@ describe('with positions', () => {
     show();
     await world.run(MINUTE);
     expect(promotions(deeds)).toEqual([]);
-    world.inject(faults.loseHost('c'));
-    await settlesOn(world, 'b');
+    world.inject(faults.crash('c'));
+    expect(await settlesOn(world, 'b')).toBeLessThan(3 * SECOND);
   });
 
   test('nor because another node rejoins, and the watchers read the positions again', async () => {
@@ -1044,7 +1044,6 @@ describe('the rejoin command', () => {
     world.inject(faults.stopByHand('b'));
     await world.run(5 * MINUTE);
     expect(await world.ask({ verb: 'rejoin', node: 'b' })).toMatchObject(answer('done'));
-    console.log('RV', deeds, world.shown.reason);
     expect(deeds).toContain('rejoin b');
   });
 
@@ -2050,6 +2049,24 @@ describe('a candidate that restarts empty after it has been compared', () => {
     await settlesOn(world, 'a');
     expect(rows(world, 'a')).toBeGreaterThanOrEqual(written);
   });
+
+  test.each([SECOND, 20 * SECOND])(
+    'is not copied if it comes back as the active after %i ms',
+    async (afterMs) => {
+      const { world } = await start({
+        ...THREE_NODES,
+        service: { scripts: ['kill', 'follow', 'rejoin'], restartsEmpty: true, remembersRole: true },
+        config: { position },
+      });
+      await world.run(MINUTE);
+      void world.operator.request({ verb: 'switchover', to: 'b' });
+      await world.until(() => world.node('b').acts);
+      const written = rows(world, 'b');
+      world.inject(faults.restart('b', afterMs));
+      await world.run(afterMs + 10 * SECOND);
+      expect(Math.min(rows(world, 'a'), rows(world, 'c'))).toBeGreaterThanOrEqual(written);
+    },
+  );
 
   test('is copied by nobody, if it has taken writes by the time that its position is read', async () => {
     const { world, letGo, written } = await startWithHeldPromotion();

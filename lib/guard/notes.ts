@@ -231,7 +231,7 @@ export function isBlank(notes: string[] = []): boolean {
 }
 
 /**
- * Why `follow` has left the node as it was. `parted`: it holds writes that the active lacks. `too-far-behind`: it holds none,
+ * Why `follow`, or a start of its service, has left the node as it was. `parted`: it holds writes that the active lacks. `too-far-behind`: it holds none,
  * and needs a new copy.
  */
 export function refusalToFollow(notes: string[] = []) {

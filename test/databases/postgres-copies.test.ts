@@ -1,5 +1,5 @@
 import { execFileSync } from 'node:child_process';
-import { readdirSync } from 'node:fs';
+import { readdirSync, writeFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from 'vitest';
 import { eventually } from '../support/local-cloud.ts';
@@ -60,6 +60,14 @@ test(
     await group.heal('c');
     await db.untilWhole();
     expect(await db.told()).toMatch(/c cannot follow a, since it lacks more[^]*c has been copied afresh/);
+
+    // As a copy leaves it when it is cut short, and a restore of the table has lost the record of that.
+    const { instanceId } = (await db.status()).nodes.c;
+    writeFileSync(join(db.cloud.sharedDirectory, '../hosts', instanceId, 'state/db.rewriting'), '');
+    await group.inject('c', 'host-loss');
+    execFileSync('find', [data, '-mindepth', '1', '-delete']);
+    await group.heal('c');
+    await db.untilWhole();
 
     await group.inject('c', 'host-loss');
     execFileSync('find', [data, '-mindepth', '1', '-delete']);

@@ -1,6 +1,7 @@
 /** How a takeover begins, and how one is given up. */
 import { naming } from '../../base/words.ts';
 import { isFailure } from '../../health/detector.ts';
+import { noteRestart } from '../data/copies.ts';
 import { candidateCopy } from '../data/succession.ts';
 import { noteReached, noteTried } from '../data/track.ts';
 import { dropFenceOfActive, openFence } from '../fence/open.ts';
@@ -161,6 +162,9 @@ export function abandon(plan: Plan, takeover: Takeover, failure: string): void {
     !electsItself(plan.spec) &&
     mayRollBack(plan, from)
   ) {
+    // Only its guard's answer could have shown that it stepped down, and did not restart.
+    if (fence?.attempts.demotion === 'unanswered' && verdictOf(view, from).role === 'standby')
+      noteRestart(breadcrumb, plan.spec, from, 'unasked');
     const why = `The switchover to ${node} failed`;
     beginTakeover(plan, {
       candidate: from,

@@ -1,6 +1,8 @@
 import { backoffMs } from '../../base/pacing.ts';
 import { MINUTE, SECOND } from '../../base/time.ts';
+import { refusalToFollow } from '../../guard/notes.ts';
 import { copyOf } from '../data/copies.ts';
+import { afterFork } from '../data/succession.ts';
 import type { Result } from '../state/effects.ts';
 import type { Fence } from '../state/fence.ts';
 import { inspectionOf, inspectionAbout } from '../state/inspection.ts';
@@ -82,6 +84,11 @@ export function absorbRevival(draft: Draft, target: NodeRef, { reply, problem }:
   if (!inspection || !reply || problem?.kind === 'pending' || reply.outcome === 'rebooted') return;
   inspection.revival = { count: (inspection.revival?.count ?? 0) + 1, at: draft.now };
   delete inspection.seat;
+  // A `rejoin` that the record has lost left its data half replaced, so only another can mend it.
+  const { data, served } = draft.state.breadcrumb;
+  const isKept = target.node === served || data?.copies[target.node]?.is === 'diverged';
+  if (data && !isKept && refusalToFollow(reply.notes) === 'too-far-behind')
+    data.copies[target.node] = { ...afterFork(draft.spec), instanceId: target.instanceId };
   const outcome = problem ? `starting it failed (${problem.message})` : 'has been started again';
   draft.record(
     problem ? 'service-start-failed' : 'service-started',

@@ -1961,21 +1961,24 @@ test('resume warns that a standby which restarted in the pause may not have its 
   );
 });
 
-test('a switchover is not rolled back to an active whose position shows a restart that no probe saw', async () => {
-  const { world, deeds } = await start({ service: { restartsEmpty: true }, config: { position } });
-  const a = world.node('a');
-  const { service } = a;
-  const run = a.runGuard.bind(a);
-  a.runGuard = (parameters) => {
-    if (world.shown.takeover?.cause !== 'switchover') return run(parameters);
-    service.become('down', 'restarting');
-    service.become('standby', 'started');
-    return new Promise(() => undefined);
-  };
-  await world.ask({ verb: 'switchover' });
-  await settlesOn(world, 'b');
-  expect(promotions(deeds)).toEqual(['promote b']);
-});
+test.each([{ position }, { ready }, {}])(
+  'a switchover is not rolled back to an active that has restarted unseen, and never answered: %j',
+  async (config) => {
+    const { world, deeds } = await start({ service: { restartsEmpty: true }, config });
+    const a = world.node('a');
+    const { service } = a;
+    const run = a.runGuard.bind(a);
+    a.runGuard = (parameters) => {
+      if (world.shown.takeover?.cause !== 'switchover') return run(parameters);
+      service.become('down', 'restarting');
+      service.become('standby', 'started');
+      return new Promise(() => undefined);
+    };
+    await world.ask({ verb: 'switchover' });
+    await settlesOn(world, 'b');
+    expect(promotions(deeds)).toEqual(['promote b']);
+  },
+);
 
 test('a standby that came back while the active ran out of sight is preferred once that has restarted', async () => {
   const { world } = await start({ service: { restartsEmpty: true }, watchers: ['east'] });

@@ -440,3 +440,12 @@ test('a Redis replica that is tried again is not passed over for being slower to
   await world.until(() => world.active !== undefined && !world.shown.takeover, 2 * MINUTE);
   expect(world.active).toBe('b');
 });
+
+test('a node whose data is half replaced is copied afresh, though the record of its rejoin is gone', async () => {
+  const { world } = await paired(THREE_NODES);
+  const { service } = world.node('c');
+  service.become('down', 'crashed');
+  service.isRewriting = true;
+  await world.until(() => world.node('c').well, MINUTE);
+  await converges(world);
+});

@@ -88,6 +88,7 @@ export class DatabaseModel extends ServiceModel {
   *#run(script: Script, epoch: number, active: SimNode | undefined, command: Command): Steps {
     if (script === 'promote') return yield* this.#promote(epoch, command.position);
     if (script === 'replicate') return yield* this.#replicate(command.order);
+    if (script === 'revive' && this.isRewriting) return [2, ['too-far-behind']];
     if (script === 'revive') return [(yield* this.#launch()) ? 0 : 2];
     this.#around.obeying(script, epoch);
     if (script === 'follow') return yield* this.#follow(active);

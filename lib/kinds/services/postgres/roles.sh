@@ -60,7 +60,7 @@ pg_kill() {
 
 pg_revive() {
   pg_find
-  [ ! -e "$_stored.rewriting" ] || give_up 'its data is half replaced'
+  [ ! -e "$_stored.rewriting" ] || { note too-far-behind && give_up 'its data is half replaced'; }
   ! pg_has_data || pg_is_running || pg_raise_limits
   pg_launch
 }

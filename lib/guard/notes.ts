@@ -231,8 +231,8 @@ export function isBlank(notes: string[] = []): boolean {
 }
 
 /**
- * Why `follow`, or a start of its service, has left the node as it was. `parted`: it holds writes that the active lacks. `too-far-behind`: it holds none,
- * and needs a new copy.
+ * Why `follow`, or a start of its service, has left the node as it was. `parted`: it holds writes that the active
+ * lacks. `too-far-behind`: it holds none, and needs a new copy.
  */
 export function refusalToFollow(notes: string[] = []) {
   return (['parted', 'too-far-behind'] as const).find((code) => notes.includes(code));

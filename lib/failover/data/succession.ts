@@ -89,11 +89,13 @@ export function candidateCopy({ view, spec }: Plan, node: string): 'whole' | 'un
 
 /** The others may hold what the candidate has lost, so they copy it only on an operator's word. */
 export function keepOtherCopies({ view, spec }: Plan): void {
-  if (spec.rejoin === 'always') return;
   const { copies = {} } = dataOf(view).succession ?? {};
-  for (const [node, { is, instanceId }] of Object.entries(copies))
-    if (is !== 'newest' && is !== 'new' && is !== 'diverged')
-      copies[node] = { ...withUnknownWrites(spec, '0'), instanceId };
+  for (const [node, copy] of Object.entries(copies)) {
+    const { is, instanceId } = copy;
+    // Its fork was the candidate's position before the loss, and can clear nothing now.
+    if (is === 'diverged') copies[node] = { is, fork: copy.fork && '0', instanceId };
+    else if (is !== 'newest' && is !== 'new') copies[node] = { ...withUnknownWrites(spec, '0'), instanceId };
+  }
 }
 
 /** The node has been seen acting as active, so from now on it holds the newest data. */

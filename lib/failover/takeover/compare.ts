@@ -139,7 +139,7 @@ function unseenLeader({ view, now }: Plan, takeover: Takeover): string | undefin
     verdictOf(view, leader.node).health === 'refused' ||
     isSeenStopped(view, leader.node) ||
     isBarred(view, leader.node);
-  if (!isGone && (!isSeen(leader.node) || !isSeen(candidate.node))) {
+  if ((!isGone && !isSeen(leader.node)) || !isSeen(candidate.node)) {
     leader.unseenSince ??= now;
     if (now < leader.unseenSince + HINDRANCE_WAIT_MS) return leader.node;
   }

@@ -85,8 +85,8 @@ export function absorbRevival(draft: Draft, target: NodeRef, { reply, problem }:
   inspection.revival = { count: (inspection.revival?.count ?? 0) + 1, at: draft.now };
   delete inspection.seat;
   // A `rejoin` that the record has lost left its data half replaced, so only another can mend it.
-  const { data, served } = draft.state.breadcrumb;
-  const isKept = target.node === served || data?.copies[target.node]?.is === 'diverged';
+  const { active, data, served } = draft.state.breadcrumb;
+  const isKept = !active || target.node === served || data?.copies[target.node]?.is === 'diverged';
   if (data && !isKept && refusalToFollow(reply.notes) === 'too-far-behind')
     data.copies[target.node] = { ...afterFork(draft.spec), instanceId: target.instanceId };
   const outcome = problem ? `starting it failed (${problem.message})` : 'has been started again';

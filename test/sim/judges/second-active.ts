@@ -52,8 +52,10 @@ export class SecondActiveJudge {
       record.breadcrumb.proven.standby === undefined && record.alarms.includes('two-actives');
     const isHindered = isUnproven || faults.size > 0 || record.needs !== undefined || record.wishes.paused;
     const isOver = now > (this.#overlap?.seenAt ?? Infinity) + COMEBACK_MS && !isOverlap;
+    // On a schedule, the time runs from the first look. `followResponse` bounds the wait for that.
+    const isUnseen = !this.#overlap && this.#world.watch === 'scheduled' && this.#world.isAsleep;
     if (isHindered || !isWatched || setup.config.mode || isOver) this.#overlap = undefined;
-    else if (isOverlap) this.#overlap = { since: this.#overlap?.since ?? now, seenAt: now };
+    else if (isOverlap && !isUnseen) this.#overlap = { since: this.#overlap?.since ?? now, seenAt: now };
     const { since = 0, seenAt = 0 } = this.#overlap ?? {};
     if (seenAt - since > ROGUE_BOUND + (setup.service.stepDownMs ?? 0))
       checker.fail('two-actives', 'a second active was left alone');

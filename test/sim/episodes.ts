@@ -234,7 +234,10 @@ const EPISODES: Play[] = [
     for (const { name } of standbys) world.inject(faults.answerSlowly(name, answerMs));
     await world.run(8 * SECOND);
     world.inject(faults.loseHost(active.name));
-    if (!(await world.runAtMost(withinMs, () => active.instance.state !== 'running')))
+    const isFenced = () =>
+      active.instance.state !== 'running' ||
+      world.record.breadcrumb.fences[active.name]?.proof === 'shut-out';
+    if (!(await world.runAtMost(withinMs, isFenced)))
       world.checker.fail('downtime', `slow standbys held up the fence; "${world.record.reason}"`);
     await episode.expectTakeover(HARD_MOVE, 'a lost host beside slow standbys');
   },

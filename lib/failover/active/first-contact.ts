@@ -19,7 +19,7 @@ import { volumeHolder, volumeIds } from '../state/volumes.ts';
 import { beginTakeover } from '../takeover/begin.ts';
 import { candidates, obstacle, obstacles } from '../takeover/candidates.ts';
 import { mayHideItsRole, outrankLostEpochs, unconfirmedStandbys } from '../takeover/first-takeover.ts';
-import { resourceHolder, resourceTrouble } from '../takeover/resources.ts';
+import { mayLoseResource, resourceHolder, resourceTrouble } from '../takeover/resources.ts';
 import { awaitBoot, wake } from '../takeover/wake.ts';
 import { offerToAcceptLoss } from './replace.ts';
 
@@ -193,7 +193,7 @@ export function callOffNeedlessElection(plan: Plan): void {
   const holder = view.placements
     .map((seen) => seen?.node ?? seen?.partlyOn)
     .find((node) => node !== undefined && node !== takeover.candidate.node);
-  if (holder === undefined || breadcrumb.fences[holder]) return;
+  if (holder === undefined || breadcrumb.fences[holder] || mayLoseResource(plan, holder)) return;
   // A failed node is pending until every watcher has spoken in the new round.
   const { health } = verdictOf(view, holder);
   if (health === 'pending' || isFailure(health)) return;
@@ -254,6 +254,14 @@ export function chooseFirst(plan: Plan): string | undefined {
     );
   }
   return undefined;
+}
+
+/** Only an operator can pass over `firstActive`, so one is asked while it is tried again, as between its tries. */
+export function askIfFirstActiveFails(plan: Plan): void {
+  const { takeover, served, failedPromotions } = plan.breadcrumb;
+  const node = plan.spec.firstActive;
+  if (served !== undefined || node === undefined || takeover?.candidate.node !== node) return;
+  if (failedPromotions[node] && candidates(plan.view).some((other) => other !== node)) plan.need(NAME_ACTIVE);
 }
 
 /** Why the first promotion is left to an operator. That is so only where nothing but the user's probes shows a role. */

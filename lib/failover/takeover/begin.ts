@@ -12,10 +12,11 @@ import { notePlannedOutage } from '../state/incident.ts';
 import { hasUnansweredPromotion, recordCalledOff } from '../state/late-calls.ts';
 import type { Plan } from '../state/plan.ts';
 import { areProbesProven } from '../state/roles.ts';
-import { electsItself, type Settings } from '../state/settings.ts';
+import { electsItself, hasRoles, type Settings } from '../state/settings.ts';
 import { type Cause, enterStep, isBeforeCommand, type Takeover } from '../state/takeover.ts';
 import { nodeNames, verdictOf } from '../state/view.ts';
 import { demoteAsPrecaution, hasUnaskedGuard, outrankLostEpochs } from './first-takeover.ts';
+import { mayLoseResource } from './resources.ts';
 import { stopRivals } from './self-electing.ts';
 import { noteSlowStart } from './start-time.ts';
 
@@ -163,7 +164,8 @@ export function abandon(plan: Plan, takeover: Takeover, failure: string): void {
     mayRollBack(plan, from)
   ) {
     // Only its guard's answer could have shown that it stepped down, and did not restart.
-    if (fence?.attempts.demotion === 'unanswered' && verdictOf(view, from).role === 'standby')
+    const isUnconfirmed = fence?.attempts.demotion === 'unanswered' || fence?.attempts.demotion === 'failed';
+    if (isUnconfirmed && verdictOf(view, from).role === 'standby')
       noteRestart(breadcrumb, plan.spec, from, 'unasked');
     const why = `The switchover to ${node} failed`;
     beginTakeover(plan, {
@@ -172,13 +174,12 @@ export function abandon(plan: Plan, takeover: Takeover, failure: string): void {
       why,
       request: request && { ...request, failure },
     });
-  } else if (request) {
-    plan.answer(
-      request,
-      'failed',
-      'takeover-failed',
-      `${request.failure === undefined ? '' : `${request.failure}; then `}${failure}.`,
-    );
+  } else {
+    // Without roles there may be no fence to keep the old active from carrying on as it is.
+    if (from !== undefined && !fence && !hasRoles(plan.spec) && mayLoseResource(plan, from))
+      delete breadcrumb.active;
+    const earlier = request?.failure === undefined ? '' : `${request.failure}; then `;
+    if (request) plan.answer(request, 'failed', 'takeover-failed', `${earlier}${failure}.`);
   }
 }
 

@@ -2,7 +2,7 @@
 import { digest, scatter } from '../../base/digest.ts';
 import { MINUTE, SECOND } from '../../base/time.ts';
 import type { ResultOf } from '../state/effects.ts';
-import { lateCallId, mayLand, MOVE_MS, recordLateCall } from '../state/late-calls.ts';
+import { hasMovedSince, lateCallId, mayLand, MOVE_MS, recordLateCall } from '../state/late-calls.ts';
 import type { Draft, Plan } from '../state/plan.ts';
 import { impediment, type Resource, type Timing } from '../state/settings.ts';
 import type { Stamp } from '../state/state.ts';
@@ -173,6 +173,17 @@ export function absorbMove(
 
 function isDoomed(plan: Plan, { token }: Seen): boolean {
   return token !== undefined && mayLand(plan, 'move', digest(token));
+}
+
+/** Whether a late call may take from the node what its service cannot run without. Only a takeover forestalls that. */
+export function mayLoseResource(plan: Plan, node: string): boolean {
+  return plan.group.resources.some(({ when }, index) => {
+    const seen = plan.view.placements[index];
+    if (when[node] !== 'before-promote') return false;
+    return seen
+      ? seen.node === node && isDoomed(plan, seen)
+      : hasMovedSince(plan.breadcrumb, plan.now - MOVE_MS);
+  });
 }
 
 function needsMove(seen: Seen, node: string): boolean {

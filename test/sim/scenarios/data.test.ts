@@ -1268,6 +1268,20 @@ describe('first contact', () => {
     expect([deeds, await needs(world)]).toEqual([[], [{ code: 'rejoin', node: 'a' }]]);
   });
 
+  test('goes on asking for another node while a firstActive that has failed is tried again', async () => {
+    const { world } = prepare();
+    world.inject(faults.badPromotion('a', 'hangs'));
+    await world.begin();
+    const breadcrumb = () => world.record.breadcrumb;
+    await world.until(
+      () => !!breadcrumb().failedPromotions.a && breadcrumb().takeover?.step === 'promoting',
+      10 * MINUTE,
+    );
+    await world.run(5 * SECOND);
+    expect(await needs(world)).toEqual([{ code: 'name-active' }]);
+    expect(await world.ask({ verb: 'failover', to: 'b' })).toMatchObject({ outcome: 'done' });
+  });
+
   test('does not go by firstActive once another node has served', async () => {
     const { world, deeds } = prepare();
     await world.begin();
@@ -1979,6 +1993,41 @@ test.each([{ position }, { ready }, {}])(
     expect(promotions(deeds)).toEqual(['promote b']);
   },
 );
+
+test('nor to one that has restarted while its demote command ran and failed', async () => {
+  const { world, deeds } = await start({ service: { restartsEmpty: true }, config: { ready } });
+  const mend = world.inject(faults.badDemotion('a', 'fails'));
+  delayExit(world, 'a', 'demote', 3 * SECOND);
+  void world.operator.request({ verb: 'switchover' });
+  await world.until(() => deeds.includes('demote a'));
+  await world.run(SECOND);
+  mend();
+  world.inject(faults.restart('a', 1));
+  await settlesOn(world, 'b');
+  expect(promotions(deeds)).toEqual(['promote b']);
+});
+
+test('an old active that was out of sight keeps its copy if its successor restarted empty', async () => {
+  const { world, deeds } = await start({
+    service: { scripts: ['kill', 'follow', 'rejoin'] },
+    config: { position },
+  });
+  const b = world.node('b');
+  await world.run(MINUTE);
+  const letGo = world.inject(faults.holdCommand('b'));
+  world.inject(faults.stopByHand('a'));
+  await world.until(() => world.shown.takeover?.step === 'promoting', 5 * MINUTE);
+  const show = world.inject(faults.answerSlowly('b', (path) => (path === '/position' ? 5 * SECOND : 2)));
+  world.inject(faults.restart('b', 1));
+  b.copy.rows.length = 0;
+  letGo();
+  await world.until(() => b.acts && b.copy.rows.length > 0);
+  show();
+  await world.run(A_WHILE);
+  world.inject(faults.startByHand('a'));
+  await world.run(3 * MINUTE);
+  expect(deeds).not.toContain('rejoin a');
+});
 
 test('a standby that came back while the active ran out of sight is preferred once that has restarted', async () => {
   const { world } = await start({ service: { restartsEmpty: true }, watchers: ['east'] });

@@ -109,6 +109,28 @@ test('a late detach misses an active that got the role back', async () => {
   expect(land).toThrow(/does not exist/);
 });
 
+test.each([true, false])(
+  'and one without roles whose successor is lost (it works again first: %s)',
+  async (isFirst) => {
+    const { world } = await start({
+      service: { kind: 'no-roles' },
+      config: { fencing: { require: 'address', methods: [] } },
+    });
+    const land = holdUp(world, 'DetachNetworkInterface');
+    const heal = world.inject(faults.sicken('a'));
+    await world.until(() => world.shown.reason.includes('InternalError'));
+    const mend = world.inject(faults.weather({ action: 'DetachNetworkInterface', refused: 1 }));
+    if (isFirst) heal();
+    world.inject(faults.loseHost('b'));
+    await world.until(() => world.record.breadcrumb.takeover?.candidate.node !== 'b');
+    mend();
+    if (!isFirst) heal();
+    await settlesOn(world, 'a');
+    await world.run(15 * SECOND);
+    expect(land).toThrow(/does not exist/);
+  },
+);
+
 test('an active that works again is not left as it is once its interface may be taken', async () => {
   const { world } = await start({ config: { fencing: { require: 'address', methods: [] } } });
   const land = holdUp(world, 'DetachNetworkInterface');

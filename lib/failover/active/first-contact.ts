@@ -19,7 +19,7 @@ import { volumeHolder, volumeIds } from '../state/volumes.ts';
 import { beginTakeover } from '../takeover/begin.ts';
 import { candidates, obstacle, obstacles } from '../takeover/candidates.ts';
 import { mayHideItsRole, outrankLostEpochs, unconfirmedStandbys } from '../takeover/first-takeover.ts';
-import { mayLoseResource, resourceHolder, resourceTrouble } from '../takeover/resources.ts';
+import { resourceHolder, resourceTrouble } from '../takeover/resources.ts';
 import { awaitBoot, wake } from '../takeover/wake.ts';
 import { offerToAcceptLoss } from './replace.ts';
 
@@ -193,7 +193,7 @@ export function callOffNeedlessElection(plan: Plan): void {
   const holder = view.placements
     .map((seen) => seen?.node ?? seen?.partlyOn)
     .find((node) => node !== undefined && node !== takeover.candidate.node);
-  if (holder === undefined || breadcrumb.fences[holder] || mayLoseResource(plan, holder)) return;
+  if (holder === undefined || breadcrumb.fences[holder]) return;
   // A failed node is pending until every watcher has spoken in the new round.
   const { health } = verdictOf(view, holder);
   if (health === 'pending' || isFailure(health)) return;
@@ -260,7 +260,8 @@ export function chooseFirst(plan: Plan): string | undefined {
 export function askIfFirstActiveFails(plan: Plan): void {
   const { takeover, served, failedPromotions } = plan.breadcrumb;
   const node = plan.spec.firstActive;
-  if (served !== undefined || node === undefined || takeover?.candidate.node !== node) return;
+  if (served !== undefined || node === undefined || takeover?.candidate.node !== node || takeover.request)
+    return;
   if (failedPromotions[node] && candidates(plan.view).some((other) => other !== node)) plan.need(NAME_ACTIVE);
 }
 

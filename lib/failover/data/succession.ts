@@ -87,7 +87,7 @@ export function candidateCopy({ view, spec }: Plan, node: string): 'whole' | 'un
   return position === 0n ? 'emptied' : 'shrunk';
 }
 
-/** The others may hold what the candidate has lost, so they copy it only on an operator's word. */
+/** The others may hold what the candidate has lost, so they are treated as having writes of their own. */
 export function keepOtherCopies({ view, spec }: Plan): void {
   const { copies = {} } = dataOf(view).succession ?? {};
   for (const [node, copy] of Object.entries(copies)) {
@@ -177,8 +177,12 @@ function standingUnder(plan: Plan, successor: Successor, node: string): Standing
   // While no copy is on record, every instance is new, and that says nothing against it.
   const areCopiesKnown = Boolean(breadcrumb.served) || isFollower(copyOf(view, successor.node));
   if (copy.is === 'new' && areCopiesKnown) return copy;
-  // A lead over the last active cannot be read again beside the next.
-  if (copy.is === 'diverged') return { ...copy, seemingLead: undefined };
+  if (copy.is === 'diverged') {
+    // What it has up to its fork is spare only if the next active has that too.
+    const isShared = BigInt(successor.sharedUpTo ?? 0) >= BigInt(copy.fork ?? 0);
+    // A lead over the last active cannot be read again beside the next.
+    return { ...copy, fork: isShared ? copy.fork : '0', seemingLead: undefined };
+  }
   if (fence?.standby.isRewriting) return { is: 'superseded' };
   // Beside a copy from an earlier history, one with no record may be blank, or may be all that is left of the newest.
   const isUnknown = copy.is === 'new' && copyOf(view, successor.node).is !== 'new';

@@ -4,7 +4,7 @@ export interface Data {
   /** The highest position that the newest copy had shown when its node failed or was told to step down. */
   reached?: string;
   /** That node, or its position, has been out of the watchers' sight since then, so it may have got further. */
-  wasUnseen?: true;
+  /** That node's last writes, or its position, have been out of the watchers' sight, so it may have got further. */
   /** The same as `reached`, if that node was well and stepped down for a switchover. A switchover must lose nothing. */
   owed?: string;
   /**

@@ -12,11 +12,10 @@ import { notePlannedOutage } from '../state/incident.ts';
 import { hasUnansweredPromotion, recordCalledOff } from '../state/late-calls.ts';
 import type { Plan } from '../state/plan.ts';
 import { areProbesProven } from '../state/roles.ts';
-import { electsItself, hasRoles, type Settings } from '../state/settings.ts';
+import { electsItself, type Settings } from '../state/settings.ts';
 import { type Cause, enterStep, isBeforeCommand, type Takeover } from '../state/takeover.ts';
 import { nodeNames, verdictOf } from '../state/view.ts';
 import { demoteAsPrecaution, hasUnaskedGuard, outrankLostEpochs } from './first-takeover.ts';
-import { mayLoseResource } from './resources.ts';
 import { stopRivals } from './self-electing.ts';
 import { noteSlowStart } from './start-time.ts';
 
@@ -165,8 +164,11 @@ export function abandon(plan: Plan, takeover: Takeover, failure: string): void {
   ) {
     // Only its guard's answer could have shown that it stepped down, and did not restart.
     const isUnconfirmed = fence?.attempts.demotion === 'unanswered' || fence?.attempts.demotion === 'failed';
-    if (isUnconfirmed && verdictOf(view, from).role === 'standby')
+    if (isUnconfirmed && verdictOf(view, from).role === 'standby') {
       noteRestart(breadcrumb, plan.spec, from, 'unasked');
+      // If it did not restart, it may alone have its last writes.
+      if (breadcrumb.data) breadcrumb.data.wasUnseen = true;
+    }
     const why = `The switchover to ${node} failed`;
     beginTakeover(plan, {
       candidate: from,
@@ -174,12 +176,9 @@ export function abandon(plan: Plan, takeover: Takeover, failure: string): void {
       why,
       request: request && { ...request, failure },
     });
-  } else {
-    // Without roles there may be no fence to keep the old active from carrying on as it is.
-    if (from !== undefined && !fence && !hasRoles(plan.spec) && mayLoseResource(plan, from))
-      delete breadcrumb.active;
-    const earlier = request?.failure === undefined ? '' : `${request.failure}; then `;
-    if (request) plan.answer(request, 'failed', 'takeover-failed', `${earlier}${failure}.`);
+  } else if (request) {
+    const earlier = request.failure === undefined ? '' : `${request.failure}; then `;
+    plan.answer(request, 'failed', 'takeover-failed', `${earlier}${failure}.`);
   }
 }
 

@@ -2,7 +2,7 @@
 import { digest, scatter } from '../../base/digest.ts';
 import { MINUTE, SECOND } from '../../base/time.ts';
 import type { ResultOf } from '../state/effects.ts';
-import { hasMovedSince, lateCallId, mayLand, MOVE_MS, recordLateCall } from '../state/late-calls.ts';
+import { lateCallId, mayLand, MOVE_MS, recordLateCall } from '../state/late-calls.ts';
 import type { Draft, Plan } from '../state/plan.ts';
 import { impediment, type Resource, type Timing } from '../state/settings.ts';
 import type { Stamp } from '../state/state.ts';
@@ -39,9 +39,10 @@ export function locateResources(plan: Plan): void {
     const seen = plan.view.placements[index];
     // All of a watcher's groups look at the same moment, and so in one call.
     const phase = scatter(plan.view.watcher, LOCATE_IN_DOUBT_EVERY_MS);
-    const maxAgeMs = mayBeMovedLate(plan, resource)
-      ? (plan.view.wallTime + phase) % LOCATE_IN_DOUBT_EVERY_MS
-      : LOCATE_EVERY_MS;
+    const maxAgeMs =
+      mayBeMovedLate(plan, resource) || (seen?.node && isDoomed(plan, seen))
+        ? (plan.view.wallTime + phase) % LOCATE_IN_DOUBT_EVERY_MS
+        : LOCATE_EVERY_MS;
     if (!seen || seen.at < plan.now - maxAgeMs) locate(plan, index);
   }
 }
@@ -175,15 +176,14 @@ function isDoomed(plan: Plan, { token }: Seen): boolean {
   return token !== undefined && mayLand(plan, 'move', digest(token));
 }
 
-/** Whether a late call may take from the node what its service cannot run without. Only a takeover forestalls that. */
-export function mayLoseResource(plan: Plan, node: string): boolean {
-  return plan.group.resources.some(({ when }, index) => {
+/** The name of something that the node has and cannot run without, and that a late call may take from it. */
+export function resourceAtRisk(plan: Plan, node: string): string | undefined {
+  return plan.group.resources.find(({ when }, index) => {
     const seen = plan.view.placements[index];
-    if (when[node] !== 'before-promote') return false;
-    return seen
-      ? seen.node === node && isDoomed(plan, seen)
-      : hasMovedSince(plan.breadcrumb, plan.now - MOVE_MS);
-  });
+    // What was seen before the last takeover ended is old news.
+    const isThere = seen?.node === node && seen.at >= (plan.breadcrumb.settledAt ?? 0);
+    return when[node] === 'before-promote' && isThere && isDoomed(plan, seen);
+  })?.name;
 }
 
 function needsMove(seen: Seen, node: string): boolean {

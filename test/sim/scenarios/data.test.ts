@@ -1269,14 +1269,10 @@ describe('first contact', () => {
   });
 
   test('goes on asking for another node while a firstActive that has failed is tried again', async () => {
-    const { world } = prepare();
+    const { world, deeds } = prepare();
     world.inject(faults.badPromotion('a', 'hangs'));
     await world.begin();
-    const breadcrumb = () => world.record.breadcrumb;
-    await world.until(
-      () => !!breadcrumb().failedPromotions.a && breadcrumb().takeover?.step === 'promoting',
-      10 * MINUTE,
-    );
+    await world.until(() => promotions(deeds).length === 2, 10 * MINUTE);
     await world.run(5 * SECOND);
     expect(await needs(world)).toEqual([{ code: 'name-active' }]);
     expect(await world.ask({ verb: 'failover', to: 'b' })).toMatchObject({ outcome: 'done' });
@@ -2027,6 +2023,44 @@ test('an old active that was out of sight keeps its copy if its successor restar
   world.inject(faults.startByHand('a'));
   await world.run(3 * MINUTE);
   expect(deeds).not.toContain('rejoin a');
+});
+
+test('and so does one whose successor is replaced in turn by a node that holds less', async () => {
+  const { world, deeds } = await start({
+    ...THREE_NODES,
+    service: { scripts: ['kill', 'follow', 'rejoin'] },
+    config: { position },
+  });
+  world.inject(faults.lag('c'));
+  await world.run(MINUTE);
+  world.inject(faults.stopByHand('a'));
+  await settlesOn(world, 'b');
+  await world.run(5 * SECOND);
+  world.inject(faults.terminate('b'));
+  await settlesOn(world, 'c');
+  world.inject(faults.startByHand('a'));
+  await world.run(3 * MINUTE);
+  expect(deeds).not.toContain('rejoin a');
+  expect(await needs(world)).toContainEqual({ code: 'rejoin', node: 'a' });
+});
+
+test('an active whose demote command steps down and then fails keeps its last writes', async () => {
+  const { world, deeds } = await start({
+    service: { scripts: ['kill', 'follow', 'rejoin'] },
+    config: { ready },
+  });
+  const { service } = world.node('a');
+  const run = service.start.bind(service);
+  service.start = (script, epoch, exit, ...rest) => {
+    service.start = run;
+    world.inject(faults.lag('b'));
+    return world.time.after(600, () =>
+      run(script, epoch, () => world.time.after(3 * SECOND, () => exit(1)), ...rest),
+    );
+  };
+  expect(await world.ask({ verb: 'switchover' })).toMatchObject({ outcome: 'failed' });
+  await world.run(2 * MINUTE);
+  expect([world.active, deeds.includes('rejoin a')]).toEqual(['b', false]);
 });
 
 test('a standby that came back while the active ran out of sight is preferred once that has restarted', async () => {

@@ -122,7 +122,7 @@ test.each([true, false])(
     const mend = world.inject(faults.weather({ action: 'DetachNetworkInterface', refused: 1 }));
     if (isFirst) heal();
     world.inject(faults.loseHost('b'));
-    await world.until(() => world.record.breadcrumb.takeover?.candidate.node !== 'b');
+    await world.until(() => world.shown.takeover?.candidate !== 'b');
     mend();
     if (!isFirst) heal();
     await settlesOn(world, 'a');

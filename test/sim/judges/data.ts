@@ -218,7 +218,10 @@ export class DataJudge {
 
     if (this.#isBlankReplacement(node) && richer.length > 0) fail(richer[0], 'as a blank replacement');
     const isEmptied = node === holder && node.copy.emptiedAt >= this.#heldAt;
-    const survivor = reachable.find(({ copy }) => copy.emptiedAt < this.#heldAt);
+    // One that opened its port only after the active had failed looks as if it had restarted too.
+    const survivor = reachable.find(
+      ({ copy, service }) => copy.emptiedAt < this.#heldAt && service.listensAt <= node.copy.emptiedAt,
+    );
     const isSeenEmpty = time.now() > node.copy.emptiedAt + SECOND / 2;
     // A quick restart just as it is told to step down looks just like the stepping down.
     const isMasked =

@@ -77,7 +77,7 @@ export class ServiceModel implements Scripts {
   demotion: 'works' | 'fails' | 'hangs' = 'works';
   readonly #traits: ServiceTraits;
   readonly #around: Surroundings;
-  #listensAt = 0;
+  listensAt = 0;
   #stepsDownAt = 0;
 
   constructor(traits: ServiceTraits, around: Surroundings) {
@@ -105,7 +105,7 @@ export class ServiceModel implements Scripts {
   }
 
   get #listening(): boolean {
-    return this.#around.clock().now() >= this.#listensAt;
+    return this.#around.clock().now() >= this.listensAt;
   }
 
   /** `path` is absent for a TCP probe, which the kernel answers even for a hung process. */
@@ -131,7 +131,7 @@ export class ServiceModel implements Scripts {
     if (state === 'down') this.hung = this.sick = false;
     else this.savedRole = state;
     const startMs = this.#traits.portMs ?? (this.cold ? this.#traits.promoteMs : 0);
-    this.#listensAt = was === 'down' ? this.#around.clock().now() + startMs : 0;
+    this.listensAt = was === 'down' ? this.#around.clock().now() + startMs : 0;
     this.isSteppingDown = false;
     this.state = state;
     this.#around.changed(`is ${state} (${why})`, was, why);
@@ -140,7 +140,7 @@ export class ServiceModel implements Scripts {
   /** Makes it the active with its port already open, as a service is that was running before. */
   runAsActive(why: string): void {
     this.become('active', why);
-    this.#listensAt = 0;
+    this.listensAt = 0;
   }
 
   has(script: Script): boolean {

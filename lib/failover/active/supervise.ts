@@ -2,14 +2,13 @@ import { listed } from '../../base/words.ts';
 import { reasonOf } from '../state/codes.ts';
 import { inspectionOf } from '../state/inspection.ts';
 import { ailmentOf, forgetSpotNotice } from '../state/outage.ts';
-import { MOVE_MS } from '../state/late-calls.ts';
 import type { Plan } from '../state/plan.ts';
 import { areProbesProven, probeSettings } from '../state/roles.ts';
 import { hasRoles } from '../state/settings.ts';
 import { isCurrent, nodeNames, verdictOf } from '../state/view.ts';
 import { beginTakeover } from '../takeover/begin.ts';
 import { candidates, channelObstacle, obstacles } from '../takeover/candidates.ts';
-import { resourceAtRisk, resourceHolder, repairResources } from '../takeover/resources.ts';
+import { resourceHolder, repairResources } from '../takeover/resources.ts';
 import { fenceRivalStandIns, fenceRogues } from '../takeover/rogues.ts';
 import { adopt, observedRole } from './first-contact.ts';
 import { proposePlannedMove } from './planned-moves.ts';
@@ -48,26 +47,9 @@ export function superviseActive(plan: Plan, active: string): void {
   if (health !== 'healthy') return;
   noteQuarantine(plan, active);
   if (role === 'active') fenceRogues(plan, active);
-  if (breadcrumb.takeover || forestallLateMove(plan, active)) return;
+  if (breadcrumb.takeover) return;
   repairResources(plan, active);
   if (!plan.needsOperator) proposePlannedMove(plan, active);
-}
-
-/**
- * Without roles, a takeover that is given up may leave no fence, and the old active then carries on. Its interface is
- * attached afresh, so that a detach which is still on its way misses. That is tried once. Returns whether it has begun.
- */
-function forestallLateMove(plan: Plan, active: string): boolean {
-  const { spec, state, breadcrumb, now } = plan;
-  const name = resourceAtRisk(plan, active);
-  if (name === undefined || hasRoles(spec) || spec.mode === 'observe' || state.operator.paused) return false;
-  if (now < (breadcrumb.failedPromotions[active]?.at ?? -Infinity) + MOVE_MS) return false;
-  beginTakeover(plan, {
-    candidate: active,
-    cause: 'repair',
-    why: `A late call may take ${name} from ${active}`,
-  });
-  return true;
 }
 
 /** Watchers can reach a node in quarantine, so no probe would show that clients cannot. */

@@ -177,12 +177,9 @@ function standingUnder(plan: Plan, successor: Successor, node: string): Standing
   // While no copy is on record, every instance is new, and that says nothing against it.
   const areCopiesKnown = Boolean(breadcrumb.served) || isFollower(copyOf(view, successor.node));
   if (copy.is === 'new' && areCopiesKnown) return copy;
-  if (copy.is === 'diverged') {
-    // What it has up to its fork is spare only if the next active has that too.
-    const isShared = BigInt(successor.sharedUpTo ?? 0) >= BigInt(copy.fork ?? 0);
-    // A lead over the last active cannot be read again beside the next.
-    return { ...copy, fork: isShared ? copy.fork : '0', seemingLead: undefined };
-  }
+  // A lead over the last active cannot be read again beside the next.
+  if (copy.is === 'diverged')
+    return { ...copy, fork: copy.fork && forkUnder(plan, successor, copy.fork), seemingLead: undefined };
   if (fence?.standby.isRewriting) return { is: 'superseded' };
   // Beside a copy from an earlier history, one with no record may be blank, or may be all that is left of the newest.
   const isUnknown = copy.is === 'new' && copyOf(view, successor.node).is !== 'new';
@@ -219,6 +216,12 @@ function standingUnder(plan: Plan, successor: Successor, node: string): Standing
     : kept;
 }
 
+/** What a copy has up to its fork is spare only if the next active has that too. */
+function forkUnder({ view, breadcrumb }: Plan, { node, sharedUpTo }: Successor, fork: string): string {
+  const isUnchanged = node === breadcrumb.served && isIntact(view, node) && !dataOf(view).restarted?.[node];
+  return isUnchanged || BigInt(sharedUpTo ?? 0) >= BigInt(fork) ? fork : '0';
+}
+
 /** Unless it is seen to hold no more, the old active may yet send its other standbys what it could not commit. */
 function besideSynchronous(
   { view, spec, breadcrumb: { served = '', fences } }: Plan,
@@ -245,7 +248,7 @@ function standingWithoutLead(
   const reached = copy.is === 'newest' && startsAs !== 'standby' ? dataOf(view).reached : undefined;
   if (needsRejoin && fence?.cause !== 'precaution')
     return successor.isShown ? afterFork(spec) : withUnknownWrites(spec, fork, reached);
-  if (copy.is === 'unchecked') return copy;
+  if (copy.is === 'unchecked') return { ...copy, fork: forkUnder(plan, successor, copy.fork) };
   if (isLeftToFollow(plan, successor)) return toPoint(spec);
   // A promotion that failed may well have cut the node loose from the active.
   const isUndisturbed = copy.is !== 'unpointed' && !fence && !breadcrumb.failedPromotions[node]?.wasSent;

@@ -3,8 +3,8 @@ export interface Data {
   copies: Record<string, Copy>;
   /** The highest position that the newest copy had shown when its node failed or was told to step down. */
   reached?: string;
-  /** That node, or its position, has been out of the watchers' sight since then, so it may have got further. */
   /** That node's last writes, or its position, have been out of the watchers' sight, so it may have got further. */
+  wasUnseen?: true;
   /** The same as `reached`, if that node was well and stepped down for a switchover. A switchover must lose nothing. */
   owed?: string;
   /**

@@ -2,9 +2,9 @@
 import { digest, scatter } from '../../base/digest.ts';
 import { MINUTE, SECOND } from '../../base/time.ts';
 import type { ResultOf } from '../state/effects.ts';
-import { lateCallId, mayLand, MOVE_MS, recordLateCall } from '../state/late-calls.ts';
+import { hasMovedSince, lateCallId, mayLand, MOVE_MS, recordLateCall } from '../state/late-calls.ts';
 import type { Draft, Plan } from '../state/plan.ts';
-import { impediment, type Resource, type Timing } from '../state/settings.ts';
+import { hasRoles, impediment, type Resource, type Timing } from '../state/settings.ts';
 import type { Stamp } from '../state/state.ts';
 import { isFirstTime, type Takeover } from '../state/takeover.ts';
 import type { View } from '../state/view.ts';
@@ -176,14 +176,27 @@ function isDoomed(plan: Plan, { token }: Seen): boolean {
   return token !== undefined && mayLand(plan, 'move', digest(token));
 }
 
-/** The name of something that the node has and cannot run without, and that a late call may take from it. */
-export function resourceAtRisk(plan: Plan, node: string): string | undefined {
-  return plan.group.resources.find(({ when }, index) => {
-    const seen = plan.view.placements[index];
-    // What was seen before the last takeover ended is old news.
-    const isThere = seen?.node === node && seen.at >= (plan.breadcrumb.settledAt ?? 0);
-    return when[node] === 'before-promote' && isThere && isDoomed(plan, seen);
-  })?.name;
+/**
+ * Without roles, a takeover that is given up may leave no fence, and the old active then carries on. Its interface is
+ * attached afresh, so that a detach which is still on its way misses.
+ */
+function forestallLateMove(plan: Plan, index: number, seen: Seen, active: string): void {
+  const { spec, state, breadcrumb, group, now } = plan;
+  const resource = group.resources[index];
+  if (resource?.when[active] !== 'before-promote' || seen.node !== active || !isDoomed(plan, seen)) return;
+  if (hasRoles(spec) || spec.mode === 'observe' || state.operator.paused) return;
+  // A rollback has just tried the same.
+  if (now < (breadcrumb.failedPromotions[active]?.at ?? -Infinity) + MOVE_MS) return;
+  const isFirstTry = !lastFailureOf(plan, index);
+  if (
+    plan.start({ kind: 'move', resource: index, seen: { ...seen, isDoomed: true }, node: active }) &&
+    isFirstTry
+  )
+    plan.record(
+      'address-repair',
+      `A late call may take ${resource.name} from ${active}, so it is being attached there afresh.`,
+      { node: active },
+    );
 }
 
 function needsMove(seen: Seen, node: string): boolean {
@@ -231,6 +244,7 @@ export function repairResources(plan: Plan, active: string): void {
       );
       continue;
     }
+    forestallLateMove(plan, index, seen, active);
     const held = impediment(resource, seen);
     if (!held && !needsMove(seen, active)) continue;
     // What was seen before the last takeover ended, by a watcher that did not drive it, is old news.
@@ -242,9 +256,13 @@ export function repairResources(plan: Plan, active: string): void {
 
 function repair(plan: Plan, index: number, resource: Resource, seen: Seen, active: string): void {
   const finding = `${resource.name} is ${seen.node ? `on ${seen.node}` : 'on no node'}, and ${active} is active`;
-  // Undoing a late call is part of the move that an operator asked for.
-  const isAskedFor =
-    plan.spec.mode === 'manual' && !plan.state.operator.paused && mayBeMovedLate(plan, resource);
+  // Undoing or forestalling a late call is part of the move that an operator asked for.
+  const mayHaveForestalled =
+    !hasRoles(plan.spec) &&
+    resource.when[active] === 'before-promote' &&
+    hasMovedSince(plan.breadcrumb, plan.now - 2 * MOVE_MS);
+  const isOwnDoing = mayBeMovedLate(plan, resource) || mayHaveForestalled;
+  const isAskedFor = plan.spec.mode === 'manual' && !plan.state.operator.paused && isOwnDoing;
   if (!isAskedFor && !plan.mayAct(finding, 'move it')) return;
   const hasFailed = reportFailure(plan, 'move', index, `${finding}, and moving it failed`);
   if (move(plan, index, seen, active) && !hasFailed) {

@@ -220,7 +220,7 @@ export class DataJudge {
     const isEmptied = node === holder && node.copy.emptiedAt >= this.#heldAt;
     // One that opened its port only after the active had failed looks as if it had restarted too.
     const survivor = reachable.find(
-      ({ copy, service }) => copy.emptiedAt < this.#heldAt && service.listensAt <= node.copy.emptiedAt,
+      ({ copy, service }) => copy.emptiedAt < this.#heldAt && service.listensAt <= this.#heldAt,
     );
     const isSeenEmpty = time.now() > node.copy.emptiedAt + SECOND / 2;
     // A quick restart just as it is told to step down looks just like the stepping down.

@@ -2044,6 +2044,48 @@ test('and so does one whose successor is replaced in turn by a node that holds l
   expect(await needs(world)).toContainEqual({ code: 'rejoin', node: 'a' });
 });
 
+test('and so does a standby that was out of sight meanwhile', async () => {
+  const { world, deeds } = await start({
+    nodes: { a: {}, b: {}, c: {}, d: {} },
+    service: { scripts: ['kill', 'follow', 'rejoin'] },
+    config: { position },
+  });
+  world.inject(faults.lag('c'));
+  await world.run(MINUTE);
+  const heal = world.inject(faults.partition('d'));
+  await world.run(5 * SECOND);
+  world.inject(faults.terminate('a'));
+  await settlesOn(world, 'b');
+  await world.run(5 * SECOND);
+  world.inject(faults.terminate('b'));
+  await settlesOn(world, 'c');
+  heal();
+  await world.run(MINUTE);
+  expect(deeds.filter((deed) => /^(follow|rejoin) d/.test(deed))).toEqual([]);
+});
+
+test('but a switchover that is rolled back does not keep an earlier active from rejoining', async () => {
+  const { world, deeds } = await start({
+    ...THREE_NODES,
+    service: { scripts: ['kill', 'follow', 'rejoin'] },
+    config: { position },
+  });
+  world.inject(faults.stopByHand('a'));
+  await settlesOn(world, 'b');
+  await world.run(20 * SECOND);
+  const { service } = world.node('c');
+  const run = service.start.bind(service);
+  service.start = (script, epoch, exit, ...rest) => {
+    service.start = run;
+    return run(script, epoch, () => world.time.after(1500, () => exit(1)), ...rest);
+  };
+  expect(await world.ask({ verb: 'switchover', to: 'c' })).toMatchObject({ outcome: 'failed' });
+  await world.run(20 * SECOND);
+  world.inject(faults.startByHand('a'));
+  await world.run(2 * MINUTE);
+  expect(deeds).toContain('rejoin a');
+});
+
 test('an active whose demote command steps down and then fails keeps its last writes', async () => {
   const { world, deeds } = await start({
     service: { scripts: ['kill', 'follow', 'rejoin'] },

@@ -131,6 +131,24 @@ test.each([true, false])(
   },
 );
 
+test('in manual mode, an interface that is attached afresh for that reason is not left on no node', async () => {
+  const { world } = await start({
+    service: { kind: 'no-roles' },
+    config: { mode: 'manual', fencing: { require: 'address', methods: [] } },
+  });
+  const land = holdUp(world, 'DetachNetworkInterface');
+  void world.operator.request({ verb: 'failover', to: 'b' });
+  await world.until(() => world.shown.reason.includes('InternalError'));
+  const mend = world.inject(faults.weather({ action: 'DetachNetworkInterface', refused: 1 }));
+  world.inject(faults.loseHost('b'));
+  await world.until(() => world.shown.takeover?.candidate !== 'b');
+  world.inject(faults.weather({ action: 'AttachNetworkInterface', denied: 1 }), 40 * SECOND);
+  mend();
+  await world.run(2 * MINUTE);
+  expect(world.active).toBe('a');
+  expect(land).toThrow(/does not exist/);
+});
+
 test('an active that works again is not left as it is once its interface may be taken', async () => {
   const { world } = await start({ config: { fencing: { require: 'address', methods: [] } } });
   const land = holdUp(world, 'DetachNetworkInterface');

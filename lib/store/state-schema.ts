@@ -90,6 +90,7 @@ export const takeoverRecord = fieldsOf<TakeoverRecord>()({
   restartedAt: number.optional(),
   members: z.array(text).optional(),
   needsReply: marker,
+  beganBlind: marker,
   positionDueAt: number.optional(),
   leader: z.object({ node: text, unseenSince: number.optional() }).optional(),
   deeds: byName(number).optional(),

@@ -53,6 +53,8 @@ export interface TakeoverRecord {
   leader?: { node: string; unseenSince?: Stamp };
   /** Until when a candidate that acts as active may take to give its position. */
   positionDueAt?: Stamp;
+  /** It began just after a new round had wiped what was known of some other node's role. */
+  beganBlind?: true;
   /** When each thing was first done to a volume or an address, by its sentence in the history. */
   deeds?: Record<string, Stamp>;
   /** An operator has chosen the candidate although it is not ready. */

@@ -12,7 +12,7 @@ import { notePlannedOutage } from '../state/incident.ts';
 import { hasUnansweredPromotion, recordCalledOff } from '../state/late-calls.ts';
 import type { Plan } from '../state/plan.ts';
 import { areProbesProven } from '../state/roles.ts';
-import { electsItself, type Settings } from '../state/settings.ts';
+import { electsItself, hasRoles, type Settings } from '../state/settings.ts';
 import { type Cause, enterStep, isBeforeCommand, type Takeover } from '../state/takeover.ts';
 import { nodeNames, verdictOf } from '../state/view.ts';
 import { demoteAsPrecaution, hasUnaskedGuard, outrankLostEpochs } from './first-takeover.ts';
@@ -56,6 +56,7 @@ export function beginTakeover(
     recheck: needsRecheck(spec, cause) ? {} : undefined,
     forced,
   };
+  if (hasRoles(spec) && isAnyRoleUnread(plan, takeover)) takeover.beganBlind = true;
   breadcrumb.takeover = takeover;
   notePlannedOutage(plan, takeover, why);
   if (active?.node === breadcrumb.served) noteReached(plan);
@@ -75,6 +76,14 @@ export function beginTakeover(
     by: request?.by,
   });
   if (isFirst) demoteAsPrecaution(plan, candidate);
+}
+
+function isAnyRoleUnread({ view }: Plan, { candidate, from }: Takeover): boolean {
+  return nodeNames(view).some((node) => {
+    const { health, role } = verdictOf(view, node);
+    const isDue = health === 'pending' || health === 'healthy';
+    return node !== candidate.node && node !== from && role === undefined && isDue;
+  });
 }
 
 /** Positions, where there are any, show better than `ready` whether a planned move would lose anything. */

@@ -86,12 +86,16 @@ export function fenceAllButStandIn(plan: Plan, takeover: Takeover): void {
 
 /**
  * Whether some node's role has yet to be read after a restart or a failed promotion. Those may take minutes, in which
- * it may have become active.
+ * it may have become active. So may the wait before a takeover, if that began before the roles had been read again.
  */
-export function mayHideLatecomer(plan: Plan, { candidate, restartedAt }: Takeover): boolean {
+export function mayHideLatecomer(
+  plan: Plan,
+  { candidate, restartedAt, startedAt, beganBlind }: Takeover,
+): boolean {
   const { breadcrumb, view, now } = plan;
   const failedAt = Object.values(breadcrumb.failedPromotions).map(({ at }) => at);
-  const isFresh = now < Math.max(restartedAt ?? -Infinity, ...failedAt) + ROLE_WAIT_MS;
+  const isFresh =
+    now < Math.max(restartedAt ?? (beganBlind ? startedAt : -Infinity), ...failedAt) + ROLE_WAIT_MS;
   const isUnread = (node: string) => {
     const { health, role } = verdictOf(view, node);
     return node !== candidate.node && role === undefined && (health === 'pending' || isAnswering(health));

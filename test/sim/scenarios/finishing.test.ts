@@ -763,6 +763,26 @@ test('one that is promoted beside a restart that comes to nothing is seen before
   expect(acting(world)).toEqual(['c']);
 });
 
+test('one that has stood in while nobody could be promoted is not forgotten as the roles are read afresh', async () => {
+  const { world, deeds } = await start({
+    nodes: { a: {}, b: {}, c: { priority: 0 } },
+    service: { kind: 'systemd' },
+    config: { fencing: { require: 'isolated' } },
+  });
+  world.inject(faults.answerSlowly('c', () => 400));
+  const letGo = world.inject(faults.holdCommand('b'));
+  world.inject(faults.terminate('a'));
+  await world.until(() => world.shown.takeover?.step === 'promoting');
+  const heal = world.inject(faults.partition('b'));
+  await world.until(() => world.shown.reason.includes('none can be promoted'), 5 * MINUTE);
+  world.inject(faults.activateByHand('c'));
+  await world.run(30 * SECOND);
+  letGo();
+  heal();
+  await settlesOn(world, 'b');
+  expect(deeds.slice(-2)).toEqual(['demote c', 'promote b']);
+});
+
 test('one that is promoted during a restart which then fails is left acting', async () => {
   const { world, deeds } = await start({
     service: { scripts: ['kill', 'restart'], portMs: 60 * MINUTE },

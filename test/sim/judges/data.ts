@@ -262,8 +262,10 @@ export class DataJudge {
     // Rows that the source once had, and lost in a restart that nobody saw in time, are not this command's doing.
     const doomed = source === this.holder && source.copy.rows === this.line ? rows.slice(safe) : [];
     const isKnownEmpty = script === 'rejoin' && source.copy.emptiedAt === this.#seenEmptiedAt;
+    // Nor are those that it lost by copying an active which had restarted so. Only a position could have shown that.
+    const lostAt = Math.max(source.copy.emptiedAt, position ? -Infinity : source.copy.copiedEmptyFrom);
     const lost = doomed.filter(
-      ({ at, isUnacknowledged }) => !isUnacknowledged && (isKnownEmpty || at > source.copy.emptiedAt),
+      ({ at, isUnacknowledged }) => !isUnacknowledged && (isKnownEmpty || at > lostAt),
     );
     const fail = () =>
       checker.fail(

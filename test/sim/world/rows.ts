@@ -51,6 +51,8 @@ export class Copy {
   /** When it last took a row, and last lost them all in a restart. */
   grewAt = -Infinity;
   emptiedAt = -Infinity;
+  /** When an active restarted empty, if this node then found it by itself and threw its own rows away. */
+  copiedEmptyFrom = -Infinity;
   /** The last rows that position probes have counted while it was active, and when. */
   shown: { at: number; row?: Row }[] = [];
   /** The most rows that they have counted since its last promotion. */
@@ -165,6 +167,8 @@ export class Copy {
     if (common < this.rows.length) {
       // Like Redis, it throws away whatever an active does not have.
       if (!upstream.acts) return;
+      const { emptiedAt, term } = upstream.copy;
+      if (term.why === 'started' && emptiedAt >= this.rows[common].at) this.copiedEmptyFrom = emptiedAt;
       this.rows = source.slice(0, common);
     }
     const fresh = source.slice(common, common + BATCH).filter(({ at }) => at <= now - lagMs);

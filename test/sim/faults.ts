@@ -126,6 +126,11 @@ export const activateByHand = (name: string) =>
     for (const each of world.nodes) each.offTheRecord = true;
     world.checker.commits.excuse();
     world.activateByHand(node);
+    // Where `ready` would hide that a standby copies nobody, whoever starts the first active sets the standbys up too.
+    const { ready, position } = world.probes;
+    const isFirst = world.nodes.every((each) => each === node || !each.copy.hasActed);
+    if (isFirst && ready && !position && !world.setup.service.readyNeedsActive)
+      for (const each of world.nodes) if (each !== node) each.copy.upstream ??= node;
   });
 
 /** A pause, such as for garbage collection, that is too short to be a failure. It must not be taken for one. */

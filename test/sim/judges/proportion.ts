@@ -115,8 +115,10 @@ export class ProportionJudge {
     const fence = fences[node.name];
     const isFailing = ['unhealthy', 'hung', 'silent'].includes(fence?.cause);
     const isOwnFence = this.#world.tenants.every((tenant) => !tenant.record.breadcrumb.fences[node.name]);
-    // One that an earlier takeover left acting is a second active, which gets no wait.
-    const isLeftOver = takeover?.from !== node.name && node.acts && node.well;
+    // One that still acts once it has been replaced is a second active, which gets no wait.
+    const isReplaced =
+      takeover?.from !== node.name || takeover.step === 'verifying' || takeover.step === 'placing';
+    const isLeftOver = isReplaced && node.acts && node.well;
     return (
       isFailing && isOwnFence && !isLeftOver && takeover?.cause === 'failure' && checker.areWatchersSound
     );

@@ -291,6 +291,6 @@ function trustSurvey(plan: Plan): void {
   for (const [node, fence] of Object.entries(plan.breadcrumb.fences)) {
     presumeInactive(fence);
     const inspection = inspectionOf(plan.view, node);
-    if (inspection && !fence.undo) recallHardFence(fence, inspection);
+    if (inspection) recallHardFence(fence, inspection);
   }
 }

@@ -58,8 +58,8 @@ export function openFenceBesideActive(plan: Plan, node: string, cause: FenceCaus
 export function recallHardFence(fence: Fence, { quarantined, stopped, groups = {} }: Inspection): void {
   if (!quarantined && !stopped) return;
   const undo = (fence.undo ??= { before: { state: 'running', groups } });
-  if (quarantined) undo.isolation = 'done';
-  if (stopped) undo.stop = 'done';
+  if (quarantined) undo.isolation ??= 'done';
+  if (stopped) undo.stop ??= 'done';
 }
 
 /** Whether the node is a failed active whose fence could still be dropped as if it had never been opened. */

@@ -219,7 +219,8 @@ export function absorbReadBack(draft: Draft, fence: Fence, facts: InstanceFacts)
     noteStoppedAgain(fence);
   } else if (isQuarantined(draft.group, facts)) {
     if (fence.undo) fence.undo.isolation = 'done';
-  } else if (facts.state === 'running') {
+  } else if (facts.state === 'running' || facts.state === 'stopped') {
+    // A stop that this fence did not make is not its to undo.
     delete fence.undo;
     delete fence.trouble;
     const inspection = inspectionAbout(draft, fence);

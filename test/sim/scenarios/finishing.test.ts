@@ -848,3 +848,34 @@ test('with no hard fence, an old active that comes back during every comparison 
   await settlesOn(world, 'b');
   expect(world.node('a').acts).toBe(false);
 });
+
+test('a stop that a restored table does not show is undone with the rest of its fence', async () => {
+  const { world } = await start({
+    service: { kind: 'no-roles' },
+    config: { fencing: { require: 'inactive' }, rejoin: 'manual' },
+  });
+  const heal = world.inject(faults.crash('a'));
+  await world.until(() => world.shown.reason.includes('to recover before'));
+  await world.run(SECOND / 2);
+  const backup = world.table.backup();
+  await settlesOn(world, 'b');
+  heal();
+  world.inject(faults.restoreTable(backup), 2 * MINUTE);
+  await world.run(4 * MINUTE);
+  void world.operator.request({ verb: 'rejoin', node: 'a' });
+  await world.until(() => world.shown.reason.includes('a can take over'), 10 * MINUTE);
+  expect(world.node('a').hasOwnGroups).toBe(true);
+});
+
+test('a node that its owner stops in quarantine gets its network back, and its rejoin ends', async () => {
+  const { world } = await start({
+    service: { kind: 'no-roles' },
+    config: { fencing: { require: 'isolated', methods: ['isolate'] }, rejoin: 'manual' },
+  });
+  world.inject(faults.sicken('a'));
+  await settlesOn(world, 'b');
+  world.inject(faults.stopByHand('a'));
+  await world.run(MINUTE);
+  expect(await world.ask({ verb: 'rejoin', node: 'a' })).toMatchObject({ outcome: 'done' });
+  expect([world.node('a').hasOwnGroups, world.node('a').instance.state]).toEqual([true, 'stopped']);
+});

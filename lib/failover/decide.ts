@@ -1,11 +1,6 @@
 import { callOffIfPointless, callOffNeedlessRestart } from './active/call-off.ts';
-import { elect, followElection } from './active/elect.ts';
-import {
-  askIfFirstActiveFails,
-  callOffNeedlessElection,
-  distrustRestoredBreadcrumb,
-  survey,
-} from './active/first-contact.ts';
+import { elect, followElection, keepAskingDuringRetry } from './active/elect.ts';
+import { callOffNeedlessElection, distrustRestoredBreadcrumb, survey } from './active/first-contact.ts';
 import { superviseActive } from './active/supervise.ts';
 import { trackData } from './data/track.ts';
 import { dropReplacedFences } from './fence/open.ts';
@@ -54,7 +49,7 @@ export function decide(view: View): Plan {
   trackIncident(plan);
   beginTakeoverIfNeeded(plan);
   if (plan.breadcrumb.takeover) advanceTakeover(plan);
-  askIfFirstActiveFails(plan);
+  keepAskingDuringRetry(plan);
   if (electsItself(plan.spec)) unblockElection(plan);
   advanceFences(plan);
   directReplication(plan);

@@ -21,6 +21,19 @@ export function elect(plan: Plan): void {
   else if (!isUnknown && candidate === undefined) fenceAllButOne(plan);
 }
 
+/** A node that has failed may be tried for minutes at a time, and what would let another serve is still asked for. */
+export function keepAskingDuringRetry(plan: Plan): void {
+  const { takeover, failedPromotions, fences } = plan.breadcrumb;
+  if (takeover?.cause !== 'election' || takeover.step === 'placing') return;
+  const { node: candidate } = takeover.candidate;
+  if (!failedPromotions[candidate]) return;
+  for (const need of plan.previousNeeds) {
+    const isMet =
+      need.node !== undefined && (need.node === candidate || fences[need.node]?.rejoin === 'asked');
+    if (!isMet) plan.need(need);
+  }
+}
+
 function choose(plan: Plan): string | undefined {
   const [candidate] = candidates(plan.view);
   if (candidate === undefined)

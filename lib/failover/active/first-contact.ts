@@ -256,15 +256,6 @@ export function chooseFirst(plan: Plan): string | undefined {
   return undefined;
 }
 
-/** Only an operator can pass over `firstActive`, so one is asked while it is tried again, as between its tries. */
-export function askIfFirstActiveFails(plan: Plan): void {
-  const { takeover, served, failedPromotions } = plan.breadcrumb;
-  const node = plan.spec.firstActive;
-  if (served !== undefined || node === undefined || takeover?.candidate.node !== node || takeover.request)
-    return;
-  if (failedPromotions[node] && candidates(plan.view).some((other) => other !== node)) plan.need(NAME_ACTIVE);
-}
-
 /** Why the first promotion is left to an operator. That is so only where nothing but the user's probes shows a role. */
 function doubtOfFirstElection(plan: Plan): string | undefined {
   const { view, spec, breadcrumb } = plan;

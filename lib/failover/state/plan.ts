@@ -73,6 +73,8 @@ export class Plan extends Draft {
   readonly effects: Effect[] = [];
   /** Set when nothing more will happen without a person. */
   needsOperator = false;
+  /** What the last decision asked of an operator. */
+  readonly previousNeeds: Need[];
   /** Its `state` is the plan's own copy. */
   readonly view: View;
   private readonly previousHolds: string[];
@@ -81,6 +83,7 @@ export class Plan extends Draft {
     super(view);
     this.view = view;
     this.previousHolds = view.state.holds ?? [];
+    this.previousNeeds = view.state.needs ?? [];
     view.state.holds = undefined;
     view.state.needs = undefined;
     view.state.onResume = undefined;

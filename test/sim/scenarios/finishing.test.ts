@@ -879,3 +879,12 @@ test('a node that its owner stops in quarantine gets its network back, and its r
   expect(await world.ask({ verb: 'rejoin', node: 'a' })).toMatchObject({ outcome: 'done' });
   expect([world.node('a').hasOwnGroups, world.node('a').instance.state]).toEqual([true, 'stopped']);
 });
+
+test('a rejoin that would let another node serve is still asked for while one that has failed is tried again', async () => {
+  const { world, deeds } = await start({ service: { kind: 'systemd' }, config: { rejoin: 'manual' } });
+  for (const node of ['a', 'b']) world.inject(faults.badPromotion(node, 'hangs'));
+  void world.operator.request({ verb: 'failover' });
+  await world.until(() => promotions(deeds).length === 3, 20 * MINUTE);
+  await world.run(5 * SECOND);
+  expect((await world.status()).needs).toContainEqual({ code: 'rejoin', node: 'b' });
+});

@@ -236,7 +236,10 @@ export class DataJudge {
       fail(bystander, 'though it was seen to restart');
 
     const keeper = richer.find((other) => spanOf(missing.slice(0, has(other) - has(node))) > UNSEEN_LOSS_MS);
-    if (ready && keeper && node !== holder && !isFreshlyEmptied && !node.offTheRecord)
+    // Beside an active that has just come back empty, a standby says yes afresh. Nothing is lost while the richer copy is kept.
+    const isKept = this.#world.record.breadcrumb.data?.copies[keeper?.name]?.is === 'diverged';
+    const isCurrent = isKept && node.service.answer('/ready') === 'yes';
+    if (ready && keeper && !isCurrent && node !== holder && !isFreshlyEmptied && !node.offTheRecord)
       fail(keeper, 'on an answer that was out of date');
   }
 

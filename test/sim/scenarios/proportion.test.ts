@@ -342,6 +342,25 @@ describe('an instance that its owner stops', () => {
     },
   );
 
+  test('nor while it is healthy again and has yet to show its role', async () => {
+    const { world, deeds } = await start({
+      hazards: { osShutdown: [25 * SECOND, 25 * SECOND], start: [200, 200] },
+      service: { remembersRole: true },
+      nodes: { a: { spot: 'persistent' }, b: {} },
+    });
+    const mend = world.inject(faults.sicken('b'));
+    await world.run(5 * SECOND);
+    world.inject(faults.answerSlowly('a', (path) => (path === '/active' ? 900 : 2)));
+    world.inject(faults.stopByHand('a'));
+    await world.until(() => world.node('a').instance.state === 'stopped');
+    world.cloud.ec2.fleet.start(world.node('a').instance);
+    await world.until(() => world.node('a').well);
+    await world.run(SECOND / 2);
+    mend();
+    await world.run(MINUTE);
+    expect([world.active, deeds]).toEqual(['a', []]);
+  });
+
   test('nor is it after a restart in place has been given up meanwhile', async () => {
     const { world } = await start({
       hazards: { ...hazards, osShutdown: [25 * SECOND, 25 * SECOND] },

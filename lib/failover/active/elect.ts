@@ -1,6 +1,7 @@
 import { SECOND } from '../../base/time.ts';
 import { hasTouchedInstance } from '../state/fence.ts';
 import type { Plan } from '../state/plan.ts';
+import type { Need } from '../state/state.ts';
 import { verdictOf } from '../state/view.ts';
 import { beginTakeover } from '../takeover/begin.ts';
 import { candidates, obstacles } from '../takeover/candidates.ts';
@@ -23,15 +24,26 @@ export function elect(plan: Plan): void {
 
 /** A node that has failed may be tried for minutes at a time, and what would let another serve is still asked for. */
 export function keepAskingDuringRetry(plan: Plan): void {
-  const { takeover, failedPromotions, fences } = plan.breadcrumb;
+  const { takeover, failedPromotions, served } = plan.breadcrumb;
   if (takeover?.cause !== 'election' || takeover.step === 'placing') return;
   const { node: candidate } = takeover.candidate;
   if (!failedPromotions[candidate]) return;
   for (const need of plan.previousNeeds) {
-    const isMet =
-      need.node !== undefined && (need.node === candidate || fences[need.node]?.rejoin === 'asked');
-    if (!isMet) plan.need(need);
+    if (isStillOpen(plan, need, candidate)) plan.need(need);
   }
+  const isFirst = served === undefined && candidate === plan.spec.firstActive && !takeover.request;
+  if (isFirst && candidates(plan.view).some((other) => other !== candidate))
+    plan.need({ code: 'name-active' });
+}
+
+/** What the takeover itself needs, it asks for afresh in each decision. */
+function isStillOpen({ view, breadcrumb }: Plan, { code, node }: Need, candidate: string): boolean {
+  if (node === undefined) return code === 'accept-loss' || code === 'name-active';
+  if (node === candidate) return false;
+  const fence = breadcrumb.fences[node];
+  if (code === 'start-instance') return ['silent', 'pending'].includes(verdictOf(view, node).health);
+  if (code === 'replace-instance') return fence?.isTerminated === true;
+  return code === 'rejoin' && fence?.rejoin !== 'asked';
 }
 
 function choose(plan: Plan): string | undefined {

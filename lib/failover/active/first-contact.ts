@@ -282,6 +282,6 @@ function trustSurvey(plan: Plan): void {
   for (const [node, fence] of Object.entries(plan.breadcrumb.fences)) {
     presumeInactive(fence);
     const inspection = inspectionOf(plan.view, node);
-    if (inspection) recallHardFence(fence, inspection);
+    if (inspection) recallHardFence(plan.spec, fence, inspection);
   }
 }

@@ -45,7 +45,7 @@ export function trackData(plan: Plan): void {
   const { served, table } = breadcrumb;
   if (table === undefined || served === undefined) return;
 
-  noteOtherWriters(plan, data);
+  noteOtherWriters(plan);
   noteNeverPromoted(plan, data);
   const isAtWork = managesReplication(plan.spec) ? takesOrders(view, served) : works(view, served);
   if (served === servingNode(plan.state) && isAtWork) return noteActiveWorks(plan, data, served);
@@ -97,8 +97,9 @@ export function noteSeenActive({ spec, view, breadcrumb: { data } }: Plan, actin
 }
 
 /** A node that has acted as active, by whoever's hand, has a history of its own. */
-function noteOtherWriters(plan: Plan, data: Data): void {
-  const { served, active, fences } = plan.breadcrumb;
+export function noteOtherWriters(plan: Plan): void {
+  const { served, active, fences, data } = plan.breadcrumb;
+  if (!data) return;
   for (const node of nodeNames(plan.view)) {
     const { role, seenActive, health } = verdictOf(plan.view, node);
     const fence = fences[node];

@@ -13,10 +13,11 @@ import { hasMovedSince } from '../state/late-calls.ts';
 import type { Answer } from '../state/operator.ts';
 import { isAilment } from '../state/outage.ts';
 import type { Plan } from '../state/plan.ts';
-import { hasRoles } from '../state/settings.ts';
+import { hasRoles, type Settings } from '../state/settings.ts';
 import type { NodeRef } from '../state/state.ts';
 import { isCurrent, verdictOf } from '../state/view.ts';
 import { groupsInWords } from '../state/words.ts';
+import { stopObjection } from './stop.ts';
 
 /** Records the intent to fence a node. What is needed to undo an earlier fence is kept, and what it proved is not. */
 export function openFence(plan: Plan, { node, instanceId }: NodeRef, cause: FenceCause): Fence | undefined {
@@ -55,7 +56,10 @@ export function openFenceBesideActive(plan: Plan, node: string, cause: FenceCaus
 }
 
 /** Takes an isolation or a stop whose record was lost from what an inspection saw, so that a rejoin undoes it. */
-export function recallHardFence(fence: Fence, { quarantined, stopped, groups = {} }: Inspection): void {
+export function recallHardFence(spec: Settings, fence: Fence, inspection: Inspection): void {
+  const { quarantined, groups = {} } = inspection;
+  // A stop that the group could not have made is someone else's.
+  const stopped = inspection.stopped && stopObjection(spec, fence.undo?.before) === undefined;
   if (!quarantined && !stopped) return;
   const undo = (fence.undo ??= { before: { state: 'running', groups } });
   if (quarantined) undo.isolation ??= 'done';

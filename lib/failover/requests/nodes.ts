@@ -116,7 +116,7 @@ function recoverFence(plan: Plan, node: string, isKept: boolean): Fence | undefi
   const inspection = inspectionOf(plan.view, node);
   if ((!isKept && !inspection?.quarantined) || node === plan.breadcrumb.active?.node) return undefined;
   const fence = openRejoin(plan, node);
-  if (fence && inspection) recallHardFence(fence, inspection);
+  if (fence && inspection) recallHardFence(plan.spec, fence, inspection);
   return fence;
 }
 

@@ -71,7 +71,7 @@ export function isSeenStopped(situation: Situation, node: string): boolean {
 
 /** Whether a rejoining node's instance is stopped, and no group's fence will start it. */
 export function needsStart(situation: Situation, { node, instanceId, phase, undo }: Fence): boolean {
-  const isOrphaned = phase === 'rejoining' && !undo && !situation.neighbours(instanceId).fencing;
+  const isOrphaned = phase === 'rejoining' && !undo?.stop && !situation.neighbours(instanceId).fencing;
   return isOrphaned && isSeenStopped(situation, node);
 }
 

@@ -10,6 +10,7 @@ import { KILL_MS } from '../state/effects.ts';
 import { type FenceCause, hasTouchedInstance } from '../state/fence.ts';
 import { notePlannedOutage } from '../state/incident.ts';
 import { hasUnansweredPromotion, recordCalledOff } from '../state/late-calls.ts';
+import { hasOutlastedStandby } from '../state/outage.ts';
 import type { Plan } from '../state/plan.ts';
 import { areProbesProven } from '../state/roles.ts';
 import { electsItself, hasRoles, type Settings } from '../state/settings.ts';
@@ -56,7 +57,9 @@ export function beginTakeover(
     recheck: needsRecheck(spec, cause) ? {} : undefined,
     forced,
   };
-  if (hasRoles(spec) && isAnyRoleUnread(plan, takeover)) takeover.beganBlind = true;
+  // Beside an active that has only just failed, a second one would have been fenced already.
+  const mayHaveStandIn = !active || cause === 'election' || cause === 'failover' || hasOutlastedStandby(plan);
+  if (mayHaveStandIn && hasRoles(spec) && isAnyRoleUnread(plan, takeover)) takeover.beganBlind = true;
   breadcrumb.takeover = takeover;
   notePlannedOutage(plan, takeover, why);
   if (active?.node === breadcrumb.served) noteReached(plan);

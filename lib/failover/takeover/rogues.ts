@@ -2,6 +2,7 @@
 import { naming } from '../../base/words.ts';
 import { isAnswering } from '../../health/detector.ts';
 import { ROLE_WAIT_MS } from '../../health/role-tracker.ts';
+import { noteOtherWriters } from '../data/track.ts';
 import { escalate } from '../fence/escalate.ts';
 import { openFence, openFenceBesideActive } from '../fence/open.ts';
 import { isProven } from '../state/fence.ts';
@@ -23,6 +24,8 @@ export function fenceRogues(plan: Plan, active: string): void {
         { code: 'fence', node },
       );
     } else if (plan.mayAct(finding, 'demote it')) {
+      // The probes may have proved themselves in this very decision, and once fenced it counts as accounted for.
+      noteOtherWriters(plan);
       openFenceBesideActive(plan, node, 'rogue');
       plan.record('second-active', `${finding}, so it is being demoted.`, { node, alarm: 'two-actives' });
     }

@@ -235,11 +235,16 @@ export class DataJudge {
     if (node !== holder && isFreshlyEmptied && this.#seenDown.has(node) && bystander && ready && !position)
       fail(bystander, 'though it was seen to restart');
 
-    const keeper = richer.find((other) => spanOf(missing.slice(0, has(other) - has(node))) > UNSEEN_LOSS_MS);
-    // Beside an active that has just come back empty, a standby says yes afresh. Nothing is lost while the richer copy is kept.
-    const isKept = this.#world.record.breadcrumb.data?.copies[keeper?.name]?.is === 'diverged';
-    const isCurrent = isKept && node.service.answer('/ready') === 'yes';
-    if (ready && keeper && !isCurrent && node !== holder && !isFreshlyEmptied && !node.offTheRecord)
+    // Beside an active that has come back empty, a standby says yes afresh. With no position, nothing then shows that a
+    // copy which is being kept holds more.
+    const isYesFresh =
+      !position && holder.copy.emptiedAt >= this.#heldAt && node.service.answer('/ready') === 'yes';
+    const isKept = ({ name }: SimNode) => this.#world.record.breadcrumb.data?.copies[name]?.is === 'diverged';
+    const keeper = richer.find(
+      (other) =>
+        spanOf(missing.slice(0, has(other) - has(node))) > UNSEEN_LOSS_MS && !(isYesFresh && isKept(other)),
+    );
+    if (ready && keeper && node !== holder && !isFreshlyEmptied && !node.offTheRecord)
       fail(keeper, 'on an answer that was out of date');
   }
 

@@ -1278,6 +1278,31 @@ describe('first contact', () => {
     expect(await world.ask({ verb: 'failover', to: 'b' })).toMatchObject({ outcome: 'done' });
   });
 
+  test('and begins to ask if another becomes fit only then', async () => {
+    const { world, deeds } = prepare();
+    world.inject(faults.badPromotion('a', 'hangs'));
+    await world.begin();
+    await world.until(() => promotions(deeds).length === 1);
+    const mend = world.inject(faults.sicken('b'));
+    await world.until(() => promotions(deeds).length === 2, 10 * MINUTE);
+    mend();
+    await world.run(20 * SECOND);
+    expect(await needs(world)).toEqual([{ code: 'name-active' }]);
+  });
+
+  test('keeps the writes of a second active that is there before any standby has been seen', async () => {
+    const { world, deeds } = prepare({
+      ...THREE_NODES,
+      addresses: [],
+      service: { kind: 'cold', promoteMs: 1800, scripts: ['kill', 'rejoin'] },
+    });
+    await world.begin();
+    await world.until(() => world.node('a').acts);
+    world.inject(faults.activateByHand('c'));
+    await world.run(MINUTE);
+    expect([world.node('c').acts, deeds.includes('rejoin c')]).toEqual([false, false]);
+  });
+
   test('does not go by firstActive once another node has served', async () => {
     const { world, deeds } = prepare();
     await world.begin();

@@ -888,3 +888,41 @@ test('a rejoin that would let another node serve is still asked for while one th
   await world.run(5 * SECOND);
   expect((await world.status()).needs).toContainEqual({ code: 'rejoin', node: 'b' });
 });
+
+test('but not the start of an instance that has been started meanwhile', async () => {
+  const { world, deeds } = await start({ service: { kind: 'systemd' } });
+  world.inject(faults.badPromotion('b', 'hangs'));
+  world.inject(faults.stopByHand('a'));
+  await world.until(() => promotions(deeds).length === 3, 20 * MINUTE);
+  world.inject(faults.startByHand('a'));
+  await world.run(90 * SECOND);
+  expect((await world.status()).needs).toEqual([]);
+});
+
+test('a group that never stops an instance does not start one after a restore of the table', async () => {
+  const { world } = await start({
+    service: { kind: 'no-roles' },
+    config: { fencing: { require: 'isolated', methods: ['isolate'] }, rejoin: 'manual' },
+  });
+  world.inject(faults.sicken('a'));
+  await settlesOn(world, 'b');
+  world.inject(faults.stopByHand('a'));
+  await world.run(3 * MINUTE);
+  world.inject(faults.restoreTable(world.table.backup()), 2 * MINUTE);
+  await world.run(4 * MINUTE);
+  await world.ask({ verb: 'rejoin', node: 'a' });
+  expect([world.node('a').instance.state, world.node('a').hasOwnGroups]).toEqual(['stopped', true]);
+});
+
+test('a rejoin that waits for an instance which its owner has stopped in quarantine asks for it to be started', async () => {
+  const { world } = await start({
+    config: { fencing: { require: 'isolated', methods: ['isolate'] }, rejoin: 'manual' },
+  });
+  world.inject(faults.hang('a'));
+  await settlesOn(world, 'b');
+  world.inject(faults.stopByHand('a'));
+  await world.run(MINUTE);
+  void world.operator.request({ verb: 'rejoin', node: 'a' });
+  await world.run(6 * MINUTE);
+  expect((await world.status()).needs).toEqual([{ code: 'start-instance', node: 'a' }]);
+});

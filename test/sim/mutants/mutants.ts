@@ -150,8 +150,8 @@ export const MUTANTS: Record<string, Mutant> = {
   ]),
   'rejoin-by-hand': mutant('What a second active has written is kept', [
     TRACK,
-    '  noteOtherWriters(plan, data);',
-    '',
+    'export function noteOtherWriters(plan: Plan): void {',
+    'export function noteOtherWriters(plan: Plan): void { return;',
   ]),
   'unseen-lead': mutant('A standby that was not compared is checked before it is pointed at the active', [
     SUCCESSION,

@@ -8,9 +8,14 @@ function slowFenceMs({ failAfter, waitBefore, timeouts }: HealthSettings): numbe
   return Math.max(...Object.values(failAfter), waitBefore.stop, timeouts.demote) + 10 * SECOND;
 }
 
+/** A pass that may have come after the active's death counts as this old, so it cannot show that nothing is lost. */
+const LATE_YES_MS = 5 * SECOND;
+
 /** A standby's link to the active. It matters because a standby with nothing to copy from may say it is caught up. */
 type Link =
   | { is: 'following' }
+  /** It had fallen behind and passes again, perhaps only because the active has died and left nothing to copy. */
+  | { is: 'catching-up'; firstYesAt: number }
   /** It has yet to be pointed at the active. */
   | { is: 'astray' }
   /** Its service has stopped or cannot be reached, and the active has not been seen working since. */
@@ -43,9 +48,13 @@ export class Readiness {
     return this.link.is === 'astray';
   }
 
+  private get isLinked(): boolean {
+    return this.link.is === 'following' || this.link.is === 'catching-up';
+  }
+
   /** Whether its last answer will count once the active has been seen working. */
   get awaitsActive(): boolean {
-    if (this.link.is === 'returning' && this.link.firstYesAt !== undefined) return true;
+    if ('firstYesAt' in this.link && this.link.firstYesAt !== undefined) return true;
     return this.doubtedAt !== undefined && this.answer !== false;
   }
 
@@ -60,13 +69,14 @@ export class Readiness {
   }
 
   stopped(at: number): void {
-    if (this.link.is === 'following' && !this.isOwn) this.link = { is: 'stopped', at };
+    if (this.isLinked && !this.isOwn) this.link = { is: 'stopped', at };
   }
 
   /** `writableUntil` is the last moment at which the active may have taken a write. */
   say(writableUntil: number): Say {
     if (this.link.is === 'returning' || this.isAstray) return { ready: this.answer, returning: true };
-    const unconfirmedMs = writableUntil - this.confirmedAt - leisurelyMs(this.spec);
+    const leastMs = this.link.is === 'catching-up' ? LATE_YES_MS : 0;
+    const unconfirmedMs = Math.max(leastMs, writableUntil - this.confirmedAt - leisurelyMs(this.spec));
     if (!this.answer || this.isOwn || unconfirmedMs < SECOND) return { ready: this.answer };
     if (unconfirmedMs > slowFenceMs(this.spec)) return { ready: undefined };
     return { ready: true, unconfirmedMs: unconfirmedMs - (unconfirmedMs % SECOND) };
@@ -80,7 +90,9 @@ export class Readiness {
       this.link.firstYesAt = kind === 'yes' ? (this.link.firstYesAt ?? at) : undefined;
     if (kind === 'yes') {
       if (this.link.is === 'stopped') this.link = { is: 'following' };
-      this.answer = this.link.is === 'following' || undefined;
+      const hasLagged = !before && (before === false || this.doubtedAt !== undefined);
+      if (this.isLinked && hasLagged && !this.isOwn) this.link = { is: 'catching-up', firstYesAt: at };
+      this.answer = this.isLinked || undefined;
       this.confirmedAt = at;
       this.doubtedAt = undefined;
     } else if (kind === 'no' || this.misses > 1) {
@@ -96,6 +108,10 @@ export class Readiness {
     if (this.link.is === 'returning' && time >= (this.link.firstYesAt ?? Infinity)) {
       this.link = { is: 'following' };
       return (this.answer = true);
+    }
+    if (this.link.is === 'catching-up' && time >= this.link.firstYesAt) {
+      this.link = { is: 'following' };
+      return true;
     }
     if (this.doubtedAt === undefined || time < this.doubtedAt) return false;
     const before = this.answer;

@@ -345,9 +345,12 @@ export function dataRank(situation: Situation, node: string): number {
   if (!keepsCopies(spec)) return Number(node === situation.state.breadcrumb.served);
   const restart = dataOf(situation).restarted?.[node];
   if (copyOf(situation, node).is === 'newest') {
-    if (!restart || restart === 'vouched' || isIntact(situation, node)) return 5;
+    if (!restart || restart === 'vouched' || isIntact(situation, node)) return 6;
     return restart === 'asked' ? 3 : 1;
   }
   if (restart) return 0;
-  return isKnownCaughtUp(situation, node) ? 4 : 2;
+  if (!isKnownCaughtUp(situation, node)) return 2;
+  // Without positions, only the age of their passes tells two ready standbys apart.
+  const { unconfirmedMs = 0 } = verdictOf(situation, node);
+  return !spec.position && unconfirmedMs > FEW_WRITES_MS ? 4 : 5;
 }

@@ -1839,6 +1839,36 @@ test('a standby is not ready on its first yes if the watchers hand over just as 
   expect(promotions(deeds)).toEqual(['promote c']);
 });
 
+describe('a standby that had fallen behind, and passes ready only once the active has died', () => {
+  test('is passed over for one that was ready all along, whatever their priorities', async () => {
+    const { world, deeds } = await start({
+      nodes: { a: {}, b: { priority: 9 }, c: {} },
+      service: { restartsEmpty: true },
+      config: { ready },
+    });
+    const mend = world.inject(faults.lag('b'));
+    await world.run(A_WHILE);
+    world.inject(faults.restart('a', 1));
+    mend();
+    await world.run(A_WHILE);
+    expect(promotions(deeds)).toEqual(['promote c']);
+  });
+
+  test("is promoted if there is no other, but the old active's copy is kept", async () => {
+    const { world, deeds } = await start({ service: { scripts: ['kill', 'rejoin'] }, config: { ready } });
+    const mend = world.inject(faults.lag('b'));
+    await world.run(A_WHILE);
+    world.inject(faults.restart('a', 1));
+    mend();
+    await settlesOn(world, 'b');
+    await world.run(A_WHILE);
+    expect([deeds.includes('rejoin a'), await needs(world)]).toEqual([
+      false,
+      [{ code: 'rejoin', node: 'a' }],
+    ]);
+  });
+});
+
 describe('a standby that was out of sight when the active last worked', () => {
   test("is promoted if its position is the active's last", async () => {
     const { world } = await start({ config: { ready, position } });

@@ -549,7 +549,8 @@ test('such a node is not promoted once it has restarted', async () => {
   const mend = await moveByHandWithoutAgent(world);
   await world.ask({ verb: 'pause' });
   world.inject(faults.restart('b', 2 * SECOND));
-  await world.run(MINUTE);
+  // A promotion that was sent before the restart cannot be taken back, and waits in SSM until it expires.
+  await world.run(3 * MINUTE);
   mend();
   await world.run(3 * A_WHILE);
   expect(world.node('b').acts).toBe(false);

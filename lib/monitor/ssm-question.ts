@@ -1,6 +1,6 @@
 import { CloudError } from '../base/errors.ts';
 import { Poller, WHEN_ASKED } from '../base/poller.ts';
-import { SECOND } from '../base/time.ts';
+import { type Clock, SECOND } from '../base/time.ts';
 import type { Ports } from '../effects/ports.ts';
 import { hasRoles } from '../failover/state/settings.ts';
 import type { NodeRef } from '../failover/state/state.ts';
@@ -9,14 +9,18 @@ import { isCold } from '../health/settings.ts';
 import type { Group } from '../spec/deployment.ts';
 
 const WAIT_MS = 4 * SECOND;
+/** A question and the pause before it take two waits. A silence that is older shows only that this watcher is late. */
+const MUTE_FOR_MS = 3 * WAIT_MS;
 
 type State =
-  | { is: 'closed' | 'asked' | 'answers' | 'mute' }
+  | { is: 'closed' | 'asked' | 'answers' }
+  | { is: 'mute'; at: number }
   /** It has answered, and no probe has followed yet. A host that has just come back may answer here first. */
   | { is: 'heard'; at: number };
 
 /** Keeps sending a silent node a command through SSM, to tell a node that is cut off from one that is gone. */
 export class SsmQuestion {
+  private readonly clock: Clock;
   private readonly poller: Poller | undefined;
   private state: State = { is: 'closed' };
 
@@ -26,6 +30,7 @@ export class SsmQuestion {
     target: NodeRef,
     onAnswer: () => void,
   ) {
+    this.clock = clock;
     if (document === undefined || !hasRoles(spec)) return;
     const command = {
       document,
@@ -50,13 +55,15 @@ export class SsmQuestion {
         );
       if (!isCurrent()) return 0;
       const isNews = answer === 'answers' && this.state.is !== 'answers';
-      this.state = isNews ? { is: 'heard', at: clock.now() } : { is: answer };
+      if (answer === 'mute') this.state = { is: 'mute', at: clock.now() };
+      else this.state = isNews ? { is: 'heard', at: clock.now() } : { is: answer };
       onAnswer();
       return answer === 'asked' ? SECOND : WAIT_MS;
     });
   }
 
   get answer(): NodeReport['ssm'] {
+    if (this.state.is === 'mute' && this.clock.now() > this.state.at + MUTE_FOR_MS) return 'asked';
     const { is } = this.state;
     return is === 'closed' ? undefined : is === 'heard' ? 'asked' : is;
   }

@@ -927,3 +927,15 @@ test('a rejoin that waits for an instance which its owner has stopped in quarant
   await world.run(6 * MINUTE);
   expect((await world.status()).needs).toEqual([{ code: 'start-instance', node: 'a' }]);
 });
+
+test("a lone watcher that wakes from a freeze does not go by SSM's silence from before it", async () => {
+  const { world, deeds } = await start({ watchers: ['east'] });
+  world.inject(faults.hide('a'));
+  await world.until(() => world.shown.reason.includes('answers through SSM'));
+  const mend = world.inject(faults.loseAgent('a'));
+  await world.until(() => world.shown.reason.includes('given a moment'));
+  world.inject(faults.freezeWatcher('east', 15 * SECOND));
+  mend();
+  await world.run(MINUTE);
+  expect([deeds, world.shown.reason]).toEqual([[], expect.stringContaining('answers through SSM')]);
+});

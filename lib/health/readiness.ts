@@ -23,7 +23,7 @@ type Link =
   /** It has missed writes, so its `ready` probe counts only once the active is seen working after the first pass. */
   | { is: 'returning'; firstYesAt?: number };
 
-type Say = Pick<NodeReport, 'ready' | 'unconfirmedMs' | 'returning'>;
+type Say = Pick<NodeReport, 'ready' | 'unconfirmedMs' | 'catchingUp' | 'returning'>;
 
 /**
  * Whether a standby is caught up, as one watcher knows it. A replica starts to fail its `ready` probe when its primary
@@ -79,7 +79,8 @@ export class Readiness {
     const unconfirmedMs = Math.max(leastMs, writableUntil - this.confirmedAt - leisurelyMs(this.spec));
     if (!this.answer || this.isOwn || unconfirmedMs < SECOND) return { ready: this.answer };
     if (unconfirmedMs > slowFenceMs(this.spec)) return { ready: undefined };
-    return { ready: true, unconfirmedMs: unconfirmedMs - (unconfirmedMs % SECOND) };
+    const catchingUp = this.link.is === 'catching-up' || undefined;
+    return { ready: true, unconfirmedMs: unconfirmedMs - (unconfirmedMs % SECOND), catchingUp };
   }
 
   /** Returns whether the answer has changed. */
@@ -122,8 +123,12 @@ export class Readiness {
   }
 
   /** Takes over what the previous invocation knew, which cannot be learned afresh while the active is down. */
-  inherit({ ready, unconfirmedMs, returning }: Say, writableUntil: number): void {
+  inherit({ ready, unconfirmedMs, catchingUp, returning }: Say, writableUntil: number): void {
     if (returning && !this.isAstray) this.returned();
+    // This invocation's own passes may all have come after the active's death.
+    const hasLagged = catchingUp ?? (ready === false && this.answer);
+    if (hasLagged && this.link.is === 'following' && !this.isOwn)
+      this.link = { is: 'catching-up', firstYesAt: this.answer ? this.confirmedAt : writableUntil };
     if (this.answer !== undefined) return;
     this.answer = ready;
     // `unconfirmedMs` was rounded down, and leaves out the usual time between probes.

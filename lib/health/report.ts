@@ -14,6 +14,8 @@ export interface NodeReport {
   ready?: boolean;
   /** For how long the active may have taken writes since the node last said that it was ready. */
   unconfirmedMs?: number;
+  /** It had fallen behind, and the active has not been seen working since it passed `ready` again. */
+  catchingUp?: true;
   /** It has missed writes, and has not been ready beside a working active since. */
   returning?: true;
   /** What its position probe has said in this round, in decimal. */
@@ -130,6 +132,9 @@ export function agree(reports: NodeReport[]): Verdict {
     role: seenActive === said('role', 'standby') ? undefined : seenActive ? 'active' : 'standby',
     ready: said('ready', true) && !said('ready', false),
     unconfirmedMs: ages.length > 0 ? Math.min(...ages) : undefined,
+    catchingUp: reports.every(({ ready, catchingUp }) => !ready || catchingUp)
+      ? first('catchingUp')
+      : undefined,
     returning: reports.every((report) => report.returning ?? report.health === 'unknown')
       ? first('returning')
       : undefined,

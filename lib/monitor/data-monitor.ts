@@ -71,7 +71,7 @@ export class DataMonitor {
     writableUntil: number,
   ): Pick<
     NodeReport,
-    'ready' | 'unconfirmedMs' | 'returning' | 'position' | 'reached' | 'unread' | 'fellBack'
+    'ready' | 'unconfirmedMs' | 'catchingUp' | 'returning' | 'position' | 'reached' | 'unread' | 'fellBack'
   > {
     const isActive = this.subject.roles().expected === 'active' && this.reached !== undefined;
     return {

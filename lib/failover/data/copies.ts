@@ -350,7 +350,6 @@ export function dataRank(situation: Situation, node: string): number {
   }
   if (restart) return 0;
   if (!isKnownCaughtUp(situation, node)) return 2;
-  // Without positions, only the age of their passes tells two ready standbys apart.
-  const { unconfirmedMs = 0 } = verdictOf(situation, node);
-  return !spec.position && unconfirmedMs > FEW_WRITES_MS ? 4 : 5;
+  // Where there are positions, they tell two ready standbys apart after the fence.
+  return !spec.position && verdictOf(situation, node).catchingUp ? 4 : 5;
 }

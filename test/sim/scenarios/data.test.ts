@@ -1854,19 +1854,41 @@ describe('a standby that had fallen behind, and passes ready only once the activ
     expect(promotions(deeds)).toEqual(['promote c']);
   });
 
-  test("is promoted if there is no other, but the old active's copy is kept", async () => {
-    const { world, deeds } = await start({ service: { scripts: ['kill', 'rejoin'] }, config: { ready } });
-    const mend = world.inject(faults.lag('b'));
+  test("is passed over too if the active hangs, and the other's pass has aged meanwhile", async () => {
+    const { world, deeds } = await start({ nodes: { a: {}, b: { priority: 9 }, c: {} }, config: { ready } });
+    world.inject(faults.lag('b'));
     await world.run(A_WHILE);
-    world.inject(faults.restart('a', 1));
-    mend();
-    await settlesOn(world, 'b');
-    await world.run(A_WHILE);
-    expect([deeds.includes('rejoin a'), await needs(world)]).toEqual([
-      false,
-      [{ code: 'rejoin', node: 'a' }],
-    ]);
+    world.inject(faults.hang('a'));
+    for (const [name, kind] of [
+      ['b', 'yes'],
+      ['c', 'no'],
+    ]) {
+      const { service } = world.node(name);
+      const usual = service.answer.bind(service);
+      service.answer = (path) => (path === '/ready' && service.state === 'standby' ? kind : usual(path));
+    }
+    await world.until(() => promotions(deeds).length > 0);
+    expect(promotions(deeds)).toEqual(['promote c']);
   });
+
+  test.each([false, true])(
+    "is promoted if there is no other, but the old active's copy is kept (handover: %s)",
+    async (isHandedOver) => {
+      const { world, deeds } = await start({ service: { scripts: ['kill', 'rejoin'] }, config: { ready } });
+      const mend = world.inject(faults.lag('b'));
+      await world.run(A_WHILE);
+      world.inject(faults.restart('a', 1));
+      mend();
+      await world.run(200);
+      for (const watcher of isHandedOver ? world.watchers : []) watcher.invoke();
+      await settlesOn(world, 'b');
+      await world.run(A_WHILE);
+      expect([deeds.includes('rejoin a'), await needs(world)]).toEqual([
+        false,
+        [{ code: 'rejoin', node: 'a' }],
+      ]);
+    },
+  );
 });
 
 describe('a standby that was out of sight when the active last worked', () => {

@@ -78,7 +78,11 @@ function isWarranted(world: World, code: string, able: SimNode): boolean {
       const isPaired = awaitedStandby(record.breadcrumb.replication)?.node === able.name;
       if (world.isSynchronous && able !== world.checker.data.holder && !isPaired) return true;
       const isOutdone = nodes.some(({ well, copy }) => well && copy.rows.length > able.copy.rows.length);
-      const isInDoubt = restarted?.[able.name] !== undefined && (!world.probes.position || isOutdone);
+      // One that finds the active by itself may have regained its position from a node that was tried, with other rows.
+      const hasKeptCopy = Object.values(copies ?? {}).some(({ is }) => is === 'diverged');
+      const mayHaveRefilled = tried !== undefined && hasKeptCopy && !able.service.has('follow');
+      const isInDoubt =
+        restarted?.[able.name] !== undefined && (!world.probes.position || isOutdone || mayHaveRefilled);
       return (
         isInDoubt || isHeld || !['newest', 'following', 'caught-up'].includes(copies?.[able.name]?.is ?? '')
       );

@@ -84,10 +84,10 @@ export function rejoinNode(plan: Plan, request: Request, node: string): void {
       `${node} acts as active; run \`understudy fence ${plan.group.name} ${node}\` first.`,
     );
   const fence = earlier ?? recoverFence(plan, node, isKept);
-  if (!fence && mayNeedBuilding(plan, node)) {
-    if (mayAwaitVerdict(plan, request)) return;
+  // The operator may know of a failure that the watchers have yet to agree on.
+  if (!fence && isManagedStandby(plan, node) && mayAwaitVerdict(plan, request)) return;
+  if (!fence && mayNeedBuilding(plan, node))
     return refuse('no-active', `${node} can rejoin only by copying an active that works, and none does.`);
-  }
   if (!fence) return plan.answer(request, 'done', 'nothing-to-do', `${node} is not fenced.`);
   if (fence.isTerminated)
     return refuse('replace-instance', `The instance of ${node} is terminated; deploy a new one.`);
@@ -103,10 +103,13 @@ function awaitsWord(plan: Plan, node: string): boolean {
 }
 
 /** Where Understudy manages replication, the `rejoin` command also builds a blank node, and mends one that is broken. */
-function mayNeedBuilding({ spec, view, breadcrumb }: Plan, node: string): boolean {
-  const isStandby = node in spec.nodes && node !== breadcrumb.active?.node;
-  const { ready, health } = verdictOf(view, node);
-  return managesReplication(spec) && isStandby && (!ready || isFailure(health));
+function mayNeedBuilding(plan: Plan, node: string): boolean {
+  const { ready, health } = verdictOf(plan.view, node);
+  return isManagedStandby(plan, node) && (!ready || isFailure(health));
+}
+
+function isManagedStandby({ spec, breadcrumb }: Plan, node: string): boolean {
+  return managesReplication(spec) && node in spec.nodes && node !== breadcrumb.active?.node;
 }
 
 /**

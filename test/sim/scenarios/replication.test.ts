@@ -402,6 +402,13 @@ describe('a request to rejoin a broken standby', () => {
     });
   });
 
+  test('waits for the watchers to notice a failure that is a moment old', async () => {
+    const { world } = await start({ ...THREE_NODES, service: POSTGRES });
+    await world.run(A_WHILE);
+    world.inject(faults.restart('c', 10 * SECOND));
+    expect(await world.ask({ verb: 'rejoin', node: 'c' })).toMatchObject({ code: 'rejoined' });
+  });
+
   test('is refused while no active works', async () => {
     const { world } = await broken();
     await world.ask({ verb: 'pause' });

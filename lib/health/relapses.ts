@@ -26,6 +26,10 @@ export class Relapses {
     this.spec = spec;
   }
 
+  get areAddingUp(): boolean {
+    return this.balanceMs > 0;
+  }
+
   get notableMs(): number | undefined {
     return this.balanceMs < NOTABLE_MS ? undefined : Math.ceil(this.balanceMs / SECOND) * SECOND;
   }

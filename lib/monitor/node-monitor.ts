@@ -247,7 +247,10 @@ export class NodeMonitor {
       isPrincipal || this.isRoleHung || this.observer.isActiveInDoubt() || this.roles.isUnsettled;
     if (this.detector.health !== 'healthy')
       return this.detector.interval(isUrgent ? spec.probeEvery : leisurelyMs(spec));
-    return this.schedule.next('health', startedAt, isUrgent ? this.pace.urgentMs : this.pace.routineMs);
+    if (!isUrgent) return this.schedule.next('health', startedAt, this.pace.routineMs);
+    // Short failures add up only as far as they are seen, so no probe is shed after one.
+    const everyMs = this.detector.relapses.areAddingUp ? spec.probeEvery : this.pace.urgentMs;
+    return this.schedule.next('health', startedAt, everyMs, spec.probeEvery);
   }
 
   private async probeRole(probe: ProbeSpec, isCurrent: () => boolean): Promise<number> {

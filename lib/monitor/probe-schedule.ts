@@ -1,5 +1,5 @@
 import { scatter } from '../base/digest.ts';
-import type { Clock } from '../base/time.ts';
+import { type Clock, SECOND } from '../base/time.ts';
 
 const SLOT_MS = 50;
 const SLOTS = 20;
@@ -7,6 +7,7 @@ const SLOTS = 20;
 const SLOT_OF = { health: 0, role: 1, ready: 2, position: 3 };
 /** Timers may fire a little early. */
 const EARLY_MS = 5;
+const SHIFT_EVERY_MS = 5 * SECOND;
 
 /**
  * Schedules a node's routine probes at fixed times on the wall clock. All watchers then notice a failure together, and
@@ -21,10 +22,13 @@ export class ProbeSchedule {
     this.slot = scatter(name, SLOTS);
   }
 
-  /** The time from the start of a probe until it is next due. */
-  next(probe: keyof typeof SLOT_OF, startedAt: number, everyMs: number): number {
+  /**
+   * The time from the start of a probe until it is next due. The times move forward by `shiftMs` now and then, so that
+   * they cannot stay in step with a fault that comes and goes.
+   */
+  next(probe: keyof typeof SLOT_OF, startedAt: number, everyMs: number, shiftMs = 0): number {
     const wallTime = this.clock.wallTime() - (this.clock.now() - startedAt);
-    const phaseMs = (this.slot + SLOT_OF[probe]) * SLOT_MS;
+    const phaseMs = (this.slot + SLOT_OF[probe]) * SLOT_MS + shiftMs * Math.floor(wallTime / SHIFT_EVERY_MS);
     return everyMs + EARLY_MS - ((wallTime + phaseMs + EARLY_MS) % everyMs);
   }
 }

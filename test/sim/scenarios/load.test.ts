@@ -76,6 +76,17 @@ test('watchers that shed all they can still replace a crashed active within two 
   await converges(world);
 });
 
+test.each([0, 100, 200, 300, 400, 500, 600, 700, 800, 900])(
+  'they also replace an active that is well for only a moment of each second, %i ms into it',
+  async (phaseMs) => {
+    const { world } = await busy(200, { position: probeOf('/position') });
+    await world.run(phaseMs);
+    world.inject(faults.flap('a', 880, 120));
+    await world.run(MINUTE);
+    expect(world.active).toBe('b');
+  },
+);
+
 test('a watcher that is short of CPU puts off telling of a takeover, but not for long', async () => {
   const { world } = await busy(200);
   const told = [];

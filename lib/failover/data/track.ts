@@ -17,6 +17,7 @@ import {
   copyOf,
   dataOf,
   earlierActives,
+  findsActiveByItself,
   hasLostData,
   highestSeen,
   isFollower,
@@ -114,6 +115,19 @@ export function noteOtherWriters(plan: Plan): void {
     // The last active holds the newest copy until its successor has been verified.
     if (node !== served) noteOwnWrites(data.copies, node, copy);
     if (data.succession && data.succession.node !== node) noteOwnWrites(data.succession.copies, node, copy);
+    keepSuperseded(plan, data.succession?.copies ?? data.copies);
+  }
+}
+
+/**
+ * Nobody knows since when a second active has been one. The successor may have copied it before being promoted, so the
+ * copies that it replaced are kept, unless they are being overwritten already or an operator has asked for that.
+ */
+function keepSuperseded({ spec, breadcrumb: { fences } }: Plan, copies: Data['copies']): void {
+  if (!findsActiveByItself(spec)) return;
+  for (const [node, { is, instanceId }] of Object.entries(copies)) {
+    const isGivenUp = fences[node]?.standby.isRewriting ?? fences[node]?.rejoin === 'asked';
+    if (is === 'superseded' && !isGivenUp) copies[node] = { ...withUnknownWrites(spec), instanceId };
   }
 }
 

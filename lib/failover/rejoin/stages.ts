@@ -7,7 +7,7 @@ import { MINUTE } from '../../base/time.ts';
 import { heldUnit, isBlank, rejoinNews } from '../../guard/notes.ts';
 import { isAnswering } from '../../health/detector.ts';
 import { ROLE_WAIT_MS } from '../../health/role-tracker.ts';
-import { copyOf } from '../data/copies.ts';
+import { copyOf, findsActiveByItself } from '../data/copies.ts';
 import { outlivesKills, startDemotion } from '../fence/demote.ts';
 import { learnGroups } from '../fence/isolate.ts';
 import { claimStop, noteStoppedAgain } from '../fence/stop.ts';
@@ -32,7 +32,7 @@ import { mayLand, startInstanceChange } from '../state/late-calls.ts';
 import type { Draft, Plan } from '../state/plan.ts';
 import { servingNode } from '../state/roles.ts';
 import { electsItself, hasRoles } from '../state/settings.ts';
-import { verdictOf } from '../state/view.ts';
+import { isRoleUnread, nodeNames, verdictOf } from '../state/view.ts';
 import { sourceOf } from './copies.ts';
 
 const LATE_START_MS = 5 * MINUTE;
@@ -249,7 +249,7 @@ function catchUp(plan: Plan, fence: RejoiningFence): void {
   const activeIp = sourceOf(plan);
   const epoch = rejoinEpoch(plan, fence);
   if (activeIp === undefined || epoch === undefined) return;
-  if (!fence.standby.isRewriting && mayActAgain(plan, fence)) return;
+  if (!fence.standby.isRewriting && (mayActAgain(plan, fence) || mayHideRogue(plan, fence))) return;
   plan.start({ kind: 'rejoin', ...targetOf(fence), epoch, activeIp });
   fence.standby.isRewriting = true;
 }
@@ -261,6 +261,12 @@ function mayActAgain({ view, now }: Plan, { node, since }: RejoiningFence): bool
   // as active during the wait.
   const isUnread = isAnswering(health) && !(role === 'standby' && attested);
   return seenActive || (isUnread && now < since + ROLE_WAIT_MS);
+}
+
+/** Whether some role has yet to be read. The active may have copied a second active, before its own promotion. */
+function mayHideRogue({ spec, view, now }: Plan, { since }: RejoiningFence): boolean {
+  const isDue = findsActiveByItself(spec) && hasRoles(spec) && now < since + ROLE_WAIT_MS;
+  return isDue && nodeNames(view).some((node) => isRoleUnread(view, node));
 }
 
 export function absorbRejoin(draft: Draft, fence: Fence, { reply, problem }: Result): void {

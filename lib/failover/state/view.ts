@@ -1,4 +1,5 @@
 import type { Placement } from '../../base/cloud.ts';
+import { isAnswering } from '../../health/detector.ts';
 import type { Verdict } from '../../health/report.ts';
 import type { Problem } from './effects.ts';
 import type { LeaseSighting } from './lease.ts';
@@ -75,6 +76,12 @@ export function verdictOf(situation: Situation, node: string): Verdict {
 export function works(situation: Situation, node: string): boolean {
   const { health, role } = verdictOf(situation, node);
   return health === 'healthy' && (role === 'active' || !hasRoles(situation.group.spec));
+}
+
+/** Whether the node may yet be found to act as active, since it runs and its role is not known. */
+export function isRoleUnread(situation: Situation, node: string): boolean {
+  const { health, role } = verdictOf(situation, node);
+  return role === undefined && (health === 'pending' || isAnswering(health));
 }
 
 export function nodeNames(situation: Situation): string[] {

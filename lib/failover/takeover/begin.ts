@@ -15,7 +15,7 @@ import type { Plan } from '../state/plan.ts';
 import { areProbesProven } from '../state/roles.ts';
 import { electsItself, hasRoles, type Settings } from '../state/settings.ts';
 import { type Cause, enterStep, isBeforeCommand, type Takeover } from '../state/takeover.ts';
-import { nodeNames, verdictOf } from '../state/view.ts';
+import { isRoleUnread, nodeNames, verdictOf } from '../state/view.ts';
 import { demoteAsPrecaution, hasUnaskedGuard, outrankLostEpochs } from './first-takeover.ts';
 import { stopRivals } from './self-electing.ts';
 import { noteSlowStart } from './start-time.ts';
@@ -82,11 +82,7 @@ export function beginTakeover(
 }
 
 function isAnyRoleUnread({ view }: Plan, { candidate, from }: Takeover): boolean {
-  return nodeNames(view).some((node) => {
-    const { health, role } = verdictOf(view, node);
-    const isDue = health === 'pending' || health === 'healthy';
-    return node !== candidate.node && node !== from && role === undefined && isDue;
-  });
+  return nodeNames(view).some((node) => node !== candidate.node && node !== from && isRoleUnread(view, node));
 }
 
 /** Positions, where there are any, show better than `ready` whether a planned move would lose anything. */

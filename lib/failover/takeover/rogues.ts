@@ -1,6 +1,5 @@
 /** A rogue is a node that acts as active, though it was not told to. */
 import { naming } from '../../base/words.ts';
-import { isAnswering } from '../../health/detector.ts';
 import { ROLE_WAIT_MS } from '../../health/role-tracker.ts';
 import { noteOtherWriters } from '../data/track.ts';
 import { escalate } from '../fence/escalate.ts';
@@ -10,7 +9,7 @@ import type { Plan } from '../state/plan.ts';
 import { areProbesProven } from '../state/roles.ts';
 import { electsItself, hasRoles } from '../state/settings.ts';
 import { enterStep, type Takeover } from '../state/takeover.ts';
-import { isCurrent, nodeNames, verdictOf } from '../state/view.ts';
+import { isCurrent, isRoleUnread, nodeNames, verdictOf } from '../state/view.ts';
 import { resourceHolder } from './resources.ts';
 
 /** A standby that acts as active beside the real one, or a fenced node that has come back. */
@@ -99,10 +98,7 @@ export function mayHideLatecomer(
   const failedAt = Object.values(breadcrumb.failedPromotions).map(({ at }) => at);
   const isFresh =
     now < Math.max(restartedAt ?? (beganBlind ? startedAt : -Infinity), ...failedAt) + ROLE_WAIT_MS;
-  const isUnread = (node: string) => {
-    const { health, role } = verdictOf(view, node);
-    return node !== candidate.node && role === undefined && (health === 'pending' || isAnswering(health));
-  };
+  const isUnread = (node: string) => node !== candidate.node && isRoleUnread(view, node);
   return isFresh && hasRoles(plan.spec) && nodeNames(view).some(isUnread);
 }
 

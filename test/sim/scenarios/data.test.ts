@@ -2285,3 +2285,24 @@ describe('a candidate that restarts empty after it has been compared', () => {
     expect(await needs(world)).toContainEqual({ code: 'rejoin', node: 'a' });
   });
 });
+
+test.each([
+  { madeActiveMs: 300, promoteMs: 800 },
+  { madeActiveMs: 0, promoteMs: 10 },
+])(
+  'the old active is kept if its successor may have copied a node that was made active $madeActiveMs ms before',
+  async ({ madeActiveMs, promoteMs }) => {
+    const { world } = await start({
+      ...THREE_NODES,
+      service: { scripts: ['kill', 'rejoin'], promoteMs },
+      config: { ready },
+    });
+    await world.run(A_WHILE);
+    world.inject(faults.activateByHand('c'));
+    await world.run(madeActiveMs);
+    world.inject(faults.restart('a', 400));
+    await world.run(A_WHILE);
+    expect(world.active).toBe('b');
+    expect(await needs(world)).toContainEqual({ code: 'rejoin', node: 'a' });
+  },
+);

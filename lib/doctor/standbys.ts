@@ -1,6 +1,7 @@
 /** Whether each standby could take over, and what to do about one that could not. */
 import { blocker, type Finding, warning } from '../base/findings.ts';
-import { copyOf, NOT_READY } from '../failover/data/copies.ts';
+import { copyOf } from '../failover/data/copies.ts';
+import { NOT_READY } from '../failover/data/obstacles.ts';
 import { isStoppedByOthers } from '../failover/state/fence.ts';
 import { inspectionOf, needsStart } from '../failover/state/inspection.ts';
 import { servingNode } from '../failover/state/roles.ts';

@@ -8,9 +8,6 @@ function slowFenceMs({ failAfter, waitBefore, timeouts }: HealthSettings): numbe
   return Math.max(...Object.values(failAfter), waitBefore.stop, timeouts.demote) + 10 * SECOND;
 }
 
-/** A pass that may have come after the active's death counts as this old, so it cannot show that nothing is lost. */
-const LATE_YES_MS = 5 * SECOND;
-
 /** A standby's link to the active. It matters because a standby with nothing to copy from may say it is caught up. */
 type Link =
   | { is: 'following' }
@@ -75,11 +72,11 @@ export class Readiness {
   /** `writableUntil` is the last moment at which the active may have taken a write. */
   say(writableUntil: number): Say {
     if (this.link.is === 'returning' || this.isAstray) return { ready: this.answer, returning: true };
-    const leastMs = this.link.is === 'catching-up' ? LATE_YES_MS : 0;
-    const unconfirmedMs = Math.max(leastMs, writableUntil - this.confirmedAt - leisurelyMs(this.spec));
-    if (!this.answer || this.isOwn || unconfirmedMs < SECOND) return { ready: this.answer };
+    if (!this.answer || this.isOwn) return { ready: this.answer };
+    const unconfirmedMs = writableUntil - this.confirmedAt - leisurelyMs(this.spec);
     if (unconfirmedMs > slowFenceMs(this.spec)) return { ready: undefined };
     const catchingUp = this.link.is === 'catching-up' || undefined;
+    if (unconfirmedMs < SECOND) return { ready: true, catchingUp };
     return { ready: true, unconfirmedMs: unconfirmedMs - (unconfirmedMs % SECOND), catchingUp };
   }
 

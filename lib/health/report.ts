@@ -92,6 +92,8 @@ export interface Verdict extends NodeReport {
   accusers: number;
   /** Whether any watcher sees it act as active, even if another does not yet. */
   seenActive: boolean;
+  /** Whether any watcher finds its port closed, even if another has yet to report. */
+  seenRefusing?: boolean;
   /** Whether some watcher has explicitly reported it healthy in this role, rather than implied that by silence. */
   attested: boolean;
   /** Whether some watcher has yet to report on it in this round. */
@@ -121,7 +123,10 @@ export function agree(reports: NodeReport[]): Verdict {
     reports.some((report) => report[field] === value);
   const health = PRECEDENCE.find((candidate) => said('health', candidate)) ?? 'unknown';
   const seenActive = said('role', 'active');
-  const ages = reports.flatMap(({ ready, unconfirmedMs = 0 }) => (ready ? unconfirmedMs : []));
+  // A pass that may have come after the active's death does not make another watcher's pass any fresher.
+  const ages = reports.flatMap(({ ready, catchingUp, unconfirmedMs = 0 }) =>
+    ready && !catchingUp ? unconfirmedMs : [],
+  );
   const first = <Field extends keyof NodeReport>(field: Field) =>
     reports.find((report) => report[field] !== undefined)?.[field];
   // A node that is silent to one watcher is not lost while another watcher can still connect to it.
@@ -132,9 +137,7 @@ export function agree(reports: NodeReport[]): Verdict {
     role: seenActive === said('role', 'standby') ? undefined : seenActive ? 'active' : 'standby',
     ready: said('ready', true) && !said('ready', false),
     unconfirmedMs: ages.length > 0 ? Math.min(...ages) : undefined,
-    catchingUp: reports.every(({ ready, catchingUp }) => !ready || catchingUp)
-      ? first('catchingUp')
-      : undefined,
+    catchingUp: ages.length > 0 ? undefined : first('catchingUp'),
     returning: reports.every((report) => report.returning ?? report.health === 'unknown')
       ? first('returning')
       : undefined,
@@ -150,6 +153,7 @@ export function agree(reports: NodeReport[]): Verdict {
     errors: agreeOnErrors(reports),
     accusers: reports.filter((report) => report.health !== 'unknown').length,
     seenActive,
+    seenRefusing: said('health', 'refused'),
     attested: false,
     awaited: said('health', 'pending'),
   };

@@ -1,4 +1,5 @@
-import { lagOf, NOT_READY } from '../failover/data/copies.ts';
+import { lagOf } from '../failover/data/copies.ts';
+import { NOT_READY } from '../failover/data/obstacles.ts';
 import { settledActive } from '../failover/requests/submit.ts';
 import { type Reason, reasonOf } from '../failover/state/codes.ts';
 import { hasProof } from '../failover/state/fence.ts';

@@ -49,7 +49,7 @@ export function proposePlannedMove(plan: Plan, active: string): void {
 function evictionNotice(plan: Plan, active: string): string | undefined {
   const { evicting } = plan.view.neighbours(plan.nodeRef(active).instanceId);
   if (evicting) return `Group ${evicting} needs to fence the instance of ${active}`;
-  // Until an outage is seen to have ended, a Spot notice may be from the stop that caused it.
+  // Until an outage is seen to have ended, no notice is acted on, since it may be about the stop that caused it.
   if (plan.breadcrumb.outage) return undefined;
   const notice = imminentNotice(inspectionOf(plan.view, active), plan.view.wallTime);
   // One that EC2 has not repeated lately, or since the node became active, may have been withdrawn.

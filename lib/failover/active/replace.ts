@@ -1,6 +1,7 @@
 /** What is done about an active that has failed: nothing yet, a restart in place, or a takeover. */
 import { isCold } from '../../health/settings.ts';
-import { dataObstacle, dataRank, isIntact, keepsCopies, nodesAhead } from '../data/copies.ts';
+import { isIntact, keepsCopies, nodesAhead } from '../data/copies.ts';
+import { dataObstacle, dataRank } from '../data/obstacles.ts';
 import {
   type Ailment,
   hasOutlastedStandby,

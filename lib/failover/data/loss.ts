@@ -8,7 +8,6 @@ import { electsItself } from '../state/settings.ts';
 import type { Takeover } from '../state/takeover.ts';
 import { seconds } from '../state/words.ts';
 import {
-  dataObstacle,
   dataOf,
   hasLostData,
   isComparable,
@@ -18,6 +17,7 @@ import {
   lagOf,
   positionOf,
 } from './copies.ts';
+import { dataObstacle } from './obstacles.ts';
 
 const none = (why: string): Loss => ({ is: 'none', reason: `No data was lost, since ${why}.` });
 const possible = (what: string): Loss => ({ is: 'possible', reason: `Data may have been lost. ${what}.` });

@@ -8,7 +8,6 @@ import type { Takeover } from '../state/takeover.ts';
 import { nodeNames, verdictOf } from '../state/view.ts';
 import {
   copyOf,
-  dataObstacle,
   dataOf,
   earlierActives,
   findsActiveByItself,
@@ -23,6 +22,7 @@ import {
   readinessOf,
   wasTried,
 } from './copies.ts';
+import { dataObstacle } from './obstacles.ts';
 
 interface Successor {
   node: string;

@@ -1,6 +1,7 @@
 import { isFailure } from '../../health/detector.ts';
 import { observedRole } from '../active/first-contact.ts';
-import { dataObstacle, findsActiveByItself, onlySynchronous, positionOf } from '../data/copies.ts';
+import { findsActiveByItself, positionOf } from '../data/copies.ts';
+import { dataObstacle, onlySynchronous } from '../data/obstacles.ts';
 import { openFence } from '../fence/open.ts';
 import { type Code, type Reason, reasonOf } from '../state/codes.ts';
 import { needsHardFence, presumeInactive } from '../state/fence.ts';

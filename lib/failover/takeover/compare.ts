@@ -1,15 +1,8 @@
 /** The step of a takeover in which positions are compared: after the fence, when nothing more can arrive. */
 import { SECOND } from '../../base/time.ts';
 import { FAILURES, isFailure } from '../../health/detector.ts';
-import {
-  dataObstacle,
-  isComparable,
-  isKnownCaughtUp,
-  lagOf,
-  nodesAhead,
-  positionOf,
-  wasTried,
-} from '../data/copies.ts';
+import { isComparable, isKnownCaughtUp, lagOf, nodesAhead, positionOf, wasTried } from '../data/copies.ts';
+import { dataObstacle } from '../data/obstacles.ts';
 import { isSeenStopped } from '../state/inspection.ts';
 import type { Plan } from '../state/plan.ts';
 import { synchronousStandby } from '../state/replication.ts';
@@ -74,11 +67,11 @@ export function compare(plan: Plan, takeover: Takeover): Comparison {
 
 function mayAnswer({ spec, view, breadcrumb }: Plan, node: string): boolean {
   const { undo: { stop, isolation } = {}, isTerminated, cause } = breadcrumb.fences[node] ?? {};
-  const { health } = verdictOf(view, node);
-  // The other watchers take a second to report in a new round. A database that comes back meanwhile is a standby, and
-  // its copy is weighed when it rejoins.
-  const hasJustFailed =
-    health === 'pending' && managesReplication(spec) && FAILURES.some((one) => one === cause);
+  const { health, seenRefusing } = verdictOf(view, node);
+  // The other watchers take a second to report in a new round, and none can read a position from a closed port. A
+  // database that comes back meanwhile is a standby, and its copy is weighed when it rejoins.
+  const isFailedDatabase = managesReplication(spec) && FAILURES.some((one) => one === cause);
+  const hasJustFailed = health === 'pending' && (isFailedDatabase || seenRefusing);
   return !isFailure(health) && !hasJustFailed && !isTerminated && stop !== 'done' && isolation !== 'done';
 }
 

@@ -1,5 +1,6 @@
 /** Between the fence and the promotion, the data decides whether the candidate may go ahead. */
-import { dataObstacle, keepsCopies, lagOf } from '../data/copies.ts';
+import { keepsCopies, lagOf } from '../data/copies.ts';
+import { dataObstacle } from '../data/obstacles.ts';
 import { lossOf } from '../data/loss.ts';
 import { planSuccession } from '../data/succession.ts';
 import { noteBeingPromoted } from '../data/track.ts';

@@ -28,6 +28,7 @@ const STAGES = 'lib/failover/rejoin/stages.ts';
 const REPLACE = 'lib/failover/active/replace.ts';
 const FIRST_CONTACT = 'lib/failover/active/first-contact.ts';
 const COPIES = 'lib/failover/data/copies.ts';
+const OBSTACLES = 'lib/failover/data/obstacles.ts';
 const COMPARE = 'lib/failover/takeover/compare.ts';
 const TRACK = 'lib/failover/data/track.ts';
 const SUCCESSION = 'lib/failover/data/succession.ts';
@@ -159,7 +160,7 @@ export const MUTANTS: Record<string, Mutant> = {
     'false',
   ]),
   'restarted-standby': mutant('A standby that has restarted is not preferred to one that has run on', [
-    COPIES,
+    OBSTACLES,
     'if (!restart) return undefined;',
     'return undefined;',
   ]),
@@ -280,7 +281,7 @@ export const MUTANTS: Record<string, Mutant> = {
     'false',
   ]),
   readiness: mutant('A standby that is behind is no candidate', [
-    COPIES,
+    OBSTACLES,
     'return ready ? restartedStandbyObstacle(situation, node) : NOT_READY',
     'return undefined',
   ]),
@@ -350,7 +351,7 @@ export const MUTANTS: Record<string, Mutant> = {
 
   // Managed replication.
   'synchronous-only': ofDatabases('Only the synchronous standby is promoted after a failure', [
-    COPIES,
+    OBSTACLES,
     'synchronyObstacle(situation, node)\n',
     'undefined\n',
   ]),

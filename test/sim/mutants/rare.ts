@@ -1,6 +1,6 @@
 import type { Mutant } from './mutants.ts';
 
-const COPIES = 'lib/failover/data/copies.ts';
+const OBSTACLES = 'lib/failover/data/obstacles.ts';
 const STAGES = 'lib/failover/rejoin/stages.ts';
 const SUCCESSION = 'lib/failover/data/succession.ts';
 const TRACK = 'lib/failover/data/track.ts';
@@ -62,7 +62,7 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
   },
   'planned-loss': {
     rule: 'After a failed switchover, no standby is promoted short of the last position',
-    patches: [[COPIES, 'owed === undefined ||', 'true ||']],
+    patches: [[OBSTACLES, 'owed === undefined ||', 'true ||']],
     scenario: [DATA, 'must reach its last position'],
   },
   'unread-position': {
@@ -127,7 +127,7 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
   },
   'nothing-left': {
     rule: 'An active that has lost data serves again if positions show that no node holds more',
-    patches: [[COPIES, 'one === node || showsWhatItHolds(situation, one)', 'false']],
+    patches: [[OBSTACLES, 'one === node || showsWhatItHolds(situation, one)', 'false']],
     scenario: [DATA, 'no node holds more'],
   },
   unnamed: {
@@ -155,7 +155,7 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
   },
   'acts-again': {
     rule: 'A node is not overwritten before its role has been read afresh',
-    patches: [[STAGES, '!fence.standby.isRewriting && mayActAgain(plan, fence)', 'false']],
+    patches: [[STAGES, 'mayActAgain(plan, fence) ||', '']],
     scenario: [DATA, 'promoted again just before its successor'],
   },
   'come-back': {

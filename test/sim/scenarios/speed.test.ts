@@ -3,6 +3,7 @@ import { expect, test } from 'vitest';
 import { SECOND } from '../../../lib/base/time.ts';
 import { ProbeSchedule } from '../../../lib/monitor/probe-schedule.ts';
 import * as faults from '../faults.ts';
+import { probeOf } from '../world/setup.ts';
 import { settlesOn, start } from './support.ts';
 
 /** The takeover's step in each write of the state, and each call to SSM, from now on. */
@@ -40,6 +41,18 @@ test('a crash takes one write before each command, and finds a connection to SSM
   ]);
   expect(trace[0]).toBe('poll');
 });
+
+test.each([0, 330, 660])(
+  "positions are compared without waiting for the other watcher's word on a dead service, %i ms into a second",
+  async (phaseMs) => {
+    const { world } = await start({ config: { position: probeOf('/position') } });
+    await world.run(5 * SECOND + phaseMs);
+    world.inject(faults.crash('a'));
+    await world.until(() => world.shown.takeover?.step === 'comparing');
+    await world.run(100);
+    expect(world.shown.takeover?.step).not.toBe('comparing');
+  },
+);
 
 test('watchers probe a node at the same moments, and never later than asked', () => {
   const time = fc.integer({ min: 0, max: 1e9 });

@@ -23,7 +23,7 @@ export class ProbeSchedule {
   }
 
   /**
-   * The time from the start of a probe until it is next due. The times move forward by `shiftMs` now and then, so that
+   * The time from the start of a probe until it is next due. Every few seconds the times come `shiftMs` earlier, so that
    * they cannot stay in step with a fault that comes and goes.
    */
   next(probe: keyof typeof SLOT_OF, startedAt: number, everyMs: number, shiftMs = 0): number {

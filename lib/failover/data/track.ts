@@ -121,7 +121,7 @@ export function noteOtherWriters(plan: Plan): void {
 
 /**
  * Nobody knows since when a second active has been one. The successor may have copied it before being promoted, so the
- * copies that it replaced are kept, unless they are being overwritten already or an operator has asked for that.
+ * superseded copies are kept, unless they are being overwritten already or an operator has asked for that.
  */
 function keepSuperseded({ spec, breadcrumb: { fences } }: Plan, copies: Data['copies']): void {
   if (!findsActiveByItself(spec)) return;

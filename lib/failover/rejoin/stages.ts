@@ -263,10 +263,10 @@ function mayActAgain({ view, now }: Plan, { node, since }: RejoiningFence): bool
   return seenActive || (isUnread && now < since + ROLE_WAIT_MS);
 }
 
-/** Whether some role has yet to be read. The active may have copied a second active, before its own promotion. */
-function mayHideRogue({ spec, view, now }: Plan, { since }: RejoiningFence): boolean {
+/** Whether another node may yet prove to be a second active, which the active may have copied before its promotion. */
+function mayHideRogue({ spec, view, now }: Plan, { node, since }: RejoiningFence): boolean {
   const isDue = findsActiveByItself(spec) && hasRoles(spec) && now < since + ROLE_WAIT_MS;
-  return isDue && nodeNames(view).some((node) => isRoleUnread(view, node));
+  return isDue && nodeNames(view).some((other) => other !== node && isRoleUnread(view, other));
 }
 
 export function absorbRejoin(draft: Draft, fence: Fence, { reply, problem }: Result): void {

@@ -84,8 +84,10 @@ export function rejoinNode(plan: Plan, request: Request, node: string): void {
       `${node} acts as active; run \`understudy fence ${plan.group.name} ${node}\` first.`,
     );
   const fence = earlier ?? recoverFence(plan, node, isKept);
-  // The operator may know of a failure that the watchers have yet to agree on.
-  if (!fence && isManagedStandby(plan, node) && mayAwaitVerdict(plan, request)) return;
+  // The operator may know of a failure that the watchers have yet to agree on. But the request must not outlast a
+  // takeover, after which it would overwrite a copy that has only then come to be kept.
+  const mayWait = isManagedStandby(plan, node) && !plan.breadcrumb.takeover;
+  if (!fence && mayWait && mayAwaitVerdict(plan, request)) return;
   if (!fence && mayNeedBuilding(plan, node))
     return refuse('no-active', `${node} can rejoin only by copying an active that works, and none does.`);
   if (!fence) return plan.answer(request, 'done', 'nothing-to-do', `${node} is not fenced.`);

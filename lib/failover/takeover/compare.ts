@@ -68,10 +68,10 @@ export function compare(plan: Plan, takeover: Takeover): Comparison {
 function mayAnswer({ spec, view, breadcrumb }: Plan, node: string): boolean {
   const { undo: { stop, isolation } = {}, isTerminated, cause } = breadcrumb.fences[node] ?? {};
   const { health, seenRefusing } = verdictOf(view, node);
-  // The other watchers take a second to report in a new round, and none can read a position from a closed port. A
-  // database that comes back meanwhile is a standby, and its copy is weighed when it rejoins.
+  // The other watchers take a second to report in a new round. One is enough to show that a service which they all found
+  // dead is still so. A database that comes back meanwhile is a standby, and its copy is weighed when it rejoins.
   const isFailedDatabase = managesReplication(spec) && FAILURES.some((one) => one === cause);
-  const hasJustFailed = health === 'pending' && (isFailedDatabase || seenRefusing);
+  const hasJustFailed = health === 'pending' && (isFailedDatabase || (cause === 'refused' && seenRefusing));
   return !isFailure(health) && !hasJustFailed && !isTerminated && stop !== 'done' && isolation !== 'done';
 }
 

@@ -1005,8 +1005,8 @@ describe('the rejoin command', () => {
   test('does not wait for a dead service to show its role', async () => {
     const { world, deeds } = await start({ service: { scripts: ['kill', 'rejoin'] }, config: { ready } });
     world.inject(faults.crash('a'));
-    await settlesOn(world, 'b');
-    await world.run(SECOND);
+    await world.until(() => world.node('b').serves);
+    await world.run(SECOND / 2);
     expect(deeds).toContain('rejoin a');
   });
 
@@ -2304,5 +2304,22 @@ test.each([
     await world.run(A_WHILE);
     expect(world.active).toBe('b');
     expect(await needs(world)).toContainEqual({ code: 'rejoin', node: 'a' });
+  },
+);
+
+test.each(['east', 'west'])(
+  'the furthest standby wins though it refuses the probes of %s',
+  async (watcher) => {
+    const { world, deeds } = await start({
+      nodes: { a: {}, b: { priority: 9, lagMs: 1500 }, c: {} },
+      service: { scripts: ['kill', 'follow', 'rejoin'] },
+      config: { position },
+    });
+    const { readings } = world.watchers.find(({ name }) => name === watcher);
+    for (const path of ['health', 'active', 'position']) readings.set(`c/${path}`, { kind: 'refused' });
+    await world.run(A_WHILE);
+    world.inject(faults.crash('a'));
+    await settlesOn(world, 'c');
+    expect(promotions(deeds)).toEqual(['promote c']);
   },
 );

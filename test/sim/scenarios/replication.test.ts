@@ -364,6 +364,19 @@ test('Redis that comes back empty is not promoted beside a replica with data', a
   expect(promotions(deeds)).toEqual(['promote c']);
 });
 
+test('a request to rejoin a sound standby does not outlast a takeover that leaves it with the most data', async () => {
+  const { world, deeds } = await start({
+    nodes: { a: {}, b: { lagMs: 600 }, c: { priority: 0 } },
+    service: { kind: 'postgres', synchronous: false },
+  });
+  await world.run(A_WHILE);
+  world.time.after(700, () => world.inject(faults.crash('a')));
+  await world.ask({ verb: 'rejoin', node: 'c' });
+  await world.run(4 * A_WHILE);
+  expect(world.active).toBe('b');
+  expect(deeds).not.toContain('rejoin c');
+});
+
 test("an emptied Redis primary's replica keeps its data when a copy from another history is made active", async () => {
   const { world } = await start({
     nodes: { a: {}, b: {}, c: { priority: 0 } },

@@ -84,19 +84,22 @@ export function rejoinNode(plan: Plan, request: Request, node: string): void {
       `${node} acts as active; run \`understudy fence ${plan.group.name} ${node}\` first.`,
     );
   const fence = earlier ?? recoverFence(plan, node, isKept);
-  // The operator may know of a failure that the watchers have yet to agree on. But the request must not outlast a
-  // takeover, after which it would overwrite a copy that has only then come to be kept.
-  const mayWait = isManagedStandby(plan, node) && !plan.breadcrumb.takeover;
-  if (!fence && mayWait && mayAwaitVerdict(plan, request)) return;
-  if (!fence && mayNeedBuilding(plan, node))
-    return refuse('no-active', `${node} can rejoin only by copying an active that works, and none does.`);
-  if (!fence) return plan.answer(request, 'done', 'nothing-to-do', `${node} is not fenced.`);
+  if (!fence) return answerUnfenced(plan, request, node);
   if (fence.isTerminated)
     return refuse('replace-instance', `The instance of ${node} is terminated; deploy a new one.`);
   // The operator's word stands in for proof that nothing there is worth keeping.
   if (isKept) setCopy(plan, node, afterFork(plan.spec));
   handOver(plan, request, fence, 'asked');
   plan.record('rejoin-requested', `${request.by} asked for ${node} to rejoin.`, { node, by: request.by });
+}
+
+function answerUnfenced(plan: Plan, request: Request, node: string): void {
+  // The operator may know of a failure that the watchers have yet to agree on. But the request must not outlast a
+  // takeover, since it would then overwrite a copy that the takeover has kept.
+  if (isManagedStandby(plan, node) && !plan.breadcrumb.takeover && mayAwaitVerdict(plan, request)) return;
+  const reason = `${node} can rejoin only by copying an active that works, and none does.`;
+  if (mayNeedBuilding(plan, node)) plan.answer(request, 'refused', 'no-active', reason);
+  else plan.answer(request, 'done', 'nothing-to-do', `${node} is not fenced.`);
 }
 
 function awaitsWord(plan: Plan, node: string): boolean {

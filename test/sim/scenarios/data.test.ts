@@ -1008,6 +1008,7 @@ describe('the rejoin command', () => {
     await world.until(() => world.node('b').serves);
     await world.run(SECOND / 2);
     expect(deeds).toContain('rejoin a');
+    await settlesOn(world, 'b');
   });
 
   test('that SSM delivers again is refused by a node that has acted as active since', async () => {

@@ -5,6 +5,7 @@ const specOf = (silent) => ({
   probeEvery: 200,
   traits: { standby: 'warm' },
   failAfter: { silent, hung: silent, unhealthy: 1000 },
+  waitBefore: { stop: 10_000 },
 });
 
 /** Probes a host that drops each connection begun before `deafMs`. Returns when it is declared failed, if ever. */
@@ -31,6 +32,21 @@ test.each(THRESHOLDS)('a host that stays silent fails within 60 ms after %i ms',
 test.each(THRESHOLDS)('a silence that ends 3 ms short of %i ms is no failure', (silent) => {
   expect(failsAt(silent, silent - 3)).toBeUndefined();
 });
+
+test.each([4000, 10_000, 10_010, 10_150, 10_290])(
+  'a silent host is tried again within 30 ms after %i ms, when it could be powered off',
+  (stop) => {
+    const detector = new Detector({ ...specOf(3000), waitBefore: { stop } });
+    let startedAt = 0;
+    while (startedAt < stop) {
+      const limits = detector.limits();
+      const endedAt = startedAt + limits.connectMs;
+      detector.observe({ reading: { kind: 'silent' }, limits, startedAt, endedAt });
+      startedAt = Math.max(endedAt, startedAt + detector.interval(200));
+    }
+    expect(startedAt - stop).toBeLessThanOrEqual(30);
+  },
+);
 
 /** Gives the detector readings, each of which takes as long as it may, and returns its health after each. */
 function healthsAfter(kinds) {

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { cpSync, writeFileSync } from 'node:fs';
 import { createServer } from 'node:http';
 import { join } from 'node:path';
+import { messageOf } from '../../lib/base/errors.ts';
 import { SECOND } from '../../lib/base/time.ts';
 import { quote } from '../../lib/guard/shell.ts';
 import type { Rig } from '../../test/support/network/rig.ts';
@@ -102,11 +103,17 @@ async function start(rig: Rig, tokenMs?: number): Promise<Cluster> {
     until(
       'Pacemaker to settle',
       async () => {
+        // Pacemaker also fences a node that is slow to join, and may fence one long after a blip.
+        for (const host of hosts.filter(({ isOn }) => !isOn)) await host.powerOff().then(() => boot(host));
         const state = await steadyState(hosts);
         return state?.promoted !== except && state;
       },
       { everyMs: 500 },
-    );
+    ).catch(async (error: unknown) => {
+      throw new Error(
+        `${messageOf(error)} The hosts say: ${await markOf(hosts, 'timeout 5 crm_mon --one-shot')}`,
+      );
+    });
 
   await Promise.all(hosts.map(boot));
   let [victim] = hosts;
@@ -128,7 +135,10 @@ async function start(rig: Rig, tokenMs?: number): Promise<Cluster> {
       await (fault === 'switchover' ? ban(victim) : victim.suffer(fault));
     },
     disturb: (disturbance) => victim.disturb(rig, disturbance),
-    mark: () => markOf(hosts, `cat /run/service.pid; ${CONTROL} active --max-time 5 || echo standby`),
+    async mark() {
+      await steady();
+      return markOf(hosts, `cat /run/service.pid; ${CONTROL} active --max-time 5 || echo standby`);
+    },
     stops,
     async heal(fault) {
       if (!victim.isOn) await boot(victim);

@@ -119,7 +119,8 @@ export function disturbable(
     },
     async mark() {
       const { events } = await cloud.stack.admin({ call: 'history', group, limit: 1000 });
-      const deed = events.findLast(({ kind }) => DEEDS.includes(kind));
+      // A standby that reconnects to the same active has not moved, and no peer's mark would show it.
+      const deed = events.findLast(({ kind, code }) => DEEDS.includes(kind) && code !== 'following');
       return `${(await statusOf(cloud, group))?.active} ${deed?.at}`;
     },
   };

@@ -38,13 +38,13 @@ export function distrustRestoredBreadcrumb(plan: Plan): void {
 export function survey(plan: Plan): void {
   const { view } = plan;
   const nodes = nodeNames(view);
+  const actives = nodes.filter((node) => observedRole(plan, node) === 'active');
+  noteSeenActive(plan, actives);
   const unheard = nodes.filter(
     (node) =>
       verdictOf(view, node).health === 'pending' || !inspectionOf(view, node)?.at || awaitsChecks(view, node),
   );
   if (unheard.length > 0) return plan.say('first-look', `Taking a first look at ${listed(unheard)}.`);
-  const actives = nodes.filter((node) => observedRole(plan, node) === 'active');
-  noteSeenActive(plan, actives);
   if (plan.group.resources.some((_, index) => !view.placements[index])) {
     const trouble = resourceTrouble(plan);
     return plan.say('first-look', `Looking up the addresses${trouble ? ` (${trouble})` : ''}.`);

@@ -1200,6 +1200,19 @@ describe('first contact', () => {
     expect([world.active, deeds, await needs(world)]).toEqual(['a', [], [{ code: 'rejoin', node: 'b' }]]);
   });
 
+  test('keeps the copy of a second active that became a standby while the other had yet to be heard', async () => {
+    const { world, deeds } = prepare({
+      service: { scripts: ['rejoin', 'follow'] },
+      alreadyActive: ['a', 'b'],
+    });
+    world.inject(faults.hang('a'), 3 * SECOND);
+    await world.begin();
+    await world.run(2 * SECOND);
+    world.inject(faults.stepDown('b'));
+    await world.run(A_WHILE);
+    expect([world.active, deeds, await needs(world)]).toEqual(['a', [], [{ code: 'rejoin', node: 'b' }]]);
+  });
+
   test('keeps the copy of a second active, though the one that is named has got further', async () => {
     const { world, deeds } = prepare({
       service: { scripts: ['rejoin'] },

@@ -43,7 +43,7 @@ export class DataJudge {
   #seenEmptiedAt?: number;
   /** The holder has stepped down for a switchover, and nobody has served since. */
   #isOwed = false;
-  /** A claim of no loss that is untrue, and that goes into the history if the promotion works. */
+  /** A claim of no loss that is untrue, and that goes into the history if the promotion works and it is not taken back. */
   #untruth?: string;
   /** Nobody has been promoted, and no probe has been mistyped. */
   #isUneventful = true;
@@ -130,8 +130,10 @@ export class DataJudge {
 
   recorded(
     { breadcrumb: before }: StoredState,
-    { breadcrumb: { takeover, epoch, settledAt }, incident }: StoredState,
+    { breadcrumb: { takeover, epoch, settledAt }, incident, outbox }: StoredState,
   ): void {
+    const claim = (incident ?? outbox.findLast(({ outage }) => outage)?.outage)?.loss;
+    if (claim && claim.is !== 'none') this.#untruth = undefined;
     if (this.#untruth && (takeover?.step === 'placing' || (!takeover && settledAt !== before.settledAt)))
       this.#world.checker.fail('data-loss', this.#untruth);
     if (takeover?.startedAt !== before.takeover?.startedAt) this.#untruth = undefined;

@@ -83,6 +83,15 @@ test.each([
   expect(await outages(world)).toMatchObject([{ planned: how === 'switchover', loss: { is } }]);
 });
 
+test('a switchover claims no clean result if the old active acts again during the promotion', async () => {
+  const { world } = await start({ ...WITH_POSITION, service: { promoteMs: 3 * SECOND } });
+  void world.operator.request({ verb: 'switchover' });
+  await world.until(() => world.timesTold('b is being promoted') > 0);
+  world.inject(faults.activateByHand('a'));
+  await settlesOn(world, 'b');
+  expect(await outages(world)).toMatchObject([{ loss: { is: 'possible' } }]);
+});
+
 test.each([
   ['none', { position: probeOf('/position') }],
   ['unknown', {}],

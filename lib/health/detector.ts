@@ -84,7 +84,8 @@ export class Detector {
     const { silent, hung } = this.spec.failAfter;
     const spent = isFailure(this.latest) ? 0 : this.unansweredMs;
     const answerMs = Math.max(hung - spent, LEAST_ANSWER_MS);
-    const leftMs = this.isNearStop && this.untilStopMs > EARLY_MS ? this.untilStopMs : silent - spent;
+    const leftMs =
+      this.latest === 'silent' && this.untilStopMs > EARLY_MS ? this.untilStopMs : silent - spent;
     // The attempts near the threshold are short, so that no one lost packet decides.
     const patienceMs = spent > 0 ? Math.max(leftMs - CONNECT_MS, LEAST_ANSWER_MS) : CONNECT_MS;
     const attemptMs = Math.max(Math.min(CONNECT_MS, patienceMs, silent / 2, leftMs), LAST_CONNECT_MS);
@@ -93,7 +94,8 @@ export class Detector {
 
   /** The time from the start of one probe to the start of the next. */
   interval(usualMs: number): number {
-    if (this.isNearStop) return LAST_CONNECT_MS;
+    if (this.latest === 'silent' && this.untilStopMs > -CONNECT_MS)
+      return Math.min(usualMs, Math.max(this.untilStopMs - CONNECT_MS, LAST_CONNECT_MS));
     if (this.latest === 'healthy' || this.latest === 'unknown' || isFailure(this.latest)) return usualMs;
     if (this.refusals > 0) return REFUSAL_RETRY_MS;
     const retryMs =
@@ -119,10 +121,6 @@ export class Detector {
 
   private get untilStopMs(): number {
     return this.spec.waitBefore.stop - this.unansweredMs;
-  }
-
-  private get isNearStop(): boolean {
-    return this.latest === 'silent' && Math.abs(this.untilStopMs) < CONNECT_MS;
   }
 
   /** If the previous probe hung, the wait for this good answer counts as part of the hang. */

@@ -33,16 +33,21 @@ test.each(THRESHOLDS)('a silence that ends 3 ms short of %i ms is no failure', (
   expect(failsAt(silent, silent - 3)).toBeUndefined();
 });
 
-test.each([4000, 10_000, 10_010, 10_150, 10_290])(
-  'a silent host is tried again within 30 ms after %i ms, when it could be powered off',
-  (stop) => {
-    const detector = new Detector({ ...specOf(3000), waitBefore: { stop } });
+test.each(
+  [4000, 10_000, 10_010, 10_150, 10_290].flatMap((stop) => [
+    [stop, 200],
+    [stop, 2000],
+  ]),
+)(
+  'a silent host is tried again within 30 ms after %i ms, when it could be powered off, with probes every %i ms',
+  (stop, probeEvery) => {
+    const detector = new Detector({ ...specOf(3000), probeEvery, waitBefore: { stop } });
     let startedAt = 0;
     while (startedAt < stop) {
       const limits = detector.limits();
       const endedAt = startedAt + limits.connectMs;
       detector.observe({ reading: { kind: 'silent' }, limits, startedAt, endedAt });
-      startedAt = Math.max(endedAt, startedAt + detector.interval(200));
+      startedAt = Math.max(endedAt, startedAt + detector.interval(probeEvery));
     }
     expect(startedAt - stop).toBeLessThanOrEqual(30);
   },

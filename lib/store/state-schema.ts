@@ -318,6 +318,7 @@ export const stateFields = fieldsOf<Omit<GroupState, 'breadcrumb' | 'operator' |
     ...outageStart,
     failed: text.optional(),
     servedAt: number.optional(),
+    secondActive: text.optional(),
     loss: loss.optional(),
   }).optional(),
   holds: z.array(text).optional(),

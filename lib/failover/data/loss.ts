@@ -45,10 +45,6 @@ export function lossInPromotion(node: string): Loss {
   return possible(`The position of ${node} went backward while it was being promoted`);
 }
 
-export function lossBeside(node: string): Loss {
-  return possible(`The new active lacks whatever ${node} accepted while it acted as a second active`);
-}
-
 function lossOnVolumes({ state: { incident }, breadcrumb }: Plan): Loss {
   const from = incident?.from ?? 'the old active';
   const fence = breadcrumb.fences[from];

@@ -4,7 +4,7 @@ import { brokenProbes } from '../../health/probe-errors.ts';
 import { isCold, leisurelyMs, promptFenceMs } from '../../health/settings.ts';
 import type { Copy, Data, Standing } from '../state/copies.ts';
 import { isGentle } from '../state/fence.ts';
-import { noteLoss } from '../state/incident.ts';
+import { noteSecondActive } from '../state/incident.ts';
 import { isSeenStopped } from '../state/inspection.ts';
 import { mayLand } from '../state/late-calls.ts';
 import { ailmentOf } from '../state/outage.ts';
@@ -30,7 +30,6 @@ import {
   positionOf,
   readinessOf,
 } from './copies.ts';
-import { lossBeside } from './loss.ts';
 import { afterFork, mayHaveCopiedRogue, toPoint, withUnknownWrites } from './succession.ts';
 
 export function trackData(plan: Plan): void {
@@ -118,7 +117,7 @@ export function noteOtherWriters(plan: Plan): void {
     if (node !== served) noteOwnWrites(data.copies, node, copy);
     if (data.succession && data.succession.node !== node) noteOwnWrites(data.succession.copies, node, copy);
     keepSuperseded(plan, data.succession?.copies ?? data.copies);
-    if (plan.state.incident?.loss?.is === 'none') noteLoss(plan, lossBeside(node));
+    noteSecondActive(plan, node);
   }
 }
 

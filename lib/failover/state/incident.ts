@@ -18,6 +18,8 @@ export interface Incident extends Omit<OutageSummary, 'ms' | 'loss'> {
   servedAt?: number;
   /** Known from the first promotion on. */
   loss?: Loss;
+  /** A node that has acted as active meanwhile, though it was not told to. */
+  secondActive?: string;
 }
 
 const FAILURE_CODES: Record<Ailment, EventCode> = {
@@ -90,6 +92,23 @@ export function noteLoss({ state: { incident }, breadcrumb: { served } }: Draft,
   const order: Loss['is'][] = ['none', 'unknown', 'possible'];
   const earlier = served === incident.from ? undefined : incident.loss;
   if (order.indexOf(loss.is) >= order.indexOf(earlier?.is ?? 'none')) incident.loss = loss;
+  doubtNoLoss(incident);
+}
+
+export function noteSecondActive({ state: { incident }, breadcrumb }: Draft, node: string): void {
+  if (!incident || node === breadcrumb.takeover?.candidate.node) return;
+  incident.secondActive ??= node;
+  doubtNoLoss(incident);
+}
+
+/** No comparison with the last active shows what a second one has accepted. */
+function doubtNoLoss(incident: Incident): void {
+  const { loss, secondActive } = incident;
+  if (loss?.is !== 'none' || secondActive === undefined) return;
+  incident.loss = {
+    is: 'possible',
+    reason: `Data may have been lost. Whatever ${secondActive} accepted as a second active can be missing.`,
+  };
 }
 
 export function noteServing({ state: { incident }, wallTime }: Draft): void {

@@ -3,7 +3,7 @@ import { MINUTE, SECOND } from '../../../lib/base/time.ts';
 import * as faults from '../faults.ts';
 import { probeOf } from '../world/setup.ts';
 import type { World } from '../world/world.ts';
-import { answer, settlesOn, start, THREE_NODES, WITH_READY } from './support.ts';
+import { answer, delayExit, settlesOn, start, THREE_NODES, WITH_READY } from './support.ts';
 
 const WITH_POSITION = { config: { position: { http: { port: 8080, path: '/position' } } } };
 
@@ -83,11 +83,19 @@ test.each([
   expect(await outages(world)).toMatchObject([{ planned: how === 'switchover', loss: { is } }]);
 });
 
-test('a switchover claims no clean result if the old active acts again during the promotion', async () => {
-  const { world } = await start({ ...WITH_POSITION, service: { promoteMs: 3 * SECOND } });
-  void world.operator.request({ verb: 'switchover' });
-  await world.until(() => world.timesTold('b is being promoted') > 0);
-  world.inject(faults.activateByHand('a'));
+test.each([
+  ['a', 'b is being promoted'],
+  ['c', 'b is being made active'],
+])('a switchover does not claim to have lost nothing if %s acts as active once %s', async (node, words) => {
+  const { world } = await start({
+    ...THREE_NODES,
+    ...WITH_POSITION,
+    service: { promoteMs: 3 * SECOND },
+  });
+  delayExit(world, 'a', 'demote', 4 * SECOND);
+  void world.operator.request({ verb: 'switchover', to: 'b' });
+  await world.until(() => world.timesTold(words) > 0);
+  world.inject(faults.activateByHand(node));
   await settlesOn(world, 'b');
   expect(await outages(world)).toMatchObject([{ loss: { is: 'possible' } }]);
 });

@@ -66,6 +66,7 @@ async function attempt(
   const isServed = () => (cluster.answers().at(-1)?.at ?? 0) > endedAt;
   await until('service to come back', () => hasStopped() || isServed());
   if (!hasStopped()) await delay(Math.min(Math.max(ms, periodMs, AFTERMATH_MS.least), AFTERMATH_MS.most));
+  const after = hasStopped() ? undefined : await mark();
   if (hasStopped()) return 'powered-off';
-  return (await mark()) === before.mark ? 'none' : 'moved';
+  return after === before.mark ? 'none' : 'moved';
 }

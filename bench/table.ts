@@ -154,5 +154,7 @@ function lossLines({ title, ours, peers, mayLose, lossMet }: RowResult): string[
   const losses = ({ lostWrites: lost }: Partial<Summary> = {}) =>
     lost ? `${lost.median} (${lost.worst})` : '';
   const theirs = peers.map((peer) => `${peer.name} ${losses(peer)}`).join('; ');
-  return [[title, judged(losses(ours), lossMet), theirs, mayLose === 'nothing' ? 'None' : 'No more']];
+  return [
+    [title, judged(losses(ours), lossMet), theirs, mayLose === 'nothing' ? '0' : 'No more than the peer'],
+  ];
 }

@@ -62,7 +62,7 @@ export class PeerHost {
     return this.machine.start(this.#inside(command), { env: this.#env });
   }
 
-  run(command: string): Promise<string> {
+  async run(command: string): Promise<string> {
     return this.machine.run(this.#inside(command), { env: this.#env });
   }
 

@@ -38,12 +38,15 @@ export function distrustRestoredBreadcrumb(plan: Plan): void {
 export function survey(plan: Plan): void {
   const { view } = plan;
   const nodes = nodeNames(view);
-  const actives = nodes.filter((node) => observedRole(plan, node) === 'active');
-  noteSeenActive(plan, actives);
   const unheard = nodes.filter(
     (node) =>
       verdictOf(view, node).health === 'pending' || !inspectionOf(view, node)?.at || awaitsChecks(view, node),
   );
+  const actives = nodes.filter((node) => observedRole(plan, node) === 'active');
+  // Just after a restore, a watcher's silence seems to say that the restored record is right.
+  const isReported = (node: string) =>
+    verdictOf(view, node).attested || verdictOf(view, node).health !== 'healthy';
+  noteSeenActive(plan, unheard.length > 0 ? actives.filter(isReported) : actives);
   if (unheard.length > 0) return plan.say('first-look', `Taking a first look at ${listed(unheard)}.`);
   if (plan.group.resources.some((_, index) => !view.placements[index])) {
     const trouble = resourceTrouble(plan);

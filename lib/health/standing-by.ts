@@ -6,15 +6,18 @@ export class StandingBy {
   private readonly longestGapMs: number;
   /** The unbroken run of probes that have found it inactive. */
   private run: { since: number; until: number } | undefined;
-  private toldAt: number | undefined;
+  private untoldAt = -Infinity;
 
   constructor(spec: HealthSettings) {
     this.longestGapMs = leisurelyMs(spec) + 2 * SECOND;
   }
 
-  /** When the node was told. `undefined` if it is no longer the last node told, or this watcher does not know when. */
-  told(at: number | undefined): void {
-    this.toldAt = at;
+  /**
+   * The node had not been told by this time. The run must reach back so far, since a watcher that is cut off from the
+   * table learns of a promotion long after it.
+   */
+  untold(at: number): void {
+    this.untoldAt = at;
   }
 
   observe(isInactive: boolean, at: number): void {
@@ -25,11 +28,11 @@ export class StandingBy {
 
   /** The previous invocation has vouched for the time before this one's first probe. */
   inherit(): void {
-    this.toldAt = this.run?.since;
+    this.untoldAt = this.run?.since ?? -Infinity;
   }
 
   holds(now: number): boolean {
-    const { run, toldAt = -Infinity } = this;
-    return run !== undefined && run.since <= toldAt && now <= run.until + this.longestGapMs;
+    const { run, untoldAt } = this;
+    return run !== undefined && run.since <= untoldAt && now <= run.until + this.longestGapMs;
   }
 }

@@ -128,7 +128,7 @@ export class NodeMonitor {
       members: this.members,
       aside: this.aside,
       lapse: this.lapse,
-      stoodBy: this.standingBy.holds(this.ports.clock.now()) || undefined,
+      stoodBy: (isTold(this.duty) && this.standingBy.holds(this.ports.clock.now())) || undefined,
       relapsesMs: this.duty?.part === 'asleep' ? undefined : this.detector.relapses.notableMs,
       errors: isFailure(health) ? undefined : this.errors.report(),
     };
@@ -142,8 +142,7 @@ export class NodeMonitor {
     this.duty = duty;
     this.pace.assign(duty);
     this.roles = new RoleTracker(spec, duty.role, this.roles);
-    if (!isTold(duty)) this.standingBy.told(undefined);
-    else if (before && !isTold(before)) this.standingBy.told(this.ports.clock.now());
+    if (!isTold(duty)) this.standingBy.untold(this.ports.clock.now());
     // Its time asleep is no relapse.
     if (before?.part === 'asleep' && duty.part !== 'asleep') this.detector = new Detector(spec);
     if (isPromoted) {

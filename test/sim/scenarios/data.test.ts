@@ -8,6 +8,7 @@ import {
   A_WHILE,
   acting,
   answer,
+  bystander,
   converges,
   delayExit,
   prepare,
@@ -1054,6 +1055,25 @@ describe('the rejoin command', () => {
     await world.run(A_WHILE);
     expect([deeds, await needs(world)]).toEqual([['demote b'], [{ code: 'rejoin', node: 'b' }]]);
     expect(await world.ask({ verb: 'switchover' })).toMatchObject(answer('refused'));
+  });
+
+  test('spares a node that served for a while, though one watcher learned of its promotion only later', async () => {
+    const { world, deeds } = await start({ service: { kind: 'cold', scripts: ['kill', 'rejoin'] } });
+    const mendFirst = world.inject(
+      faults.weather({ service: 'table', caller: bystander(world), refused: 1 }),
+    );
+    await world.run(A_WHILE);
+    world.inject(faults.crash('a'));
+    await world.until(() => world.node('b').acts);
+    const mendAll = world.inject(faults.weather({ service: 'table', refused: 1 }));
+    await world.run(A_WHILE);
+    world.inject(faults.crash('b'));
+    await world.run(3 * SECOND);
+    for (const mend of [mendFirst, mendAll]) mend();
+    await world.until(() => world.timesTold('has given up making b active') > 0, 5 * MINUTE);
+    await world.run(MINUTE);
+    expect([world.active, deeds.includes('rejoin b')]).toEqual(['a', false]);
+    expect(await needs(world)).toEqual([{ code: 'rejoin', node: 'b' }]);
   });
 });
 

@@ -141,9 +141,8 @@ async function start(rig: Rig, tokenMs?: number): Promise<Cluster> {
     },
     stops,
     async heal(fault) {
-      if (!victim.isOn) await boot(victim);
-      else if (fault === 'switchover') await unban(victim);
-      else await steady().then(() => victim.run('crm_resource --cleanup'));
+      await steady();
+      await (fault === 'switchover' ? unban(victim) : victim.run('crm_resource --cleanup'));
     },
   };
 }

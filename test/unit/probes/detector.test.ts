@@ -8,16 +8,24 @@ const specOf = (silent) => ({
   waitBefore: { stop: 10_000 },
 });
 
-/** Probes a host that drops each connection begun before `deafMs`. Returns when it is declared failed, if ever. */
-function failsAt(silent, deafMs) {
-  const detector = new Detector(specOf(silent));
-  detector.observe({ reading: { kind: 'yes' }, limits: detector.limits(), startedAt: -200, endedAt: -199 });
-  for (let startedAt = 0; startedAt < deafMs;) {
+/** Probes a host that drops each connection, and yields the times of each attempt. */
+function* attempts(detector, probeEvery) {
+  for (let startedAt = 0; ;) {
     const limits = detector.limits();
     const endedAt = startedAt + limits.connectMs;
     detector.observe({ reading: { kind: 'silent' }, limits, startedAt, endedAt });
+    yield { startedAt, endedAt };
+    startedAt = Math.max(endedAt, startedAt + detector.interval(probeEvery));
+  }
+}
+
+/** Returns when a host that drops each connection begun before `deafMs` is declared failed, if ever. */
+function failsAt(silent, deafMs) {
+  const detector = new Detector(specOf(silent));
+  detector.observe({ reading: { kind: 'yes' }, limits: detector.limits(), startedAt: -200, endedAt: -199 });
+  for (const { startedAt, endedAt } of attempts(detector, 200)) {
+    if (startedAt >= deafMs) break;
     if (isFailure(detector.health)) return endedAt;
-    startedAt = Math.max(endedAt, startedAt + detector.interval(200));
   }
   return undefined;
 }
@@ -42,13 +50,8 @@ test.each(
   'a silent host is tried again within 30 ms after %i ms, when it could be powered off, with probes every %i ms',
   (stop, probeEvery) => {
     const detector = new Detector({ ...specOf(3000), probeEvery, waitBefore: { stop } });
-    let startedAt = 0;
-    while (startedAt < stop) {
-      const limits = detector.limits();
-      const endedAt = startedAt + limits.connectMs;
-      detector.observe({ reading: { kind: 'silent' }, limits, startedAt, endedAt });
-      startedAt = Math.max(endedAt, startedAt + detector.interval(probeEvery));
-    }
+    let startedAt;
+    for ({ startedAt } of attempts(detector, probeEvery)) if (startedAt >= stop) break;
     expect(startedAt - stop).toBeLessThanOrEqual(30);
   },
 );

@@ -1,6 +1,6 @@
 /** Says how much data a promotion may cost, claiming no more than the evidence shows. */
 import { leisurelyMs } from '../../health/settings.ts';
-import type { Loss } from '../state/events.ts';
+import { type Loss, possibleLoss } from '../state/events.ts';
 import { isGentle } from '../state/fence.ts';
 import type { Plan } from '../state/plan.ts';
 import { synchronousStandby } from '../state/replication.ts';
@@ -20,7 +20,6 @@ import {
 import { dataObstacle } from './obstacles.ts';
 
 const none = (why: string): Loss => ({ is: 'none', reason: `No data was lost, since ${why}.` });
-const possible = (what: string): Loss => ({ is: 'possible', reason: `Data may have been lost. ${what}.` });
 const unknown = (why: string): Loss => ({
   is: 'unknown',
   reason: `Understudy cannot tell whether data was lost, since ${why}.`,
@@ -42,7 +41,7 @@ export function lossOf(plan: Plan, takeover: Takeover): Loss {
 }
 
 export function lossInPromotion(node: string): Loss {
-  return possible(`The position of ${node} went backward while it was being promoted`);
+  return possibleLoss(`The position of ${node} went backward while it was being promoted`);
 }
 
 function lossOnVolumes({ state: { incident }, breadcrumb }: Plan): Loss {
@@ -51,15 +50,18 @@ function lossOnVolumes({ state: { incident }, breadcrumb }: Plan): Loss {
   // A gentle fence kills nothing, and a demotion ends by unmounting.
   return fence && isGentle(fence) && fence.attempts.demotion === 'done'
     ? none(`${from} shut its service down and unmounted the volumes`)
-    : possible(`The volumes are the same, so only what ${from} had not yet written to disk can be missing`);
+    : possibleLoss(
+        `The volumes are the same, so only what ${from} had not yet written to disk can be missing`,
+      );
 }
 
 /** The last active takes the role again, perhaps after its service has restarted. */
 function lossInPlace({ view, spec, state }: Plan, node: string): Loss {
   const { restarted, wentDown, tried } = dataOf(view);
-  if (tried) return possible(`${node} lacks whatever ${tried.join(' or ')} accepted while being promoted`);
+  if (tried)
+    return possibleLoss(`${node} lacks whatever ${tried.join(' or ')} accepted while being promoted`);
   if (keepsCopies(spec) && hasLostData(view, node))
-    return possible(`The service on ${node} restarted, and its position is lower than it was`);
+    return possibleLoss(`The service on ${node} restarted, and its position is lower than it was`);
   const hasKeptRunning = state.incident?.planned && !restarted?.[node] && !wentDown;
   // A service can come back empty between two probes, and only a position would show that.
   return hasKeptRunning && (!keepsCopies(spec) || isIntact(view, node))
@@ -83,26 +85,28 @@ function lossOnStandby(plan: Plan, { candidate: { node }, cause }: Takeover, las
     !(restarted?.[last] ?? restarted?.[node] ?? wentDown ?? tried);
   if (lag === 0 && isFinal) return none(`${node} had reached the position at which ${last} stepped down`);
   if (lag && isFinal)
-    return possible(`${node} was ${lag} short of the position at which ${last} stepped down`);
+    return possibleLoss(`${node} was ${lag} short of the position at which ${last} stepped down`);
   if (cause === 'switchover' && spec.ready && !lag)
     return spec.position
-      ? possible(`${node} had reached the last position seen of ${last}, which gave none after stepping down`)
-      : possible(
+      ? possibleLoss(
+          `${node} had reached the last position seen of ${last}, which gave none after stepping down`,
+        )
+      : possibleLoss(
           `${node} was ready after ${last} had stepped down, so only the lag that its ready probe allows can be missing`,
         );
-  if (doubt && lag === undefined) return possible(`${node} was promoted although ${doubt}`);
+  if (doubt && lag === undefined) return possibleLoss(`${node} was promoted although ${doubt}`);
 
   const unseen = unseenWrites(plan, last);
   if (lag === 0)
-    return possible(
+    return possibleLoss(
       `${node} had all that ${last} was last seen to hold, so only the newest writes can be missing: those of ${unseen}`,
     );
   if (lag)
-    return possible(
+    return possibleLoss(
       `The position of ${node} was ${lag} short of the last one seen on ${last}. Newer writes can be missing too: those of ${unseen}`,
     );
   return spec.ready && isKnownCaughtUp(view, node)
-    ? possible(
+    ? possibleLoss(
         `${node} was ready, so only the newest writes can be missing: the lag that its ready probe allows, and ${unseen} more`,
       )
     : unknown(`no ready or position probe showed how much ${node} had copied`);

@@ -70,3 +70,7 @@ export interface Loss {
   /** One sentence, with the amount if that is known. */
   reason: string;
 }
+
+export function possibleLoss(what: string): Loss {
+  return { is: 'possible', reason: `Data may have been lost. ${what}.` };
+}

@@ -3,7 +3,7 @@
  * history can say how long it lasted and what it cost: no decision rests on it.
  */
 import type { EventCode } from './codes.ts';
-import type { Loss, OutageSummary } from './events.ts';
+import { type Loss, type OutageSummary, possibleLoss } from './events.ts';
 import { type Ailment, ailmentOf, thresholdOf } from './outage.ts';
 import type { Draft, Plan } from './plan.ts';
 import { areProbesProven, servingNode } from './roles.ts';
@@ -105,10 +105,7 @@ export function noteSecondActive({ state: { incident }, breadcrumb }: Draft, nod
 function doubtNoLoss(incident: Incident): void {
   const { loss, secondActive } = incident;
   if (loss?.is !== 'none' || secondActive === undefined) return;
-  incident.loss = {
-    is: 'possible',
-    reason: `Data may have been lost. Whatever ${secondActive} accepted as a second active can be missing.`,
-  };
+  incident.loss = possibleLoss(`Whatever ${secondActive} accepted as a second active can be missing`);
 }
 
 export function noteServing({ state: { incident }, wallTime }: Draft): void {

@@ -16,6 +16,7 @@ import { isAwake } from '../state/sleep.ts';
 import { distrust } from '../state/state.ts';
 import { nodeNames, verdictOf } from '../state/view.ts';
 import { volumeHolder, volumeIds } from '../state/volumes.ts';
+import { verdicts } from '../state/votes.ts';
 import { beginTakeover } from '../takeover/begin.ts';
 import { candidates, obstacle, obstacles } from '../takeover/candidates.ts';
 import { mayHideItsRole, outrankLostEpochs, unconfirmedStandbys } from '../takeover/first-takeover.ts';
@@ -27,6 +28,8 @@ export function distrustRestoredBreadcrumb(plan: Plan): void {
   const { table } = plan.breadcrumb;
   if (table === undefined || table === plan.view.table) return;
   distrust(plan.state);
+  // A watcher's silence was read as agreement with the restored record.
+  plan.view.nodes = verdicts(plan.group, plan.state, ['absent']);
   outrankLostEpochs(plan);
   plan.record(
     'record-outdated',
@@ -43,10 +46,7 @@ export function survey(plan: Plan): void {
       verdictOf(view, node).health === 'pending' || !inspectionOf(view, node)?.at || awaitsChecks(view, node),
   );
   const actives = nodes.filter((node) => observedRole(plan, node) === 'active');
-  // Just after a restore, a watcher's silence seems to say that the restored record is right.
-  const isReported = (node: string) =>
-    verdictOf(view, node).attested || verdictOf(view, node).health !== 'healthy';
-  noteSeenActive(plan, unheard.length > 0 ? actives.filter(isReported) : actives);
+  noteSeenActive(plan, actives);
   if (unheard.length > 0) return plan.say('first-look', `Taking a first look at ${listed(unheard)}.`);
   if (plan.group.resources.some((_, index) => !view.placements[index])) {
     const trouble = resourceTrouble(plan);

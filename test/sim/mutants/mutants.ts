@@ -185,7 +185,7 @@ export const MUTANTS: Record<string, Mutant> = {
   ),
   'first-rival': mutant('What a second active wrote before first contact was over is kept', [
     FIRST_CONTACT,
-    'noteSeenActive(plan, unheard.length > 0 ? actives.filter(isReported) : actives);',
+    'noteSeenActive(plan, actives);',
     '',
   ]),
   follow: mutant('Each standby is pointed at the new active', [

@@ -94,9 +94,9 @@ export class DataMonitor {
     for (const poller of this.pollers) poller.restart();
   }
 
-  /** Until a command has pointed a standby at the active, its `ready` probe may be about an earlier active. */
+  /** Until a command has pointed a standby at the active, its `ready` probe may be about an earlier active or copy. */
   noteCopy(copy: Standing | undefined): void {
-    const isAstray = copy?.is === 'unpointed' || copy?.is === 'superseded';
+    const isAstray = copy?.is === 'unpointed' || copy?.is === 'superseded' || copy?.is === 'diverged';
     if (isAstray === this.readiness.isAstray) return;
     if (isAstray) this.readiness.strayed();
     else this.readiness.returned();

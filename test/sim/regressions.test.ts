@@ -5,6 +5,8 @@ import {
   badDemotion,
   crash,
   delayTransitions,
+  doubleWatcher,
+  freezeWatcher,
   hazards,
   lag,
   loseAgent,
@@ -18,7 +20,7 @@ import {
   weather,
 } from './faults.ts';
 import { Recovery } from './recovery.ts';
-import { holdUp } from './scenarios/support.ts';
+import { bystander, holdUp } from './scenarios/support.ts';
 import { QUARANTINE } from './world/node.ts';
 import { probeOf } from './world/setup.ts';
 import { World } from './world/world.ts';
@@ -455,4 +457,41 @@ test('a node that stood down just before its stop keeps its quarantine until it 
   await world.until(() => !world.node('a').powered);
   await world.until(() => world.node('a').hasOwnGroups);
   expect(world.node('a').well).toBe(true);
+});
+
+test("a watcher that learns late of a rejoin does not hold the old copy's `no` against the new one", async () => {
+  const world = await World.start({
+    service: { scripts: ['kill', 'rejoin'], readyNeedsActive: true },
+    config: { ready: probeOf('/ready'), position: probeOf('/position') },
+  });
+  const healLag = world.inject(lag('b'));
+  await world.run(5 * SECOND);
+  const restart = world.inject(crash('a'));
+  await world.ask({ verb: 'failover', to: 'b', allowNotReady: true });
+  healLag();
+  restart();
+  await world.run(15 * SECOND);
+  expect((await world.status()).needs).toMatchObject([{ code: 'rejoin', node: 'a' }]);
+
+  world.inject(freezeWatcher(bystander(world), 2 * SECOND));
+  await world.ask({ verb: 'rejoin', node: 'a' });
+  await world.until(() => world.shown.reason.includes('a can take over'));
+  world.inject(sicken('b'));
+  await world.until(() => world.active === 'a', 30 * SECOND);
+  expect(world.node('b').acts).toBe(false);
+});
+
+test('a dead active does not pass for a working one while a new watcher first probes it', async () => {
+  const world = await World.start({ config: { ready: probeOf('/ready') } });
+  world.inject(lag('b'));
+  await world.run(5 * SECOND);
+  world.inject(crash('a'));
+  await world.until(() => world.shown.alarms.includes('no-active'));
+  world.inject(doubleWatcher(bystander(world)));
+
+  const seemsMended = () => {
+    const { reason, alarms, needs } = world.shown;
+    return reason.includes('a is active') || !alarms.includes('no-active') || needs.length === 0;
+  };
+  expect(await world.runAtMost(5 * MINUTE, seemsMended)).toBe(false);
 });

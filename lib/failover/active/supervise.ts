@@ -1,7 +1,7 @@
 import { listed } from '../../base/words.ts';
 import { reasonOf } from '../state/codes.ts';
 import { inspectionOf } from '../state/inspection.ts';
-import { ailmentOf, forgetSpotNotice } from '../state/outage.ts';
+import { ailmentOf, forgetSpotNotice, isPresumedDown } from '../state/outage.ts';
 import type { Plan } from '../state/plan.ts';
 import { areProbesProven, probeSettings } from '../state/roles.ts';
 import { hasRoles } from '../state/settings.ts';
@@ -32,6 +32,10 @@ export function superviseActive(plan: Plan, active: string): void {
   if (ailment) replaceActive(plan, active, ailment);
   if (health !== 'healthy' || ailment) fenceRivalStandIns(plan, active);
   if (ailment) return;
+  if (isPresumedDown(plan, active)) {
+    for (const need of plan.previousNeeds) plan.need(need);
+    return plan.say('active-unjudged', `${active} has failed, and is being probed afresh.`);
+  }
 
   const ready = candidates(view, { overlookBlips: true });
   const cover =

@@ -77,6 +77,11 @@ export function hasRecovered({ breadcrumb: { outage } }: Plan, node: string): bo
   return outage?.node === node && outage.phase === 'ended';
 }
 
+/** Whether the active has failed, and is now probed afresh, as by a watcher that has just begun. That is no recovery. */
+export function isPresumedDown({ breadcrumb: { outage }, view }: Plan, node: string): boolean {
+  return outage?.node === node && outage.phase !== 'ended' && verdictOf(view, node).health === 'pending';
+}
+
 /**
  * An outage is not counted while SSM vouches for the active, nor while no standby is fit, since all may have the same
  * trouble and recover together.

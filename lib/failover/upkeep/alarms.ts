@@ -1,6 +1,7 @@
 import { MINUTE, SECOND } from '../../base/time.ts';
 import { isFailure } from '../../health/detector.ts';
 import { isProven } from '../state/fence.ts';
+import { isPresumedDown } from '../state/outage.ts';
 import type { Plan } from '../state/plan.ts';
 import { servingNode } from '../state/roles.ts';
 import { type Alarm, ALARMS } from '../state/state.ts';
@@ -13,11 +14,12 @@ const QUICK_TAKEOVER_MS = 10 * SECOND;
 const SLOW_TAKEOVER_MS = 2 * MINUTE;
 
 const CONDITIONS: Record<Alarm, (plan: Plan) => boolean> = {
-  'no-active': ({ view, state, breadcrumb }) => {
+  'no-active': (plan) => {
+    const { view, state, breadcrumb } = plan;
     const serving = servingNode(state);
     if (serving === undefined || breadcrumb.takeover) return true;
     const { health, role } = verdictOf(view, serving);
-    return isFailure(health) || role === 'standby';
+    return isFailure(health) || role === 'standby' || isPresumedDown(plan, serving);
   },
   // Each step of a takeover has the nodes judged afresh, and an alarm that flickers costs writes between the steps.
   'no-standby': ({ view, state, breadcrumb: { takeover }, now }) =>

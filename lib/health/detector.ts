@@ -84,8 +84,7 @@ export class Detector {
     const { silent, hung } = this.spec.failAfter;
     const spent = isFailure(this.latest) ? 0 : this.unansweredMs;
     const answerMs = Math.max(hung - spent, LEAST_ANSWER_MS);
-    const leftMs =
-      this.latest === 'silent' && this.untilStopMs > EARLY_MS ? this.untilStopMs : silent - spent;
+    const leftMs = this.mayBeLost && this.untilStopMs > EARLY_MS ? this.untilStopMs : silent - spent;
     // The attempts near the threshold are short, so that no one lost packet decides.
     const patienceMs = spent > 0 ? Math.max(leftMs - CONNECT_MS, LEAST_ANSWER_MS) : CONNECT_MS;
     const attemptMs = Math.max(Math.min(CONNECT_MS, patienceMs, silent / 2, leftMs), LAST_CONNECT_MS);
@@ -94,7 +93,8 @@ export class Detector {
 
   /** The time from the start of one probe to the start of the next. */
   interval(usualMs: number): number {
-    if (this.latest === 'silent' && this.untilStopMs > -CONNECT_MS)
+    // Attempts follow closely from just before the host could be powered off until just after.
+    if (this.mayBeLost && this.untilStopMs > -CONNECT_MS)
       return Math.min(usualMs, Math.max(this.untilStopMs - CONNECT_MS, LAST_CONNECT_MS));
     if (this.latest === 'healthy' || this.latest === 'unknown' || isFailure(this.latest)) return usualMs;
     if (this.refusals > 0) return REFUSAL_RETRY_MS;
@@ -117,6 +117,11 @@ export class Detector {
     }
     this.lastReading = kind;
     this.lastEndedAt = probe.endedAt;
+  }
+
+  /** A host that is lost in the middle of a probe stays `hung`. */
+  private get mayBeLost(): boolean {
+    return this.latest === 'silent' || (this.latest === 'hung' && this.lastReading === 'silent');
   }
 
   private get untilStopMs(): number {

@@ -6,7 +6,7 @@ export class StandingBy {
   private readonly longestGapMs: number;
   /** The unbroken run of probes that have found it inactive. */
   private run: { since: number; until: number } | undefined;
-  private untoldAt = -Infinity;
+  private notYetToldAt = -Infinity;
 
   constructor(spec: HealthSettings) {
     this.longestGapMs = leisurelyMs(spec) + 2 * SECOND;
@@ -16,8 +16,8 @@ export class StandingBy {
    * The node had not been told by this time. The run must reach back so far, since a watcher that is cut off from the
    * table learns of a promotion long after it.
    */
-  untold(at: number): void {
-    this.untoldAt = at;
+  notYetTold(at: number): void {
+    this.notYetToldAt = at;
   }
 
   observe(isInactive: boolean, at: number): void {
@@ -28,11 +28,11 @@ export class StandingBy {
 
   /** The previous invocation has vouched for the time before this one's first probe. */
   inherit(): void {
-    this.untoldAt = this.run?.since ?? -Infinity;
+    this.notYetToldAt = this.run?.since ?? -Infinity;
   }
 
   holds(now: number): boolean {
-    const { run, untoldAt } = this;
-    return run !== undefined && run.since <= untoldAt && now <= run.until + this.longestGapMs;
+    const { run, notYetToldAt } = this;
+    return run !== undefined && run.since <= notYetToldAt && now <= run.until + this.longestGapMs;
   }
 }

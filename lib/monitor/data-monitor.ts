@@ -34,7 +34,7 @@ export interface DataSubject {
 
 /** One watcher's probing of what one node holds: whether it is ready, and its position. */
 export class DataMonitor {
-  readonly readiness: Readiness;
+  readiness: Readiness;
   readonly pollers: Poller[] = [];
   /** A position probe that used to answer now hangs. */
   isHung = false;
@@ -100,6 +100,13 @@ export class DataMonitor {
     if (isAstray === this.readiness.isAstray) return;
     if (isAstray) this.readiness.strayed();
     else this.readiness.returned();
+    for (const poller of this.pollers) poller.restart();
+  }
+
+  /** While the record is not trusted, only the `ready` probe can show whether the node follows the active. */
+  forgetCopy(): void {
+    if (!this.readiness.isAstray) return;
+    this.readiness = new Readiness(this.group.spec);
     for (const poller of this.pollers) poller.restart();
   }
 

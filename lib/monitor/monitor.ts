@@ -45,7 +45,10 @@ export class Monitor {
   /** Keeps up with what the state expects of each node. */
   follow(state: GroupState): void {
     this.quiet = quietReport(this.group, state);
-    for (const [node, { data }] of this.nodes) data.noteCopy(state.breadcrumb.data?.copies[node]);
+    for (const [node, { data }] of this.nodes) {
+      if (state.breadcrumb.table === undefined) data.forgetCopy();
+      else data.noteCopy(state.breadcrumb.data?.copies[node]);
+    }
     const tag = reportTag(this.group, state);
     if (tag === this.tag) return;
     this.tag = tag;

@@ -142,7 +142,7 @@ export class NodeMonitor {
     this.duty = duty;
     this.pace.assign(duty);
     this.roles = new RoleTracker(spec, duty.role, this.roles);
-    if (!isTold(duty)) this.standingBy.untold(this.ports.clock.now());
+    if (!isTold(duty)) this.standingBy.notYetTold(this.ports.clock.now());
     // Its time asleep is no relapse.
     if (before?.part === 'asleep' && duty.part !== 'asleep') this.detector = new Detector(spec);
     if (isPromoted) {

@@ -2,7 +2,9 @@ import { expect, test, vi } from 'vitest';
 import { MINUTE, SECOND } from '../../lib/base/time.ts';
 import { AwsError } from '../../lib/local/model/errors.ts';
 import {
+  activateByHand,
   badDemotion,
+  breakProber,
   crash,
   delayTransitions,
   doubleWatcher,
@@ -481,17 +483,69 @@ test("a watcher that learns late of a rejoin does not hold the old copy's `no` a
   expect(world.node('b').acts).toBe(false);
 });
 
-test('a dead active does not pass for a working one while a new watcher first probes it', async () => {
+test.each([
+  ['is dead', 'a new watcher begins', crash, (world) => world.inject(doubleWatcher(bystander(world)))],
+  [
+    'is dead',
+    'no watcher can probe',
+    crash,
+    (world) => world.watchers.map(({ name }) => world.inject(breakProber(name))),
+  ],
+  ['has stepped down', 'a deploy comes', stepDown, (world) => world.deploy({ failback: { after: '1h' } })],
+])('an active that %s does not pass for a working one when %s', async (_, __, fail, disturb) => {
   const world = await World.start({ config: { ready: probeOf('/ready') } });
   world.inject(lag('b'));
   await world.run(5 * SECOND);
-  world.inject(crash('a'));
-  await world.until(() => world.shown.alarms.includes('no-active'));
-  world.inject(doubleWatcher(bystander(world)));
+  world.inject(fail('a'));
+  await world.until(() => world.shown.needs.length > 0);
+  await disturb(world);
 
   const seemsMended = () => {
-    const { reason, alarms, needs } = world.shown;
-    return reason.includes('a is active') || !alarms.includes('no-active') || needs.length === 0;
+    const { reason, alarms } = world.shown;
+    return reason.includes('a is active') || !alarms.includes('no-active');
   };
-  expect(await world.runAtMost(5 * MINUTE, seemsMended)).toBe(false);
+  expect(await world.runAtMost(2 * MINUTE, seemsMended)).toBe(false);
+});
+
+test.each([
+  [(world) => world.ask({ verb: 'pause' }), { onResume: expect.stringContaining('will promote b') }],
+  [(world) => world.inject(lag('b')), { needs: [{ code: 'accept-loss' }] }],
+])('the advice on a failed active outlasts a change of watchers (%#)', async (hinder, advice) => {
+  const world = await World.start({ config: { ready: probeOf('/ready') } });
+  await hinder(world);
+  await world.run(5 * SECOND);
+  world.inject(crash('a'));
+  await world.run(5 * SECOND);
+  world.inject(doubleWatcher(bystander(world)));
+  await world.until(() => world.shown.reason.includes('has not been seen working'));
+  expect(await world.status()).toMatchObject(advice);
+});
+
+test('a restore adopts the active although its backup took a standby for diverged', async () => {
+  const world = await World.start({
+    nodes: { a: {}, b: {}, c: {} },
+    addresses: [],
+    service: { kind: 'postgres', synchronous: true },
+  });
+  await world.run(10 * SECOND);
+  world.inject(activateByHand('c'));
+  await world.run(30 * SECOND);
+  const backup = world.table.backup();
+  await world.ask({ verb: 'rejoin', node: 'c' });
+  await world.run(30 * SECOND);
+  world.inject(restoreTable(backup), 2 * MINUTE);
+  await world.run(5 * MINUTE);
+  expect([world.timesTold('The table was restored'), world.shown.active]).toEqual([1, 'a']);
+});
+
+test('a failover that ends a second active does not claim that no data was lost', async () => {
+  const world = await World.start({
+    nodes: { a: {}, b: {}, c: {} },
+    config: { mode: 'manual', position: probeOf('/position') },
+  });
+  world.inject(activateByHand('c'));
+  await world.run(5 * SECOND);
+  await world.ask({ verb: 'failover', to: 'b' });
+  const losses = (await world.history()).flatMap(({ outage }) => outage?.loss.reason ?? []);
+  expect(losses).toEqual([expect.stringContaining('Whatever c accepted as a second active')]);
 });

@@ -28,7 +28,7 @@ export function distrustRestoredBreadcrumb(plan: Plan): void {
   const { table } = plan.breadcrumb;
   if (table === undefined || table === plan.view.table) return;
   distrust(plan.state);
-  // A watcher's silence was read as agreement with the restored record.
+  // A watcher that reported nothing was taken to agree with the restored record, so every verdict is pending again.
   plan.view.nodes = verdicts(plan.group, plan.state, ['absent']);
   outrankLostEpochs(plan);
   plan.record(
@@ -41,12 +41,12 @@ export function distrustRestoredBreadcrumb(plan: Plan): void {
 export function survey(plan: Plan): void {
   const { view } = plan;
   const nodes = nodeNames(view);
+  const actives = nodes.filter((node) => observedRole(plan, node) === 'active');
+  noteSeenActive(plan, actives);
   const unheard = nodes.filter(
     (node) =>
       verdictOf(view, node).health === 'pending' || !inspectionOf(view, node)?.at || awaitsChecks(view, node),
   );
-  const actives = nodes.filter((node) => observedRole(plan, node) === 'active');
-  noteSeenActive(plan, actives);
   if (unheard.length > 0) return plan.say('first-look', `Taking a first look at ${listed(unheard)}.`);
   if (plan.group.resources.some((_, index) => !view.placements[index])) {
     const trouble = resourceTrouble(plan);

@@ -32,11 +32,22 @@ export function superviseActive(plan: Plan, active: string): void {
   if (ailment) replaceActive(plan, active, ailment);
   if (health !== 'healthy' || ailment) fenceRivalStandIns(plan, active);
   if (ailment) return;
-  if (isPresumedDown(plan, active)) {
-    for (const need of plan.previousNeeds) plan.need(need);
-    return plan.say('active-unjudged', `${active} has failed, and is being probed afresh.`);
-  }
 
+  if (isPresumedDown(plan, active)) {
+    plan.repeatAdviceOnFailure();
+    plan.say('active-unjudged', `${active} has not been seen working since it failed.`);
+  } else sayWhoCanTakeOver(plan, active);
+  if (health !== 'healthy') return;
+  noteQuarantine(plan, active);
+  if (role === 'active') fenceRogues(plan, active);
+  if (breadcrumb.takeover) return;
+  repairResources(plan, active);
+  if (!plan.needsOperator) proposePlannedMove(plan, active);
+}
+
+function sayWhoCanTakeOver(plan: Plan, active: string): void {
+  const { view } = plan;
+  const { health } = verdictOf(view, active);
   const ready = candidates(view, { overlookBlips: true });
   const cover =
     ready.length > 0
@@ -48,12 +59,6 @@ export function superviseActive(plan: Plan, active: string): void {
     caveat?.code ?? (ready.length > 0 ? 'protected' : 'no-standby'),
     `${active} is active and ${cover}${caveat ? `, ${ready.length > 0 ? 'but' : 'and'} ${caveat.text}` : ''}.`,
   );
-  if (health !== 'healthy') return;
-  noteQuarantine(plan, active);
-  if (role === 'active') fenceRogues(plan, active);
-  if (breadcrumb.takeover) return;
-  repairResources(plan, active);
-  if (!plan.needsOperator) proposePlannedMove(plan, active);
 }
 
 /** Watchers can reach a node in quarantine, so no probe would show that clients cannot. */

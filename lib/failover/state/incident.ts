@@ -33,6 +33,9 @@ const FAILURE_CODES: Record<Ailment, EventCode> = {
 /** Tells the history when the active fails, and when an outage ends without a takeover. */
 export function trackIncident(plan: Plan): void {
   const { state, breadcrumb, view } = plan;
+  // Its fence may be older than the outage.
+  for (const { node, cause, proof } of Object.values(breadcrumb.fences))
+    if (cause === 'rogue' && proof === undefined) noteSecondActive(plan, node);
   const active = servingNode(state);
   // A node that has just been promoted is expected to fail its probes for a while.
   if (active === undefined || breadcrumb.takeover?.step === 'verifying') return;
@@ -92,17 +95,17 @@ export function noteLoss({ state: { incident }, breadcrumb: { served } }: Draft,
   const order: Loss['is'][] = ['none', 'unknown', 'possible'];
   const earlier = served === incident.from ? undefined : incident.loss;
   if (order.indexOf(loss.is) >= order.indexOf(earlier?.is ?? 'none')) incident.loss = loss;
-  doubtNoLoss(incident);
+  withdrawCleanResult(incident);
 }
 
 export function noteSecondActive({ state: { incident }, breadcrumb }: Draft, node: string): void {
   if (!incident || node === breadcrumb.takeover?.candidate.node) return;
   incident.secondActive ??= node;
-  doubtNoLoss(incident);
+  withdrawCleanResult(incident);
 }
 
 /** No comparison with the last active shows what a second one has accepted. */
-function doubtNoLoss(incident: Incident): void {
+function withdrawCleanResult(incident: Incident): void {
   const { loss, secondActive } = incident;
   if (loss?.is !== 'none' || secondActive === undefined) return;
   incident.loss = possibleLoss(`Whatever ${secondActive} accepted as a second active can be missing`);

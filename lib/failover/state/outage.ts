@@ -77,9 +77,9 @@ export function hasRecovered({ breadcrumb: { outage } }: Plan, node: string): bo
   return outage?.node === node && outage.phase === 'ended';
 }
 
-/** Whether the active has failed, and is now probed afresh, as by a watcher that has just begun. That is no recovery. */
+/** Whether the active has failed and has not worked since, though a watcher that has just begun cannot say so yet. */
 export function isPresumedDown({ breadcrumb: { outage }, view }: Plan, node: string): boolean {
-  return outage?.node === node && outage.phase !== 'ended' && verdictOf(view, node).health === 'pending';
+  return outage?.node === node && outage.phase !== 'ended' && !works(view, node);
 }
 
 /**

@@ -78,12 +78,14 @@ export class Plan extends Draft {
   /** Its `state` is the plan's own copy. */
   readonly view: View;
   private readonly previousHolds: string[];
+  private readonly previousOnResume: string | undefined;
 
   constructor(view: View) {
     super(view);
     this.view = view;
     this.previousHolds = view.state.holds ?? [];
     this.previousNeeds = view.state.needs ?? [];
+    this.previousOnResume = view.state.onResume;
     view.state.holds = undefined;
     view.state.needs = undefined;
     view.state.onResume = undefined;
@@ -139,6 +141,12 @@ export class Plan extends Draft {
   need(need: Need): void {
     const needs = (this.state.needs ??= []);
     if (!needs.some(({ code, node }) => code === need.code && node === need.node)) needs.push(need);
+  }
+
+  /** What the last decision told an operator about a failed active holds until that node can be judged again. */
+  repeatAdviceOnFailure(): void {
+    for (const need of this.previousNeeds) if (need.code === 'accept-loss') this.need(need);
+    if (this.state.operator.paused) this.state.onResume = this.previousOnResume;
   }
 
   askOperator(reason: string, need: Need): void {

@@ -88,3 +88,11 @@ test.each(['silent', 'hung', 'refused'])(
     expect([before.health, after.health]).toEqual([kind, 'unhealthy']);
   },
 );
+
+test('a host that is lost in the middle of a probe is also tried again when it could be powered off', () => {
+  const detector = new Detector({ ...specOf(3000), probeEvery: 4000 });
+  detector.observe({ reading: { kind: 'hung' }, limits: detector.limits(), startedAt: -3000, endedAt: 0 });
+  let startedAt;
+  for ({ startedAt } of attempts(detector, 4000)) if (startedAt >= 7000) break;
+  expect([detector.health, startedAt - 7000 <= 30]).toEqual(['hung', true]);
+});

@@ -108,11 +108,11 @@ export function isLostMidProbe({ health, ssm }: Verdict): boolean {
 
 /** Whether to believe a command that says the node is inactive: the probes must agree, or be unable to tell. */
 export function mayBeDown(verdict: Verdict): boolean {
-  const { health, role, members } = verdict;
+  const { health, role, members, seenActive } = verdict;
   const isLost = health === 'silent' || isLostMidProbe(verdict);
   // A set refuses connections as soon as one of its members does.
   const isClosed = health === 'refused' && members === undefined;
-  return role === 'standby' || isClosed || isLost || health === 'unknown';
+  return !seenActive && (role === 'standby' || isClosed || isLost || health === 'unknown');
 }
 
 /** Earlier entries win: a node has failed only when every watcher that can tell says so. */

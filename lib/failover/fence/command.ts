@@ -89,7 +89,7 @@ function judgeExit(plan: Plan, fence: Fence, command: CommandAttempt): void {
   const waitMs = Math.max(failAfter.hung, failAfter.silent) + STALE_ROLE_MS;
   if (fencing.commandAlwaysSucceeds) {
     command.trouble = 'commandAlwaysSucceeds is set, so its exit status proves nothing';
-  } else if (!verdict.seenActive && mayBeDown(verdict)) {
+  } else if (mayBeDown(verdict)) {
     prove(fence, 'inactive');
     const inspection = inspectionOf(plan, node);
     if (inspection && isUninvited(fence)) inspection.killedAt = plan.now;

@@ -58,6 +58,16 @@ test.each([
   expect(agent.resets).toBe(1);
 });
 
+test('a lease proves nothing while the role probe says active, though the health probe gets no answer', async () => {
+  const { world, a } = await start();
+  world.inject(faults.loseAgent('a'));
+  world.inject(faults.sicken('a'));
+  for (const { readings } of world.watchers)
+    readings.set('a/health', { kind: 'silent' }).set('a/active', { kind: 'yes' });
+  await world.until(() => world.node('b').acts, 2 * MINUTE);
+  expect(a.powered).toBe(false);
+});
+
 test('the wait covers an agent that is killed just before its watchdog would have fired', async () => {
   const { world, a } = await start({ watchdogMs: 5 * SECOND });
   world.inject(faults.badDemotion('a', 'hangs'));

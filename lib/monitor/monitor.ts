@@ -94,6 +94,11 @@ export class Monitor {
     return this.nodes.get(node)?.missedAt ?? -Infinity;
   }
 
+  /** How long ago the node was last seen to work as the active. */
+  sinceWorkedMs(node: string): number {
+    return this.clock.now() - (this.nodes.get(node)?.workedAt ?? -Infinity);
+  }
+
   lastMiss(node: string): NodeMonitor['lastMiss'] {
     return this.nodes.get(node)?.lastMiss;
   }

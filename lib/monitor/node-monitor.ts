@@ -3,6 +3,7 @@ import { Poller } from '../base/poller.ts';
 import { SECOND } from '../base/time.ts';
 import type { Ports } from '../effects/ports.ts';
 import { probeNode } from '../effects/probe-node.ts';
+import { hasRoles } from '../failover/state/settings.ts';
 import { AnswerTimer } from '../health/answer-timer.ts';
 import { Detector, type Health, isFailure } from '../health/detector.ts';
 import { type Lapse, LapseTracker } from '../health/lapse.ts';
@@ -40,6 +41,8 @@ export class NodeMonitor {
   readonly data: DataMonitor;
   /** When its health probe last failed. */
   missedAt = -Infinity;
+  /** When it was last seen to work as the active. */
+  workedAt = -Infinity;
   /** What the report would say if its health probe went on failing as it last did. */
   lastMiss: Pick<NodeReport, 'health' | 'members'> | undefined;
   private readonly ports: Ports;
@@ -230,6 +233,7 @@ export class NodeMonitor {
     // One refusal may be all that is seen of a restart, after which it may hold nothing.
     if (reading.kind === 'refused' || isFailure(this.detector.health)) this.data.readiness.forget();
     const { health } = this;
+    if (health === 'healthy' && (this.role === 'active' || !hasRoles(spec))) this.workedAt = startedAt;
     if (reading.kind === 'refused' || health === 'silent' || health === 'hung')
       this.data.readiness.stopped(endedAt);
     if (reading.kind === 'refused' && this.roles.role === 'active') this.rolePoller?.hurry();

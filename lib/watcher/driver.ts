@@ -310,6 +310,7 @@ export class Driver {
       failures,
       placements,
       leases: this.leases.sightings(),
+      workedAt: (node: string) => situation.now - this.monitor.sinceWorkedMs(node),
       newId,
     };
     const { effects, dueAt } = noteNewRound(state, () => decide(view));

@@ -549,3 +549,19 @@ test('a failover that ends a second active does not claim that no data was lost'
   const losses = (await world.history()).flatMap(({ outage }) => outage?.loss.reason ?? []);
   expect(losses).toEqual([expect.stringContaining('Whatever c accepted as a second active')]);
 });
+
+test.each([1, 4])(
+  'an active that worked while the table was down gets its whole wait, %i s into its next failure',
+  async (seconds) => {
+    const world = await World.start(withoutRoles('isolated'));
+    const reconnect = world.inject(partition('a'));
+    await world.until(() => world.shown.takeover !== null);
+    const mendTable = world.inject(weather({ service: 'table', refused: 1 }));
+    reconnect();
+    await world.run(12 * SECOND);
+    world.inject(partition('a'));
+    await world.run(seconds * SECOND);
+    mendTable();
+    expect(await world.until(() => world.node('a').isolated)).toBeGreaterThan((9.5 - seconds) * SECOND);
+  },
+);

@@ -52,19 +52,27 @@ export function trackOutage(plan: Plan): void {
   }
   // A node that has yet to be promoted is expected to be a standby, so that is no ailment.
   const ailment = node === servingNode(plan.state) || fence ? ailmentOf(verdictOf(view, node)) : undefined;
+  const hasEnded = hasRecovered(plan, node) || hasWorkedUnrecorded(plan, node);
   if (ailment) {
-    if (!breadcrumb.outage || hasRecovered(plan, node)) {
+    if (!breadcrumb.outage || hasEnded) {
       if (breadcrumb.outage && fence && !isCommitted(plan, fence)) fence.at = now;
       breadcrumb.outage = { node, phase: 'counting', since: now - thresholdOf(plan.spec, ailment) };
     }
     const { ailments = [] } = breadcrumb.outage;
     if (areProbesProven(plan, 'active') && !ailments.includes(ailment))
       breadcrumb.outage.ailments = [...ailments, ailment];
-  } else if (works(view, node) || hasRecovered(plan, node)) {
+  } else if (works(view, node) || hasEnded) {
     if (breadcrumb.outage) forgetSpotNotice(plan, node);
     if (fence && isAilment(fence.cause)) breadcrumb.outage = { node, phase: 'ended' };
     else delete breadcrumb.outage;
   }
+}
+
+/** It may have worked while no decision was recorded, as when the table was down or the group changed shards. */
+function hasWorkedUnrecorded({ breadcrumb: { outage }, view, spec }: Plan, node: string): boolean {
+  if (!outage || !('since' in outage)) return false;
+  // An outage is dated back by its threshold, and the node may have seemed well for that long.
+  return view.workedAt(node) > outage.since + Math.max(...Object.values(spec.failAfter));
 }
 
 /** EC2 gives a Spot notice for an owner's stop too. If the notice still holds, the next look finds it again. */

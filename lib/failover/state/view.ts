@@ -63,6 +63,8 @@ export interface View extends Situation {
   placements: readonly ((Placement & { at: Stamp }) | undefined)[];
   /** By node. */
   leases: ReadonlyMap<string, LeaseSighting>;
+  /** When this watcher last saw the node work as the active, which may be before it got the lock. */
+  workedAt: (node: string) => Stamp;
   newId: () => string;
 }
 

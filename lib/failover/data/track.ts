@@ -286,8 +286,10 @@ function hasRestarted({ view, breadcrumb }: Plan, node: string, served: string):
  */
 function noteWhoIsCaughtUp(plan: Plan, served: string): void {
   const { view } = plan;
-  const { seenActive } = verdictOf(view, served);
+  const { seenActive, health: servedHealth } = verdictOf(view, served);
   const hasEnded = !seenActive && takesNoWrites(plan, served);
+  // One that had died may have been started again, as active, where no watcher can see it.
+  const mayWriteAgain = !hasEnded && ['silent', 'hung', 'unknown'].includes(servedHealth);
   for (const node of nodeNames(view)) {
     const copy = copyOf(view, node);
     if (!isFollower(copy)) continue;
@@ -299,6 +301,8 @@ function noteWhoIsCaughtUp(plan: Plan, served: string): void {
     else if (seenActive || fellBack || health === 'refused' || health === 'silent')
       setCopy(plan, node, { is: 'following' });
     else if (readiness) setCopy(plan, node, { is: mayHaveCopiedRogue(plan) ? 'was-caught-up' : readiness });
+    else if (mayWriteAgain && copy.is === 'caught-up' && readinessOf(view, node) !== 'caught-up')
+      setCopy(plan, node, { is: 'was-caught-up' });
   }
 }
 

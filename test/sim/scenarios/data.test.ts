@@ -1057,6 +1057,28 @@ describe('the rejoin command', () => {
     expect(await world.ask({ verb: 'switchover' })).toMatchObject(answer('refused'));
   });
 
+  test('spares a node that came back from its crash as active, out of sight of everyone', async () => {
+    const { world, deeds } = await start({
+      service: { scripts: ['kill', 'rejoin'], remembersRole: true, readyNeedsActive: true },
+      config: { ready },
+    });
+    const mendAgent = world.inject(faults.loseAgent('a'));
+    const mendEc2 = world.inject(faults.weather({ service: 'ec2', refused: 1 }));
+    const restart = world.inject(faults.crash('a'));
+    await world.until(() => world.shown.takeover !== null);
+    const reconnect = world.inject(faults.partition('a'));
+    restart();
+    await world.run(15 * SECOND);
+    mendEc2();
+    await world.until(() => world.active === 'b', MINUTE);
+    for (const mend of [mendAgent, reconnect]) mend();
+    await world.run(7 * MINUTE);
+    expect([deeds.includes('rejoin a'), await needs(world)]).toEqual([
+      false,
+      [{ code: 'rejoin', node: 'a' }],
+    ]);
+  });
+
   test('spares a node that served for a while, though one watcher learned of its promotion only later', async () => {
     const { world, deeds } = await start({ service: { kind: 'cold', scripts: ['kill', 'rejoin'] } });
     const mendFirst = world.inject(

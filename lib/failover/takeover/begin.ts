@@ -7,7 +7,7 @@ import { noteReached, noteTried } from '../data/track.ts';
 import { dropFenceOfActive, openFence } from '../fence/open.ts';
 import { reviewShutOut } from '../fence/replication.ts';
 import { KILL_MS } from '../state/effects.ts';
-import { type FenceCause, hasTouchedInstance } from '../state/fence.ts';
+import { type Fence, type FenceCause, hasTouchedInstance } from '../state/fence.ts';
 import { notePlannedOutage } from '../state/incident.ts';
 import { hasUnansweredPromotion, recordCalledOff } from '../state/late-calls.ts';
 import { hasOutlastedStandby } from '../state/outage.ts';
@@ -151,6 +151,7 @@ export function abandon(plan: Plan, takeover: Takeover, failure: string): void {
   else if (isTold) openFence(plan, candidate, 'doubt');
 
   const fence = from === undefined ? undefined : breadcrumb.fences[from];
+  if (fence && cause === 'switchover' && !electsItself(plan.spec)) noteUnconfirmedStepDown(plan, fence);
   // The old active may still be stepping down, and a promotion must not interrupt that. If it does finish, it is
   // replaced then.
   const isSlow =
@@ -170,13 +171,6 @@ export function abandon(plan: Plan, takeover: Takeover, failure: string): void {
     !electsItself(plan.spec) &&
     mayRollBack(plan, from)
   ) {
-    // Only its guard's answer could have shown that it stepped down, and did not restart.
-    const isUnconfirmed = fence?.attempts.demotion === 'unanswered' || fence?.attempts.demotion === 'failed';
-    if (isUnconfirmed && verdictOf(view, from).role === 'standby') {
-      noteRestart(breadcrumb, plan.spec, from, 'unasked');
-      // If it did not restart, it may alone have its last writes.
-      if (breadcrumb.data) breadcrumb.data.wasUnseen = true;
-    }
     const why = `The switchover to ${node} failed`;
     beginTakeover(plan, {
       candidate: from,
@@ -188,6 +182,15 @@ export function abandon(plan: Plan, takeover: Takeover, failure: string): void {
     const earlier = request.failure === undefined ? '' : `${request.failure}; then `;
     plan.answer(request, 'failed', 'takeover-failed', `${earlier}${failure}.`);
   }
+}
+
+/** Only its guard's answer could have shown that a node which is now a standby stepped down, and did not restart. */
+function noteUnconfirmedStepDown({ breadcrumb, spec, view }: Plan, { node, attempts }: Fence): void {
+  const isUnconfirmed = attempts.demotion === 'unanswered' || attempts.demotion === 'failed';
+  if (!isUnconfirmed || verdictOf(view, node).role !== 'standby') return;
+  noteRestart(breadcrumb, spec, node, 'unasked');
+  // If it did not restart, it may alone have its last writes.
+  if (breadcrumb.data) breadcrumb.data.wasUnseen = true;
 }
 
 /** An old active that has died meanwhile is left to the ordinary election, which may choose any node that can serve. */

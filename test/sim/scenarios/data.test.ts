@@ -2136,6 +2136,19 @@ test('nor to one that has restarted while its demote command ran and failed', as
   expect(promotions(deeds)).toEqual(['promote b']);
 });
 
+test('nor to one that has restarted while its demote command hung until the switchover was called off', async () => {
+  const { world, deeds } = await start({ service: { restartsEmpty: true } });
+  const mend = world.inject(faults.badDemotion('a', 'hangs'));
+  void world.operator.request({ verb: 'switchover' });
+  await world.until(() => deeds.includes('demote a'));
+  await world.run(3 * SECOND);
+  world.inject(faults.restart('a', 1));
+  await world.until(() => world.timesTold('has given up making b active') > 0);
+  mend();
+  await settlesOn(world, 'b');
+  expect(promotions(deeds)).toEqual(['promote b']);
+});
+
 test('an old active that was out of sight keeps its copy if its successor restarted empty', async () => {
   const { world, deeds } = await start({
     service: { scripts: ['kill', 'follow', 'rejoin'] },

@@ -65,6 +65,8 @@ export class Checker {
   #leaving?: SimNode;
   /** The epochs of the demotions that were sent to each node while there was cause. They may arrive after it. */
   readonly #demotedIn = new Map<SimNode, Set<number>>();
+  /** Those of them that were sent while a standby could have taken over, as "NODE EPOCH". */
+  readonly #sentBesideStandby = new Set<string>();
   #moveId?: string;
   #lookedAt = 0;
   #wasDown = false;
@@ -117,6 +119,8 @@ export class Checker {
     const node =
       ['demote', 'fence', 'kill', 'restart', 'fence-peer'].includes(command) && this.#world.machine(target);
     if (!node || node === this.#protected) return;
+    if (node === this.#lapsed?.node && this.#hadStandby())
+      this.#sentBesideStandby.add(`${node.name} ${epoch}`);
     this.#demotedIn.set(
       node,
       (this.#demotedIn.get(node) ?? new Set<number>()).add(command === 'fence-peer' ? 0 : Number(epoch)),
@@ -195,7 +199,7 @@ export class Checker {
     const wasClosed = this.#world.time.now() < (this.#closedAt.get(node) ?? -Infinity) + SETTLING;
     if (script === 'restart' && wasClosed && node !== this.#protected) return;
     if (node === this.#protected && this.#demotedIn.get(node)?.has(epoch)) this.excuse();
-    this.#harming(node, script);
+    this.#harming(node, script, epoch);
   }
 
   /** The user's fencing command is cutting a node's power. */
@@ -331,7 +335,7 @@ export class Checker {
     this.#harming(node, 'stop');
   }
 
-  #harming(node: SimNode, how: string): void {
+  #harming(node: SimNode, how: string, epoch?: number): void {
     if (node === this.#protected) this.fail('harm', `the healthy active ${node.name} suffered a ${how}`);
     if (node === this.#leaving && how !== 'demote')
       this.fail('harm', `${node.name} suffered a ${how} in a planned move, though it had not failed`);
@@ -340,9 +344,14 @@ export class Checker {
       (group) => node.name in group.record.breadcrumb.fences,
     );
     if (node !== this.#lapsed?.node || (!isOurs && isTheirs.includes(true))) return;
-    const since = this.#lapsed.at - SETTLING;
-    if ([...this.#viableAt].some(([other, at]) => other !== node && at >= since)) return;
+    if (this.#hadStandby() || this.#sentBesideStandby.has(`${node.name} ${epoch}`)) return;
     this.fail('no-standby', `${node.name} suffered a ${how} though no standby could have taken over`);
+  }
+
+  /** Whether some standby could have taken over since just before the active failed. */
+  #hadStandby(): boolean {
+    const { node, at: failedAt = Infinity } = this.#lapsed ?? {};
+    return [...this.#viableAt].some(([other, at]) => other !== node && at >= failedAt - SETTLING);
   }
 
   #followFaults(): void {

@@ -79,9 +79,11 @@ function isOnlyWaiting({ state }: Plan, { proof, phase, undo, standby, rejoin }:
   return servingNode(state) === undefined && isFenced && !undo && !standby.isRewriting && rejoin !== 'held';
 }
 
-export function absorbRevival(draft: Draft, target: NodeRef, { reply, problem }: Result): void {
+export function absorbRevival(draft: Draft, target: NodeRef, { effect, reply, problem }: Result): void {
   const inspection = inspectionAbout(draft, target);
   if (!inspection || !reply || problem?.kind === 'pending' || reply.outcome === 'rebooted') return;
+  // A start that Understudy's own demotion has cut short is no failed try, and earns no wait.
+  if (effect.kind === 'revive' && reply.outcome === 'stale') return;
   inspection.revival = { count: (inspection.revival?.count ?? 0) + 1, at: draft.now };
   delete inspection.seat;
   // A `rejoin` that the record has lost left its data half replaced, so only another can mend it.

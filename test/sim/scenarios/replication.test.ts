@@ -3,7 +3,7 @@ import { MINUTE, SECOND } from '../../../lib/base/time.ts';
 import * as faults from '../faults.ts';
 import { serviceConfig } from '../world/setup.ts';
 import type { World } from '../world/world.ts';
-import { A_WHILE, answer, converges, prepare, promotions, settlesOn, start, THREE_NODES } from './support.ts';
+import { A_WHILE, answer, converges, delayExit, prepare, promotions, settlesOn, start, THREE_NODES } from './support.ts';
 
 // Whatever a test expects, the checker also fails it if an acknowledged commit is lost, or if commits go on waiting.
 
@@ -459,6 +459,21 @@ test('a Redis replica that is tried again is not passed over for being slower to
   for (const mend of mends) mend();
   await world.until(() => world.active !== undefined && !world.shown.takeover, 2 * MINUTE);
   expect(world.active).toBe('b');
+});
+
+test('a synchronous standby that crashes just after its promotion serves again, though another had received more', async () => {
+  const { world, b } = await paired(THREE_NODES);
+  const catchUp = world.inject(faults.lag('b'));
+  await world.run(1.5 * SECOND);
+  delayExit(world, 'b', 'promote', 2 * SECOND);
+  world.inject(faults.crash('a'));
+  await world.until(() => b.acts);
+  await world.run(SECOND / 2);
+  world.inject(faults.crash('b'));
+  catchUp();
+  await world.until(() => world.timesTold('has given up making b active') > 0, 5 * MINUTE);
+  await settlesOn(world, 'b');
+  expect((await world.status()).needs).toEqual([]);
 });
 
 test('a node whose data is half replaced is copied afresh, though the record of its rejoin is gone', async () => {

@@ -225,9 +225,11 @@ export class Recovery {
     // What a node did before Understudy had adopted any is on no record.
     if (record.breadcrumb.served === undefined)
       for (const node of nodes) node.offTheRecord ||= node.copy.hasActed;
+    // A standby that is kept stopped is the way out when the active is dead.
+    const mayWake = (name: string) => status.active !== null && status.nodes[name]?.sleep?.phase === 'asleep';
     const eligible = nodes.filter(
       ({ name, powered, acts }) =>
-        powered && (name !== status.active || !acts) && setup.nodes[name].priority !== 0,
+        (powered || mayWake(name)) && (name !== status.active || !acts) && setup.nodes[name].priority !== 0,
     );
     const [richest] = eligible.toSorted((one, other) => other.copy.rows.length - one.copy.rows.length);
     // A node whose health nobody can judge would be refused.

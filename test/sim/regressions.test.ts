@@ -565,3 +565,12 @@ test.each([1, 4])(
     expect(await world.until(() => world.node('a').isolated)).toBeGreaterThan((9.5 - seconds) * SECOND);
   },
 );
+
+test('an operator who names a dead active is told what to do instead', async () => {
+  const world = await World.start({ config: { mode: 'manual' } });
+  world.inject(crash('a'));
+  await world.run(5 * SECOND);
+  expect((await world.ask({ verb: 'failover', to: 'a' })).reason).toMatch(
+    /^a has the role already, but refuses connections.*name another node/,
+  );
+});

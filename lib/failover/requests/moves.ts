@@ -45,7 +45,7 @@ export function switchover(
   if (plan.breadcrumb.takeover) return refuse('busy', 'A takeover is already under way.');
   if (active === undefined)
     return refuse('no-active', `No node is active, so there is nothing to switch over; use ${force}.`);
-  const mismatch = mismatchWith(active, operation);
+  const mismatch = mismatchWith(plan, operation);
   if (mismatch) return refuse(mismatch.code, mismatch.text);
 
   const { health } = verdictOf(plan.view, active);
@@ -127,7 +127,7 @@ export function failover(plan: Plan, request: Request, operation: OperationOf<'f
   const namedRole = active !== undefined && operation.to === active ? verdictOf(view, active).role : 'active';
   if (namedRole === undefined && plan.spec.role && mayAwaitVerdict(plan, request)) return;
   const isReinstated = namedRole === 'standby';
-  const mismatch = mismatchWith(active, isReinstated ? { from: operation.from } : operation);
+  const mismatch = mismatchWith(plan, isReinstated ? { from: operation.from } : operation);
   if (mismatch) return refuse(mismatch.code, mismatch.text);
   const mayWork = active !== undefined && ailmentOf(verdictOf(view, active)) === undefined;
   const rehearsal = mayWork ? rehearseVolumes(plan, request) : undefined;
@@ -201,14 +201,19 @@ export function drain(plan: Plan, request: Request, node: string): void {
 }
 
 function mismatchWith(
-  active: string | undefined,
+  { state, view }: Plan,
   { from, to }: { from?: string; to?: string },
 ): Reason | undefined {
+  const active = servingNode(state);
   if (from !== undefined && from !== active)
     return reasonOf('active-changed', `${from} is no longer active${active ? `; ${active} is` : ''}.`);
-  return to !== undefined && to === active
-    ? reasonOf('node-is-active', `${to} is already active.`)
-    : undefined;
+  if (to === undefined || to !== active) return undefined;
+  return reasonOf(
+    'node-is-active',
+    isFailure(verdictOf(view, to).health)
+      ? `${to} has the role already, but ${conditionOf(view, to)}; mend its service, or name another node.`
+      : `${to} is already active.`,
+  );
 }
 
 /** Returns the node to move to. Otherwise the request has been refused, or is to wait a moment. */

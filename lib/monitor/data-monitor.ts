@@ -104,7 +104,7 @@ export class DataMonitor {
   }
 
   /** While the record is not trusted, only the `ready` probe can show whether the node follows the active. */
-  forgetCopy(): void {
+  forgetStraying(): void {
     if (!this.readiness.isAstray) return;
     this.readiness = new Readiness(this.group.spec);
     for (const poller of this.pollers) poller.restart();

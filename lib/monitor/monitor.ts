@@ -46,7 +46,7 @@ export class Monitor {
   follow(state: GroupState): void {
     this.quiet = quietReport(this.group, state);
     for (const [node, { data }] of this.nodes) {
-      if (state.breadcrumb.table === undefined) data.forgetCopy();
+      if (state.breadcrumb.table === undefined) data.forgetStraying();
       else data.noteCopy(state.breadcrumb.data?.copies[node]);
     }
     const tag = reportTag(this.group, state);

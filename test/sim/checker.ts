@@ -65,7 +65,7 @@ export class Checker {
   #leaving?: SimNode;
   /** The epochs of the demotions that were sent to each node while there was cause. They may arrive after it. */
   readonly #demotedIn = new Map<SimNode, Set<number>>();
-  /** Those of them that were sent while a standby could have taken over, as "NODE EPOCH". */
+  /** Those of them that were last sent while a standby could have taken over, as "NODE EPOCH". */
   readonly #sentBesideStandby = new Set<string>();
   #moveId?: string;
   #lookedAt = 0;
@@ -119,8 +119,8 @@ export class Checker {
     const node =
       ['demote', 'fence', 'kill', 'restart', 'fence-peer'].includes(command) && this.#world.machine(target);
     if (!node || node === this.#protected) return;
-    if (node === this.#lapsed?.node && this.#hadStandby())
-      this.#sentBesideStandby.add(`${node.name} ${epoch}`);
+    const isBesideStandby = node === this.#lapsed?.node && this.#hadStandby();
+    this.#sentBesideStandby[isBesideStandby ? 'add' : 'delete'](`${node.name} ${epoch}`);
     this.#demotedIn.set(
       node,
       (this.#demotedIn.get(node) ?? new Set<number>()).add(command === 'fence-peer' ? 0 : Number(epoch)),

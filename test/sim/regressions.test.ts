@@ -553,7 +553,10 @@ test('a failover that ends a second active does not claim that no data was lost'
 test.each([1, 4])(
   'an active that worked while the table was down gets its whole wait, %i s into its next failure',
   async (seconds) => {
-    const world = await World.start(withoutRoles('isolated'));
+    const world = await World.start({
+      service: { kind: 'no-roles' },
+      config: { fencing: { require: 'isolated' }, failAfter: { hung: '20s' } },
+    });
     const reconnect = world.inject(partition('a'));
     await world.until(() => world.shown.takeover !== null);
     const mendTable = world.inject(weather({ service: 'table', refused: 1 }));
@@ -571,6 +574,6 @@ test('an operator who names a dead active is told what to do instead', async () 
   world.inject(crash('a'));
   await world.run(5 * SECOND);
   expect((await world.ask({ verb: 'failover', to: 'a' })).reason).toMatch(
-    /^a has the role already, but refuses connections.*name another node/,
+    /^a is the active on record, but refuses connections.*name another node/,
   );
 });

@@ -153,7 +153,8 @@ function showsWhatItHolds(situation: Situation, node: string): boolean {
 /** A standby that has restarted may be empty, and still say that it is ready if the active has nothing to give it. */
 function restartedStandbyObstacle(situation: Situation, node: string): string | undefined {
   const restart = dataOf(situation).restarted?.[node];
-  if (!restart || isIntactSinceTried(situation, node)) return undefined;
+  if (!restart) return undefined;
+  if (restart !== 'fell-back' && isIntactSinceTried(situation, node)) return undefined;
   const own = positionOf(situation, node);
   const mayHoldMore = (other: string) =>
     (other !== situation.state.breadcrumb.served ||
@@ -162,7 +163,7 @@ function restartedStandbyObstacle(situation: Situation, node: string): string | 
   return mayHoldLessThan(survivorsBeside(situation, node).filter(mayHoldMore));
 }
 
-/** Whether the only synchronous standby that was tried still has what it was chosen for, and so every commit. */
+/** Whether the synchronous standby, if it alone was tried, still has what it was chosen for. */
 function isIntactSinceTried(situation: Situation, node: string): boolean {
   const { tried = [], triedAt } = dataOf(situation);
   const position = positionOf(situation, node) ?? -1n;

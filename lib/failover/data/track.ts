@@ -87,7 +87,10 @@ export function noteBeingPromoted(plan: Plan, node: string): void {
 function noteNeverPromoted({ view, breadcrumb }: Plan, data: Data): void {
   const [node, ...others] = data.tried ?? [];
   if (node === undefined || others.length > 0 || breadcrumb.fences[node]?.proof !== 'inactive') return;
-  if (data.triedAt === undefined || verdictOf(view, node).position !== data.triedAt) return;
+  const { position, health } = verdictOf(view, node);
+  if (data.triedAt === undefined || position !== data.triedAt || health === 'refused') return;
+  // The same position shows that a restart has cost it nothing.
+  if (data.restarted?.[node] !== 'fell-back') delete data.restarted?.[node];
   delete data.tried;
   delete data.triedAt;
 }

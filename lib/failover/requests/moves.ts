@@ -211,7 +211,7 @@ function mismatchWith(
   return reasonOf(
     'node-is-active',
     isFailure(verdictOf(view, to).health)
-      ? `${to} has the role already, but ${conditionOf(view, to)}; mend its service, or name another node.`
+      ? `${to} is the active on record, but ${conditionOf(view, to)}; mend its service, or name another node.`
       : `${to} is already active.`,
   );
 }

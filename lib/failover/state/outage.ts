@@ -68,11 +68,15 @@ export function trackOutage(plan: Plan): void {
   }
 }
 
-/** It may have worked while no decision was recorded, as when the table was down or the group changed shards. */
+/**
+ * Whether this watcher has seen the node work since its outage was recorded. No decision may have been recorded then,
+ * as when the table was down or the group changed shards.
+ */
 function hasWorkedUnrecorded({ breadcrumb: { outage }, view, spec }: Plan, node: string): boolean {
-  if (!outage || !('since' in outage)) return false;
-  // An outage is dated back by its threshold, and the node may have seemed well for that long.
-  return view.workedAt(node) > outage.since + Math.max(...Object.values(spec.failAfter));
+  const [first] = outage?.ailments ?? [];
+  if (!outage || !('since' in outage) || first === undefined) return false;
+  // An outage is dated back by the threshold of its first ailment.
+  return view.workedAt(node) > outage.since + thresholdOf(spec, first);
 }
 
 /** EC2 gives a Spot notice for an owner's stop too. If the notice still holds, the next look finds it again. */
@@ -85,7 +89,7 @@ export function hasRecovered({ breadcrumb: { outage } }: Plan, node: string): bo
   return outage?.node === node && outage.phase === 'ended';
 }
 
-/** Whether the active has failed and has not worked since, though a watcher that has just begun cannot say so yet. */
+/** Whether the active has failed and has not been seen working since, whatever the watchers can say of it just now. */
 export function isPresumedDown({ breadcrumb: { outage }, view }: Plan, node: string): boolean {
   return outage?.node === node && outage.phase !== 'ended' && !works(view, node);
 }

@@ -163,8 +163,10 @@ export function abandon(plan: Plan, takeover: Takeover, failure: string): void {
     (fence?.attempts.demotion === 'unsent' || (isSlow && fence.cause === 'gentle' && step === 'fencing'))
   ) {
     if (isSlow) recordCalledOff(plan, 'demote', 2 * plan.spec.timeouts.demote + KILL_MS);
-    dropFenceOfActive(plan, from, `${failure}, so it stays active.`);
-    if (request) plan.answer(request, 'failed', 'takeover-failed', `${failure}, so it stays active.`);
+    const isStandby = verdictOf(view, from).role === 'standby';
+    const reason = `${failure}, ${isStandby ? 'though it has turned into a standby' : 'so it stays active'}.`;
+    dropFenceOfActive(plan, from, reason);
+    if (request) plan.answer(request, 'failed', 'takeover-failed', reason);
   } else if (
     from !== undefined &&
     cause === 'switchover' &&

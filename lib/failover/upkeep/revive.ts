@@ -82,7 +82,7 @@ function isOnlyWaiting({ state }: Plan, { proof, phase, undo, standby, rejoin }:
 export function absorbRevival(draft: Draft, target: NodeRef, { effect, reply, problem }: Result): void {
   const inspection = inspectionAbout(draft, target);
   if (!inspection || !reply || problem?.kind === 'pending' || reply.outcome === 'rebooted') return;
-  // A start that Understudy's own demotion has cut short is no failed try, and earns no wait.
+  // A start that a later command, such as a demotion, has cut short is no failed try, and earns no wait.
   if (effect.kind === 'revive' && reply.outcome === 'stale') return;
   inspection.revival = { count: (inspection.revival?.count ?? 0) + 1, at: draft.now };
   delete inspection.seat;

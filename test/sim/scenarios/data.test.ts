@@ -2146,7 +2146,7 @@ test('nor to one that has restarted while its demote command hung until the swit
   await world.until(() => world.timesTold('has given up making b active') > 0);
   mend();
   await settlesOn(world, 'b');
-  expect(promotions(deeds)).toEqual(['promote b']);
+  expect([promotions(deeds), world.timesTold('stays active')]).toEqual([['promote b'], 0]);
 });
 
 test('an old active that was out of sight keeps its copy if its successor restarted empty', async () => {

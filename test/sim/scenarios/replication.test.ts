@@ -3,7 +3,17 @@ import { MINUTE, SECOND } from '../../../lib/base/time.ts';
 import * as faults from '../faults.ts';
 import { serviceConfig } from '../world/setup.ts';
 import type { World } from '../world/world.ts';
-import { A_WHILE, answer, converges, delayExit, prepare, promotions, settlesOn, start, THREE_NODES } from './support.ts';
+import {
+  A_WHILE,
+  answer,
+  converges,
+  delayExit,
+  prepare,
+  promotions,
+  settlesOn,
+  start,
+  THREE_NODES,
+} from './support.ts';
 
 // Whatever a test expects, the checker also fails it if an acknowledged commit is lost, or if commits go on waiting.
 
@@ -474,6 +484,22 @@ test('a synchronous standby that crashes just after its promotion serves again, 
   await world.until(() => world.timesTold('has given up making b active') > 0, 5 * MINUTE);
   await settlesOn(world, 'b');
   expect((await world.status()).needs).toEqual([]);
+});
+
+test('so does one that crashes before its promotion has taken effect', async () => {
+  const { world } = await paired(THREE_NODES);
+  const catchUp = world.inject(faults.lag('b'));
+  await world.run(1.5 * SECOND);
+  const mend = world.inject(faults.badPromotion('b', 'fails'));
+  delayExit(world, 'b', 'promote', 2 * SECOND);
+  world.inject(faults.loseHost('a'));
+  await world.until(() => world.shown.takeover?.step === 'promoting');
+  await world.run(SECOND / 2);
+  world.inject(faults.crash('b'));
+  await world.until(() => world.timesTold('has given up making b active') > 0);
+  for (const heal of [catchUp, mend]) heal();
+  await settlesOn(world, 'b');
+  expect(world.node('c').copy.hasActed).toBe(false);
 });
 
 test('a node whose data is half replaced is copied afresh, though the record of its rejoin is gone', async () => {

@@ -129,11 +129,6 @@ export const MUTANTS: Record<string, Mutant> = {
     'const lag = lagOf(view, node);',
     'const lag = 0;',
   ]),
-  'rejoin-behind': mutant('Nothing is overwritten if the new active was seen to be behind it', [
-    SUCCESSION,
-    '!isFollower(copy) || lag',
-    '!isFollower(copy)',
-  ]),
   'old-yes': mutant('A yes lapses while the active is out of sight and may be writing', [
     'lib/health/readiness.ts',
     'unconfirmedMs > slowFenceMs(this.spec)',
@@ -166,8 +161,8 @@ export const MUTANTS: Record<string, Mutant> = {
   ]),
   'unseen-writes': mutant('The last position of an active that was out of sight is not final', [
     SUCCESSION,
-    ' && !wasUnseen',
-    '',
+    'const { reached, wasUnseen } = dataOf(view);',
+    'const { reached } = dataOf(view), wasUnseen = false;',
   ]),
   'yes-before-follow': mutant('A yes from before a standby was pointed at the active does not count', [
     'lib/monitor/data-monitor.ts',

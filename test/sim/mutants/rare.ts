@@ -80,6 +80,11 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
     patches: [[TRACK, '(data.tried ??= []).push(node);', '']],
     scenario: [DATA, 'tried for the second time'],
   },
+  'rejoin-behind': {
+    rule: 'Nothing is overwritten if the new active was seen to be behind it',
+    patches: [[SUCCESSION, '!isFollower(copy) || lag', '!isFollower(copy)']],
+    scenario: [DATA, 'an old active that was seen to be further'],
+  },
   'recorded-behind': {
     rule: 'That a standby had missed writes is recorded for any watcher',
     patches: [[TRACK, "!seenActive && returning && copy.is === 'following'", 'false']],

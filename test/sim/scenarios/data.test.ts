@@ -403,18 +403,22 @@ describe('with positions', () => {
     await settlesOn(world, 'a');
   });
 
-  test('an old active that was seen to be further is not overwritten, though the standby was ready', async () => {
-    const { world, deeds } = await start({
-      nodes: { a: {}, b: { lagMs: 1700 } },
-      service: { ...service, flushes: false },
-      restartMs: 3 * SECOND,
-      config: { ready, position },
-    });
-    world.inject(faults.crash('a'));
-    await world.run(MINUTE);
-    expect([world.active, await needs(world)]).toEqual(['b', [{ code: 'rejoin', node: 'a' }]]);
-    expect(deeds).not.toContain('rejoin a');
-  });
+  test.each([0, 500])(
+    'an old active that was seen to be further is not overwritten, though the standby was ready (%#)',
+    async (laterMs) => {
+      const { world, deeds } = await start({
+        nodes: { a: {}, b: { lagMs: 1700 } },
+        service: { ...service, flushes: false },
+        restartMs: 3 * SECOND,
+        config: { ready, position },
+      });
+      await world.run(A_WHILE + laterMs);
+      world.inject(faults.crash('a'));
+      await world.run(MINUTE);
+      expect([world.active, await needs(world)]).toEqual(['b', [{ code: 'rejoin', node: 'a' }]]);
+      expect(deeds).not.toContain('rejoin a');
+    },
+  );
 
   test.each(['a', 'b'])('a switchover is refused beforehand if %s gives no position', async (node) => {
     const { world, deeds } = await start({ service, config: { ready, position } });

@@ -124,6 +124,7 @@ const data = fieldsOf<Data>()({
   restarted: byName(z.enum(['unasked', 'asked', 'vouched', 'fell-back', 'returned'])).optional(),
   tried: z.array(text).optional(),
   triedAt: text.optional(),
+  wholeAt: text.optional(),
   seenActive: groups.optional(),
   succession: z.object({ node: text, position: text.optional(), copies: byName(copy) }).optional(),
 });

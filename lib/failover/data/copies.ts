@@ -107,6 +107,14 @@ export function nodesAhead(situation: Situation, node: string): string[] {
     .sort((left, right) => Number(at(right) - at(left)));
 }
 
+/** The first standby that was tried, if it held more than this node even before it could have written anything. */
+export function triedAhead(situation: Situation, node: string): string[] {
+  const { tried: [first] = [], triedAt } = dataOf(situation);
+  if (first === undefined || triedAt === undefined || !isFollower(copyOf(situation, first))) return [];
+  const at = (one: string) => positionOf(situation, one) ?? -1n;
+  return at(first) >= BigInt(triedAt) && BigInt(triedAt) > at(node) ? [first] : [];
+}
+
 /** How far the node is behind the newest copy, as far as that was last seen. */
 export function lagOf(situation: Situation, node: string): number | undefined {
   const { served } = situation.state.breadcrumb;
@@ -141,6 +149,13 @@ export function isIntact(situation: Situation, node: string): boolean {
   const { reached } = dataOf(situation);
   const position = positionOf(situation, node);
   return reached !== undefined && position !== undefined && position >= BigInt(reached);
+}
+
+/** Whether a position shows that the only node to be tried has come through a later restart. */
+export function isIntactSinceTried(situation: Situation, node: string): boolean {
+  const { tried = [], wholeAt, restarted } = dataOf(situation);
+  if (tried.length !== 1 || tried[0] !== node || restarted?.[node] === 'fell-back') return false;
+  return wholeAt !== undefined && (positionOf(situation, node) ?? -1n) >= BigInt(wholeAt);
 }
 
 /** Whether it has restarted, and may have regained its position by copying a node that was tried, with other writes. */

@@ -11,6 +11,7 @@ import {
   isComparable,
   isFollower,
   isIntact,
+  isIntactSinceTried,
   isKnownCaughtUp,
   keepsCopies,
   mayHaveRefilled,
@@ -153,21 +154,13 @@ function showsWhatItHolds(situation: Situation, node: string): boolean {
 /** A standby that has restarted may be empty, and still say that it is ready if the active has nothing to give it. */
 function restartedStandbyObstacle(situation: Situation, node: string): string | undefined {
   const restart = dataOf(situation).restarted?.[node];
-  if (!restart) return undefined;
-  if (restart !== 'fell-back' && isIntactSinceTried(situation, node)) return undefined;
+  if (!restart || isIntactSinceTried(situation, node)) return undefined;
   const own = positionOf(situation, node);
   const mayHoldMore = (other: string) =>
     (other !== situation.state.breadcrumb.served ||
       (restart === 'fell-back' && !verdictOf(situation, other).seenActive)) &&
     (own === undefined || (positionOf(situation, other) ?? 0n) > own);
   return mayHoldLessThan(survivorsBeside(situation, node).filter(mayHoldMore));
-}
-
-/** Whether the synchronous standby, if it alone was tried, still has what it was chosen for. */
-function isIntactSinceTried(situation: Situation, node: string): boolean {
-  const { tried = [], triedAt } = dataOf(situation);
-  const position = positionOf(situation, node) ?? -1n;
-  return tried.length === 1 && tried[0] === node && triedAt !== undefined && position >= BigInt(triedAt);
 }
 
 /** The other nodes that have run on through the active's failure, and so still have what they had. */

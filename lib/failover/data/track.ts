@@ -23,6 +23,7 @@ import {
   highestSeen,
   isFollower,
   isIntact,
+  isIntactSinceTried,
   isKnownCaughtUp,
   isWithinFork,
   keepsCopies,
@@ -69,6 +70,7 @@ export function setCopy(plan: Plan, node: string, standing: Standing): void {
 /** Its promotion came to nothing, but clients may have reached it meanwhile. */
 export function noteTried({ breadcrumb: { data, served } }: Plan, node: string): void {
   if (!data || node === served || data.tried?.includes(node)) return;
+  if (!data.tried && data.succession?.node === node) data.triedAt = data.succession.position;
   (data.tried ??= []).push(node);
   // The node's own writes could hide that a standby which was passed over is ahead, so that is recorded now.
   for (const [other, copy] of Object.entries(data.succession?.copies ?? {}))
@@ -79,20 +81,21 @@ export function noteTried({ breadcrumb: { data, served } }: Plan, node: string):
 export function noteBeingPromoted(plan: Plan, node: string): void {
   const { data, served } = plan.breadcrumb;
   if (!data || node === served || plan.spec.traits.replication !== 'synchronous') return;
-  if (!data.tried) data.triedAt = data.succession?.position;
+  if (!data.tried && !data.restarted?.[node]) data.wholeAt = data.succession?.position;
   noteTried(plan, node);
 }
 
-/** A node that can no longer be promoted, and whose position has not moved, has written nothing. */
-function noteNeverPromoted({ view, breadcrumb }: Plan, data: Data): void {
+/** A synchronous standby that can no longer be promoted, and whose position has not moved, has written nothing. */
+function noteNeverPromoted({ spec, view, breadcrumb }: Plan, data: Data): void {
+  if (spec.traits.replication !== 'synchronous') return;
   const [node, ...others] = data.tried ?? [];
   if (node === undefined || others.length > 0 || breadcrumb.fences[node]?.proof !== 'inactive') return;
   const { position, health } = verdictOf(view, node);
   if (data.triedAt === undefined || position !== data.triedAt || health === 'refused') return;
-  // The same position shows that a restart has cost it nothing.
-  if (data.restarted?.[node] !== 'fell-back') delete data.restarted?.[node];
+  if (isIntactSinceTried(view, node)) delete data.restarted?.[node];
   delete data.tried;
   delete data.triedAt;
+  delete data.wholeAt;
 }
 
 /** With no active on record, what the role probe says is kept, since it may prove to be right. */

@@ -19,8 +19,10 @@ export interface Data {
    * from just before its promotion is sent.
    */
   tried?: string[];
-  /** The position of the first of those at that moment. */
+  /** The position at which the first of those was promoted. */
   triedAt?: string;
+  /** The same, with synchronous replication, if it had not restarted by then and so still had all that it was sent. */
+  wholeAt?: string;
   /**
    * The nodes that were shown as active while no active was on record, by the digest of the role probe that showed
    * them.

@@ -1,7 +1,15 @@
 /** The step of a takeover in which positions are compared: after the fence, when nothing more can arrive. */
 import { SECOND } from '../../base/time.ts';
 import { FAILURES, isFailure } from '../../health/detector.ts';
-import { isComparable, isKnownCaughtUp, lagOf, nodesAhead, positionOf, wasTried } from '../data/copies.ts';
+import {
+  isComparable,
+  isKnownCaughtUp,
+  lagOf,
+  nodesAhead,
+  positionOf,
+  triedAhead,
+  wasTried,
+} from '../data/copies.ts';
 import { dataObstacle } from '../data/obstacles.ts';
 import { isSeenStopped } from '../state/inspection.ts';
 import type { Plan } from '../state/plan.ts';
@@ -29,7 +37,7 @@ export function compare(plan: Plan, takeover: Takeover): Comparison {
   if (unseen !== undefined) return awaitLeader(plan, takeover, unseen);
   const waitedMs = plan.now - takeover.stepAt;
   // With no record of who served, or beside a candidate that has restarted, any copy may be the one worth keeping.
-  // The position of a node that was tried may show that it has written nothing.
+  // The position of a node that was tried may show that it has written nothing, or that it still holds the most.
   const { restarted, triedAt } = breadcrumb.data ?? {};
   const doAllCount = !breadcrumb.served || (restarted?.[node] ?? triedAt) !== undefined;
   const isUnread = (one: string) =>
@@ -50,7 +58,7 @@ export function compare(plan: Plan, takeover: Takeover): Comparison {
   const ahead = nodesAhead(view, node);
   const standbys = ahead.filter((one) => one !== breadcrumb.served);
   const old = ahead.find((one) => one === breadcrumb.served);
-  const better = isNamed ? undefined : furthestOf(plan, takeover, standbys);
+  const better = isNamed ? undefined : furthestOf(plan, takeover, [...standbys, ...triedAhead(view, node)]);
   if (better !== undefined) return { instead: better, why: lead(plan, better, node) };
   if (cause === 'switchover') return awaitCatchUp(plan, takeover, old ?? ahead[0]);
 

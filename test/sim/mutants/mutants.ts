@@ -156,7 +156,7 @@ export const MUTANTS: Record<string, Mutant> = {
   ]),
   'restarted-standby': mutant('A standby that has restarted is not preferred to one that has run on', [
     OBSTACLES,
-    'if (!restart) return undefined;',
+    'if (!restart || isIntactSinceTried(situation, node)) return undefined;',
     'return undefined;',
   ]),
   'unseen-writes': mutant('The last position of an active that was out of sight is not final', [

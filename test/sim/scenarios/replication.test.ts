@@ -486,7 +486,7 @@ test('a synchronous standby that crashes just after its promotion serves again, 
   expect((await world.status()).needs).toEqual([]);
 });
 
-test('so does one that crashes before its promotion has taken effect', async () => {
+test('a synchronous standby that crashes before its promotion has taken effect serves again too', async () => {
   const { world } = await paired(THREE_NODES);
   const catchUp = world.inject(faults.lag('b'));
   await world.run(1.5 * SECOND);
@@ -500,6 +500,27 @@ test('so does one that crashes before its promotion has taken effect', async () 
   for (const heal of [catchUp, mend]) heal();
   await settlesOn(world, 'b');
   expect(world.node('c').copy.hasActed).toBe(false);
+});
+
+test('a synchronous standby that had lost rows before it was tried does not overwrite a node that kept them', async () => {
+  const { world, b } = await paired(THREE_NODES);
+  const mend = world.inject(faults.badPromotion('b', 'fails'));
+  const revivals = world.watchers.map(({ name }) => world.inject(faults.killWatcher(name)));
+  world.inject(faults.loseHost('a'));
+  const reconnect = world.inject(faults.partition('c'));
+  world.inject(faults.crash('b'));
+  // As when its disk has been put back to a snapshot.
+  b.copy.rows = b.copy.rows.slice(0, 5);
+  const { rows } = world.node('c').copy;
+  await world.run(SECOND);
+  for (const revive of revivals) revive();
+  await world.until(() => world.timesTold('has given up making b active') > 0, 5 * MINUTE);
+  reconnect();
+  await world.run(3 * SECOND);
+  mend();
+  await world.run(2 * MINUTE);
+  expect([world.active, world.node('c').copy.rows]).toEqual([undefined, rows]);
+  expect((await world.status()).reason).toMatch(/restarted, so it may hold less than c/);
 });
 
 test('a node whose data is half replaced is copied afresh, though the record of its rejoin is gone', async () => {

@@ -104,7 +104,7 @@ const copy = z.discriminatedUnion('is', [
   }),
   z.object({ is: z.literal('following'), instanceId: text, adriftSince: number.optional() }),
   z.object({ is: z.enum(['unpointed', 'superseded']), instanceId: text, trouble: text.optional() }),
-  z.object({ is: z.literal('unchecked'), instanceId: text, fork: text }),
+  z.object({ is: z.literal('unchecked'), instanceId: text, fork: text, reached: text.optional() }),
   fieldsOf<Extract<Copy, { is: 'diverged' }>>()({
     is: z.literal('diverged'),
     instanceId: text,

@@ -76,13 +76,13 @@ export function isComparable(situation: Situation, node: string): boolean {
 }
 
 /** Whether the position shows that a copy holds nothing from after its history parted from the active's. */
-export function isWithinFork(
-  { fork, reached }: { fork?: string; reached?: string },
-  position: bigint,
-): boolean {
-  // One that has lost its data and has some again may have written that itself.
-  const hasStartedAfresh = position > 0n && position < BigInt(reached ?? 0);
-  return fork !== undefined && position <= BigInt(fork) && !hasStartedAfresh;
+export function isWithinFork(copy: { fork?: string; reached?: string }, position: bigint): boolean {
+  return copy.fork !== undefined && position <= BigInt(copy.fork) && !hasStartedAfresh(copy, position);
+}
+
+/** Whether a former active has lost its data and has some again, which it may have written itself. */
+export function hasStartedAfresh({ reached }: { reached?: string }, position: bigint): boolean {
+  return position > 0n && position < BigInt(reached ?? 0);
 }
 
 /** The nodes that the present role probe showed as active while no active was on record. */

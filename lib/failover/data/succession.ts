@@ -1,4 +1,5 @@
 /** What becomes of each copy when a node takes over: which may be overwritten, and which is kept for an operator. */
+import { highest } from '../../health/report.ts';
 import type { Data, Standing } from '../state/copies.ts';
 import type { Fence } from '../state/fence.ts';
 import type { Plan } from '../state/plan.ts';
@@ -11,6 +12,7 @@ import {
   dataOf,
   earlierActives,
   findsActiveByItself,
+  hasStartedAfresh,
   isComparable,
   isFollower,
   isIntact,
@@ -242,10 +244,9 @@ function standingWithoutLead(
   const { view, spec, breadcrumb } = plan;
   const copy = copyOf(view, node);
   const fence = breadcrumb.fences[node];
-  const { canRejoin, canFollow, startsAs } = spec.traits;
+  const { canRejoin, canFollow } = spec.traits;
   const needsRejoin = canRejoin && (copy.is === 'newest' || copy.is === 'superseded' || fence);
-  // Only a service that can come up as active may have come up empty and then taken writes.
-  const reached = copy.is === 'newest' && startsAs !== 'standby' ? dataOf(view).reached : undefined;
+  const reached = copy.is === 'newest' ? leastIfUnbroken(plan, fork) : undefined;
   if (needsRejoin && fence?.cause !== 'precaution')
     return successor.isShown ? afterFork(spec) : withUnknownWrites(spec, fork, reached);
   if (copy.is === 'unchecked') return { ...copy, fork: forkUnder(plan, successor, copy.fork) };
@@ -266,9 +267,19 @@ function standingWithoutLead(
     return withUnknownWrites(spec, '0');
   // After a promotion that came to nothing there is no fork, and only an empty copy is known to hold no more.
   const clearedAt = fork ?? (spec.position && dataOf(view).tried && '0');
-  return clearedAt !== undefined && positionOf(view, node) === undefined && !isVouchedFor
-    ? { is: 'unchecked', fork: clearedAt }
+  const position = positionOf(view, node);
+  const isInDoubt = position === undefined || hasStartedAfresh({ reached }, position);
+  return clearedAt !== undefined && isInDoubt && !isVouchedFor
+    ? { is: 'unchecked', fork: clearedAt, reached }
     : toPoint(spec);
+}
+
+/**
+ * The least that the last active holds, unless it has come up empty and taken writes. Only a service that can come up as
+ * active can do that.
+ */
+function leastIfUnbroken({ spec, view }: Plan, fork: string | undefined): string | undefined {
+  return spec.traits.startsAs === 'standby' ? undefined : highest([dataOf(view).reached, fork])?.toString();
 }
 
 /**

@@ -185,7 +185,7 @@ function besideActive(plan: Plan, node: string, active: string): Standing | unde
   if (isWithinFork(copy, position)) return copy.is === 'diverged' ? afterFork(spec) : toPoint(spec);
   if (copy.is === 'diverged') return afterSeemingLead(plan, copy, position, positionOf(view, active));
   // Until it is pointed at the active, it can have got beyond the fork only in the old history.
-  if (spec.traits.canFollow) return withUnknownWrites(spec, copy.fork);
+  if (spec.traits.canFollow) return withUnknownWrites(spec, copy.fork, copy.reached);
   return isReady && position <= (positionOf(view, active) ?? -1n) ? { is: 'following' } : undefined;
 }
 

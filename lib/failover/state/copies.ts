@@ -55,13 +55,13 @@ export type Standing =
   | { is: 'behind' }
   /** The `follow` command has yet to point it at the active. */
   | { is: 'unpointed'; trouble?: string }
-  /** It was not compared when the active was promoted, at position `fork`, so it may hold more. */
-  | { is: 'unchecked'; fork: string }
+  /** It was not compared when the active was promoted, at position `fork`, so it may hold more. `reached` is as below. */
+  | { is: 'unchecked'; fork: string; reached?: string }
   /** It needs the `rejoin` command, and may have it. */
   | { is: 'superseded'; trouble?: string }
   /**
    * It may hold writes that the active lacks, unless its position is `fork` or less. Nothing overwrites it unasked.
-   * `reached` is the last position that it showed before the active was promoted. Its position has been awaited since `awaitedSince`.
+   * `reached` is the least that it held before the active was promoted. Its position has been awaited since `awaitedSince`.
    * `seemingLead` is a position at which it was ahead of a node that was taking writes, and that is to be read again.
    */
   | { is: 'diverged'; fork?: string; reached?: string; awaitedSince?: number; seemingLead?: string }

@@ -1423,6 +1423,30 @@ test.each(['refused', 'silent', 'unwatched'])(
   },
 );
 
+test.each([
+  ['follow', 'watched'],
+  ['follow', 'unwatched'],
+  ['rejoin', 'unwatched'],
+] as const)(
+  '%s spares an old active that came back empty out of sight, and wrote: %s',
+  async (script, how) => {
+    const { world, deeds } = await start({
+      service: { scripts: ['kill', script], restartsEmpty: true, remembersRole: true },
+      config: { position, fencing: { require: 'isolated', allowDestructiveStop: false } },
+    });
+    await world.run(MINUTE);
+    if (how === 'unwatched')
+      for (const { name } of world.watchers) world.inject(faults.killWatcher(name), 2 * SECOND);
+    const reconnect = world.inject(faults.partition('a'));
+    world.inject(faults.restart('a', 200));
+    await settlesOn(world, 'b');
+    reconnect();
+    await world.run(MINUTE);
+    expect(deeds).not.toContain(`${script} a`);
+    expect(await needs(world)).toEqual([{ code: 'rejoin', node: 'a' }]);
+  },
+);
+
 test('the furthest standby is still preferred after it was out of sight while being promoted', async () => {
   const { world } = await start({
     nodes: { a: {}, b: { priority: 1 }, c: { priority: 2, lagMs: 1200 } },

@@ -31,8 +31,9 @@ export function dataObstacle(situation: Situation, node: string): string | undef
   if (!keepsCopies(spec) || situation.state.breadcrumb.served === undefined) return undefined;
 
   const copy = copyOf(situation, node);
-  // It holds every commit, however long ago it last said that it was ready.
-  const isSynchronous = isFollower(copy) && node === synchronousStandby(situation);
+  // It holds every commit, however long ago it last said that it was ready. So does the last node that was tried.
+  const lastTried = spec.traits.replication === 'synchronous' ? dataOf(situation).tried?.at(-1) : undefined;
+  const isSynchronous = isFollower(copy) && [synchronousStandby(situation), lastTried].includes(node);
   return (
     (isSynchronous ? restartedStandbyObstacle(situation, node) : copyObstacle(situation, node)) ??
     synchronyObstacle(situation, node)

@@ -523,6 +523,17 @@ test('a synchronous standby that had lost rows before it was tried does not over
   expect((await world.status()).reason).toMatch(/restarted, so it may hold less than c/);
 });
 
+test('a standby that was not synchronous serves in the end, though it went out of sight during a switchover to it', async () => {
+  const { world } = await paired(THREE_NODES);
+  delayExit(world, 'c', 'promote', 2 * SECOND);
+  void world.operator.ask({ verb: 'switchover', to: 'c' });
+  await world.until(() => world.node('c').acts);
+  const reconnect = world.inject(faults.partition('c'));
+  await world.until(() => world.timesTold('has given up making c active') > 0);
+  reconnect();
+  await settlesOn(world, 'c');
+});
+
 test('a node whose data is half replaced is copied afresh, though the record of its rejoin is gone', async () => {
   const { world } = await paired(THREE_NODES);
   const { service } = world.node('c');

@@ -94,6 +94,11 @@ export function wasTried(situation: Situation, node: string): boolean {
   return dataOf(situation).tried?.includes(node) === true;
 }
 
+export function onlyTried(situation: Situation): string | undefined {
+  const { tried = [] } = dataOf(situation);
+  return tried.length === 1 ? tried[0] : undefined;
+}
+
 /** The first sign of a restart says whether it was asked for. A cold service's data is known to outlast one. */
 export function noteRestart({ data }: Breadcrumb, spec: Settings, node: string, how: Restart): void {
   if (data && spec.role) (data.restarted ??= {})[node] ??= how;
@@ -107,10 +112,14 @@ export function nodesAhead(situation: Situation, node: string): string[] {
     .sort((left, right) => Number(at(right) - at(left)));
 }
 
-/** The first standby that was tried, if it held more than this node even before it could have written anything. */
+/**
+ * The first standby that was tried, if it held more than this node even before it could have written anything. It gets
+ * one more try, so that a broken one does not keep the group down.
+ */
 export function triedAhead(situation: Situation, node: string): string[] {
   const { tried: [first] = [], triedAt } = dataOf(situation);
   if (first === undefined || triedAt === undefined || !isFollower(copyOf(situation, first))) return [];
+  if ((situation.state.breadcrumb.failedPromotions[first]?.count ?? 0) > 1) return [];
   const at = (one: string) => positionOf(situation, one) ?? -1n;
   return at(first) >= BigInt(triedAt) && BigInt(triedAt) > at(node) ? [first] : [];
 }
@@ -153,8 +162,8 @@ export function isIntact(situation: Situation, node: string): boolean {
 
 /** Whether a position shows that the only node to be tried has come through a later restart. */
 export function isIntactSinceTried(situation: Situation, node: string): boolean {
-  const { tried = [], wholeAt, restarted } = dataOf(situation);
-  if (tried.length !== 1 || tried[0] !== node || restarted?.[node] === 'fell-back') return false;
+  const { wholeAt, restarted } = dataOf(situation);
+  if (onlyTried(situation) !== node || restarted?.[node] === 'fell-back') return false;
   return wholeAt !== undefined && (positionOf(situation, node) ?? -1n) >= BigInt(wholeAt);
 }
 

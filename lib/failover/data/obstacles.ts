@@ -16,6 +16,7 @@ import {
   keepsCopies,
   mayHaveRefilled,
   nodesAhead,
+  onlyTried,
   positionOf,
 } from './copies.ts';
 
@@ -31,9 +32,9 @@ export function dataObstacle(situation: Situation, node: string): string | undef
   if (!keepsCopies(spec) || situation.state.breadcrumb.served === undefined) return undefined;
 
   const copy = copyOf(situation, node);
-  // It holds every commit, however long ago it last said that it was ready. So does the last node that was tried.
-  const lastTried = spec.traits.replication === 'synchronous' ? dataOf(situation).tried?.at(-1) : undefined;
-  const isSynchronous = isFollower(copy) && [synchronousStandby(situation), lastTried].includes(node);
+  // It holds every commit, or was cleared for a promotion and alone may hold later ones. An old `ready` adds nothing.
+  const isTriedAlone = spec.traits.replication === 'synchronous' && onlyTried(situation) === node;
+  const isSynchronous = isFollower(copy) && (node === synchronousStandby(situation) || isTriedAlone);
   return (
     (isSynchronous ? restartedStandbyObstacle(situation, node) : copyObstacle(situation, node)) ??
     synchronyObstacle(situation, node)
@@ -77,7 +78,8 @@ function copyObstacle(situation: Situation, node: string): string | undefined {
 function synchronyObstacle(situation: Situation, node: string): string | undefined {
   const { served, takeover } = situation.state.breadcrumb;
   const { tried = [] } = dataOf(situation);
-  if (situation.group.spec.traits.replication !== 'synchronous' || tried.includes(node)) return undefined;
+  if (situation.group.spec.traits.replication !== 'synchronous') return undefined;
+  if (tried.includes(node)) return node === tried[0] ? shrunkObstacle(situation, node) : undefined;
   if (tried.length > 0) return `${listed(tried)} may have acknowledged commits while it was being promoted`;
   const standby = synchronousStandby(situation);
   if (node === served || node === standby) return undefined;
@@ -86,6 +88,14 @@ function synchronyObstacle(situation: Situation, node: string): string | undefin
   const active = servingNode(situation.state);
   const mayHandOver = active !== undefined && !takeover && !ailmentOf(verdictOf(situation, active));
   return mayHandOver ? undefined : onlySynchronous(standby);
+}
+
+function shrunkObstacle(situation: Situation, node: string): string | undefined {
+  const { triedAt } = dataOf(situation);
+  const position = positionOf(situation, node);
+  return position !== undefined && position < BigInt(triedAt ?? 0)
+    ? 'it holds less than it did when its promotion was first tried'
+    : undefined;
 }
 
 export function onlySynchronous(standby: string): string {

@@ -28,6 +28,7 @@ import {
   isWithinFork,
   keepsCopies,
   noteRestart,
+  onlyTried,
   positionOf,
   readinessOf,
 } from './copies.ts';
@@ -88,8 +89,8 @@ export function noteBeingPromoted(plan: Plan, node: string): void {
 /** A synchronous standby that can no longer be promoted, and whose position has not moved, has written nothing. */
 function noteNeverPromoted({ spec, view, breadcrumb }: Plan, data: Data): void {
   if (spec.traits.replication !== 'synchronous') return;
-  const [node, ...others] = data.tried ?? [];
-  if (node === undefined || others.length > 0 || breadcrumb.fences[node]?.proof !== 'inactive') return;
+  const node = onlyTried(view);
+  if (node === undefined || breadcrumb.fences[node]?.proof !== 'inactive') return;
   const { position, health } = verdictOf(view, node);
   if (data.triedAt === undefined || position !== data.triedAt || health === 'refused') return;
   if (isIntactSinceTried(view, node)) delete data.restarted?.[node];

@@ -151,7 +151,7 @@ export const MUTANTS: Record<string, Mutant> = {
   ]),
   'unseen-lead': mutant('A standby that was not compared is checked before it is pointed at the active', [
     SUCCESSION,
-    'positionOf(view, node) === undefined && !isVouchedFor',
+    'isInDoubt && !isVouchedFor',
     'false',
   ]),
   'restarted-standby': mutant('A standby that has restarted is not preferred to one that has run on', [

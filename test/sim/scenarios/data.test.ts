@@ -1447,23 +1447,31 @@ test.each([
   },
 );
 
-test('the furthest standby is still preferred after it was out of sight while being promoted', async () => {
-  const { world } = await start({
-    nodes: { a: {}, b: { priority: 1 }, c: { priority: 2, lagMs: 1200 } },
-    service: { scripts: ['kill'], flushes: false },
-    config: { position, fencing: { require: 'address' } },
-  });
-  const mend = world.inject(faults.badPromotion('b', 'hangs'));
-  world.inject(faults.crash('a'));
-  await world.until(() => world.shown.takeover?.step === 'promoting');
-  const returns = [faults.loseHost('b'), faults.partition('c')].map((fault) => world.inject(fault));
-  await world.until(() => world.timesTold('has given up making b active') > 0);
-  await world.ask({ verb: 'pause' });
-  for (const heal of [mend, ...returns]) heal();
-  await world.run(2 * MINUTE);
-  await world.ask({ verb: 'resume' });
-  await settlesOn(world, 'b');
-});
+test.each([
+  ['b', 'works'],
+  ['c', 'hangs'],
+] as const)(
+  'the furthest standby is tried once more after it was lost while being promoted: %s serves if that %s',
+  async (node, how) => {
+    const { world, deeds } = await start({
+      nodes: { a: {}, b: { priority: 1 }, c: { priority: 2, lagMs: 1200 } },
+      service: { scripts: ['kill'], flushes: false },
+      config: { position, fencing: { require: 'address' } },
+    });
+    const mend = world.inject(faults.badPromotion('b', 'hangs'));
+    world.inject(faults.crash('a'));
+    await world.until(() => world.shown.takeover?.step === 'promoting');
+    const returns = [faults.loseHost('b'), faults.partition('c')].map((fault) => world.inject(fault));
+    await world.until(() => world.timesTold('has given up making b active') > 0);
+    await world.ask({ verb: 'pause' });
+    for (const heal of [mend, ...returns]) heal();
+    world.inject(faults.badPromotion('b', how));
+    await world.run(2 * MINUTE);
+    await world.ask({ verb: 'resume' });
+    await world.until(() => world.active === node, 3 * MINUTE);
+    expect(promotions(deeds).filter((deed) => deed === 'promote b')).toHaveLength(1);
+  },
+);
 
 test('follow spares an old active that holds more, though it acts again during the promotion', async () => {
   const { world, deeds } = await start({

@@ -523,15 +523,33 @@ test('a synchronous standby that had lost rows before it was tried does not over
   expect((await world.status()).reason).toMatch(/restarted, so it may hold less than c/);
 });
 
-test('a standby that was not synchronous serves in the end, though it went out of sight during a switchover to it', async () => {
-  const { world } = await paired(THREE_NODES);
-  delayExit(world, 'c', 'promote', 2 * SECOND);
-  void world.operator.ask({ verb: 'switchover', to: 'c' });
-  await world.until(() => world.node('c').acts);
-  const reconnect = world.inject(faults.partition('c'));
-  await world.until(() => world.timesTold('has given up making c active') > 0);
-  reconnect();
-  await settlesOn(world, 'c');
+describe('a standby that is not the synchronous one, and goes out of sight during a switchover to it,', () => {
+  async function givenUp() {
+    const { world } = await paired(THREE_NODES);
+    delayExit(world, 'c', 'promote', 2 * SECOND);
+    void world.operator.ask({ verb: 'switchover', to: 'c' });
+    await world.until(() => world.node('c').acts);
+    const reconnect = world.inject(faults.partition('c'));
+    await world.until(() => world.timesTold('has given up making c active') > 0);
+    return { world, reconnect, copy: world.node('c').copy };
+  }
+
+  test('serves once it is back', async () => {
+    const { world, reconnect } = await givenUp();
+    reconnect();
+    await settlesOn(world, 'c');
+  });
+
+  test('is not promoted if it has lost rows meanwhile', async () => {
+    const { world, reconnect, copy } = await givenUp();
+    for (const node of ['b', 'c']) world.inject(faults.crash(node));
+    copy.rows = copy.rows.slice(0, 5);
+    for (const { name } of world.watchers) world.inject(faults.killWatcher(name), 2 * SECOND);
+    await world.run(10 * SECOND);
+    reconnect();
+    await world.run(MINUTE);
+    expect([world.active, (await world.status()).needs]).toEqual([undefined, [{ code: 'accept-loss' }]]);
+  });
 });
 
 test('a node whose data is half replaced is copied afresh, though the record of its rejoin is gone', async () => {

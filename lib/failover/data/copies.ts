@@ -85,7 +85,7 @@ export function hasStartedAfresh({ reached }: { reached?: string }, position: bi
   return position > 0n && position < BigInt(reached ?? 0);
 }
 
-/** The nodes that the present role probe showed as active while no active was on record. */
+/** The nodes that the present role probe showed as active while it could not be believed yet. */
 export function earlierActives(situation: Situation): string[] {
   return dataOf(situation).seenActive?.[roleSettings(situation.group.spec)] ?? [];
 }
@@ -106,6 +106,10 @@ export function noteRestart({ data }: Breadcrumb, spec: Settings, node: string, 
 
 /** The nodes that are seen to hold more than this one, furthest first. */
 export function nodesAhead(situation: Situation, node: string): string[] {
+  // The others may have their lead from a second active, and then it says nothing against a last active that is whole.
+  const mayHaveStrayed =
+    findsActiveByItself(situation.group.spec) && earlierActives(situation).some((one) => one !== node);
+  if (mayHaveStrayed && node === situation.state.breadcrumb.served && isIntact(situation, node)) return [];
   const at = (one: string) => positionOf(situation, one) ?? -1n;
   return nodeNames(situation)
     .filter((other) => at(other) > at(node) && isComparable(situation, other))

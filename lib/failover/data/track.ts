@@ -99,7 +99,7 @@ function noteNeverPromoted({ spec, view, breadcrumb }: Plan, data: Data): void {
   delete data.wholeAt;
 }
 
-/** With no active on record, what the role probe says is kept, since it may prove to be right. */
+/** While the probes are unproven or no active is on record, what the role probe says is kept. It may prove to be right. */
 export function noteSeenActive({ spec, view, breadcrumb: { data } }: Plan, acting: string[]): void {
   if (!data || !hasRoles(spec) || acting.length === 0) return;
   (data.seenActive ??= {})[roleSettings(spec)] = [...new Set([...earlierActives(view), ...acting])];
@@ -118,14 +118,20 @@ export function noteOtherWriters(plan: Plan): void {
     }
     // A former active that is not yet proven inactive was accounted for when it was replaced.
     const isAccountedFor = fence ? fence.proof !== 'inactive' : node === served;
-    if (role !== 'active' || isAccountedFor || !areProbesProven(plan, 'standby')) continue;
-    const copy = { ...withUnknownWrites(plan.spec), instanceId: plan.nodeRef(node).instanceId };
-    // The last active holds the newest copy until its successor has been verified.
-    if (node !== served) noteOwnWrites(data.copies, node, copy);
-    if (data.succession && data.succession.node !== node) noteOwnWrites(data.succession.copies, node, copy);
-    keepSuperseded(plan, data.succession?.copies ?? data.copies);
-    noteSecondActive(plan, node);
+    if (role !== 'active' || isAccountedFor) continue;
+    if (areProbesProven(plan, 'standby')) {
+      noteWriter(plan, data, node);
+      noteSecondActive(plan, node);
+    } else if (served && node !== served) noteSeenActive(plan, [node]);
   }
+}
+
+function noteWriter(plan: Plan, data: Data, node: string): void {
+  const copy = { ...withUnknownWrites(plan.spec), instanceId: plan.nodeRef(node).instanceId };
+  // The last active holds the newest copy until its successor has been verified.
+  if (node !== plan.breadcrumb.served) noteOwnWrites(data.copies, node, copy);
+  if (data.succession && data.succession.node !== node) noteOwnWrites(data.succession.copies, node, copy);
+  keepSuperseded(plan, data.succession?.copies ?? data.copies);
 }
 
 /**
@@ -154,6 +160,11 @@ function noteActiveWorks(plan: Plan, data: Data, active: string): void {
   delete data.owed;
   delete data.wentDown;
   delete data.restarted;
+  if (data.seenActive && areProbesProven(plan, 'standby')) {
+    for (const node of nodeNames(plan.view))
+      if (node !== active && earlierActives(plan.view).includes(node)) noteWriter(plan, data, node);
+    delete data.seenActive;
+  }
   // It has been probed since the pause ended, so no later restart belongs to that.
   const { operator } = plan.state;
   if (plan.view.wallTime > (operator.resumedAt ?? Infinity) + leisurelyMs(plan.spec))

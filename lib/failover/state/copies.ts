@@ -24,8 +24,8 @@ export interface Data {
   /** The same, with synchronous replication, if it had not restarted by then and so still had all that it was sent. */
   wholeAt?: string;
   /**
-   * The nodes that were shown as active while no active was on record, by the digest of the role probe that showed
-   * them.
+   * The nodes that were shown as active while no active was on record, or the probes were unproven, by the digest of
+   * the role probe that showed them.
    */
   seenActive?: Record<string, string[]>;
   /** What the copies become once the promotion that is under way has been verified, and the position that it rests on. */

@@ -1473,6 +1473,42 @@ test.each([
   },
 );
 
+describe('a node that is made active by hand while the health probe is mistyped', () => {
+  async function strayed() {
+    const started = await start({
+      ...THREE_NODES,
+      addresses: [],
+      service: { scripts: ['kill', 'rejoin'] },
+      config: { position },
+    });
+    const { world } = started;
+    await world.deploy({ health: probeOf('/mistyped') });
+    world.inject(faults.activateByHand('c'));
+    await world.run(A_WHILE);
+    return started;
+  }
+
+  test('has its copy kept once the probe is mended, though it is a standby again by then', async () => {
+    const { world } = await strayed();
+    world.inject(faults.stepDown('c'));
+    await world.run(A_WHILE);
+    await world.deploy({});
+    await world.run(A_WHILE);
+    expect([world.active, await needs(world)]).toEqual(['a', [{ code: 'rejoin', node: 'c' }]]);
+  });
+
+  test('does not put itself, or a standby that copied it, ahead of the active', async () => {
+    const { world, deeds } = await strayed();
+    for (const fault of [faults.lag('a'), faults.stepDown('a')]) world.inject(fault);
+    await world.run(A_WHILE);
+    world.inject(faults.stepDown('c'));
+    await world.run(A_WHILE);
+    await world.deploy({});
+    await world.run(A_WHILE);
+    expect([promotions(deeds), deeds.includes('rejoin c')]).toEqual([['promote a'], false]);
+  });
+});
+
 test('follow spares an old active that holds more, though it acts again during the promotion', async () => {
   const { world, deeds } = await start({
     service: { scripts: ['kill', 'follow'], remembersRole: true },

@@ -61,8 +61,10 @@ async function dispatch(job: Job, effect: Effect): Promise<Findings> {
     case 'revive':
     case 'unseat':
       return runCommand(job, effect, effect.kind, spec.timeouts.start);
-    case 'rejoin':
-      return runCommand(job, effect, 'rejoin', spec.timeouts.rejoin);
+    case 'rejoin': {
+      const members = effect.closedPort === undefined ? undefined : [String(effect.closedPort)];
+      return runCommand(job, { ...effect, members }, 'rejoin', spec.timeouts.rejoin);
+    }
     case 'follow':
       return tellFollowers(job, effect);
     case 'hook':

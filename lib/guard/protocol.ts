@@ -53,7 +53,10 @@ export interface NodeCommand {
   activeIp?: string;
   /** For `unseat`, which sees it as UNDERSTUDY_SEAT. */
   seat?: string;
-  /** For a service set: the member to promote, or the members to restart. For `inspect`: the watchers' subnets. */
+  /**
+   * For a service set: the member to promote, or the members to restart. For `inspect`: the watchers' subnets. For
+   * `rejoin`: a port that must still be closed.
+   */
   members?: string[];
   /** Every node's private address, by name. Only where Understudy manages replication, as is `order`. */
   peers?: Record<string, string>;

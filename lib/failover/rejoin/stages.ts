@@ -250,8 +250,23 @@ function catchUp(plan: Plan, fence: RejoiningFence): void {
   const epoch = rejoinEpoch(plan, fence);
   if (activeIp === undefined || epoch === undefined) return;
   if (!fence.standby.isRewriting && (mayActAgain(plan, fence) || mayHideRogue(plan, fence))) return;
-  plan.start({ kind: 'rejoin', ...targetOf(fence), epoch, activeIp });
+  plan.start({
+    kind: 'rejoin',
+    ...targetOf(fence),
+    epoch,
+    activeIp,
+    closedPort: portToStayClosed(plan, fence),
+  });
   fence.standby.isRewriting = true;
+}
+
+/**
+ * A dead service may come back as active while the command waits in SSM. Only the first try depends on that, since the
+ * port may be one that a firewall refuses.
+ */
+function portToStayClosed({ spec, view }: Plan, { node, standby }: Fence): number | undefined {
+  const mayComeBack = spec.traits.startsAs !== 'standby' && !isAnswering(verdictOf(view, node).health);
+  return mayComeBack && !standby.isRewriting ? spec.healthPorts[0] : undefined;
 }
 
 /** Whether someone may have promoted the node since its demotion. It would then hold writes of its own. */

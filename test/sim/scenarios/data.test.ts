@@ -1509,6 +1509,22 @@ describe('a node that is made active by hand while the health probe is mistyped'
   });
 });
 
+test('a rejoin that has waited in SSM spares a dead active that has come back as active meanwhile', async () => {
+  const { world, deeds } = await start({
+    addresses: [],
+    service: { scripts: ['kill', 'rejoin'], remembersRole: true },
+    config: { ready },
+  });
+  const revive = world.inject(faults.crash('a'));
+  await world.until(() => world.shown.takeover?.step === 'promoting');
+  world.inject(faults.loseAgent('a'), 8 * SECOND);
+  await world.until(() => world.active === 'b' && !world.shown.takeover);
+  await world.run(SECOND);
+  revive();
+  await world.run(MINUTE);
+  expect([deeds.includes('rejoin a'), await needs(world)]).toEqual([false, [{ code: 'rejoin', node: 'a' }]]);
+});
+
 test('follow spares an old active that holds more, though it acts again during the promotion', async () => {
   const { world, deeds } = await start({
     service: { scripts: ['kill', 'follow'], remembersRole: true },

@@ -23,6 +23,8 @@ export interface Scripts {
   start(script: Script, epoch: number, exit: Exit, ...details: Details): () => void;
   /** Runs the fencing command against an instance, likewise. */
   fence?(instanceId: string, exit: (status: number) => void): () => void;
+  /** Whether the service has its port open. */
+  readonly listens: boolean;
   /** The notes of an inspection. */
   inspect(): string[];
   /** The notes of a kill. */
@@ -179,6 +181,7 @@ export class GuardModel {
     const past = this.#finished.get(onceOf(job));
     if (past?.epoch === epoch) return past.outcome;
     if (action === 'rejoin' && held.demotedIn !== epoch) return 'stale';
+    if (action === 'rejoin' && job.members !== 'none' && this.#scripts.listens) return 'stale';
     return undefined;
   }
 

@@ -116,6 +116,10 @@ export class ServiceModel implements Scripts {
     return this.#passes(path) ? 'yes' : 'no';
   }
 
+  get listens(): boolean {
+    return this.answer(undefined) === 'yes';
+  }
+
   #passes(path: string): boolean {
     if (path.startsWith('/health')) return !this.sick;
     if (path === '/active') return this.state === 'active';

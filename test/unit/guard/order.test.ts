@@ -1,4 +1,6 @@
+import { once } from 'node:events';
 import { mkdirSync, rmSync } from 'node:fs';
+import { createServer } from 'node:net';
 import fc from 'fast-check';
 import { describe, expect, test } from 'vitest';
 import { startNode } from '../../support/guard-node.ts';
@@ -86,6 +88,24 @@ describe('late and repeated commands', () => {
     await node.send('demote', 1);
     expect(await node.outcome('rejoin', 1)).toBe('stale');
   });
+
+  test.runIf(process.platform === 'linux')(
+    'a rejoin that was sent to a dead service is refused while its port is open',
+    async () => {
+      const node = await startNode({
+        commands: { ...commands, rejoin: 'echo "rejoin${UNDERSTUDY_MEMBERS:-}" >>ran' },
+      });
+      const server = createServer().listen(0, '127.0.0.1');
+      await once(server, 'listening');
+      const members = [String(server.address().port)];
+      await node.send('kill', 1);
+      const refused = await node.send('rejoin', 1, { members });
+      await once(server.close(), 'close');
+      expect(refused).toMatchObject({ outcome: 'stale', detail: 'the service has started again' });
+      expect(await node.outcome('rejoin', 1, { members })).toBe('done');
+      expect(node.ran()).toEqual(['kill 1', 'rejoin']);
+    },
+  );
 
   test('a step-down that fails when it is repeated is told from one that never succeeded', async () => {
     const node = await startNode({ commands: { promote: 'true', demote: 'mkdir stopped' } });

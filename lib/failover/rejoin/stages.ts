@@ -199,13 +199,27 @@ function restoreNetwork(plan: Plan, fence: RejoiningFence, undo: Undo): void {
   if (fence.awaits !== undefined || (!undo.isRestoring && waitForNeighbour(plan, fence))) return;
   const { groups } = undo.before;
   if (Object.values(groups).some((ids) => ids.length === 0)) {
-    fence.trouble = 'its own security groups are not known; give them back by hand';
+    askForGroups(plan, fence);
     plan.start({ kind: 'verify', ...targetOf(fence) });
   } else if (startInstanceChange(plan, fence, { kind: 'restore', groups })) {
     undo.isRestoring = true;
     // Without a role to give up, a node that is still the last active is active again with its network.
     if (plan.breadcrumb.active?.node === fence.node) withdrawProof(fence);
   }
+}
+
+function askForGroups(plan: Plan, fence: Fence): void {
+  const { node } = fence;
+  const need = { code: 'leave-quarantine', node } as const;
+  const active = servingNode(plan.state);
+  fence.trouble = 'its own security groups are not known; give them back by hand';
+  // While nobody serves, that is the reason to give, and it has an alarm of its own.
+  if (active === undefined) plan.need(need);
+  else
+    plan.askOperator(
+      `${active} is active, but ${node} cannot leave quarantine, since ${fence.trouble}.`,
+      need,
+    );
 }
 
 export function absorbRestore(fence: Fence, undo: Undo, { problem }: Result): void {

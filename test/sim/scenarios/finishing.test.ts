@@ -427,6 +427,26 @@ test('an active that is found in quarantine raises an alarm, though it passes it
   });
 });
 
+test('a rejoin raises an alarm if the node is in quarantine and its own groups were never seen', async () => {
+  const { world } = prepare();
+  const regroup = (groupsOf) => {
+    for (const { interfaceId } of world.node('b').instance.interfaces)
+      world.cloud.call('ec2', 'ModifyNetworkInterfaceAttribute', {
+        NetworkInterfaceId: interfaceId,
+        Groups: groupsOf(interfaceId),
+      });
+  };
+  regroup(() => [QUARANTINE]);
+  await world.begin();
+  await world.run(A_WHILE);
+  const answered = world.operator.ask({ verb: 'rejoin', node: 'b' });
+  await world.run(MINUTE);
+  const { alarms, needs } = await world.status();
+  expect([alarms.includes('stuck'), needs]).toEqual([true, [{ code: 'leave-quarantine', node: 'b' }]]);
+  regroup((interfaceId) => [interfaceId.replace('eni', 'sg')]);
+  expect(await world.finish(answered)).toMatchObject(answer('done'));
+});
+
 test('a node that is forgotten in quarantine is no candidate', async () => {
   const { world } = await start({
     service: { scripts: [] },

@@ -33,6 +33,7 @@ const COMPLAINTS: Partial<Record<GuardOutcome, string>> = {
   busy: 'an earlier command is still running',
   stale: 'the guard has obeyed a later command',
   expired: "the command arrived after its deadline, or the node's clock is wrong",
+  'started-again': 'the service has started again, and its role has yet to be read',
   rebooted: 'the node has rebooted',
 };
 

@@ -82,6 +82,8 @@ export type GuardOutcome =
   /** The guard has obeyed a later command. */
   | 'stale'
   | 'expired'
+  /** A rejoin named a port that was to be closed, and it is open. */
+  | 'started-again'
   /** The node has booted since the command was issued or begun. */
   | 'rebooted';
 
@@ -126,6 +128,7 @@ const OUTCOMES: readonly GuardOutcome[] = [
   'busy',
   'stale',
   'expired',
+  'started-again',
   'rebooted',
 ];
 

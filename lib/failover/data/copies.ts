@@ -72,7 +72,8 @@ export function isOutOfLine(situation: Situation, node: string): boolean {
 export function isComparable(situation: Situation, node: string): boolean {
   if (situation.state.breadcrumb.served === undefined) return true;
   const copy = copyOf(situation, node);
-  return (copy.is === 'newest' || copy.is === 'unpointed' || isFollower(copy)) && !wasTried(situation, node);
+  const mayHaveOwnWrites = wasTried(situation, node) || strayActives(situation).includes(node);
+  return (copy.is === 'newest' || copy.is === 'unpointed' || isFollower(copy)) && !mayHaveOwnWrites;
 }
 
 /** Whether the position shows that a copy holds nothing from after its history parted from the active's. */
@@ -88,6 +89,12 @@ export function hasStartedAfresh({ reached }: { reached?: string }, position: bi
 /** The nodes that the present role probe showed as active while it could not be believed yet. */
 export function earlierActives(situation: Situation): string[] {
   return dataOf(situation).seenActive?.[roleSettings(situation.group.spec)] ?? [];
+}
+
+/** Those of them that were seen beside the last active, and that are not yet on record as having writes of their own. */
+export function strayActives(situation: Situation): string[] {
+  const { served, table } = situation.state.breadcrumb;
+  return served && table !== undefined ? earlierActives(situation).filter((node) => node !== served) : [];
 }
 
 export function wasTried(situation: Situation, node: string): boolean {
@@ -107,8 +114,7 @@ export function noteRestart({ data }: Breadcrumb, spec: Settings, node: string, 
 /** The nodes that are seen to hold more than this one, furthest first. */
 export function nodesAhead(situation: Situation, node: string): string[] {
   // The others may have their lead from a second active, and then it says nothing against a last active that is whole.
-  const mayHaveStrayed =
-    findsActiveByItself(situation.group.spec) && earlierActives(situation).some((one) => one !== node);
+  const mayHaveStrayed = findsActiveByItself(situation.group.spec) && strayActives(situation).length > 0;
   if (mayHaveStrayed && node === situation.state.breadcrumb.served && isIntact(situation, node)) return [];
   const at = (one: string) => positionOf(situation, one) ?? -1n;
   return nodeNames(situation)
@@ -116,14 +122,10 @@ export function nodesAhead(situation: Situation, node: string): string[] {
     .sort((left, right) => Number(at(right) - at(left)));
 }
 
-/**
- * The first standby that was tried, if it held more than this node even before it could have written anything. It gets
- * one more try, so that a broken one does not keep the group down.
- */
+/** The first standby that was tried, if it held more than this node even before it could have written anything. */
 export function triedAhead(situation: Situation, node: string): string[] {
   const { tried: [first] = [], triedAt } = dataOf(situation);
   if (first === undefined || triedAt === undefined || !isFollower(copyOf(situation, first))) return [];
-  if ((situation.state.breadcrumb.failedPromotions[first]?.count ?? 0) > 1) return [];
   const at = (one: string) => positionOf(situation, one) ?? -1n;
   return at(first) >= BigInt(triedAt) && BigInt(triedAt) > at(node) ? [first] : [];
 }

@@ -18,6 +18,7 @@ import {
   nodesAhead,
   onlyTried,
   positionOf,
+  strayActives,
 } from './copies.ts';
 
 export const NOT_READY = 'it is not known to be caught up';
@@ -30,6 +31,8 @@ export function dataObstacle(situation: Situation, node: string): string | undef
     return ready ? undefined : 'it is not ready, as in safe mode or as an observer';
   // Before anyone has served, there is nothing to catch up with.
   if (!keepsCopies(spec) || situation.state.breadcrumb.served === undefined) return undefined;
+
+  if (strayActives(situation).includes(node)) return 'it has been seen acting as a second active';
 
   const copy = copyOf(situation, node);
   // It holds every commit, or was cleared for a promotion and alone may hold later ones. An old `ready` adds nothing.

@@ -22,6 +22,7 @@ import {
   nodesAhead,
   positionOf,
   readinessOf,
+  strayActives,
   wasTried,
 } from './copies.ts';
 import { dataObstacle } from './obstacles.ts';
@@ -72,7 +73,7 @@ function isInLine(plan: Plan, node: string): boolean {
 export function mayHaveCopiedRogue({ spec, view, breadcrumb: { fences, served } }: Plan): boolean {
   const isRogue = ([node, { cause, phase }]: [string, Fence]) =>
     (cause === 'rogue' && phase !== 'rejoining') || (node !== served && verdictOf(view, node).seenActive);
-  return findsActiveByItself(spec) && Object.entries(fences).some(isRogue);
+  return findsActiveByItself(spec) && (Object.entries(fences).some(isRogue) || strayActives(view).length > 0);
 }
 
 /**

@@ -31,6 +31,7 @@ import {
   onlyTried,
   positionOf,
   readinessOf,
+  strayActives,
 } from './copies.ts';
 import { afterFork, mayHaveCopiedRogue, toPoint, withUnknownWrites } from './succession.ts';
 
@@ -76,6 +77,11 @@ export function noteTried({ breadcrumb: { data, served } }: Plan, node: string):
   // The node's own writes could hide that a standby which was passed over is ahead, so that is recorded now.
   for (const [other, copy] of Object.entries(data.succession?.copies ?? {}))
     if (other !== served && copy.is === 'diverged') data.copies[other] = copy;
+}
+
+/** A standby's lead earns it only one more try, so that a broken one does not keep the group down. */
+export function noteFailedAgain({ spec, breadcrumb: { data } }: Plan, node: string): void {
+  if (data?.tried?.[0] === node && spec.traits.replication !== 'synchronous') delete data.triedAt;
 }
 
 /** Commits that it acknowledges between two probes must not be lost, so it counts as having some from the start. */
@@ -162,7 +168,7 @@ function noteActiveWorks(plan: Plan, data: Data, active: string): void {
   delete data.restarted;
   if (data.seenActive && areProbesProven(plan, 'standby')) {
     for (const node of nodeNames(plan.view))
-      if (node !== active && earlierActives(plan.view).includes(node)) noteWriter(plan, data, node);
+      if (strayActives(plan.view).includes(node)) noteWriter(plan, data, node);
     delete data.seenActive;
   }
   // It has been probed since the pause ended, so no later restart belongs to that.

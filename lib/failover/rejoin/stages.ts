@@ -275,12 +275,15 @@ function catchUp(plan: Plan, fence: RejoiningFence): void {
 }
 
 /**
- * A dead service may come back as active while the command waits in SSM. Only the first try depends on that, since the
- * port may be one that a firewall refuses.
+ * A dead service may come back as active while the command waits in SSM. So the command runs beside an open port only if
+ * the service is seen to be a standby or to hang, or an operator has given its copy up.
  */
-function portToStayClosed({ spec, view }: Plan, { node, standby }: Fence): number | undefined {
-  const mayComeBack = spec.traits.startsAs !== 'standby' && !isAnswering(verdictOf(view, node).health);
-  return mayComeBack && !standby.isRewriting ? spec.healthPorts[0] : undefined;
+function portToStayClosed({ spec, view }: Plan, { node, rejoin }: Fence): number | undefined {
+  const { health, role } = verdictOf(view, node);
+  const isInSight = health === 'hung' || (isAnswering(health) && role === 'standby');
+  return spec.traits.startsAs === 'standby' || isInSight || rejoin === 'asked'
+    ? undefined
+    : spec.healthPorts[0];
 }
 
 /** Whether someone may have promoted the node since its demotion. It would then hold writes of its own. */
@@ -308,6 +311,8 @@ export function absorbRejoin(draft: Draft, fence: Fence, { reply, problem }: Res
   if (reply?.outcome === 'busy') return;
   for (const news of rejoinNews(node, reply?.notes)) draft.record('rejoin-news', news, { node });
   fence.trouble = problem?.message;
+  // Nothing has run, and a demotion now would hide the role in which the service has come back.
+  if (reply?.outcome === 'started-again') return;
   // The guard remembers a rejoin's outcome until the next demotion, so another try begins with one.
   if (reply && problem) delete standby.demotedIn;
   if (reply?.outcome === 'failed') countFailedTry(draft, fence);

@@ -3,7 +3,7 @@ import { naming } from '../../base/words.ts';
 import { isFailure } from '../../health/detector.ts';
 import { noteRestart } from '../data/copies.ts';
 import { candidateCopy } from '../data/succession.ts';
-import { noteReached, noteTried } from '../data/track.ts';
+import { noteReached, noteFailedAgain, noteTried } from '../data/track.ts';
 import { dropFenceOfActive, openFence } from '../fence/open.ts';
 import { reviewShutOut } from '../fence/replication.ts';
 import { KILL_MS } from '../state/effects.ts';
@@ -129,6 +129,7 @@ export function abandon(plan: Plan, takeover: Takeover, failure: string): void {
   const isTold = !isBeforeCommand(step);
   // An emptied node is fenced even in a restart, since its promotion may still arrive and the standbys would copy it.
   const mayKeepRole = candidateCopy(plan, node) !== 'emptied';
+  noteFailedAgain(plan, node);
   if (isTold && cause !== 'restart' && !verdictOf(view, node).stoodBy) noteTried(plan, node);
   delete breadcrumb.takeover;
   delete breadcrumb.data?.succession;

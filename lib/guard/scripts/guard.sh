@@ -297,11 +297,10 @@ refuse_if_late() {
   [ -z "$damage" ] || is_demotion || reply failed "$damage"
 }
 
-# A rejoin may name a port that was found closed. A service that has opened it since may be active, and have written.
+# A rejoin may name a port that must be closed. A service that has opened it unseen may be active, and have written.
 refuse_if_started() {
   [ "$members" != none ] || return 0
-  ! (_notes=$run_dir/ports && eval "$library" && find_sockets "$members") 2>/dev/null ||
-    reply stale 'the service has started again'
+  ! (_notes=$run_dir/ports && eval "$library" && find_sockets "$members") 2>/dev/null || reply started-again
   members=none
 }
 

@@ -102,7 +102,7 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
   },
   'copied-rogue': {
     rule: 'The yes of a standby that may be copying a second active allows no overwriting',
-    patches: [[SUCCESSION, 'findsActiveByItself(spec) && Object', 'false && Object']],
+    patches: [[SUCCESSION, 'findsActiveByItself(spec) && (Object', 'false && (Object']],
     scenario: [DATA, 'may have been copying a second active'],
   },
   parted: {

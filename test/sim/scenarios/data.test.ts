@@ -1458,11 +1458,16 @@ test.each([
       service: { scripts: ['kill'], flushes: false },
       config: { position, fencing: { require: 'address' } },
     });
+    // An earlier failure does not use that try up.
+    world.inject(faults.badPromotion('b', 'fails'), A_WHILE);
+    await world.ask({ verb: 'switchover', to: 'b' });
+    await world.run(2 * MINUTE);
+    deeds.length = 0;
     const mend = world.inject(faults.badPromotion('b', 'hangs'));
     world.inject(faults.crash('a'));
     await world.until(() => world.shown.takeover?.step === 'promoting');
     const returns = [faults.loseHost('b'), faults.partition('c')].map((fault) => world.inject(fault));
-    await world.until(() => world.timesTold('has given up making b active') > 0);
+    await world.until(() => world.timesTold('has given up making b active') > 1);
     await world.ask({ verb: 'pause' });
     for (const heal of [mend, ...returns]) heal();
     world.inject(faults.badPromotion('b', how));
@@ -1497,6 +1502,17 @@ describe('a node that is made active by hand while the health probe is mistyped'
     expect([world.active, await needs(world)]).toEqual(['a', [{ code: 'rejoin', node: 'c' }]]);
   });
 
+  test('is not promoted when the active has died, and the active keeps its copy', async () => {
+    const { world, deeds } = await strayed();
+    for (const fault of [faults.lag('b'), faults.crash('a'), faults.stepDown('c')]) {
+      world.inject(fault);
+      await world.run(5 * SECOND);
+    }
+    await world.deploy({});
+    await world.run(MINUTE);
+    expect(deeds.filter((deed) => ['promote c', 'rejoin a'].includes(deed))).toEqual([]);
+  });
+
   test('does not put itself, or a standby that copied it, ahead of the active', async () => {
     const { world, deeds } = await strayed();
     for (const fault of [faults.lag('a'), faults.stepDown('a')]) world.inject(fault);
@@ -1509,21 +1525,28 @@ describe('a node that is made active by hand while the health probe is mistyped'
   });
 });
 
-test('a rejoin that has waited in SSM spares a dead active that has come back as active meanwhile', async () => {
-  const { world, deeds } = await start({
-    addresses: [],
-    service: { scripts: ['kill', 'rejoin'], remembersRole: true },
-    config: { ready },
-  });
-  const revive = world.inject(faults.crash('a'));
-  await world.until(() => world.shown.takeover?.step === 'promoting');
-  world.inject(faults.loseAgent('a'), 8 * SECOND);
-  await world.until(() => world.active === 'b' && !world.shown.takeover);
-  await world.run(SECOND);
-  revive();
-  await world.run(MINUTE);
-  expect([deeds.includes('rejoin a'), await needs(world)]).toEqual([false, [{ code: 'rejoin', node: 'a' }]]);
-});
+test.each(['in sight', 'out of sight'])(
+  'a rejoin that has waited in SSM spares a dead active that has come back as active %s',
+  async (how) => {
+    const { world, deeds } = await start({
+      addresses: [],
+      service: { scripts: ['kill', 'rejoin'], remembersRole: true },
+      config: { ready },
+    });
+    const revive = world.inject(faults.crash('a'));
+    await world.until(() => world.shown.takeover?.step === 'promoting');
+    world.inject(faults.loseAgent('a'), 8 * SECOND);
+    await world.until(() => world.active === 'b' && !world.shown.takeover);
+    await world.run(SECOND);
+    if (how === 'out of sight') world.inject(faults.hide('a', 'east', 'west'), 30 * SECOND);
+    revive();
+    await world.run(90 * SECOND);
+    expect([deeds.includes('rejoin a'), await needs(world)]).toEqual([
+      false,
+      [{ code: 'rejoin', node: 'a' }],
+    ]);
+  },
+);
 
 test('follow spares an old active that holds more, though it acts again during the promotion', async () => {
   const { world, deeds } = await start({

@@ -181,7 +181,7 @@ export class GuardModel {
     const past = this.#finished.get(onceOf(job));
     if (past?.epoch === epoch) return past.outcome;
     if (action === 'rejoin' && held.demotedIn !== epoch) return 'stale';
-    if (action === 'rejoin' && job.members !== 'none' && this.#scripts.listens) return 'stale';
+    if (action === 'rejoin' && job.members !== 'none' && this.#scripts.listens) return 'started-again';
     return undefined;
   }
 

@@ -101,7 +101,7 @@ describe('late and repeated commands', () => {
       await node.send('kill', 1);
       const refused = await node.send('rejoin', 1, { members });
       await once(server.close(), 'close');
-      expect(refused).toMatchObject({ outcome: 'stale', detail: 'the service has started again' });
+      expect(refused.outcome).toBe('started-again');
       expect(await node.outcome('rejoin', 1, { members })).toBe('done');
       expect(node.ran()).toEqual(['kill 1', 'rejoin']);
     },

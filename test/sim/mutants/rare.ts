@@ -10,7 +10,10 @@ const REPLICATION = 'test/sim/scenarios/replication.test.ts';
 const NODES = 'test/sim/scenarios/nodes.test.ts';
 const PROPORTION = 'test/sim/scenarios/proportion.test.ts';
 
-/** Seeds seldom draw the situations in which these rules matter, so each is broken in a scenario that the checker watches. */
+/**
+ * Seeds seldom draw the situations in which these rules matter, so each is broken in a scenario that the checker watches.
+ * A rule that is enforced in several places is broken in all of them.
+ */
 export const RARE_MUTANTS: Record<string, Mutant> = {
   'write-ahead': {
     rule: 'A promotion is recorded before it is sent',
@@ -78,7 +81,7 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
   tried: {
     rule: 'A node whose promotion was given up has a history of its own',
     patches: [[TRACK, '(data.tried ??= []).push(node);', '']],
-    scenario: [DATA, 'tried for the second time'],
+    scenario: [DATA, 'spares a node that served for a while'],
   },
   'rejoin-behind': {
     rule: 'Nothing is overwritten if the new active was seen to be behind it',
@@ -112,7 +115,11 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
   },
   'restarted-yes': {
     rule: 'The yes of a standby that has restarted allows no overwriting',
-    patches: [[SUCCESSION, 'isYesSound = !dataOf(view).restarted?.[node]', 'isYesSound = true']],
+    patches: [
+      [SUCCESSION, 'isYesSound = !dataOf(view).restarted?.[node]', 'isYesSound = true'],
+      [TRACK, '!seenActive && returning &&', 'false &&'],
+      ['lib/failover/data/copies.ts', 'if (catchingUp)', 'if (false)'],
+    ],
     scenario: [DATA, 'the yes of a standby that has restarted'],
   },
   'lost-standby': {
@@ -160,7 +167,10 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
   },
   'acts-again': {
     rule: 'A node is not overwritten before its role has been read afresh',
-    patches: [[STAGES, 'mayActAgain(plan, fence) ||', '']],
+    patches: [
+      [STAGES, 'mayActAgain(plan, fence) ||', ''],
+      [STAGES, 'portToStayClosed(plan, fence)', 'undefined'],
+    ],
     scenario: [DATA, 'promoted again just before its successor'],
   },
   'come-back': {
@@ -201,12 +211,21 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
     rule: 'A Spot notice from before an adoption is read again',
     patches: [
       ['lib/failover/active/first-contact.ts', 'delete inspectionOf(plan.view, node)?.interruption;', ''],
+      ['lib/failover/active/planned-moves.ts', ' && notice.seenAt >= since', ''],
+      [
+        'lib/failover/upkeep/notices.ts',
+        'isDue(interruption,',
+        '!interruption?.notice && isDue(interruption,',
+      ],
     ],
     scenario: [PROPORTION, 'that Spot notice either'],
   },
   'rogue-across-rounds': {
     rule: 'The sight of a second active is carried from one round into the next',
-    patches: [['lib/monitor/node-monitor.ts', 'duty.role, this.roles)', 'duty.role)']],
+    patches: [
+      ['lib/monitor/node-monitor.ts', 'duty.role, this.roles)', 'duty.role)'],
+      ['lib/failover/takeover/rogues.ts', 'return isFresh &&', 'return false &&'],
+    ],
     scenario: [FINISHING, 'beside a restart that comes to nothing'],
   },
   'rogue-in-promotion': {
@@ -267,11 +286,15 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
   'no-fork': {
     rule: 'After a failed promotion, a copy that was not compared is kept',
     patches: [[SUCCESSION, "fork ?? (spec.position && dataOf(view).tried && '0')", 'fork']],
-    scenario: [DATA, 'tried for the second time'],
+    scenario: [DATA, 'a further standby that is out of sight when'],
   },
   'promoted-again': {
     rule: 'Once the last active is promoted again, no earlier yes allows overwriting',
-    patches: [[SUCCESSION, "if (copy.is === 'caught-up') Object", 'if (false) Object']],
+    patches: [
+      [SUCCESSION, "if (copy.is === 'caught-up') Object", 'if (false) Object'],
+      [TRACK, 'if (mayWriteAgain &&', 'if (false &&'],
+      [SUCCESSION, 'if (wasUnseen &&', 'if (false &&'],
+    ],
     scenario: [DATA, 'promoted again, and takes writes out of sight'],
   },
   'quarantined-active': {

@@ -978,19 +978,22 @@ describe('the rejoin command', () => {
     },
   );
 
-  test('is not run on an old active that someone has promoted again just before its successor', async () => {
-    const { world, deeds } = await start({
-      addresses: [],
-      service: { scripts: ['kill', 'rejoin'] },
-      config: { ready },
-    });
-    await world.finish(world.operator.request({ verb: 'switchover' }));
-    await world.until(() => world.shown.takeover?.step === 'promoting');
-    world.inject(faults.activateByHand('a'));
-    world.inject(faults.loseAgent('a'), 2 * SECOND);
-    await world.run(A_WHILE);
-    expect(deeds).not.toContain('rejoin a');
-  });
+  test.each([1100, 1500, 2000])(
+    'is not run on an old active that someone has promoted again just before its successor, with SSM %i ms late',
+    async (lateMs) => {
+      const { world, deeds } = await start({
+        addresses: [],
+        service: { scripts: ['kill', 'rejoin'] },
+        config: { ready },
+      });
+      await world.finish(world.operator.request({ verb: 'switchover' }));
+      await world.until(() => world.shown.takeover?.step === 'promoting');
+      world.inject(faults.activateByHand('a'));
+      world.inject(faults.loseAgent('a'), lateMs);
+      await world.run(A_WHILE);
+      expect(deeds).not.toContain('rejoin a');
+    },
+  );
 
   test('nor on one that comes back in its role before the promotion of its successor has returned', async () => {
     const { world, deeds } = await start({
@@ -1665,6 +1668,29 @@ test('a standby that was never compared, and has acted as active in a pause, sti
   await world.ask({ verb: 'resume' });
   await world.run(A_WHILE);
   expect(deeds).toContain('rejoin c');
+});
+
+test('follow spares a further standby that is out of sight when a promotion is tried again', async () => {
+  const { world, deeds } = await start({
+    ...THREE_NODES,
+    service: { scripts: ['kill', 'follow'], restartsEmpty: true },
+    config: { position },
+  });
+  const { service } = world.node('b');
+  service.promotion = 'works-then-hangs';
+  world.inject(faults.lag('b'));
+  await world.run(5 * SECOND);
+  const reconnect = world.inject(faults.partition('c'));
+  await world.run(5 * SECOND);
+  world.inject(faults.crash('a'));
+  await world.until(() => world.timesTold('has given up making b active') > 0);
+  service.promotion = 'works';
+  await world.run(A_WHILE);
+  await settlesOn(world, 'b');
+  reconnect();
+  await world.run(2 * A_WHILE);
+  expect(deeds).not.toContain('follow c');
+  expect(await needs(world)).toContainEqual({ code: 'rejoin', node: 'c' });
 });
 
 test('the yes of a standby that has restarted does not let rejoin overwrite the old active', async () => {

@@ -211,12 +211,7 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
     rule: 'A Spot notice from before an adoption is read again',
     patches: [
       ['lib/failover/active/first-contact.ts', 'delete inspectionOf(plan.view, node)?.interruption;', ''],
-      ['lib/failover/active/planned-moves.ts', ' && notice.seenAt >= since', ''],
-      [
-        'lib/failover/upkeep/notices.ts',
-        'isDue(interruption,',
-        '!interruption?.notice && isDue(interruption,',
-      ],
+      ['lib/failover/active/supervise.ts', 'forgetSpotNotice(plan, node);', '{}'],
     ],
     scenario: [PROPORTION, 'that Spot notice either'],
   },

@@ -4,6 +4,7 @@ import { SECOND, sleep } from '../base/time.ts';
 import type { Effect, EffectOf, Findings } from '../failover/state/effects.ts';
 import { isInAnothersQuarantine, isQuarantined } from '../failover/state/inspection.ts';
 import { electsItself } from '../failover/state/settings.ts';
+import { portsOf } from '../kinds/probes/index.ts';
 import { hasDocument } from '../spec/group.ts';
 import { callRoll, demote, inspect, recheck, replicate, runCommand } from './commands.ts';
 import { demoteDaemon, promoteDirectly, seatOf } from './daemons.ts';
@@ -62,7 +63,7 @@ async function dispatch(job: Job, effect: Effect): Promise<Findings> {
     case 'unseat':
       return runCommand(job, effect, effect.kind, spec.timeouts.start);
     case 'rejoin': {
-      const members = effect.closedPort === undefined ? undefined : [String(effect.closedPort)];
+      const members = effect.ifClosed && spec.role ? portsOf(spec.role).map(String) : undefined;
       return runCommand(job, { ...effect, members }, 'rejoin', spec.timeouts.rejoin);
     }
     case 'follow':

@@ -269,21 +269,18 @@ function catchUp(plan: Plan, fence: RejoiningFence): void {
     ...targetOf(fence),
     epoch,
     activeIp,
-    closedPort: portToStayClosed(plan, fence),
+    ifClosed: mustBeClosed(plan, fence),
   });
   fence.standby.isRewriting = true;
 }
 
 /**
- * A dead service may come back as active while the command waits in SSM. So the command runs beside an open port only if
- * the service is seen to be a standby or to hang, or an operator has given its copy up.
+ * A dead service may come back as active while the command waits in SSM. That is ruled out on the node, unless the service
+ * is seen to be a standby or to hang, or an operator has given its copy up.
  */
-function portToStayClosed({ spec, view }: Plan, { node, rejoin }: Fence): number | undefined {
+function mustBeClosed({ spec, view }: Plan, { node, rejoin }: Fence): boolean {
   const { health, role } = verdictOf(view, node);
-  const isInSight = health === 'hung' || (isAnswering(health) && role === 'standby');
-  return spec.traits.startsAs === 'standby' || isInSight || rejoin === 'asked'
-    ? undefined
-    : spec.healthPorts[0];
+  return spec.traits.startsAs !== 'standby' && role !== 'standby' && health !== 'hung' && rejoin !== 'asked';
 }
 
 /** Whether someone may have promoted the node since its demotion. It would then hold writes of its own. */

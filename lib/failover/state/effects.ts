@@ -82,8 +82,8 @@ export type Effect =
   | ({ kind: 'repoint'; epoch: number; activeIp: string } & NodeRef)
   | ({ kind: 'replicate'; epoch: number; serial: number; order: Order } & NodeRef)
   | ({ kind: 'unseat'; seat: string } & NodeRef)
-  /** The guard refuses it if the service has opened `closedPort`. */
-  | ({ kind: 'rejoin'; fenceId: string; epoch: number; activeIp: string; closedPort?: number } & NodeRef)
+  /** With `ifClosed`, the guard refuses it while the port of the role probe is open. */
+  | ({ kind: 'rejoin'; fenceId: string; epoch: number; activeIp: string; ifClosed: boolean } & NodeRef)
   | ({ kind: 'hook'; epoch: number; boot?: string; activeIp?: string } & Pick<HookRun, 'hook' | 'failures'> &
       NodeRef)
   | ({ kind: 'recheck'; epoch: number } & NodeRef)

@@ -169,7 +169,7 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
     rule: 'A node is not overwritten before its role has been read afresh',
     patches: [
       [STAGES, 'mayActAgain(plan, fence) ||', ''],
-      [STAGES, 'portToStayClosed(plan, fence)', 'undefined'],
+      [STAGES, 'ifClosed: mustBeClosed(plan, fence)', 'ifClosed: false'],
     ],
     scenario: [DATA, 'promoted again just before its successor'],
   },

@@ -100,6 +100,8 @@ export class DataMonitor {
     if (isAstray === this.readiness.isAstray) return;
     if (isAstray) this.readiness.strayed();
     else this.readiness.returned();
+    // Its earlier positions were in another history, so a lower one now is no loss.
+    if (copy?.is === 'following') this.fall = this.previous = undefined;
     for (const poller of this.pollers) poller.restart();
   }
 

@@ -1551,6 +1551,26 @@ test.each(['in sight', 'out of sight'])(
   },
 );
 
+test('a node whose position went down as it rejoined is preferred at once if it is the furthest', async () => {
+  const { world } = await start({
+    nodes: { a: {}, b: { priority: 2 }, c: { lagMs: 1200 } },
+    service: { scripts: ['kill', 'rejoin', 'follow'], flushes: false },
+    config: { position },
+  });
+  const catchUps = ['b', 'c'].map((node) => world.inject(faults.lag(node)));
+  await world.run(MINUTE);
+  await world.ask({ verb: 'failover', to: 'b', allowNotReady: true });
+  for (const catchUp of catchUps) catchUp();
+  await world.run(A_WHILE);
+  await world.ask({ verb: 'rejoin', node: 'a' });
+  await world.run(3 * SECOND);
+  world.inject(faults.lag('a'));
+  world.inject(faults.lag('c'));
+  await world.run(SECOND);
+  world.inject(faults.sicken('b'));
+  await settlesOn(world, 'a');
+});
+
 test('follow spares an old active that holds more, though it acts again during the promotion', async () => {
   const { world, deeds } = await start({
     service: { scripts: ['kill', 'follow'], remembersRole: true },

@@ -63,7 +63,8 @@ async function dispatch(job: Job, effect: Effect): Promise<Findings> {
     case 'unseat':
       return runCommand(job, effect, effect.kind, spec.timeouts.start);
     case 'rejoin': {
-      const members = effect.ifClosed && spec.role ? portsOf(spec.role).map(String) : undefined;
+      const probe = effect.ifClosed && spec[effect.ifClosed];
+      const members = probe && portsOf(probe).slice(0, 1).map(String);
       return runCommand(job, { ...effect, members }, 'rejoin', spec.timeouts.rejoin);
     }
     case 'follow':

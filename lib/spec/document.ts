@@ -112,6 +112,7 @@ function guardOf(spec: GroupSpec): CommandDocument {
     ...settings(spec, scripts),
     ...checkInstaller(spec, scripts),
     ...replication(scripts),
+    ...(spec.traits.startsAs === 'standby' ? [] : [source('guard/scripts/rejoin.sh')]),
     ...(hasInterfaces ? ["export UNDERSTUDY_INTERFACES='{{ interfaces }}'"] : []),
     ...GUARD_FILES.map(source),
   ];

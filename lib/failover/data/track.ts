@@ -79,7 +79,7 @@ export function noteTried({ breadcrumb: { data, served } }: Plan, node: string):
     if (other !== served && copy.is === 'diverged') data.copies[other] = copy;
 }
 
-/** A standby's lead earns it only one more try, so that a broken one does not keep the group down. */
+/** A lead earns one more try, so that a broken standby does not keep the group down. A synchronous one has no rival. */
 export function noteFailedAgain({ spec, breadcrumb: { data } }: Plan, node: string): void {
   if (data?.tried?.[0] === node && spec.traits.replication !== 'synchronous') delete data.triedAt;
 }

@@ -269,18 +269,20 @@ function catchUp(plan: Plan, fence: RejoiningFence): void {
     ...targetOf(fence),
     epoch,
     activeIp,
-    ifClosed: mustBeClosed(plan, fence),
+    ifClosed: unansweredProbe(plan, fence),
   });
   fence.standby.isRewriting = true;
 }
 
 /**
- * A dead service may come back as active while the command waits in SSM. That is ruled out on the node, unless the service
- * is seen to be a standby or to hang, or an operator has given its copy up.
+ * A dead service may come back as active while the command waits in SSM. So the guard checks that a probe which has had no
+ * answer still has its port closed, unless an operator has given the copy up.
  */
-function mustBeClosed({ spec, view }: Plan, { node, rejoin }: Fence): boolean {
+function unansweredProbe({ spec, view }: Plan, { node, rejoin }: Fence): 'health' | 'role' | undefined {
   const { health, role } = verdictOf(view, node);
-  return spec.traits.startsAs !== 'standby' && role !== 'standby' && health !== 'hung' && rejoin !== 'asked';
+  if (spec.traits.startsAs === 'standby' || rejoin === 'asked' || health === 'hung') return undefined;
+  if (!isAnswering(health)) return 'health';
+  return role === 'standby' ? undefined : 'role';
 }
 
 /** Whether someone may have promoted the node since its demotion. It would then hold writes of its own. */

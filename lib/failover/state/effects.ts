@@ -82,8 +82,14 @@ export type Effect =
   | ({ kind: 'repoint'; epoch: number; activeIp: string } & NodeRef)
   | ({ kind: 'replicate'; epoch: number; serial: number; order: Order } & NodeRef)
   | ({ kind: 'unseat'; seat: string } & NodeRef)
-  /** With `ifClosed`, the guard refuses it while the port of the role probe is open. */
-  | ({ kind: 'rejoin'; fenceId: string; epoch: number; activeIp: string; ifClosed: boolean } & NodeRef)
+  /** With `ifClosed`, the guard refuses it while that probe's port is open. */
+  | ({
+      kind: 'rejoin';
+      fenceId: string;
+      epoch: number;
+      activeIp: string;
+      ifClosed?: 'health' | 'role';
+    } & NodeRef)
   | ({ kind: 'hook'; epoch: number; boot?: string; activeIp?: string } & Pick<HookRun, 'hook' | 'failures'> &
       NodeRef)
   | ({ kind: 'recheck'; epoch: number } & NodeRef)

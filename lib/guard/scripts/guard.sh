@@ -297,13 +297,6 @@ refuse_if_late() {
   [ -z "$damage" ] || is_demotion || reply failed "$damage"
 }
 
-# A rejoin may name a port that must be closed. A service that has opened it unseen may be active, and have written.
-refuse_if_started() {
-  [ "$members" != none ] || return 0
-  ! (_notes=$run_dir/ports && eval "$library" && find_sockets "$members") 2>/dev/null || reply started-again
-  members=none
-}
-
 repeat_if_finished() {
   if read_line "$run_dir/$once.outcome" past_epoch outcome detail && [ "$past_epoch" = "$epoch" ]; then
     # A long command outlasts the watcher that sent it, and the next must still hear its notes.
@@ -364,7 +357,7 @@ admit() {
   if [ "$action" = rejoin ]; then
     read_line "$stored.demoted" demoted && [ "$demoted" = "$epoch" ] ||
       reply stale "no demotion has succeeded in epoch $epoch"
-    refuse_if_started
+    [ "$members" = none ] || refuse_if_started
   elif is_for_standby; then
     [ "$epoch" = "$held_epoch" ] || hold_epoch
   elif ! is_chore && ! is_unranked; then

@@ -1528,13 +1528,13 @@ describe('a node that is made active by hand while the health probe is mistyped'
   });
 });
 
-test.each(['in sight', 'out of sight'])(
+test.each(['in sight', 'out of sight', 'with a command as its role probe'])(
   'a rejoin that has waited in SSM spares a dead active that has come back as active %s',
   async (how) => {
     const { world, deeds } = await start({
       addresses: [],
       service: { scripts: ['kill', 'rejoin'], remembersRole: true },
-      config: { ready },
+      config: { ready, ...(how.includes('command') && { role: { command: '/active' } }) },
     });
     const revive = world.inject(faults.crash('a'));
     await world.until(() => world.shown.takeover?.step === 'promoting');

@@ -63,8 +63,12 @@ async function dispatch(job: Job, effect: Effect): Promise<Findings> {
     case 'unseat':
       return runCommand(job, effect, effect.kind, spec.timeouts.start);
     case 'rejoin': {
-      const probe = effect.ifClosed && spec[effect.ifClosed];
-      const members = probe && portsOf(probe).slice(0, 1).map(String);
+      // A command probe has no port, so the other probe's stands in for it.
+      const probes = effect.ifClosed ? [spec[effect.ifClosed], spec.health, spec.role] : [];
+      const members = probes
+        .flatMap((probe) => (probe ? portsOf(probe) : []))
+        .slice(0, 1)
+        .map(String);
       return runCommand(job, { ...effect, members }, 'rejoin', spec.timeouts.rejoin);
     }
     case 'follow':

@@ -65,7 +65,8 @@ export function isFollower({ is }: Standing): boolean {
 /** Whether the copy has parted from the last active's history, or may never have had any of it. */
 export function isOutOfLine(situation: Situation, node: string): boolean {
   const { is } = copyOf(situation, node);
-  return keepsCopies(situation.group.spec) && ['superseded', 'diverged', 'unpointed', 'new'].includes(is);
+  const hasParted = ['superseded', 'diverged', 'unpointed', 'new'].includes(is);
+  return keepsCopies(situation.group.spec) && (hasParted || strayActives(situation).includes(node));
 }
 
 /** Whether its position may be compared with others'. After a fork, the same number means different data. */

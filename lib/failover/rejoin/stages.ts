@@ -38,6 +38,8 @@ import { sourceOf } from './copies.ts';
 const LATE_START_MS = 5 * MINUTE;
 /** An operator who has asked for a rejoin is kept waiting through this many failures of its command. */
 const TRIES_FOR_REQUEST = 3;
+/** The role of a service that has come back is usually read before the guard has refused its rejoin this often. */
+const REFUSALS_BEFORE_ASKING = 3;
 
 type RejoiningFence = Fence & Rejoining;
 
@@ -264,14 +266,20 @@ function catchUp(plan: Plan, fence: RejoiningFence): void {
   const epoch = rejoinEpoch(plan, fence);
   if (activeIp === undefined || epoch === undefined) return;
   if (!fence.standby.isRewriting && (mayActAgain(plan, fence) || mayHideRogue(plan, fence))) return;
-  plan.start({
-    kind: 'rejoin',
-    ...targetOf(fence),
-    epoch,
-    activeIp,
-    ifClosed: unansweredProbe(plan, fence),
-  });
+  const ifClosed = unansweredProbe(plan, fence);
+  plan.start({ kind: 'rejoin', ...targetOf(fence), epoch, activeIp, ifClosed });
   fence.standby.isRewriting = true;
+  if (ifClosed && fence.standby.refusals === REFUSALS_BEFORE_ASKING) askAboutUnreadRole(plan, fence);
+}
+
+function askAboutUnreadRole(plan: Plan, { node }: Fence): void {
+  // A node that is out of sight shows its role when it is back.
+  if (verdictOf(plan.view, node).health === 'silent') return;
+  plan.askOperator(
+    `${plan.breadcrumb.served} is active, but ${node} is running and does not show its role, so its data is kept as it is; ` +
+      `mend its probes, or overwrite it with \`understudy rejoin ${plan.group.name} ${node}\`.`,
+    { code: 'rejoin', node },
+  );
 }
 
 /**
@@ -311,7 +319,11 @@ export function absorbRejoin(draft: Draft, fence: Fence, { reply, problem }: Res
   for (const news of rejoinNews(node, reply?.notes)) draft.record('rejoin-news', news, { node });
   fence.trouble = problem?.message;
   // Nothing has run, and a demotion now would hide the role in which the service has come back.
-  if (reply?.outcome === 'started-again') return;
+  if (reply?.outcome === 'started-again') {
+    standby.refusals = Math.min((standby.refusals ?? 0) + 1, REFUSALS_BEFORE_ASKING);
+    return;
+  }
+  if (reply) delete standby.refusals;
   // The guard remembers a rejoin's outcome until the next demotion, so another try begins with one.
   if (reply && problem) delete standby.demotedIn;
   if (reply?.outcome === 'failed') countFailedTry(draft, fence);

@@ -116,6 +116,8 @@ export interface StandbyProgress {
   demotedIn?: number;
   /** Its `rejoin` command has been sent, so its data may be half replaced. */
   isRewriting?: boolean;
+  /** How many times in a row the guard has refused that command, since the service had opened its port. */
+  refusals?: number;
 }
 
 function become(fence: Fence, phase: FencePhase): void {

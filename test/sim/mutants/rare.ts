@@ -169,7 +169,7 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
     rule: 'A node is not overwritten before its role has been read afresh',
     patches: [
       [STAGES, 'mayActAgain(plan, fence) ||', ''],
-      [STAGES, 'ifClosed: unansweredProbe(plan, fence)', 'ifClosed: undefined'],
+      [STAGES, 'ifClosed = unansweredProbe(plan, fence)', 'ifClosed = undefined'],
     ],
     scenario: [DATA, 'promoted again just before its successor'],
   },

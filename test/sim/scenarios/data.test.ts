@@ -1516,6 +1516,18 @@ describe('a node that is made active by hand while the health probe is mistyped'
     expect(deeds.filter((deed) => ['promote c', 'rejoin a'].includes(deed))).toEqual([]);
   });
 
+  test('is not chosen for an operator who accepts a loss and names no node', async () => {
+    const { world, deeds } = await strayed();
+    for (const fault of [faults.crash('b'), faults.crash('a'), faults.stepDown('c')]) {
+      world.inject(fault);
+      await world.run(5 * SECOND);
+    }
+    await world.deploy({});
+    await world.run(MINUTE);
+    expect(await world.ask({ verb: 'failover', allowNotReady: true })).toMatchObject(answer('refused'));
+    expect(promotions(deeds)).toEqual([]);
+  });
+
   test('does not put itself, or a standby that copied it, ahead of the active', async () => {
     const { world, deeds } = await strayed();
     for (const fault of [faults.lag('a'), faults.stepDown('a')]) world.inject(fault);
@@ -1528,26 +1540,56 @@ describe('a node that is made active by hand while the health probe is mistyped'
   });
 });
 
-test.each(['in sight', 'out of sight', 'with a command as its role probe'])(
+const roleByCommand = { role: { command: '/active' } };
+const outOfSight = faults.hide('a', 'east', 'west');
+
+test.each([
+  ['in sight', {}, undefined],
+  ['out of sight', {}, outOfSight],
+  ['out of sight, with a command as its health probe', { health: { command: '/health' } }, outOfSight],
+  ['with a command as its role probe', roleByCommand, undefined],
+])(
   'a rejoin that has waited in SSM spares a dead active that has come back as active %s',
-  async (how) => {
+  async (_how, config, trouble) => {
     const { world, deeds } = await start({
       addresses: [],
       service: { scripts: ['kill', 'rejoin'], remembersRole: true },
-      config: { ready, ...(how.includes('command') && { role: { command: '/active' } }) },
+      config: { ready, ...config },
     });
     const revive = world.inject(faults.crash('a'));
     await world.until(() => world.shown.takeover?.step === 'promoting');
     world.inject(faults.loseAgent('a'), 8 * SECOND);
     await world.until(() => world.active === 'b' && !world.shown.takeover);
     await world.run(SECOND);
-    if (how === 'out of sight') world.inject(faults.hide('a', 'east', 'west'), 30 * SECOND);
+    if (trouble) world.inject(trouble, 30 * SECOND);
     revive();
     await world.run(90 * SECOND);
     expect([deeds.includes('rejoin a'), await needs(world)]).toEqual([
       false,
       [{ code: 'rejoin', node: 'a' }],
     ]);
+  },
+);
+
+test.each([{}, roleByCommand])(
+  'an old active that runs but does not show its role is overwritten only when an operator says so: %j',
+  async (config) => {
+    const { world, deeds } = await start({
+      service: { scripts: ['kill', 'rejoin'] },
+      config: { ready, ...config },
+    });
+    const revive = world.inject(faults.crash('a'));
+    await world.until(() => world.shown.takeover?.step === 'promoting');
+    world.inject(faults.loseAgent('a'), 8 * SECOND);
+    world.inject(faults.answerSlowly('a', (path) => (path === '/active' ? 10 * MINUTE : 2)));
+    revive();
+    await world.run(2 * MINUTE);
+    expect([deeds.includes('rejoin a'), await needs(world)]).toEqual([
+      false,
+      [{ code: 'rejoin', node: 'a' }],
+    ]);
+    expect(await world.ask({ verb: 'rejoin', node: 'a' })).toMatchObject(answer('done'));
+    expect(deeds).toContain('rejoin a');
   },
 );
 

@@ -11,8 +11,7 @@ export function neighboursOn(instanceId: string, others: Situation[]): Neighbour
   for (const other of others) {
     const { name } = other.group;
     if (worksOn(other, instanceId)) neighbours.serving = name;
-    if (other.state.breadcrumb.active?.instanceId === instanceId && servingNode(other.state))
-      neighbours.relying = name;
+    if (other.state.breadcrumb.active?.instanceId === instanceId) neighbours.relying = name;
     for (const fence of Object.values(other.state.breadcrumb.fences)) {
       if (fence.instanceId !== instanceId) continue;
       if (fence.isEvicting && !other.state.operator.halted) neighbours.evicting = name;

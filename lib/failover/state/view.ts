@@ -23,7 +23,7 @@ export type Moment = Pick<Situation, 'state' | 'now'>;
 export interface Neighbours {
   /** It has a working active there. */
   serving?: string;
-  /** Its active is there, working or not, and would serve as soon as the instance did. */
+  /** Its active is there, and might serve as soon as the instance did, since even a takeover can be called off. */
   relying?: string;
   /** A call of its own about the instance could still land. */
   inDoubt?: string;

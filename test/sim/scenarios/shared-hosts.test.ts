@@ -172,6 +172,17 @@ test("a host stays off while one group's unanswered stop could strike the active
   await world.until(() => a.well, 3 * MINUTE);
 });
 
+test("a host stays off while one group's unanswered stop could strike an active whose takeover may be called off", async () => {
+  const { world, tenants, unfenced, a } = await start([{}], { config: { waitBefore: { stop: '2m' } } });
+  const land = holdUp(world, 'StopInstances');
+  world.inject(faults.loseHost('a'));
+  await world.until(() => isOn(tenants[0], 'b'), 2 * MINUTE);
+  await world.run(30 * SECOND);
+  expect([a.powered, world.shown.takeover?.step]).toEqual([false, 'fencing']);
+  land();
+  await world.until(unfenced, 10 * MINUTE);
+});
+
 test('a host is not stopped under a neighbour that a lone watcher cannot see, while SSM reaches it', async () => {
   const { world, calls } = await start([{}]);
   await world.ask({ verb: 'drain', node: 'b' });

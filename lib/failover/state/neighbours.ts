@@ -17,7 +17,10 @@ export function neighboursOn(instanceId: string, others: Situation[]): Neighbour
       if (fence.isEvicting && !other.state.operator.halted) neighbours.evicting = name;
       if (fence.undo?.stop && fence.phase !== 'rejoining') neighbours.stopping = name;
       if (!fence.undo) continue;
-      if (isInDoubt(other, fence)) neighbours.inDoubt = name;
+      if (isInDoubt(other, fence)) {
+        neighbours.inDoubt = name;
+        if (fence.undo.stop === 'sent' || fence.undo.isolation === 'sent') neighbours.evicting = name;
+      }
       if (fence.undo.stop && fence.undo.stop !== 'undone' && !isStoppedByOthers(fence))
         neighbours.poweredOffBy = name;
       neighbours.fencing = name;

@@ -27,7 +27,7 @@ export interface Neighbours {
   relying?: string;
   /** A call of its own about the instance could still land. */
   inDoubt?: string;
-  /** It is waiting to isolate or stop the instance. */
+  /** It is waiting to isolate or stop the instance, or has had no answer to such a call. */
   evicting?: string;
   /** It has had the instance stopped, and is not ready for it to start. */
   stopping?: string;

@@ -183,6 +183,21 @@ test("a host stays off while one group's unanswered stop could strike an active 
   await world.until(unfenced, 10 * MINUTE);
 });
 
+test("an active that works again leaves a host which a neighbour's unanswered stop could strike", async () => {
+  const { world, tenants } = await start([{}], { config: { waitBefore: { stop: '2m' } } });
+  const reconnect = world.inject(faults.partition('a'));
+  world.inject(faults.troubleTenant(0, 'crashes'));
+  const land = holdUp(world, 'StopInstances', () => {
+    world.inject(faults.weather({ action: 'StopInstances', denied: 1 }), MINUTE);
+    reconnect();
+    return true;
+  });
+  await world.until(() => isOn(tenants[0], 'b'), MINUTE);
+  await world.run(20 * SECOND);
+  expect(world.active).toBe('b');
+  land();
+});
+
 test('a host is not stopped under a neighbour that a lone watcher cannot see, while SSM reaches it', async () => {
   const { world, calls } = await start([{}]);
   await world.ask({ verb: 'drain', node: 'b' });

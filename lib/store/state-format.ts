@@ -55,6 +55,7 @@ const storedFence = attempts.extend({
   evicting: optionalFlag,
   terminated: optionalFlag,
   isPresumed: optionalFlag,
+  wasHealthy: optionalFlag,
   /** When each change to the instance that is still unanswered was recorded, by call id. */
   calls: timesByName,
   /** Until when a change with an unknown outcome may still land. */
@@ -234,6 +235,7 @@ function readFence(node: string, stored: StoredFence): Fence {
     isEvicting: stored.evicting,
     isTerminated: stored.terminated,
     isPresumed: stored.isPresumed,
+    wasHealthy: stored.wasHealthy,
   };
 }
 
@@ -270,6 +272,7 @@ function writeFence(fence: Fence): StoredFence {
     evicting: fence.isEvicting,
     terminated: fence.isTerminated,
     isPresumed: fence.isPresumed,
+    wasHealthy: fence.wasHealthy,
     calls: {},
   };
 }

@@ -19,6 +19,7 @@ import {
   startByHand,
   stepDown,
   stopByHand,
+  terminate,
   weather,
 } from './faults.ts';
 import { Recovery } from './recovery.ts';
@@ -576,4 +577,36 @@ test('an operator who names a dead active is told what to do instead', async () 
   expect((await world.ask({ verb: 'failover', to: 'a' })).reason).toMatch(
     /^a is the active on record, but refuses connections.*name another node/,
   );
+});
+
+test('an instance that is being terminated is not started', async () => {
+  const world = await World.start({
+    config: { fencing: { require: 'isolated' } },
+    hazards: { osShutdown: [MINUTE, MINUTE], powerOff: [MINUTE, MINUTE] },
+  });
+  const calls = vi.spyOn(world.cloud, 'call');
+  world.inject(stopByHand('a'));
+  world.inject(terminate('a'));
+  await world.until(() => world.active === 'b' && !world.shown.takeover);
+  world.inject(crash('b'));
+  await world.run(3 * MINUTE);
+  expect(calls.mock.calls.map(([, action]) => action)).not.toContain('StartInstances');
+  expect((await world.status()).needs).toContainEqual({ code: 'replace-instance', node: 'a' });
+});
+
+test('a host that is lost again after its service has won an election unseen gets the whole wait', async () => {
+  const world = await World.start({
+    service: { kind: 'self-electing', roleCacheMs: 10 * SECOND },
+    config: { fencing: { require: 'address' } },
+    addresses: [],
+    nodes: { a: { priority: 2 }, b: {} },
+  });
+  world.inject(loseAgent('a'));
+  world.inject(loseHost('a'), 5 * SECOND);
+  await world.run(13 * SECOND);
+  expect(world.node('a').acts).toBe(true);
+  const calls = vi.spyOn(world.cloud, 'call');
+  world.inject(loseHost('a'));
+  await world.run(8 * SECOND);
+  expect(calls.mock.calls.map(([, action]) => action)).not.toContain('StopInstances');
 });

@@ -42,8 +42,11 @@ export function escalate(plan: Plan, fence: Fence): void {
       `${node} works again, and stays active unless the demotion that was sent has reached it.`,
     );
 
-  if (isBackAfterSilence(plan, fence)) {
-    const ailment = ailmentOf(verdictOf(plan.view, node));
+  if (hasComeOrGone(plan, fence)) {
+    const verdict = verdictOf(plan.view, node);
+    const ailment = ailmentOf(verdict);
+    if (verdict.health === 'healthy') fence.wasHealthy = true;
+    else if (ailment) delete fence.wasHealthy;
     if (!ailment) return;
     // On a host that has just booted, a closed port may mean that the service has yet to start. It must not count as a
     // dead process, which is fenced without a wait.
@@ -74,14 +77,13 @@ export function escalate(plan: Plan, fence: Fence): void {
 }
 
 /**
- * A node that was replaced while it was silent may answer again. If it then fails in another way, its waits begin
- * afresh.
+ * A node that was replaced while it was silent may answer again. Its waits begin afresh if it then fails in another way,
+ * or was healthy and falls silent once more.
  */
-function isBackAfterSilence(plan: Plan, fence: Fence): boolean {
+function hasComeOrGone(plan: Plan, fence: Fence): boolean {
   const { health, seenActive } = verdictOf(plan.view, fence.node);
-  const isReplaced =
-    fence.node !== plan.breadcrumb.active?.node && fence.cause === 'silent' && !isCommitted(plan, fence);
-  return isReplaced && health !== 'silent' && health !== 'unknown' && !seenActive;
+  if (fence.node === plan.breadcrumb.active?.node || isCommitted(plan, fence) || seenActive) return false;
+  return health === 'silent' ? fence.wasHealthy === true : fence.cause === 'silent' && health !== 'unknown';
 }
 
 /** Tries the methods that do not need the node's help: replication, the lease, the user's command, isolation and the stop. */

@@ -17,6 +17,7 @@ import {
   isPlanned,
   isProven,
   removeFence,
+  targetOf,
 } from '../state/fence.ts';
 import type { Plan } from '../state/plan.ts';
 import { areProbesProven, servingNode } from '../state/roles.ts';
@@ -57,6 +58,8 @@ function liftOrAsk(plan: Plan, fence: Fence): void {
   }
   if (!isCurrent(plan.view, node, fence)) return;
   if (fence.isTerminated) askForNewInstance(plan, fence);
+  else if (fence.undo?.before.state === 'shutting-down')
+    plan.start({ kind: 'await-termination', ...targetOf(fence) });
   else if (mayRejoin(plan, fence)) lift(plan, fence);
   else if (!plan.state.operator.paused)
     plan.need({ code: actsUninvited(plan, node) && fence.proof === 'inactive' ? 'fence' : 'rejoin', node });

@@ -56,6 +56,8 @@ export interface FenceRecord extends NodeRef {
   isTerminated?: boolean;
   /** Its proof rests on probes alone, which do not show that it has unmounted its volumes. */
   isPresumed?: boolean;
+  /** It was replaced while it was silent, and has passed its health probe since. */
+  wasHealthy?: boolean;
 }
 
 export type FenceCause =

@@ -39,6 +39,7 @@ const storedFence = attempts.extend({
   liftedAt: optionalTime,
   balkedAt: optionalTime,
   awaits: optionalText,
+  isUndoing: optionalFlag,
   before: instanceFacts.optional(),
   isRecalled: optionalFlag,
   isolation: z.enum(['sent', 'done', 'undone']).optional(),
@@ -239,9 +240,9 @@ function readFence(node: string, stored: StoredFence): Fence {
   };
 }
 
-function readPhase({ proof, liftedAt, balkedAt, awaits }: StoredFence): FencePhase {
+function readPhase({ proof, liftedAt, balkedAt, awaits, isUndoing }: StoredFence): FencePhase {
   if (liftedAt !== undefined)
-    return { phase: 'rejoining', proof, since: liftedAt, failedToStepDownAt: balkedAt, awaits };
+    return { phase: 'rejoining', proof, since: liftedAt, failedToStepDownAt: balkedAt, awaits, isUndoing };
   return proof ? { phase: 'fenced', proof } : { phase: 'fencing' };
 }
 
@@ -258,6 +259,7 @@ function writeFence(fence: Fence): StoredFence {
     liftedAt: rejoining?.since,
     balkedAt: rejoining?.failedToStepDownAt,
     awaits: rejoining?.awaits,
+    isUndoing: rejoining?.isUndoing,
     ...fence.attempts,
     ...undo,
     restoring: isRestoring,

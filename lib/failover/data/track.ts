@@ -147,8 +147,7 @@ function noteWriter(plan: Plan, data: Data, node: string): void {
 function keepSuperseded({ spec, breadcrumb: { fences } }: Plan, copies: Data['copies']): void {
   if (!findsActiveByItself(spec)) return;
   for (const [node, { is, instanceId }] of Object.entries(copies)) {
-    const { standby, rejoin } = fences[node] ?? {};
-    const isGivenUp = rejoin === 'asked' || (standby?.isRewriting && !standby.refusals);
+    const isGivenUp = fences[node]?.standby.isRewriting ?? fences[node]?.rejoin === 'asked';
     if (is === 'superseded' && !isGivenUp) copies[node] = { ...withUnknownWrites(spec), instanceId };
   }
 }

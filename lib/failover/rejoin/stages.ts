@@ -95,8 +95,9 @@ function startInstance(plan: Plan, fence: RejoiningFence): void {
   if (isStoppedByOthers(fence) && fence.rejoin !== 'asked') return awaitOwner(plan, fence);
   const isRetry = plan.lastFailure({ kind: 'start', node }) !== undefined;
   if (!isRetry && !plan.isRunning({ kind: 'start', node }) && waitForNeighbour(plan, fence)) return;
-  if (startInstanceChange(plan, fence, { kind: 'start' }) && !isRetry)
-    plan.record('rejoin-starting', `${node} is being started so that it can rejoin.`, { node });
+  if (!startInstanceChange(plan, fence, { kind: 'start' })) return;
+  fence.isUndoing = true;
+  if (!isRetry) plan.record('rejoin-starting', `${node} is being started so that it can rejoin.`, { node });
 }
 
 /**
@@ -204,7 +205,7 @@ function restoreNetwork(plan: Plan, fence: RejoiningFence, undo: Undo): void {
     askForGroups(plan, fence);
     plan.start({ kind: 'verify', ...targetOf(fence) });
   } else if (startInstanceChange(plan, fence, { kind: 'restore', groups })) {
-    undo.isRestoring = true;
+    undo.isRestoring = fence.isUndoing = true;
     // Without a role to give up, a node that is still the last active is active again with its network.
     if (plan.breadcrumb.active?.node === fence.node) withdrawProof(fence);
   }
@@ -273,8 +274,8 @@ function catchUp(plan: Plan, fence: RejoiningFence): void {
 }
 
 function askAboutUnreadRole(plan: Plan, { node }: Fence): void {
-  // A node that is out of sight shows its role when it is back.
-  if (verdictOf(plan.view, node).health === 'silent') return;
+  // A node that is out of sight shows its role when it is back, and the guard accepts the rejoin of one that has died.
+  if (!isAnswering(verdictOf(plan.view, node).health)) return;
   plan.askOperator(
     `${plan.breadcrumb.served} is active, but ${node} is running and does not show its role, so its data is kept as it is; ` +
       `mend its probes, or overwrite it with \`understudy rejoin ${plan.group.name} ${node}\`.`,
@@ -315,15 +316,14 @@ export function absorbRejoin(draft: Draft, fence: Fence, { reply, problem }: Res
   const inspection = inspectionAbout(draft, fence);
   if (!problem && inspection && isBlank(inspection.notes))
     Object.assign(inspection, { at: 0, notes: undefined });
+  if (reply?.outcome === 'started-again')
+    standby.refusals = Math.min((standby.refusals ?? 0) + 1, REFUSALS_BEFORE_ASKING);
+  else if (reply) delete standby.refusals;
   if (reply?.outcome === 'busy') return;
   for (const news of rejoinNews(node, reply?.notes)) draft.record('rejoin-news', news, { node });
   fence.trouble = problem?.message;
   // Nothing has run, and a demotion now would hide the role in which the service has come back.
-  if (reply?.outcome === 'started-again') {
-    standby.refusals = Math.min((standby.refusals ?? 0) + 1, REFUSALS_BEFORE_ASKING);
-    return;
-  }
-  if (reply) delete standby.refusals;
+  if (reply?.outcome === 'started-again') return;
   // The guard remembers a rejoin's outcome until the next demotion, so another try begins with one.
   if (reply && problem) delete standby.demotedIn;
   if (reply?.outcome === 'failed') countFailedTry(draft, fence);

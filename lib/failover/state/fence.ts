@@ -34,6 +34,8 @@ export interface Rejoining {
   failedToStepDownAt?: Stamp;
   /** The group whose own fence of the instance holds this up. */
   awaits?: string;
+  /** A start or a restore has been sent, so a call that is in doubt is that one. */
+  isUndoing?: boolean;
 }
 
 export interface FenceRecord extends NodeRef {
@@ -123,7 +125,13 @@ export interface StandbyProgress {
 }
 
 function become(fence: Fence, phase: FencePhase): void {
-  const cleared = { proof: undefined, since: undefined, failedToStepDownAt: undefined, awaits: undefined };
+  const cleared = {
+    proof: undefined,
+    since: undefined,
+    failedToStepDownAt: undefined,
+    awaits: undefined,
+    isUndoing: undefined,
+  };
   Object.assign(fence, cleared, phase);
 }
 
@@ -196,6 +204,12 @@ export function isCommitted(moment: Moment, fence: Fence): boolean {
   const isStopped = stop !== undefined && (stop !== 'sent' || isInDoubt(moment, fence));
   const isCommanded = command?.isAnnounced === true && command.trouble === undefined;
   return isStopped || isCommanded || (fence.proof ?? revocation ?? isolation) !== undefined;
+}
+
+/** Whether a stop or an isolation could still land on the instance. */
+export function mayStrikeLate(moment: Moment, fence: Fence): boolean {
+  const isUnaccepted = fence.undo?.stop === 'sent' || fence.undo?.isolation === 'sent';
+  return isUnaccepted && isInDoubt(moment, fence) && !(fence.phase === 'rejoining' && fence.isUndoing);
 }
 
 /** Whether its instance has been isolated or stopped, or may yet be, and that has not been undone and read back. */

@@ -1,5 +1,5 @@
 import { isFailure } from '../../health/detector.ts';
-import { type Fence, isInDoubt, isPlanned, isStoppedByOthers } from './fence.ts';
+import { type Fence, isInDoubt, isPlanned, isStoppedByOthers, mayStrikeLate } from './fence.ts';
 import { lacksSecondOpinion } from './outage.ts';
 import { probeSettings, servingNode } from './roles.ts';
 import { electsItself, hasRoles } from './settings.ts';
@@ -17,10 +17,8 @@ export function neighboursOn(instanceId: string, others: Situation[]): Neighbour
       if (fence.isEvicting && !other.state.operator.halted) neighbours.evicting = name;
       if (fence.undo?.stop && fence.phase !== 'rejoining') neighbours.stopping = name;
       if (!fence.undo) continue;
-      if (isInDoubt(other, fence)) {
-        neighbours.inDoubt = name;
-        if (fence.undo.stop === 'sent' || fence.undo.isolation === 'sent') neighbours.evicting = name;
-      }
+      if (isInDoubt(other, fence)) neighbours.inDoubt = name;
+      if (mayStrikeLate(other, fence)) neighbours.evicting = name;
       if (fence.undo.stop && fence.undo.stop !== 'undone' && !isStoppedByOthers(fence))
         neighbours.poweredOffBy = name;
       neighbours.fencing = name;

@@ -198,6 +198,17 @@ test("an active that works again leaves a host which a neighbour's unanswered st
   land();
 });
 
+test("an active that works again stays where it is if a neighbour's stop was refused", async () => {
+  const { world, unfenced } = await start([{}], { config: { waitBefore: { stop: '2m' } } });
+  world.inject(faults.weather({ action: 'StopInstances', denied: 1 }));
+  world.inject(faults.weather({ action: 'StartInstances', replyLost: 1 }), 40 * SECOND);
+  world.inject(faults.partition('a'), 20 * SECOND);
+  world.inject(faults.troubleTenant(0, 'crashes'));
+  await world.run(MINUTE);
+  await world.until(unfenced, 10 * MINUTE);
+  expect(world.active).toBe('a');
+});
+
 test('a host is not stopped under a neighbour that a lone watcher cannot see, while SSM reaches it', async () => {
   const { world, calls } = await start([{}]);
   await world.ask({ verb: 'drain', node: 'b' });

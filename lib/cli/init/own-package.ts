@@ -27,6 +27,14 @@ export const PROJECT_DEPENDENCIES: Record<string, string | undefined> = {
   [manifest.name]: `file:${TARBALL}`,
 };
 
+/**
+ * A new project begins with the CDK's command and library as they were tested together. The two are released apart, and
+ * the newest library that a registry has may need a newer command than it has.
+ */
+export const TESTED_CDK = Object.fromEntries(
+  ['aws-cdk', 'aws-cdk-lib'].map((name) => [name, manifest.devDependencies[name]?.replace(/^\^/, '')]),
+);
+
 /** Packs the running package, by way of an empty directory. */
 export async function packSelf(scratch: string): Promise<Buffer> {
   const root = dirname(MANIFEST_FILE);

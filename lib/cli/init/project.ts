@@ -5,7 +5,7 @@ import { z } from 'zod';
 import { messageOf, UsageError } from '../../base/errors.ts';
 import { ConfigError, loadConfig } from '../../config/load.ts';
 import { configText, type Proposal } from './config-text.ts';
-import { packSelf, PROJECT_DEPENDENCIES, TARBALL } from './own-package.ts';
+import { packSelf, PROJECT_DEPENDENCIES, TARBALL, TESTED_CDK } from './own-package.ts';
 
 const versions = z.record(z.string(), z.string()).optional();
 const userManifest = z.object({ dependencies: versions, devDependencies: versions });
@@ -59,7 +59,7 @@ export class Project {
   async #files(proposal: Proposal): Promise<Record<string, string | Buffer>> {
     const scratch = mkdtempSync(join(tmpdir(), 'understudy-init-'));
     const context = { config: this.#configName, '@aws-cdk/core:validateAgainstDefaultRules': true };
-    const manifest = { private: true, dependencies: PROJECT_DEPENDENCIES };
+    const manifest = { private: true, dependencies: { ...PROJECT_DEPENDENCIES, ...TESTED_CDK } };
     try {
       return {
         [this.#configName]: validated(configText(proposal), scratch),

@@ -51,6 +51,11 @@ test('it writes a project that validates and synthesizes, and only reads the acc
     service: { systemd: ['licences', 'db'] },
     addresses: [{ elasticIp: EIP }],
   });
+  const { packages } = JSON.parse(readFileSync('package-lock.json', 'utf8'));
+  expect(JSON.parse(read('package.json')).dependencies).toMatchObject({
+    'aws-cdk': packages['node_modules/aws-cdk'].version,
+    'aws-cdk-lib': packages['node_modules/aws-cdk-lib'].version,
+  });
   const [, tarball] = /^file:(.+)/.exec(JSON.parse(read('package.json')).dependencies['cdk-understudy']);
   expect(readdirSync(directory).sort()).toEqual([
     '.gitignore',

@@ -28,7 +28,10 @@ export class Project {
       );
     }
     const declared = this.#declared();
-    const lacking = Object.entries(PROJECT_DEPENDENCIES).filter(([name]) => !declared?.includes(name));
+    // The tested command may be too old for a library that the user has chosen.
+    const hasCdk = Object.keys(TESTED_CDK).some((name) => declared?.includes(name));
+    const wanted = { ...PROJECT_DEPENDENCIES, ...(!hasCdk && TESTED_CDK) };
+    const lacking = Object.entries(wanted).filter(([name]) => !declared?.includes(name));
     this.toInstall = declared ? lacking.map(([name, version]) => `${name}@${version}`) : [];
     this.#needsTarball = !declared?.includes('cdk-understudy');
     const taken = [this.#configName, 'cdk.json'].find((name) => this.#has(name));

@@ -51,6 +51,7 @@ test('it writes a project that validates and synthesizes, and only reads the acc
     service: { systemd: ['licences', 'db'] },
     addresses: [{ elasticIp: EIP }],
   });
+  // After an update of these two, raise their ranges in package.json to match.
   const { packages } = JSON.parse(readFileSync('package-lock.json', 'utf8'));
   expect(JSON.parse(read('package.json')).dependencies).toMatchObject({
     'aws-cdk': packages['node_modules/aws-cdk'].version,
@@ -148,7 +149,7 @@ test("the user's package.json and .gitignore are kept, and it says what to add",
     'cdk.json': expect.any(String),
     'understudy.yaml': expect.any(String),
   });
-  expect(out).toMatch(/npm install 'aws-cdk@\S+' 'aws-cdk-lib@\S+' 'constructs@\S+' npx cdk/);
+  expect(out).toMatch(/npm install 'aws-cdk@[\d.]+' 'aws-cdk-lib@[\d.]+' 'constructs@\S+' npx cdk/);
 });
 
 test.each([

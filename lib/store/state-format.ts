@@ -39,7 +39,7 @@ const storedFence = attempts.extend({
   liftedAt: optionalTime,
   balkedAt: optionalTime,
   awaits: optionalText,
-  isUndoing: optionalFlag,
+  sent: z.enum(['start', 'restore']).optional(),
   before: instanceFacts.optional(),
   isRecalled: optionalFlag,
   isolation: z.enum(['sent', 'done', 'undone']).optional(),
@@ -48,7 +48,7 @@ const storedFence = attempts.extend({
   standing: z.enum(['demoted', 'rejoined']).optional(),
   demotedIn: optionalTime,
   rewriting: optionalFlag,
-  refusals: z.int().optional(),
+  refusals: z.object({ probe: z.enum(['health', 'role']), times: z.int() }).optional(),
   rejoin: z.enum(['held', 'asked']).optional(),
   request: requester.extend({ failedTries: z.int().optional() }).optional(),
   trouble: optionalText,
@@ -240,9 +240,9 @@ function readFence(node: string, stored: StoredFence): Fence {
   };
 }
 
-function readPhase({ proof, liftedAt, balkedAt, awaits, isUndoing }: StoredFence): FencePhase {
+function readPhase({ proof, liftedAt, balkedAt, awaits, sent }: StoredFence): FencePhase {
   if (liftedAt !== undefined)
-    return { phase: 'rejoining', proof, since: liftedAt, failedToStepDownAt: balkedAt, awaits, isUndoing };
+    return { phase: 'rejoining', proof, since: liftedAt, failedToStepDownAt: balkedAt, awaits, sent };
   return proof ? { phase: 'fenced', proof } : { phase: 'fencing' };
 }
 
@@ -259,7 +259,7 @@ function writeFence(fence: Fence): StoredFence {
     liftedAt: rejoining?.since,
     balkedAt: rejoining?.failedToStepDownAt,
     awaits: rejoining?.awaits,
-    isUndoing: rejoining?.isUndoing,
+    sent: rejoining?.sent,
     ...fence.attempts,
     ...undo,
     restoring: isRestoring,

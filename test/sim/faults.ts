@@ -54,6 +54,11 @@ export const hang = ailment('hung', 'hangs');
 export const sicken = ailment('sick', 'says that it is sick');
 export const lag = ailment('lagging', 'falls behind');
 
+export const listenLocally = (name: string) =>
+  onNode(name, 'listens on the loopback address alone', ({ service }) =>
+    setting(service, { isLocal: true }, { isLocal: false }),
+  );
+
 export const answerSlowly = (name: string, answerMs: (path: string) => number) =>
   onNode(name, 'is slow to answer', ({ service }) => setting(service, { answerMs }, { answerMs: () => 2 }));
 

@@ -3,7 +3,7 @@ import { isFailure } from '../../health/detector.ts';
 import { brokenProbes } from '../../health/probe-errors.ts';
 import { isCold, leisurelyMs, promptFenceMs } from '../../health/settings.ts';
 import type { Copy, Data, Standing } from '../state/copies.ts';
-import { isGentle } from '../state/fence.ts';
+import { isGentle, isRejoinRefused } from '../state/fence.ts';
 import { noteSecondActive } from '../state/incident.ts';
 import { isSeenStopped } from '../state/inspection.ts';
 import { mayLand } from '../state/late-calls.ts';
@@ -142,12 +142,14 @@ function noteWriter(plan: Plan, data: Data, node: string): void {
 
 /**
  * Nobody knows since when a second active has been one. The successor may have copied it before being promoted, so the
- * superseded copies are kept, unless they are being overwritten already or an operator has asked for that.
+ * superseded copies are kept, unless their `rejoin` may be running or an operator has asked for that.
  */
 function keepSuperseded({ spec, breadcrumb: { fences } }: Plan, copies: Data['copies']): void {
   if (!findsActiveByItself(spec)) return;
   for (const [node, { is, instanceId }] of Object.entries(copies)) {
-    const isGivenUp = fences[node]?.standby.isRewriting ?? fences[node]?.rejoin === 'asked';
+    const fence = fences[node];
+    const isGivenUp =
+      fence && (fence.rejoin === 'asked' || (fence.standby.isRewriting && !isRejoinRefused(fence)));
     if (is === 'superseded' && !isGivenUp) copies[node] = { ...withUnknownWrites(spec), instanceId };
   }
 }

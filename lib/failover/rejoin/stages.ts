@@ -11,10 +11,11 @@ import { copyOf, findsActiveByItself } from '../data/copies.ts';
 import { outlivesKills, startDemotion } from '../fence/demote.ts';
 import { learnGroups } from '../fence/isolate.ts';
 import { claimStop, noteStoppedAgain } from '../fence/stop.ts';
-import type { Result } from '../state/effects.ts';
+import type { Result, ResultOf } from '../state/effects.ts';
 import {
   type Fence,
   isInDoubt,
+  isRejoinRefused,
   isStoppedByOthers,
   type Rejoining,
   targetOf,
@@ -38,8 +39,6 @@ import { sourceOf } from './copies.ts';
 const LATE_START_MS = 5 * MINUTE;
 /** An operator who has asked for a rejoin is kept waiting through this many failures of its command. */
 const TRIES_FOR_REQUEST = 3;
-/** The role of a service that has come back is usually read before the guard has refused its rejoin this often. */
-const REFUSALS_BEFORE_ASKING = 3;
 
 type RejoiningFence = Fence & Rejoining;
 
@@ -93,10 +92,10 @@ function startInstance(plan: Plan, fence: RejoiningFence): void {
   fence.awaits = plan.view.neighbours(fence.instanceId).stopping;
   if (fence.awaits !== undefined) return;
   if (isStoppedByOthers(fence) && fence.rejoin !== 'asked') return awaitOwner(plan, fence);
-  const isRetry = plan.lastFailure({ kind: 'start', node }) !== undefined;
-  if (!isRetry && !plan.isRunning({ kind: 'start', node }) && waitForNeighbour(plan, fence)) return;
+  const isRetry = fence.sent === 'start';
+  if (!isRetry && waitForNeighbour(plan, fence)) return;
   if (!startInstanceChange(plan, fence, { kind: 'start' })) return;
-  fence.isUndoing = true;
+  fence.sent = 'start';
   if (!isRetry) plan.record('rejoin-starting', `${node} is being started so that it can rejoin.`, { node });
 }
 
@@ -199,13 +198,14 @@ function mayStartAsActive(plan: Plan, fence: RejoiningFence): boolean {
 function restoreNetwork(plan: Plan, fence: RejoiningFence, undo: Undo): void {
   learnGroups(plan, fence, undo);
   fence.awaits = plan.view.neighbours(fence.instanceId).holding;
-  if (fence.awaits !== undefined || (!undo.isRestoring && waitForNeighbour(plan, fence))) return;
+  if (fence.awaits !== undefined || (fence.sent !== 'restore' && waitForNeighbour(plan, fence))) return;
   const { groups } = undo.before;
   if (Object.values(groups).some((ids) => ids.length === 0)) {
     askForGroups(plan, fence);
     plan.start({ kind: 'verify', ...targetOf(fence) });
   } else if (startInstanceChange(plan, fence, { kind: 'restore', groups })) {
-    undo.isRestoring = fence.isUndoing = true;
+    fence.sent = 'restore';
+    undo.isRestoring = true;
     // Without a role to give up, a node that is still the last active is active again with its network.
     if (plan.breadcrumb.active?.node === fence.node) withdrawProof(fence);
   }
@@ -232,6 +232,7 @@ export function absorbRestore(fence: Fence, undo: Undo, { problem }: Result): vo
 
 export function absorbReadBack(draft: Draft, fence: Fence, facts: InstanceFacts): void {
   if (fence.phase !== 'rejoining' || isInDoubt(draft, fence)) return;
+  delete fence.sent;
   if (facts.state === 'stopped' && fence.undo?.stop) {
     noteStoppedAgain(fence);
   } else if (isQuarantined(draft.group, facts)) {
@@ -268,14 +269,15 @@ function catchUp(plan: Plan, fence: RejoiningFence): void {
   if (activeIp === undefined || epoch === undefined) return;
   if (!fence.standby.isRewriting && (mayActAgain(plan, fence) || mayHideRogue(plan, fence))) return;
   const ifClosed = unansweredProbe(plan, fence);
+  // A node that is out of sight shows its role when it is back.
+  const isOutOfSight = verdictOf(plan.view, fence.node).health === 'silent';
+  if (isOutOfSight || ifClosed !== fence.standby.refusals?.probe) delete fence.standby.refusals;
+  if (isRejoinRefused(fence)) return askAboutUnreadRole(plan, fence);
   plan.start({ kind: 'rejoin', ...targetOf(fence), epoch, activeIp, ifClosed });
   fence.standby.isRewriting = true;
-  if (ifClosed && fence.standby.refusals === REFUSALS_BEFORE_ASKING) askAboutUnreadRole(plan, fence);
 }
 
 function askAboutUnreadRole(plan: Plan, { node }: Fence): void {
-  // A node that is out of sight shows its role when it is back, and the guard accepts the rejoin of one that has died.
-  if (!isAnswering(verdictOf(plan.view, node).health)) return;
   plan.askOperator(
     `${plan.breadcrumb.served} is active, but ${node} is running and does not show its role, so its data is kept as it is; ` +
       `mend its probes, or overwrite it with \`understudy rejoin ${plan.group.name} ${node}\`.`,
@@ -309,21 +311,27 @@ function mayHideRogue({ spec, view, now }: Plan, { node, since }: RejoiningFence
   return isDue && nodeNames(view).some((other) => other !== node && isRoleUnread(view, other));
 }
 
-export function absorbRejoin(draft: Draft, fence: Fence, { reply, problem }: Result): void {
+export function absorbRejoin(
+  draft: Draft,
+  fence: Fence,
+  { effect, reply, problem }: ResultOf<'rejoin'>,
+): void {
   const { breadcrumb } = draft;
   const { node, instanceId, standby } = fence;
   if (!problem && standby.reached) standby.reached = 'rejoined';
   const inspection = inspectionAbout(draft, fence);
   if (!problem && inspection && isBlank(inspection.notes))
     Object.assign(inspection, { at: 0, notes: undefined });
-  if (reply?.outcome === 'started-again')
-    standby.refusals = Math.min((standby.refusals ?? 0) + 1, REFUSALS_BEFORE_ASKING);
-  else if (reply) delete standby.refusals;
+  if (reply?.outcome === 'started-again' && effect.ifClosed) {
+    // Nothing has run, and a demotion now would hide the role in which the service has come back.
+    standby.refusals = { probe: effect.ifClosed, times: (standby.refusals?.times ?? 0) + 1 };
+    fence.trouble = problem?.message;
+    return;
+  }
+  if (reply) delete standby.refusals;
   if (reply?.outcome === 'busy') return;
   for (const news of rejoinNews(node, reply?.notes)) draft.record('rejoin-news', news, { node });
   fence.trouble = problem?.message;
-  // Nothing has run, and a demotion now would hide the role in which the service has come back.
-  if (reply?.outcome === 'started-again') return;
   // The guard remembers a rejoin's outcome until the next demotion, so another try begins with one.
   if (reply && problem) delete standby.demotedIn;
   if (reply?.outcome === 'failed') countFailedTry(draft, fence);

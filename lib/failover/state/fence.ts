@@ -34,8 +34,8 @@ export interface Rejoining {
   failedToStepDownAt?: Stamp;
   /** The group whose own fence of the instance holds this up. */
   awaits?: string;
-  /** A start or a restore has been sent, so a call that is in doubt is that one. */
-  isUndoing?: boolean;
+  /** The last such call that this rejoin has sent, until the read-back. A call that is in doubt is taken to be that one. */
+  sent?: 'start' | 'restore';
 }
 
 export interface FenceRecord extends NodeRef {
@@ -120,8 +120,16 @@ export interface StandbyProgress {
   demotedIn?: number;
   /** Its `rejoin` command has been sent, so its data may be half replaced. */
   isRewriting?: boolean;
-  /** How many times in a row the guard has refused that command, since the service had opened its port. */
-  refusals?: number;
+  /** How often in a row the guard has refused that command, since the service had opened the port of this probe. */
+  refusals?: { probe: 'health' | 'role'; times: number };
+}
+
+/** The role of a service that has come back is usually read before the guard has refused its rejoin this often. */
+const MOST_REFUSALS = 3;
+
+/** Whether the `rejoin` command is no longer sent, since the guard keeps refusing it. */
+export function isRejoinRefused({ standby }: Fence): boolean {
+  return (standby.refusals?.times ?? 0) >= MOST_REFUSALS;
 }
 
 function become(fence: Fence, phase: FencePhase): void {
@@ -130,7 +138,7 @@ function become(fence: Fence, phase: FencePhase): void {
     since: undefined,
     failedToStepDownAt: undefined,
     awaits: undefined,
-    isUndoing: undefined,
+    sent: undefined,
   };
   Object.assign(fence, cleared, phase);
 }
@@ -209,7 +217,7 @@ export function isCommitted(moment: Moment, fence: Fence): boolean {
 /** Whether a stop or an isolation could still land on the instance. */
 export function mayStrikeLate(moment: Moment, fence: Fence): boolean {
   const isUnaccepted = fence.undo?.stop === 'sent' || fence.undo?.isolation === 'sent';
-  return isUnaccepted && isInDoubt(moment, fence) && !(fence.phase === 'rejoining' && fence.isUndoing);
+  return isUnaccepted && isInDoubt(moment, fence) && !(fence.phase === 'rejoining' && fence.sent);
 }
 
 /** Whether its instance has been isolated or stopped, or may yet be, and that has not been undone and read back. */

@@ -1571,27 +1571,56 @@ test.each([
   },
 );
 
-test.each([{}, roleByCommand])(
-  'an old active that runs but does not show its role is overwritten only when an operator says so: %j',
-  async (config) => {
-    const { world, deeds } = await start({
+describe('an old active that runs but does not show its role', () => {
+  const slowRole = faults.answerSlowly('a', (path) => (path === '/active' ? 10 * MINUTE : 2));
+
+  async function unread(config, fault) {
+    const started = await start({
+      ...THREE_NODES,
       service: { scripts: ['kill', 'rejoin'] },
       config: { ready, ...config },
     });
+    const { world } = started;
     const revive = world.inject(faults.crash('a'));
     await world.until(() => world.shown.takeover?.step === 'promoting');
     world.inject(faults.loseAgent('a'), 8 * SECOND);
-    world.inject(faults.answerSlowly('a', (path) => (path === '/active' ? 10 * MINUTE : 2)));
+    const mend = world.inject(fault);
     revive();
     await world.run(2 * MINUTE);
+    return { ...started, mend };
+  }
+
+  test.each([
+    ['its role probe hangs', {}, slowRole],
+    ['its role command hangs', roleByCommand, slowRole],
+    ['it listens on the loopback address alone', {}, faults.listenLocally('a')],
+  ])('is overwritten when an operator says so, if %s', async (_how, config, fault) => {
+    const { world, deeds } = await unread(config, fault);
     expect([deeds.includes('rejoin a'), await needs(world)]).toEqual([
       false,
       [{ code: 'rejoin', node: 'a' }],
     ]);
     expect(await world.ask({ verb: 'rejoin', node: 'a' })).toMatchObject(answer('done'));
     expect(deeds).toContain('rejoin a');
-  },
-);
+  });
+
+  test('rejoins by itself once it shows that it is a standby', async () => {
+    const { world, deeds, mend } = await unread({}, slowRole);
+    mend();
+    await world.run(2 * MINUTE);
+    expect([deeds.includes('rejoin a'), await needs(world)]).toEqual([true, []]);
+  });
+
+  test('keeps its copy if a second active is found meanwhile', async () => {
+    const { world, deeds, mend } = await unread({}, slowRole);
+    world.inject(faults.activateByHand('c'));
+    await world.run(A_WHILE);
+    mend();
+    await world.run(2 * MINUTE);
+    expect(deeds).not.toContain('rejoin a');
+    expect(await needs(world)).toContainEqual({ code: 'rejoin', node: 'a' });
+  });
+});
 
 test('a node whose position went down as it rejoined is preferred at once if it is the furthest', async () => {
   const { world } = await start({

@@ -64,6 +64,8 @@ export class ServiceModel implements Scripts {
   sick = false;
   mayBeSick = true;
   lagging = false;
+  /** It listens on the loopback address alone. */
+  isLocal = false;
   /** What its guard finds wrong with the node. */
   notes: string[] = [];
   /** How long it takes over each probe. */
@@ -110,14 +112,14 @@ export class ServiceModel implements Scripts {
 
   /** `path` is absent for a TCP probe, which the kernel answers even for a hung process. */
   answer(path: string | undefined): Exclude<Reading['kind'], 'error'> {
-    if (this.state === 'down' || !this.#listening) return 'refused';
+    if (!this.listens || this.isLocal) return 'refused';
     if (path === undefined) return 'yes';
     if (this.hung) return 'hung';
     return this.#passes(path) ? 'yes' : 'no';
   }
 
   get listens(): boolean {
-    return this.answer(undefined) === 'yes';
+    return this.state !== 'down' && this.#listening;
   }
 
   #passes(path: string): boolean {

@@ -551,6 +551,18 @@ test('a failover that ends a second active does not claim that no data was lost'
   expect(losses).toEqual([expect.stringContaining('Whatever c accepted as a second active')]);
 });
 
+test('a failover to a second active that looked like a standby for a moment does not claim that no data was lost', async () => {
+  const world = await World.start({ addresses: [], config: { position: probeOf('/position') } });
+  world.inject(loseAgent('b'), 9 * SECOND);
+  for (const fault of [activateByHand('b'), stepDown('b'), activateByHand('b')]) {
+    world.inject(fault);
+    await world.run(2 * SECOND);
+  }
+  await world.ask({ verb: 'failover', to: 'b', allowNotReady: true });
+  const losses = (await world.history()).flatMap(({ outage }) => outage?.loss.is ?? []);
+  expect([world.active, losses]).toEqual(['b', ['possible']]);
+});
+
 test.each([1, 4])(
   'an active that worked while the table was down gets its whole wait, %i s into its next failure',
   async (seconds) => {

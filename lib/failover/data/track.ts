@@ -122,8 +122,9 @@ export function noteOtherWriters(plan: Plan): void {
       if (fence && (seenActive || health === 'silent')) noteTried(plan, node);
       continue;
     }
-    // A former active that is not yet proven inactive was accounted for when it was replaced.
-    const isAccountedFor = fence ? fence.proof !== 'inactive' : node === served;
+    // A former active that is not yet proven inactive was accounted for when it was replaced. A second active may
+    // have looked like a standby since it was found.
+    const isAccountedFor = fence ? fence.proof !== 'inactive' && fence.cause !== 'rogue' : node === served;
     if (role !== 'active' || isAccountedFor) continue;
     if (areProbesProven(plan, 'standby')) {
       noteWriter(plan, data, node);

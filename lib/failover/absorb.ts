@@ -110,7 +110,7 @@ function absorbAboutFence(draft: Draft, result: Result<Extract<Effect, { fenceId
     case 'fence-peer':
       return absorbFenceCommand(draft, fence, { ...result, effect });
     case 'rejoin':
-      return absorbRejoin(draft, fence, { ...result, effect });
+      return absorbRejoin(draft, fence, result);
     case 'describe':
       return facts && absorbDescription(draft, fence, facts);
     case 'await-stop':

@@ -48,7 +48,7 @@ const storedFence = attempts.extend({
   standing: z.enum(['demoted', 'rejoined']).optional(),
   demotedIn: optionalTime,
   rewriting: optionalFlag,
-  refusals: z.object({ probe: z.enum(['health', 'role']), times: z.int() }).optional(),
+  refusals: z.int().optional(),
   rejoin: z.enum(['held', 'asked']).optional(),
   request: requester.extend({ failedTries: z.int().optional() }).optional(),
   trouble: optionalText,

@@ -3,7 +3,7 @@ import { isFailure } from '../../health/detector.ts';
 import { brokenProbes } from '../../health/probe-errors.ts';
 import { isCold, leisurelyMs, promptFenceMs } from '../../health/settings.ts';
 import type { Copy, Data, Standing } from '../state/copies.ts';
-import { isGentle, isRejoinRefused } from '../state/fence.ts';
+import { isGentle, isRejoinRefused, isUninvited } from '../state/fence.ts';
 import { noteSecondActive } from '../state/incident.ts';
 import { isSeenStopped } from '../state/inspection.ts';
 import { mayLand } from '../state/late-calls.ts';
@@ -124,7 +124,7 @@ export function noteOtherWriters(plan: Plan): void {
     }
     // A former active that is not yet proven inactive was accounted for when it was replaced. A second active may
     // have looked like a standby since it was found.
-    const isAccountedFor = fence ? fence.proof !== 'inactive' && fence.cause !== 'rogue' : node === served;
+    const isAccountedFor = fence ? fence.proof !== 'inactive' && !isUninvited(fence) : node === served;
     if (role !== 'active' || isAccountedFor) continue;
     if (areProbesProven(plan, 'standby')) {
       noteWriter(plan, data, node);
@@ -143,7 +143,7 @@ function noteWriter(plan: Plan, data: Data, node: string): void {
 
 /**
  * Nobody knows since when a second active has been one. The successor may have copied it before being promoted, so the
- * superseded copies are kept, unless their `rejoin` may be running or an operator has asked for that.
+ * superseded copies are kept, unless their `rejoin` may have begun or an operator has asked for that.
  */
 function keepSuperseded({ spec, breadcrumb: { fences } }: Plan, copies: Data['copies']): void {
   if (!findsActiveByItself(spec)) return;

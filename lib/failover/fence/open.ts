@@ -37,7 +37,7 @@ export function openFence(plan: Plan, { node, instanceId }: NodeRef, cause: Fenc
       isolation: earlier.undo.isolation && 'sent',
       stop: earlier.undo.stop && (isStoppedByOthers(earlier) ? 'theirs' : 'sent'),
     },
-    standby: { isRewriting: earlier?.standby.isRewriting },
+    standby: { isRewriting: earlier?.standby.isRewriting, refusals: earlier?.standby.refusals },
     rejoin: earlier?.rejoin,
     request: earlier?.request,
     seat: inspection?.seat ?? earlier?.seat,

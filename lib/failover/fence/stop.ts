@@ -72,9 +72,10 @@ export function claimStop({ before }: Undo): void {
 }
 
 /** A stop has landed after the start that was to undo it, so the rejoin begins again. */
-export function noteStoppedAgain({ undo, standby }: Fence): void {
-  if (undo) undo.stop = 'done';
-  delete standby.reached;
+export function noteStoppedAgain(fence: Fence): void {
+  if (fence.undo) fence.undo.stop = 'done';
+  if (fence.phase === 'rejoining') delete fence.sent;
+  delete fence.standby.reached;
 }
 
 function proveDown(draft: Draft, fence: Fence, state: 'stopped' | 'terminated'): void {

@@ -11,7 +11,7 @@ import { copyOf, findsActiveByItself } from '../data/copies.ts';
 import { outlivesKills, startDemotion } from '../fence/demote.ts';
 import { learnGroups } from '../fence/isolate.ts';
 import { claimStop, noteStoppedAgain } from '../fence/stop.ts';
-import type { Result, ResultOf } from '../state/effects.ts';
+import type { Result } from '../state/effects.ts';
 import {
   type Fence,
   isInDoubt,
@@ -270,8 +270,8 @@ function catchUp(plan: Plan, fence: RejoiningFence): void {
   if (!fence.standby.isRewriting && (mayActAgain(plan, fence) || mayHideRogue(plan, fence))) return;
   const ifClosed = unansweredProbe(plan, fence);
   // A node that is out of sight shows its role when it is back.
-  const isOutOfSight = verdictOf(plan.view, fence.node).health === 'silent';
-  if (isOutOfSight || ifClosed !== fence.standby.refusals?.probe) delete fence.standby.refusals;
+  const mayShowRole = verdictOf(plan.view, fence.node).health === 'silent' && !isRejoinRefused(fence);
+  if (!ifClosed || mayShowRole) delete fence.standby.refusals;
   if (isRejoinRefused(fence)) return askAboutUnreadRole(plan, fence);
   plan.start({ kind: 'rejoin', ...targetOf(fence), epoch, activeIp, ifClosed });
   fence.standby.isRewriting = true;
@@ -279,7 +279,7 @@ function catchUp(plan: Plan, fence: RejoiningFence): void {
 
 function askAboutUnreadRole(plan: Plan, { node }: Fence): void {
   plan.askOperator(
-    `${plan.breadcrumb.served} is active, but ${node} is running and does not show its role, so its data is kept as it is; ` +
+    `${plan.breadcrumb.served} is active, but ${node} has run without showing its role, so its data is kept as it is; ` +
       `mend its probes, or overwrite it with \`understudy rejoin ${plan.group.name} ${node}\`.`,
     { code: 'rejoin', node },
   );
@@ -289,9 +289,10 @@ function askAboutUnreadRole(plan: Plan, { node }: Fence): void {
  * A dead service may come back as active while the command waits in SSM. So the guard checks that a probe which has had no
  * answer still has its port closed, unless an operator has given the copy up.
  */
-function unansweredProbe({ spec, view }: Plan, { node, rejoin }: Fence): 'health' | 'role' | undefined {
-  const { health, role } = verdictOf(view, node);
-  if (spec.traits.startsAs === 'standby' || rejoin === 'asked' || health === 'hung') return undefined;
+function unansweredProbe({ spec, view }: Plan, fence: Fence): 'health' | 'role' | undefined {
+  const { health, role } = verdictOf(view, fence.node);
+  if (spec.traits.startsAs === 'standby' || fence.rejoin === 'asked') return undefined;
+  if (health === 'hung') return isRejoinRefused(fence) ? 'health' : undefined;
   if (!isAnswering(health)) return 'health';
   return role === 'standby' ? undefined : 'role';
 }
@@ -311,20 +312,16 @@ function mayHideRogue({ spec, view, now }: Plan, { node, since }: RejoiningFence
   return isDue && nodeNames(view).some((other) => other !== node && isRoleUnread(view, other));
 }
 
-export function absorbRejoin(
-  draft: Draft,
-  fence: Fence,
-  { effect, reply, problem }: ResultOf<'rejoin'>,
-): void {
+export function absorbRejoin(draft: Draft, fence: Fence, { reply, problem }: Result): void {
   const { breadcrumb } = draft;
   const { node, instanceId, standby } = fence;
   if (!problem && standby.reached) standby.reached = 'rejoined';
   const inspection = inspectionAbout(draft, fence);
   if (!problem && inspection && isBlank(inspection.notes))
     Object.assign(inspection, { at: 0, notes: undefined });
-  if (reply?.outcome === 'started-again' && effect.ifClosed) {
+  if (reply?.outcome === 'started-again') {
     // Nothing has run, and a demotion now would hide the role in which the service has come back.
-    standby.refusals = { probe: effect.ifClosed, times: (standby.refusals?.times ?? 0) + 1 };
+    standby.refusals = (standby.refusals ?? 0) + 1;
     fence.trouble = problem?.message;
     return;
   }

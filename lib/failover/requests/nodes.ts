@@ -9,7 +9,7 @@ import { dropFence, openFenceBesideActive, recallHardFence } from '../fence/open
 import { openRejoin, sourceOf } from '../rejoin/copies.ts';
 import { actsUninvited } from '../rejoin/rejoin.ts';
 import type { Code } from '../state/codes.ts';
-import { type Fence, isInDoubt, liftableFences, prove } from '../state/fence.ts';
+import { type Fence, isInDoubt, liftableFences, isUninvited, prove } from '../state/fence.ts';
 import { inspectionOf } from '../state/inspection.ts';
 import type { Request } from '../state/operator.ts';
 import type { Plan } from '../state/plan.ts';
@@ -83,6 +83,9 @@ export function rejoinNode(plan: Plan, request: Request, node: string): void {
       'node-is-active',
       `${node} acts as active; run \`understudy fence ${plan.group.name} ${node}\` first.`,
     );
+  // Whatever it writes from now on would be kept, and the rejoin left undone.
+  if (isKept && earlier && isUninvited(earlier) && verdictOf(plan.view, node).role === 'active')
+    return refuse('node-is-active', `${node} acts as active; ask again once it has been fenced.`);
   const fence = earlier ?? recoverFence(plan, node, isKept);
   if (!fence) return answerUnfenced(plan, request, node);
   if (fence.isTerminated)

@@ -34,7 +34,7 @@ export interface Rejoining {
   failedToStepDownAt?: Stamp;
   /** The group whose own fence of the instance holds this up. */
   awaits?: string;
-  /** The last such call that this rejoin has sent, until the read-back. A call that is in doubt is taken to be that one. */
+  /** The last start or restore that this rejoin has sent. A call that is in doubt is taken to be that one. */
   sent?: 'start' | 'restore';
 }
 
@@ -120,8 +120,8 @@ export interface StandbyProgress {
   demotedIn?: number;
   /** Its `rejoin` command has been sent, so its data may be half replaced. */
   isRewriting?: boolean;
-  /** How often in a row the guard has refused that command, since the service had opened the port of this probe. */
-  refusals?: { probe: 'health' | 'role'; times: number };
+  /** How often in a row the guard has refused that command, since the service had opened its port. */
+  refusals?: number;
 }
 
 /** The role of a service that has come back is usually read before the guard has refused its rejoin this often. */
@@ -129,7 +129,7 @@ const MOST_REFUSALS = 3;
 
 /** Whether the `rejoin` command is no longer sent, since the guard keeps refusing it. */
 export function isRejoinRefused({ standby }: Fence): boolean {
-  return (standby.refusals?.times ?? 0) >= MOST_REFUSALS;
+  return (standby.refusals ?? 0) >= MOST_REFUSALS;
 }
 
 function become(fence: Fence, phase: FencePhase): void {

@@ -312,8 +312,8 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
     patches: [
       [
         TRACK,
-        "fence ? fence.proof !== 'inactive' : node === served",
-        "node === served || (fence && fence.proof !== 'inactive')",
+        "fence ? fence.proof !== 'inactive' && !isUninvited(fence) : node === served",
+        "node === served || (fence && fence.proof !== 'inactive' && !isUninvited(fence))",
       ],
     ],
     scenario: [DATA, 'before the promotion of its successor has returned'],

@@ -1611,6 +1611,17 @@ describe('an old active that runs but does not show its role', () => {
     expect([deeds.includes('rejoin a'), await needs(world)]).toEqual([true, []]);
   });
 
+  test.each([faults.crash, faults.hang, faults.loseHost])(
+    'keeps its copy, as the operator was told, when it fails afterwards: %#',
+    async (fault) => {
+      const { world, deeds } = await unread({}, slowRole);
+      world.inject(fault('a'));
+      await world.run(2 * MINUTE);
+      expect(deeds).not.toContain('rejoin a');
+      expect(await needs(world)).toContainEqual({ code: 'rejoin', node: 'a' });
+    },
+  );
+
   test('keeps its copy if a second active is found meanwhile', async () => {
     const { world, deeds, mend } = await unread({}, slowRole);
     world.inject(faults.activateByHand('c'));
@@ -1619,6 +1630,43 @@ describe('an old active that runs but does not show its role', () => {
     await world.run(2 * MINUTE);
     expect(deeds).not.toContain('rejoin a');
     expect(await needs(world)).toContainEqual({ code: 'rejoin', node: 'a' });
+  });
+});
+
+describe('a standby that acts as active while no command reaches it', () => {
+  async function unreachable(script = 'rejoin') {
+    const started = await start({
+      service: { scripts: ['kill', script] },
+      config: { position, waitBefore: { stop: '2m' } },
+    });
+    return { ...started, reconnect: started.world.inject(faults.loseAgent('b')) };
+  }
+
+  test('is pointed at the active again, though an operator had begun to fence it before', async () => {
+    const { world, deeds, reconnect } = await unreachable('follow');
+    deeds.length = 0;
+    const fenced = world.ask({ verb: 'fence', node: 'b' });
+    await world.run(2 * SECOND);
+    for (const fault of [faults.activateByHand('b'), faults.stepDown('b')]) {
+      world.inject(fault);
+      await world.run(3 * SECOND);
+    }
+    reconnect();
+    await fenced;
+    await world.ask({ verb: 'rejoin', node: 'b' });
+    await world.run(A_WHILE);
+    expect(deeds).toContain('follow b');
+  });
+
+  test('is refused a rejoin until it has been fenced', async () => {
+    const { world, deeds, reconnect } = await unreachable();
+    world.inject(faults.activateByHand('b'));
+    await world.run(3 * SECOND);
+    expect(await world.ask({ verb: 'rejoin', node: 'b' })).toMatchObject(answer('refused'));
+    reconnect();
+    await world.run(MINUTE);
+    expect(await world.ask({ verb: 'rejoin', node: 'b' })).toMatchObject(answer('done'));
+    expect(deeds).toContain('rejoin b');
   });
 });
 

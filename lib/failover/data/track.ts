@@ -57,6 +57,9 @@ export function trackData(plan: Plan): void {
   const { health, unread } = verdictOf(view, served);
   if (plan.spec.position && (unread || health === 'silent' || health === 'hung')) data.wasUnseen = true;
   if (data.owed !== undefined && health === 'refused') data.wentDown = true;
+  // A standby can show that it copies the active only while that works, so its time to do so begins again.
+  for (const copy of Object.values(data.copies))
+    if (copy.is === 'diverged' && copy.seemingLead !== undefined) delete copy.awaitedSince;
   noteRestarts(plan, served);
   for (const node of nodeNames(view))
     if (node !== served && verdictOf(view, node).fellBack) (data.restarted ??= {})[node] = 'fell-back';

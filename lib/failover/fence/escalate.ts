@@ -146,5 +146,8 @@ function unheardCandidate(plan: Plan, { node, proof }: Fence): string | undefine
   if (answeredAt < Math.max(startedAt, now - ANSWER_MS.fresh))
     plan.start({ kind: 'roll-call', ...candidate });
   const hasAnswered = answeredAt >= Math.max(startedAt, now - ANSWER_MS.good);
-  return hasAnswered && (health === 'healthy' || takeover.cause === 'restart') ? undefined : candidate.node;
+  // A service that stopped to step down will not answer until it has been started again.
+  const isToBeStarted =
+    takeover.cause === 'restart' || (takeover.cause === 'rollback' && health === 'refused');
+  return hasAnswered && (health === 'healthy' || isToBeStarted) ? undefined : candidate.node;
 }

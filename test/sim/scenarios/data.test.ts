@@ -1197,6 +1197,16 @@ describe('first contact', () => {
     },
   );
 
+  test('nor if the active is cut off just then, and the standby is slow to copy it afterwards', async () => {
+    const { world, lead } = await adoptBusyActive({ waitBefore: { stop: '2m' } });
+    const [a, b] = world.nodes;
+    b.copy.rows.length = lead;
+    world.inject(faults.lag('b'), 14 * SECOND);
+    world.inject(faults.hide('a', 'east', 'west'), 12 * SECOND);
+    await world.run(MINUTE);
+    expect([world.active, await needs(world)]).toEqual([a.name, []]);
+  });
+
   test('does not take such a standby to follow the next active', async () => {
     const { world } = await adoptBusyActive({}, THREE_NODES);
     await world.run(SECOND);

@@ -264,6 +264,16 @@ test('an active that stopped to step down is taken back, though two standbys tak
   expect(await world.until(() => world.active === 'a', 20 * MINUTE)).toBeLessThan(4 * MINUTE);
 });
 
+test('a failed switchover ends, though the old active stopped to step down and only a lease can fence its successor', async () => {
+  const { world } = await start({
+    service: { scripts: ['restart'], stopsToStepDown: true },
+    config: { fencing: { methods: ['lease'] } },
+  });
+  world.inject(faults.badPromotion('b', 'fails'));
+  expect(await world.ask({ verb: 'switchover' })).toMatchObject(answer('failed'));
+  expect(world.timeline.text()).toContain('The agent on b has demoted it.');
+});
+
 test('a scheduled switchover is answered when the group is released', async () => {
   const { world } = await start();
   const wish = { verb: 'switchover', at: Math.round(world.time.wallTime()) + MINUTE } as const;

@@ -227,6 +227,11 @@ export class NodeMonitor {
 
     const { kind } = reading;
     const isMiss = kind !== 'yes' && kind !== 'error';
+    // Standbys would copy an old active that comes back as active, so its return is reported together with its role.
+    if (kind === 'yes' && this.lastMiss?.health === 'refused' && this.duty?.part === 'leaving') {
+      this.isRoleHung = undefined;
+      this.rolePoller?.restart();
+    }
     this.lastMiss = isMiss ? { health: kind === 'no' ? 'unhealthy' : kind, members: seen.ailing } : undefined;
     if (reading.kind !== 'yes') this.missedAt = endedAt;
     else if (spec.role ? isTold(this.duty) : isServing) this.notePass('health', startedAt);

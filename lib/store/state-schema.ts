@@ -122,6 +122,7 @@ const data = fieldsOf<Data>()({
   owed: text.optional(),
   wentDown: marker,
   restarted: byName(z.enum(['unasked', 'asked', 'vouched', 'fell-back', 'returned'])).optional(),
+  outOfStep: z.array(text).optional(),
   tried: z.array(text).optional(),
   triedAt: text.optional(),
   wholeAt: text.optional(),

@@ -56,9 +56,9 @@ function copyObstacle(situation: Situation, node: string): string | undefined {
         : undefined;
     case 'caught-up':
     case 'was-caught-up':
-      return restartedStandbyObstacle(situation, node);
+      return readyStandbyObstacle(situation, node);
     case 'following':
-      if (spec.ready) return ready ? restartedStandbyObstacle(situation, node) : NOT_READY;
+      if (spec.ready) return ready ? readyStandbyObstacle(situation, node) : NOT_READY;
       if (spec.position)
         return plannedLossObstacle(situation, node) ?? restartedStandbyObstacle(situation, node);
       return restarted[node] ? restartObstacle(situation, node) : undefined;
@@ -163,6 +163,15 @@ function restartObstacle(situation: Situation, node: string): string | undefined
 function showsWhatItHolds(situation: Situation, node: string): boolean {
   const position = positionOf(situation, node);
   return position === 0n || (position !== undefined && isComparable(situation, node));
+}
+
+/** A standby that copies an active which has come back empty is ready, and holds nothing. */
+function readyStandbyObstacle(situation: Situation, node: string): string | undefined {
+  const { outOfStep = [] } = dataOf(situation);
+  const spared = survivorsBeside(situation, node).filter((other) => outOfStep.includes(other));
+  if (spared.length === 0 || outOfStep.includes(node)) return restartedStandbyObstacle(situation, node);
+  const { served } = situation.state.breadcrumb;
+  return `it may have copied ${served} after that restarted, and so hold less than ${listed(spared)}`;
 }
 
 /** A standby that has restarted may be empty, and still say that it is ready if the active has nothing to give it. */

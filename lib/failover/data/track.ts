@@ -1,5 +1,5 @@
 /** Keeps the record of the copies in step with what the watchers see. */
-import { isFailure } from '../../health/detector.ts';
+import { isAnswering, isFailure } from '../../health/detector.ts';
 import { brokenProbes } from '../../health/probe-errors.ts';
 import { isCold, leisurelyMs, promptFenceMs } from '../../health/settings.ts';
 import type { Copy, Data, Standing } from '../state/copies.ts';
@@ -64,6 +64,7 @@ export function trackData(plan: Plan): void {
   for (const node of nodeNames(view))
     if (node !== served && verdictOf(view, node).fellBack) (data.restarted ??= {})[node] = 'fell-back';
   noteReturns(plan, served);
+  noteWhoIsOutOfStep(plan, data, served);
   noteWhoIsCaughtUp(plan, served);
 }
 
@@ -172,6 +173,7 @@ function noteActiveWorks(plan: Plan, data: Data, active: string): void {
   delete data.owed;
   delete data.wentDown;
   delete data.restarted;
+  delete data.outOfStep;
   if (data.seenActive && areProbesProven(plan, 'standby')) {
     for (const node of nodeNames(plan.view))
       if (strayActives(plan.view).includes(node)) noteWriter(plan, data, node);
@@ -285,6 +287,16 @@ function noteReturns(plan: Plan, served: string): void {
     else if (how !== 'fell-back' && mayHaveCopied && verdictOf(view, node).health === 'healthy')
       restarted[node] = 'returned';
   }
+}
+
+/** Without positions, nothing shows that the ready standbys have copied an active which came back empty. */
+function noteWhoIsOutOfStep({ view, spec, breadcrumb }: Plan, data: Data, served: string): void {
+  if (!spec.ready || spec.position || spec.restart.first || !findsActiveByItself(spec)) return;
+  const { health, role, seenActive } = verdictOf(view, served);
+  const isBack = data.restarted?.[served] !== undefined && (seenActive || isAnswering(health));
+  if (!isBack || breadcrumb.fences[served]?.proof === 'inactive') return;
+  const isOutOfStep = (node: string) => isFollower(copyOf(view, node)) && !isKnownCaughtUp(view, node);
+  data.outOfStep ??= role === 'standby' ? [] : nodeNames(view).filter(isOutOfStep);
 }
 
 function hasRestarted({ view, breadcrumb }: Plan, node: string, served: string): boolean {

@@ -277,7 +277,7 @@ export const MUTANTS: Record<string, Mutant> = {
   ]),
   readiness: mutant('A standby that is behind is no candidate', [
     OBSTACLES,
-    'return ready ? restartedStandbyObstacle(situation, node) : NOT_READY',
+    'return ready ? readyStandbyObstacle(situation, node) : NOT_READY',
     'return undefined',
   ]),
   'guarded-address': mutant('An Elastic IP is never taken from a holder that was not seen', [

@@ -39,6 +39,40 @@ describe('an active that restarts', () => {
     },
   );
 
+  describe('before its fence arrives, while c lags and no probe gives a position,', () => {
+    async function restartBesideLagging(remembersRole, backAfterMs) {
+      const started = await start({
+        ...THREE_NODES,
+        service: { ...inMemory, remembersRole },
+        config: { ready },
+      });
+      const { world } = started;
+      world.inject(faults.lag('c'));
+      await world.run(10 * SECOND);
+      world.inject(faults.hazards({ delivery: [2500, 2500] }));
+      world.inject(faults.restart('a', backAfterMs));
+      await world.run(A_WHILE);
+      return started;
+    }
+
+    test.each([1000, 1800])(
+      'and is active and empty after %i ms, leaves the choice to an operator',
+      async (backAfterMs) => {
+        const { world, deeds } = await restartBesideLagging(true, backAfterMs);
+        expect([promotions(deeds), await needs(world)]).toEqual([[], [{ code: 'accept-loss' }]]);
+        expect((await world.status()).reason).toMatch(/b: it may have copied a .* hold less than c/);
+        await world.ask({ verb: 'failover', to: 'c', allowNotReady: true });
+        await settlesOn(world, 'c');
+        expect(rows(world, 'c')).toBeGreaterThan(0);
+      },
+    );
+
+    test('and is a standby, which nobody copies, gives way to b', async () => {
+      const { world } = await restartBesideLagging(false, 1000);
+      expect(world.active).toBe('b');
+    });
+  });
+
   test.each([{ ready }, { ready, position }])(
     'empty, with no standby ready, is not promoted until an operator accepts the loss: %j',
     async (config) => {

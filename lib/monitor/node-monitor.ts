@@ -228,7 +228,8 @@ export class NodeMonitor {
     const { kind } = reading;
     const isMiss = kind !== 'yes' && kind !== 'error';
     // Standbys would copy an old active that comes back as active, so its return is reported together with its role.
-    if (kind === 'yes' && this.lastMiss?.health === 'refused' && this.duty?.part === 'leaving') {
+    const wasStarting = this.lastMiss?.health === 'refused' || this.lastMiss?.health === 'unhealthy';
+    if (kind === 'yes' && wasStarting && this.duty?.part === 'leaving') {
       this.isRoleHung = undefined;
       this.rolePoller?.restart();
     }

@@ -168,8 +168,12 @@ function showsWhatItHolds(situation: Situation, node: string): boolean {
 /** A standby that copies an active which has come back empty is ready, and holds nothing. */
 function readyStandbyObstacle(situation: Situation, node: string): string | undefined {
   const { outOfStep = [] } = dataOf(situation);
-  const spared = survivorsBeside(situation, node).filter((other) => outOfStep.includes(other));
-  if (spared.length === 0 || outOfStep.includes(node)) return restartedStandbyObstacle(situation, node);
+  const lags = (one: string) => outOfStep.includes(one) && copyOf(situation, one).is !== 'caught-up';
+  // Its pass may only mean that it has nobody left to copy, and the active may as well have come back whole.
+  if (lags(node) && survivorsBeside(situation, node).some((one) => isKnownCaughtUp(situation, one)))
+    return NOT_READY;
+  const spared = survivorsBeside(situation, node).filter(lags);
+  if (spared.length === 0 || lags(node)) return restartedStandbyObstacle(situation, node);
   const { served } = situation.state.breadcrumb;
   return `it may have copied ${served} after that restarted, and so hold less than ${listed(spared)}`;
 }

@@ -293,8 +293,9 @@ function noteReturns(plan: Plan, served: string): void {
 function noteWhoIsOutOfStep({ view, spec, breadcrumb }: Plan, data: Data, served: string): void {
   if (!spec.ready || spec.position || spec.restart.first || !findsActiveByItself(spec)) return;
   const { health, role, seenActive } = verdictOf(view, served);
-  const isBack = data.restarted?.[served] !== undefined && (seenActive || isAnswering(health));
-  if (!isBack || breadcrumb.fences[served]?.proof === 'inactive') return;
+  // Until it is healthy, its role may not have been read.
+  const isBack = health === 'healthy' || (seenActive && isAnswering(health));
+  if (!data.restarted?.[served] || !isBack || breadcrumb.fences[served]?.proof === 'inactive') return;
   const isOutOfStep = (node: string) => isFollower(copyOf(view, node)) && !isKnownCaughtUp(view, node);
   data.outOfStep ??= role === 'standby' ? [] : nodeNames(view).filter(isOutOfStep);
 }

@@ -40,25 +40,24 @@ describe('an active that restarts', () => {
   );
 
   describe('before its fence arrives, while c lags and no probe gives a position,', () => {
-    async function restartBesideLagging(remembersRole, backAfterMs) {
-      const started = await start({
-        ...THREE_NODES,
-        service: { ...inMemory, remembersRole },
-        config: { ready },
-      });
+    async function restartBesideLagging(service, backAfterMs) {
+      const started = await start({ ...THREE_NODES, service, config: { ready } });
       const { world } = started;
-      world.inject(faults.lag('c'));
+      const catchUp = world.inject(faults.lag('c'));
       await world.run(10 * SECOND);
       world.inject(faults.hazards({ delivery: [2500, 2500] }));
       world.inject(faults.restart('a', backAfterMs));
-      await world.run(A_WHILE);
-      return started;
+      return { ...started, catchUp };
     }
 
     test.each([1000, 1800])(
       'and is active and empty after %i ms, leaves the choice to an operator',
       async (backAfterMs) => {
-        const { world, deeds } = await restartBesideLagging(true, backAfterMs);
+        const { world, deeds } = await restartBesideLagging(
+          { ...inMemory, remembersRole: true },
+          backAfterMs,
+        );
+        await world.run(A_WHILE);
         expect([promotions(deeds), await needs(world)]).toEqual([[], [{ code: 'accept-loss' }]]);
         expect((await world.status()).reason).toMatch(/b: it may have copied a .* hold less than c/);
         await world.ask({ verb: 'failover', to: 'c', allowNotReady: true });
@@ -67,8 +66,20 @@ describe('an active that restarts', () => {
       },
     );
 
-    test('and is a standby, which nobody copies, gives way to b', async () => {
-      const { world } = await restartBesideLagging(false, 1000);
+    test('and is active and whole, does not give way to c, which is ready once it has nobody to copy', async () => {
+      const service = { remembersRole: true, readyNeedsActive: false };
+      const { world, deeds, catchUp } = await restartBesideLagging(service, 1000);
+      await world.run(5 * SECOND);
+      catchUp();
+      await world.run(A_WHILE);
+      expect([promotions(deeds), await needs(world)]).toEqual([[], [{ code: 'accept-loss' }]]);
+    });
+
+    test.each([0, 400])('and is a standby, after %i ms of loading, gives way to b', async (loadingMs) => {
+      const { world } = await restartBesideLagging(inMemory, 1000);
+      await world.run(1001);
+      if (loadingMs > 0) world.inject(faults.sicken('a'), loadingMs);
+      await world.run(A_WHILE);
       expect(world.active).toBe('b');
     });
   });

@@ -228,8 +228,9 @@ export class NodeMonitor {
     const { kind } = reading;
     const isMiss = kind !== 'yes' && kind !== 'error';
     // Standbys would copy an old active that comes back as active, so its return is reported together with its role.
-    const wasStarting = this.lastMiss?.health === 'refused' || this.lastMiss?.health === 'unhealthy';
-    if (kind === 'yes' && wasStarting && this.duty?.part === 'leaving') {
+    const hasOpened = this.lastMiss?.health === 'refused' && (kind === 'yes' || kind === 'no');
+    const hasLoaded = this.lastMiss?.health === 'unhealthy' && kind === 'yes';
+    if ((hasOpened || hasLoaded) && this.duty?.part === 'leaving') {
       this.isRoleHung = undefined;
       this.rolePoller?.restart();
     }

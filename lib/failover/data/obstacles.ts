@@ -165,17 +165,22 @@ function showsWhatItHolds(situation: Situation, node: string): boolean {
   return position === 0n || (position !== undefined && isComparable(situation, node));
 }
 
-/** A standby that copies an active which has come back empty is ready, and holds nothing. */
+/**
+ * If the active came back empty, the ready standbys may have copied that, and only a lagging one still has data. If it
+ * came back whole, the ready ones hold more. Nothing shows which it was.
+ */
 function readyStandbyObstacle(situation: Situation, node: string): string | undefined {
   const { outOfStep = [] } = dataOf(situation);
-  const lags = (one: string) => outOfStep.includes(one) && copyOf(situation, one).is !== 'caught-up';
-  // Its pass may only mean that it has nobody left to copy, and the active may as well have come back whole.
-  if (lags(node) && survivorsBeside(situation, node).some((one) => isKnownCaughtUp(situation, one)))
-    return NOT_READY;
-  const spared = survivorsBeside(situation, node).filter(lags);
-  if (spared.length === 0 || lags(node)) return restartedStandbyObstacle(situation, node);
   const { served } = situation.state.breadcrumb;
-  return `it may have copied ${served} after that restarted, and so hold less than ${listed(spared)}`;
+  const lags = (one: string) => outOfStep.includes(one) && copyOf(situation, one).is !== 'caught-up';
+  const others = survivorsBeside(situation, node);
+  const rivals = lags(node)
+    ? others.filter((one) => !lags(one) && isKnownCaughtUp(situation, one))
+    : others.filter(lags);
+  if (rivals.length === 0) return restartedStandbyObstacle(situation, node);
+  return lags(node)
+    ? `it lagged when ${served} restarted, so it may hold less than ${listed(rivals)}`
+    : `it may have copied ${served} after that restarted, and so hold less than ${listed(rivals)}`;
 }
 
 /** A standby that has restarted may be empty, and still say that it is ready if the active has nothing to give it. */

@@ -296,7 +296,10 @@ function noteWhoIsOutOfStep({ view, spec, breadcrumb }: Plan, data: Data, served
   // Until it is healthy, its role may not have been read.
   const isBack = health === 'healthy' || (seenActive && isAnswering(health));
   if (!data.restarted?.[served] || !isBack || breadcrumb.fences[served]?.proof === 'inactive') return;
-  const isOutOfStep = (node: string) => isFollower(copyOf(view, node)) && !isKnownCaughtUp(view, node);
+  const isOutOfStep = (node: string) =>
+    isFollower(copyOf(view, node)) && (!isKnownCaughtUp(view, node) || verdictOf(view, node).catchingUp);
+  // One that came back as a standby may yet turn active.
+  if (seenActive && data.outOfStep?.length === 0) delete data.outOfStep;
   data.outOfStep ??= role === 'standby' ? [] : nodeNames(view).filter(isOutOfStep);
 }
 

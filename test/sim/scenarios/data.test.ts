@@ -75,6 +75,54 @@ describe('an active that restarts', () => {
       expect([promotions(deeds), await needs(world)]).toEqual([[], [{ code: 'accept-loss' }]]);
     });
 
+    const emptied = { ...inMemory, remembersRole: true };
+
+    /** The nodes pass `ready` again while a is down, since what they lack has stopped growing. */
+    async function passWhileDown(service, nodes) {
+      const started = await start({ ...THREE_NODES, service, config: { ready } });
+      const { world } = started;
+      const lags = nodes.map((node) => world.inject(faults.lag(node)));
+      await world.run(600);
+      world.inject(faults.hazards({ delivery: [6000, 6000] }));
+      world.inject(faults.restart('a', 4500));
+      await world.run(1);
+      for (const end of lags) end();
+      await world.run(4498);
+      return started;
+    }
+
+    test('and is active and empty, does not give way to b because c passed while a was down', async () => {
+      const { world, deeds } = await passWhileDown({ ...emptied, readyNeedsActive: false }, ['c']);
+      world.inject(faults.lag('c'));
+      await world.run(A_WHILE);
+      expect([promotions(deeds), await needs(world)]).toEqual([[], [{ code: 'accept-loss' }]]);
+    });
+
+    test('and is active, gives way to a standby if both lagged and both passed while a was down', async () => {
+      const { world } = await passWhileDown({ remembersRole: true }, ['b', 'c']);
+      await world.run(A_WHILE);
+      expect(['b', 'c']).toContain(world.active);
+    });
+
+    test.each([1300, 2200])(
+      'and is active, empty and unhealthy after %i ms, does not give way to b',
+      async (backAfterMs) => {
+        const { world, deeds } = await restartBesideLagging(emptied, backAfterMs);
+        await world.run(backAfterMs + 1);
+        world.inject(faults.sicken('a'));
+        await world.run(A_WHILE);
+        expect([promotions(deeds), await needs(world)]).toEqual([[], [{ code: 'accept-loss' }]]);
+      },
+    );
+
+    test('and is an empty standby that then turns active, does not give way to b', async () => {
+      const { world, deeds } = await restartBesideLagging(inMemory, 300);
+      await world.run(1000);
+      world.inject(faults.activateByHand('a'));
+      await world.run(A_WHILE);
+      expect([promotions(deeds), await needs(world)]).toEqual([[], [{ code: 'accept-loss' }]]);
+    });
+
     test.each([0, 400])('and is a standby, after %i ms of loading, gives way to b', async (loadingMs) => {
       const { world } = await restartBesideLagging(inMemory, 1000);
       await world.run(1001);
@@ -180,7 +228,8 @@ describe('an active that restarts', () => {
     ['sick', faults.sicken('a')],
   ])('soon after it was %s for a while is not taken for one that has stepped down', async (_, fault) => {
     const { world, deeds } = await start({ service: { restartsEmpty: true, scripts: [] } });
-    world.inject(faults.badDemotion('a', 'fails'), 5 * SECOND);
+    // A demotion that is on its way when a recovers must fail too.
+    world.inject(faults.badDemotion('a', 'fails'), 6 * SECOND);
     world.inject(fault, 5 * SECOND);
     await world.run(A_WHILE);
     expect((await world.history()).slice(-2).map(({ code }) => code)).toEqual([

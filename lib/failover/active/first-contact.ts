@@ -4,7 +4,7 @@ import { isFailure } from '../../health/detector.ts';
 import { brokenProbes } from '../../health/probe-errors.ts';
 import { keepsCopies, nodesAhead, positionOf } from '../data/copies.ts';
 import { recordAsAdopted, recordAsServed } from '../data/succession.ts';
-import { noteSeenActive } from '../data/track.ts';
+import { noteSeenActive } from '../data/writers.ts';
 import { dropFenceOfActive, recallHardFence } from '../fence/open.ts';
 import { awaitsChecks } from '../state/checks.ts';
 import { presumeInactive } from '../state/fence.ts';

@@ -3,6 +3,7 @@ import { SECOND } from '../../base/time.ts';
 import { highest } from '../../health/report.ts';
 import type { Copy, Data, Restart, Standing } from '../state/copies.ts';
 import type { Fence } from '../state/fence.ts';
+import type { Plan } from '../state/plan.ts';
 import { roleSettings } from '../state/roles.ts';
 import { electsItself, type Settings } from '../state/settings.ts';
 import type { Breadcrumb } from '../state/state.ts';
@@ -203,4 +204,9 @@ export function isKnownCaughtUp(situation: Situation, node: string): boolean {
     is === 'was-caught-up' ||
     (is === 'following' && verdictOf(situation, node).ready === true)
   );
+}
+
+export function setCopy(plan: Plan, node: string, standing: Standing): void {
+  const { data } = plan.breadcrumb;
+  if (data) data.copies[node] = { ...standing, instanceId: plan.nodeRef(node).instanceId };
 }

@@ -1,8 +1,7 @@
 /** What becomes of the fences outside a takeover. */
 import { MINUTE } from '../../base/time.ts';
-import { copyOf, nodesAhead } from '../data/copies.ts';
+import { copyOf, nodesAhead, setCopy } from '../data/copies.ts';
 import { toPoint } from '../data/succession.ts';
-import { setCopy } from '../data/track.ts';
 import { awaitsCommand } from '../fence/command.ts';
 import { startDemotion } from '../fence/demote.ts';
 import { escalate } from '../fence/escalate.ts';

@@ -2,8 +2,9 @@
 import { naming } from '../../base/words.ts';
 import { isFailure } from '../../health/detector.ts';
 import { noteRestart } from '../data/copies.ts';
+import { noteReached } from '../data/restarts.ts';
 import { candidateCopy } from '../data/succession.ts';
-import { noteReached, noteFailedAgain, noteTried } from '../data/track.ts';
+import { noteFailedAgain, noteTried } from '../data/tried.ts';
 import { dropFenceOfActive, openFence } from '../fence/open.ts';
 import { reviewShutOut } from '../fence/replication.ts';
 import { KILL_MS } from '../state/effects.ts';

@@ -3,7 +3,7 @@ import { keepsCopies, lagOf } from '../data/copies.ts';
 import { dataObstacle } from '../data/obstacles.ts';
 import { lossOf } from '../data/loss.ts';
 import { planSuccession } from '../data/succession.ts';
-import { noteBeingPromoted } from '../data/track.ts';
+import { noteBeingPromoted } from '../data/tried.ts';
 import { dropFenceOfActive } from '../fence/open.ts';
 import { hasProof } from '../state/fence.ts';
 import { noteLoss } from '../state/incident.ts';

@@ -1,7 +1,7 @@
 /** A rogue is a node that acts as active, though it was not told to. */
 import { naming } from '../../base/words.ts';
 import { ROLE_WAIT_MS } from '../../health/role-tracker.ts';
-import { noteOtherWriters } from '../data/track.ts';
+import { noteOtherWriters } from '../data/writers.ts';
 import { escalate } from '../fence/escalate.ts';
 import { openFence, openFenceBesideActive } from '../fence/open.ts';
 import { isProven } from '../state/fence.ts';

@@ -31,6 +31,9 @@ const COPIES = 'lib/failover/data/copies.ts';
 const OBSTACLES = 'lib/failover/data/obstacles.ts';
 const COMPARE = 'lib/failover/takeover/compare.ts';
 const TRACK = 'lib/failover/data/track.ts';
+const WRITERS = 'lib/failover/data/writers.ts';
+const BESIDE_ACTIVE = 'lib/failover/data/beside-active.ts';
+const CAUGHT_UP = 'lib/failover/data/caught-up.ts';
 const SUCCESSION = 'lib/failover/data/succession.ts';
 
 const LATE_CALLS = 'lib/failover/state/late-calls.ts';
@@ -145,7 +148,7 @@ export const MUTANTS: Record<string, Mutant> = {
     "? 'caught-up' : 'caught-up'",
   ]),
   'rejoin-by-hand': mutant('What a second active has written is kept', [
-    TRACK,
+    WRITERS,
     'export function noteOtherWriters(plan: Plan): void {',
     'export function noteOtherWriters(plan: Plan): void { return;',
   ]),
@@ -303,7 +306,7 @@ export const MUTANTS: Record<string, Mutant> = {
     'recordAsServed',
   ]),
   'lasting-yes': mutant('A yes that outlasted the active is recorded for any watcher', [
-    TRACK,
+    CAUGHT_UP,
     'else if (readiness) setCopy',
     'else if (false) setCopy',
   ]),
@@ -361,7 +364,7 @@ export const MUTANTS: Record<string, Mutant> = {
     '',
   ]),
   'adrift-standby': ofDatabases('A standby that is only cut off from the active is given up too', [
-    TRACK,
+    BESIDE_ACTIVE,
     'if (verdict.ready || isFailure(verdict.health))',
     'if (true)',
   ]),

@@ -4,6 +4,10 @@ const OBSTACLES = 'lib/failover/data/obstacles.ts';
 const STAGES = 'lib/failover/rejoin/stages.ts';
 const SUCCESSION = 'lib/failover/data/succession.ts';
 const TRACK = 'lib/failover/data/track.ts';
+const TRIED = 'lib/failover/data/tried.ts';
+const WRITERS = 'lib/failover/data/writers.ts';
+const BESIDE_ACTIVE = 'lib/failover/data/beside-active.ts';
+const CAUGHT_UP = 'lib/failover/data/caught-up.ts';
 const DATA = 'test/sim/scenarios/data.test.ts';
 const FINISHING = 'test/sim/scenarios/finishing.test.ts';
 const REPLICATION = 'test/sim/scenarios/replication.test.ts';
@@ -75,12 +79,12 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
   },
   'blank-cold': {
     rule: 'A new instance of a cold service needs `rejoin`',
-    patches: [[TRACK, "copy.is === 'new' && isCold(spec)", 'false']],
+    patches: [[BESIDE_ACTIVE, "copy.is === 'new' && isCold(spec)", 'false']],
     scenario: [DATA, 'a new instance of a cold service'],
   },
   tried: {
     rule: 'A node whose promotion was given up has a history of its own',
-    patches: [[TRACK, '(data.tried ??= []).push(node);', '']],
+    patches: [[TRIED, '(data.tried ??= []).push(node);', '']],
     scenario: [DATA, 'spares a node that served for a while'],
   },
   'rejoin-behind': {
@@ -90,12 +94,12 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
   },
   'recorded-behind': {
     rule: 'That a standby had missed writes is recorded for any watcher',
-    patches: [[TRACK, "!seenActive && returning && copy.is === 'following'", 'false']],
+    patches: [[CAUGHT_UP, "!seenActive && returning && copy.is === 'following'", 'false']],
     scenario: [DATA, 'though every watcher starts afresh'],
   },
   'made-up': {
     rule: 'A standby that was out of sight is not passed over for one that holds less',
-    patches: [[TRACK, '|| nodeNames(view).some(isMatched)', '']],
+    patches: [[CAUGHT_UP, '|| nodeNames(view).some(isMatched)', '']],
     scenario: [DATA, 'is promoted if it is further than one that is ready'],
   },
   returned: {
@@ -117,7 +121,7 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
     rule: 'The yes of a standby that has restarted allows no overwriting',
     patches: [
       [SUCCESSION, 'isYesSound = !dataOf(view).restarted?.[node]', 'isYesSound = true'],
-      [TRACK, '!seenActive && returning &&', 'false &&'],
+      [CAUGHT_UP, '!seenActive && returning &&', 'false &&'],
       ['lib/failover/data/copies.ts', 'if (catchingUp)', 'if (false)'],
     ],
     scenario: [DATA, 'the yes of a standby that has restarted'],
@@ -231,8 +235,8 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
   'stays-kept': {
     rule: 'A copy stays kept when its node acts as active again',
     patches: [
-      [TRACK, "before?.is === 'diverged' && copy.is !== 'diverged'", 'false'],
-      [TRACK, "before?.is !== 'unchecked' || !isMereStandby", 'true'],
+      [WRITERS, "before?.is === 'diverged' && copy.is !== 'diverged'", 'false'],
+      [WRITERS, "before?.is !== 'unchecked' || !isMereStandby", 'true'],
     ],
     scenario: [DATA, 'though it acts again during the promotion'],
   },
@@ -287,7 +291,7 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
     rule: 'Once the last active is promoted again, no earlier yes allows overwriting',
     patches: [
       [SUCCESSION, "if (copy.is === 'caught-up') Object", 'if (false) Object'],
-      [TRACK, 'if (mayWriteAgain &&', 'if (false &&'],
+      [CAUGHT_UP, 'if (mayWriteAgain &&', 'if (false &&'],
       [SUCCESSION, 'if (wasUnseen &&', 'if (false &&'],
     ],
     scenario: [DATA, 'promoted again, and takes writes out of sight'],
@@ -311,7 +315,7 @@ export const RARE_MUTANTS: Record<string, Mutant> = {
     rule: 'An old active that acts again during the promotion has a history of its own',
     patches: [
       [
-        TRACK,
+        WRITERS,
         "fence ? fence.proof !== 'inactive' && !isUninvited(fence) : node === served",
         "node === served || (fence && fence.proof !== 'inactive' && !isUninvited(fence))",
       ],

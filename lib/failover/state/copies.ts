@@ -14,7 +14,7 @@ export interface Data {
   wentDown?: true;
   /** The nodes whose service has restarted since the active last worked, and may have come back empty. */
   restarted?: Record<string, Restart>;
-  /** The standbys that were not ready when the last active came back, perhaps empty, for the others to copy. */
+  /** The standbys that lagged when the last active came back, perhaps empty, for the others to copy. */
   outOfStep?: string[];
   /**
    * The nodes whose promotion was given up after they may have taken writes. With synchronous replication, a node is here

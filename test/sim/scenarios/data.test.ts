@@ -40,6 +40,8 @@ describe('an active that restarts', () => {
   );
 
   describe('before its fence arrives, while c lags and no probe gives a position,', () => {
+    const emptied = { ...inMemory, remembersRole: true };
+
     async function restartBesideLagging(service, backAfterMs) {
       const started = await start({ ...THREE_NODES, service, config: { ready } });
       const { world } = started;
@@ -53,10 +55,7 @@ describe('an active that restarts', () => {
     test.each([1000, 1800])(
       'and is active and empty after %i ms, leaves the choice to an operator',
       async (backAfterMs) => {
-        const { world, deeds } = await restartBesideLagging(
-          { ...inMemory, remembersRole: true },
-          backAfterMs,
-        );
+        const { world, deeds } = await restartBesideLagging(emptied, backAfterMs);
         await world.run(A_WHILE);
         expect([promotions(deeds), await needs(world)]).toEqual([[], [{ code: 'accept-loss' }]]);
         expect((await world.status()).reason).toMatch(/b: it may have copied a .* hold less than c/);
@@ -75,14 +74,12 @@ describe('an active that restarts', () => {
       expect([promotions(deeds), await needs(world)]).toEqual([[], [{ code: 'accept-loss' }]]);
     });
 
-    const emptied = { ...inMemory, remembersRole: true };
-
     /** The nodes pass `ready` again while a is down, since what they lack has stopped growing. */
-    async function passWhileDown(service, nodes) {
+    async function passWhileDown(service, nodes, laggedMs = 600) {
       const started = await start({ ...THREE_NODES, service, config: { ready } });
       const { world } = started;
       const lags = nodes.map((node) => world.inject(faults.lag(node)));
-      await world.run(600);
+      await world.run(laggedMs);
       world.inject(faults.hazards({ delivery: [6000, 6000] }));
       world.inject(faults.restart('a', 4500));
       await world.run(1);
@@ -100,6 +97,16 @@ describe('an active that restarts', () => {
 
     test('and is active, gives way to a standby if both lagged and both passed while a was down', async () => {
       const { world } = await passWhileDown({ remembersRole: true }, ['b', 'c']);
+      await world.run(A_WHILE);
+      expect(['b', 'c']).toContain(world.active);
+    });
+
+    test('and is active, leaves no two standbys that lagged waiting for each other', async () => {
+      const { world } = await passWhileDown(
+        { remembersRole: true, readyNeedsActive: false },
+        ['b', 'c'],
+        1200,
+      );
       await world.run(A_WHILE);
       expect(['b', 'c']).toContain(world.active);
     });
